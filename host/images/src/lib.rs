@@ -1,0 +1,1 @@
+//! Finds the traced binaries and reads their code, symbols and source lines.

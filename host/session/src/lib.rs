@@ -1,0 +1,1 @@
+//! The machines, threads and address spaces of a recording, over time.

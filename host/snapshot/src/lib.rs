@@ -1,0 +1,1 @@
+//! Reads Arm snapshot folders.

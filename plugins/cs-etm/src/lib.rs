@@ -1,0 +1,1 @@
+//! The Arm CoreSight decoder: ETMv3, PTM, ETMv4 and ETE.

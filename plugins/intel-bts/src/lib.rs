@@ -1,0 +1,1 @@
+//! The Intel Branch Trace Store decoder.

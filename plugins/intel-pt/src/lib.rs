@@ -1,0 +1,1 @@
+//! The Intel Processor Trace decoder.

@@ -1,0 +1,1 @@
+//! Classifies and prints x86 instructions for the Intel decoders.

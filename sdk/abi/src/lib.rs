@@ -1,0 +1,1 @@
+//! The frozen C types between ptframe and its decoder plugins.

@@ -1,0 +1,1 @@
+//! Write a ptframe decoder plugin in safe Rust.

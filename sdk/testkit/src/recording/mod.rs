@@ -1,0 +1,1 @@
+//! Builds perf.data files.
