@@ -1,1 +1,228 @@
-//! Builds perf.data files.
+//! Builds perf.data files, and the small ELF files that they name, for tests.
+//!
+//! A [`Recording`] has a cursor: a thread, a CPU and a time. Each record is written where the cursor stands, so a
+//! test reads as the story of what happened.
+//!
+//! ```
+//! use ptframe_testkit::recording::{Elf, Event, Machine, Recording};
+//!
+//! let program = Elf::program(Machine::X86_64, 0x40_1000, &[0x90, 0xc3]).symbol("main", 0x40_1000, 2);
+//! let mut recording = Recording::per_cpu(2);
+//! recording.trace(Event::pmu("my_tracer", 8).user_only(), 0x1234, &[8]);
+//! recording.thread(100, 100).cpu(1).time(1_000).exec("app").mmap2(&program.mapping("/bin/app"));
+//! recording.time(2_000).itrace_start().switch_in();
+//! recording.time(9_000).switch_out().aux(b"the trace's bytes");
+//! assert!(recording.to_bytes().starts_with(b"PERFILE2"));
+//! ```
+//!
+//! Nothing is checked for sense, so that tests can also build recordings that are wrong. A record that is too long
+//! for its 16-bit size field panics.
+
+mod aux_area;
+mod elf;
+mod event;
+mod features;
+mod fields;
+mod output;
+mod sample;
+mod sideband;
+mod tracepoint;
+
+pub use aux_area::{AuxBuffer, TraceError, aux_flags};
+pub use elf::{Elf, Machine};
+pub use event::{Event, EventId, attr_flags, sample_type};
+pub use fields::Fields;
+pub use output::Output;
+pub use sample::{Branch, Sample};
+pub use sideband::{Clock, Mapping};
+pub use tracepoint::Tracepoint;
+
+use std::collections::BTreeMap;
+
+/// The privilege level and machine that a record is about: the low bits of its `misc` field.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CpuMode {
+    /// The host's kernel.
+    Kernel = 1,
+    /// The host's user space.
+    #[default]
+    User = 2,
+    /// A hypervisor below the kernel.
+    Hypervisor = 3,
+    /// A guest's kernel.
+    GuestKernel = 4,
+    /// A guest's user space.
+    GuestUser = 5,
+}
+
+/// A perf.data file in the making. The cursor starts at thread 1000 of process 1000, CPU 0 and time 0.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    /// `None` in a per-thread recording.
+    cpus: Option<u32>,
+    timed: bool,
+    cursor: Cursor,
+    events: Vec<Event>,
+    /// The dummy event that carries the sideband. It is written after the others.
+    tracking: Event,
+    trace_event: Option<EventId>,
+    ids: BTreeMap<Source, u64>,
+    /// The CPU or thread that each AUX queue belongs to.
+    queues: Vec<u32>,
+    aux_heads: BTreeMap<u32, u64>,
+    records: Vec<Record>,
+    features: features::Features,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cursor {
+    pid: u32,
+    tid: u32,
+    cpu: u32,
+    time: u64,
+    guest: Option<Guest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Guest {
+    machine_pid: u32,
+    vcpu: u32,
+}
+
+/// One opening of an event, which has a sample id of its own. `owner` is a CPU or a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Source {
+    event: EventId,
+    owner: u32,
+    guest: Option<Guest>,
+}
+
+#[derive(Clone, Debug)]
+struct Record {
+    kind: u32,
+    misc: u16,
+    body: Fields,
+    /// Bytes that follow the record and that its size does not count.
+    payload: Vec<u8>,
+}
+
+impl Record {
+    fn new(kind: u32, misc: u16, body: Fields) -> Record {
+        Record { kind, misc, body, payload: Vec::new() }
+    }
+}
+
+impl Recording {
+    /// A recording as `perf record --per-thread` makes it: a trace queue for each thread, and no times or CPUs.
+    pub fn per_thread() -> Recording {
+        Recording {
+            cpus: None,
+            timed: false,
+            cursor: Cursor { pid: 1000, tid: 1000, cpu: 0, time: 0, guest: None },
+            events: Vec::new(),
+            tracking: Event::tracking(),
+            trace_event: None,
+            ids: BTreeMap::new(),
+            queues: Vec::new(),
+            aux_heads: BTreeMap::new(),
+            records: Vec::new(),
+            features: features::Features::default(),
+        }
+    }
+
+    /// A recording with a trace queue for each CPU, whose records carry times and CPUs.
+    pub fn per_cpu(cpus: u32) -> Recording {
+        Recording { cpus: Some(cpus), timed: true, queues: (0..cpus).collect(), ..Recording::per_thread() }
+    }
+
+    /// Says whether records carry times. Call it before the first record.
+    pub fn timed(mut self, timed: bool) -> Recording {
+        assert!(self.ids.is_empty(), "`timed` must come before the first record that has a sample id");
+        self.timed = timed;
+        self
+    }
+
+    /// Adds the tracing event, and an AUXTRACE_INFO record with the decoder's type and its private words.
+    pub fn trace(&mut self, event: Event, auxtrace_type: u32, info: &[u64]) -> &mut Self {
+        self.trace_event = Some(self.add_event(event));
+        self.user_record(70, 0, Fields::new().u32(auxtrace_type).u32(0).words(info))
+    }
+
+    /// Adds an event, for use with [`sample`](Self::sample).
+    pub fn add_event(&mut self, event: Event) -> EventId {
+        self.events.push(event);
+        EventId(self.events.len() - 1)
+    }
+
+    /// Moves the cursor to a thread.
+    pub fn thread(&mut self, pid: u32, tid: u32) -> &mut Self {
+        (self.cursor.pid, self.cursor.tid) = (pid, tid);
+        self
+    }
+
+    /// Moves the cursor to a CPU. It has no effect on a per-thread recording.
+    pub fn cpu(&mut self, cpu: u32) -> &mut Self {
+        self.cursor.cpu = cpu;
+        self
+    }
+
+    /// Moves the cursor to a time, in nanoseconds.
+    pub fn time(&mut self, time: u64) -> &mut Self {
+        self.cursor.time = time;
+        self
+    }
+
+    /// Gives later records a sample id that ID_INDEX assigns to a guest, as `perf inject --guest-data` does.
+    pub fn guest(&mut self, machine_pid: u32, vcpu: u32) -> &mut Self {
+        self.cursor.guest = Some(Guest { machine_pid, vcpu });
+        self
+    }
+
+    /// Ends [`guest`](Self::guest).
+    pub fn host(&mut self) -> &mut Self {
+        self.cursor.guest = None;
+        self
+    }
+
+    /// Adds any record of the kernel's: `body`, then the cursor as the sample id.
+    pub fn kernel_record(&mut self, kind: u32, misc: u16, body: Fields) -> &mut Self {
+        self.record_of(EventId::TRACKING, kind, misc, body)
+    }
+
+    /// Adds any record with nothing after `body`, as perf's own records (types from 64) are.
+    pub fn user_record(&mut self, kind: u32, misc: u16, body: Fields) -> &mut Self {
+        self.records.push(Record::new(kind, misc, body));
+        self
+    }
+
+    /// Adds FINISHED_ROUND, which lets a reader flush the records that it has sorted. One always ends the file.
+    pub fn finished_round(&mut self) -> &mut Self {
+        self.user_record(68, 0, Fields::new())
+    }
+
+    fn record_of(&mut self, event: EventId, kind: u32, misc: u16, body: Fields) -> &mut Self {
+        let mut body = body.align(8).append(self.pid_and_tid());
+        if self.timed {
+            body = body.u64(self.cursor.time);
+        }
+        if self.cpus.is_some() {
+            body = body.u32(self.cursor.cpu).u32(0);
+        }
+        let id = self.sample_id(event);
+        self.user_record(kind, misc, body.u64(id))
+    }
+
+    fn pid_and_tid(&self) -> Fields {
+        Fields::new().u32(self.cursor.pid).u32(self.cursor.tid)
+    }
+
+    /// The CPU or the thread whose buffers take a record at the cursor.
+    fn owner(&self) -> u32 {
+        if self.cpus.is_some() { self.cursor.cpu } else { self.cursor.tid }
+    }
+
+    fn sample_id(&mut self, event: EventId) -> u64 {
+        let (source, unused) = (Source { event, owner: self.owner(), guest: self.cursor.guest }, self.ids.len() + 1);
+        *self.ids.entry(source).or_insert(unused as u64)
+    }
+}

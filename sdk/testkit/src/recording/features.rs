@@ -1,0 +1,88 @@
+//! The header's feature sections.
+
+use super::{CpuMode, Fields, Record, Recording};
+use std::collections::BTreeMap;
+
+pub(super) const TRACING_DATA: u8 = 1;
+pub(super) const BUILD_ID: u8 = 2;
+const ARCH: u8 = 6;
+const NRCPUS: u8 = 7;
+const CPUID: u8 = 9;
+const EVENT_DESC: u8 = 12;
+const PMU_MAPPINGS: u8 = 16;
+pub(super) const AUXTRACE_INDEX: u8 = 18;
+const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Features {
+    given: BTreeMap<u8, Option<Fields>>,
+    pmus: BTreeMap<u32, String>,
+    pub build_ids: Vec<Record>,
+}
+
+impl Recording {
+    /// Sets the architecture, as `uname -m` names it. The default is `x86_64`.
+    pub fn arch(&mut self, arch: &str) -> &mut Self {
+        self.feature(ARCH, Fields::new().counted_text(arch))
+    }
+
+    /// Sets the CPU's identity, such as `GenuineIntel,6,142,10`.
+    pub fn cpuid(&mut self, cpuid: &str) -> &mut Self {
+        self.feature(CPUID, Fields::new().counted_text(cpuid))
+    }
+
+    /// Lists a PMU that no event uses.
+    pub fn pmu_mapping(&mut self, name: &str, pmu_type: u32) -> &mut Self {
+        self.features.pmus.insert(pmu_type, name.into());
+        self
+    }
+
+    /// Lists the build id of a file in the host's user space.
+    pub fn build_id(&mut self, path: &str, id: &[u8]) -> &mut Self {
+        self.build_id_in(CpuMode::User, path, id)
+    }
+
+    /// Lists the build id of any file, such as `[kernel.kallsyms]`. A guest's machine is the cursor's process.
+    pub fn build_id_in(&mut self, mode: CpuMode, path: &str, id: &[u8]) -> &mut Self {
+        let machine =
+            if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) { self.cursor.pid } else { u32::MAX };
+        let id = Fields::new().bytes(id).resize(20).u8(id.len() as u8).resize(24);
+        let body = Fields::new().u32(machine).append(id).append(Fields::new().text(path).align(64));
+        self.features.build_ids.push(Record::new(0, mode as u16 | MISC_BUILD_ID_SIZE, body));
+        self
+    }
+
+    /// Sets any feature section, by its `HEADER_*` number.
+    pub fn feature(&mut self, number: u8, contents: Fields) -> &mut Self {
+        self.features.given.insert(number, Some(contents));
+        self
+    }
+
+    /// Leaves out a section that would be written.
+    pub fn without_feature(&mut self, number: u8) -> &mut Self {
+        self.features.given.insert(number, None);
+        self
+    }
+
+    /// All sections, given those that depend on the form of the output.
+    pub(super) fn feature_sections(&self, event_desc: Fields, index: Option<Fields>) -> BTreeMap<u8, Fields> {
+        let cpus = self.cpus.unwrap_or(1);
+        let mut pmus = self.features.pmus.clone();
+        pmus.extend(self.events.iter().filter_map(|event| Some((event.kind, event.pmu.clone()?))));
+        let mappings = pmus.iter().fold(Fields::new().u32(pmus.len() as u32), |list, (&pmu_type, name)| {
+            list.u32(pmu_type).counted_text(name)
+        });
+        let build_ids = self.features.build_ids.iter().map(Record::framed).reduce(Fields::append);
+        let mut sections = BTreeMap::from([
+            (TRACING_DATA, self.tracing_data()),
+            (BUILD_ID, build_ids),
+            (ARCH, Some(Fields::new().counted_text("x86_64"))),
+            (NRCPUS, Some(Fields::new().u32(cpus).u32(cpus))),
+            (EVENT_DESC, Some(event_desc)),
+            (PMU_MAPPINGS, (!pmus.is_empty()).then_some(mappings)),
+            (AUXTRACE_INDEX, index),
+        ]);
+        sections.extend(self.features.given.clone());
+        sections.into_iter().filter_map(|(number, contents)| Some((number, contents?))).collect()
+    }
+}
