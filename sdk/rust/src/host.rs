@@ -1,0 +1,159 @@
+//! A decoder's view of the host.
+
+use crate::{Code, Context, Edge, Event, NONE, Scope, Slice, Text, event};
+use ptframe_abi::{HostTable, token};
+
+const BATCH: usize = 1024;
+
+/// Answers a decoder's questions about one segment, and takes its results in order.
+pub struct Host<'a> {
+    table: &'a HostTable,
+    tokens: [u32; BATCH],
+    token_count: usize,
+    time: Option<u64>,
+    actor: u32,
+}
+
+impl<'a> Host<'a> {
+    /// # Safety
+    /// The table's functions must be callable with its handle for all of `'a`, and lend code for as long.
+    pub(crate) unsafe fn new(table: &'a HostTable) -> Self {
+        Host { table, tokens: [0; BATCH], token_count: 0, time: None, actor: NONE }
+    }
+
+    /// Finds who runs in `context`, and in which address spaces. It has no effect on the output.
+    pub fn resolve(&self, context: &Context) -> Scope {
+        // SAFETY: see `new`.
+        unsafe { (self.table.resolve)(self.table.handle, context) }
+    }
+
+    /// Says that what follows runs as `scope`'s thread.
+    pub fn enter(&mut self, scope: &Scope) {
+        if std::mem::replace(&mut self.actor, scope.actor) != scope.actor {
+            self.event(&Event::new(event::ENTER, [scope.actor.into(), 0, 0]));
+        }
+    }
+
+    /// The region of code around `address`; its bytes are empty if there is none.
+    pub fn code(&self, space: u32, address: u64) -> Code<'a> {
+        // SAFETY: see `new`.
+        unsafe { (self.table.code)(self.table.handle, space, address) }
+    }
+
+    /// Copies as much code at `address` as there is, across regions, for an instruction that straddles two.
+    pub fn read<'b>(&self, space: u32, address: u64, buffer: &'b mut [u8]) -> &'b [u8] {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let at = address.wrapping_add(filled as u64);
+            let bytes = self.code(space, at).from(at);
+            let count = bytes.len().min(buffer.len() - filled);
+            if count == 0 {
+                break;
+            }
+            buffer[filled..][..count].copy_from_slice(&bytes[..count]);
+            filled += count;
+        }
+        &buffer[..filled]
+    }
+
+    /// The step that stands for `edge`. It holds in all later segments, so keep it.
+    pub fn define_edge(&self, edge: &Edge) -> u32 {
+        // SAFETY: see `new`.
+        unsafe { (self.table.edge)(self.table.handle, edge) }
+    }
+
+    /// The step that stands for several edges in a row, given by their steps.
+    pub fn define_path(&self, edges: &[u32]) -> u32 {
+        // SAFETY: see `new`.
+        unsafe { (self.table.path)(self.table.handle, Slice::new(edges)) }
+    }
+
+    /// Reports that an edge or a path ran.
+    #[inline]
+    pub fn step(&mut self, step: u32) {
+        self.push(step);
+    }
+
+    /// Reports that `edge` ran. This costs a look-up, which [`BlockCache`](crate::BlockCache) avoids.
+    pub fn edge(&mut self, edge: &Edge) {
+        self.step(self.define_edge(edge));
+    }
+
+    /// Dates the end of the next edge, and all that follows.
+    #[inline]
+    pub fn time(&mut self, ticks: u64) {
+        match self.ticks_until(ticks) {
+            Some(0) => {}
+            Some(delta) => self.push(token::TIME | delta),
+            None => self.event(&Event::new(event::TIME, [ticks, 0, 0])),
+        }
+        self.time = Some(ticks);
+    }
+
+    /// Reports a timing packet that comes before the next edge starts.
+    #[inline]
+    pub fn clock(&mut self, ticks: u64) {
+        match self.ticks_until(ticks) {
+            Some(delta) => self.push(token::CLOCK | delta),
+            None => self.event(&Event::new(event::CLOCK, [ticks, 0, 0])),
+        }
+    }
+
+    /// Reports that `count` more cycles have passed by the end of the next edge.
+    #[inline]
+    pub fn cycles(&mut self, count: u64) {
+        self.push(token::CYCLES | count.min(token::NUMBER.into()) as u32);
+    }
+
+    pub fn event(&mut self, event: &Event) {
+        self.flush();
+        // SAFETY: see `new`.
+        unsafe { (self.table.event)(self.table.handle, event) }
+    }
+
+    /// Reports that decoding lost the flow, for a reason from [`error`](crate::error), at `offset` in the stream.
+    pub fn error(&mut self, kind: u64, space: u32, address: u64, offset: u64) {
+        self.event(&Event { space, address, ..Event::new(event::ERROR, [kind, offset, 0]) });
+    }
+
+    /// Reports how many bytes of trace an error cost.
+    pub fn skipped(&mut self, kind: u64, space: u32, address: u64, bytes: u64) {
+        self.event(&Event { space, address, ..Event::new(event::SKIPPED, [kind, bytes, 0]) });
+    }
+
+    /// Tells the user something, once however often it is said.
+    pub fn note(&mut self, line: &str) {
+        self.event(&Event { data: Text::of(line), ..Event::new(event::NOTE, [0; 3]) });
+    }
+
+    /// Adds lines to the decoder's log.
+    pub fn log(&mut self, lines: &str) {
+        self.event(&Event { data: Text::of(lines), ..Event::new(event::LOG, [0; 3]) });
+    }
+
+    /// The distance from the current time, if a token can hold it.
+    #[inline]
+    fn ticks_until(&self, ticks: u64) -> Option<u32> {
+        let delta = ticks.checked_sub(self.time?)?;
+        (delta <= token::NUMBER.into()).then_some(delta as u32)
+    }
+
+    #[inline]
+    fn push(&mut self, token: u32) {
+        let count = self.token_count % BATCH;
+        self.tokens[count] = token;
+        self.token_count = count + 1;
+        if count + 1 == BATCH {
+            self.flush();
+        }
+    }
+
+    #[cold]
+    pub(crate) fn flush(&mut self) {
+        let tokens = &self.tokens[..std::mem::take(&mut self.token_count)];
+        if !tokens.is_empty() {
+            // SAFETY: see `new`.
+            unsafe { (self.table.tokens)(self.table.handle, Slice::new(tokens)) }
+        }
+    }
+}
