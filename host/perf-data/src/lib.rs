@@ -1,1 +1,22 @@
-//! Reads and writes perf.data files.
+//! Reads, prints and writes the perf.data files of Linux perf and Android's simpleperf.
+//!
+//! [`PerfData::open`] maps a recording, checks every record and indexes them. Records, samples and trace data are
+//! then borrowed from the mapping.
+//!
+//! - `format`: the structures of the file, one a module, each with its parser.
+//! - `read`: finds those structures in a file, a pipe or a directory, and orders them.
+
+mod error;
+mod format;
+mod read;
+
+pub use error::{Error, Result, Warning};
+pub use format::attr::{Attr, attr_flag, attr_type, branch_sample_type, read_format, sample_type};
+pub use format::branch::{BranchEntry, BranchFlags, BranchStack};
+pub use format::cursor::{ByteOrder, Words};
+pub use format::event_name::modifier_suffix;
+pub use format::features::{BuildId, ClockData, Features, Group, PmuCaps, PmuMapping, feature};
+pub use format::kind::{CpuMode, aux_flag, kind, misc};
+pub use format::record::*;
+pub use format::sample::{Origin, ReadValue, ReadValues, Registers, Sample, callchain_context};
+pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
