@@ -1,14 +1,14 @@
 //! One piece of code, with its names and source lines.
 
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::bytes::Bytes;
 use crate::elf::{self, Elf};
 use crate::find::File;
+use crate::kernel::short_name;
 use crate::lines::Dwarf;
 use crate::symbols::{Builder, Candidate};
-use crate::text::base_name;
 use crate::{BuildId, Finder, Frame, Layout, Missing, SourceLine, Symbol, SymbolTable, compression};
 
 type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
@@ -31,15 +31,18 @@ pub(crate) struct Contents {
     pub code: Result<File, Missing>,
     /// Replaces the code file's own symbols.
     pub symbols: Option<Lazy<SymbolTable>>,
-    /// Replaces DWARF: each line with the offset at which it starts, in rising order.
-    pub lines: Vec<(u64, SourceLine)>,
-    /// Files that were read besides the code.
+    /// Replaces DWARF: the offset at which each line starts, in rising order, with its file and number.
+    pub lines: Vec<(u64, Arc<str>, u32)>,
+    /// The files that were read, unless that is just the code's own.
     pub sources: Vec<UsedFile>,
+    pub long_name: Option<String>,
+    /// Where the bytes start in their file.
+    pub position: u64,
 }
 
 impl Contents {
     pub fn of(code: Result<File, Missing>) -> Self {
-        Self { code, symbols: None, lines: Vec::new(), sources: Vec::new() }
+        Self { code, symbols: None, lines: Vec::new(), sources: Vec::new(), long_name: None, position: 0 }
     }
 
     pub fn with_symbols(self, read: impl FnOnce() -> SymbolTable + Send + 'static) -> Self {
@@ -155,12 +158,22 @@ impl Image {
         &self.name
     }
 
+    /// The name that perf prints with `dsoff` or `--show-kernel-path`: for a part of a kernel, its file.
+    pub fn long_name(&self) -> &str {
+        self.contents.long_name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// What perf prints as `dsoff`. It is `offset` itself, except in a kernel module, whose bytes start at its `.text`.
+    pub fn file_offset(&self, offset: u64) -> u64 {
+        offset.wrapping_add(self.contents.position)
+    }
+
     /// The id that the recording gave.
     pub fn expected_build_id(&self) -> Option<BuildId> {
         self.expected_build_id
     }
 
-    /// The whole file. The first call looks for it.
+    /// The whole file, or a module's or a function's code. The first call looks for it.
     pub fn bytes(&self) -> Result<&[u8], &Missing> {
         self.contents.code.as_ref().map(|file| &*file.bytes)
     }
@@ -195,8 +208,8 @@ impl Image {
     /// The line of the innermost inlined function.
     pub fn source_line(&self, offset: u64) -> Option<SourceLine> {
         let lines = &self.contents.lines;
-        match lines[..lines.partition_point(|(start, _)| *start <= offset)].last() {
-            Some((_, line)) => Some(line.clone()),
+        match lines[..lines.partition_point(|(start, ..)| *start <= offset)].last() {
+            Some((_, file, line)) => Some(SourceLine { file: file.to_string(), line: *line }),
             None => self.dwarf()?.line(self.address_of(offset)),
         }
     }
@@ -206,7 +219,7 @@ impl Image {
         match self.source_line(offset) {
             Some(line) if full_path => format!("{line:#}"),
             Some(line) => line.to_string(),
-            None => format!("{}[{:x}]", base_name(&self.name), self.address_of(offset)),
+            None => format!("{}[{:x}]", short_name(&self.name), self.address_of(offset)),
         }
     }
 
@@ -244,14 +257,14 @@ impl Image {
     /// The address that DWARF knows the offset by.
     fn address_of(&self, offset: u64) -> u64 {
         let by_section = |elf: &Elf| {
-            let text = elf.section(".text")?;
+            let text = elf.section(".text").filter(|_| !elf.layout.relocatable)?;
             Some(offset.wrapping_sub(text.offset).wrapping_add(text.address))
         };
         self.elf().and_then(|elf| elf.layout.address_of(offset).or_else(|| by_section(elf))).unwrap_or(offset)
     }
 
     fn find_debug_file(&self, is_useful: impl Fn(&Elf) -> bool) -> Option<File> {
-        self.finder.as_ref()?.find_debug_file(&self.name, self.elf()?, is_useful)
+        self.finder.as_ref()?.find_debug_file(self.long_name(), self.elf()?, is_useful)
     }
 
     fn symbol_file(&self) -> Option<&File> {

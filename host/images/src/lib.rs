@@ -8,13 +8,13 @@
 
 mod build_id;
 mod bytes;
-#[allow(dead_code)]
 mod compression;
 mod demangle;
 mod elf;
 mod find;
 mod image;
 mod jit;
+mod kernel;
 mod lines;
 mod missing;
 mod symbols;
@@ -25,6 +25,8 @@ pub use demangle::demangle;
 pub use elf::{Layout, Machine, Segment};
 pub use find::{Finder, Options, is_anonymous};
 pub use image::{Image, Role, UsedFile};
+pub use jit::{JitCode, Jitdump, is_jitdump};
+pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};
 pub use lines::{Frame, SourceLine};
 pub use missing::{Attempt, Missing, Reason};
 pub use symbols::{Symbol, SymbolTable};

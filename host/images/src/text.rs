@@ -1,5 +1,7 @@
 //! Small readers for the strings and text files of this crate.
 
+use crate::Reason;
+
 /// Longer names are cut, which bounds the work for a string table without terminators.
 const NAME_LIMIT: usize = 1 << 16;
 
@@ -14,6 +16,14 @@ pub(crate) fn c_string(table: &[u8], offset: usize) -> &[u8] {
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
     text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+}
+
+/// Windows tools save text as UTF-16, in which no line would be understood.
+pub(crate) fn reject_wide_text(text: &[u8]) -> Result<(), Reason> {
+    match text {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Reason::Unusable("is in UTF-16; save it as UTF-8".into())),
+        _ => Ok(()),
+    }
 }
 
 /// Splits off the first word, and the spaces after it.

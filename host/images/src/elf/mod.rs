@@ -250,6 +250,12 @@ impl Elf {
     }
 }
 
+/// For the bare notes of the running kernel.
+pub(crate) fn build_id_in_native_notes(notes: &[u8]) -> Option<BuildId> {
+    let endian = Endianness::default();
+    build_id_in(NoteIterator::<Header64>::new(endian, 4, notes).ok()?, endian)
+}
+
 fn build_id_in<H: FileHeader>(mut notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<BuildId> {
     loop {
         let note = notes.next().ok()??;

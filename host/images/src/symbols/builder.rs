@@ -38,11 +38,11 @@ impl Candidate {
     pub fn covered(&self) -> Range<u64> {
         self.start..self.end.max(self.start.saturating_add(1))
     }
+}
 
-    /// Where a symbol ends when nothing follows it: with the page after its own.
-    pub fn fallback_end(&self) -> u64 {
-        self.start.checked_next_multiple_of(PAGE_SIZE).map_or(u64::MAX, |page| page.saturating_add(PAGE_SIZE))
-    }
+/// Where a symbol ends when nothing follows it.
+pub(crate) fn end_of_next_page(start: u64) -> u64 {
+    start.checked_next_multiple_of(PAGE_SIZE).map_or(u64::MAX, |page| page.saturating_add(PAGE_SIZE))
 }
 
 pub(crate) struct Builder {
@@ -91,7 +91,7 @@ impl Builder {
         let mut next_start = None;
         for entry in self.entries.iter_mut().rev() {
             if entry.end == entry.start {
-                entry.end = next_start.unwrap_or_else(|| entry.fallback_end());
+                entry.end = next_start.unwrap_or_else(|| end_of_next_page(entry.start));
             }
             next_start = Some(entry.start);
         }

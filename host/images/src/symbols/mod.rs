@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-pub(crate) use builder::{Binding, Builder, Candidate};
+pub(crate) use builder::{Binding, Builder, Candidate, end_of_next_page};
 use names::Names;
 pub(crate) use names::{Name, Strings};
 use overlap::{History, Tree};
