@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 pub(super) const TRACING_DATA: u8 = 1;
 pub(super) const BUILD_ID: u8 = 2;
+const HOSTNAME: u8 = 3;
 const ARCH: u8 = 6;
 const NRCPUS: u8 = 7;
 const CPUID: u8 = 9;
@@ -76,6 +77,8 @@ impl Recording {
         let mut sections = BTreeMap::from([
             (TRACING_DATA, self.tracing_data()),
             (BUILD_ID, build_ids),
+            // perf looks for this bit to learn the word size of a file in the other byte order.
+            (HOSTNAME, Some(Fields::new().counted_text("synthetic"))),
             (ARCH, Some(Fields::new().counted_text("x86_64"))),
             (NRCPUS, Some(Fields::new().u32(cpus).u32(cpus))),
             (EVENT_DESC, Some(event_desc)),
