@@ -1,0 +1,75 @@
+//! Values that change over time.
+
+/// A point in the history of a session: the state after some number of steps.
+///
+/// A step is a record of the recording, in perf's processing order, or something that happened between two records:
+/// the load of JIT code, or a record of a guest's own recording. Later moments compare greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Moment(pub(crate) u32);
+
+impl Moment {
+    /// Before the first record.
+    pub const START: Self = Self(0);
+    /// After everything.
+    pub const END: Self = Self(u32::MAX);
+
+    /// The moment as a number, for crossing an interface. It is not an index of a record.
+    pub const fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// The inverse of [`Moment::to_bits`].
+    pub const fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+}
+
+/// The values that something had, each from a moment on.
+#[derive(Clone, Debug)]
+pub(crate) struct History<T> {
+    /// Never empty. The first entry holds from the start.
+    changes: Vec<(Moment, T)>,
+}
+
+impl<T: PartialEq> History<T> {
+    pub fn new(first: T) -> Self {
+        Self { changes: vec![(Moment::START, first)] }
+    }
+
+    /// Records a change. Moments must not decrease.
+    pub fn set(&mut self, moment: Moment, value: T) {
+        match self.changes.last_mut() {
+            Some((_, last)) if *last == value => {}
+            Some((at, last)) if *at == moment => *last = value,
+            _ => self.changes.push((moment, value)),
+        }
+    }
+
+    pub fn latest(&self) -> &T {
+        &self.changes[self.changes.len() - 1].1
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.changes.iter().map(|(_, value)| value)
+    }
+}
+
+/// Reads histories at one moment, and notes how long all that it has read stays true.
+pub(crate) struct Reader {
+    moment: Moment,
+    pub until: Option<Moment>,
+}
+
+impl Reader {
+    pub fn at(moment: Moment) -> Self {
+        Self { moment, until: None }
+    }
+
+    pub fn read<'a, T>(&mut self, history: &'a History<T>) -> &'a T {
+        let next = history.changes.partition_point(|(at, _)| *at <= self.moment);
+        if let Some(&(change, _)) = history.changes.get(next) {
+            self.until = Some(self.until.map_or(change, |until| until.min(change)));
+        }
+        &history.changes[next - 1].1
+    }
+}

@@ -1,0 +1,128 @@
+//! What is mapped at an address, and what it is called.
+
+use std::ops::Range;
+
+use ptframe_images::{Image, Reason};
+
+use crate::Session;
+use crate::binaries::{Binary, BinaryKind, ImageId};
+use crate::machine::MachineId;
+use crate::spaces::{Mapping, Role, Space, SpaceId, intersection};
+
+/// An address, as a place in an image.
+#[derive(Clone, Debug)]
+pub struct Location<'a> {
+    pub address: u64,
+    pub image: Option<(ImageId, &'a Image)>,
+    /// What perf prints as `dso`: `[unknown]` when nothing is mapped.
+    pub dso: &'a str,
+    /// The position in the image, which perf prints as `dsoff`. Without an image, the address.
+    pub offset: u64,
+    /// Where the mapping starts. Without one, 0.
+    pub mapping_start: u64,
+    /// The addresses around this one that lie in the same mapping, or in the same hole.
+    pub span: Range<u64>,
+    binary: Option<&'a Binary>,
+}
+
+impl<'a> Location<'a> {
+    /// The name that perf prints before `+0x` and the offset, with `-F +dsoff`. Where there is none, it prints only
+    /// [`Self::dso`].
+    pub fn dso_with_offset(&self) -> Option<&'a str> {
+        let binary = self.binary?;
+        let is_kernel = matches!(binary.kind, BinaryKind::Kernel | BinaryKind::Module);
+        let names_only = || binary.bytes().is_err_and(|missing| missing.reason == Reason::KallsymsOnly);
+        let has_no_file = binary.kind == BinaryKind::KernelGenerated || is_kernel && names_only();
+        (!has_no_file).then(|| binary.image.long_name())
+    }
+}
+
+/// A function, at the addresses where it is mapped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// As perf prints it.
+    pub name: &'a str,
+    pub start: u64,
+    /// Exclusive.
+    pub end: u64,
+    /// From `start` to the address that was asked about.
+    pub offset: u64,
+    /// Dense, and unique within the image.
+    pub id: u32,
+    /// The addresses around the one asked about that give this symbol too. Other symbols may lie inside `start..end`.
+    pub span: Range<u64>,
+}
+
+/// The answer of [`Session::mapping_at`].
+pub(crate) struct Found {
+    /// How far around the address the answer is the same.
+    pub span: Range<u64>,
+    pub mapping: Option<Mapping>,
+    /// The mapping's index in `Spaces::mappings`, unless it is a kernel's image.
+    pub index: Option<u32>,
+}
+
+impl Session {
+    /// Finds the image at an address. It loads no symbols.
+    pub fn locate(&self, space: SpaceId, address: u64) -> Location<'_> {
+        let Found { span, mapping, .. } = self.mapping_at(self.spaces.get(space), address);
+        let binary = mapping.and_then(|mapping| self.image(mapping.image));
+        Location {
+            address,
+            image: binary.map(|binary| (binary.id, binary.image())),
+            dso: binary.map_or("[unknown]", Binary::name),
+            offset: mapping.map_or(address, |mapping| mapping.offset_of(address)),
+            mapping_start: mapping.map_or(0, |mapping| mapping.start),
+            span,
+            binary,
+        }
+    }
+
+    /// Finds the function at a location. The first call for an image reads its symbols.
+    pub fn symbol<'a>(&self, location: &Location<'a>) -> Option<Symbol<'a>> {
+        let (span, symbol) = location.image?.1.symbols().find_span(location.offset);
+        let symbol = symbol?;
+        let offset = location.offset.wrapping_sub(symbol.start);
+        let start = location.address.wrapping_sub(offset);
+        let span = location.address.saturating_sub(location.offset.saturating_sub(span.start))
+            ..location.address.saturating_add(span.end.saturating_sub(location.offset));
+        Some(Symbol {
+            name: symbol.name(),
+            start,
+            end: start.saturating_add(symbol.end.saturating_sub(symbol.start)),
+            offset,
+            id: symbol.index,
+            span: intersection(&span, &location.span),
+        })
+    }
+
+    /// The mappings of a space in ascending order, each cut to the part that others do not hide.
+    pub fn mappings(&self, space: SpaceId) -> Vec<Mapping> {
+        let (space, mut mappings, mut address) = (self.spaces.get(space), Vec::new(), 0);
+        while address < u64::MAX {
+            let found = self.mapping_at(space, address);
+            mappings.extend(found.mapping.map(|mapping| mapping.cut_to(address..found.span.end)));
+            address = found.span.end;
+        }
+        mappings
+    }
+
+    /// Looks through the layers of a space: the user's images, the recording's mappings, and a kernel's files.
+    pub(crate) fn mapping_at(&self, space: &Space, address: u64) -> Found {
+        let has_user_images = space.role == Role::Recorded && space.info.machine == MachineId::Host;
+        let user_images = has_user_images.then(|| self.spaces.get(self.raw.everywhere));
+        let mut span = 0..u64::MAX;
+        for layer in user_images.into_iter().chain([space]) {
+            let (extent, index) = self.spaces.find(layer, address);
+            span = intersection(&span, &extent);
+            if let Some(index) = index {
+                return Found { span, mapping: Some(self.spaces.mappings[index as usize].0), index: Some(index) };
+            }
+        }
+        if !space.info.is_kernel {
+            return Found { span, mapping: None, index: None };
+        }
+        let (extent, mapping) = self.open_kernels().find(space.info.machine, address);
+        Found { span: intersection(&span, &extent), mapping, index: None }
+    }
+}

@@ -1,0 +1,41 @@
+//! Messages for the user that come up while questions are answered.
+
+use std::collections::BTreeMap;
+use std::sync::{PoisonError, RwLock};
+
+/// What a note is about. Each topic is reported once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    RawImage,
+    KernelImage,
+    HostLevel,
+    LevelConflict,
+    ForeignCode,
+    GuestImage,
+    GuestUserSpace,
+    JitDump,
+    JitClock,
+    NamesOnly,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes(RwLock<BTreeMap<Topic, String>>);
+
+impl Notes {
+    /// Of several texts on one topic the lowest stays, so that notes do not depend on which worker came first.
+    pub fn add(&self, topic: Topic, text: &str) {
+        let wins = |notes: &BTreeMap<Topic, String>| notes.get(&topic).is_none_or(|known| text < known.as_str());
+        if wins(&self.0.read().unwrap_or_else(PoisonError::into_inner)) {
+            let mut notes = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            if wins(&notes) {
+                notes.insert(topic, text.into());
+            }
+        }
+    }
+
+    /// Names from a recording must not drive a terminal, or make two lines of one.
+    pub fn all(&self) -> Vec<String> {
+        let notes = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        notes.values().map(|text| text.replace(char::is_control, "?")).collect()
+    }
+}

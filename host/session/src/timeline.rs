@@ -1,0 +1,71 @@
+//! Converts between moments, times and records.
+
+use crate::Session;
+use crate::history::Moment;
+
+#[derive(Default)]
+pub(crate) struct Timeline {
+    /// The time of each step. It never decreases: a step without a time has that of the one before.
+    times: Vec<u64>,
+    /// For each step that is not a record, the number of records before it.
+    inserted: Vec<u32>,
+    /// The indexes in `times` of those steps.
+    inserted_steps: Vec<u32>,
+}
+
+impl Timeline {
+    pub fn now(&self) -> Moment {
+        Moment(self.times.len() as u32)
+    }
+
+    /// Returns the moment after the record.
+    pub fn push_record(&mut self, time: u64) -> Moment {
+        self.times.push(time.max(self.latest_time()));
+        self.now()
+    }
+
+    /// Adds a step between two records, and returns the moment after it.
+    pub fn insert(&mut self, time: u64) -> Moment {
+        self.inserted.push((self.times.len() - self.inserted.len()) as u32);
+        self.inserted_steps.push(self.times.len() as u32);
+        self.push_record(time)
+    }
+
+    pub fn latest_time(&self) -> u64 {
+        self.times.last().copied().unwrap_or(0)
+    }
+}
+
+impl Session {
+    /// The state at a time, in nanoseconds. Records at exactly that time have happened.
+    pub fn moment_at(&self, nanoseconds: u64) -> Moment {
+        Moment(self.timeline.times.partition_point(|&time| time <= nanoseconds) as u32)
+    }
+
+    /// The state after the first `records` of `PerfData::records()`, and just before the next.
+    pub fn moment_after(&self, records: usize) -> Moment {
+        let inserted = self.timeline.inserted.partition_point(|&before| before as usize <= records);
+        Moment(records.saturating_add(inserted).min(self.timeline.times.len()) as u32)
+    }
+
+    /// How many of `PerfData::records()` have happened at `moment`.
+    pub fn records_before(&self, moment: Moment) -> usize {
+        let steps = moment.min(self.end()).0;
+        steps as usize - self.timeline.inserted_steps.partition_point(|&step| step < steps)
+    }
+
+    /// The time from which `moment` holds, in nanoseconds.
+    pub fn time_of(&self, moment: Moment) -> u64 {
+        (moment.min(self.end()).0 as usize).checked_sub(1).map_or(0, |step| self.timeline.times[step])
+    }
+
+    /// The state after the last record.
+    pub fn end(&self) -> Moment {
+        self.timeline.now()
+    }
+
+    /// The one moment at which a trace without timestamps is decoded: just before the thread exits, else the end.
+    pub fn untimed_moment(&self, tid: i32) -> Moment {
+        self.host().before_exit(tid).unwrap_or(self.end())
+    }
+}
