@@ -5,10 +5,14 @@
 //!
 //! - `format`: the structures of the file, one a module, each with its parser.
 //! - `read`: finds those structures in a file, a pipe or a directory, and orders them.
+//! - `tracepoint`: the raw data of tracepoint samples.
+//! - [`text`]: perf's text for records and sample fields, and its dump.
 
 mod error;
 mod format;
 mod read;
+pub mod text;
+mod tracepoint;
 
 pub use error::{Error, Result, Warning};
 pub use format::attr::{Attr, attr_flag, attr_type, branch_sample_type, read_format, sample_type};
@@ -20,3 +24,4 @@ pub use format::kind::{CpuMode, aux_flag, kind, misc};
 pub use format::record::*;
 pub use format::sample::{Origin, ReadValue, ReadValues, Registers, Sample, callchain_context};
 pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
+pub use tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};

@@ -166,7 +166,6 @@ impl<'a> Cursor<'a> {
     }
 
     /// A string that ends with a zero byte, which is skipped.
-    #[allow(dead_code)]
     pub fn c_string(&mut self) -> Result<&'a [u8]> {
         let text = until_nul(self.rest);
         self.bytes(text.len() as u64 + 1)?;

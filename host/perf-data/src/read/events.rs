@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::format::cursor::Cursor;
-use crate::{Attr, Features, IdEntry, Origin, attr_flag, branch_sample_type, sample_type::*};
+use crate::{Attr, Features, IdEntry, Origin, Tracepoint, attr_flag, attr_type, branch_sample_type, sample_type::*};
 
 #[derive(Default)]
 pub struct Events {
@@ -12,6 +12,7 @@ pub struct Events {
     attr_by_id: FxHashMap<u64, usize>,
     entry_by_id: FxHashMap<u64, usize>,
     has_guests: bool,
+    pub tracepoints: FxHashMap<u64, Tracepoint>,
     /// For each attribute, whether its branch stacks end with counters.
     pub has_branch_counters: Vec<bool>,
 }
@@ -43,6 +44,10 @@ impl Events {
         self.entry_by_id.get(&id).map(|&index| &self.id_entries[index])
     }
 
+    pub fn tracepoint(&self, attr: &Attr) -> Option<&Tracepoint> {
+        self.tracepoints.get(&attr.config).filter(|_| attr.kind == attr_type::TRACEPOINT)
+    }
+
     /// Names the events that no EVENT_UPDATE has named, and applies what the features say about groups.
     pub fn describe(&mut self, features: &Features) {
         for (position, described) in features.event_names.iter().enumerate() {
@@ -60,8 +65,14 @@ impl Events {
                 Some(((kind, config), fields.next()?))
             })
             .collect();
-        for attr in self.attrs.iter_mut().filter(|attr| attr.name.is_empty()) {
-            attr.name = known.get(&(attr.kind, attr.config)).map_or_else(|| attr.derived_name(), |&name| name.into());
+        for index in 0..self.attrs.len() {
+            let attr = &self.attrs[index];
+            self.attrs[index].name = match (self.tracepoint(attr), known.get(&(attr.kind, attr.config))) {
+                _ if !attr.name.is_empty() => continue,
+                (Some(tracepoint), _) => format!("{}:{:.255}", tracepoint.system, tracepoint.name),
+                (None, Some(name)) => format!("{name:.255}"),
+                (None, None) => attr.derived_name(),
+            };
         }
         // One member that logs counters gives them to the branch stacks of its whole group.
         let mut checked = 0;

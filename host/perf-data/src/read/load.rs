@@ -8,6 +8,7 @@ use super::source::{Directory, Part};
 use super::{PerfData, RecordRef, order};
 use crate::format::cursor::{Cursor, lossy};
 use crate::format::header::{self, FileHeader, PIPE_HEADER_SIZE, SECTION_SIZE, Section};
+use crate::tracepoint::parse_tracing_data;
 use crate::{Error, EventUpdate, Record, Result, Warning, feature, kind};
 
 impl PerfData {
@@ -33,6 +34,13 @@ impl PerfData {
         let mut records = mem::take(&mut data.in_file_order);
         for &record in records.iter().filter(|record| !kind::has_origin(record.kind)) {
             data.learn_from(record)?;
+        }
+        match data.features.tracing_data().map(parse_tracing_data) {
+            Some(Ok(tracepoints)) => {
+                data.events.tracepoints.extend(tracepoints.into_iter().map(|format| (format.id, format)))
+            }
+            Some(Err(error)) => data.warn_of_feature(&error),
+            None => {}
         }
         data.events.describe(&data.features);
         data.check_and_time(&mut records)?;
@@ -128,6 +136,9 @@ impl PerfData {
         let mut inner = self.scan(decompressor.finish(name)?, 0, Extent::Open, limit)?.into_iter().peekable();
         for (record, available) in outer.into_iter().zip(available) {
             self.in_file_order.push(record);
+            if is_compressed(&record) {
+                self.compressed.push((self.parts.len() - 1, available, record));
+            }
             self.in_file_order.extend(std::iter::from_fn(|| inner.next_if(|inner| inner.end() as u64 <= available)));
         }
         Ok(())

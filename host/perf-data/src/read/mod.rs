@@ -16,6 +16,7 @@ pub use aux_data::{AuxBuffer, AuxSample};
 pub use scan::RecordRef;
 pub use source::KcoreDir;
 
+use crate::Tracepoint;
 use crate::format::cursor::Cursor;
 use crate::{
     Attr, AuxtraceInfo, ByteOrder, Error, Features, IdEntry, Origin, Record, Result, Sample, TimeConv, Warning, kind,
@@ -42,6 +43,8 @@ pub struct PerfData {
     time_conv: Option<TimeConv>,
     kcore_dirs: Vec<KcoreDir>,
     warnings: Vec<Warning>,
+    /// Each compressed record, with the number of the part that it was decompressed to and that part's length after it.
+    compressed: Vec<(usize, u64, RecordRef)>,
 }
 
 impl PerfData {
@@ -105,6 +108,11 @@ impl PerfData {
         self.events.attr_index(id)
     }
 
+    /// The format of the raw samples of an event, given by its index in [`Self::attrs`].
+    pub fn tracepoint(&self, attr: usize) -> Option<&Tracepoint> {
+        self.events.tracepoint(self.attrs().get(attr)?)
+    }
+
     /// The entries of all ID_INDEX records.
     pub fn id_entries(&self) -> &[IdEntry] {
         &self.events.id_entries
@@ -137,6 +145,15 @@ impl PerfData {
     /// The record with its header, in the recording's byte order.
     pub fn bytes(&self, record: RecordRef) -> &[u8] {
         &self.parts[record.part()].bytes()[record.offset() as usize..record.end()]
+    }
+
+    /// The file of a directory that holds a record, and its offset there or that of the compressed record around it.
+    pub(crate) fn place_in_file(&self, record: RecordRef) -> (Option<&str>, u64) {
+        let before =
+            self.compressed.partition_point(|&(part, end, _)| (part, end) < (record.part(), record.end() as u64));
+        let outer =
+            self.compressed.get(before).filter(|(part, ..)| *part == record.part()).map_or(record, |entry| entry.2);
+        (self.parts[outer.part()].name.as_deref(), outer.offset())
     }
 
     /// Does not fail for a record of this recording.
