@@ -1,1 +1,87 @@
 //! The Intel Branch Trace Store decoder.
+//!
+//! BTS writes one record for each taken branch, with its source and target. It has no times and no instruction stream,
+//! so the instructions between two records are rebuilt from the code.
+
+mod decode;
+mod dump;
+mod record;
+mod run;
+mod settings;
+mod snapshots;
+mod trace;
+
+use ptframe_sdk::{
+    Decoder, Description, Error, Host, Info, Input, NONE, Property, Segment, Slice, Stream, SyncPoint, Syntax, Text,
+};
+use settings::Settings;
+use std::fmt;
+use trace::Trace;
+
+pub struct IntelBts {
+    settings: Settings,
+    traces: Vec<Trace>,
+    streams: Vec<Stream>,
+}
+
+impl Decoder for IntelBts {
+    const INFO: Info = Info {
+        name: Text::of("intel-bts"),
+        version: Text::of(env!("CARGO_PKG_VERSION")),
+        summary: Text::of("Intel Branch Trace Store"),
+        auxtrace_types: Slice::new(&[2]),
+        options: Slice::new(&[Property::new(
+            settings::PREDICTION,
+            "yes or no: whether the CPU marks predicted branches (default: yes if it marked any early one)",
+        )]),
+    };
+
+    type Worker = decode::Worker;
+
+    fn open(input: &Input) -> Result<Self, Error> {
+        let settings = Settings::read(input)?;
+        let traces = Trace::all(input, settings.snapshots);
+        let streams = traces.iter().map(|trace| trace.queue.stream()).collect();
+        Ok(IntelBts { settings, traces, streams })
+    }
+
+    fn description(&self) -> Description {
+        Description { attr: self.settings.attr.unwrap_or(NONE), ..Description::default() }
+    }
+
+    fn streams(&self) -> &[Stream] {
+        &self.streams
+    }
+
+    fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
+        self.traces.get(stream)?.next_record(input, from)
+    }
+
+    fn decode(
+        &self,
+        worker: &mut Self::Worker,
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error> {
+        let trace = self.traces.get(segment.stream as usize).ok_or("no such stream")?;
+        worker.decode(trace, &self.settings, input, segment, host);
+        Ok(())
+    }
+
+    fn dump_info(&self, input: &Input, out: &mut dyn fmt::Write) -> fmt::Result {
+        dump::info(&input.info, out)
+    }
+
+    fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
+        dump::records(&input.buffers[buffer].bytes, out)
+    }
+
+    fn instruction_length(isa: u8, code: &[u8]) -> Option<usize> {
+        ptframe_x86::instruction_length(isa, code)
+    }
+
+    fn disassemble(isa: u8, syntax: Syntax, address: u64, code: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+        ptframe_x86::disassemble(isa, syntax, address, code, out)
+    }
+}

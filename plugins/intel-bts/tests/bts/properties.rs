@@ -1,0 +1,69 @@
+use crate::{KERNEL, Recording, USER_CODE, host, records};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use ptframe_testkit::{MockHost, Report, taken_branches};
+
+fn branch() -> impl Strategy<Value = (u64, u64)> {
+    let address = || prop_oneof![6 => 0xffe..0x1014u64, 2 => KERNEL..KERNEL + 4, 1 => Just(0), 1 => u64::MAX - 20..];
+    prop_oneof![4 => (address(), address()), 1 => Just((0, 0))]
+}
+
+fn recording() -> impl Strategy<Value = Recording> {
+    let buffer = (vec(branch(), 0..8), select(&[0, 0, 0, 8, 23][..])).prop_map(|(branches, cut)| {
+        let bytes = records(&branches);
+        bytes[..bytes.len().saturating_sub(cut)].to_vec()
+    });
+    (vec(buffer, 0..5), any::<bool>(), vec(0..600u64, 0..3)).prop_map(|(buffers, snapshots, losses)| Recording {
+        buffers,
+        snapshots,
+        losses,
+    })
+}
+
+fn decode_split(recording: &Recording, splits: u64) -> Vec<Report> {
+    recording.open(|instance| host().decode_split(instance, |offset| splits >> (offset / 24 % 64) & 1 != 0).unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_split_equals_no_split(recording in recording(), splits: u64) {
+        let whole = recording.decode();
+        prop_assert_eq!(&decode_split(&recording, splits), &whole);
+        prop_assert_eq!(&decode_split(&recording, u64::MAX), &whole);
+    }
+
+    #[test]
+    fn snapshots_drop_their_longest_overlap(earlier in vec(1..3u64, 0..12), later in vec(1..3u64, 0..12)) {
+        let branches = |targets: &[u64]| targets.iter().map(|&target| (0x100e, target)).collect::<Vec<_>>();
+        let (earlier, later) = (branches(&earlier), branches(&later));
+        let overlap = (0..=later.len()).rfind(|&count| earlier.ends_with(&later[..count])).unwrap();
+        let reports = Recording { snapshots: true, ..Recording::of(&[&earlier, &later]) }.decode();
+        prop_assert_eq!(taken_branches(&reports), [&earlier, &later[overlap..]].concat());
+    }
+
+    #[test]
+    fn damage_to_trace_and_code_loses_no_branch(
+        branches in vec(branch(), 1..20),
+        trace_damage in vec(any::<(Index, u8)>(), 0..8),
+        code_damage in vec(any::<(Index, u8)>(), 0..8),
+    ) {
+        let (mut trace, mut code) = (records(&branches), USER_CODE.to_vec());
+        trace_damage.iter().for_each(|(index, byte)| *index.get_mut(&mut trace) = *byte);
+        code_damage.iter().for_each(|(index, byte)| *index.get_mut(&mut code) = *byte);
+        let words: Vec<u64> = trace.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let expected: Vec<_> = words.chunks(3).map(|words| (words[0], words[1])).filter(|&pair| pair != (0, 0)).collect();
+
+        let mut host = MockHost::default().with_code(0x1000, &code).with_code(u64::MAX - 15, &code);
+        let reports = Recording { buffers: vec![trace], ..Recording::default() }.open(|instance| host.decode(instance));
+        prop_assert_eq!(taken_branches(&reports.unwrap()), expected);
+    }
+}
