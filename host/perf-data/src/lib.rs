@@ -7,12 +7,14 @@
 //! - `read`: finds those structures in a file, a pipe or a directory, and orders them.
 //! - `tracepoint`: the raw data of tracepoint samples.
 //! - [`text`]: perf's text for records and sample fields, and its dump.
+//! - `write`: the [`Writer`] of a recording that is derived from another.
 
 mod error;
 mod format;
 mod read;
 pub mod text;
 mod tracepoint;
+mod write;
 
 pub use error::{Error, Result, Warning};
 pub use format::attr::{Attr, attr_flag, attr_type, branch_sample_type, read_format, sample_type};
@@ -25,3 +27,4 @@ pub use format::record::*;
 pub use format::sample::{Origin, ReadValue, ReadValues, Registers, Sample, callchain_context};
 pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
 pub use tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};
+pub use write::{NewSample, SampleEncoder, Writer};

@@ -155,6 +155,11 @@ pub struct Attr {
     pub config3: u64,
 }
 
+/// The widths of the attribute's bit fields: one bit each, but for `precise_ip`.
+pub fn flag_widths() -> impl DoubleEndedIterator<Item = u32> {
+    (0..63).map(|field| if field == 15 { 2 } else { 1 })
+}
+
 impl Attr {
     /// The size of the first version of the structure.
     pub(crate) const MIN_SIZE: usize = 64;
@@ -167,8 +172,6 @@ impl Attr {
         let known = raw.len().min(Self::KNOWN_SIZE);
         padded[..known].copy_from_slice(&raw[..known]);
         let mut fields = Cursor::new(&padded, order, "event attribute", 0);
-        // Every flag is one bit wide but `precise_ip`.
-        let flag_widths = (0..63).map(|field| if field == 15 { 2 } else { 1 });
         Ok(Self {
             name: String::new(),
             ids: Vec::new(),
@@ -179,7 +182,7 @@ impl Attr {
             sample_period: fields.u64()?,
             sample_type: fields.u64()?,
             read_format: fields.u64()?,
-            flags: order.bit_fields(fields.u64()?, flag_widths),
+            flags: order.bit_fields(fields.u64()?, flag_widths()),
             wakeup_events: fields.u32()?,
             bp_type: fields.u32()?,
             config1: fields.u64()?,
@@ -197,35 +200,6 @@ impl Attr {
             sig_data: fields.u64()?,
             config3: fields.u64()?,
         })
-    }
-
-    /// The fields as a little-endian `perf_event_attr` of the newest size that we know.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(Self::KNOWN_SIZE);
-        out.extend(self.kind.to_le_bytes());
-        out.extend((Self::KNOWN_SIZE as u32).to_le_bytes());
-        out.extend(self.config.to_le_bytes());
-        out.extend(self.sample_period.to_le_bytes());
-        out.extend(self.sample_type.to_le_bytes());
-        out.extend(self.read_format.to_le_bytes());
-        out.extend(self.flags.to_le_bytes());
-        out.extend(self.wakeup_events.to_le_bytes());
-        out.extend(self.bp_type.to_le_bytes());
-        out.extend(self.config1.to_le_bytes());
-        out.extend(self.config2.to_le_bytes());
-        out.extend(self.branch_sample_type.to_le_bytes());
-        out.extend(self.sample_regs_user.to_le_bytes());
-        out.extend(self.sample_stack_user.to_le_bytes());
-        out.extend(self.clockid.to_le_bytes());
-        out.extend(self.sample_regs_intr.to_le_bytes());
-        out.extend(self.aux_watermark.to_le_bytes());
-        out.extend(self.sample_max_stack.to_le_bytes());
-        out.extend(self.reserved_2.to_le_bytes());
-        out.extend(self.aux_sample_size.to_le_bytes());
-        out.extend(self.aux_action.to_le_bytes());
-        out.extend(self.sig_data.to_le_bytes());
-        out.extend(self.config3.to_le_bytes());
-        out
     }
 
     /// Whether any of these [`attr_flag`] bits is set.

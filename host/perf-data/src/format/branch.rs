@@ -3,7 +3,7 @@
 use super::cursor::Words;
 
 /// The widths of the fields of [`BranchFlags`], in order.
-const FLAG_WIDTHS: [u32; 10] = [1, 1, 1, 1, 16, 4, 2, 4, 3, 31];
+pub const FLAG_WIDTHS: [u32; 10] = [1, 1, 1, 1, 16, 4, 2, 4, 3, 31];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BranchStack<'a> {

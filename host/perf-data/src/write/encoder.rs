@@ -1,0 +1,75 @@
+//! Appends numbers and strings in either byte order.
+
+use std::io;
+
+use crate::ByteOrder;
+
+pub struct Encoder<'a> {
+    pub out: &'a mut Vec<u8>,
+    pub order: ByteOrder,
+}
+
+macro_rules! integer_writers {
+    ($($name:ident),*) => {$(
+        #[inline]
+        pub fn $name(&mut self, value: $name) -> &mut Self {
+            self.bytes(&match self.order {
+                ByteOrder::Little => value.to_le_bytes(),
+                ByteOrder::Big => value.to_be_bytes(),
+            })
+        }
+    )*};
+}
+
+impl Encoder<'_> {
+    integer_writers!(u16, u32, i32, u64);
+
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.out.extend_from_slice(bytes);
+        self
+    }
+
+    #[inline]
+    pub fn u64_if(&mut self, present: bool, value: u64) -> &mut Self {
+        if present { self.u64(value) } else { self }
+    }
+
+    pub fn words(&mut self, words: &[u64]) -> &mut Self {
+        words.iter().fold(self, |encoder, &word| encoder.u64(word))
+    }
+
+    /// Appends a word of bit fields, given in the little-endian layout.
+    pub fn bit_fields(&mut self, word: u64, widths: impl DoubleEndedIterator<Item = u32>) -> &mut Self {
+        // Reversing the order of the fields is its own inverse, once the widths are reversed too.
+        self.u64(self.order.bit_fields(word, widths.rev()))
+    }
+
+    /// Appends `bytes`, then zeros up to `length`.
+    pub fn padded(&mut self, bytes: &[u8], length: usize) -> &mut Self {
+        let end = self.out.len() + length;
+        self.bytes(bytes).out.resize(end, 0);
+        self
+    }
+
+    pub fn counted_string(&mut self, text: &str) -> &mut Self {
+        let length = (text.len() + 1).next_multiple_of(64);
+        self.u32(length as u32).padded(text.as_bytes(), length)
+    }
+
+    /// Appends a record whose body `fill` appends. On failure nothing is appended.
+    #[inline]
+    pub fn record(&mut self, kind: u32, misc: u16, fill: impl FnOnce(&mut Self)) -> io::Result<()> {
+        let start = self.out.len();
+        fill(self.u32(kind).u16(misc).u16(0));
+        let length = self.out.len() - start;
+        let Ok(size) = u16::try_from(length) else {
+            self.out.truncate(start);
+            let message = format!("a record of {length} bytes is too long for perf.data, which allows 65535");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        };
+        let size = if self.order == ByteOrder::Little { size.to_le_bytes() } else { size.to_be_bytes() };
+        self.out[start + 6..start + 8].copy_from_slice(&size);
+        Ok(())
+    }
+}
