@@ -1,0 +1,1 @@
+"""Measures ptframe beside perf, libipt and OpenCSD. `tests/bench/run` starts it."""

@@ -1,0 +1,142 @@
+"""The benchmark's command line."""
+
+import argparse
+import os
+import re
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+from support import tools
+from support.recordings import Recording, make_workloads
+
+from . import chart
+from .measure import Run, RunFailed, best_seconds, peak_heap_mib
+from .results import Report, Result
+from .rows import ROWS, SNAPSHOT, Row, perf_binaries
+
+
+class Benchmark:
+    """Times each command once, however many rows use it."""
+
+    def __init__(self, report: Report, earlier: dict[str, float]) -> None:
+        self.report = report
+        self.earlier = earlier
+        self.seconds = dict(earlier)
+
+    def measure(self, row: Row, workload: str, recording: Recording) -> Result:
+        result = Result(row.name, row.title, workload, row.target, row.headline)
+        try:
+            [job] = row.job(recording)
+            if row.against is None:
+                result.heap_mib = peak_heap_mib(job)
+                return result
+            result.seconds = self._time(workload, job)
+            result.against_seconds, fastest = self._fastest(workload, row.against(recording))
+            result.against, result.reused = fastest.label, _key(workload, fastest) in self.earlier
+            result.ratio = result.against_seconds / result.seconds
+        except RunFailed as failure:
+            result.error = str(failure)
+        return result
+
+    def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
+        """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
+        timed, failures = [], []
+        for run in runs:
+            try:
+                timed.append((self._time(workload, run), run))
+            except RunFailed as failure:
+                failures.append(str(failure))
+                self.report.notes.append(f"`{run.label}` fails on {workload}, and is left out.")
+        if not timed:
+            raise RunFailed("; ".join(failures))
+        return min(timed, key=lambda pair: pair[0])
+
+    def _time(self, workload: str, run: Run) -> float:
+        key = _key(workload, run)
+        if key not in self.seconds:
+            self.seconds[key] = best_seconds(run, self.report.repeats)
+            print(f"{self.seconds[key]:9.3f} s  {key}", file=sys.stderr)
+        if run.peer:
+            self.report.peer_seconds[key] = self.seconds[key]
+        return self.seconds[key]
+
+
+def _key(workload: str, run: Run) -> str:
+    return f"{workload}: {run.label} > {run.sink}"
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatch(name, pattern.strip()) for pattern in patterns.split(","))
+
+
+def _machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else os.uname().machine}, {len(os.sched_getaffinity(0))} cores"
+
+
+def _peers() -> list[str]:
+    packages = {"libipt": "libipt-dev", "OpenCSD": "libopencsd-dev"}
+    query = ["dpkg-query", "-W", "-f", "${source:Upstream-Version}"]
+    return [*perf_binaries(), *(f"{name} {tools.output([*query, package])}" for name, package in packages.items())]
+
+
+def _measure(options: argparse.Namespace) -> Report:
+    chosen = [(row, name) for row in ROWS if _matches(row.name, options.rows) for name in row.workloads]
+    chosen = [(row, name) for row, name in chosen if _matches(name, options.workloads)]
+    if not chosen:
+        raise SystemExit("no row matches --rows and --workloads")
+    report, earlier = Report(_machine(), options.scale, options.repeats, _peers()), {}
+    if options.reuse_peers:
+        before = Report.read(options.reuse_peers)
+        if (before.scale, before.machine) != (report.scale, report.machine):
+            raise SystemExit(f"{options.reuse_peers} is for scale {before.scale} on {before.machine}")
+        earlier = before.peer_seconds
+        report.peer_seconds |= earlier
+
+    print(f"preparing the workloads at scale {options.scale}", file=sys.stderr)
+    recordings = make_workloads(options.scale)
+    snapshot = Path(os.environ["PTFRAME_SHARED"]) / "recordings/coresight" / SNAPSHOT
+    recordings[SNAPSHOT] = Recording(snapshot, snapshot)
+    benchmark = Benchmark(report, earlier)
+    for row, name in chosen:
+        if recordings[name].path.exists():
+            report.results.append(benchmark.measure(row, name, recordings[name]))
+            # A full run is long, so an interrupted one keeps what it has.
+            options.json.write_text(report.to_json())
+        else:
+            report.notes.append(f"{name} was not measured: it is in the shared folder, which is missing.")
+    return report
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError("must be a positive whole number")
+    return int(text)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("tests/bench/run", epilog="rows: " + ", ".join(row.name for row in ROWS))
+    add = parser.add_argument
+    add("--scale", type=_positive, default=10, help="the size of the workloads (default 10)")
+    add("--rows", default="*", help="names or patterns, such as 'pt-*,report'")
+    add("--workloads", default="*", help="names or patterns, such as 'python-*'")
+    add("--repeats", type=_positive, default=3, help="runs of each command that takes under 10 s (default 3)")
+    add("--json", type=Path, default=tools.CACHE / "benchmark.json", metavar="FILE", help="where the JSON is saved")
+    add("--format", choices=["markdown", "json"], default="markdown", help="what is printed")
+    add("--reuse-peers", type=Path, metavar="JSON", help="take the peers' times from an earlier run where it has them")
+    add("--show", type=Path, metavar="JSON", help="measure nothing: print, or draw, an earlier run")
+    add("--chart", type=Path, metavar="SVG", help="draw the headline rows")
+    options = parser.parse_args()
+    try:
+        report = Report.read(options.show) if options.show else _measure(options)
+        print(report.to_json() if options.format == "json" else report.to_markdown(), end="")
+        if options.chart:
+            options.chart.write_text(chart.draw(report))
+    except OSError as error:
+        raise SystemExit(str(error)) from error
+    return int(any(result.error for result in report.results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

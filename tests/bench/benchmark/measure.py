@@ -1,0 +1,96 @@
+"""Runs one command on chosen cores, for its time or its heap."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from support import tools
+from support.compare import shell
+from support.tools import Command
+
+Sink = Literal["null", "pipe", "file"]
+# A run that takes longer varies little, and is not repeated.
+LONG_SECONDS = 10.0
+
+
+class RunFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    command: Command
+    cores: int = 1
+    sink: Sink = "null"
+    # A peer's time does not depend on ptframe, so it can be kept from an earlier run.
+    peer: bool = False
+    # A number that the command must print, to show that it did the work.
+    prints: int | None = None
+
+
+def best_seconds(run: Run, repeats: int) -> float:
+    """The shortest wall time."""
+    times: list[float] = []
+    while len(times) < repeats and min(times, default=0) < LONG_SECONDS:
+        with _started(run) as (process, start):
+            process.wait()
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_heap_mib(run: Run) -> float:
+    """The most resident anonymous memory, sampled every millisecond. Mapped files do not count."""
+    peak = 0
+    with _started(run) as (process, _):
+        while process.poll() is None:
+            with suppress(OSError):
+                if found := re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                    peak = max(peak, int(found[1]))
+            time.sleep(0.001)
+    return peak / 1024
+
+
+@contextmanager
+def _started(run: Run) -> Iterator[tuple["subprocess.Popen[bytes]", float]]:
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < run.cores:
+        raise RunFailed(f"needs {run.cores} cores")
+    with _opened(run.sink if run.prints is None else "file") as sink, tempfile.TemporaryFile() as errors:
+        # The child inherits the pinning, which spares the shortest runs the cost of starting taskset.
+        os.sched_setaffinity(0, sorted(allowed)[-run.cores :])
+        try:
+            start = time.perf_counter()
+            process = subprocess.Popen(run.command, stdin=subprocess.DEVNULL, stdout=sink, stderr=errors)
+        finally:
+            os.sched_setaffinity(0, allowed)
+        with process:
+            yield process, start
+        if process.returncode != 0:
+            errors.seek(0)
+            reason = " ".join(errors.read(300).decode(errors="replace").split())
+            raise RunFailed(f"`{shell(run.command)}` exited with {process.returncode}: {reason}")
+        if run.prints is not None and sink is not None:
+            sink.seek(0)
+            if (printed := int(sink.read())) != run.prints:
+                raise RunFailed(f"{run.label} printed {printed}, not {run.prints}")
+
+
+@contextmanager
+def _opened(sink: Sink) -> Iterator[IO[bytes] | None]:
+    if sink == "pipe":
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as reader:
+            yield reader.stdin
+    elif sink == "file":
+        with tempfile.TemporaryFile(dir=tools.CACHE) as file:
+            yield file
+    else:
+        with open(os.devnull, "wb") as null:
+            yield null

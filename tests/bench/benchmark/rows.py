@@ -1,0 +1,124 @@
+"""What is measured: each row is a job of ptframe's, what it is set against, and a target."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from support import tools
+from support.recordings import WORKLOADS, Recording
+
+from . import drivers
+from .measure import Run, RunFailed, Sink
+
+PT = [name for name in WORKLOADS if name.endswith("pt") and name != "ls-pt"]
+ETM = ["python-etm", "python-cpu-etm"]
+ONE_STREAM_AND_FOUR = ["python-pt", "mixed-pt"]
+# A trace from hardware, in the shared folder.
+SNAPSHOT = "bugfix-exact-match"
+
+Runs = Callable[[Recording], list[Run]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """The ratio is the fastest of `against` over `job`. Without `against`, the job's heap is measured, in MiB."""
+
+    name: str
+    title: str
+    workloads: Sequence[str]
+    job: Runs
+    against: Runs | None
+    target: float | None
+    headline: bool = False
+
+
+def ptframe(words: str, cores: int = 1, sink: Sink = "null", more: Callable[[Recording], str] | None = None) -> Runs:
+    """`more` gives one further argument."""
+
+    def runs(recording: Recording) -> list[Run]:
+        subcommand, *options = words.split()
+        options += ["-o", str(tools.CACHE / "exported")] if subcommand == "export" else []
+        options += [more(recording)] if more else []
+        label = f"ptframe {words} -j{cores}" + (f" ({more.__name__})" if more else "")
+        return [Run(label, recording.ptframe(subcommand, *options, f"-j{cores}"), cores, sink)]
+
+    return runs
+
+
+@cache
+def perf_binaries() -> dict[str, Path]:
+    paths = [Path("/usr/bin/perf"), *([tools.perf()] if os.environ.get("PTFRAME_PERF") else [])]
+    return {tools.output([path, "version"]).strip().replace(" version", ""): path for path in paths}
+
+
+def perf(itrace: str, sink: Sink = "null") -> Runs:
+    return lambda recording: [
+        Run(f"{name} script --itrace={itrace}", recording.perf(f"--itrace={itrace}", binary=path), sink=sink, peer=True)
+        for name, path in perf_binaries().items()
+    ]
+
+
+def library(name: str) -> Runs:
+    """A library's driver, which must find the logged number of instructions."""
+
+    def runs(recording: Recording) -> list[Run]:
+        job = tools.CACHE / f"{name}.job"
+        job.write_text(drivers.recording_job(recording) if recording.logs else drivers.snapshot_job(recording.path))
+        count = recording.count("instructions") if recording.logs else None
+        return [Run(name, [drivers.driver(name), job], peer=True, prints=count)]
+
+    return runs
+
+
+def middle_percent(recording: Recording) -> str:
+    first, last = drivers.time_span(recording.path)
+    start, end = (first + (last - first) * percent // 100 for percent in (50, 51))
+    return "--time=" + ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, end))
+
+
+def loaded_plugin(_: Recording) -> str:
+    libraries = sorted(tools.ptframe().parent.glob("lib*intel_pt*.so"))
+    if not libraries:
+        raise RunFailed("the intel-pt shared object is not beside ptframe")
+    return f"--plugin={libraries[0]}"
+
+
+STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
+ROWS = [
+    Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 15, True),
+    Row("pt-bolt", "PT `export --format bolt` against the same", PT, ptframe("export --format bolt"), perf("e"), 12),
+    Row("pt-text", "PT `decode --itrace=be` against perf's", PT, ptframe(TEXT), perf("be"), 25, True),
+    Row("pt-libipt", "PT `stats` against libipt's block decoder", PT, ptframe(STATS), library("libipt"), 10, True),
+    Row("etm-stats", "ETM `stats` against perf's sparse samples", ETM, ptframe(STATS), perf("i100000000i"), 30, True),
+    Row("etm-opencsd", "ETM `stats` against OpenCSD", ETM, ptframe(STATS), library("opencsd"), 15, True),
+    Row("etm-hardware", "The same on a trace from hardware", [SNAPSHOT], ptframe(STATS), library("opencsd"), None),
+    Row("etm-text", "ETM `decode --itrace=be` against perf's", ETM, ptframe(TEXT), perf("be"), 30, True),
+    Row("bts-text", "BTS `decode --itrace=be` against perf's", ["gzip-bts"], ptframe(TEXT), perf("be"), 10, True),
+    Row("report", "`report` against `perf script --itrace=cre`", PT, ptframe("report"), perf("cre"), 15, True),
+    Row("folded", "`export --format folded` against the same", PT, ptframe(FOLDED), perf("cre"), 15),
+    Row("cores-stats", "`stats` on two cores against one", ONE_STREAM_AND_FOUR, ptframe(STATS, 2), ptframe(STATS), 1.8),
+    Row("cores-text", "Text on two cores against one", ONE_STREAM_AND_FOUR, ptframe(TEXT, 2), ptframe(TEXT), 1.8),
+    Row(
+        "time-range",
+        "`--time` over 1% against decoding all",
+        ["mixed-pt", "mixed-cyc-pt"],
+        ptframe(TEXT, more=middle_percent),
+        ptframe(TEXT),
+        20,
+    ),
+    Row("start-up", "A tiny recording against perf", ["ls-pt"], ptframe(TEXT), perf("be"), 3),
+    Row("pipe", "Text into a pipe against perf's", ["python-pt"], ptframe(TEXT, 1, "pipe"), perf("be", "pipe"), None),
+    Row("file", "Text into a file against perf's", ["python-pt"], ptframe(TEXT, 1, "file"), perf("be", "file"), None),
+    Row(
+        "plugin",
+        "`stats` with the loaded plugin against the built-in",
+        ["python-pt", "gzip-pt"],
+        ptframe(STATS, more=loaded_plugin),
+        ptframe(STATS),
+        None,
+    ),
+    Row("heap-stats", "Peak heap of `stats -j2`", [*PT, *ETM, "gzip-bts"], ptframe(STATS, 2), None, 256),
+    Row("heap-text", "Peak heap of `decode --itrace=be -j2`", [*PT, *ETM, "gzip-bts"], ptframe(TEXT, 2), None, 256),
+]

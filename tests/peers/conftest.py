@@ -1,0 +1,61 @@
+"""Fixtures for all tests. Helpers that need no set-up are in `support`."""
+
+from functools import partial
+
+import pytest
+
+from support import tools
+from support.recordings import Log, make_workloads, record, record_programs
+
+
+@pytest.fixture(scope="session", autouse=True)
+def reference_is_perf_6_12():
+    assert tools.output([tools.perf(), "version"]).startswith("perf version 6.12")
+
+
+@pytest.fixture(scope="session")
+def workloads():
+    """The workloads at scale 1, by name."""
+    return make_workloads(1)
+
+
+@pytest.fixture(scope="session")
+def scenarios(tmp_path_factory):
+    """The folder that holds guest-pt, nvhe-etm and vhe-etm."""
+    folder = tmp_path_factory.mktemp("scenarios")
+    tools.output([tools.shared() / "scenarios/make-scenarios", folder])
+    return folder
+
+
+@pytest.fixture
+def programs(tmp_path):
+    """`programs("pt --long-tnt", "demo")` records small programs."""
+    return partial(record_programs, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def hosted_program(tmp_path_factory):
+    """`hosted_program("signals.c", "pt")` builds a file of programs/ with the system's libraries, and records a run."""
+    logs = {}
+
+    def build(source, encoding):
+        if source not in logs:
+            binary = tmp_path_factory.mktemp("hosted") / source.partition(".")[0]
+            compiler = "gcc" if source.endswith(".c") else "g++"
+            path = tools.ROOT / "tests/peers/programs" / source
+            tools.output([compiler, "-O1", "-g", "-fno-inline", "-o", binary, path])
+            tools.output([tools.ROOT / "fixtures/log-run", "x86-64", binary, binary])
+            logs[source] = Log(binary, "x86-64")
+        log, folder = logs[source], tmp_path_factory.mktemp("recording")
+        meta = log.path.with_suffix(".meta").read_text().splitlines()
+        files = {line.split()[4] for line in meta if line.startswith("M ")} - {"//anon"}
+        tools.output(["cp", "--parents", *files, folder])
+        return record(folder / "perf.data", encoding, [log], folder)
+
+    return build
+
+
+def pytest_sessionfinish(session):
+    """A skipped test proves nothing, so it fails the run."""
+    if session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,106 @@
+"""Recordings of logged executions, and the commands that decode them."""
+
+import fcntl
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import tools
+from .tools import Command
+
+FIRST_PID = 4001
+PROGRAMS = ["demo", "recursion", "tail_calls", "long_jump", "retpoline", "coroutine", "shapes"]
+ONE_SLICE = "--slice-blocks=1000000000"
+
+# The logs in each workload, in the order of their process ids.
+WORKLOADS = {
+    "ls-pt": ["ls"],
+    "python-pt": ["python3"],
+    "python-noretcomp-pt": ["python3"],
+    "gzip-pt": ["gzip"],
+    "cc1-pt": ["cc1"],
+    "mixed-pt": ["python3", "gzip", "cc1"],
+    "mixed-cyc-pt": ["python3", "gzip", "cc1"],
+    "mawk-pt": ["mawk"],
+    "xz-pt": ["xz"],
+    "gzip-bts": ["gzip-short"],
+    "python-etm": ["python3-arm"],
+    "python-cpu-etm": ["python3-arm"],
+}
+
+
+@dataclass(frozen=True)
+class Log:
+    """An execution as QEMU logged it."""
+
+    path: Path
+    isa: str
+
+    def branches(self) -> Command:
+        """Prints `from to` for each taken branch."""
+        return [tools.builder(), "branches", self.isa, self.path]
+
+    def counts(self) -> dict[str, int]:
+        """`instructions` and `taken_branches`."""
+        counts: dict[str, int] = json.loads(tools.output([tools.builder(), "counts", self.isa, self.path]))
+        return counts
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    symfs: Path
+    logs: Sequence[Log] = ()
+
+    def ptframe(self, subcommand: str, *options: str | Path) -> Command:
+        return [tools.ptframe(), subcommand, "-i", self.path, "--symfs", self.symfs, *options]
+
+    def perf(self, *options: str | Path, binary: Path | None = None) -> Command:
+        """`perf script`. Without `--symfs` it would read code from separate debug files."""
+        return [binary or tools.perf(), "script", "-i", self.path, "--symfs", self.symfs, *options]
+
+    def count(self, key: str) -> int:
+        """A count of the logs, over all processes."""
+        return sum(log.counts()[key] for log in self.logs)
+
+
+def record(path: Path, encoding: str, logs: Sequence[Log], symfs: Path) -> Recording:
+    """`encoding` is a format of `ptframe-fixtures record` and its options, such as `pt --long-tnt`."""
+    name, *options = encoding.split()
+    tools.output([tools.builder(), "record", name, path, *(log.path for log in logs), f"--root={symfs}", *options])
+    return Recording(path, symfs, logs)
+
+
+def record_programs(folder: Path, encoding: str, *names: str) -> Recording:
+    """Records programs of fixtures/programs, which run at once."""
+    isa = "arm64" if encoding.startswith("etm") else "x86-64"
+    symfs = tools.ROOT / "fixtures/programs" / isa
+    return record(folder / "perf.data", encoding, [Log(symfs / name, isa) for name in names], symfs)
+
+
+def make_workloads(scale: int) -> dict[str, Recording]:
+    """The workloads, by name. They are made again when the builder's source has changed."""
+    folder = tools.CACHE / f"workloads-{scale}"
+    folder.mkdir(parents=True, exist_ok=True)
+    stamp, version = folder / "version", _builder_version()
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != version:
+            stamp.unlink(missing_ok=True)
+            script = tools.ROOT / "fixtures/make-workloads"
+            tools.output(["env", f"PTFRAME_FIXTURES_BIN={tools.builder()}", script, folder, str(scale)], timeout=7200)
+            stamp.write_text(version)
+    return {name: _workload(folder, name) for name in WORKLOADS}
+
+
+def _workload(folder: Path, name: str) -> Recording:
+    isa, symfs = ("arm64", "arm64") if name.endswith("etm") else ("x86-64", "root")
+    return Recording(folder / f"{name}.data", folder / symfs, [Log(folder / log, isa) for log in WORKLOADS[name]])
+
+
+def _builder_version() -> str:
+    patterns = ["fixtures/src/**/*.rs", "fixtures/log-*", "fixtures/*workload*", "sdk/testkit/src/recording/*.rs"]
+    sources = sorted(path for pattern in patterns for path in tools.ROOT.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
