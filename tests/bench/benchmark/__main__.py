@@ -1,6 +1,7 @@
 """The benchmark's command line."""
 
 import argparse
+import json
 import os
 import re
 import sys
@@ -23,10 +24,12 @@ class Benchmark:
         self.report = report
         self.earlier = earlier
         self.seconds = dict(earlier)
+        self.checked: set[str] = set()
 
     def measure(self, row: Row, workload: str, recording: Recording) -> Result:
         result = Result(row.name, row.title, workload, row.target, row.headline)
         try:
+            self._check(workload, recording)
             [job] = row.job(recording)
             if row.against is None:
                 result.heap_mib = peak_heap_mib(job)
@@ -39,17 +42,29 @@ class Benchmark:
             result.error = str(failure)
         return result
 
+    def _check(self, workload: str, recording: Recording) -> None:
+        """The time of a wrong answer means nothing. This also brings the files into the page cache."""
+        if workload in self.checked or not recording.logs:
+            return
+        try:
+            found = json.loads(tools.output(recording.ptframe("stats", "--json"), timeout=3600))["taken_branches"]
+        except (AssertionError, ValueError, KeyError) as error:
+            raise RunFailed(f"`stats --json` gives no count: {' '.join(str(error).split())}") from error
+        if found != (logged := recording.count("taken_branches")):
+            raise RunFailed(f"ptframe finds {found} taken branches, but the log has {logged}")
+        self.checked.add(workload)
+
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
         """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
-        timed, failures = [], []
+        timed, failures = [], {}
         for run in runs:
             try:
                 timed.append((self._time(workload, run), run))
             except RunFailed as failure:
-                failures.append(str(failure))
-                self.report.notes.append(f"`{run.label}` fails on {workload}, and is left out.")
+                failures[run.label] = str(failure)
         if not timed:
-            raise RunFailed("; ".join(failures))
+            raise RunFailed("; ".join(failures.values()))
+        self.report.notes += [f"`{label}` fails on {workload}, and is left out." for label in failures]
         return min(timed, key=lambda pair: pair[0])
 
     def _time(self, workload: str, run: Run) -> float:

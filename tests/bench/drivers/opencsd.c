@@ -24,7 +24,7 @@ static void decode(dcd_tree_handle_t tree, const struct range *trace) {
 int main(int argc, char **argv) {
     FILE *job = open_job(argc, argv);
     dcd_tree_handle_t tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED, OCSD_DFRMTR_FRAME_MEM_ALIGN);
-    require(tree && ocsd_dt_set_gen_elem_outfn(tree, count, NULL) == OCSD_OK, "a decode tree is made");
+    require(tree != NULL, "a decode tree is made");
     ocsd_etmv4_cfg source = {.arch_ver = ARCH_V8, .core_prof = profile_CortexA};
     struct range range;
     for (char line[4352]; fgets(line, sizeof line, job);) {
@@ -33,6 +33,8 @@ int main(int argc, char **argv) {
                    &source.reg_idr8, &source.reg_configr, &source.reg_traceidr) == 6) {
             unsigned char id;
             error = ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, OCSD_CREATE_FLG_FULL_DECODER, &source, &id);
+            /* The callback reaches only the decoders that exist when it is set. */
+            if (error == OCSD_OK) error = ocsd_dt_set_gen_elem_outfn(tree, count, NULL);
         } else if (parse_range(line, "code", &range)) {
             error = ocsd_dt_add_buffer_mem_acc(tree, range.address, OCSD_MEM_SPACE_ANY, map_range(&range), range.size);
         } else if (parse_range(line, "trace", &range)) {
