@@ -56,18 +56,19 @@ impl Events {
                 attr.name.clone_from(&described.name);
             }
         }
-        // simpleperf has a line of `name,type,config` for each event.
+        // simpleperf has a line of `name,type,config` for each event. It sets a trace PMU's config afterwards.
+        let key = |kind: u32, config: u64| (kind, if kind > attr_type::BREAKPOINT { 0 } else { config });
         let lines = features.meta_info.get("event_type_info").map_or("", String::as_str).lines();
         let known: FxHashMap<(u32, u64), &str> = lines
             .filter_map(|line| {
                 let mut fields = line.rsplitn(3, ',');
                 let (config, kind) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-                Some(((kind, config), fields.next()?))
+                Some((key(kind, config), fields.next()?))
             })
             .collect();
         for index in 0..self.attrs.len() {
             let attr = &self.attrs[index];
-            self.attrs[index].name = match (self.tracepoint(attr), known.get(&(attr.kind, attr.config))) {
+            self.attrs[index].name = match (self.tracepoint(attr), known.get(&key(attr.kind, attr.config))) {
                 _ if !attr.name.is_empty() => continue,
                 (Some(tracepoint), _) => format!("{}:{:.255}", tracepoint.system, tracepoint.name),
                 (None, Some(name)) => format!("{name:.255}"),

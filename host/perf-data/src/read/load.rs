@@ -11,6 +11,8 @@ use crate::format::header::{self, FileHeader, PIPE_HEADER_SIZE, SECTION_SIZE, Se
 use crate::tracepoint::parse_tracing_data;
 use crate::{Error, EventUpdate, Record, Result, Warning, feature, kind};
 
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
 impl PerfData {
     pub(super) fn load(main: Part, directory: Directory) -> Result<Self> {
         let order = header::byte_order(main.bytes())?;
@@ -44,6 +46,8 @@ impl PerfData {
         }
         data.events.describe(&data.features);
         data.check_and_time(&mut records)?;
+        data.refuse_compressed_trace()?;
+        data.warn_of_unknown_kinds(&records);
         data.by_time = order::by_time(&records);
         data.in_file_order = records;
         Ok(data)
@@ -192,6 +196,32 @@ impl PerfData {
             _ => {}
         }
         Ok(())
+    }
+
+    /// perf never compresses trace. A decoder would take what simpleperf has compressed for damage.
+    fn refuse_compressed_trace(&self) -> Result<()> {
+        let is_zstd =
+            |record: &&RecordRef| self.aux_buffer(**record).is_some_and(|buffer| buffer.data.starts_with(&ZSTD_MAGIC));
+        match self.aux_records.first().filter(|_| self.features.is_simpleperf()).filter(is_zstd) {
+            Some(record) => Err(Error::malformed(
+                "trace that simpleperf has compressed is not supported (record without -z); it starts",
+                record.offset(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn warn_of_unknown_kinds(&mut self, records: &[RecordRef]) {
+        let mut unknown =
+            records.iter().filter(|record| !kind::has_origin(record.kind) && kind::name(record.kind) == "UNKNOWN");
+        if let Some(first) = unknown.next() {
+            let (count, place) = (unknown.count() + 1, self.parts[first.part()].place(first.offset()));
+            let message = format!(
+                "records of unknown types are skipped ({count} in all); the first has type {} and is at {place}",
+                first.kind
+            );
+            self.warnings.push(Warning { message, offset: first.offset(), data_lost: false });
+        }
     }
 
     /// Parses every record of the kernel's once, for its time, and so that parsing it again cannot fail.

@@ -19,6 +19,9 @@ use crate::ByteOrder;
 use crate::text::{append, escape};
 use expression::PrintFormat;
 
+/// A probe has at most 128 arguments.
+const MAX_FIELDS: usize = 512;
+
 /// Gives the kernel symbol that holds an address, and the offset in it.
 pub type KernelSymbols<'a> = &'a mut dyn FnMut(u64) -> Option<(String, u64)>;
 
@@ -48,7 +51,7 @@ impl Tracepoint {
     fn parse(system: &str, description: &str, kernel: &Arc<Kernel>) -> Option<Self> {
         let (layout, print_format) = description.split_once("\nprint fmt:").unwrap_or((description, ""));
         let value = |key| layout.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
-        let fields: Vec<_> = layout.lines().filter_map(|line| Field::parse(line, kernel)).collect();
+        let fields: Vec<_> = layout.lines().filter_map(|line| Field::parse(line, kernel)).take(MAX_FIELDS).collect();
         Some(Self {
             id: value("ID:")?.parse().ok()?,
             system: system.into(),

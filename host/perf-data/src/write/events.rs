@@ -90,12 +90,12 @@ impl SampleEncoder {
 }
 
 /// Makes events fit to share a file: perf must be able to tell their records apart, and wants some settings equal.
-pub fn harmonize(attrs: &mut [Attr]) {
+pub fn harmonize(attrs: &mut [Attr], input: &[Attr]) {
     let taken: FxHashSet<u64> = attrs.iter().flat_map(|attr| attr.ids.iter().copied()).collect();
     let mut free_ids = (1_000_000_000..).filter(|id| !taken.contains(id));
     let reader = attrs.iter().find(|attr| attr.samples(READ)).or(attrs.first());
     let read_format = reader.map_or(0, |attr| attr.read_format);
-    let has_trailers = attrs.first().map_or(0, |attr| attr.flags & attr_flag::SAMPLE_ID_ALL);
+    let has_trailers = input.first().map_or(0, |attr| attr.flags & attr_flag::SAMPLE_ID_ALL);
     let identifier = if attrs.len() > 1 { IDENTIFIER } else { 0 };
     for attr in attrs {
         if attr.ids.is_empty() {

@@ -47,7 +47,7 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         let is_copy = |original: &Attr, attr: &Attr| attr.raw == original.raw && attr.ids == original.ids;
         let copied_attrs =
             input.attrs().iter().map(|original| attrs.iter().position(|attr| is_copy(original, attr))).collect();
-        events::harmonize(&mut attrs);
+        events::harmonize(&mut attrs, input.attrs());
 
         let mut buffer = vec![0; FILE_HEADER_SIZE as usize];
         let mut encoder = Encoder { out: &mut buffer, order: input.byte_order() };
@@ -112,7 +112,7 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     /// Copies a record of the input, with its trace if it is an AUXTRACE.
     ///
     /// Left out are samples of events that were not kept, records that a file holds in its header instead, and records
-    /// that perf 6.12 refuses. Other records of an event that was not kept go to the first event.
+    /// that perf 6.12 refuses. Other records of an event that was not kept go to the event that records most.
     pub fn copy(&mut self, record: RecordRef) -> io::Result<()> {
         let input = self.input;
         let bytes = input.bytes(record);
@@ -188,7 +188,8 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
             // Id 0 marks a record that perf made up, which has the first event's layout.
             None if origin.id == Some(0) => (0, 0),
             None => {
-                let attr = self.copied_attrs[origin.attr].unwrap_or(0);
+                let fullest = || (0..self.attrs.len()).rev().max_by_key(|&attr| self.attrs[attr].trailer_size());
+                let attr = self.copied_attrs[origin.attr].or_else(fullest).unwrap_or(0);
                 (attr, self.attrs[attr].ids[0])
             }
         };
