@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ptframe_images::UsedFile;
 use rustc_hash::FxHashMap;
 
 use crate::Session;
@@ -56,6 +57,11 @@ impl Session {
         })
     }
 
+    /// Each kernel's vmlinux, kallsyms, kcore and list of modules, as far as they are used. It opens the kernels.
+    pub fn kernel_files(&self) -> impl Iterator<Item = (MachineId, &UsedFile)> {
+        self.kernels.iter().flat_map(|(&machine, kernel)| kernel.files.files().iter().map(move |file| (machine, file)))
+    }
+
     pub(crate) fn open_kernels(&self) -> &OpenKernels {
         self.open_kernels.get_or_init(|| {
             let mut open = OpenKernels::default();
@@ -64,8 +70,7 @@ impl Session {
                 for map in kernel.files.maps() {
                     let image = *ids.entry(Arc::as_ptr(&map.image)).or_insert_with(|| {
                         let id = ImageId((self.binaries.0.len() + open.binaries.len()) as u32);
-                        let is_kernel =
-                            ["[kernel", "[guest.kernel"].iter().any(|name| map.image.name().starts_with(name));
+                        let is_kernel = is_kernel_itself(map.image.name());
                         let kind = if is_kernel { BinaryKind::Kernel } else { BinaryKind::Module };
                         open.binaries.push(Binary { id, machine, kind, image: map.image.clone(), missing: None });
                         id
@@ -82,4 +87,9 @@ impl Session {
             open
         })
     }
+}
+
+/// Whether an image is (a section of) the kernel, and not a module.
+fn is_kernel_itself(name: &str) -> bool {
+    name.starts_with("[kernel") || name.starts_with("[guest.kernel") || name.contains("vmlinu") && !name.contains(".ko")
 }

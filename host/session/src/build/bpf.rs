@@ -21,7 +21,7 @@ pub(super) fn programs(data: &PerfData) -> Programs<'_> {
     let mut programs = Programs::default();
     let numbers = Numbers(data.byte_order());
     let mut rest = data.features().raw.get(&feature::BPF_PROG_INFO).and_then(|section| section.get(4..));
-    while let Some((arrays, info, payload, after)) = rest.and_then(|entry| split_entry(numbers, entry)) {
+    while let Some((Entry { arrays, info, payload }, after)) = rest.and_then(|entry| split_entry(numbers, entry)) {
         if arrays & NEEDED_ARRAYS == NEEDED_ARRAYS {
             programs.extend(numbers.u32(info, ID).zip(functions(numbers, info, payload)));
         }
@@ -30,11 +30,18 @@ pub(super) fn programs(data: &PerfData) -> Programs<'_> {
     programs
 }
 
-/// An entry's mask of arrays, its `bpf_prog_info`, the arrays, and the entries after it.
-fn split_entry(numbers: Numbers, entry: &[u8]) -> Option<(u64, &[u8], &[u8], &[u8])> {
+struct Entry<'a> {
+    /// Which arrays `payload` holds.
+    arrays: u64,
+    info: &'a [u8],
+    payload: &'a [u8],
+}
+
+/// The first entry, and those after it.
+fn split_entry(numbers: Numbers, entry: &[u8]) -> Option<(Entry<'_>, &[u8])> {
     let (info, rest) = entry.get(16..)?.split_at_checked(numbers.u32(entry, 0)? as usize)?;
     let (payload, rest) = rest.split_at_checked(numbers.u32(entry, 4)? as usize)?;
-    Some((numbers.u64(entry, 8)?, info, payload, rest))
+    Some((Entry { arrays: numbers.u64(entry, 8)?, info, payload }, rest))
 }
 
 fn functions<'a>(numbers: Numbers, info: &[u8], payload: &'a [u8]) -> Option<Vec<(u64, &'a [u8])>> {

@@ -3,6 +3,7 @@
 use ptframe_perf_data::{PerfData, Record, RecordRef, kind};
 
 use super::clock::Clock;
+use super::threads::vcpu_of_name;
 use super::{Builder, Source, changes_state};
 use crate::machine::MachineId;
 use crate::{Error, GuestData, Result};
@@ -57,11 +58,10 @@ impl Builder<'_> {
 
 /// The pid, tid and virtual CPU of each thread that QEMU has named for one.
 fn vcpu_threads(host: &PerfData) -> Result<Vec<(i32, i32, u32)>> {
-    let vcpu = |name| str::from_utf8(name).ok()?.strip_prefix("CPU ")?.strip_suffix("/KVM")?.parse().ok();
     let mut threads = Vec::new();
     for &record in host.records().iter().filter(|record| record.kind == kind::COMM) {
         if let Record::Comm(comm) = host.parse(record)? {
-            threads.extend(vcpu(comm.name).map(|vcpu| (comm.pid, comm.tid, vcpu)));
+            threads.extend(vcpu_of_name(comm.name).map(|vcpu| (comm.pid, comm.tid, vcpu)));
         }
     }
     Ok(threads)

@@ -20,6 +20,8 @@ const BPF_PROGRAM_LOADED: u16 = 1;
 /// What a recording says about a kernel. The kernel announces no modules, so this holds for the whole recording.
 #[derive(Default)]
 pub(super) struct Description {
+    /// The vmlinux that the recorder found, by which perf then calls the kernel.
+    listed_path: Option<String>,
     build_id: Option<BuildId>,
     /// A symbol and the address that it had.
     reference: Option<(String, u64)>,
@@ -35,8 +37,9 @@ impl Description {
         let file = name.rsplit('/').next().unwrap_or(name);
         if reference_symbol(name).is_some() {
             self.build_id = Some(id);
-        } else if name.starts_with('/') && !file.contains(".ko") {
-            self.build_id.get_or_insert(id);
+        } else if self.build_id.is_none() && !name.starts_with('[') && !file.contains(".ko") && name.contains("vmlinu")
+        {
+            (self.listed_path, self.build_id) = (Some(name.into()), Some(id));
         }
     }
 
@@ -120,26 +123,25 @@ impl Builder<'_> {
 
     /// `None` if nothing speaks of the kernel.
     fn describe_kernel(&mut self, machine: MachineId) -> Option<Kernel> {
-        let (options, root) = (self.options, self.guest_root(machine));
+        let options = self.options;
+        let has_mounted_proc = self.guest_root(machine).is_some_and(|root| root.join("proc/kallsyms").exists());
         let described = self.kernels.remove(&machine);
         let has_kcore = described.as_ref().is_some_and(|kernel| kernel.kcore_dir.is_some());
-        let (vmlinux, kallsyms, module_list) = match (machine, &root) {
-            (MachineId::Host, _) => (options.vmlinux.clone(), options.kallsyms.clone(), None),
-            (MachineId::Guest(1..), _) if has_kcore => (None, None, None),
-            (_, Some(root)) => {
-                let proc_file = |name| Some(root.join("proc").join(name)).filter(|path| path.exists());
-                (options.guest_vmlinux.clone(), proc_file("kallsyms"), proc_file("modules"))
-            }
-            (_, None) => (options.guest_vmlinux.clone(), options.guest_kallsyms.clone(), options.guest_modules.clone()),
+        let (vmlinux, kallsyms, module_list) = match machine {
+            MachineId::Host => (options.vmlinux.clone(), options.kallsyms.clone(), None),
+            // The options name the files of guests that bring none of their own.
+            MachineId::Guest(1..) if has_kcore || has_mounted_proc => (None, None, None),
+            _ => (options.guest_vmlinux.clone(), options.guest_kallsyms.clone(), options.guest_modules.clone()),
         };
-        let kernel = described.or_else(|| (vmlinux.is_some() || kallsyms.is_some()).then(Description::default))?;
+        let has_files = vmlinux.is_some() || kallsyms.is_some() || has_mounted_proc;
+        let kernel = described.or_else(|| has_files.then(Description::default))?;
         let lowest_address = kernel.lowest_address();
-        let Description { build_id, reference, extent, modules, trampolines, kcore_dir } = kernel;
-        let name = match machine {
+        let Description { listed_path, build_id, reference, extent, modules, trampolines, kcore_dir } = kernel;
+        let name = listed_path.unwrap_or_else(|| match machine {
             MachineId::Host => "[kernel.kallsyms]".into(),
             MachineId::DEFAULT_GUEST => "[guest.kernel.kallsyms]".into(),
             MachineId::Guest(pid) => format!("[guest.kernel.kallsyms.{pid}]"),
-        };
+        });
         let files = self.finder_for(machine).kernel(KernelOptions {
             name,
             guest: machine.is_guest(),
@@ -152,7 +154,7 @@ impl Builder<'_> {
             kallsyms,
             module_list,
             kcore_dir,
-            ..KernelOptions::default()
+            cpus: self.cpu_counts.get(&machine).copied().unwrap_or(0),
         });
         Some(Kernel { files, lowest_address })
     }

@@ -75,6 +75,7 @@ struct Builder<'a> {
     timeline: Timeline,
     machines: BTreeMap<MachineId, Machine>,
     kernels: BTreeMap<MachineId, kernels::Description>,
+    cpu_counts: FxHashMap<MachineId, u32>,
     spaces: Spaces,
     binaries: Binaries,
     /// The build ids that the recording lists by name.
@@ -96,6 +97,7 @@ impl<'a> Builder<'a> {
             timeline: Timeline::default(),
             machines: BTreeMap::new(),
             kernels: BTreeMap::new(),
+            cpu_counts: FxHashMap::default(),
             spaces: Spaces::default(),
             binaries: Binaries::default(),
             build_ids: FxHashMap::default(),
@@ -114,7 +116,9 @@ impl<'a> Builder<'a> {
     fn play(&mut self, data: &PerfData) -> Result<()> {
         self.keeps_exited_threads = !data.is_pipe() && data.features().raw.contains_key(&feature::AUXTRACE);
         for entry in data.id_entries() {
-            if let (Some(machine_pid), Some(vcpu), Some(tid)) = (entry.machine_pid, entry.vcpu, entry.tid) {
+            let Some(machine_pid) = entry.machine_pid else { continue };
+            self.machine(MachineId::Guest(machine_pid));
+            if let Some((tid, vcpu)) = entry.tid.zip(entry.vcpu) {
                 self.add_vcpu(machine_pid, tid, vcpu);
             }
         }
@@ -155,7 +159,8 @@ impl<'a> Builder<'a> {
     }
 
     fn apply(&mut self, source: &Source<'_>, record: RecordRef) -> Result<()> {
-        if !changes_state(record) && !(record.kind == kind::SAMPLE && source.sched_switch.is_some()) {
+        let may_switch = record.kind == kind::SAMPLE && source.sched_switch.is_some();
+        if !changes_state(record) && !may_switch {
             return Ok(());
         }
         let origin = source.data.origin(record);
@@ -209,6 +214,7 @@ impl<'a> Builder<'a> {
                 self.build_ids.insert((machine, name), id);
             }
         }
+        self.cpu_counts.insert(source.machine, source.data.features().cpus_available.unwrap_or(0));
         for folder in source.data.kcore_dirs() {
             let machine = folder.machine_pid.map_or(source.machine, MachineId::Guest);
             self.machine(machine);

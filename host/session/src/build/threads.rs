@@ -8,6 +8,14 @@ use crate::machine::MachineId;
 
 impl Builder<'_> {
     pub(super) fn rename(&mut self, machine: MachineId, comm: &Comm<'_>) {
+        // Where ID_INDEX does not give the thread of a virtual CPU, its name does.
+        if let Some(vcpu) = vcpu_of_name(comm.name)
+            && machine == MachineId::Host
+            && self.machines.contains_key(&MachineId::Guest(comm.pid))
+            && !self.vcpus.contains_key(&comm.tid)
+        {
+            self.add_vcpu(comm.pid, comm.tid, vcpu);
+        }
         let now = self.timeline.now();
         let (machine, spaces) = self.machine(machine);
         machine.see_thread(spaces, now, comm.pid, comm.tid);
@@ -58,4 +66,9 @@ impl Builder<'_> {
             machine.run(now, cpu, thread.1, switch_time);
         }
     }
+}
+
+/// QEMU names the thread of each virtual CPU `CPU N/KVM`.
+pub(super) fn vcpu_of_name(comm: &[u8]) -> Option<u32> {
+    str::from_utf8(comm).ok()?.strip_prefix("CPU ")?.strip_suffix("/KVM")?.parse().ok()
 }
