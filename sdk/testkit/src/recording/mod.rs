@@ -61,6 +61,7 @@ pub struct Recording {
     /// `None` in a per-thread recording.
     cpus: Option<u32>,
     timed: bool,
+    has_cpu: bool,
     cursor: Cursor,
     events: Vec<Event>,
     /// The dummy event that carries the sideband. It is written after the others.
@@ -87,6 +88,7 @@ struct Cursor {
 struct Guest {
     machine_pid: u32,
     vcpu: u32,
+    host_tid: u32,
 }
 
 /// One opening of an event, which has a sample id of its own. `owner` is a CPU or a thread.
@@ -118,6 +120,7 @@ impl Recording {
         Recording {
             cpus: None,
             timed: false,
+            has_cpu: false,
             cursor: Cursor { pid: 1000, tid: 1000, cpu: 0, time: 0, guest: None },
             events: Vec::new(),
             tracking: Event::tracking(),
@@ -132,13 +135,26 @@ impl Recording {
 
     /// A recording with a trace queue for each CPU, whose records carry times and CPUs.
     pub fn per_cpu(cpus: u32) -> Recording {
-        Recording { cpus: Some(cpus), timed: true, queues: (0..cpus).collect(), ..Recording::per_thread() }
+        Recording {
+            cpus: Some(cpus),
+            timed: true,
+            has_cpu: true,
+            queues: (0..cpus).collect(),
+            ..Recording::per_thread()
+        }
     }
 
     /// Says whether records carry times. Call it before the first record.
     pub fn timed(mut self, timed: bool) -> Recording {
         assert!(self.ids.is_empty(), "`timed` must come before the first record that has a sample id");
         self.timed = timed;
+        self
+    }
+
+    /// Makes a per-thread recording's records carry CPUs, as AUX_OUTPUT_HW_ID needs. Call it before the first record.
+    pub fn with_cpu(mut self) -> Recording {
+        assert!(self.ids.is_empty(), "`with_cpu` must come before the first record that has a sample id");
+        self.has_cpu = true;
         self
     }
 
@@ -160,7 +176,7 @@ impl Recording {
         self
     }
 
-    /// Moves the cursor to a CPU. It has no effect on a per-thread recording.
+    /// Moves the cursor to a CPU. A per-thread recording ignores it, unless it is [`with_cpu`](Self::with_cpu).
     pub fn cpu(&mut self, cpu: u32) -> &mut Self {
         self.cursor.cpu = cpu;
         self
@@ -173,8 +189,9 @@ impl Recording {
     }
 
     /// Gives later records a sample id that ID_INDEX assigns to a guest, as `perf inject --guest-data` does.
+    /// The cursor must be on the host's thread that runs the vCPU.
     pub fn guest(&mut self, machine_pid: u32, vcpu: u32) -> &mut Self {
-        self.cursor.guest = Some(Guest { machine_pid, vcpu });
+        self.cursor.guest = Some(Guest { machine_pid, vcpu, host_tid: self.cursor.tid });
         self
     }
 
@@ -205,7 +222,7 @@ impl Recording {
         if self.timed {
             body = body.u64(self.cursor.time);
         }
-        if self.cpus.is_some() {
+        if self.has_cpu {
             body = body.u32(self.cursor.cpu).u32(0);
         }
         let id = self.sample_id(event);

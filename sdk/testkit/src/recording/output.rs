@@ -109,6 +109,7 @@ impl Recording {
             for &(source, &id) in entries {
                 let owner = u64::from(source.owner);
                 let (cpu, tid) = if self.cpus.is_some() { (owner, u64::MAX) } else { (u64::MAX, owner) };
+                let tid = source.guest.map_or(tid, |guest| guest.host_tid.into());
                 body = body.words(&[id, queues.get(&source.owner).copied().unwrap_or(0), cpu, tid]);
             }
             if entries.iter().any(|(source, _)| source.guest.is_some()) {

@@ -76,7 +76,7 @@ impl Recording {
     }
 
     pub(super) fn common_sample_type(&self) -> u64 {
-        (if self.timed { sample_type::TIME } else { 0 }) | self.cpus.map_or(0, |_| sample_type::CPU)
+        (if self.timed { sample_type::TIME } else { 0 }) | (if self.has_cpu { sample_type::CPU } else { 0 })
     }
 }
 
