@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::bytes::Bytes;
-use crate::elf::{self, Elf};
+use crate::elf::{self, Elf, Origins};
 use crate::find::File;
 use crate::kernel::short_name;
 use crate::lines::Dwarf;
@@ -24,6 +24,7 @@ pub struct Image {
     symbols: OnceLock<SymbolTable>,
     line_files: OnceLock<Vec<File>>,
     dwarf: OnceLock<Option<Dwarf>>,
+    origins: OnceLock<Origins>,
 }
 
 /// What opening an image finds out.
@@ -123,6 +124,7 @@ impl Image {
             symbols: OnceLock::new(),
             line_files: OnceLock::new(),
             dwarf: OnceLock::new(),
+            origins: OnceLock::new(),
         }
     }
 
@@ -214,9 +216,15 @@ impl Image {
         }
     }
 
-    /// What `perf script -F srcline` prints: `file.c:12`, or `libc.so.6[29d90]` where there is no line.
+    /// What `perf script -F srcline` prints: `file.c:12`, `??:0` for a function without lines in a file that has some, and
+    /// otherwise `libc.so.6[29d90]`.
     pub fn source_line_text(&self, offset: u64, full_path: bool) -> String {
-        match self.source_line(offset) {
+        let without_line = || {
+            let file = self.line_files().first()?.elf.as_deref()?;
+            let file = self.origins.get_or_init(|| Origins::new(file)).file_at(self.address_of(offset))?;
+            Some(SourceLine { file, line: 0 })
+        };
+        match self.source_line(offset).or_else(without_line) {
             Some(line) if full_path => format!("{line:#}"),
             Some(line) => line.to_string(),
             None => format!("{}[{:x}]", short_name(&self.name), self.address_of(offset)),

@@ -1,6 +1,7 @@
 //! ELF files of either class and byte order, reduced to what code and names need.
 
 mod layout;
+mod origins;
 mod plt;
 pub(crate) mod symbols;
 
@@ -9,6 +10,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{CompressionHeader, FileHeader, NoteIterator, ProgramHeader, Rel, Rela, SectionHeader, Sym};
 
 pub use layout::{Layout, Machine, Segment};
+pub(crate) use origins::Origins;
 
 use crate::bytes::Bytes;
 use crate::text::c_string;
