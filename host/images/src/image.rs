@@ -165,7 +165,8 @@ impl Image {
         self.contents.long_name.as_deref().unwrap_or(&self.name)
     }
 
-    /// What perf prints as `dsoff`. It is `offset` itself, except in a kernel module, whose bytes start at its `.text`.
+    /// What perf prints as `dsoff`. It is `offset` itself, except where the bytes start at the code: in a kernel
+    /// module, or in a JIT's function.
     pub fn file_offset(&self, offset: u64) -> u64 {
         offset.wrapping_add(self.contents.position)
     }

@@ -52,6 +52,10 @@ impl Origins {
     pub fn file_at(&self, address: u64) -> Option<String> {
         let before = &self.symbols[..self.symbols.partition_point(|origin| origin.address <= address)];
         let origin = before.last().filter(|origin| address < origin.section_end)?;
-        Some(origin.file.map_or("??".into(), |name| String::from_utf8_lossy(c_string(&self.strings, name as usize)).into()))
+        Some(
+            origin
+                .file
+                .map_or("??".into(), |name| String::from_utf8_lossy(c_string(&self.strings, name as usize)).into()),
+        )
     }
 }

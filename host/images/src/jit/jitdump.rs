@@ -20,6 +20,8 @@ const PREFIX_SIZE: u64 = 16;
 const CODE_LOAD: u32 = 0;
 const CODE_MOVE: u32 = 1;
 const DEBUG_INFO: u32 = 2;
+/// Where the code is in the files that `perf inject --jit` writes.
+const INJECTED_CODE_OFFSET: u64 = 0x80;
 
 pub struct Jitdump {
     /// Times are in the CPU's own clock (the TSC), not in the recording's.
@@ -167,7 +169,7 @@ impl Reader<'_> {
         Some(Arc::new(Image::lazy(self.finder, &name, None, move || {
             let lines = table.map(|table| source_lines(&table, address)).unwrap_or_default();
             let function = Contents::function(code, String::from_utf8_lossy(&symbol).into(), demangle);
-            Contents { lines, sources: vec![file], ..function }
+            Contents { lines, sources: vec![file], position: INJECTED_CODE_OFFSET, ..function }
         })))
     }
 }

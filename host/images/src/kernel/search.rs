@@ -54,8 +54,9 @@ pub(super) fn search(finder: &Finder, options: &KernelOptions) -> Found {
     let Search { mut tried, problems, .. } = search;
     let code = code.ok_or_else(|| {
         let path = kallsyms.as_ref().and_then(|kallsyms| kallsyms.file.path.clone());
-        tried.extend(path.map(|path| Attempt { path, reason: Reason::KallsymsOnly }));
-        Missing::after(tried)
+        let Some(path) = path else { return Missing::after(tried) };
+        tried.push(Attempt { path, reason: Reason::KallsymsOnly });
+        Missing { reason: Reason::KallsymsOnly, tried }
     });
     Found { code, kallsyms, modules, problems, files }
 }

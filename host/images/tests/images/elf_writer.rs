@@ -1,0 +1,158 @@
+//! Writes small 64-bit little-endian ELF files, with any symbols that a test asks for.
+
+pub const LOCAL: u8 = 0x00;
+pub const GLOBAL: u8 = 0x10;
+pub const WEAK: u8 = 0x20;
+pub const LABEL: u8 = 0;
+pub const FUNCTION: u8 = 2;
+pub const TLS: u8 = 6;
+
+pub const ARM: u16 = 40;
+pub const X86_64: u16 = 62;
+pub const ARM64: u16 = 183;
+
+/// The file offset of the first section.
+pub const FIRST: u64 = 0x200;
+
+#[derive(Clone, Default)]
+struct Section {
+    name: String,
+    kind: u32,
+    flags: u64,
+    address: u64,
+    link: u32,
+    content: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct Elf {
+    pub machine: u16,
+    pub kind: u16,
+    sections: Vec<Section>,
+    symbols: Vec<u8>,
+    strings: Vec<u8>,
+    last_code: u16,
+}
+
+/// Little-endian fields, each with its size in bytes.
+pub fn fields(values: &[(u64, usize)]) -> Vec<u8> {
+    values.iter().flat_map(|(value, size)| value.to_le_bytes().into_iter().take(*size)).collect()
+}
+
+impl Elf {
+    /// A fixed-address program with `.text` at `address`.
+    pub fn new(address: u64, code: &[u8]) -> Self {
+        let empty =
+            Self { machine: X86_64, kind: 2, sections: vec![], symbols: vec![0; 24], strings: vec![0], last_code: 0 };
+        empty.code(".text", address, code)
+    }
+
+    /// Adds a section of code, with a segment of its own. Later symbols belong to it.
+    pub fn code(mut self, name: &str, address: u64, code: &[u8]) -> Self {
+        self.sections.push(Section { name: name.into(), kind: 1, flags: 6, address, link: 0, content: code.into() });
+        Self { last_code: self.sections.len() as u16, ..self }
+    }
+
+    pub fn section(mut self, name: &str, kind: u32, content: &[u8]) -> Self {
+        self.sections.push(Section { name: name.into(), kind, content: content.into(), ..Section::default() });
+        self
+    }
+
+    pub fn build_id(self, id: &[u8]) -> Self {
+        self.section(
+            ".note.gnu.build-id",
+            7,
+            &[&fields(&[(4, 4), (id.len() as u64, 4), (3, 4)]), &b"GNU\0"[..], id].concat(),
+        )
+    }
+
+    pub fn symbol(mut self, name: &str, info: u8, value: u64, size: u64) -> Self {
+        let (name_offset, section) = (self.strings.len() as u64, self.last_code.into());
+        self.symbols.extend(fields(&[(name_offset, 4), (info.into(), 2), (section, 2), (value, 8), (size, 8)]));
+        self.strings.extend(name.bytes().chain([0]));
+        self
+    }
+
+    pub fn function(self, name: &str, value: u64, size: u64) -> Self {
+        self.symbol(name, GLOBAL | FUNCTION, value, size)
+    }
+
+    /// Adds `.rela.plt`, with one slot for each name.
+    pub fn imports(mut self, names: &[&str]) -> Self {
+        let (section, mut relocations) = (std::mem::take(&mut self.last_code), Vec::new());
+        for name in names {
+            let index = self.symbols.len() as u64 / 24;
+            relocations.extend(fields(&[(0x9000 + 8 * index, 8), (7, 4), (index, 4), (0, 8)]));
+            self = self.function(name, 0, 0);
+        }
+        Self { last_code: section, ..self.section(".rela.plt", 4, &relocations) }
+    }
+
+    pub fn stripped(self) -> Self {
+        Self { symbols: Vec::new(), ..self }
+    }
+
+    /// As `objcopy --only-keep-debug` leaves it.
+    pub fn debug_only(mut self) -> Self {
+        self.sections.iter_mut().filter(|section| section.flags != 0).for_each(|section| section.kind = 8);
+        self
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let mut file = self.clone();
+        if !self.symbols.is_empty() {
+            let symtab = file.sections.len();
+            file = file.section(".symtab", 2, &self.symbols).section(".strtab", 3, &self.strings);
+            file.sections[symtab].link = symtab as u32 + 2;
+            file.sections
+                .iter_mut()
+                .filter(|section| section.kind == 4)
+                .for_each(|table| table.link = symtab as u32 + 1);
+        }
+        let names: String = file.sections.iter().map(|section| format!("{}\0", section.name)).collect();
+        let sections = file.section(".shstrtab", 3, format!("\0{names}.shstrtab\0").as_bytes()).sections;
+
+        let (mut body, mut segments, mut headers, mut name) = (Vec::new(), Vec::new(), vec![0; 64], 1);
+        for Section { name: section_name, kind, flags, address, link, content } in &sections {
+            let (offset, size) = (FIRST + body.len() as u64, content.len() as u64);
+            headers.extend(fields(&[
+                (name, 4),
+                (u64::from(*kind), 4),
+                (*flags, 8),
+                (*address, 8),
+                (offset, 8),
+                (size, 8),
+            ]));
+            headers.extend(fields(&[(u64::from(*link), 8), (1, 8), (0, 8)]));
+            if *flags != 0 && self.kind != 1 {
+                segments.extend(fields(&[
+                    (1, 4),
+                    (5, 4),
+                    (offset, 8),
+                    (*address, 8),
+                    (0, 8),
+                    (size, 8),
+                    (size, 8),
+                    (1, 8),
+                ]));
+            }
+            body.extend(content.iter().filter(|_| *kind != 8));
+            name += section_name.len() as u64 + 1;
+        }
+        let (count, table) = (sections.len() as u64, FIRST + body.len() as u64);
+        let mut head = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
+        head.extend(fields(&[
+            (self.kind.into(), 2),
+            (self.machine.into(), 2),
+            (1, 4),
+            (0, 8),
+            (64, 8),
+            (table, 8),
+            (0, 4),
+        ]));
+        head.extend(fields(&[(64, 2), (56, 2), (segments.len() as u64 / 56, 2), (64, 2), (count + 1, 2), (count, 2)]));
+        head.extend(segments);
+        head.resize(FIRST as usize, 0);
+        [head, body, headers].concat()
+    }
+}
