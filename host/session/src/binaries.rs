@@ -37,6 +37,8 @@ pub struct Binary {
     pub(crate) image: Arc<Image>,
     /// Why there is no code, when the image cannot say so itself.
     pub(crate) missing: Option<Missing>,
+    /// False for code that perf knows to have no file, and for which it prints no `dsoff`.
+    pub(crate) has_offsets: bool,
 }
 
 impl Binary {
@@ -61,7 +63,7 @@ pub(crate) struct Binaries(pub Vec<Binary>);
 impl Binaries {
     pub fn add(&mut self, machine: MachineId, kind: BinaryKind, image: impl Into<Arc<Image>>) -> ImageId {
         let id = ImageId(self.0.len() as u32);
-        self.0.push(Binary { id, machine, kind, image: image.into(), missing: None });
+        self.0.push(Binary { id, machine, kind, image: image.into(), missing: None, has_offsets: true });
         id
     }
 

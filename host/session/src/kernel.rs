@@ -72,7 +72,14 @@ impl Session {
                         let id = ImageId((self.binaries.0.len() + open.binaries.len()) as u32);
                         let is_kernel = is_kernel_itself(map.image.name());
                         let kind = if is_kernel { BinaryKind::Kernel } else { BinaryKind::Module };
-                        open.binaries.push(Binary { id, machine, kind, image: map.image.clone(), missing: None });
+                        open.binaries.push(Binary {
+                            id,
+                            machine,
+                            kind,
+                            image: map.image.clone(),
+                            missing: None,
+                            has_offsets: true,
+                        });
                         id
                     });
                     let mapping = Mapping { start: map.start, end: map.end, offset: map.offset, image };

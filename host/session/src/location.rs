@@ -16,7 +16,7 @@ pub struct Location<'a> {
     pub image: Option<(ImageId, &'a Image)>,
     /// What perf prints as `dso`: `[unknown]` when nothing is mapped.
     pub dso: &'a str,
-    /// The position in the image, which perf prints as `dsoff`. Without an image, the address.
+    /// The position in the image, by which it gives bytes, symbols and lines. Without an image, the address.
     pub offset: u64,
     /// Where the mapping starts. Without one, 0.
     pub mapping_start: u64,
@@ -32,8 +32,12 @@ impl<'a> Location<'a> {
         let binary = self.binary?;
         let is_kernel = matches!(binary.kind, BinaryKind::Kernel | BinaryKind::Module);
         let names_only = || binary.bytes().is_err_and(|missing| missing.reason == Reason::KallsymsOnly);
-        let has_no_file = binary.kind == BinaryKind::KernelGenerated || is_kernel && names_only();
-        (!has_no_file).then(|| binary.image.long_name())
+        (binary.has_offsets && !(is_kernel && names_only())).then(|| binary.image.long_name())
+    }
+
+    /// What perf prints as `dsoff`. It differs from [`Self::offset`] only in kernel modules.
+    pub fn file_offset(&self) -> u64 {
+        self.image.map_or(self.offset, |(_, image)| image.file_offset(self.offset))
     }
 }
 

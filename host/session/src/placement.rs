@@ -162,7 +162,7 @@ impl Session {
         let Thread { pid, tid, .. } = host_thread;
         let guest = self.guest_of(pid);
         let mut thread = Thread::unnamed(pid, tid);
-        if tid == pid && (self.guest_code || guest.id == MachineId::Guest(pid)) {
+        if self.guest_code && pid != -1 {
             thread.comm = format!("[guest/{pid}]").into();
         }
         let user = user.and_then(|space| self.guest_code_spaces.get(&space).copied());

@@ -154,35 +154,21 @@ impl Spaces {
     }
 
     pub fn exec(&mut self, history: &mut History<SpaceId>, now: Moment) {
-        let index = self.version_to_change(history, now, true);
-        self.versions[index].first_live_mapping = self.mappings.len() as u32;
+        let version = self.version_to_change(history, now, true);
+        let space = &mut self.versions[version];
+        space.first_live_mapping = self.mappings.len() as u32;
+        // It would show through the next program's anonymous memory.
+        space.generated = Tree::default();
     }
 
     pub fn map(&mut self, history: &mut History<SpaceId>, now: Moment, mapping: Mapping, content: Content) {
         let (space, range) = (*self.get(*history.latest()), mapping.range());
-        let is_live = |index: u32| index >= space.first_live_mapping;
-        let is_anonymous = matches!(content, Content::Anonymous | Content::AnonymousData);
-        let replaces = |index: u32| {
-            let (old, old_content) = &self.mappings[index as usize];
-            let same = old.image == mapping.image && old.offset_of(mapping.start) == mapping.offset;
-            match old_content {
-                _ if same || !is_live(index) => false,
-                Content::File | Content::Generated => true,
-                Content::Anonymous => content != Content::Generated,
-                Content::FileData | Content::AnonymousData => false,
-            }
-        };
         // A JIT that makes its code writable for a while does not lose its names by that.
-        if content == Content::AnonymousData
-            && self
-                .forest
-                .overlaps(space.mapped, range.clone())
-                .take(OVERLAPS_EXAMINED)
-                .any(|(_, index)| is_live(index) && self.mappings[index as usize].1 == Content::Anonymous)
-        {
+        if content == Content::AnonymousData && self.has_anonymous_code(&space, &range) {
             return;
         }
-        let hides_generated = !is_anonymous || !self.any(space.generated, &range, is_live);
+        let replaces = |index: u32| index >= space.first_live_mapping && self.replaces(&mapping, content, index);
+        let hides_generated = !matches!(content, Content::Anonymous | Content::AnonymousData);
         let new_version = self.any(space.mapped, &range, replaces)
             || hides_generated && self.any(space.generated, &range, replaces)
             || self.any(space.patched, &range, |_| true);
@@ -192,14 +178,29 @@ impl Spaces {
         let version = self.version_to_change(history, now, new_version);
         let space = &mut self.versions[version];
         self.forest.remove(&mut space.patched, range.clone());
-        if content == Content::Generated {
-            self.forest.insert(&mut space.generated, range, index);
-        } else {
-            if hides_generated {
-                self.forest.remove(&mut space.generated, range.clone());
-            }
-            self.forest.insert(&mut space.mapped, range, index);
+        if hides_generated {
+            self.forest.remove(&mut space.generated, range.clone());
         }
+        let layer = if content == Content::Generated { &mut space.generated } else { &mut space.mapped };
+        self.forest.insert(layer, range, index);
+    }
+
+    /// Whether `new` changes code or names that a decoder may have read from the mapping with this index.
+    fn replaces(&self, new: &Mapping, content: Content, index: u32) -> bool {
+        let (old, old_content) = self.mappings[index as usize];
+        match old_content {
+            Content::FileData | Content::AnonymousData => false,
+            Content::Anonymous if content == Content::Generated => false,
+            // Code that becomes data counts as a hole from then on, so its version must end.
+            _ => old_content != content || old.image != new.image || old.offset_of(new.start) != new.offset,
+        }
+    }
+
+    fn has_anonymous_code(&self, space: &Space, range: &Range<u64>) -> bool {
+        let mut overlaps = self.forest.overlaps(space.mapped, range.clone()).take(OVERLAPS_EXAMINED);
+        overlaps.any(|(_, index)| {
+            index >= space.first_live_mapping && self.mappings[index as usize].1 == Content::Anonymous
+        })
     }
 
     /// Takes away the generated code at `address`, and the patches to it.

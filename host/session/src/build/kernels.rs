@@ -16,6 +16,7 @@ use crate::placement::UPPER_HALF;
 use crate::spaces::{Content, Mapping};
 
 const BPF_PROGRAM_LOADED: u16 = 1;
+const OUT_OF_LINE_CODE: u16 = 2;
 
 /// What a recording says about a kernel. The kernel announces no modules, so this holds for the whole recording.
 #[derive(Default)]
@@ -85,6 +86,8 @@ impl Builder<'_> {
         }
         let (name, size) = (text(symbol.name), u64::from(symbol.len));
         let image = self.binaries.add(machine, BinaryKind::KernelGenerated, Image::from_symbol(&name, size, &name));
+        let is_bpf_glue = name.starts_with("bpf_trampoline_") || name.starts_with("bpf_dispatcher_");
+        self.binaries.get_mut(image).has_offsets = symbol.kind != OUT_OF_LINE_CODE && !is_bpf_glue;
         let mapping = Mapping { start: symbol.addr, end: symbol.addr.saturating_add(size), offset: 0, image };
         let (machine, spaces) = self.machine(machine);
         spaces.map(&mut machine.kernel, now, mapping, Content::Generated);
@@ -100,6 +103,7 @@ impl Builder<'_> {
             let binary = self.binaries.get_mut(mapping.image);
             if mapping.start == address && binary.bytes().is_err() {
                 binary.image = Arc::new(Image::from_code(binary.name(), code.into(), binary.name()));
+                binary.has_offsets = false;
             }
         }
     }

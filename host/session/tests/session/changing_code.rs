@@ -55,6 +55,7 @@ fn bpf_programs_at_one_address_have_their_own_code() {
     let spaces = [15, 35].map(|time| at(&session, time, PID).high);
     assert_eq!(spaces.map(|space| bytes(&session, space, GENERATED, 4)), [[1; 4], [2; 4]]);
     assert_eq!(name(&session, spaces[1], GENERATED), "bpf_prog_b+0x0 (bpf_prog_b)");
+    assert_eq!(session.locate(spaces[1], GENERATED).dso_with_offset(), None);
     assert!(matches!(session.code(at(&session, 45, PID).high, GENERATED), Err(MissingCode::Unmapped)));
 }
 
@@ -115,4 +116,29 @@ fn an_untimed_trace_sees_the_last_jit_code_and_is_warned() {
 fn a_missing_jitdump_is_named() {
     let session = Root::new().session(traced().mmap2(&Mapping::user("/jit-1000.dump", 0x1000, 0x1000, 0)));
     assert!(has_one_note(&session, "/jit-1000.dump"));
+}
+
+#[test]
+fn kcore_holds_generated_code_and_pokes_apply_on_top_of_it() {
+    let root = Root::new();
+    // kcore is an ELF file whose segments lie at the kernel's addresses.
+    root.write("proc/kcore", Elf::program(Machine::X86_64, KERNEL, &[1; 0x1000]).to_bytes());
+    let kallsyms = Some(root.write("proc/kallsyms", format!("{KERNEL:x} T _text\n{KERNEL:x} T _stext\n")));
+    let mut recording = traced();
+    recording.mmap(&Mapping::kernel(KERNEL, 0x800)).ksymbol("bpf_prog", KERNEL + 0x900, 0x20, 1);
+    recording.time(10).text_poke(KERNEL + 1, &[2], &[3]).text_poke(KERNEL + 0x901, &[4], &[5]);
+    let session = session(&recording, Options { kallsyms, ..root.options() });
+    let spaces = [9, 10].map(|time| at(&session, time, PID).high);
+    assert_eq!(spaces.map(|space| bytes(&session, space, KERNEL, 3)), [[1, 2, 1], [1, 3, 1]]);
+    assert_eq!(spaces.map(|space| bytes(&session, space, KERNEL + 0x900, 3)), [[1, 4, 1], [1, 5, 1]]);
+    assert_eq!(name(&session, spaces[1], KERNEL + 0x901), "bpf_prog+0x1 (bpf_prog)");
+}
+
+#[test]
+fn jit_code_does_not_outlive_an_exec() {
+    let root = Root::new();
+    let mut recording = traced();
+    recording.time_conv(Clock::IDENTITY).time(5).mmap2(&jitdump(&root, &[(10, "hot", 1)]));
+    let session = root.session(recording.time(20).exec("next").mmap2(&Mapping::user("//anon", JIT, 0x1000, 0)));
+    assert_eq!([15, 25].map(|time| session.code(at(&session, time, PID).low, JIT).is_ok()), [true, false]);
 }

@@ -43,7 +43,7 @@ fn without_a_guest_image_one_message_says_what_to_supply() {
 fn guest_code_is_read_from_the_hypervisors_process_only_on_request() {
     let root = Root::new();
     let mut recording = traced();
-    recording.comm("selftest").mmap2(&root.program("/test", 1).mapping("/test"));
+    recording.comm("selftest").mmap2(&root.program("/test", 1).mapping("/test")).fork(1000, 1001);
     let plain = root.session(&recording);
     assert!(matches!(plain.code(in_guest(&plain, 0, PID).low, TEXT), Err(MissingCode::NoGuestProcess)));
     let session = session(&recording, Options { guest_code: true, ..root.options() });
@@ -51,6 +51,7 @@ fn guest_code_is_read_from_the_hypervisors_process_only_on_request() {
     assert_eq!(who(&guest), "[guest/1000] 1000/1000");
     assert_eq!(name(&session, guest.low, TEXT), "test+0x0 (/test)");
     assert!(session.space(guest.low).machine.is_guest());
+    assert_eq!(who(&in_guest(&session, 0, 1001)), "[guest/1000] 1000/1001");
 }
 
 #[test]

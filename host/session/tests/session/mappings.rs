@@ -161,3 +161,11 @@ fn extreme_numbers_are_safe() {
         assert!(session.mappings(space).is_sorted_by(|one, next| one.end <= next.start));
     }
 }
+
+#[test]
+fn code_that_became_data_is_not_lost_to_the_next_library() {
+    let root = Root::new();
+    let (old, new) = (root.program("/old", 1).mapping("/old"), root.program("/new", 2).mapping("/new"));
+    let session = root.session(traced().time(10).mmap2(&old).time(20).mmap2(&old.data()).time(30).mmap2(&new));
+    assert_eq!([15, 35].map(|time| bytes(&session, at(&session, time, PID).low, TEXT, 1)[0]), [1, 2]);
+}
