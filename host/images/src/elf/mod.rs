@@ -39,6 +39,7 @@ pub(crate) struct Section {
     pub offset: u64,
     pub size: u64,
     pub link: u32,
+    pub info: u32,
     pub alignment: u64,
     pub entry_size: u64,
 }
@@ -102,6 +103,7 @@ impl Elf {
                 offset: section.sh_offset(endian).into(),
                 size: section.sh_size(endian).into(),
                 link: section.sh_link(endian),
+                info: section.sh_info(endian),
                 alignment: section.sh_addralign(endian).into(),
                 entry_size: section.sh_entsize(endian).into(),
             })

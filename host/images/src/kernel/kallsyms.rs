@@ -84,6 +84,13 @@ impl Kallsyms {
         self.entries.iter().find(|entry| self.text(&entry.name) == name.as_bytes()).map(|entry| entry.address)
     }
 
+    /// A module's symbols count only if it is from the traced boot.
+    pub fn globals(&self) -> impl Iterator<Item = (Box<[u8]>, u64)> {
+        let is_placed = |entry: &Entry| self.same_boot || entry.module.is_empty();
+        let globals = self.entries.iter().filter(move |entry| entry.binding != Binding::Local && is_placed(entry));
+        globals.map(|entry| (self.text(&entry.name).into(), entry.address))
+    }
+
     /// A symbol lasts until the next, but not across the gap that follows the kernel or a module.
     fn end_of(&self, index: usize) -> u64 {
         let entry = &self.entries[index];

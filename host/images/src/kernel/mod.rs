@@ -5,6 +5,7 @@
 
 mod kallsyms;
 mod kcore;
+mod linking;
 mod modules;
 mod search;
 mod vmlinux;
@@ -119,13 +120,16 @@ impl Kernel {
         self.loaded.get_or_init(|| {
             let (finder, options) = (&self.finder, &self.options);
             let found = search::search(finder, options);
-            let modules = || modules::maps(finder, &found.modules, found.kallsyms.as_ref());
+            let modules = |vmlinux| {
+                let exports = linking::exports(vmlinux, found.kallsyms.clone());
+                modules::maps(finder, &found.modules, found.kallsyms.as_ref(), &exports)
+            };
             let maps = match &found.code {
                 Ok(Code::Kcore(kcore)) => kcore.maps(finder, options, &found.modules),
                 Ok(Code::Vmlinux(vmlinux)) => {
-                    [vmlinux.maps(finder, options, found.kallsyms.as_ref()), modules()].concat()
+                    [vmlinux.maps(finder, options, found.kallsyms.as_ref()), modules(Some(vmlinux.clone()))].concat()
                 }
-                Err(missing) => [modules(), vec![without_code(finder, options, &found, missing)]].concat(),
+                Err(missing) => [modules(None), vec![without_code(finder, options, &found, missing)]].concat(),
             };
             let maps = disjoint(maps);
             let trampolines = match &found.code {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::KernelMap;
 use super::kallsyms::Kallsyms;
+use super::linking::{Exports, link};
 use crate::bytes::Bytes;
 use crate::elf::Elf;
 use crate::elf::symbols::{add_table, offset_by_section};
@@ -74,7 +75,12 @@ pub(super) fn first_moved<'a>(recorded: &'a [Module], listed: &[Module]) -> Opti
     recorded.iter().find(|module| starts.get(&*short_name(&module.path)) != Some(&module.start))
 }
 
-pub(super) fn maps(finder: &Finder, modules: &[Module], kallsyms: Option<&Arc<Kallsyms>>) -> Vec<KernelMap> {
+pub(super) fn maps(
+    finder: &Finder,
+    modules: &[Module],
+    kallsyms: Option<&Arc<Kallsyms>>,
+    exports: &Exports,
+) -> Vec<KernelMap> {
     // Where one module's size runs into the next, the next wins.
     let mut modules = modules.to_vec();
     modules.sort_by_key(|module| std::cmp::Reverse(module.start));
@@ -82,20 +88,20 @@ pub(super) fn maps(finder: &Finder, modules: &[Module], kallsyms: Option<&Arc<Ka
         let Module { start, end, build_id, .. } = module;
         // perf shows the path if it met the module in the table of build ids.
         let name = if build_id.is_some() { module.path.clone() } else { short_name(&module.path) };
-        let (searcher, kallsyms) = (finder.clone(), kallsyms.cloned());
-        let image = Image::lazy(finder, &name, build_id, move || open(&searcher, module, kallsyms));
+        let (searcher, kallsyms, exports) = (finder.clone(), kallsyms.cloned(), exports.clone());
+        let image = Image::lazy(finder, &name, build_id, move || open(&searcher, module, kallsyms, &exports));
         KernelMap { start, end, offset: 0, image: Arc::new(image) }
     };
     modules.into_iter().map(map).collect()
 }
 
-fn open(finder: &Finder, module: Module, kallsyms: Option<Arc<Kallsyms>>) -> Contents {
+fn open(finder: &Finder, module: Module, kallsyms: Option<Arc<Kallsyms>>, exports: &Exports) -> Contents {
     let mut tried = Vec::new();
     let found = File::first(places(finder, &module), &mut tried, |path| {
         let file = File::new(Some(path), compression::unpack(Bytes::map(path)?)?);
         let file = file.with_build_id(module.build_id)?.with_code()?;
         let code = file.elf.as_deref().and_then(code_range);
-        let bytes = code.as_ref().and_then(|code| file.bytes.slice(code.start, code.end - code.start));
+        let bytes = file.elf.as_ref().zip(code.as_ref()).and_then(|(elf, code)| link(elf, code, module.start, exports));
         let (code, bytes) = code.zip(bytes).ok_or_else(|| Reason::Unusable("not a kernel module with code".into()))?;
         Ok((file, code, bytes))
     });

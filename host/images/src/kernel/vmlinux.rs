@@ -17,6 +17,7 @@ use crate::{Finder, Image, Machine, Reason, Role, SymbolTable, UsedFile, compres
 /// Kernels have some dozens.
 const SECTION_LIMIT: usize = 1024;
 
+#[derive(Clone)]
 pub(super) struct Vmlinux {
     pub file: File,
     elf: Arc<Elf>,
@@ -49,6 +50,19 @@ impl Vmlinux {
 
     pub fn has_symbols(&self) -> bool {
         self.elf.symtab().is_some()
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = (Box<[u8]>, u64)> {
+        self.elf.symtab().into_iter().flat_map(move |table| {
+            let names = self.elf.strings_of(table);
+            let globals = self
+                .elf
+                .symbols(table)
+                .filter(|symbol| symbol.binding != object::elf::STB_LOCAL && symbol.section.is_some());
+            globals.map(move |symbol| {
+                (short(c_string(&names, symbol.name as usize)), symbol.value.wrapping_add(self.shift))
+            })
+        })
     }
 
     pub fn maps(&self, finder: &Finder, options: &KernelOptions, kallsyms: Option<&Arc<Kallsyms>>) -> Vec<KernelMap> {
@@ -92,6 +106,11 @@ impl Vmlinux {
         let starts = (0..u64::from(cpus.min(CPU_LIMIT))).map(|cpu| FIRST + cpu * AREA_SIZE);
         starts.map(|start| Trampoline { start, end: start + 4096, target: linked.wrapping_add(self.shift) }).collect()
     }
+}
+
+/// The kernel's own limit on names (`KSYM_NAME_LEN`), which bounds the copies.
+fn short(name: &[u8]) -> Box<[u8]> {
+    name[..name.len().min(512)].into()
 }
 
 fn address_of(elf: &Elf, names: &[&str]) -> Option<u64> {

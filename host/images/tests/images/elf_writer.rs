@@ -88,6 +88,17 @@ impl Elf {
         Self { last_code: section, ..self.section(".rela.plt", 4, &relocations) }
     }
 
+    /// Adds relocations for the first section: place, kind, addend and name. A name that has a value is defined there.
+    pub fn relocations(mut self, entries: &[(u64, u64, i64, &str, Option<u64>)]) -> Self {
+        let mut table = Vec::new();
+        for &(place, kind, addend, name, value) in entries {
+            table.extend(fields(&[(place, 8), (kind, 4), (self.symbols.len() as u64 / 24, 4), (addend as u64, 8)]));
+            self.last_code = value.is_some().into();
+            self = self.function(name, value.unwrap_or(0), 0);
+        }
+        self.section(".rela.text", 4, &table)
+    }
+
     pub fn stripped(self) -> Self {
         Self { symbols: Vec::new(), ..self }
     }
@@ -123,7 +134,7 @@ impl Elf {
                 (offset, 8),
                 (size, 8),
             ]));
-            headers.extend(fields(&[(u64::from(*link), 8), (1, 8), (0, 8)]));
+            headers.extend(fields(&[(u64::from(*link), 4), (u64::from(*kind == 4), 4), (1, 8), (0, 8)]));
             if *flags != 0 && self.kind != 1 {
                 segments.extend(fields(&[
                     (1, 4),

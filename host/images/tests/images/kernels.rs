@@ -2,7 +2,7 @@
 
 use ptframe_images::{BuildId, Kernel, KernelOptions, Module, Reason, Role, Trampoline};
 
-use crate::elf_writer::Elf;
+use crate::elf_writer::{ARM64, Elf};
 use crate::{Folder, name_at, xz};
 
 const LINKED: u64 = 0xffff_ffff_8100_0000;
@@ -155,6 +155,41 @@ fn modules_are_read_however_they_are_packed() {
         // The loader puts `.init.text` elsewhere.
         assert_eq!(at(&kernel, MODULE + 6), "- ? [my_fs]");
     }
+}
+
+pub fn module_with_calls() -> Vec<u8> {
+    let names = [("own", Some(0x20)), ("startup", None), ("__fentry__", None), ("unknown", None)];
+    let calls = [0, 1, 2, 3].map(|call| (5 * call as u64 + 1, 4, -4, names[call].0, names[call].1));
+    let mut elf = Elf::new(0, &b"\xe8\0\0\0\0".repeat(8)).relocations(&calls);
+    elf.kind = 1;
+    elf.bytes()
+}
+
+#[test]
+fn calls_in_a_module_get_their_targets() {
+    let root = Folder::new();
+    root.write("a.ko", module_with_calls());
+    let vmlinux = Some(root.write("k", vmlinux().function("__fentry__", LINKED + 0x1000, 1).bytes()));
+    let kallsyms = Some(root.write("names", KALLSYMS));
+    for options in [KernelOptions { vmlinux, ..recorded("/a.ko") }, KernelOptions { kallsyms, ..recorded("/a.ko") }] {
+        let kernel = root.finder().kernel(options);
+        let code = kernel.find(MODULE).unwrap().image.bytes().unwrap();
+        let target = |at: usize| {
+            let distance = i32::from_le_bytes(code[at + 1..at + 5].try_into().unwrap());
+            (MODULE + at as u64 + 5).wrapping_add_signed(distance.into())
+        };
+        assert_eq!([0, 5, 10, 15].map(target), [MODULE + 0x20, TRACED, MODULE + 15, MODULE + 20]);
+    }
+}
+
+#[test]
+fn branches_in_an_arm64_module_get_their_targets() {
+    let root = Folder::new();
+    let mut elf = Elf::new(0, &0x9400_0000_u32.to_le_bytes().repeat(3)).relocations(&[(8, 283, 0, "own", Some(0))]);
+    (elf.kind, elf.machine) = (1, ARM64);
+    root.write("a.ko", elf.bytes());
+    let kernel = root.finder().kernel(recorded("/a.ko"));
+    assert_eq!(kernel.find(MODULE).unwrap().image.bytes().unwrap()[8..], 0x97ff_fffe_u32.to_le_bytes());
 }
 
 #[test]

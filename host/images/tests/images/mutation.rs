@@ -65,6 +65,7 @@ fn kernel_files() {
     let files = [
         ("vmlinux", kernels::vmlinux().bytes()),
         ("my-fs.ko", kernels::module()),
+        ("my-fs.ko", kernels::module_with_calls()),
         ("my-fs.ko", xz(&kernels::module())),
         ("kallsyms", kernels::KALLSYMS.into()),
         ("modules", kernels::MODULES.into()),
