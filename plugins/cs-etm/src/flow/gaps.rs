@@ -1,0 +1,98 @@
+//! Where the flow is lost: trace stops, code is missing, or packets are damaged.
+
+use ptframe_sdk::{Edge, Event, Place, Text, branch, error, event};
+
+use super::{Flow, Last};
+use crate::packets::Damage;
+
+/// Trace that is being skipped, and why.
+pub struct Gap {
+    kind: u64,
+    space: u32,
+    address: u64,
+    start: u64,
+}
+
+impl Flow<'_, '_> {
+    /// Reports the last run as the end of trace.
+    pub(super) fn end_trace(&mut self) {
+        self.end_stride();
+        self.out.timeline(|timeline| timeline.interrupt());
+        if let Some(edge) = self.last_edge() {
+            let flags = edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END;
+            self.out.edge(&Edge { target: 0, target_space: edge.space, target_level: edge.level, flags, ..edge });
+        }
+        self.break_flow();
+    }
+
+    fn break_flow(&mut self) {
+        self.report_deferred();
+        self.returns.clear();
+        (self.last, self.next) = (Last::Break, None);
+    }
+
+    /// Trace was overwritten here.
+    pub fn restart(&mut self) {
+        self.end_trace();
+        self.core.forget_context();
+        self.out.event(Event::new(event::RESTART, [0; 3]));
+    }
+
+    pub fn lose_sync(&mut self, damage: Damage) {
+        self.fail(error::BAD_PACKET, damage.message());
+        self.core.forget_context();
+    }
+
+    /// Ends the trace with an error. An empty `message` stands for the usual one.
+    pub(super) fn fail(&mut self, kind: u64, message: &'static str) {
+        self.end_stride();
+        let (space, address) = self.whereabouts();
+        self.end_trace();
+        self.report_error(kind, space, address, message);
+    }
+
+    /// Execution goes on, but from where? That is only expected while there is no flow.
+    pub(super) fn miss_target(&mut self) {
+        if !matches!(self.last, Last::Break) {
+            self.fail(error::MISMATCH, "");
+        }
+    }
+
+    /// Execution reached `place`, and the code ends after the run of `edge`, which may be empty.
+    pub(super) fn run_out_of_code(&mut self, place: Place, edge: Edge) {
+        if edge.instructions != 0 {
+            self.out.ran(edge.instructions);
+            self.arrive(place);
+            self.out.edge(&Edge { flags: place.flags.into(), last_length: 0, ..edge });
+        } else {
+            if matches!(self.last, Last::Break) {
+                self.last = Last::Reported;
+            }
+            self.arrive(place);
+        }
+        self.break_flow();
+        self.report_error(error::NO_CODE, place.space, edge.end, "");
+    }
+
+    fn report_error(&mut self, kind: u64, space: u32, address: u64, message: &'static str) {
+        self.close_gap();
+        let event = Event::new(event::ERROR, [kind, self.offset, 0]);
+        self.out.event(Event { space, address, data: Text::of(message), ..event });
+        self.gap = Some(Gap { kind, space, address, start: self.offset });
+    }
+
+    /// Counts the trace from here as skipped, without an error.
+    pub fn open_gap(&mut self, kind: u64) {
+        self.close_gap();
+        self.gap = Some(Gap { kind, space: self.core.scope.space(0), address: 0, start: self.offset });
+    }
+
+    #[inline]
+    pub fn close_gap(&mut self) {
+        if let Some(Gap { kind, space, address, start }) = self.gap.take()
+            && self.offset > start
+        {
+            self.out.event(Event { space, address, ..Event::new(event::SKIPPED, [kind, self.offset - start, 0]) });
+        }
+    }
+}

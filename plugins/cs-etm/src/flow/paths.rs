@@ -1,0 +1,97 @@
+//! Remembers where a few packets of atoms led from an address.
+
+use crate::packets::Target;
+
+/// 16 MiB. Programs with more paths than half of this take the rest an edge at a time.
+const MOST_SLOTS: usize = 1 << 19;
+
+/// A key needs no result of an earlier look-up, so the processor overlaps their cache misses.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Key {
+    pub start: Target,
+    /// Up to four packets; 0 in an empty slot.
+    pub atoms: u32,
+    pub space: u32,
+    /// The rest of the starting place.
+    pub state: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+struct Slot {
+    start: Target,
+    end: Target,
+    atoms: u32,
+    space: u32,
+    /// With `GIVEN` if an Address packet gave the end.
+    state: u32,
+    step: u32,
+}
+
+const GIVEN: u32 = 1 << 31;
+
+/// A hash table with linear probing. It never evicts, because the host keeps every path that it has numbered.
+pub struct Paths {
+    slots: Vec<Slot>,
+    count: usize,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Paths { slots: vec![Slot::default(); 1 << 10], count: 0 }
+    }
+}
+
+impl Paths {
+    /// The step and the end of a path. `given` is the address that follows the atoms, if one does.
+    #[inline(always)]
+    pub fn get(&self, key: Key, given: Option<Target>) -> Option<(u32, Target)> {
+        let state = key.state | if given.is_some() { GIVEN } else { 0 };
+        let mut index = hash(key.start, key.atoms, key.space, given.unwrap_or_default());
+        loop {
+            let slot = &self.slots[index & (self.slots.len() - 1)];
+            let difference = (slot.start.0 ^ key.start.0)
+                | given.map_or(0, |given| slot.end.0 ^ given.0)
+                | u64::from((slot.atoms ^ key.atoms) | (slot.space ^ key.space) | (slot.state ^ state));
+            if difference == 0 {
+                return Some((slot.step, given.unwrap_or(slot.end)));
+            }
+            if slot.atoms == 0 {
+                return None;
+            }
+            index += 1;
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count >= MOST_SLOTS / 2
+    }
+
+    pub fn insert(&mut self, key: Key, end: Target, is_given: bool, step: u32) {
+        // A sparse table seldom needs a second probe, which the processor would mispredict.
+        if self.count >= self.slots.len() / 8 && self.slots.len() < MOST_SLOTS {
+            let larger = vec![Slot::default(); self.slots.len() * 2];
+            let old = std::mem::replace(&mut self.slots, larger);
+            old.into_iter().filter(|slot| slot.atoms != 0).for_each(|slot| self.place(slot));
+        }
+        let Key { start, atoms, space, state } = key;
+        self.place(Slot { start, end, atoms, space, state: state | if is_given { GIVEN } else { 0 }, step });
+        self.count += 1;
+    }
+
+    fn place(&mut self, slot: Slot) {
+        let given = if slot.state & GIVEN != 0 { slot.end } else { Target::default() };
+        let (mut index, mask) = (hash(slot.start, slot.atoms, slot.space, given), self.slots.len() - 1);
+        while self.slots[index & mask].atoms != 0 {
+            index += 1;
+        }
+        self.slots[index & mask] = slot;
+    }
+}
+
+#[inline(always)]
+fn hash(start: Target, atoms: u32, space: u32, given: Target) -> usize {
+    let left = (start.0 ^ u64::from(space) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let right = (given.0 ^ u64::from(atoms).rotate_left(29)).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    ((left ^ right) >> (64 - MOST_SLOTS.ilog2())) as usize
+}

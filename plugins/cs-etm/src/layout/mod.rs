@@ -1,0 +1,134 @@
+//! Where each unit's trace lies in the input, and how to read it. Each kind of input has a file here.
+
+mod fragments;
+pub mod metadata;
+mod perf;
+mod raw;
+mod snapshot;
+
+use std::ops::Range;
+
+use ptframe_sdk::{Clock, Description, Error, Input, NO_LEVEL, Stream};
+
+pub use raw::OPTIONS;
+
+use crate::framing::Framing;
+use crate::unit::Unit;
+
+pub const AUXTRACE_TYPE: u32 = 3;
+
+/// One unit's share of a stretch of a buffer. Decoding starts afresh in each.
+#[derive(Clone, Debug)]
+pub struct Piece {
+    /// Its offset in the stream.
+    pub offset: u64,
+    pub buffer: usize,
+    pub range: Range<usize>,
+    pub framing: Framing,
+    /// An index into [`Layout::units`].
+    pub unit: usize,
+    /// When the kernel collected it, or 0.
+    pub time: u64,
+    /// Trace before it was overwritten.
+    pub follows_loss: bool,
+}
+
+impl Piece {
+    fn whole(input: &Input, buffer: usize, framing: Framing, unit: usize) -> Piece {
+        let range = 0..input.buffers[buffer].bytes.len();
+        Piece { offset: 0, buffer, range, framing, unit, time: 0, follows_loss: false }
+    }
+
+    pub fn bytes<'a>(&self, input: &Input<'a>) -> &'a [u8] {
+        &input.buffers.get_all()[self.buffer].bytes.get_all()[self.range.clone()]
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + self.range.len() as u64
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Timing {
+    Untimed,
+    /// The trace's timestamps convert to the kernel's time.
+    Kernel(Clock),
+    /// They only order the streams.
+    Foreign,
+}
+
+impl Timing {
+    pub fn is_timed(self) -> bool {
+        !matches!(self, Timing::Untimed)
+    }
+
+    /// The time that the host gets for a timestamp. 0 stands for a clock that does not run.
+    pub fn time(self, timestamp: u64) -> u64 {
+        match self {
+            Timing::Kernel(clock) if timestamp != 0 => clock.nanoseconds(timestamp),
+            _ => timestamp,
+        }
+    }
+}
+
+pub struct Layout {
+    pub units: Vec<Unit>,
+    pub streams: Vec<Stream>,
+    /// For each stream.
+    pub pieces: Vec<Vec<Piece>>,
+    pub timing: Timing,
+    /// The level of the host's kernel, or `NO_LEVEL`.
+    pub host_level: u8,
+    /// Whether level 0 may be a guest's or the host's, so that the level above it must be remembered.
+    pub tracks_outer_level: bool,
+    pub description: Description,
+    /// For the user.
+    pub notes: Vec<String>,
+}
+
+impl Layout {
+    pub fn of(input: &Input) -> Result<Layout, Error> {
+        let layout = match input.auxtrace_type {
+            AUXTRACE_TYPE => perf::layout(input)?,
+            _ if input.property("buffer.0.format").is_some() => snapshot::layout(input)?,
+            _ => raw::layout(input)?,
+        };
+        if layout.units.iter().any(|unit| unit.data_has_atoms) {
+            return Err("the trace has atoms for loads and stores (TRCCONFIGR.INSTP0), which is not supported".into());
+        }
+        Ok(layout)
+    }
+
+    fn new(units: Vec<Unit>) -> Layout {
+        Layout {
+            units,
+            streams: Vec::new(),
+            pieces: Vec::new(),
+            timing: Timing::Untimed,
+            host_level: NO_LEVEL,
+            tracks_outer_level: false,
+            description: Description::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Adds the stream of the thread `tid`, or for -1 that of the pieces' unit.
+    fn add_stream(&mut self, tid: i32, mut pieces: Vec<Piece>) {
+        pieces.retain(|piece| !piece.range.is_empty());
+        let Some(unit) = pieces.first().map(|piece| &self.units[piece.unit]) else { return };
+        let mut length = 0;
+        for piece in &mut pieces {
+            piece.offset = length;
+            length = piece.end();
+        }
+        let cpu = if tid == -1 { unit.cpu } else { -1 };
+        self.streams.push(Stream { length, id: unit.trace_id.into(), cpu, tid, reserved: 0 });
+        self.pieces.push(pieces);
+    }
+
+    /// A stream's pieces, from the one that holds `offset`.
+    pub fn pieces_from(&self, stream: usize, offset: u64) -> &[Piece] {
+        let pieces = &self.pieces[stream];
+        &pieces[pieces.partition_point(|piece| piece.end() <= offset)..]
+    }
+}
