@@ -1,0 +1,58 @@
+//! PSB+: the packets from a PSB to its PSBEND, which restate the CPU's state in any order.
+
+use crate::packet::{PSB, Packet, Reader};
+use crate::settings::Errata;
+use crate::state::LastIp;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Header {
+    /// The next instruction, if tracing is on.
+    pub address: Option<u64>,
+    /// The address is not to be walked to, because tracing is only about to begin (erratum BDM70).
+    pub is_premature: bool,
+    pub tsc: Option<u64>,
+    /// Whether a CYC says exactly when the TSC was read.
+    pub cyc_before_tsc: bool,
+    /// Whether the TSC comes before the address.
+    pub tsc_first: bool,
+    pub ratio: Option<u8>,
+    pub width: Option<u8>,
+    pub interrupts_enabled: Option<bool>,
+    pub in_transaction: bool,
+    pub in_guest: bool,
+    pub vmcs: u64,
+    /// The offset in the interval of the first packet that is not part of it.
+    pub end: usize,
+    /// Whether it ends with a PSBEND.
+    pub is_complete: bool,
+}
+
+impl Header {
+    /// Reads the header of an interval.
+    pub fn read(interval: &[u8], errata: Errata) -> Header {
+        let mut reader = Reader::new(interval, errata);
+        reader.position = PSB.len().min(interval.len());
+        let (mut header, mut last_ip, mut after_cyc) = (Header::default(), LastIp::default(), false);
+        while let Ok(Some(packet)) = reader.read() {
+            match packet {
+                Packet::PsbEnd => {
+                    let is_premature = matches!(reader.peek(), Some(Packet::TipPge(_)));
+                    return Header { end: reader.position, is_complete: true, is_premature, ..header };
+                }
+                Packet::Fup(ip) => (header.address, header.tsc_first) = (last_ip.update(ip), header.tsc.is_some()),
+                Packet::Cbr { ratio, .. } => header.ratio = Some(ratio),
+                Packet::Tsc(tsc) => (header.tsc, header.cyc_before_tsc) = (Some(tsc), after_cyc),
+                Packet::ModeExec { width, interrupts_enabled } => {
+                    (header.width, header.interrupts_enabled) = (Some(width), Some(interrupts_enabled));
+                }
+                Packet::ModeTsx { in_transaction, .. } => header.in_transaction = in_transaction,
+                Packet::Pip { non_root, .. } => header.in_guest = non_root,
+                Packet::Vmcs(vmcs) => header.vmcs = vmcs,
+                _ if packet.is_status() => {}
+                _ => break,
+            }
+            after_cyc = matches!(packet, Packet::Cyc(_));
+        }
+        Header { end: reader.packet_start, ..header }
+    }
+}
