@@ -1,1 +1,68 @@
-fn main() {}
+//! The `ptframe` command.
+
+mod arguments;
+mod built_ins;
+mod commands;
+mod demo;
+mod diagnosis;
+mod progress;
+mod run;
+
+use clap::{Parser, Subcommand};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// The input cannot be used, or the command line is wrong.
+const UNUSABLE: u8 = 2;
+
+/// Decodes Intel PT, Intel BTS and Arm CoreSight traces.
+#[derive(Parser)]
+#[command(name = "ptframe", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the program")]
+enum Command {
+    /// Print a recording's samples, as `perf script` does
+    #[command(visible_alias = "script")]
+    Decode(commands::decode::Arguments),
+    /// Count instructions, branches and errors, in all and for each binary and thread
+    Stats(commands::stats::Arguments),
+    /// Print records and packets, as `perf report -D` does
+    Dump(commands::dump::Arguments),
+    /// List the decoder plugins
+    Plugins(commands::plugins::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match CommandLine::parse().command {
+        Command::Decode(arguments) => commands::decode::run(arguments),
+        Command::Stats(arguments) => commands::stats::run(arguments),
+        Command::Dump(arguments) => commands::dump::run(arguments),
+        Command::Plugins(arguments) => commands::plugins::run(arguments),
+    };
+    result.unwrap_or_else(|error| {
+        let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
+            cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        };
+        if error.chain().any(is_closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        tell("error", &format!("{error:#}"));
+        ExitCode::from(UNUSABLE)
+    })
+}
+
+/// Writes a message to standard error. It may quote a recording, so it is escaped.
+fn tell(severity: &str, message: &str) {
+    let mut text = format!("{severity}: ").into_bytes();
+    for line in message.lines() {
+        ptframe_perf_data::text::escape(&mut text, line.as_bytes());
+        text.push(b'\n');
+    }
+    // There is nowhere left to report a failure to.
+    _ = io::stderr().write_all(&text);
+}

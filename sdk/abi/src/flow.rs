@@ -15,7 +15,7 @@ use abi_stable::StableAbi;
 /// | An interrupt came before `end` ran | the run, maybe empty | 0 | the handler, or 0 | `TAKEN` and the kind |
 /// | Trace began | `0..0` | 0 | the first address | `TAKEN`, `BRANCH`, `TRACE_BEGIN` |
 #[repr(C)]
-#[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Edge {
     pub start: u64,
     /// Exclusive.

@@ -112,6 +112,8 @@ impl Description {
     pub const COUNTS_CYCLES: u32 = 1 << 3;
     /// Times only order the streams and are not the kernel's, so sideband applies as to an untimed trace.
     pub const FOREIGN_CLOCK: u32 = 1 << 4;
+    /// Of the `NO_CODE` errors in one missing file only the first two are printed, as perf does for Intel PT.
+    pub const BRIEF_ABOUT_MISSING_FILES: u32 = 1 << 5;
 }
 
 impl Default for Description {

@@ -180,8 +180,8 @@ impl Worker<'_> {
             return Err(Failure { message: "no such segment".into(), panicked: false });
         }
         let host = host_table(services);
-        // SAFETY: the handles came from this plugin, the segment exists, and the pointers are valid during the call.
         checked(|error| {
+            // SAFETY: the handles came from this plugin, the segment exists, and the pointers are valid during the call.
             plugin.0.decode.map(|run| unsafe { run(*handle, &mut self.handle, input, segment, &host, error) })
         })
     }

@@ -10,7 +10,7 @@ const OFFSET_BITS: u32 = 48;
 pub const MAX_PARTS: usize = 1 << (64 - OFFSET_BITS);
 
 /// A record's header, time and place. [`crate::PerfData::parse`] gives the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RecordRef {
     /// 0 when the record has none.
     pub time: u64,

@@ -1,0 +1,36 @@
+//! The options that several commands share.
+
+mod files;
+mod filter;
+mod source;
+
+pub use files::FileArguments;
+pub use filter::FilterArguments;
+pub use source::{Opened, SourceArguments};
+
+use std::num::NonZeroUsize;
+
+/// Above any machine's cores. More threads would only use memory.
+const MOST_JOBS: usize = 1024;
+
+#[derive(clap::Args, Clone)]
+pub struct DecodingArguments {
+    #[command(flatten)]
+    pub source: SourceArguments,
+    /// Decode on N threads [default: all cores]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Split streams at the first sync point after every BYTES. The output is the same for any size
+    #[arg(long, value_name = "BYTES", hide = true)]
+    pub segment_bytes: Option<u64>,
+    #[command(flatten)]
+    pub filter: FilterArguments,
+    #[command(flatten)]
+    pub files: FileArguments,
+}
+
+impl DecodingArguments {
+    pub fn jobs(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from).min(MOST_JOBS)
+    }
+}

@@ -1,0 +1,199 @@
+//! `ptframe decode`.
+
+use crate::arguments::DecodingArguments;
+use crate::run::{self, Needs};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use ptframe_perf_data::kind;
+use ptframe_script::{FieldSelection, Options, TextOptions};
+use ptframe_sdk::Syntax;
+use ptframe_synthesis::Itrace;
+use std::process::ExitCode;
+
+/// perf's limit on the frames that it prints.
+const DEFAULT_MAX_STACK: usize = 127;
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    #[command(flatten)]
+    decoding: DecodingArguments,
+    #[command(flatten)]
+    output: OutputArguments,
+    #[command(flatten)]
+    sideband: SidebandArguments,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+struct OutputArguments {
+    /// Which samples to make from the trace, in perf's letters: be for all branches and errors [default: calls, errors
+    /// and events]
+    #[arg(long, value_name = "LETTERS", num_args = 0..=1, require_equals = true)]
+    itrace: Option<Option<Itrace>>,
+    /// Make no samples from the trace
+    #[arg(long)]
+    no_itrace: bool,
+    /// The fields to print, as in perf: a list, or +FIELD and -FIELD, with an optional TYPE: before it
+    #[arg(short = 'F', long, value_name = "FIELDS", allow_hyphen_values = true)]
+    fields: Vec<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Print every instruction, as bytes or disassembled
+    #[arg(long, value_name = "STYLE", num_args = 0..=1, require_equals = true, default_missing_value = "raw")]
+    insn_trace: Option<InstructionStyle>,
+    /// The syntax of x86 disassembly
+    #[arg(short = 'M', long = "disassembler-style", value_name = "SYNTAX", value_enum, default_value_t = X86Syntax::Att)]
+    syntax: X86Syntax,
+    /// Print times with nine decimals
+    #[arg(long)]
+    ns: bool,
+    /// Print times from the first sample
+    #[arg(long, conflicts_with = "deltatime")]
+    reltime: bool,
+    /// Print times from the sample before
+    #[arg(long)]
+    deltatime: bool,
+    /// Print whole paths in source lines
+    #[arg(long)]
+    full_source_path: bool,
+    /// Print the kernel's file in place of [kernel.kallsyms]
+    #[arg(long)]
+    show_kernel_path: bool,
+    /// Leave out call chains
+    #[arg(short = 'G', long)]
+    hide_call_graph: bool,
+    /// Print at most N frames of a call chain
+    #[arg(long, value_name = "N")]
+    max_stack: Option<usize>,
+    /// Only samples in these binaries
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    dsos: Vec<String>,
+    /// Only samples in these functions
+    #[arg(short = 'S', long, value_name = "NAMES", value_delimiter = ',')]
+    symbols: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// The text of `perf script`
+    Text,
+    /// One JSON object a line
+    Jsonl,
+    /// STREAM START END INSTRUCTIONS LEVEL for each straight run
+    Ranges,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum InstructionStyle {
+    Raw,
+    Disasm,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum X86Syntax {
+    Att,
+    Intel,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Records to print among the samples")]
+struct SidebandArguments {
+    /// FORK, COMM and EXIT
+    #[arg(long)]
+    show_task_events: bool,
+    /// MMAP and MMAP2
+    #[arg(long)]
+    show_mmap_events: bool,
+    /// Context switches
+    #[arg(long)]
+    show_switch_events: bool,
+    /// NAMESPACES
+    #[arg(long)]
+    show_namespace_events: bool,
+    /// CGROUP
+    #[arg(long)]
+    show_cgroup_events: bool,
+    /// LOST
+    #[arg(long)]
+    show_lost_events: bool,
+    /// FINISHED_ROUND
+    #[arg(long)]
+    show_round_events: bool,
+    /// KSYMBOL and BPF_EVENT
+    #[arg(long)]
+    show_bpf_events: bool,
+    /// KSYMBOL and TEXT_POKE
+    #[arg(long)]
+    show_text_poke_events: bool,
+}
+
+impl SidebandArguments {
+    fn kinds(&self) -> Vec<u32> {
+        let choices: [(bool, &[u32]); 9] = [
+            (self.show_task_events, &[kind::FORK, kind::COMM, kind::EXIT]),
+            (self.show_mmap_events, &[kind::MMAP, kind::MMAP2]),
+            (self.show_switch_events, &[kind::SWITCH, kind::SWITCH_CPU_WIDE]),
+            (self.show_namespace_events, &[kind::NAMESPACES]),
+            (self.show_cgroup_events, &[kind::CGROUP]),
+            (self.show_lost_events, &[kind::LOST]),
+            (self.show_round_events, &[kind::FINISHED_ROUND]),
+            (self.show_bpf_events, &[kind::KSYMBOL, kind::BPF_EVENT]),
+            (self.show_text_poke_events, &[kind::KSYMBOL, kind::TEXT_POKE]),
+        ];
+        choices.into_iter().filter(|choice| choice.0).flat_map(|choice| choice.1).copied().collect()
+    }
+}
+
+impl OutputArguments {
+    fn resolve(self, sideband: Vec<u32>) -> Result<Options> {
+        let (mut fields, mut itrace) =
+            (FieldSelection::default(), self.itrace.map(|letters| letters.unwrap_or(Itrace::SCRIPT_DEFAULT)));
+        if let Some(style) = self.insn_trace {
+            fields.apply(match style {
+                InstructionStyle::Raw => "+insn,-event,-period",
+                InstructionStyle::Disasm => "+disasm,-event,-period",
+            })?;
+            itrace.get_or_insert(Itrace::NONE).add("i1ie")?;
+        }
+        for list in &self.fields {
+            fields.apply(list).with_context(|| format!("-F {list}"))?;
+        }
+        let itrace = if self.no_itrace { Itrace::NONE } else { itrace.unwrap_or(Itrace::SCRIPT_DEFAULT) };
+        let text = TextOptions {
+            fields,
+            nanoseconds: self.ns || self.insn_trace.is_some(),
+            relative_time: self.reltime,
+            delta_time: self.deltatime,
+            syntax: match self.syntax {
+                X86Syntax::Att => Syntax::Usual,
+                X86Syntax::Intel => Syntax::Vendor,
+            },
+            full_source_paths: self.full_source_path,
+            kernel_paths: self.show_kernel_path,
+            hide_call_chains: self.hide_call_graph,
+            max_stack: self.max_stack.unwrap_or(DEFAULT_MAX_STACK.max(itrace.chain_length)),
+            sideband,
+            dsos: self.dsos,
+            symbols: self.symbols,
+        };
+        let format = match self.format {
+            Format::Text => ptframe_script::Format::Text,
+            Format::Jsonl => ptframe_script::Format::JsonLines,
+            Format::Ranges => ptframe_script::Format::Ranges,
+        };
+        Ok(Options { format, itrace, text })
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let options = arguments.output.resolve(arguments.sideband.kinds())?;
+    let needs = Needs { wants: options.wants(), streams_to_output: true };
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
+        ptframe_script::write(decoding, &options, &mut run::unbuffered_output()?).map_err(|error| match error {
+            ptframe_script::Error::Io(error) => anyhow::Error::new(error).context("cannot write the output"),
+            other => other.into(),
+        })
+    })?;
+    Ok(outcome.tell())
+}

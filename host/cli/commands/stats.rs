@@ -1,0 +1,150 @@
+//! `ptframe stats`.
+
+use crate::arguments::DecodingArguments;
+use crate::run::{self, Needs};
+use anyhow::Result;
+use ptframe_engine::{Counts, Decoding};
+use ptframe_perf_data::text::escape;
+use ptframe_session::{Location, SpaceId};
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    decoding: DecodingArguments,
+}
+
+#[derive(Serialize)]
+struct Stats {
+    plugin: Option<String>,
+    #[serde(flatten)]
+    total: Amount,
+    errors: u64,
+    trace_bytes: u64,
+    undecoded_bytes: u64,
+    binaries: Vec<Binary>,
+    threads: Vec<Thread>,
+}
+
+#[derive(Serialize, Clone, Copy, Default)]
+struct Amount {
+    instructions: u64,
+    /// Those with both ends traced.
+    taken_branches: u64,
+}
+
+#[derive(Serialize)]
+struct Binary {
+    name: String,
+    #[serde(flatten)]
+    amount: Amount,
+}
+
+#[derive(Serialize)]
+struct Thread {
+    pid: i32,
+    tid: i32,
+    comm: String,
+    #[serde(flatten)]
+    amount: Amount,
+}
+
+impl Amount {
+    fn add(&mut self, instructions: u64, taken_branches: u64) {
+        self.instructions += instructions;
+        self.taken_branches += taken_branches;
+    }
+
+    fn rank(&self) -> Reverse<(u64, u64)> {
+        Reverse((self.instructions, self.taken_branches))
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |decoding| Ok(count(decoding)))?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    if arguments.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&stats)?)?;
+    } else {
+        print(&stats, &mut out)?;
+    }
+    out.flush()?;
+    Ok(outcome.tell())
+}
+
+fn count(decoding: &Decoding) -> Stats {
+    let counts = decoding.count();
+    let (mut total, mut binaries, mut threads) = (Amount::default(), BTreeMap::new(), BTreeMap::new());
+    // Edges are sorted by address, so the last mapping is nearly always the next one's too.
+    let mut last: Option<(u32, Location)> = None;
+    for (edge, runs) in &counts.edges {
+        let address = if edge.instructions == 0 { edge.source() } else { edge.start };
+        last.take_if(|(space, location)| *space != edge.space || !location.span.contains(&address));
+        let (_, location) =
+            last.get_or_insert_with(|| (edge.space, decoding.session().locate(SpaceId(edge.space), address)));
+        let (instructions, taken_branches) =
+            (u64::from(edge.instructions) * runs, u64::from(Counts::is_whole_branch(edge)) * runs);
+        if instructions != 0 || taken_branches != 0 {
+            total.add(instructions, taken_branches);
+            Amount::add(binaries.entry(location.dso).or_default(), instructions, taken_branches);
+        }
+    }
+    for thread in &counts.threads {
+        let key = (thread.actor.pid, thread.actor.tid, &*thread.actor.comm);
+        Amount::add(threads.entry(key).or_default(), thread.instructions, thread.taken_branches);
+    }
+    let mut binaries: Vec<_> =
+        binaries.into_iter().map(|(name, amount)| Binary { name: name.into(), amount }).collect();
+    let mut threads: Vec<_> =
+        threads.into_iter().map(|((pid, tid, comm), amount)| Thread { pid, tid, comm: comm.into(), amount }).collect();
+    binaries.sort_by_key(|binary| binary.amount.rank());
+    threads.sort_by_key(|thread| thread.amount.rank());
+    let losses = decoding.losses();
+    let plugin = decoding.plugin().map(|plugin| plugin.info().name.to_text().into());
+    Stats {
+        plugin,
+        total,
+        errors: losses.errors(),
+        trace_bytes: losses.trace_bytes,
+        undecoded_bytes: losses.lost_bytes(),
+        binaries,
+        threads,
+    }
+}
+
+fn print(stats: &Stats, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{:>15} instructions", stats.total.instructions)?;
+    writeln!(out, "{:>15} taken branches", stats.total.taken_branches)?;
+    writeln!(out, "{:>15} errors", stats.errors)?;
+    writeln!(out, "{:>15} bytes of trace", stats.trace_bytes)?;
+    let binaries = stats.binaries.iter().map(|binary| (binary.amount, binary.name.clone()));
+    let threads =
+        stats.threads.iter().map(|thread| (thread.amount, format!("{} {}/{}", thread.comm, thread.pid, thread.tid)));
+    table(out, "binary", stats.total, binaries)?;
+    table(out, "thread", stats.total, threads)
+}
+
+fn table(
+    out: &mut impl Write,
+    title: &str,
+    total: Amount,
+    rows: impl Iterator<Item = (Amount, String)>,
+) -> io::Result<()> {
+    writeln!(out, "\n{:>15} {:>7} {:>15}  {title}", "instructions", "share", "taken branches")?;
+    for (amount, name) in rows {
+        let share = 100.0 * amount.instructions as f64 / total.instructions.max(1) as f64;
+        let mut line =
+            format!("{:>15} {share:>6.2}% {:>15}  ", amount.instructions, amount.taken_branches).into_bytes();
+        escape(&mut line, name.as_bytes());
+        line.push(b'\n');
+        out.write_all(&line)?;
+    }
+    Ok(())
+}

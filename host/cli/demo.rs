@@ -1,0 +1,25 @@
+//! The recordings of `--demo`: a real run of a small program of ours, in each format's encoding.
+
+/// The name that the recordings give to the program.
+pub const PROGRAM_NAME: &str = "/ptframe/demo";
+
+pub struct Demo {
+    pub plugin: &'static str,
+    pub recording: &'static [u8],
+    pub program: &'static [u8],
+}
+
+macro_rules! fixture {
+    ($name:literal) => {
+        include_bytes!(concat!("../../fixtures/demo/", $name))
+    };
+}
+
+static X86_PROGRAM: &[u8] = fixture!("demo-x86-64");
+
+/// The first is the default.
+pub static DEMOS: [Demo; 3] = [
+    Demo { plugin: "intel-pt", recording: fixture!("intel-pt.data"), program: X86_PROGRAM },
+    Demo { plugin: "intel-bts", recording: fixture!("intel-bts.data"), program: X86_PROGRAM },
+    Demo { plugin: "cs-etm", recording: fixture!("cs-etm.data"), program: fixture!("demo-arm64") },
+];

@@ -1,0 +1,59 @@
+//! What every decoding command does around its own work.
+
+use crate::arguments::{DecodingArguments, Opened};
+use crate::diagnosis;
+use crate::progress::Progress;
+use anyhow::Result;
+use ptframe_engine::{Decoding, Settings};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+/// What a command needs from the decoder, and whether it prints while it decodes.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// Bits from `ptframe_sdk::wants`.
+    pub wants: u32,
+    pub streams_to_output: bool,
+}
+
+/// Opens the recording, runs `work` on it, and then says what was not decoded.
+pub fn decode<T>(
+    arguments: &DecodingArguments,
+    needs: Needs,
+    work: impl FnOnce(&Decoding) -> Result<T>,
+) -> Result<(T, Outcome)> {
+    let Opened { recording, plugin } = arguments.source.open(&arguments.files)?;
+    let input = recording.plugin_input(&arguments.source.options);
+    let progress = Progress::new(needs.streams_to_output);
+    let settings = Settings {
+        jobs: arguments.jobs(),
+        wants: needs.wants,
+        filter: arguments.filter.resolve(&recording)?,
+        segment_bytes: arguments.segment_bytes,
+        progress: &|bytes, total| progress.advance(bytes, total),
+    };
+    let decoding = Decoding::open(&recording, &input, plugin, settings)?;
+    let result = work(&decoding)?;
+    Ok((result, diagnosis::outcome(&decoding)))
+}
+
+/// How a decode went. It is told last, so that it is not lost above the output.
+#[must_use]
+pub struct Outcome {
+    pub warnings: Vec<String>,
+    pub failed: bool,
+}
+
+impl Outcome {
+    pub fn tell(self) -> ExitCode {
+        self.warnings.iter().for_each(|warning| crate::tell("warning", warning));
+        ExitCode::from(u8::from(self.failed))
+    }
+}
+
+/// Standard output without its buffer of lines, which would search and copy every byte.
+pub fn unbuffered_output() -> io::Result<File> {
+    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+}

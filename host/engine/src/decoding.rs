@@ -1,0 +1,164 @@
+//! One run of a plugin over a recording.
+
+use crate::catalog::{Numbering, lock};
+use crate::plan::{Planned, plan};
+use crate::{Cause, Filter, Loss, Losses, PluginInput, Recording, Timing};
+use ptframe_perf_data::{Record, aux_flag, kind};
+use ptframe_sdk::driver::{Failure, Instance, Plugin};
+use ptframe_sdk::{Description, Stream, error, wants};
+use ptframe_session::Session;
+use std::sync::Mutex;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the {plugin} plugin cannot decode this recording: {failure}")]
+    Open { plugin: String, failure: Failure },
+}
+
+pub struct Settings<'a> {
+    /// The number of threads.
+    pub jobs: usize,
+    /// Bits from [`wants`].
+    pub wants: u32,
+    pub filter: Filter,
+    /// Split streams at the first sync point after this many bytes. The result must not depend on it.
+    pub segment_bytes: Option<u64>,
+    /// Called from any thread with the bytes of trace just decoded, and the number in all.
+    pub progress: &'a (dyn Fn(u64, u64) + Sync),
+}
+
+impl Default for Settings<'_> {
+    fn default() -> Self {
+        Settings { jobs: 1, wants: 0, filter: Filter::default(), segment_bytes: None, progress: &|_, _| {} }
+    }
+}
+
+pub struct Decoding<'a> {
+    recording: &'a Recording,
+    pub(crate) input: &'a PluginInput<'a>,
+    instance: Option<Instance<'a>>,
+    settings: Settings<'a>,
+    description: Description,
+    timing: Timing,
+    pub(crate) plan: Vec<Planned>,
+    pub(crate) planned_bytes: u64,
+    pub(crate) numbering: Mutex<Numbering>,
+    pub(crate) losses: Mutex<Losses>,
+}
+
+impl<'a> Decoding<'a> {
+    /// Without a plugin there is no trace, and only the records are visited.
+    pub fn open(
+        recording: &'a Recording,
+        input: &'a PluginInput<'a>,
+        plugin: Option<Plugin>,
+        settings: Settings<'a>,
+    ) -> Result<Self, Error> {
+        let wants = settings.wants | if settings.filter.times.is_empty() { 0 } else { wants::TIME };
+        let open = |plugin: Plugin| {
+            plugin
+                .open(input.get(wants))
+                .map_err(|failure| Error::Open { plugin: plugin.info().name.to_text().into(), failure })
+        };
+        let instance = plugin.map(open).transpose()?;
+        let mut description = instance.as_ref().map(|instance| *instance.description()).unwrap_or_default();
+        if wants & wants::TIMELESS != 0 {
+            description.flags &= !Description::TIMED;
+        }
+        let mut decoding = Decoding {
+            recording,
+            input,
+            instance,
+            settings,
+            description,
+            timing: Timing::of(&description),
+            plan: Vec::new(),
+            planned_bytes: 0,
+            numbering: Mutex::default(),
+            losses: Mutex::default(),
+        };
+        decoding.plan = plan(&decoding);
+        let sizes = decoding.plan.iter().map(|planned| planned.segment.end - planned.segment.start);
+        decoding.planned_bytes = sizes.fold(0, u64::saturating_add);
+        Ok(decoding)
+    }
+
+    pub fn recording(&self) -> &'a Recording {
+        self.recording
+    }
+
+    pub fn session(&self) -> &'a Session {
+        &self.recording.session
+    }
+
+    pub fn instance(&self) -> Option<&Instance<'a>> {
+        self.instance.as_ref()
+    }
+
+    pub fn plugin(&self) -> Option<Plugin> {
+        self.instance().map(Instance::plugin)
+    }
+
+    pub fn streams(&self) -> &[Stream] {
+        self.instance().map_or(&[], Instance::streams)
+    }
+
+    pub fn settings(&self) -> &Settings<'a> {
+        &self.settings
+    }
+
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    pub fn timing(&self) -> &Timing {
+        &self.timing
+    }
+
+    /// What has been lost in decoding so far, and what the records say was lost in recording.
+    pub fn losses(&self) -> Losses {
+        let mut losses = lock(&self.losses).clone();
+        let Some(data) = self.recording.perf_data() else { return losses };
+        for &record in data.records().iter().filter(|record| matches!(record.kind, kind::AUX | kind::AUXTRACE_ERROR)) {
+            let (code, address) = match data.parse(record) {
+                Ok(Record::Aux(aux)) if aux.flags & aux_flag::TRUNCATED != 0 => (error::LOST_DATA, 0),
+                Ok(Record::AuxtraceError(recorded)) => (recorded.code.into(), recorded.ip),
+                _ => continue,
+            };
+            if self.settings.filter.shows_time(record.time) {
+                losses.add(Cause::Error(code), Loss { bytes: 0, errors: 1, address });
+            }
+        }
+        losses
+    }
+
+    /// How many records come before untimed trace: those before the sample that holds it, or before its thread exits.
+    pub(crate) fn untimed_position(&self, stream: &Stream, buffer: u32) -> u32 {
+        let session = self.session();
+        let before_exit = || session.records_before(session.untimed_moment(stream.tid));
+        self.input.sample_of(buffer).map_or_else(before_exit, |(index, _)| index) as u32
+    }
+
+    /// Where a record stands among the keys of the trace. It goes before trace with the same key.
+    pub(crate) fn record_key(&self, index: usize) -> u64 {
+        let session = self.session();
+        match (self.timing.orders_streams, self.timing.matches_records) {
+            (true, true) => self.timing.first_tick(session.time_of(session.moment_after(index + 1))),
+            (true, false) => 0,
+            (false, _) => index as u64 + 1,
+        }
+    }
+
+    /// Runs `work` on as many threads as are allowed and can be of use, this one among them.
+    pub(crate) fn on_each_thread<T: Send>(&self, useful: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+        std::thread::scope(|scope| {
+            // If the system has no more threads to give, the others do the work.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, &work).ok();
+            let others: Vec<_> = (1..self.settings.jobs.min(useful)).map_while(spawn).collect();
+            let mut results = vec![work()];
+            let joined = others.into_iter().map(|thread| thread.join());
+            results.extend(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
+            results
+        })
+    }
+}

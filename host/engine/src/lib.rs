@@ -1,0 +1,32 @@
+//! Runs a decoder plugin over a recording, in parallel and in order.
+//!
+//! A [`Decoding`] splits each stream into segments (`plan`), and workers decode them (`services`). Totals need no
+//! order, so [`Decoding::count`] adds them up on the spot. For everything else a segment's tokens are kept as a `tape`,
+//! `merge` cuts the tapes of all streams into [`Window`]s of time, and `pipeline` hands those to the workers again.
+//!
+//! Segments and windows depend on the recording and the settings alone, never on the number of threads.
+
+mod catalog;
+mod counts;
+mod decoding;
+mod filter;
+mod losses;
+mod merge;
+mod pipeline;
+mod plan;
+mod recording;
+mod services;
+mod tape;
+mod timing;
+mod window;
+
+pub use catalog::{Actor, ActorId, Catalog, EdgeId, Step};
+pub use counts::{Counts, ThreadCount};
+pub use decoding::{Decoding, Error, Settings};
+pub use filter::Filter;
+pub use losses::{Cause, Loss, Losses};
+pub use pipeline::Output;
+pub use recording::{PluginInput, RawTrace, Recording, Source};
+pub use tape::Event;
+pub use timing::Timing;
+pub use window::{At, Order, Visitor, Window};

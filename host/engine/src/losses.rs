@@ -1,0 +1,71 @@
+//! What could not be decoded, and why.
+
+use ptframe_session::{ImageId, MissingCode};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// The trace ran through a binary whose code is not at hand. The image says why.
+    MissingImage(ImageId),
+    /// There was no code for another reason, given as a clause.
+    NoCode(String),
+    /// A kind from `ptframe_sdk::error`. `NO_CODE` here means bytes that are at hand but are no instruction.
+    Error(u64),
+    /// The plugin gave up on a segment: see [`Losses::failures`].
+    Plugin,
+}
+
+impl From<MissingCode<'_>> for Cause {
+    fn from(missing: MissingCode) -> Cause {
+        match missing {
+            MissingCode::Image { binary, .. } => Cause::MissingImage(binary.id),
+            other => Cause::NoCode(other.to_string()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Loss {
+    /// Of trace. Data that the hardware or the kernel dropped has no known size.
+    pub bytes: u64,
+    pub errors: u64,
+    /// The lowest address at which it happened, or 0.
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Losses {
+    /// How much trace the decoder went through, decoded or not.
+    pub trace_bytes: u64,
+    pub causes: BTreeMap<Cause, Loss>,
+    /// Why the plugin gave up on segments.
+    pub failures: BTreeSet<String>,
+    /// What the plugin wants the user to know.
+    pub notes: BTreeSet<String>,
+}
+
+impl Losses {
+    pub fn errors(&self) -> u64 {
+        self.causes.values().map(|loss| loss.errors).sum()
+    }
+
+    pub fn lost_bytes(&self) -> u64 {
+        self.causes.values().fold(0u64, |sum, loss| sum.saturating_add(loss.bytes)).min(self.trace_bytes)
+    }
+
+    pub(crate) fn add(&mut self, cause: Cause, more: Loss) {
+        let loss = self.causes.entry(cause).or_default();
+        loss.bytes = loss.bytes.saturating_add(more.bytes);
+        loss.errors += more.errors;
+        loss.address = [loss.address, more.address].into_iter().filter(|&address| address != 0).min().unwrap_or(0);
+    }
+
+    pub(crate) fn absorb(&mut self, other: Losses) {
+        self.trace_bytes = self.trace_bytes.saturating_add(other.trace_bytes);
+        for (cause, loss) in other.causes {
+            self.add(cause, loss);
+        }
+        self.failures.extend(other.failures);
+        self.notes.extend(other.notes);
+    }
+}

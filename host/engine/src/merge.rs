@@ -1,0 +1,189 @@
+//! Cuts the tapes of all streams, and the records, into windows that follow each other in time.
+//!
+//! This is the one serial step, so it works on whole chunks; the token-by-token order inside a window is left to the
+//! worker that gets it. Everything is ordered by key and then by rank: records first, then streams by number.
+
+use crate::catalog::lock;
+use crate::tape::{Body, Chunk, Tape};
+use crate::window::Lane;
+use crate::{Decoding, Window};
+use ptframe_sdk::{Description, error, event};
+use ptframe_session::{ImageId, MissingCode, SpaceId};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+
+const RECORDS_AT_A_TIME: usize = 256;
+/// What an event counts for in a window, in tokens.
+const EVENT_SIZE: usize = 4;
+const ERRORS_FOR_EACH_FILE: u64 = 2;
+
+/// A key, and `None` for the records or else a stream.
+pub(crate) type Position = (u64, Option<u32>);
+
+#[derive(Default)]
+struct Queue {
+    /// Indexes into the plan.
+    unloaded: VecDeque<usize>,
+    /// Each with the key of its end.
+    chunks: VecDeque<(u64, Chunk)>,
+    /// The key of the end of all that was loaded.
+    floor: u64,
+    /// When the last chunk that went into a window ended.
+    taken_until: u64,
+    frequency: Option<[u64; 3]>,
+}
+
+pub(crate) enum Next {
+    Window(Window),
+    /// The tape of this entry of the plan must be loaded first.
+    Needs(usize),
+    Done,
+}
+
+pub(crate) struct Merge<'a> {
+    decoding: &'a Decoding<'a>,
+    window_tokens: usize,
+    queues: Vec<Queue>,
+    /// Where each stream's next segment starts, at the earliest.
+    unloaded: BinaryHeap<Reverse<(u64, u32)>>,
+    /// Where each stream's first chunk ends.
+    loaded: BinaryHeap<Reverse<(u64, u32)>>,
+    next_record: usize,
+    errors_by_file: BTreeMap<ImageId, u64>,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(decoding: &'a Decoding<'a>, window_tokens: usize) -> Self {
+        let mut queues: Vec<Queue> = decoding.streams().iter().map(|_| Queue::default()).collect();
+        let mut unloaded = BinaryHeap::new();
+        for (index, planned) in decoding.plan.iter().enumerate() {
+            let queue = &mut queues[planned.segment.stream as usize];
+            if queue.unloaded.is_empty() {
+                unloaded.push(Reverse((planned.key, planned.segment.stream)));
+            }
+            queue.unloaded.push_back(index);
+        }
+        Merge {
+            decoding,
+            window_tokens,
+            queues,
+            unloaded,
+            loaded: BinaryHeap::new(),
+            next_record: 0,
+            errors_by_file: BTreeMap::new(),
+        }
+    }
+
+    /// Takes the tape that [`Next::Needs`] asked for.
+    pub fn load(&mut self, tape: Tape) {
+        let Some(Reverse((_, stream))) = self.unloaded.pop() else { return };
+        let queue = &mut self.queues[stream as usize];
+        let was_empty = queue.chunks.is_empty();
+        let timed = self.decoding.timing().orders_streams;
+        let numbering = lock(&self.decoding.numbering);
+        for mut chunk in tape {
+            if let Body::Event(event) = &chunk.body
+                && event.kind == event::FREQUENCY
+                && queue.frequency.replace(event.values) == Some(event.values)
+            {
+                continue;
+            }
+            // Only here is the segment before known, so here time is kept from running backwards.
+            if timed {
+                chunk.raise(queue.floor);
+            }
+            let key = if timed { chunk.end_time } else { numbering.catalog.actor(chunk.actor).position.into() };
+            queue.floor = queue.floor.max(key);
+            queue.chunks.push_back((queue.floor, chunk));
+        }
+        if let Some(&(key, _)) = queue.chunks.front().filter(|_| was_empty) {
+            self.loaded.push(Reverse((key, stream)));
+        }
+        queue.unloaded.pop_front();
+        if let Some(&index) = queue.unloaded.front() {
+            self.unloaded.push(Reverse((self.decoding.plan[index].key.max(queue.floor), stream)));
+        }
+    }
+
+    pub fn next(&mut self) -> Next {
+        let horizon = self.unloaded.peek().map(|&Reverse((key, stream))| (key, Some(stream)));
+        let first_record = self.next_record;
+        let mut lanes = BTreeMap::<u32, Vec<(u64, Chunk)>>::new();
+        let (mut cut, mut size) = (None, 0);
+        while size < self.window_tokens {
+            let stream = self.loaded.peek().map(|&Reverse((key, stream))| (key, Some(stream)));
+            let record_count = RECORDS_AT_A_TIME.min(self.decoding.recording().records().len() - self.next_record);
+            let records =
+                (record_count > 0).then(|| (self.decoding.record_key(self.next_record + record_count - 1), None));
+            let Some(end) = stream.into_iter().chain(records).min().filter(|&end| horizon.is_none_or(|at| end <= at))
+            else {
+                break;
+            };
+            cut = cut.max(Some(end));
+            size += match end.1 {
+                Some(stream) => self.take_chunk(stream, lanes.entry(stream).or_default()),
+                None => {
+                    self.next_record += record_count;
+                    record_count
+                }
+            };
+        }
+        let Some(cut) = cut else {
+            let needed = horizon.and_then(|(_, stream)| self.queues[stream? as usize].unloaded.front());
+            return needed.map_or(Next::Done, |&index| Next::Needs(index));
+        };
+        self.take_parts_before(cut, &mut lanes);
+        let lane = |(stream, chunks): (u32, Vec<(u64, Chunk)>)| {
+            let end_time = chunks.last().map_or(0, |(_, chunk)| chunk.end_time);
+            Lane { stream, since: std::mem::replace(&mut self.queues[stream as usize].taken_until, end_time), chunks }
+        };
+        let lanes = lanes.into_iter().filter(|(_, chunks)| !chunks.is_empty()).map(lane).collect();
+        let records = (first_record..self.next_record).map(|index| (self.decoding.record_key(index), index)).collect();
+        Next::Window(Window { timed: self.decoding.timing().orders_streams, lanes, records })
+    }
+
+    /// Moves the chunk that ends first to its lane, and returns its size.
+    fn take_chunk(&mut self, stream: u32, lane: &mut Vec<(u64, Chunk)>) -> usize {
+        let chunks = &mut self.queues[stream as usize].chunks;
+        let first = chunks.pop_front();
+        self.loaded.pop();
+        self.loaded.extend(chunks.front().map(|&(key, _)| Reverse((key, stream))));
+        let size = first.as_ref().map_or(0, |(_, chunk)| chunk.tokens().len());
+        lane.extend(first.filter(|(_, chunk)| !self.repeats_missing_file(chunk)));
+        size.max(EVENT_SIZE)
+    }
+
+    fn repeats_missing_file(&mut self, chunk: &Chunk) -> bool {
+        let Body::Event(event) = &chunk.body else { return false };
+        if (event.kind, event.values[0]) != (event::ERROR, error::NO_CODE)
+            || self.decoding.description().flags & Description::BRIEF_ABOUT_MISSING_FILES == 0
+        {
+            return false;
+        }
+        let Err(MissingCode::Image { binary, .. }) = self.decoding.session().code(SpaceId(event.space), event.address)
+        else {
+            return false;
+        };
+        let count = self.errors_by_file.entry(binary.id).or_default();
+        *count += 1;
+        *count > ERRORS_FOR_EACH_FILE
+    }
+
+    /// Adds what comes before `cut` of the chunks and records that reach past it.
+    fn take_parts_before(&mut self, cut: Position, lanes: &mut BTreeMap<u32, Vec<(u64, Chunk)>>) {
+        let record_count = self.decoding.recording().records().len();
+        while self.next_record < record_count && (self.decoding.record_key(self.next_record), None) <= cut {
+            self.next_record += 1;
+        }
+        if !self.decoding.timing().orders_streams {
+            return;
+        }
+        for &Reverse((_, stream)) in self.loaded.iter().filter(|entry| Some(entry.0.1) != cut.1) {
+            let last = if Some(stream) < cut.1 { Some(cut.0) } else { cut.0.checked_sub(1) };
+            let first = self.queues[stream as usize].chunks.front_mut();
+            if let Some(head) = first.zip(last).and_then(|((_, chunk), last)| chunk.split_off_until(last)) {
+                lanes.entry(stream).or_default().push((head.end_time, head));
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A decoded segment, kept in the compact form in which the plugin reported it.
+
+use crate::services::{Batch, Sink};
+use crate::{ActorId, At};
+use ptframe_sdk::abi::token;
+
+/// An event that owns its data. The fields are those of [`ptframe_sdk::Event`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    pub kind: u32,
+    pub flags: u32,
+    pub address: u64,
+    pub target: u64,
+    pub space: u32,
+    pub values: [u64; 3],
+    pub data: Box<[u8]>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Body {
+    /// Never starts with a move in time.
+    Tokens(Vec<u32>),
+    Event(Box<Event>),
+}
+
+/// A batch of tokens or one event.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Chunk {
+    pub actor: ActorId,
+    pub time: u64,
+    pub end_time: u64,
+    pub body: Body,
+}
+
+impl Chunk {
+    pub fn tokens(&self) -> &[u32] {
+        match &self.body {
+            Body::Tokens(tokens) => tokens,
+            Body::Event(_) => &[],
+        }
+    }
+
+    /// Moves everything that is earlier than `floor` up to it.
+    pub fn raise(&mut self, floor: u64) {
+        let mut behind = floor.saturating_sub(self.time);
+        (self.time, self.end_time) = (self.time.max(floor), self.end_time.max(floor));
+        let Body::Tokens(tokens) = &mut self.body else { return };
+        for word in tokens {
+            if behind == 0 {
+                break;
+            }
+            let absorbed = behind.min(u64::from(*word & token::NUMBER));
+            match *word & token::KIND {
+                token::TIME => (*word, behind) = (*word - absorbed as u32, behind - absorbed),
+                token::CLOCK => *word -= absorbed as u32,
+                _ => {}
+            }
+        }
+    }
+
+    /// Removes and returns the part up to the time `last`, if that is neither nothing nor all.
+    pub fn split_off_until(&mut self, last: u64) -> Option<Chunk> {
+        let Body::Tokens(tokens) = &mut self.body else { return None };
+        if last < self.time || self.end_time <= last {
+            return None;
+        }
+        let (mut end_time, mut time) = (self.time, self.time);
+        let later = tokens.iter().position(|&word| {
+            end_time = time;
+            time = time.saturating_add(ticks_of(word));
+            time > last
+        })?;
+        let moves = tokens[later + 1..].iter().take_while(|&&word| word & token::KIND == token::TIME);
+        let (resume, time) =
+            moves.fold((later + 1, time), |(at, time), &word| (at + 1, time.saturating_add(ticks_of(word))));
+        let head = Chunk { actor: self.actor, time: self.time, end_time, body: Body::Tokens(tokens[..later].to_vec()) };
+        tokens.drain(..resume);
+        self.time = time;
+        Some(head)
+    }
+}
+
+#[inline]
+fn ticks_of(word: u32) -> u64 {
+    if word & token::KIND == token::TIME { (word & token::NUMBER).into() } else { 0 }
+}
+
+pub(crate) type Tape = Vec<Chunk>;
+
+impl Sink for Tape {
+    fn batch(&mut self, batch: &Batch) {
+        let Batch { at, end_time, tokens, .. } = *batch;
+        self.push(Chunk { actor: at.actor, time: at.time, end_time, body: Body::Tokens(tokens.to_vec()) });
+    }
+
+    fn event(&mut self, at: At, event: &ptframe_sdk::Event) {
+        let ptframe_sdk::Event { kind, flags, address, target, space, values, data, .. } = *event;
+        let event = Event { kind, flags, address, target, space, values, data: data.get_all().into() };
+        self.push(Chunk { actor: at.actor, time: at.time, end_time: at.time, body: Body::Event(Box::new(event)) });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use token::TIME;
+
+    fn chunk(time: u64, end_time: u64, tokens: &[u32]) -> Chunk {
+        Chunk { actor: ActorId(0), time, end_time, body: Body::Tokens(tokens.to_vec()) }
+    }
+
+    #[test]
+    fn raising_holds_time_still_until_it_catches_up() {
+        let mut raised = chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, 3]);
+        raised.raise(115);
+        assert_eq!(raised, chunk(115, 130, &[1, TIME, 2, TIME | 15, 3]));
+    }
+
+    #[test]
+    fn a_split_falls_at_the_first_move_past_the_time() {
+        let mut rest = chunk(100, 135, &[1, TIME | 10, 2, TIME | 20, TIME | 5, 3]);
+        assert_eq!(rest.split_off_until(99), None);
+        assert_eq!(rest.split_off_until(110), Some(chunk(100, 110, &[1, TIME | 10, 2])));
+        assert_eq!(rest, chunk(135, 135, &[3]));
+    }
+}

@@ -1,0 +1,156 @@
+//! Prints samples as `perf script` does, as JSON lines, or as ranges.
+
+mod digits;
+mod fields;
+mod jsonl;
+mod log;
+mod ranges;
+mod text;
+
+pub use fields::{Field, FieldError, FieldSelection};
+pub use text::TextOptions;
+
+use ptframe_engine::{Catalog, Decoding, Output, Window};
+use ptframe_perf_data::AuxtraceError;
+use ptframe_sdk::wants;
+use ptframe_synthesis::{EventList, Itrace, Sample, SampleSink, Synthesizer};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    JsonLines,
+    Ranges,
+}
+
+pub struct Options {
+    pub format: Format,
+    pub itrace: Itrace,
+    pub text: TextOptions,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Fields(#[from] FieldError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Options {
+    /// The [`wants`] bits to decode with.
+    pub fn wants(&self) -> u32 {
+        let shows_ipc = self.text.fields.has_anywhere(Field::Ipc);
+        self.itrace.wants() | if shows_ipc { wants::CYCLES } else { 0 }
+    }
+
+    /// Small enough that a window's text stays in the CPU's cache.
+    fn window_tokens(&self) -> usize {
+        if self.itrace.instructions { 256 } else { 2048 }
+    }
+}
+
+pub fn write(decoding: &Decoding, options: &Options, out: &mut (dyn Write + Send)) -> Result<(), Error> {
+    let events = EventList::new(decoding, &options.itrace);
+    match options.format {
+        Format::Text => {
+            let layout = text::Layout::new(decoding, &events, &options.text)?;
+            print(decoding, options, &events, out, || text::Printer::new(decoding, &layout))?
+        }
+        Format::JsonLines => print(decoding, options, &events, out, || jsonl::Printer::new(decoding, &events))?,
+        Format::Ranges => ranges::write(decoding, out)?,
+    }
+    Ok(())
+}
+
+/// A format for samples. Each method appends whole lines.
+trait Print: Send {
+    fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample);
+
+    fn error(&mut self, text: &mut Vec<u8>, error: &AuxtraceError);
+
+    fn sideband(&mut self, _text: &mut Vec<u8>, _index: usize) {}
+
+    /// Whether a line depends on the lines before it.
+    fn is_stateful(&self) -> bool {
+        false
+    }
+}
+
+fn print<P: Print>(
+    decoding: &Decoding,
+    options: &Options,
+    events: &EventList,
+    out: &mut (dyn Write + Send),
+    new_printer: impl Fn() -> P + Sync,
+) -> io::Result<()> {
+    let new_renderer = |log| Renderer {
+        synthesizer: Synthesizer::new(decoding, &options.itrace, events),
+        printer: new_printer(),
+        log,
+    };
+    let mut first = new_renderer(options.itrace.log.map(|log| log::Log::create(decoding, log)).transpose()?);
+    if first.synthesizer.is_stateful() || first.printer.is_stateful() || first.log.is_some() {
+        decoding.write_serially(out, |window, catalog, output| first.render(window, catalog, output))?;
+        return first.log.map_or(Ok(()), log::Log::finish);
+    }
+    decoding.write_in_parallel(out, options.window_tokens(), || {
+        let mut renderer = new_renderer(None);
+        move |window: &Window, catalog: &Catalog, output: &mut Output| renderer.render(window, catalog, output)
+    })
+}
+
+struct Renderer<'a, P> {
+    synthesizer: Synthesizer<'a>,
+    printer: P,
+    log: Option<log::Log>,
+}
+
+impl<P: Print> Renderer<'_, P> {
+    fn render(&mut self, window: &Window, catalog: &Catalog, output: &mut Output) {
+        self.synthesizer.run(
+            window,
+            catalog,
+            &mut Lines { printer: &mut self.printer, log: self.log.as_mut(), output },
+        );
+    }
+}
+
+struct Lines<'a, 'b, 'c, P> {
+    printer: &'a mut P,
+    log: Option<&'a mut log::Log>,
+    output: &'a mut Output<'b, 'c>,
+}
+
+impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
+    #[inline]
+    fn sample(&mut self, sample: &Sample) {
+        self.printer.sample(&mut self.output.text, sample);
+        self.output.relieve();
+    }
+
+    fn error(&mut self, error: &AuxtraceError) {
+        if let Some(log) = &mut self.log {
+            log.before_error(self.output);
+        }
+        self.printer.error(&mut self.output.text, error);
+    }
+
+    fn sideband(&mut self, index: usize) {
+        self.printer.sideband(&mut self.output.text, index);
+    }
+
+    fn log(&mut self, lines: &[u8]) {
+        if let Some(log) = &mut self.log {
+            log.add(self.output, lines);
+        }
+    }
+}
+
+/// `write!` for a `Vec<u8>`, which cannot fail.
+macro_rules! append {
+    ($out:expr, $($format:tt)*) => {{
+        _ = std::io::Write::write_fmt(&mut *$out, format_args!($($format)*));
+    }};
+}
+pub(crate) use append;

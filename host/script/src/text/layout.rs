@@ -1,0 +1,105 @@
+//! What each event's lines hold, decided once for the whole run.
+
+use super::TextOptions;
+use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
+use ptframe_engine::Decoding;
+use ptframe_perf_data::{Attr, ClockData, attr_flag, attr_type, sample_type, text::escape};
+use ptframe_synthesis::{EventList, Sample};
+
+const HARDWARE_BRANCHES: u64 = 4;
+const SOFTWARE_DUMMY: u64 = 9;
+const SOFTWARE_PAGE_FAULTS: [u64; 3] = [2, 5, 6];
+
+pub struct Layout<'a> {
+    pub options: &'a TextOptions,
+    pub events: Vec<EventLayout>,
+    pub time_of_day: Option<ClockData>,
+}
+
+pub struct EventLayout {
+    pub fields: FieldSet,
+    /// Escaped and padded, with its colon.
+    pub name: Vec<u8>,
+    /// Its samples are branches, which print as `source => target`.
+    pub is_branch: bool,
+    /// `addr` is an address in the program, which has a symbol.
+    pub names_addr: bool,
+    pub is_synthetic: bool,
+    pub config: u64,
+    /// Its lines have a call chain, so they do not line up in columns anyway.
+    pub shows_chains: bool,
+    /// No field depends on the lines before.
+    is_stateless: bool,
+}
+
+impl EventLayout {
+    /// Whether the body of this sample's line is the same for every sample at its site.
+    #[inline]
+    pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
+        let shows_ipc = sample.ipc.is_some() && self.fields.has(Field::Ipc);
+        self.is_stateless && !shows_ipc && sample.chain.is_none() && sample.branches.is_none()
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(decoding: &Decoding, events: &EventList, options: &'a TextOptions) -> Result<Self, FieldError> {
+        let is_dummy = |attr: &Attr| attr.kind == attr_type::SOFTWARE && attr.config == SOFTWARE_DUMMY;
+        let mut by_type = Vec::new();
+        for kind in EVENT_TYPES {
+            let first =
+                events.attrs.iter().enumerate().find(|(_, attr)| EventType::of(attr) == kind && !is_dummy(attr));
+            let resolved = options.fields.resolve(kind, first.map(|(_, attr)| attr), decoding.instance().is_some());
+            // The event that recorded the trace has no samples, so it needs none of the user's fields.
+            by_type.push(match first {
+                Some((index, _)) if index == decoding.description().attr as usize => {
+                    resolved.or_else(|_| options.fields.resolve(kind, None, true))?
+                }
+                _ => resolved?,
+            });
+        }
+        let name_width = events.attrs.iter().map(|attr| attr.name.len()).max().unwrap_or(0);
+        let layout = |attr: &Attr| {
+            let kind = EventType::of(attr);
+            let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
+            let has_chains = attr.samples(sample_type::CALLCHAIN) && !options.hide_call_chains;
+            if has_chains && kind == EventType::Tracepoint && chosen.is_default {
+                [Field::Ip, Field::Sym, Field::SymOffset, Field::Dso]
+                    .into_iter()
+                    .for_each(|field| fields.set(field, true));
+            }
+            // perf turns these on for the events that it synthesizes with call chains.
+            if has_chains && events.attrs.iter().position(|other| other.kind == attr.kind) >= Some(events.recorded) {
+                [Field::Ip, Field::Sym].into_iter().for_each(|field| fields.set(field, !chosen.removed.has(field)));
+            }
+            let is_branch = attr.kind == attr_type::HARDWARE
+                && attr.config & 0xffff_ffff == HARDWARE_BRANCHES
+                && attr.sample_period == 1
+                && !attr.has_flag(attr_flag::FREQ);
+            if is_branch && chosen.is_default && attr.samples(sample_type::ADDR) {
+                fields.set(Field::Addr, true);
+            }
+            let mut name = vec![b' '; name_width - attr.name.len()];
+            escape(&mut name, attr.name.as_bytes());
+            name.extend_from_slice(b": ");
+            EventLayout {
+                fields,
+                name,
+                is_branch,
+                names_addr: is_branch || kind == EventType::Software && SOFTWARE_PAGE_FAULTS.contains(&attr.config),
+                is_synthetic: kind == EventType::Synthetic,
+                config: attr.config,
+                shows_chains: has_chains && fields.has(Field::Ip),
+                is_stateless: !fields.has_any(&[Field::CallIndent, Field::SourceCode, Field::DataSource]),
+            }
+        };
+        let time_of_day = decoding.recording().perf_data().and_then(|data| data.features().clock_data);
+        if options.fields.has_anywhere(Field::TimeOfDay) && time_of_day.is_none() {
+            return Err(FieldError::NoTimeOfDay);
+        }
+        Ok(Layout { options, events: events.attrs.iter().map(layout).collect(), time_of_day })
+    }
+
+    pub fn is_stateful(&self) -> bool {
+        self.options.relative_time || self.options.delta_time || self.events.iter().any(|event| !event.is_stateless)
+    }
+}

@@ -1,0 +1,125 @@
+//! Samples that were not made from the flow: the kernel's in the records, and the hardware's in the trace.
+
+use crate::{Address, Branch, Extras, Registers, Sample};
+use ptframe_engine::{Actor, Event, Recording};
+use ptframe_perf_data::{BranchFlags, CpuMode, callchain_context};
+use ptframe_sdk::sample_key;
+use ptframe_session::{Placement, SpaceId};
+
+/// The parts of a sample that [`Sample`] only borrows.
+#[derive(Default)]
+pub(crate) struct Parts<'a> {
+    pub ip: Option<Address>,
+    pub addr: Option<Address>,
+    pub chain: Option<Vec<Address>>,
+    pub branches: Option<Vec<Branch>>,
+    pub extras: Extras<'a>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn lend_to<'s>(&'s self, sample: Sample<'s>) -> Sample<'s> {
+        Sample {
+            ip: self.ip.unwrap_or(sample.ip),
+            addr: self.addr.unwrap_or(sample.addr),
+            chain: self.chain.as_deref().or(sample.chain),
+            branches: self.branches.as_deref().or(sample.branches),
+            extras: Some(&self.extras),
+            ..sample
+        }
+    }
+
+    /// Places the sample that is the record at `index`.
+    pub fn of_record(recording: &Recording, index: usize, sample: &ptframe_perf_data::Sample<'a>) -> (Actor, Self) {
+        let (session, origin, mode) = (&recording.session, &sample.origin, CpuMode::from_misc(sample.misc));
+        let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
+        let placement = session.place_sample(session.moment_after(index), pid, tid, mode, origin.machine_pid);
+        let mut actor = Actor::new(pid, tid, placement.thread.comm.clone(), origin.cpu.map_or(-1, |cpu| cpu as i32));
+        actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
+        let anywhere = |value: u64| Address { value, space: placement.space_of(value) };
+        let in_kernel = matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel);
+        let registers = |registers: ptframe_perf_data::Registers| Registers {
+            abi: registers.abi,
+            values: registers.iter().collect(),
+        };
+        let branch = |entry: ptframe_perf_data::BranchEntry| Branch {
+            from: anywhere(entry.from),
+            to: anywhere(entry.to),
+            flags: entry.flags,
+        };
+        let parts = Parts {
+            ip: sample.ip.map(|value| Address { value, space: if in_kernel { placement.high } else { placement.low } }),
+            addr: sample.addr.map(anywhere),
+            chain: sample.callchain.map(|words| chain_of(words.iter(), &placement)),
+            branches: sample.branch_stack.map(|stack| stack.iter().map(branch).collect()),
+            extras: Extras {
+                record: Some(index),
+                misc: sample.misc,
+                raw: sample.raw.unwrap_or_default(),
+                weight: sample.weight.unwrap_or(0),
+                instruction_latency: sample.weight2.unwrap_or(0),
+                retire_latency: sample.weight3.unwrap_or(0),
+                data_source: sample.data_src.unwrap_or(Extras::NO_DATA_SOURCE),
+                transaction: sample.transaction.unwrap_or(0),
+                physical_address: sample.phys_addr.unwrap_or(0),
+                data_page_size: sample.data_page_size.unwrap_or(0),
+                code_page_size: sample.code_page_size.unwrap_or(0),
+                cgroup: sample.cgroup.unwrap_or(0),
+                interrupt_registers: sample.intr_regs.filter(|found| found.abi != 0).map(registers),
+                user_registers: sample.user_regs.filter(|found| found.abi != 0).map(registers),
+            },
+        };
+        (actor, parts)
+    }
+
+    /// Reads a SAMPLE event. Also returns the sample's own time, in ticks, if it has one.
+    pub fn of_event(event: &Event) -> (Option<u64>, Self) {
+        let (mut time, mut parts) = (None, Parts::default());
+        let (mut registers, mut branches) = (Registers::default(), Vec::new());
+        let (mut from, mut to) = (Address::NONE, Address::NONE);
+        for (key, value) in pairs(&event.data) {
+            let address = Address::new(value, event.space);
+            match key {
+                sample_key::TIME => time = Some(value),
+                sample_key::DATA_ADDRESS => parts.addr = Some(address),
+                sample_key::WEIGHT => parts.extras.weight = value,
+                sample_key::INSTRUCTION_LATENCY => parts.extras.instruction_latency = value as u16,
+                sample_key::DATA_SOURCE => parts.extras.data_source = value,
+                sample_key::TRANSACTION => parts.extras.transaction = value,
+                sample_key::REGISTER_ABI => registers.abi = value,
+                sample_key::BRANCH_SOURCE => from = address,
+                sample_key::BRANCH_TARGET => to = address,
+                sample_key::BRANCH_FLAGS => branches.push(Branch { from, to, flags: BranchFlags(value) }),
+                sample_key::REGISTER..128 => registers.values.push(((key - sample_key::REGISTER) as u32, value)),
+                _ => {}
+            }
+        }
+        parts.extras.interrupt_registers = (!registers.values.is_empty()).then_some(registers);
+        parts.branches = (!branches.is_empty()).then_some(branches);
+        (time, parts)
+    }
+}
+
+/// The pairs of little-endian words in an event's data.
+pub fn pairs(data: &[u8]) -> impl Iterator<Item = (u64, u64)> {
+    let words = data.as_chunks::<8>().0;
+    words.as_chunks::<2>().0.iter().map(|[key, value]| (u64::from_le_bytes(*key), u64::from_le_bytes(*value)))
+}
+
+/// Resolves a recorded call chain, whose markers say which side the addresses after them are on.
+fn chain_of(words: impl Iterator<Item = u64>, placement: &Placement) -> Vec<Address> {
+    let (mut space, mut chain) = (placement.low, Vec::new());
+    for word in words {
+        match word {
+            callchain_context::KERNEL | callchain_context::GUEST_KERNEL => space = placement.high,
+            callchain_context::USER | callchain_context::GUEST_USER => space = placement.low,
+            callchain_context::MAX.. => space = SpaceId::EMPTY,
+            value => chain.push(Address { value, space }),
+        }
+    }
+    chain
+}
+
+impl Extras<'_> {
+    /// perf's `data_src` for a sample that has none: every part says "not available".
+    pub const NO_DATA_SOURCE: u64 = 0x1e_0508_0021;
+}

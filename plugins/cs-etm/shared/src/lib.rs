@@ -1,0 +1,3 @@
+//! The cs-etm plugin as a shared object. It is a crate of its own, because one program cannot hold two exports.
+
+ptframe_sdk::export!(ptframe_cs_etm::CsEtm);

@@ -1,0 +1,2 @@
+//! The intel-bts plugin as a shared object. It is a crate of its own, because one program cannot hold two exports.
+ptframe_sdk::export!(ptframe_intel_bts::IntelBts);
