@@ -1,0 +1,10 @@
+//! The decoder against a mock host. The traces are written by hand; real ones are in the peers suite.
+
+mod ete;
+mod etm3;
+mod etm4;
+mod framing;
+mod instructions;
+mod recordings;
+mod splits;
+mod support;
