@@ -40,7 +40,8 @@ fn folder(edit: impl Fn(&str) -> Vec<u8>) -> TempDir {
 
 fn open_with(from: &str, to: &str, buffer: Option<&str>) -> Result<Snapshot, String> {
     let folder = folder(|text| text.replace(from, to).into());
-    Snapshot::open(folder.path(), buffer).map_err(|error| error.to_string().replace(folder.path().to_str().unwrap(), ""))
+    Snapshot::open(folder.path(), buffer)
+        .map_err(|error| error.to_string().replace(folder.path().to_str().unwrap(), ""))
 }
 
 fn assert_is_whole(folder: &TempDir) {
@@ -52,7 +53,8 @@ fn assert_is_whole(folder: &TempDir) {
         source.0.buffer=0 source.0.cpu=1 source.0.core=Cortex-A57 source.0.register.TRCCONFIGR=0xC1";
     assert_eq!(properties.join(" ").to_lowercase(), expected.to_lowercase());
     let path = folder.path().join("dumps/code.bin");
-    let image = RawImage { offset: 2, size: Some(4), levels: 0b11, security_states: 0b10, ..RawImage::new(path, 0x1000) };
+    let image =
+        RawImage { offset: 2, size: Some(4), levels: 0b11, security_states: 0b10, ..RawImage::new(path, 0x1000) };
     assert_eq!(snapshot.images, [0, 1].map(|cpu| RawImage { cpu: Some(cpu), ..image.clone() }));
     assert_eq!(snapshot.notes, ["skipped STM_0: an STM does not trace instructions"]);
 }
@@ -64,7 +66,8 @@ fn a_snapshot_gives_buffers_settings_and_images() {
 
 #[test]
 fn ini_files_work_as_people_save_them() {
-    let spaced = |text: &str| text.replace('=', " = ").replace(',', " , ").replace('\n', "\t; a comment\r\n\r\n # more\r\n  ");
+    let spaced =
+        |text: &str| text.replace('=', " = ").replace(',', " , ").replace('\n', "\t; a comment\r\n\r\n # more\r\n  ");
     assert_is_whole(&folder(|text| format!("\u{feff}{}", spaced(text)).into()));
     assert_is_whole(&folder(|text| text.to_uppercase().replace('/', "\\").into()));
     assert_is_whole(&folder(|text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()));

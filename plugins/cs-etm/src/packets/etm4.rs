@@ -18,9 +18,8 @@ pub fn atoms(header: u8) -> Atoms {
         0xd8..=0xdb => pattern(header & 3, 2),
         0xf8..=0xff => pattern(header & 7, 3),
         0xdc..=0xdf => pattern([0b1110, 0b0000, 0b1010, 0b0101][usize::from(header & 3)], 4),
-        0xd5..=0xd7 | 0xf5 => {
-            pattern([0b11110, 0b00000, 0b01010, 0b10101][usize::from(header & 3 & !(header >> 5))], 5)
-        }
+        0xd5..=0xd7 => pattern([0b00000, 0b01010, 0b10101][usize::from(header - 0xd5)], 5),
+        0xf5 => pattern(0b11110, 5),
         _ if header & 0x20 == 0 => Atoms::run((header & 0x1f) + 4, 0),
         _ => Atoms::run((header & 0x1f) + 3, 1),
     }

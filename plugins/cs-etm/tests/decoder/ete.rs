@@ -16,10 +16,10 @@ fn source_address_passes_the_branches_before_it() {
 
 #[test]
 fn q_element_is_a_run_if_its_path_is_plain_and_otherwise_a_gap() {
-    let q = |count, to: u8| ete(&start(TOP).raw(&[0xa5, to >> 2, count]).atoms("E").address(TOP).atoms("N")).lines();
+    let q = |count, to: u8| ete(&start(TOP).raw(&[0xa5, to >> 2, count]).atoms("EN")).lines();
     assert_eq!(q(3, 0x00)[1..], ["jcc 1008 => 1000", "jcc 1008 => 1000"]);
     assert_eq!(q(2, 0x08)[1..], ["jcc 1008 => 1000"]);
-    assert_eq!(q(9, 0x20)[1..], ["unknown at 1000", "begin 0 => 1020", "return 1024 => 1000"]);
+    assert_eq!(q(9, 0x04)[1..], ["unknown at 1000", "begin 0 => 1004", "jcc 1008 => 1000"]);
 }
 
 #[test]

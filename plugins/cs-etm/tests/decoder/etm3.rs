@@ -36,7 +36,10 @@ fn ptm_follows_waypoints_between_instruction_sets() {
 #[test]
 fn ptm_return_stack_restores_the_instruction_set() {
     let (eneee, n) = (0b1101_0000, 0b1000_0110);
-    assert_eq!(raw(&[("protocol", "ptm"), ("etmcr", "0x20000000")], &ptm_trace(&[&[eneee, n]])).lines(), THERE_AND_BACK);
+    assert_eq!(
+        raw(&[("protocol", "ptm"), ("etmcr", "0x20000000")], &ptm_trace(&[&[eneee, n]])).lines(),
+        THERE_AND_BACK
+    );
 }
 
 #[test]

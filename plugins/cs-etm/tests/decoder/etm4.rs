@@ -21,7 +21,10 @@ fn atoms_and_addresses_give_branches_with_their_kinds() {
 fn every_atom_format_gives_its_outcomes_oldest_first() {
     let formats = [(0xf7, "E"), (0xd9, "EN"), (0xfe, "NEE"), (0xdc, "NEEE"), (0xdf, "ENEN"), (0xf5, "NEEEE")];
     for (header, atoms) in formats.into_iter().chain([(0xd6, "NENEN"), (0xc0, "EEEE"), (0xe1, "EEEEN")]) {
-        assert!(raw(&[], &etm4().sync().raw(&[header])).dump(Some(0)).ends_with(&format!(" : {atoms}\n")), "{header:x}");
+        assert!(
+            raw(&[], &etm4().sync().raw(&[header])).dump(Some(0)).ends_with(&format!(" : {atoms}\n")),
+            "{header:x}"
+        );
     }
 }
 
@@ -78,7 +81,10 @@ fn missing_code_is_a_gap_and_decoding_resumes_at_the_next_address() {
 #[test]
 fn instructions_before_missing_code_still_count() {
     let recording = raw(&[], &start(0x1030).atoms("E"));
-    assert_eq!((recording.lines(), recording.instructions()), (vec!["begin 0 => 1030".into(), "no code at 1034".into()], 1));
+    assert_eq!(
+        (recording.lines(), recording.instructions()),
+        (vec!["begin 0 => 1030".into(), "no code at 1034".into()], 1)
+    );
 }
 
 #[test]
@@ -153,7 +159,7 @@ fn addresses_of_32_bit_code_select_the_instruction_set() {
 
 #[test]
 fn the_fast_path_reports_what_single_atoms_do() {
-    let lap = |trace: ptframe_fixtures::packets::Etm4, lap| {
+    let lap = |trace: ptframe_fixtures::packets::Etm4, lap: usize| {
         let trace = trace.packed_atoms(&"E".repeat(lap % 40)).atoms("N").packed_atoms("EE").address(0x1014).atoms("E");
         trace.address([TOP, 0x1004][lap % 2])
     };

@@ -37,7 +37,8 @@ fn every_framing_gives_the_same_flow() {
 #[test]
 fn interleaved_ids_become_streams() {
     let (first, second) = (frames(0x10, &laps(20)), frames(0x12, &start(0x102c).atoms("EN").ignore(100)));
-    let mixed: Vec<u8> = first.chunks(16).zip(second.chunks(16)).flat_map(|(left, right)| [left, right].concat()).collect();
+    let mixed: Vec<u8> =
+        first.chunks(16).zip(second.chunks(16)).flat_map(|(left, right)| [left, right].concat()).collect();
     let sources = raw(&[("framing", "frames")], &mixed).branches_with(|context, _| context.source);
     assert_eq!(sources[sources.len() - 3].1, 0x10);
     assert_eq!(sources[sources.len() - 2..], [("begin 0 => 102c".into(), 0x12), ("jmp 102c => 1000".into(), 0x12)]);

@@ -3,6 +3,7 @@
 use ptframe_cs_etm::CsEtm;
 use ptframe_fixtures::packets::etm4;
 use ptframe_sdk::branch::{BRANCH, CALL, CONDITIONAL, INDIRECT_JUMP, PERF_BITS, RETURN};
+use ptframe_sdk::driver::Instance;
 use ptframe_sdk::{Decoder, Syntax};
 use ptframe_testkit::{MockHost, Report};
 
@@ -18,7 +19,7 @@ const T32: &[u8] = &[0x83, 0, 0x10, 0, 0, 0x20];
 /// The flags of `code` at `TOP` when it is taken, and its target if it is a direct branch.
 fn taken(start: &[u8], code: &[u8]) -> Option<(u32, Option<u64>)> {
     let trace = etm4().sync().raw(start).atoms("EE");
-    let decode = |instance: &_| MockHost::default().with_code(TOP, code).decode(instance).unwrap();
+    let decode = |instance: &Instance| MockHost::default().with_code(TOP, code).decode(instance).unwrap();
     raw(&[], &trace).open(decode).unwrap().into_iter().find_map(|report| match report {
         Report::Edge { edge, .. } if edge.is_taken() && edge.instructions != 0 => {
             let kind = edge.flags & (PERF_BITS | INDIRECT_JUMP) & !ptframe_sdk::branch::TRACE_END;

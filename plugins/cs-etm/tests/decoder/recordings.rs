@@ -58,7 +58,7 @@ fn hardware_ids_replace_those_of_the_metadata_and_may_repeat_across_sinks() {
 #[test]
 fn trace_of_no_known_id_is_refused() {
     let refusal = perf(&[cpu(0, 0), cpu(1, 0)]).aux(0, 0, &one_lap(0x33)).open(|_| ()).unwrap_err();
-    assert!(refusal.contains("[33]"), "{refusal}");
+    assert!(refusal.contains("(0x33)"), "{refusal}");
 }
 
 #[test]

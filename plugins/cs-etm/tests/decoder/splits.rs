@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use ptframe_fixtures::packets::{EL0, EL1, EL2, Etm4, etm4, frames};
+use ptframe_sdk::driver::Instance;
 
 use crate::etm3::{etm3_trace, ptm_trace};
 use crate::framing::{in_dstream_blocks, on_port};
@@ -12,7 +13,7 @@ use crate::support::*;
 
 /// Checks the property, and returns the number of seams.
 fn splits_agree(recording: &Recording, choices: u64) -> usize {
-    let check = |instance: &_| {
+    let check = |instance: &Instance| {
         let whole = host().decode(instance).unwrap();
         let mut seams = 0;
         let every = host().decode_split(instance, |_| {
@@ -101,7 +102,11 @@ fn long_streams_split_at_every_seam_in_every_framing() {
     };
     let trace = (0..100).fold(start(TOP), lap);
     for framing in ["none", "frames", "tpiu", "dstream"] {
-        assert_eq!(splits_agree(&raw(&[("framing", framing)], &framed(framing, &trace)), 0x5a5a_5a5a), 100, "{framing}");
+        assert_eq!(
+            splits_agree(&raw(&[("framing", framing)], &framed(framing, &trace)), 0x5a5a_5a5a),
+            100,
+            "{framing}"
+        );
     }
 }
 
