@@ -2,7 +2,8 @@
 //!
 //! It reports exactly what `walk` would, and stops at anything else.
 
-use super::paths::{Key, Path, Rules};
+use super::learn::{Rules, learn};
+use super::paths::{Key, Path, Table};
 use super::{Flow, scope};
 use crate::packet::{CompressedIp, Outcomes, Reader};
 use crate::settings::Detail;
@@ -18,6 +19,7 @@ const NO_OUTCOMES: u8 = Outcomes::EMPTY.0 as u8;
 #[derive(Clone, Copy)]
 struct Cursor {
     block: BlockId,
+    table: Table,
     /// Whether the block ends in a near return.
     returns: bool,
 }
@@ -44,7 +46,11 @@ impl Flow<'_, '_> {
             && !(self.settings.has_cyc_threshold && self.wants(wants::CYCLES));
         is_plain.then(|| {
             self.settle();
-            Cursor { block: self.block, returns: self.blocks[self.block].shape.tag & tag::NEAR_RETURN != 0 }
+            Cursor {
+                block: self.block,
+                table: self.paths.table_of(self.block),
+                returns: self.blocks[self.block].shape.tag & tag::NEAR_RETURN != 0,
+            }
         })
     }
 
@@ -149,7 +155,7 @@ impl Flow<'_, '_> {
                 self.report_time(0);
                 self.report_cycles();
                 *is_dated = true;
-            } else if self.take(cursor, Key::outcomes(cursor.block, NO_OUTCOMES, ReturnStack::NOTHING)).is_none() {
+            } else if self.take(cursor, Key::outcomes(NO_OUTCOMES, ReturnStack::NOTHING)).is_none() {
                 return false;
             }
         }
@@ -162,7 +168,7 @@ impl Flow<'_, '_> {
         loop {
             let top = self.returns.top().unwrap_or(ReturnStack::NOTHING);
             let site = std::hint::select_unpredictable(cursor.returns, top, ReturnStack::NOTHING);
-            match self.take(cursor, Key::outcomes(cursor.block, outcomes, site)) {
+            match self.take(cursor, Key::outcomes(outcomes, site)) {
                 Some(NO_OUTCOMES) => return NO_OUTCOMES,
                 Some(rest) => outcomes = rest,
                 None => return outcomes,
@@ -173,8 +179,9 @@ impl Flow<'_, '_> {
     /// Returns whether known paths led to `target`.
     #[inline(always)]
     fn take_target_path(&mut self, cursor: &mut Cursor, target: u64) -> bool {
+        let Some(key) = Key::target(target) else { return false };
         loop {
-            match self.take(cursor, Key::target(cursor.block, target)) {
+            match self.take(cursor, key) {
                 Some(NO_OUTCOMES) => return true,
                 Some(_) => {}
                 None => return false,
@@ -186,19 +193,24 @@ impl Flow<'_, '_> {
     #[inline(always)]
     fn take(&mut self, cursor: &mut Cursor, key: Key) -> Option<u8> {
         let path: &Path = loop {
-            if let Some(path) = self.paths.get(key) {
+            if let Some(path) = self.paths.get(cursor.table, key) {
                 break path;
             }
-            if !self.paths.learn(key, self.blocks, self.host, self.rules()) {
-                return None;
-            }
+            cursor.table = self.retry(*cursor, key)?;
         };
         self.host.step(path.step);
         self.returns.discard(path.returns().into());
         self.returns.push_pair(path.calls);
         self.timer.instructions += u64::from(path.instructions);
         self.branch_flags = path.last_flags();
-        *cursor = Cursor { block: path.next, returns: path.next_returns() };
+        *cursor = Cursor { block: path.next, table: path.next_table, returns: path.next_returns() };
         Some(path.rest())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn retry(&mut self, Cursor { block, table, .. }: Cursor, key: Key) -> Option<Table> {
+        let rules = self.rules();
+        self.paths.retry(block, table, key, || learn(block, key, self.blocks, self.host, rules))
     }
 }

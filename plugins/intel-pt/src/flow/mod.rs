@@ -4,7 +4,8 @@
 //! This file holds the state and hands each packet to the file that knows it.
 //!
 //! - `sync`: PSB packets, and the seams between segments.
-//! - `walk`: TNT and TIP packets, one edge at a time. `hurry` does the same faster, from the `paths` that recur.
+//! - `walk`: TNT and TIP packets, one edge at a time.
+//! - `hurry`: the same, faster, from the recurring `paths` that `learn` works out.
 //! - `transfer`: tracing on and off, interrupts, and other branches that change more than the address.
 //! - `events`: packets that report something beside the flow.
 //! - `loss`: errors, and the way back.
@@ -13,6 +14,7 @@
 
 mod events;
 mod hurry;
+mod learn;
 mod loss;
 mod paths;
 mod quick;

@@ -1,51 +1,76 @@
 //! Remembers where a packet led from a block, so that a recurring one costs one look-up for all its edges.
+//!
+//! Decoding is a chain of such look-ups, each waiting for the one before, so its speed is that of memory. Hence each
+//! block has a small hash table of its own, and a path points straight to the table of the block where it ends. Tables
+//! are laid out as they are first needed, so code that runs together shares pages, which one big table would not.
 
-use super::walk::shape_of;
-use crate::packet::Outcomes;
 use crate::state::ReturnStack;
-use ptframe_sdk::{BlockCache, BlockId, Exit, Host, NONE, Place, branch};
-use ptframe_x86::tag;
+use ptframe_sdk::{BlockId, branch};
 
 /// The flags that tell the kind of a branch instruction.
 pub const KIND_FLAGS: u32 =
     branch::BRANCH | branch::CALL | branch::RETURN | branch::CONDITIONAL | branch::SYSCALL | branch::INTERRUPT;
 
 /// Most keys occur a few times only, and learning one costs as much as walking it several times.
-const MISSES_BEFORE_LEARNING: u8 = 6;
+const MISSES_BEFORE_LEARNING: u8 = 4;
 const MISS_COUNTERS: usize = 1 << 18;
-const FIRST_SLOTS: usize = 1 << 12;
-/// 32 MiB. A compiler's run fills a third of that.
+/// 32 MiB, twice what a compiler's run needs.
 const MOST_SLOTS: usize = 1 << 20;
-const MOST_EDGES: usize = 48;
 
-/// A block, and what the trace and the return stack say there.
+/// What the trace and the return stack say at a block: a TIP's target, or a TNT's outcomes and a return site.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(C, packed(4))]
-pub struct Key {
-    /// A TIP's target, or else a TNT's outcomes with the top of the return stack above them.
-    operand: u64,
-    block: u32,
+pub struct Key(u64);
+
+pub enum Question {
+    Target(u64),
+    Outcomes(u8, Option<BlockId>),
 }
 
 impl Key {
-    const IS_TARGET: u32 = 1 << 31;
-    const VACANT: Key = Key { operand: 0, block: NONE };
+    /// No code lies at an address whose top bits are 01, so those stand for outcomes.
+    const VACANT: Key = Key(1 << 62);
 
-    /// `site` is the top of the return stack if `block` returns, or else [`ReturnStack::NOTHING`].
+    /// `site` is the top of the return stack if the block returns, or else [`ReturnStack::NOTHING`].
     #[inline]
-    pub fn outcomes(block: BlockId, outcomes: u8, site: BlockId) -> Key {
-        Key { operand: u64::from(site.0) << 32 | u64::from(outcomes), block: block.0 }
+    pub fn outcomes(outcomes: u8, site: BlockId) -> Key {
+        Key(Key::VACANT.0 | u64::from(site.0) << 8 | u64::from(outcomes))
     }
 
     #[inline]
-    pub fn target(block: BlockId, target: u64) -> Key {
-        Key { operand: target, block: block.0 | Key::IS_TARGET }
+    pub fn target(target: u64) -> Option<Key> {
+        (target >> 62 != 1).then_some(Key(target))
+    }
+
+    pub fn question(self) -> Question {
+        let site = Some(BlockId((self.0 >> 8) as u32)).filter(|&site| site != ReturnStack::NOTHING);
+        if self.0 >> 62 == 1 { Question::Outcomes(self.0 as u8, site) } else { Question::Target(self.0) }
     }
 
     #[inline]
     fn hash(self) -> usize {
-        let mixed = (self.operand ^ u64::from(self.block) << 8).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> 44) as usize
+        (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+    }
+}
+
+/// Where a block's table starts, and below that the logarithm of its size. The default is an empty table.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Table(u32);
+
+impl Table {
+    #[inline]
+    fn start(self) -> usize {
+        (self.0 >> 5) as usize
+    }
+
+    #[inline]
+    fn size(self) -> usize {
+        1 << (self.0 & 31)
+    }
+
+    /// The slot to try after `probes` others.
+    #[inline]
+    fn slot(self, key: Key, probes: usize) -> usize {
+        self.start() + ((key.hash() + probes) & (self.size() - 1))
     }
 }
 
@@ -56,6 +81,8 @@ pub struct Path {
     key: Key,
     pub step: u32,
     pub next: BlockId,
+    /// The table of `next`, unless that has moved since.
+    pub next_table: Table,
     /// The calls that are still open at its end.
     pub calls: [BlockId; 2],
     pub instructions: u16,
@@ -67,15 +94,17 @@ pub struct Path {
 
 impl Path {
     const TOP: u8 = 0x80;
-    const VACANT: Path = Path {
-        key: Key::VACANT,
-        step: 0,
-        next: BlockId(0),
-        calls: [ReturnStack::NOTHING; 2],
-        instructions: 0,
-        rest: 0,
-        kind: 0,
-    };
+    const VACANT: Path = Path::empty(Key::VACANT, BlockId(0));
+
+    pub const fn empty(key: Key, block: BlockId) -> Path {
+        let calls = [ReturnStack::NOTHING; 2];
+        Path { key, step: 0, next: block, next_table: Table(0), calls, instructions: 0, rest: 0, kind: 0 }
+    }
+
+    pub fn set_end(&mut self, rest: u8, next_returns: bool, last_flags: u32, returns: bool) {
+        self.rest = rest | if next_returns { Path::TOP } else { 0 };
+        self.kind = (last_flags & KIND_FLAGS) as u8 | if returns { Path::TOP } else { 0 };
+    }
 
     /// The outcomes that it leaves. A TIP counts as one outcome.
     #[inline]
@@ -99,155 +128,100 @@ impl Path {
     }
 }
 
-/// What decides whether a branch needs more care than a path can give.
-#[derive(Clone, Copy)]
-pub struct Rules {
-    pub split: u64,
-    pub switch_address: Option<u64>,
-    pub compresses_returns: bool,
-}
-
-impl Rules {
-    /// Whether a branch keeps the address space and the thread.
-    #[inline]
-    pub fn is_near(&self, source: u64, target: u64) -> bool {
-        (source < self.split) == (target < self.split) && Some(target) != self.switch_address
-    }
-}
-
-/// A hash table with linear probing. The standard one would touch two cache lines for each look-up.
 pub struct Paths {
     slots: Vec<Path>,
-    count: usize,
+    /// By block: its table, and the number of paths in it.
+    tables: Vec<(Table, u32)>,
     misses: Vec<u8>,
+    /// The slot of the latest path found.
+    latest: usize,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        Paths { slots: vec![Path::VACANT; FIRST_SLOTS], count: 0, misses: vec![0; MISS_COUNTERS] }
+        Paths { slots: vec![Path::VACANT], tables: Vec::new(), misses: vec![0; MISS_COUNTERS], latest: 0 }
     }
 }
 
 impl Paths {
-    pub fn clear(&mut self) {
-        *self = Paths::default();
+    #[inline]
+    pub fn table_of(&self, block: BlockId) -> Table {
+        self.tables.get(block.0 as usize).map_or(Table::default(), |entry| entry.0)
     }
 
     #[inline]
-    pub fn get(&self, key: Key) -> Option<&Path> {
-        let mut index = key.hash();
-        loop {
-            let path = &self.slots[index & (self.slots.len() - 1)];
-            if path.key == key {
-                return Some(path);
-            }
-            if path.key.block == NONE {
+    pub fn get(&mut self, table: Table, key: Key) -> Option<&Path> {
+        let (mut slot, mut probes) = (table.slot(key, 0), 0);
+        while self.slots[slot].key != key {
+            std::hint::cold_path();
+            probes += 1;
+            if self.slots[slot].key == Key::VACANT || probes == table.size() {
                 return None;
             }
-            index += 1;
+            slot = table.slot(key, probes);
         }
+        self.latest = slot;
+        Some(&self.slots[slot])
     }
 
-    /// Counts a failed look-up, and learns the path if its key is common. Returns whether it did.
-    #[inline(never)]
-    pub fn learn(&mut self, key: Key, blocks: &mut BlockCache, host: &Host, rules: Rules) -> bool {
-        let misses = &mut self.misses[key.hash() % MISS_COUNTERS];
-        *misses = (*misses + 1) % MISSES_BEFORE_LEARNING;
-        if *misses != 0 || self.count >= MOST_SLOTS / 2 {
+    /// After a failed look-up in `tried`: the table to try next, if the block's has moved or `learn` adds to it.
+    #[inline]
+    pub fn retry(
+        &mut self,
+        block: BlockId,
+        tried: Table,
+        key: Key,
+        learn: impl FnOnce() -> Option<Path>,
+    ) -> Option<Table> {
+        if self.table_of(block) == tried {
+            let misses = &mut self.misses[Key(key.0 ^ u64::from(block.0) << 20).hash() % MISS_COUNTERS];
+            *misses = (*misses + 1) % MISSES_BEFORE_LEARNING;
+            if *misses != 0 || !self.make_room(block) {
+                return None;
+            }
+            let path = learn()?;
+            self.insert(self.table_of(block), Path { next_table: self.table_of(path.next), ..path });
+            self.tables[block.0 as usize].1 += 1;
+        }
+        let table = self.table_of(block);
+        if self.slots[self.latest].next == block {
+            self.slots[self.latest].next_table = table;
+        }
+        Some(table)
+    }
+
+    /// Moves a block's paths to a larger table if one more would crowd it. Returns whether there is room.
+    fn make_room(&mut self, block: BlockId) -> bool {
+        let index = block.0 as usize;
+        if index >= self.tables.len() {
+            self.tables.resize(index + 1, Default::default());
+        }
+        let (old, count) = self.tables[index];
+        let size = if count == 0 { 1 } else { (2 * (count as usize + 1)).next_power_of_two() };
+        if old != Table::default() && size <= old.size() {
+            return true;
+        }
+        let start = self.slots.len();
+        if start + size > MOST_SLOTS {
             return false;
         }
-        let Some(path) = trace_out(key, blocks, host, rules) else { return false };
-        self.count += 1;
-        if self.count > self.slots.len() / 3 && self.slots.len() < MOST_SLOTS {
-            let larger = vec![Path::VACANT; self.slots.len() * 2];
-            let old = std::mem::replace(&mut self.slots, larger);
-            old.into_iter().filter(|path| path.key != Key::VACANT).for_each(|path| self.insert(path));
+        let table = Table((start as u32) << 5 | size.ilog2());
+        self.slots.resize(start + size, Path::VACANT);
+        self.tables[index].0 = table;
+        // The old slots are never used again, so a path that still points there finds nothing and is corrected.
+        for slot in old.start()..old.start() + old.size() {
+            let path = std::mem::replace(&mut self.slots[slot], Path::VACANT);
+            if path.key != Key::VACANT {
+                self.insert(table, path);
+            }
         }
-        self.insert(path);
         true
     }
 
-    fn insert(&mut self, path: Path) {
-        let mask = self.slots.len() - 1;
-        let mut index = path.key.hash();
-        while self.slots[index & mask].key != Key::VACANT {
-            index += 1;
-        }
-        self.slots[index & mask] = path;
-    }
-}
-
-/// Walks as far as `key` decides and a [`Path`] can tell, without reporting anything.
-fn trace_out(key: Key, blocks: &mut BlockCache, host: &Host, rules: Rules) -> Option<Path> {
-    let target = (key.block & Key::IS_TARGET != 0).then_some(key.operand);
-    let (mut outcomes, site) = match target {
-        Some(_) => (Outcomes(0b11), None),
-        None => (Outcomes(key.operand & 0xff), Some(BlockId((key.operand >> 32) as u32))),
-    };
-    let mut site = site.filter(|&site| site != ReturnStack::NOTHING);
-    let only_direct = outcomes.is_empty();
-    let mut path = Path { key, next: BlockId(key.block & !Key::IS_TARGET), ..Path::VACANT };
-    let (mut steps, mut open_calls, mut returns) = ([0; MOST_EDGES], 0, false);
-    let mut count = 0;
-    while count < MOST_EDGES && (only_direct || !outcomes.is_empty()) {
-        let (block, shape) = (path.next, shape_of(blocks, path.next, host));
-        let place = blocks[block].place;
-        let (is_call, is_return) = (shape.tag & tag::PUSHES_RETURN != 0, shape.tag & tag::NEAR_RETURN != 0);
-        let Ok(instructions) = u16::try_from(u32::from(path.instructions) + shape.instructions) else { break };
-        if is_call && open_calls == path.calls.len() {
-            break;
-        }
-        let mut rest = outcomes;
-        let link = match (shape.exit, target) {
-            (Exit::Direct, _) if leads_to_decision(block, blocks, host, rules) => blocks.follow(block, true, host),
-            _ if only_direct => break,
-            (Exit::Conditional, None) => blocks.follow(block, rest.next() == Some(true), host),
-            (Exit::Indirect, _) => {
-                let compressed = is_return && rules.compresses_returns && rest.next() == Some(true);
-                let innermost = path.calls[..open_calls].last().copied().or(site).filter(|_| compressed);
-                let address = target.or(innermost.map(|site| blocks[site].place.address));
-                let Some(address) = address.filter(|&address| rules.is_near(place.address, address)) else { break };
-                if target.is_some() {
-                    rest = Outcomes::EMPTY;
-                }
-                blocks.jump(block, Place { address, ..place }, host)
-            }
-            _ => break,
-        };
-        if is_call {
-            path.calls[open_calls] = blocks.follow(block, false, host).to;
-            open_calls += 1;
-        } else if is_return && open_calls > 0 {
-            open_calls -= 1;
-            path.calls[open_calls] = ReturnStack::NOTHING;
-        } else if is_return {
-            (returns, site) = (true, None);
-        }
-        (path.next, path.instructions, path.kind) = (link.to, instructions, (shape.flags & KIND_FLAGS) as u8);
-        (steps[count], outcomes) = (link.step, rest);
-        count += 1;
-    }
-    path.step = match steps[..count] {
-        [] => return None,
-        [step] => step,
-        _ => host.define_path(&steps[..count]),
-    };
-    let next_returns = shape_of(blocks, path.next, host).tag & tag::NEAR_RETURN != 0;
-    path.rest = outcomes.0 as u8 | if next_returns { Path::TOP } else { 0 };
-    path.kind |= if returns { Path::TOP } else { 0 };
-    Some(path)
-}
-
-/// Whether the direct branches from `block` are ordinary ones, and soon reach a branch that a packet decides.
-fn leads_to_decision(mut block: BlockId, blocks: &mut BlockCache, host: &Host, rules: Rules) -> bool {
-    for _ in 0..MOST_EDGES {
-        let shape = shape_of(blocks, block, host);
-        match shape.exit {
-            Exit::Direct if shape.tag & tag::EMULATED_PTWRITE == 0 && Some(shape.target) != rules.switch_address => {
-                block = blocks.follow(block, true, host).to;
-            }
-            exit => return matches!(exit, Exit::Conditional | Exit::Indirect),
+    fn insert(&mut self, table: Table, path: Path) {
+        let mut slots = (0..table.size()).map(|probes| table.slot(path.key, probes));
+        if let Some(slot) = slots.find(|&slot| self.slots[slot].key == Key::VACANT) {
+            self.slots[slot] = path;
         }
     }
-    false
 }

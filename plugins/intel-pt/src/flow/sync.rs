@@ -4,7 +4,7 @@
 //! the interval before left open and reports the PSB; it belongs to the earlier segment. The second, *restarting*,
 //! builds the state from the header alone; it belongs to the later. So a split changes nothing.
 
-use super::{Flow, Lost, Mode, Outcome, events::Pending, scope};
+use super::{Flow, Lost, Mode, Outcome, events::Pending, paths::Paths, scope};
 use crate::packet::{Packet, Reader};
 use crate::settings::Detail;
 use crate::state::LastIp;
@@ -150,7 +150,7 @@ impl Flow<'_, '_> {
         reader: &mut Reader,
     ) -> Outcome {
         if self.blocks.trim() {
-            self.paths.clear();
+            *self.paths = Paths::default();
         }
         self.returns.clear();
         self.sample.clear();
