@@ -155,6 +155,7 @@ impl Settings {
                 events: event_kinds(config, has_interrupt_flag, has_pebs),
                 attr: input.attrs.iter().position(is_ours).map_or(NONE, |index| index as u32),
                 flags: Description::COUNTS_CYCLES
+                    | Description::BRIEF_ABOUT_MISSING_FILES
                     | flag(timed, Description::TIMED)
                     | flag(per_cpu, Description::SHOWS_CPU),
             },

@@ -27,18 +27,16 @@ pub struct Layout {
 
 impl Layout {
     pub fn all(input: &Input, settings: &Settings) -> Vec<Layout> {
-        let queues = if settings.buffers_overlap { overlap::queues(input) } else { Queue::all(input) };
-        queues.into_iter().map(|queue| Layout::new(input, queue)).collect()
+        let (queues, padding) = if settings.buffers_overlap { overlap::queues(input) } else { whole_queues(input) };
+        queues.into_iter().map(|queue| Layout::new(queue, &padding)).collect()
     }
 
-    /// Leaves out perf's padding, which could otherwise fall inside a packet.
-    fn new(input: &Input, padded: Queue) -> Layout {
+    /// Leaves out each buffer's padding, which could otherwise fall inside a packet.
+    fn new(padded: Queue, padding: &[usize]) -> Layout {
         let queue = Queue { pieces: Vec::new(), ..padded };
         let mut layout = Layout { queue, stretches: Vec::new(), padding: Vec::new() };
-        for (index, piece) in padded.pieces.iter().enumerate() {
-            let next = padded.pieces.get(index + 1).filter(|next| next.range.start == 0);
-            let padding = next.map_or(0, |next| padding(&input.buffers[piece.buffer], &input.buffers[next.buffer]));
-            let padding = if padding < piece.range.len() { padding } else { 0 };
+        for piece in &padded.pieces {
+            let padding = Some(padding[piece.buffer]).filter(|&padding| padding < piece.range.len()).unwrap_or(0);
             let start = layout.queue.length();
             layout.padding.push(piece.offset - start);
             layout.queue.push(piece.buffer, piece.range.start..piece.range.end - padding, piece.continues);
@@ -49,6 +47,15 @@ impl Layout {
         }
         layout
     }
+}
+
+/// The queues, and for each buffer the padding at its end, which the next one's offset tells.
+fn whole_queues(input: &Input) -> (Vec<Queue>, Vec<usize>) {
+    let (queues, mut sizes) = (Queue::all(input), vec![0; input.buffers.len()]);
+    for [piece, next] in queues.iter().flat_map(|queue| queue.pieces.array_windows()) {
+        sizes[piece.buffer] = padding(&input.buffers[piece.buffer], &input.buffers[next.buffer]);
+    }
+    (queues, sizes)
 }
 
 fn padding(buffer: &Buffer, next: &Buffer) -> usize {

@@ -1,0 +1,180 @@
+//! A small program, a way to decode traces of it, and a short text for what the decoder reports.
+
+pub use ptframe_fixtures::packets::{Pt, pt};
+pub use ptframe_sdk::{event, wants};
+
+use ptframe_fixtures::Tracer;
+use ptframe_intel_pt::IntelPt;
+use ptframe_sdk::driver::{Instance, Plugin};
+use ptframe_sdk::{Attr, AuxRecord, Buffer, Input, Property, Slice, branch};
+use ptframe_testkit::{MockHost, Report};
+
+pub const TOP: u64 = 0x1000;
+#[rustfmt::skip]
+pub const PROGRAM: &[u8] = &[
+    0x90,             // 1000 nop
+    0x75, 0x05,       // 1001 jne 1008
+    0xe8, 8, 0, 0, 0, // 1003 call 1010
+    0xff, 0xe0,       // 1008 jmp *%rax
+    0x0f, 0x05,       // 100a syscall
+    0xeb, 0xf2,       // 100c jmp 1000
+    0xeb, 0xfe,       // 100e jmp 100e
+    0x90,             // 1010 nop
+    0x74, 0x02,       // 1011 je 1015
+    0xff, 0xd0,       // 1013 call *%rax
+    0xc3,             // 1015 ret
+];
+
+pub const KERNEL: u64 = 0xffff_ffff_8100_0000;
+#[rustfmt::skip]
+pub const KERNEL_CODE: &[u8] = &[
+    0x75, 0xfe,       // 00 jne 00
+    0xeb, 0x00,       // 02 jmp 04
+    0x74, 0xfe,       // 04 je 04, where the thread changes
+    0x48, 0xcf,       // 06 iretq
+    0x0f, 0x01, 0xc2, // 08 vmlaunch
+];
+
+/// Tracing is on at the top of the program.
+pub fn started() -> Pt {
+    pt().psb_at(TOP)
+}
+
+/// A recording without its trace.
+#[derive(Clone)]
+pub struct Setup<'a> {
+    /// `None` for a raw trace.
+    pub tracer: Option<Tracer>,
+    pub wants: u32,
+    pub options: &'a [(&'a str, &'a str)],
+    pub code: &'a [u8],
+    pub switch_address: u64,
+    pub more_attrs: &'a [Attr],
+    pub records: &'a [AuxRecord],
+}
+
+pub fn raw<'a>() -> Setup<'a> {
+    Setup { tracer: None, wants: 0, options: &[], code: PROGRAM, switch_address: 0, more_attrs: &[], records: &[] }
+}
+
+pub fn untimed<'a>() -> Setup<'a> {
+    Setup { tracer: Some(Tracer::pt()), ..raw() }
+}
+
+pub fn timed<'a>() -> Setup<'a> {
+    Setup { tracer: Some(Tracer::pt().per_cpu(1)), wants: wants::TIME, ..raw() }
+}
+
+pub fn with_cyc<'a>() -> Setup<'a> {
+    Setup { tracer: Some(Tracer { cycles: true, ..Tracer::pt().per_cpu(1) }), ..timed() }
+}
+
+impl<'a> Setup<'a> {
+    pub fn wanting(self, wants: u32) -> Self {
+        Setup { wants: self.wants | wants, ..self }
+    }
+
+    pub fn options(self, options: &'a [(&'a str, &'a str)]) -> Self {
+        Setup { options, ..self }
+    }
+
+    pub fn code(self, code: &'a [u8]) -> Self {
+        Setup { code, ..self }
+    }
+
+    pub fn host(&self) -> MockHost<'a> {
+        let host = MockHost::default().with_code(TOP, self.code).with_code(KERNEL, KERNEL_CODE);
+        host.with_guest_code(TOP, self.code)
+    }
+
+    pub fn try_open<T>(&self, buffers: &[Buffer], then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
+        let info = self.tracer.map(Tracer::info).unwrap_or_default();
+        let attr = self.tracer.map(|tracer| Attr {
+            kind: info[0] as u32,
+            config: [tracer.config(), 0, 0, 0],
+            sample_type: Attr::SAMPLE_TIME,
+            flags: if tracer.kernel { 0 } else { Attr::EXCLUDE_KERNEL },
+            ..Attr::default()
+        });
+        let attrs: Vec<Attr> = attr.into_iter().chain(self.more_attrs.iter().copied()).collect();
+        let options: Vec<Property> = self.options.iter().map(|(key, value)| Property::new(key, value)).collect();
+        let input = Input {
+            auxtrace_type: self.tracer.is_some().into(),
+            wants: self.wants,
+            info: Slice::new(&info),
+            attrs: Slice::new(&attrs),
+            buffers: Slice::new(buffers),
+            records: Slice::new(self.records),
+            options: Slice::new(&options),
+            switch_address: self.switch_address,
+            ..Input::default()
+        };
+        Plugin::of::<IntelPt>().open(input).map(|instance| then(&instance)).map_err(|failure| failure.message)
+    }
+
+    /// Also checks that splitting at every PSB changes nothing.
+    pub fn decode_buffers(&self, buffers: &[Buffer]) -> Vec<Report> {
+        let decode = |instance: &Instance| {
+            let whole = self.host().decode(instance).unwrap();
+            assert_same(&self.host().decode_split(instance, |_| true).unwrap(), &whole);
+            whole
+        };
+        self.try_open(buffers, decode).unwrap()
+    }
+
+    pub fn decode(&self, trace: &[u8]) -> Vec<Report> {
+        self.decode_buffers(&[Buffer::new(trace)])
+    }
+
+    pub fn lines(&self, trace: Pt) -> Vec<String> {
+        lines(&self.decode(&trace))
+    }
+}
+
+#[track_caller]
+pub fn assert_same(left: &[Report], right: &[Report]) {
+    let index = left.iter().zip(right).take_while(|(left, right)| left == right).count();
+    assert_eq!(left.get(index), right.get(index), "report {index}, after {:x?}", left.get(index.wrapping_sub(1)));
+}
+
+/// Taken branches and events, with `@TIME` once there is one.
+pub fn lines(reports: &[Report]) -> Vec<String> {
+    let line = |report: &Report| {
+        let (text, time) = match report {
+            Report::Edge { edge, time, .. } if edge.is_taken() => {
+                (format!("{} {:x} => {:x}", flag_names(edge.flags), edge.source(), edge.target), *time)
+            }
+            Report::Edge { .. } | Report::Event { kind: event::SKIPPED, .. } => return None,
+            Report::Event { kind: event::ERROR, address, values, time, .. } => {
+                (format!("error {} at {address:x}", values[0]), *time)
+            }
+            Report::Event { kind, flags, address, values, time, .. } => {
+                let name = format!("{} {}", EVENT_NAMES[*kind as usize], flag_names(*flags));
+                (format!("{} {values:x?} at {address:x}", name.trim()), *time)
+            }
+            Report::Cycles(count) => (format!("{count} cycles"), 0),
+            Report::Clock(time) => ("clock".into(), *time),
+        };
+        Some(if time == 0 { text } else { format!("{text} @{time}") })
+    };
+    reports.iter().filter_map(line).collect()
+}
+
+#[rustfmt::skip]
+const EVENT_NAMES: [&str; 20] = [
+    "", "", "", "", "", "restart", "instruction", "psb", "cbr", "mwait", "pwre", "exstop", "pwrx", "ptwrite",
+    "transaction", "event", "iflag", "sample", "log", "note",
+];
+
+fn flag_names(flags: u32) -> String {
+    const NAMES: [&str; 14] = [
+        "call", "ret", "jcc", "sys", "async", "int", "abort", "begin", "end", "tx", "vmentry", "vmexit", "cli",
+        "toggle",
+    ];
+    let names: Vec<&str> = (1..).zip(NAMES).filter(|(bit, _)| flags >> bit & 1 != 0).map(|(_, name)| name).collect();
+    if names.is_empty() && flags & branch::BRANCH != 0 { "jmp".into() } else { names.join("+") }
+}
+
+pub fn instructions(reports: &[Report]) -> u32 {
+    reports.iter().map(|report| if let Report::Edge { edge, .. } = report { edge.instructions } else { 0 }).sum()
+}
