@@ -24,13 +24,27 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the program")]
+#[allow(clippy::large_enum_variant, reason = "there is one, for the life of the program")]
 enum Command {
     /// Print a recording's samples, as `perf script` does
     #[command(visible_alias = "script")]
     Decode(commands::decode::Arguments),
     /// Count instructions, branches and errors, in all and for each binary and thread
     Stats(commands::stats::Arguments),
+    /// Show where instructions and time went, who called what, and what ran last
+    Report(commands::report::Arguments),
+    /// Write a flame graph, a timeline, a database or a compiler's profile
+    Export(commands::export::Arguments),
+    /// Sum compiler profiles that were exported on different machines
+    Merge(commands::merge::Arguments),
+    /// Write a perf.data with samples synthesized from the trace
+    Inject(commands::inject::Arguments),
+    /// Describe a recording without decoding it
+    Info(commands::info::Arguments),
+    /// Gather a recording and the files that it needs in one folder
+    Archive(commands::archive::Arguments),
+    /// Check this machine, and trace a command with `perf record`
+    Record(commands::record::Arguments),
     /// Print records and packets, as `perf report -D` does
     Dump(commands::dump::Arguments),
     /// List the decoder plugins
@@ -41,6 +55,13 @@ fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Stats(arguments) => commands::stats::run(arguments),
+        Command::Report(arguments) => commands::report::run(arguments),
+        Command::Export(arguments) => commands::export::run(arguments),
+        Command::Merge(arguments) => commands::merge::run(arguments),
+        Command::Inject(arguments) => commands::inject::run(arguments),
+        Command::Info(arguments) => commands::info::run(arguments),
+        Command::Archive(arguments) => commands::archive::run(arguments),
+        Command::Record(arguments) => commands::record::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments),
         Command::Plugins(arguments) => commands::plugins::run(arguments),
     };

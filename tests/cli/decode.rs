@@ -52,7 +52,8 @@ fn ranges_and_instruction_samples_cover_every_instruction() {
         instructions
     );
     assert_eq!(case.lines("decode --itrace=i1i").len() as u64, instructions);
-    assert_eq!(case.lines("decode --itrace=i100i").len() as u64, instructions / 100);
+    let one_stream = Case::of_program("demo", Isa::X86, Format::PT);
+    assert_eq!(one_stream.lines("decode --itrace=i100i").len() as u64, instructions / 100);
 }
 
 #[test]

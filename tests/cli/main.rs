@@ -1,4 +1,16 @@
 //! End-to-end tests of the `ptframe` command, on recordings that the fixtures build. One module for each topic.
 
+mod archive;
+mod call_stacks;
+mod damage;
+mod database;
 mod decode;
+mod diagnosis;
+mod inject;
+mod plugins;
+mod profiles;
+mod record;
+mod report;
+mod stand_in;
 mod support;
+mod systems;

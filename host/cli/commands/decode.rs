@@ -22,6 +22,8 @@ pub struct Arguments {
     output: OutputArguments,
     #[command(flatten)]
     sideband: SidebandArguments,
+    #[command(flatten)]
+    dlfilter: super::dlfilter::Arguments,
 }
 
 #[derive(clap::Args)]
@@ -189,11 +191,7 @@ impl OutputArguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let options = arguments.output.resolve(arguments.sideband.kinds())?;
     let needs = Needs { wants: options.wants(), streams_to_output: true };
-    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        ptframe_script::write(decoding, &options, &mut run::unbuffered_output()?).map_err(|error| match error {
-            ptframe_script::Error::Io(error) => anyhow::Error::new(error).context("cannot write the output"),
-            other => other.into(),
-        })
-    })?;
+    let ((), outcome) =
+        run::decode(&arguments.decoding, needs, |decoding| arguments.dlfilter.write(decoding, &options))?;
     Ok(outcome.tell())
 }

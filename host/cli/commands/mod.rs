@@ -1,6 +1,14 @@
 //! One module for each command, with its options and its `run`.
 
+pub mod archive;
 pub mod decode;
+mod dlfilter;
 pub mod dump;
+pub mod export;
+pub mod info;
+pub mod inject;
+pub mod merge;
 pub mod plugins;
+pub mod record;
+pub mod report;
 pub mod stats;

@@ -50,14 +50,22 @@ impl Options {
     }
 }
 
-pub fn write(decoding: &Decoding, options: &Options, out: &mut (dyn Write + Send)) -> Result<(), Error> {
+/// Decides which samples are printed. It sees them one at a time, in order, and an error ends the run.
+pub type SampleFilter<'a> = &'a mut (dyn FnMut(&Sample) -> io::Result<bool> + Send);
+
+pub fn write(
+    decoding: &Decoding,
+    options: &Options,
+    filter: Option<SampleFilter>,
+    out: &mut (dyn Write + Send),
+) -> Result<(), Error> {
     let events = EventList::new(decoding, &options.itrace);
     match options.format {
         Format::Text => {
             let layout = text::Layout::new(decoding, &events, &options.text)?;
-            print(decoding, options, &events, out, || text::Printer::new(decoding, &layout))?
+            print(decoding, options, &events, filter, out, || text::Printer::new(decoding, &layout))?
         }
-        Format::JsonLines => print(decoding, options, &events, out, || jsonl::Printer::new(decoding, &events))?,
+        Format::JsonLines => print(decoding, options, &events, filter, out, || jsonl::Printer::new(decoding, &events))?,
         Format::Ranges => ranges::write(decoding, out)?,
     }
     Ok(())
@@ -81,6 +89,7 @@ fn print<P: Print>(
     decoding: &Decoding,
     options: &Options,
     events: &EventList,
+    mut filter: Option<SampleFilter>,
     out: &mut (dyn Write + Send),
     new_printer: impl Fn() -> P + Sync,
 ) -> io::Result<()> {
@@ -90,13 +99,15 @@ fn print<P: Print>(
         log,
     };
     let mut first = new_renderer(options.itrace.log.map(|log| log::Log::create(decoding, log)).transpose()?);
-    if first.synthesizer.is_stateful() || first.printer.is_stateful() || first.log.is_some() {
-        decoding.write_serially(out, |window, catalog, output| first.render(window, catalog, output))?;
+    if first.synthesizer.is_stateful() || first.printer.is_stateful() || first.log.is_some() || filter.is_some() {
+        decoding.write_serially(out, |window, catalog, output| {
+            first.render(window, catalog, filter.as_mut().map(|filter| &mut **filter as _), output)
+        })?;
         return first.log.map_or(Ok(()), log::Log::finish);
     }
     decoding.write_in_parallel(out, options.window_tokens(), || {
         let mut renderer = new_renderer(None);
-        move |window: &Window, catalog: &Catalog, output: &mut Output| renderer.render(window, catalog, output)
+        move |window: &Window, catalog: &Catalog, output: &mut Output| renderer.render(window, catalog, None, output)
     })
 }
 
@@ -107,11 +118,12 @@ struct Renderer<'a, P> {
 }
 
 impl<P: Print> Renderer<'_, P> {
-    fn render(&mut self, window: &Window, catalog: &Catalog, output: &mut Output) {
+    fn render(&mut self, window: &Window, catalog: &Catalog, filter: Option<SampleFilter>, output: &mut Output) {
+        let filter = filter.map(|filter| filter as _);
         self.synthesizer.run(
             window,
             catalog,
-            &mut Lines { printer: &mut self.printer, log: self.log.as_mut(), output },
+            &mut Lines { printer: &mut self.printer, log: self.log.as_mut(), filter, output },
         );
     }
 }
@@ -119,13 +131,21 @@ impl<P: Print> Renderer<'_, P> {
 struct Lines<'a, 'b, 'c, P> {
     printer: &'a mut P,
     log: Option<&'a mut log::Log>,
+    filter: Option<SampleFilter<'a>>,
     output: &'a mut Output<'b, 'c>,
 }
 
 impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     #[inline]
     fn sample(&mut self, sample: &Sample) {
-        self.printer.sample(&mut self.output.text, sample);
+        match self.filter.as_mut().map_or(Ok(true), |filter| filter(sample)) {
+            Ok(true) => self.printer.sample(&mut self.output.text, sample),
+            Ok(false) => {}
+            Err(error) => {
+                self.output.fail(error);
+                self.filter = None;
+            }
+        }
         self.output.relieve();
     }
 

@@ -1,0 +1,1 @@
+//! Gathers a recording and the files that it needs in one folder.

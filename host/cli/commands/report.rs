@@ -1,0 +1,11 @@
+//! `ptframe report`.
+
+use anyhow::{Result, bail};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_arguments: Arguments) -> Result<ExitCode> {
+    bail!("`ptframe report` is not implemented")
+}

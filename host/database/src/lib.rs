@@ -1,0 +1,1 @@
+//! Exports branches and calls to SQLite and PostgreSQL.

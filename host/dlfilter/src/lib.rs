@@ -1,0 +1,1 @@
+//! Runs filters that were written for perf script --dlfilter.

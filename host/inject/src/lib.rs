@@ -1,0 +1,1 @@
+//! Writes a recording again with samples synthesized from its trace.

@@ -1,0 +1,1 @@
+//! Profiles for BOLT, AutoFDO and LLVM.

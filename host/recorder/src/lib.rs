@@ -1,0 +1,1 @@
+//! Checks a machine's trace hardware and chooses the settings for perf record.

@@ -1,0 +1,1 @@
+//! Call trees, and the reports, flame graphs and timelines made from them.

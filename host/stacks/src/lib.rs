@@ -1,0 +1,1 @@
+//! Rebuilds each thread's call stack from decoded trace.

@@ -1,0 +1,1 @@
+//! `archive`, and decoding what it gathers.

@@ -1,0 +1,1 @@
+//! Call chains, last branches and call traces in `decode`.

@@ -1,0 +1,1 @@
+//! Cut, corrupt and hostile input.

@@ -1,0 +1,1 @@
+//! `export` to SQLite and PostgreSQL.

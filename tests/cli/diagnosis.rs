@@ -1,0 +1,1 @@
+//! What ptframe says about trace that it could not decode, and `info`.

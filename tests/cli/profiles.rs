@@ -1,0 +1,1 @@
+//! Compiler profiles, and `merge`.

@@ -1,0 +1,1 @@
+//! `record`, on made-up machines.

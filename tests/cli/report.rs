@@ -1,0 +1,1 @@
+//! `report`, flame graphs and timelines.

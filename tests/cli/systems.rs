@@ -1,0 +1,1 @@
+//! Kernels, guests, exception levels and code that changes.
