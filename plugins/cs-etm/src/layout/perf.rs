@@ -72,10 +72,8 @@ fn add_streams(layout: &mut Layout, input: &Input, is_snapshot: bool) -> Result<
         layout.notes.push(format!("the recording lacks {missing} bytes of trace that its AUX records announce"));
     }
     if layout.streams.is_empty() && !strangers.is_empty() {
-        return Err(format!(
-            "the trace has the ids {strangers:02x?} (hex), and the recording gives no CPU any of them"
-        )
-        .into());
+        let ids: Vec<String> = strangers.iter().map(|id| format!("{id:#x}")).collect();
+        return Err(format!("the recording ties no CPU to any trace id in its frames ({})", ids.join(", ")).into());
     }
     Ok(())
 }
