@@ -7,6 +7,7 @@ mod demo;
 mod diagnosis;
 mod progress;
 mod run;
+mod stand_in;
 
 use clap::{Parser, Subcommand};
 use std::io::{self, Write};
