@@ -87,7 +87,13 @@ impl Flow<'_, '_> {
             Packet::Pwre(state) if pending.sleep_request.is_some() => pending.sleep_entry = Some(state),
             Packet::Pwre(state) => self.report_here(wants::POWER, event::SLEEP_ENTRY, state),
             Packet::Exstop { .. } if claims_fup => pending.execution_stop = true,
-            Packet::Exstop { .. } => self.report_here(wants::POWER, event::EXECUTION_STOP, 0),
+            Packet::Exstop { .. } => {
+                // No FUP will come for a sleep that waits for one.
+                if pending.sleep_request.is_some() {
+                    self.report_pending_here();
+                }
+                self.report_here(wants::POWER, event::EXECUTION_STOP, 0);
+            }
             Packet::Pwrx(reason) => self.report_here(wants::POWER, event::SLEEP_EXIT, reason),
             Packet::Cbr { .. } if pending.frequency => {
                 self.date_event();

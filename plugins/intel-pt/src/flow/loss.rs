@@ -1,7 +1,7 @@
 //! Errors, and the way back to the flow.
 //!
-//! When the packets are sound and only the walk has failed, decoding resumes at the next address in the trace, as in
-//! perf. After a bad packet nothing tells where packets start, so it resumes at the next PSB.
+//! When the packets are sound and only the walk has failed, decoding resumes at the next address in the trace.
+//! After a bad packet nothing tells where packets start, so it resumes at the next PSB.
 
 use super::{Flow, Lost};
 use crate::packet::{Packet, Reader};
@@ -31,12 +31,19 @@ impl Flow<'_, '_> {
         self.end_loss(reader.packet_start);
         self.report_error(kind, self.offset + reader.packet_start as u64);
         self.start_loss(kind, reader);
+        // The packet that could not be followed may still tell where the program went.
+        let has_address = || matches!(reader.at(reader.packet_start).read(), Ok(Some(Packet::Tip(_) | Packet::Fup(_))));
+        if !self.settings.recovers_as_perf && has_address() {
+            reader.unread();
+        }
         if kind == error::BAD_PACKET {
             reader.position = reader.bytes.len();
         } else if kind == error::NO_CODE {
-            // A compressed address lies near the last, so it would most likely lack code too.
-            self.last_ip.forget();
             self.move_to(0);
+            // A compressed address lies near the last, so perf expects it to lack code too.
+            if self.settings.recovers_as_perf {
+                self.last_ip.forget();
+            }
         }
     }
 
@@ -90,8 +97,15 @@ impl Flow<'_, '_> {
             Packet::Ovf => return self.overflow(reader),
             _ => return,
         };
-        let address = self.last_ip.update(ip).unwrap_or(self.address());
-        if address != 0 {
+        let told = self.last_ip.update(ip);
+        let address = match packet {
+            _ if self.settings.recovers_as_perf => told.or(Some(self.address())),
+            Packet::TipPgd(_) => None,
+            // It may be the source of an interrupt, after which that instruction did not run.
+            Packet::Fup(_) if matches!(reader.peek(), Some(Packet::Tip(_) | Packet::TipPgd(_))) => None,
+            _ => told,
+        };
+        if let Some(address @ 1..) = address {
             self.end_loss(reader.packet_start);
             self.loss = None;
             // Changes that came while the flow was lost belong to no branch.

@@ -190,7 +190,13 @@ impl Flow<'_, '_> {
     pub(super) fn mismatch(&mut self, shape: &Shape) -> Lost {
         self.account_for(shape);
         self.timer.instructions -= u64::from(shape.instructions);
-        self.cut_before_branch(shape);
+        if self.settings.recovers_as_perf {
+            self.cut_before_branch(shape);
+        } else {
+            // Intel's decoder counts the branch as reached, and so as run.
+            self.cut(shape.end, shape.instructions);
+            self.move_to(shape.end.wrapping_sub(shape.last_length.into()));
+        }
         Lost(error::MISMATCH)
     }
 }

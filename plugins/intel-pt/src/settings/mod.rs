@@ -57,6 +57,8 @@ pub struct Settings {
     pub traces_branches: bool,
     /// Tracing may be limited to one CR3, which perf never does.
     pub may_filter_cr3: bool,
+    /// After an error, skip what perf skips, so that the text is perf's. Otherwise resume as early as is safe.
+    pub recovers_as_perf: bool,
     pub compresses_returns: bool,
     pub has_cyc: bool,
     /// CYC packets are left out while few cycles have passed.
@@ -163,6 +165,7 @@ impl Settings {
             rates: rates(&info, config, &clock),
             filters: Filters::parse(&info.filter)?,
             traces_branches,
+            recovers_as_perf: true,
             compresses_returns: !is_set(Word::NoReturnCompressionBit),
             has_cyc: is_set(Word::CycBit),
             has_cyc_threshold: is_set(Word::CycBit) && config & config::CYCLE_THRESHOLD != 0,

@@ -21,7 +21,7 @@ pub struct Header {
     pub in_transaction: bool,
     pub in_guest: bool,
     pub vmcs: u64,
-    /// The offset in the interval of the first packet that is not part of it.
+    /// The offset in the interval at which its last packet ends.
     pub end: usize,
     /// Whether it ends with a PSBEND.
     pub is_complete: bool,
@@ -33,6 +33,7 @@ impl Header {
         let mut reader = Reader::new(interval, errata);
         reader.position = PSB.len().min(interval.len());
         let (mut header, mut last_ip, mut after_cyc) = (Header::default(), LastIp::default(), false);
+        header.end = reader.position;
         while let Ok(Some(packet)) = reader.read() {
             match packet {
                 Packet::PsbEnd => {
@@ -51,8 +52,8 @@ impl Header {
                 _ if packet.is_status() => {}
                 _ => break,
             }
-            after_cyc = matches!(packet, Packet::Cyc(_));
+            (header.end, after_cyc) = (reader.position, matches!(packet, Packet::Cyc(_)));
         }
-        Header { end: reader.packet_start, ..header }
+        header
     }
 }

@@ -19,8 +19,10 @@ fn bdm64_a_wrong_target_before_an_abort() {
 
 #[test]
 fn skd007_an_overflow_inside_a_cyc() {
-    let trace = started().raw(&[0xff]).overflow().fup(0x1010).pad(9);
-    assert_eq!(on("6/94", trace), ["error 7 at 1000", "begin 0 => 1010"]);
+    for before in [started(), pt().psb_begin().fup(TOP)] {
+        let trace = before.raw(&[0xff]).overflow().fup(0x1010).pad(9);
+        assert_eq!(on("6/94", trace), ["error 7 at 1000", "begin 0 => 1010"]);
+    }
 }
 
 #[test]

@@ -122,3 +122,12 @@ fn the_log_has_each_packet() {
     });
     assert_eq!(log.collect::<Vec<_>>(), ["PSB", "MODE.Exec IF:0 64", "FUP 0x1000", "PSBEND", "TNT T (1)"]);
 }
+
+#[test]
+fn a_sleep_without_an_address_does_not_take_a_later_fup() {
+    let trace = pt().psb().mwait(7, 1).execution_stop(None).enable(TOP).interrupt(0x1001);
+    assert_eq!(
+        untimed().wanting(wants::POWER).lines(trace)[1..],
+        ["mwait [100000007, 0, 0] at 0", "exstop [0, 0, 0] at 0", "begin 0 => 1000", "async+end 1001 => 0"]
+    );
+}

@@ -78,3 +78,20 @@ fn a_loop_of_direct_jumps_ends_in_an_error() {
 fn a_trace_without_a_psb_says_so() {
     assert_eq!(untimed().lines(pt().tnt("1010")), ["note [0, 0, 0] at 0"]);
 }
+
+#[test]
+fn a_raw_trace_resumes_at_the_first_address_that_is_sure_to_have_run() {
+    let reports = raw().decode(&started().tip(0x1008).tip(0x2000).fup(0x2004).tip(0x1011).tnt("1"));
+    assert_eq!(
+        lines(&reports),
+        [
+            "error 6 at 1001",
+            "begin 0 => 1008",
+            "jmp 1008 => 2000",
+            "error 5 at 2000",
+            "begin 0 => 1011",
+            "jcc 1011 => 1015"
+        ]
+    );
+    assert_eq!(instructions(&reports), 4);
+}
