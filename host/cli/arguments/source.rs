@@ -21,10 +21,10 @@ const SNAPSHOT_PLUGIN: &str = "cs-etm";
 pub struct SourceArguments {
     /// A perf.data file or folder, an Arm snapshot folder, or - for standard input [default: perf.data]
     #[arg(value_name = "PATH", group = "what")]
-    pub path: Option<PathBuf>,
+    paths: Vec<PathBuf>,
     /// The same as PATH
     #[arg(short, long, value_name = "PATH", group = "what")]
-    pub input: Option<PathBuf>,
+    input: Vec<PathBuf>,
     /// Use the recording that is built in; --plugin chooses its format
     #[arg(long, group = "what")]
     pub demo: bool,
@@ -58,10 +58,25 @@ pub struct Opened {
 
 impl SourceArguments {
     pub fn path(&self) -> &Path {
-        self.path.as_deref().or(self.input.as_deref()).or(self.raw.as_deref()).unwrap_or(Path::new("perf.data"))
+        self.named().next().map_or(Path::new("perf.data"), PathBuf::as_path)
+    }
+
+    fn named(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.iter().chain(&self.input).chain(&self.raw)
+    }
+
+    /// The same arguments once for each recording that they name.
+    pub fn each(&self) -> Vec<SourceArguments> {
+        if self.named().count() < 2 {
+            return vec![self.clone()];
+        }
+        self.named().map(|path| Self { paths: vec![path.clone()], input: Vec::new(), ..self.clone() }).collect()
     }
 
     pub fn open(&self, files: &FileArguments) -> Result<Opened> {
+        if let Some(second) = self.named().nth(1) {
+            bail!("this command reads one recording, but {} follows {}", second.display(), self.path().display());
+        }
         let chosen = self.plugin.as_deref().map(ptframe_loader::by_name_or_path).transpose()?;
         let (path, options) = (self.path(), files.session_options()?);
         let is_snapshot = self.raw.is_none() && !self.demo && Snapshot::is_snapshot(path);
