@@ -15,10 +15,14 @@ pub enum Error {
     Open { plugin: String, failure: Failure },
 }
 
+/// A bit of [`Settings::wants`] for the engine itself: call stacks need all that ran before what the filter shows, so
+/// the trace of other CPUs and of earlier times is decoded too.
+pub const WANTS_HISTORY: u32 = 1 << 31;
+
 pub struct Settings<'a> {
     /// The number of threads.
     pub jobs: usize,
-    /// Bits from [`wants`].
+    /// Bits from [`wants`], and [`WANTS_HISTORY`].
     pub wants: u32,
     pub filter: Filter,
     /// Split streams at the first sync point after this many bytes. The result must not depend on it.
@@ -57,7 +61,7 @@ impl<'a> Decoding<'a> {
         let wants = settings.wants | if settings.filter.times.is_empty() { 0 } else { wants::TIME };
         let open = |plugin: Plugin| {
             plugin
-                .open(input.get(wants))
+                .open(input.get(wants & !WANTS_HISTORY))
                 .map_err(|failure| Error::Open { plugin: plugin.info().name.to_text().into(), failure })
         };
         let instance = plugin.map(open).transpose()?;

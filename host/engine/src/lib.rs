@@ -16,13 +16,14 @@ mod pipeline;
 mod plan;
 mod recording;
 mod services;
+mod spill;
 mod tape;
 mod timing;
 mod window;
 
 pub use catalog::{Actor, ActorId, Catalog, EdgeId, Step};
 pub use counts::{Counts, ThreadCount};
-pub use decoding::{Decoding, Error, Settings};
+pub use decoding::{Decoding, Error, Settings, WANTS_HISTORY};
 pub use filter::Filter;
 pub use losses::{Cause, Loss, Losses};
 pub use pipeline::Output;

@@ -4,6 +4,7 @@
 //! worker that gets it. Everything is ordered by key and then by rank: records first, then streams by number.
 
 use crate::catalog::lock;
+use crate::spill::SpillReader;
 use crate::tape::{Body, Chunk, Tape};
 use crate::window::Lane;
 use crate::{Decoding, Window};
@@ -22,8 +23,10 @@ pub(crate) type Position = (u64, Option<u32>);
 
 #[derive(Default)]
 struct Queue {
-    /// Indexes into the plan.
+    /// Indexes into the plan, of the segments that are not loaded to their end.
     unloaded: VecDeque<usize>,
+    /// What is left of the first of those, if it is loaded in part.
+    rest: Option<SpillReader>,
     /// Each with the key of its end.
     chunks: VecDeque<(u64, Chunk)>,
     /// The key of the end of all that was loaded.
@@ -37,6 +40,8 @@ pub(crate) enum Next {
     Window(Window),
     /// The tape of this entry of the plan must be loaded first.
     Needs(usize),
+    /// The next part of a long tape must be loaded first.
+    NeedsRest(SpillReader),
     Done,
 }
 
@@ -74,14 +79,14 @@ impl<'a> Merge<'a> {
         }
     }
 
-    /// Takes the tape that [`Next::Needs`] asked for.
+    /// Takes the tape that [`Merge::next`] asked for.
     pub fn load(&mut self, tape: Tape) {
         let Some(Reverse((_, stream))) = self.unloaded.pop() else { return };
         let queue = &mut self.queues[stream as usize];
         let was_empty = queue.chunks.is_empty();
         let timed = self.decoding.timing().orders_streams;
         let numbering = lock(&self.decoding.numbering);
-        for mut chunk in tape {
+        for mut chunk in tape.chunks {
             if let Body::Event(event) = &chunk.body
                 && event.kind == event::FREQUENCY
                 && queue.frequency.replace(event.values) == Some(event.values)
@@ -99,7 +104,10 @@ impl<'a> Merge<'a> {
         if let Some(&(key, _)) = queue.chunks.front().filter(|_| was_empty) {
             self.loaded.push(Reverse((key, stream)));
         }
-        queue.unloaded.pop_front();
+        queue.rest = tape.rest;
+        if queue.rest.is_none() {
+            queue.unloaded.pop_front();
+        }
         if let Some(&index) = queue.unloaded.front() {
             self.unloaded.push(Reverse((self.decoding.plan[index].key.max(queue.floor), stream)));
         }
@@ -129,8 +137,9 @@ impl<'a> Merge<'a> {
             };
         }
         let Some(cut) = cut else {
-            let needed = horizon.and_then(|(_, stream)| self.queues[stream? as usize].unloaded.front());
-            return needed.map_or(Next::Done, |&index| Next::Needs(index));
+            let Some((_, Some(stream))) = horizon else { return Next::Done };
+            let queue = &mut self.queues[stream as usize];
+            return queue.rest.take().map_or(Next::Needs(queue.unloaded[0]), Next::NeedsRest);
         };
         self.take_parts_before(cut, &mut lanes);
         let lane = |(stream, chunks): (u32, Vec<(u64, Chunk)>)| {

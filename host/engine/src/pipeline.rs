@@ -6,7 +6,7 @@
 use crate::catalog::lock;
 use crate::merge::{Merge, Next};
 use crate::services;
-use crate::tape::Tape;
+use crate::tape::{Tape, TapeRecorder};
 use crate::{Catalog, Decoding, Window};
 use ptframe_sdk::driver::Worker;
 use std::collections::BTreeMap;
@@ -85,11 +85,14 @@ impl Decoding<'_> {
     }
 
     fn decode_ahead(&self, shared: &Shared, worker: Option<&mut Worker>, index: usize) {
-        let mut tape = Tape::new();
+        let mut recorder = TapeRecorder::default();
         if let Some(worker) = worker {
-            services::decode(self, worker, &self.plan[index], &mut tape);
+            services::decode(self, worker, &self.plan[index], &mut recorder);
         }
-        shared.change(|state| state.tapes.insert(index, tape));
+        match recorder.finish() {
+            Ok(tape) => drop(shared.change(|state| state.tapes.insert(index, tape))),
+            Err(error) => shared.fail(error),
+        }
     }
 }
 
@@ -180,6 +183,10 @@ impl<'a> Shared<'a> {
             let needed = match merge.next() {
                 Next::Window(window) => return Some(window),
                 Next::Needs(index) => Some(index),
+                Next::NeedsRest(rest) => {
+                    merge.load(Tape::resume(rest).map_err(|error| self.fail(error)).ok()?);
+                    continue;
+                }
                 Next::Done => None,
             };
             merge.load(self.change(|state| {

@@ -1,6 +1,6 @@
 //! Splits streams into segments, and puts those in the order in which the merge will need them.
 
-use crate::Decoding;
+use crate::{Decoding, WANTS_HISTORY};
 use ptframe_sdk::{NONE, Segment, SyncPoint};
 
 const LARGEST_SEGMENT: u64 = 256 << 10;
@@ -26,8 +26,11 @@ pub(crate) fn plan(decoding: &Decoding) -> Vec<Planned> {
         true => (LIVE_TRACE_BYTES / streams.len().max(1) as u64).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT),
         false => 2 * SMALLEST_SEGMENT,
     });
+    let wants_history = settings.wants & WANTS_HISTORY != 0;
     let mut plan = Vec::new();
-    for (index, stream) in (0..).zip(streams).filter(|(_, stream)| settings.filter.shows_cpu(stream.cpu)) {
+    for (index, stream) in
+        (0..).zip(streams).filter(|(_, stream)| wants_history || settings.filter.shows_cpu(stream.cpu))
+    {
         let key_of = |point: SyncPoint| match timing.orders_streams {
             true => point.time,
             false => decoding.untimed_position(stream, point.buffer).into(),
@@ -37,7 +40,7 @@ pub(crate) fn plan(decoding: &Decoding) -> Vec<Planned> {
         while start < stream.length {
             let next = instance.next_sync(index, start.saturating_add(size.max(1)));
             let end = next.map_or(stream.length, |point| point.offset);
-            let end_time = next.map(|point| timing.nanoseconds(point.time)).filter(|&time| time != 0);
+            let end_time = next.map(|point| timing.nanoseconds(point.time)).filter(|&time| time != 0 && !wants_history);
             let wanted = !timing.matches_records
                 || settings.filter.shows_any_time(timing.nanoseconds(key), end_time.unwrap_or(u64::MAX));
             if wanted {

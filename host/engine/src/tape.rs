@@ -1,8 +1,10 @@
 //! A decoded segment, kept in the compact form in which the plugin reported it.
 
 use crate::services::{Batch, Sink};
+use crate::spill::{SpillReader, SpillWriter};
 use crate::{ActorId, At};
 use ptframe_sdk::abi::token;
+use std::io;
 
 /// An event that owns its data. The fields are those of [`ptframe_sdk::Event`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,6 +40,15 @@ impl Chunk {
             Body::Tokens(tokens) => tokens,
             Body::Event(_) => &[],
         }
+    }
+
+    /// About how much memory it takes.
+    fn bytes(&self) -> usize {
+        size_of::<Chunk>()
+            + match &self.body {
+                Body::Tokens(tokens) => 4 * tokens.len(),
+                Body::Event(event) => size_of::<Event>() + event.data.len(),
+            }
     }
 
     /// Moves everything that is earlier than `floor` up to it.
@@ -85,9 +96,57 @@ fn ticks_of(word: u32) -> u64 {
     if word & token::KIND == token::TIME { (word & token::NUMBER).into() } else { 0 }
 }
 
-pub(crate) type Tape = Vec<Chunk>;
+/// Several times the tape of a usual segment.
+const MOST_BYTES_IN_MEMORY: usize = 16 << 20;
 
-impl Sink for Tape {
+/// A segment's chunks, or as many of the first as may be in memory.
+pub(crate) struct Tape {
+    pub chunks: Vec<Chunk>,
+    pub rest: Option<SpillReader>,
+}
+
+impl Tape {
+    /// The next part of a tape that was too long.
+    pub fn resume(mut rest: SpillReader) -> io::Result<Tape> {
+        let (mut chunks, mut bytes) = (Vec::new(), 0);
+        while bytes < MOST_BYTES_IN_MEMORY / 4 {
+            let Some(chunk) = rest.read()? else { return Ok(Tape { chunks, rest: None }) };
+            bytes += chunk.bytes();
+            chunks.push(chunk);
+        }
+        Ok(Tape { chunks, rest: Some(rest) })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct TapeRecorder {
+    chunks: Vec<Chunk>,
+    bytes: usize,
+    rest: Option<io::Result<SpillWriter>>,
+}
+
+impl TapeRecorder {
+    pub fn finish(self) -> io::Result<Tape> {
+        let rest = self.rest.map(|writer| writer?.into_reader()).transpose().map_err(|error| {
+            io::Error::other(format!("cannot keep a long stretch of decoded trace in a temporary file: {error}"))
+        })?;
+        Ok(Tape { chunks: self.chunks, rest })
+    }
+
+    fn push(&mut self, chunk: Chunk) {
+        if self.bytes < MOST_BYTES_IN_MEMORY {
+            self.bytes += chunk.bytes();
+            return self.chunks.push(chunk);
+        }
+        if let Ok(writer) = self.rest.get_or_insert_with(SpillWriter::create)
+            && let Err(error) = writer.write(&chunk)
+        {
+            self.rest = Some(Err(error));
+        }
+    }
+}
+
+impl Sink for TapeRecorder {
     fn batch(&mut self, batch: &Batch) {
         let Batch { at, end_time, tokens, .. } = *batch;
         self.push(Chunk { actor: at.actor, time: at.time, end_time, body: Body::Tokens(tokens.to_vec()) });
@@ -114,6 +173,31 @@ mod tests {
         let mut raised = chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, 3]);
         raised.raise(115);
         assert_eq!(raised, chunk(115, 130, &[1, TIME, 2, TIME | 15, 3]));
+    }
+
+    #[test]
+    fn a_long_tape_comes_back_whole_in_bounded_parts() {
+        let event = |number| Event {
+            kind: 7,
+            address: number,
+            values: [1, 2, number],
+            data: [9; 3].into(),
+            ..Event::default()
+        };
+        let nth = |number: u64| match number % 3 {
+            0 => Chunk { body: Body::Event(Box::new(event(number))), ..chunk(number, number, &[]) },
+            _ => chunk(number, number + 1, &[number as u32; 1024]),
+        };
+        let mut recorder = TapeRecorder::default();
+        (0..12_000).for_each(|number| recorder.push(nth(number)));
+        let (mut next, mut parts, mut seen) = (Some(recorder.finish().unwrap()), 0, 0);
+        while let Some(tape) = next {
+            assert!(tape.chunks.iter().map(Chunk::bytes).sum::<usize>() < MOST_BYTES_IN_MEMORY + 8192);
+            assert!(tape.chunks.iter().zip(seen..).all(|(chunk, number)| *chunk == nth(number)));
+            (parts, seen) = (parts + 1, seen + tape.chunks.len() as u64);
+            next = tape.rest.map(|rest| Tape::resume(rest).unwrap());
+        }
+        assert!(parts > 2 && seen == 12_000);
     }
 
     #[test]

@@ -1,0 +1,84 @@
+//! The end of a tape that is too long for memory, in an unlinked temporary file.
+//!
+//! A stream without sync points is one segment however long it is, and a worker cannot pause in the middle of one.
+
+use crate::tape::{Body, Chunk};
+use crate::{ActorId, Event};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+
+/// In place of a count of tokens.
+const EVENT: u64 = u64::MAX;
+
+pub(crate) struct SpillWriter(BufWriter<File>);
+
+pub(crate) struct SpillReader(BufReader<File>);
+
+impl SpillWriter {
+    pub fn create() -> io::Result<Self> {
+        tempfile::tempfile().map(BufWriter::new).map(SpillWriter)
+    }
+
+    pub fn write(&mut self, chunk: &Chunk) -> io::Result<()> {
+        self.words([chunk.actor.0.into(), chunk.time, chunk.end_time])?;
+        match &chunk.body {
+            Body::Tokens(tokens) => {
+                self.words([tokens.len() as u64])?;
+                tokens.iter().try_for_each(|word| self.0.write_all(&word.to_ne_bytes()))
+            }
+            Body::Event(event) => {
+                self.words([EVENT, event.kind.into(), event.flags.into(), event.space.into()])?;
+                self.words([event.address, event.target, event.data.len() as u64])?;
+                self.words(event.values)?;
+                self.0.write_all(&event.data)
+            }
+        }
+    }
+
+    pub fn into_reader(self) -> io::Result<SpillReader> {
+        let mut file = self.0.into_inner()?;
+        file.rewind()?;
+        Ok(SpillReader(BufReader::new(file)))
+    }
+
+    fn words<const N: usize>(&mut self, words: [u64; N]) -> io::Result<()> {
+        self.0.write_all(words.map(u64::to_ne_bytes).as_flattened())
+    }
+}
+
+impl SpillReader {
+    pub fn read(&mut self) -> io::Result<Option<Chunk>> {
+        if self.0.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let [actor, time, end_time, count] = self.words()?;
+        let body = if count == EVENT {
+            let [kind, flags, space, address, target, length] = self.words()?;
+            let (kind, flags, space, values) = (kind as u32, flags as u32, space as u32, self.words()?);
+            Body::Event(Box::new(Event {
+                kind,
+                flags,
+                address,
+                target,
+                space,
+                values,
+                data: self.bytes(length)?.into(),
+            }))
+        } else {
+            Body::Tokens(self.bytes(4 * count)?.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect())
+        };
+        Ok(Some(Chunk { actor: ActorId(actor as u32), time, end_time, body }))
+    }
+
+    fn words<const N: usize>(&mut self) -> io::Result<[u64; N]> {
+        let mut words = [[0; 8]; N];
+        self.0.read_exact(words.as_flattened_mut())?;
+        Ok(words.map(u64::from_ne_bytes))
+    }
+
+    fn bytes(&mut self, count: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; count as usize];
+        self.0.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+}
