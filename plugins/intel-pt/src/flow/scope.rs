@@ -43,8 +43,11 @@ impl Flow<'_, '_> {
 
     #[inline]
     pub(super) fn report_cycles(&mut self) {
-        if self.timer.cycles != 0 && self.cycles_are_exact && self.wants(wants::CYCLES) {
-            self.host.cycles(std::mem::take(&mut self.timer.cycles));
+        if self.wants(wants::CYCLES)
+            && self.cycles_are_exact
+            && let Some(count) = self.timer.cycles.take()
+        {
+            self.host.cycles(count);
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Each PSB is handled in two halves, whether the stream is split there or not. The first, *arriving*, finishes what
 //! the interval before left open and reports the PSB; it belongs to the earlier segment. The second, *restarting*,
-//! builds the state from the header alone; it belongs to the later. So a split changes nothing.
+//! builds the state from the header, and a little [`Carry`] that packets alone tell; it belongs to the later. So a split changes nothing.
 
 use super::{Flow, Lost, Mode, Outcome, events::Pending, paths::Paths, scope};
 use crate::packet::{Packet, Reader};
@@ -28,10 +28,11 @@ impl Flow<'_, '_> {
             if !follows_ours && !follows_other {
                 self.begin(&interval, &header);
             }
-            let carry = match () {
-                _ if !self.needs_carry(&header) => None,
-                _ if follows_other => self.look_back(interval.offset),
-                _ => self.timer.carry().filter(|_| follows_ours),
+            let needs_carry = self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::Quicker;
+            let carry = match (needs_carry && follows_ours, needs_carry && follows_other) {
+                (true, _) => self.timer.carry(),
+                (_, true) => self.look_back(interval.offset),
+                _ => Carry::default(),
             };
             self.decode_interval(&interval, &header, carry, follows_ours || follows_other);
             decoded_any = true;
@@ -43,7 +44,7 @@ impl Flow<'_, '_> {
         }
     }
 
-    fn decode_interval(&mut self, interval: &Interval, header: &Header, carry: Option<Carry>, is_continued: bool) {
+    fn decode_interval(&mut self, interval: &Interval, header: &Header, carry: Carry, is_continued: bool) {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata);
         if let Err(lost) = self.restart(interval, header, carry, is_continued, &mut reader) {
             self.lose(lost, &mut reader);
@@ -61,7 +62,8 @@ impl Flow<'_, '_> {
         if self.trace.next_psb(0) != Some(interval.offset) {
             self.host.event(&Event::new(event::RESTART, [0; 3]));
         }
-        self.report_header(interval, header, false);
+        let offset = if self.wants(wants::POWER) { self.trace.offset_shown_after_gap(interval.offset) } else { 0 };
+        self.report_header(header, offset, false);
     }
 
     /// Arrives at a PSB from the interval before.
@@ -87,7 +89,7 @@ impl Flow<'_, '_> {
             self.report_frequency(header.ratio.unwrap_or(0), self.event_at(address, 0, 0));
         } else {
             self.enter_header(interval, header);
-            self.report_header(interval, header, was_lost);
+            self.report_header(header, self.trace.padded_offset(interval.offset), was_lost);
         }
     }
 
@@ -108,15 +110,14 @@ impl Flow<'_, '_> {
         self.enter_scope(time.unwrap_or(self.timer.coarse));
     }
 
-    fn report_header(&mut self, interval: &Interval, header: &Header, was_lost: bool) {
+    fn report_header(&mut self, header: &Header, offset: u64, was_lost: bool) {
         if !header.is_complete {
             return;
         }
         let address = header.address.unwrap_or(0);
         let at = if was_lost { self.event_at(0, address, 0) } else { self.event_at(address, 0, 0) };
         if self.wants(wants::POWER) {
-            let values = [self.trace.padded_offset(interval.offset), 0, 0];
-            self.host.event(&Event { kind: event::SYNC, values, ..at });
+            self.host.event(&Event { kind: event::SYNC, values: [offset, 0, 0], ..at });
         }
         self.report_frequency(header.ratio.unwrap_or(0), at);
         if self.settings.detail != Detail::Full && address != 0 {
@@ -125,17 +126,8 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// Only CYC packets need more than the header, and only if none of them dates its TSC.
-    fn needs_carry(&self, header: &Header) -> bool {
-        self.wants(scope::NEEDS_FINE_TIME)
-            && self.settings.has_cyc
-            && self.settings.detail != Detail::Quicker
-            && header.tsc.is_some()
-            && !header.cyc_before_tsc
-    }
-
-    fn look_back(&self, offset: u64) -> Option<Carry> {
-        let before = self.trace.interval_before(offset)?;
+    fn look_back(&self, offset: u64) -> Carry {
+        let Some(before) = self.trace.interval_before(offset) else { return Carry::default() };
         let reference = self.trace.reference(before.offset, self.settings);
         Timer::replay(self.settings, self.offset_of, &before.bytes, reference, true).carry()
     }
@@ -145,7 +137,7 @@ impl Flow<'_, '_> {
         &mut self,
         interval: &Interval,
         header: &Header,
-        carry: Option<Carry>,
+        carry: Carry,
         is_continued: bool,
         reader: &mut Reader,
     ) -> Outcome {

@@ -105,6 +105,15 @@ impl<'a> Trace<'a> {
         offset + self.layout.padding.get(self.layout.queue.piece_at(offset)).unwrap_or(&0)
     }
 
+    /// What perf prints as the offset of the first PSB of a stretch: that of the last PSB that was not one, or 0.
+    pub fn offset_shown_after_gap(&self, offset: u64) -> u64 {
+        let stretches = &self.layout.stretches;
+        let earlier = &stretches[..stretches.partition_point(|stretch| stretch.end <= offset)];
+        // The limit keeps many short samples from taking quadratic time.
+        let mut lasts = earlier.iter().rev().take(16).filter_map(|stretch| self.interval_before(stretch.end - 1));
+        lasts.find(|last| self.is_continued_at(last.offset)).map_or(0, |last| self.padded_offset(last.offset))
+    }
+
     fn stretch(&self, offset: u64) -> Range<u64> {
         let stretches = &self.layout.stretches;
         stretches.get(stretches.partition_point(|stretch| stretch.end <= offset)).cloned().unwrap_or(offset..offset)
@@ -153,7 +162,7 @@ impl<'a> Trace<'a> {
         Interval { offset, bytes: self.bytes(offset..next.unwrap_or(end)), continues: next.is_some() }
     }
 
-    /// The interval that runs into the PSB at `offset`.
+    /// The last interval of its stretch that starts before `offset`.
     pub fn interval_before(&self, offset: u64) -> Option<Interval<'a>> {
         let stretch = self.stretch(offset);
         let mut distance = 4096;

@@ -51,6 +51,12 @@ impl Crystal {
         let periods = u64::from(mtc.wrapping_sub(self.latest).wrapping_sub(1) & known_bits) + 1;
         self.elapsed += periods << self.period;
         self.latest = mtc;
+        self.now()
+    }
+
+    /// The time of the latest MTC.
+    #[inline]
+    pub fn now(&self) -> u64 {
         self.origin.wrapping_add(self.ticks(self.elapsed))
     }
 

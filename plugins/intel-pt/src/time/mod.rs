@@ -25,11 +25,16 @@ pub fn time_of(header: &Header, offset_of: OffsetOf, reference: u64) -> Option<u
 }
 
 /// All that the time after a PSB takes from before it. It depends only on the one interval before.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Carry {
-    anchor: Anchor,
-    ratio: u8,
+    /// With the core-to-bus ratio. It is needed only if no CYC dates the PSB's TSC.
+    anchor: Option<(Anchor, u8)>,
+    /// The time of the last MTC, behind which the PSB's TSC can slip.
+    latest_mtc: u64,
 }
+
+/// In ticks. Time that goes further back is not slip but damage.
+const MOST_SLIP: u64 = 0x10000;
 
 #[derive(Clone)]
 pub struct Timer<'a> {
@@ -61,8 +66,8 @@ pub struct Timer<'a> {
     /// Cycles count only while tracing is on.
     counts_cycles: bool,
     estimate: Estimate,
-    /// Counted and not yet reported.
-    pub cycles: u64,
+    /// Counted and not yet reported. A count of zero still says that the total is exact.
+    pub cycles: Option<u64>,
 }
 
 impl<'a> Timer<'a> {
@@ -88,7 +93,7 @@ impl<'a> Timer<'a> {
             cyc_end: usize::MAX,
             counts_cycles: false,
             estimate: Estimate::default(),
-            cycles: 0,
+            cycles: None,
         }
     }
 
@@ -102,7 +107,7 @@ impl<'a> Timer<'a> {
     ) -> Self {
         let mut timer = Timer::new(settings, offset_of, is_fine);
         let header = Header::read(bytes, settings.errata);
-        timer.restart(&header, reference, None);
+        timer.restart(&header, reference, Carry::default());
         let mut reader = Reader::new(bytes, settings.errata);
         while let Ok(Some(packet)) = reader.read() {
             timer.update(packet, &reader);
@@ -111,12 +116,17 @@ impl<'a> Timer<'a> {
     }
 
     /// Prepares for the packets of an interval. A header with a TSC makes what came before irrelevant, but for `carry`.
-    pub fn restart(&mut self, header: &Header, reference: u64, carry: Option<Carry>) {
+    pub fn restart(&mut self, header: &Header, reference: u64, carry: Carry) {
         if header.tsc.is_some() || !self.settings.is_timed() {
             *self = Timer::new(self.settings, self.offset_of, self.is_fine);
-            if let Some(Carry { anchor, ratio }) = carry.filter(|_| !header.cyc_before_tsc) {
+            if let Some((anchor, ratio)) = carry.anchor.filter(|_| !header.cyc_before_tsc) {
                 self.set_ratio(ratio);
                 self.anchor = Some(anchor);
+            }
+            let offset_of = if self.settings.is_timed() { self.offset_of } else { &|_| None };
+            if time_of(header, offset_of, reference).is_some_and(|time| carry.latest_mtc.wrapping_sub(time) < MOST_SLIP)
+            {
+                self.fine = carry.latest_mtc;
             }
         }
         (self.tsc, self.anchor_source, self.has_cbr, self.cyc_end) = (None, None, false, usize::MAX);
@@ -124,9 +134,12 @@ impl<'a> Timer<'a> {
         self.counts_cycles = header.address.is_some();
     }
 
-    pub fn carry(&self) -> Option<Carry> {
-        let anchor = Anchor { time: self.anchor_source?, cycles: self.anchor?.cycles, rate: None };
-        self.has_cbr.then_some(Carry { anchor, ratio: self.ratio })
+    pub fn carry(&self) -> Carry {
+        let anchor = self.anchor_source.zip(self.anchor).filter(|_| self.has_cbr);
+        Carry {
+            anchor: anchor.map(|(time, anchor)| (Anchor { time, rate: None, ..anchor }, self.ratio)),
+            latest_mtc: self.tsc.and(self.crystal).map_or(0, |crystal| crystal.now()),
+        }
     }
 
     /// Takes in any packet, which `reader` has just read. Returns whether it told the time.
@@ -176,9 +189,7 @@ impl<'a> Timer<'a> {
         if !self.is_fine {
             return false;
         }
-        if self.counts_cycles {
-            self.cycles = self.cycles.saturating_add(count);
-        }
+        self.add_cycles(if self.counts_cycles { count } else { 0 });
         let Some(anchor) = &mut self.anchor else { return false };
         anchor.cycles = anchor.cycles.wrapping_add(count);
         let time = anchor.now(self.nominal_rate);
@@ -237,8 +248,15 @@ impl<'a> Timer<'a> {
     pub fn estimate_cycles(&mut self, time: u64) {
         if !self.settings.has_cyc && self.counts_cycles && self.nominal_rate.is_some() && self.crystal.is_some() {
             let cycles_per_tick = f64::from(self.ratio) / f64::from(self.settings.rates.nominal_ratio);
-            self.cycles = self.cycles.saturating_add(self.estimate.advance(time, cycles_per_tick));
+            if let count @ 1.. = self.estimate.advance(time, cycles_per_tick) {
+                self.add_cycles(count);
+            }
         }
+    }
+
+    #[inline]
+    fn add_cycles(&mut self, count: u64) {
+        self.cycles = Some(self.cycles.unwrap_or(0).saturating_add(count));
     }
 
     /// The coarse time, plus the cycles since at the stated frequency.

@@ -73,7 +73,7 @@ fn each_psb_tells_its_offset_and_the_frequency() {
     let setup = raw().options(&[("nominal-ratio", "20")]).wanting(wants::POWER);
     assert_eq!(
         setup.lines(header(header(pt().pad(3)))),
-        ["psb [3, 0, 0] at 1000", frequency, "psb [20, 0, 0] at 1000", frequency]
+        ["psb [0, 0, 0] at 1000", frequency, "psb [20, 0, 0] at 1000", frequency]
     );
 }
 

@@ -43,7 +43,7 @@ fn time_never_goes_back_within_an_interval() {
 fn cycles_count_only_while_tracing_is_on() {
     let trace = header(pt(), 80_000, 0x100a).cyc(5).disable().cyc(90).enable(TOP).cyc(7).tnt("1");
     let counts = with_cyc().wanting(wants::CYCLES).lines(trace).into_iter().filter(|line| line.ends_with("cycles"));
-    assert_eq!(counts.collect::<Vec<_>>(), ["5 cycles", "7 cycles"]);
+    assert_eq!(counts.collect::<Vec<_>>(), ["5 cycles", "0 cycles", "7 cycles"]);
 }
 
 #[test]
@@ -61,4 +61,10 @@ fn a_raw_trace_has_times_once_its_rates_are_given() {
     let trace = || header(pt(), 80_000, TOP).mtc(101).tnt("1");
     assert_eq!(raw().wanting(wants::TIME).options(&options).lines(trace()), ["jcc 1001 => 1008 @80800"]);
     assert_eq!(raw().wanting(wants::TIME).lines(trace()), ["jcc 1001 => 1008"]);
+}
+
+#[test]
+fn the_tsc_of_a_psb_may_slip_behind_the_mtc_before_it() {
+    let trace = header(header(pt(), 80_000, TOP).mtc(101), 80_790, TOP).tnt("1");
+    assert_eq!(timed().lines(trace), ["jcc 1001 => 1008 @80800"]);
 }
