@@ -1,0 +1,218 @@
+//! Gives each step to the stack of its thread.
+
+use crate::effect::Effects;
+use crate::stack::Editor;
+use crate::{Functions, Now, Observer, Stack, ThreadId};
+use ptframe_engine::{Actor, ActorId, At, Catalog, EdgeId, Event};
+use ptframe_sdk::{Edge, branch, event};
+use ptframe_session::{Session, SpaceId};
+use rustc_hash::FxHashMap;
+
+/// The stacks of all threads. `D` is the observer's data in each frame.
+pub struct Stacks<'a, D = ()> {
+    functions: Functions<'a>,
+    effects: Effects,
+    threads: Vec<Thread<D>>,
+    ids: FxHashMap<ThreadKey, ThreadId>,
+    by_actor: Vec<Option<ThreadId>>,
+    /// That of the thread that ran last, whose own copy is stale.
+    now: Now,
+    /// The actor whose next step needs no preparing.
+    ready: Option<ActorId>,
+}
+
+struct Thread<D> {
+    stack: Stack<D>,
+    now: Now,
+    /// Where it ran last.
+    stream: u32,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct ThreadKey {
+    guest: Option<i32>,
+    tid: i32,
+    /// The idle thread is one for each CPU, and so is a thread that is not known.
+    cpu: Option<(i32, u32)>,
+}
+
+impl ThreadKey {
+    fn of(actor: &Actor) -> ThreadKey {
+        let cpu = actor.guest.map_or((actor.cpu, actor.source), |(_, vcpu)| (-1, vcpu));
+        ThreadKey { guest: actor.guest.map(|(pid, _)| pid), tid: actor.tid, cpu: (actor.tid <= 0).then_some(cpu) }
+    }
+}
+
+impl<'a, D> Stacks<'a, D> {
+    pub fn new(session: &'a Session) -> Self {
+        let now = Now { thread: ThreadId(0), actor: ActorId(0), time: 0, instructions: 0, busy: 0 };
+        let (effects, threads, ids, by_actor) = Default::default();
+        Stacks { functions: Functions::new(session), effects, threads, ids, by_actor, now, ready: None }
+    }
+
+    /// Call this from `Visitor::step`.
+    #[inline(always)]
+    pub fn step(&mut self, at: &At, step: u32, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        match self.effects.quiet(step) {
+            Some(instructions) if self.ready == Some(at.actor) => {
+                self.now.instructions += u64::from(instructions);
+                self.pass_time(at);
+            }
+            _ => self.eventful_step(at, step, catalog, observer),
+        }
+    }
+
+    #[inline(always)]
+    fn pass_time(&mut self, at: &At) {
+        self.now.busy = self.now.busy.wrapping_add(at.time.saturating_sub(at.since));
+        self.now.time = at.time;
+    }
+
+    #[inline(never)]
+    fn eventful_step(&mut self, at: &At, step: u32, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        if self.ready == Some(at.actor) {
+            self.pass_time(at);
+        } else {
+            self.prepare(at, catalog.edge(catalog.edges_of(catalog.step(step))[0]), catalog, observer);
+        }
+        let plan = self.effects.of_step(step, catalog, &mut self.functions);
+        let stack = &mut self.threads[self.now.thread.0 as usize].stack;
+        for next in &self.effects.moves[plan.first as usize..plan.end as usize] {
+            self.now.instructions += u64::from(next.instructions);
+            Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(&next.effect);
+            if next.effect.action.ends_trace() {
+                self.ready = None;
+            }
+        }
+        self.now.instructions += u64::from(plan.instructions);
+    }
+
+    /// In place of [`Self::step`], for those who take a step edge by edge. From a step's second edge on, `at.since`
+    /// should be `at.time`.
+    #[inline]
+    pub fn edge(&mut self, at: &At, id: EdgeId, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        let edge = catalog.edge(id);
+        if self.ready == Some(at.actor) {
+            self.pass_time(at);
+        } else {
+            self.prepare(at, edge, catalog, observer);
+        }
+        self.now.instructions += u64::from(edge.instructions);
+        let effect = self.effects.of_edge(id, catalog, &mut self.functions);
+        let stack = &mut self.threads[self.now.thread.0 as usize].stack;
+        Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(effect);
+        if effect.action.ends_trace() {
+            self.ready = None;
+        }
+    }
+
+    /// Call this from `Visitor::event`.
+    pub fn event(&mut self, at: &At, event: &Event, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        match event.kind {
+            event::ERROR => {
+                if let Some(&id) = self.ids.get(&ThreadKey::of(catalog.actor(at.actor))) {
+                    self.threads[id.0 as usize].stack.has_gap = true;
+                }
+                self.ready = None;
+            }
+            event::RESTART => self.restart(Some(at.stream), observer),
+            _ => {}
+        }
+    }
+
+    /// Leaves all frames, each at its thread's last time. Call this after the last window.
+    pub fn finish(&mut self, observer: &mut impl Observer<Data = D>) {
+        self.restart(None, observer);
+    }
+
+    pub fn functions(&self) -> &Functions<'a> {
+        &self.functions
+    }
+
+    pub fn functions_mut(&mut self) -> &mut Functions<'a> {
+        &mut self.functions
+    }
+
+    /// How far the thread of the last step has come.
+    #[inline]
+    pub fn now(&self) -> &Now {
+        &self.now
+    }
+
+    /// Each thread that has run, by [`ThreadId`].
+    pub fn threads(&self) -> impl Iterator<Item = (&Now, &Stack<D>)> {
+        let threads = self.threads.iter();
+        threads
+            .map(|thread| (if thread.now.thread == self.now.thread { &self.now } else { &thread.now }, &thread.stack))
+    }
+
+    /// An actor's thread, if it has run. The actor need not be in the catalog.
+    pub fn thread_of(&self, actor: &Actor) -> Option<ThreadId> {
+        self.ids.get(&ThreadKey::of(actor)).copied()
+    }
+
+    #[inline]
+    pub fn stack(&self, thread: ThreadId) -> &Stack<D> {
+        &self.threads[thread.0 as usize].stack
+    }
+
+    /// Makes the stack of `at`'s thread the current one, and fits it to the edge that comes next. Afterwards
+    /// [`Self::now`] is that thread's. Stepping does this by itself.
+    #[inline]
+    pub fn arrive(&mut self, at: &At, id: EdgeId, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        // After an edge that begins the trace, the stack is fitted by that edge.
+        if self.ready != Some(at.actor) {
+            self.prepare(&At { since: at.time, ..*at }, catalog.edge(id), catalog, observer);
+            self.ready = self.ready.filter(|_| catalog.edge(id).flags & branch::TRACE_BEGIN == 0);
+        }
+    }
+
+    /// Changes to the thread of `at`, whose next edge is `edge`, and moves its time on.
+    #[cold]
+    fn prepare(&mut self, at: &At, edge: &Edge, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+        self.save_now();
+        let id = self.number(at.actor, catalog);
+        let thread = &mut self.threads[id.0 as usize];
+        (self.now, thread.stream, self.ready) = (Now { actor: at.actor, ..thread.now }, at.stream, Some(at.actor));
+        if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
+            self.now.time = at.time;
+            return;
+        }
+        let since = if at.since == 0 { at.time } else { at.since.max(self.now.time).min(at.time) };
+        self.now.time = since;
+        let stack = &mut thread.stack;
+        (stack.has_gap, stack.paused_at) = (false, None);
+        if stack.frameless.is_empty() {
+            let function = self.functions.at(SpaceId(edge.space), edge.start);
+            Editor { stack, now: &self.now, functions: &mut self.functions, observer }.find(function);
+        }
+        self.pass_time(&At { since, ..*at });
+    }
+
+    fn save_now(&mut self) {
+        if let Some(thread) = self.threads.get_mut(self.now.thread.0 as usize) {
+            thread.now = self.now;
+        }
+    }
+
+    fn number(&mut self, actor: ActorId, catalog: &Catalog) -> ThreadId {
+        self.by_actor.resize(catalog.actors().len().max(self.by_actor.len()), None);
+        *self.by_actor[actor.0 as usize].get_or_insert_with(|| {
+            *self.ids.entry(ThreadKey::of(catalog.actor(actor))).or_insert_with(|| {
+                let thread = ThreadId(self.threads.len() as u32);
+                let now = Now { thread, actor, time: 0, instructions: 0, busy: 0 };
+                self.threads.push(Thread { stack: Stack::default(), now, stream: 0 });
+                thread
+            })
+        })
+    }
+
+    /// Forgets the stacks of the threads that last ran on a stream, or of all.
+    fn restart(&mut self, stream: Option<u32>, observer: &mut impl Observer<Data = D>) {
+        self.save_now();
+        self.ready = None;
+        for thread in self.threads.iter_mut().filter(|thread| stream.is_none_or(|stream| stream == thread.stream)) {
+            Editor { stack: &mut thread.stack, now: &thread.now, functions: &mut self.functions, observer }.restart();
+        }
+    }
+}
