@@ -4,7 +4,7 @@ use ptframe_sdk::{Edge, Place, branch, event, wants};
 
 use super::code::{self, Run, follows_system_call};
 use super::{Flow, Last};
-use crate::packets::{Exception, ExceptionKind};
+use crate::packets::{Element, Exception, ExceptionKind};
 
 const SYSTEM_CALL: u32 = branch::BRANCH | branch::CALL | branch::SYSCALL;
 const FAULT: u32 = branch::BRANCH | branch::CALL | branch::INTERRUPT;
@@ -18,11 +18,12 @@ const STATE: u32 = branch::IN_TRANSACTION;
 
 impl Flow<'_, '_> {
     pub(super) fn exception(&mut self, exception: Exception) {
-        if self.next.is_none() && matches!(self.last, Last::Run(_)) {
-            // It came before the first instruction of another's handler.
-            self.next = exception.returns_to;
+        if let (None, Some(branch)) = (self.place(), self.last_edge()) {
+            // The last branch lacks its target. Arm's reference decoder reads on behind it, and so do we, after an error.
+            self.miss_target();
+            self.apply(Element::Address(code::target(branch.end, branch.isa)));
         }
-        let Some(place) = self.place() else { return self.miss_target() };
+        let Some(place) = self.place() else { return };
         let end = exception.returns_to.and_then(|target| self.place_of(target)).map_or(0, |place| place.address);
         if place.address < end && !self.take_run(&Run::read(self.out.host, place, |run| run.end >= end)) {
             return;
@@ -35,7 +36,7 @@ impl Flow<'_, '_> {
         });
     }
 
-    /// Makes execution leave from where it stands, for an address that is yet to come.
+    /// Makes execution leave from where it stands, for the address that comes next.
     ///
     /// The source is the last instruction that ran, as in perf. But a taken branch keeps its own edge, and the source
     /// is then the instruction that would have run next.
@@ -47,7 +48,6 @@ impl Flow<'_, '_> {
             Run::empty(place).edge()
         });
         self.last = Last::Run(Edge { flags: edge.flags & STATE | flags(self, &edge) | branch::TAKEN, ..edge });
-        self.next = None;
     }
 
     pub(super) fn exception_return(&mut self) {
@@ -71,10 +71,9 @@ impl Flow<'_, '_> {
     }
 
     pub(super) fn transaction_failure(&mut self) {
-        let next = self.next;
         self.divert(|_, _| ABORT);
         self.report_transaction(branch::TRANSACTION_ABORT);
-        (self.next, self.core.in_transaction) = (next, false);
+        self.core.in_transaction = false;
     }
 
     fn report_transaction(&mut self, flags: u32) {

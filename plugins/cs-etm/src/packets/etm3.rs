@@ -15,8 +15,6 @@ const JAZELLE: u32 = 0;
 #[derive(Clone)]
 pub struct Parser<'a> {
     unit: &'a Unit,
-    /// Addresses mean nothing before the first I-sync, because they are compressed against it.
-    has_address: bool,
     address: u32,
     alignment: u32,
     context: Context,
@@ -34,7 +32,7 @@ enum Sequel {
 impl<'a> Parser<'a> {
     pub fn new(unit: &'a Unit) -> Self {
         let context = Context { level: NO_LEVEL, ..Context::default() };
-        Parser { unit, has_address: false, address: 0, alignment: A32, context, timestamp: 0 }
+        Parser { unit, address: 0, alignment: A32, context, timestamp: 0 }
     }
 
     fn is_ptm(&self) -> bool {
@@ -70,9 +68,6 @@ impl<'a> Parser<'a> {
             0x0c | 0x66 | 0x7e => {}
             header if self.unit.traces_data => self.skip_data(header, cursor)?,
             _ => return Err(Damage::Reserved),
-        }
-        if !self.has_address {
-            out.retain(|element| matches!(element, Element::Timestamp(_)));
         }
         Ok(())
     }
@@ -182,7 +177,6 @@ impl<'a> Parser<'a> {
             // The first address was that of a load or store in progress.
             self.read_address(cursor.byte()?, cursor)?;
         }
-        self.has_address = true;
         self.context.security = !info >> 3 & 1;
         self.set_hypervisor(info & 2 != 0);
         out.extend((info >> 5 & 3 == AFTER_OVERFLOW).then_some(Element::Overflow));
