@@ -6,14 +6,13 @@ use memchr::memmem::Finder;
 use ptframe_sdk::Input;
 
 use crate::framing::Window;
-use crate::layout::{Layout, Piece};
+use crate::layout::Layout;
 use crate::packets::{self, Element, Parser, sync_pattern};
 use crate::unit::Unit;
 
 /// Lists a buffer's fragments in order, and in each one the packets of one trace id after another.
 pub fn buffer(layout: &Layout, input: &Input, buffer: usize, out: &mut dyn Write) -> fmt::Result {
-    let mut pieces: Vec<&Piece> = layout.pieces.iter().flatten().filter(|piece| piece.buffer == buffer).collect();
-    pieces.sort_by_key(|piece| piece.range.start);
+    let pieces = layout.pieces_of_buffer(buffer);
     for fragment in pieces.chunk_by(|left, right| left.range == right.range) {
         let (protocol, size) = (layout.units[fragment[0].unit].protocol, fragment[0].range.len());
         writeln!(out, "\n. ... CoreSight {} Trace data: size {size:#x} bytes", protocol.name())?;

@@ -1,10 +1,10 @@
 //! Exceptions and transactions, with the flags that perf gives them.
 
-use ptframe_sdk::{Edge, Place, branch, event, wants};
+use ptframe_sdk::{Edge, Place, branch, error, event, wants};
 
 use super::code::{self, Run, follows_system_call};
 use super::{Flow, Last};
-use crate::packets::{Element, Exception, ExceptionKind};
+use crate::packets::{Exception, ExceptionKind};
 
 const SYSTEM_CALL: u32 = branch::BRANCH | branch::CALL | branch::SYSCALL;
 const FAULT: u32 = branch::BRANCH | branch::CALL | branch::INTERRUPT;
@@ -18,15 +18,19 @@ const STATE: u32 = branch::IN_TRANSACTION;
 
 impl Flow<'_, '_> {
     pub(super) fn exception(&mut self, exception: Exception) {
-        if let (None, Some(branch)) = (self.place(), self.last_edge()) {
-            // The last branch lacks its target. Arm's reference decoder reads on behind it, and so do we, after an error.
-            self.miss_target();
-            self.apply(Element::Address(code::target(branch.end, branch.isa)));
-        }
+        let is_guess = self.place().is_none() && self.resume_behind_branch();
         let Some(place) = self.place() else { return };
         let end = exception.returns_to.and_then(|target| self.place_of(target)).map_or(0, |place| place.address);
-        if place.address < end && !self.take_run(&Run::read(self.out.host, place, |run| run.end >= end)) {
-            return;
+        if place.address < end {
+            let run = Run::read(self.out.host, place, |run| run.end >= end || (run.is_at_branch() && !is_guess));
+            if run.is_complete && run.end < end {
+                // The trace would have had an atom for that branch, so this is not the code that ran.
+                self.arrive(place);
+                return self.fail(error::MISMATCH, "");
+            }
+            if !self.take_run(&run) {
+                return;
+            }
         }
         self.divert(|flow, edge| match exception.kind {
             ExceptionKind::Call if follows_system_call(flow.out.host, edge.space, edge.isa, edge.end) => SYSTEM_CALL,

@@ -2,8 +2,8 @@
 
 use ptframe_sdk::{Edge, Event, Place, Text, branch, error, event};
 
-use super::{Flow, Last};
-use crate::packets::Damage;
+use super::{Flow, Last, code};
+use crate::packets::{Damage, Element, Target};
 
 /// Trace that is being skipped, and why.
 pub struct Gap {
@@ -11,6 +11,8 @@ pub struct Gap {
     space: u32,
     address: u64,
     start: u64,
+    /// The next instruction, if the cause is a branch without its target.
+    behind_branch: Option<Target>,
 }
 
 impl Flow<'_, '_> {
@@ -54,8 +56,18 @@ impl Flow<'_, '_> {
     /// Execution goes on, but from where? That is only expected while there is no flow.
     pub(super) fn miss_target(&mut self) {
         if !matches!(self.last, Last::Break) {
+            let behind_branch = self.last_edge().map(|edge| code::target(edge.end, edge.isa));
             self.fail(error::MISMATCH, "");
+            self.gap.iter_mut().for_each(|gap| gap.behind_branch = behind_branch);
         }
+    }
+
+    /// If an exception follows a branch that lacked its target, Arm's reference decoder takes all the code from that
+    /// branch to the exception to have run. So does this one, after the error.
+    pub(super) fn resume_behind_branch(&mut self) -> bool {
+        self.miss_target();
+        let guess = self.gap.as_ref().and_then(|gap| gap.behind_branch);
+        guess.map(|target| self.apply(Element::Address(target))).is_some()
     }
 
     /// Execution reached `place`, and the code ends after the run of `edge`, which may be empty.
@@ -78,18 +90,19 @@ impl Flow<'_, '_> {
         self.close_gap();
         let event = Event::new(event::ERROR, [kind, self.offset, 0]);
         self.out.event(Event { space, address, data: Text::of(message), ..event });
-        self.gap = Some(Gap { kind, space, address, start: self.offset });
+        self.gap = Some(Gap { kind, space, address, start: self.offset, behind_branch: None });
     }
 
     /// Counts the trace from here as skipped, without an error.
     pub fn open_gap(&mut self, kind: u64) {
         self.close_gap();
-        self.gap = Some(Gap { kind, space: self.core.scope.space(0), address: 0, start: self.offset });
+        self.gap =
+            Some(Gap { kind, space: self.core.scope.space(0), address: 0, start: self.offset, behind_branch: None });
     }
 
     #[inline]
     pub fn close_gap(&mut self) {
-        if let Some(Gap { kind, space, address, start }) = self.gap.take()
+        if let Some(Gap { kind, space, address, start, .. }) = self.gap.take()
             && self.offset > start
         {
             self.out.event(Event { space, address, ..Event::new(event::SKIPPED, [kind, self.offset - start, 0]) });

@@ -68,8 +68,8 @@ impl Paths {
     }
 
     pub fn insert(&mut self, key: Key, end: Target, is_given: bool, step: u32) {
-        // A sparse table seldom needs a second probe, which the processor would mispredict.
-        if self.count >= self.slots.len() / 8 && self.slots.len() < MOST_SLOTS {
+        // A fuller table costs mispredicted probes, and a sparser one cache misses.
+        if self.count >= self.slots.len() / 3 && self.slots.len() < MOST_SLOTS {
             let larger = vec![Slot::default(); self.slots.len() * 2];
             let old = std::mem::replace(&mut self.slots, larger);
             old.into_iter().filter(|slot| slot.atoms != 0).for_each(|slot| self.place(slot));

@@ -4,6 +4,7 @@ use ptframe_sdk::{BlockId, Edge, Exit, Link, Place, branch, error};
 
 use super::code::{self, EXCEPTION_RETURN, Run};
 use super::{Flow, Last};
+use crate::isa::{Isa, Mode};
 use crate::packets::{Element, Target};
 use crate::unit::Protocol;
 
@@ -185,7 +186,7 @@ impl Flow<'_, '_> {
             if shape.end > goal {
                 return self.atom(true);
             }
-            if matches!(shape.exit, Exit::Direct | Exit::Indirect) && self.is_64_bit(place) {
+            if matches!(shape.exit, Exit::Direct | Exit::Indirect) && Mode(place.isa).isa() == Isa::A64 {
                 // An unconditional branch lies in the way, so execution did not come from here.
                 self.fail(error::MISMATCH, "");
                 break;
@@ -196,10 +197,6 @@ impl Flow<'_, '_> {
         self.end_trace();
         self.apply(Element::Address(source));
         self.atom(true);
-    }
-
-    fn is_64_bit(&self, place: Place) -> bool {
-        crate::isa::Mode(place.isa).isa() == crate::isa::Isa::A64
     }
 
     /// A Q element tells the path only if no branch comes before its last instruction.

@@ -39,7 +39,7 @@ pub fn ids(frame: &Frame) -> impl Iterator<Item = u8> {
 /// Appends the bytes of the `wanted` id to `out`, and returns a mask of their positions. `id` is the current id.
 ///
 /// The frame is handled as one 128-bit word, since most frames are a single run of bytes.
-#[inline]
+#[inline(always)]
 pub fn unpack(frame: &Frame, id: &mut u8, wanted: u8, out: &mut Vec<u8>) -> u16 {
     let word = u128::from_le_bytes(*frame);
     let data = word & !MARKS | SPREAD_FLAGS[usize::from(frame[15])];

@@ -7,6 +7,7 @@ mod raw;
 mod snapshot;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ptframe_sdk::{Clock, Description, Error, Input, NO_LEVEL, Stream};
 
@@ -84,6 +85,8 @@ pub struct Layout {
     pub description: Description,
     /// For the user.
     pub notes: Vec<String>,
+    /// All pieces in the order of the buffers, once a dump has needed them.
+    in_buffer_order: OnceLock<Vec<Piece>>,
 }
 
 impl Layout {
@@ -109,6 +112,7 @@ impl Layout {
             tracks_outer_level: false,
             description: Description::default(),
             notes: Vec::new(),
+            in_buffer_order: OnceLock::new(),
         }
     }
 
@@ -124,6 +128,15 @@ impl Layout {
         let cpu = if tid == -1 { unit.cpu } else { -1 };
         self.streams.push(Stream { length, id: unit.trace_id.into(), cpu, tid, reserved: 0 });
         self.pieces.push(pieces);
+    }
+
+    pub fn pieces_of_buffer(&self, buffer: usize) -> &[Piece] {
+        let pieces = self.in_buffer_order.get_or_init(|| {
+            let mut pieces = self.pieces.concat();
+            pieces.sort_by_key(|piece| (piece.buffer, piece.range.start));
+            pieces
+        });
+        &pieces[pieces.partition_point(|it| it.buffer < buffer)..pieces.partition_point(|it| it.buffer <= buffer)]
     }
 
     /// A stream's pieces, from the one that holds `offset`.

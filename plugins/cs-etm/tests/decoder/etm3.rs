@@ -63,3 +63,10 @@ fn etm3_exception_can_cancel_the_last_instruction() {
     let recording = raw(&[("protocol", "etm3")], &etm3_trace(&[&[ee], EXCEPTION, &[cancelling_abort, e]]));
     assert_eq!((recording.lines().remove(1), recording.instructions()), ("int 2000 => 2000".into(), 1 + 1));
 }
+
+#[test]
+fn atoms_between_an_a_sync_and_its_i_sync_count() {
+    let (ee, periodic_i_sync) = (0x88, [0x08, 0x01, 0x00, 0x20, 0, 0]);
+    let trace = etm3_trace(&[&[ee], A_SYNC, &[ee], &periodic_i_sync, &[ee]]);
+    assert_eq!(raw(&[("protocol", "etm3")], &trace).instructions(), 6);
+}

@@ -180,3 +180,10 @@ fn dump_lists_packets_as_perf_does() {
         \tIdx:27; ID:0;\tBAD_SEQUENCE : Bad packet (header 0x08)\n";
     assert_eq!(raw(&[], &start(TOP).atoms("EN").raw(&[0x08])).dump(Some(0)), expected);
 }
+
+#[test]
+fn exception_beyond_a_branch_without_an_atom_shows_that_the_code_is_wrong() {
+    let recording = raw(&[], &start(TOP).irq(0x1020).address(TOP).atoms("N"));
+    assert_eq!(recording.lines(), [BEGIN, "mismatch at 1000", BEGIN]);
+    assert_eq!(recording.instructions(), 3);
+}
