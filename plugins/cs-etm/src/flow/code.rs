@@ -117,6 +117,11 @@ pub fn follows_system_call(host: &Host, space: u32, mode: u8, end: u64) -> bool 
     classify(isa, address, host.code(space, address).from(address)).is_some_and(|it| it.kind == Kind::SystemCall)
 }
 
+/// The run of `edge` alone, without how it ended.
+pub fn cut_short(edge: Edge) -> Edge {
+    Edge { flags: edge.flags & branch::IN_TRANSACTION, last_length: 0, ..edge }
+}
+
 /// `edge`, taken to `place`.
 pub fn taken_to(edge: Edge, place: Place) -> Edge {
     let flags = edge.flags | branch::TAKEN;

@@ -19,6 +19,13 @@ impl Flow<'_, '_> {
     /// Reports the last run as the end of trace.
     pub(super) fn end_trace(&mut self) {
         self.end_stride();
+        if self.out.is_dated()
+            && let Some(edge) = self.last_edge().filter(|edge| edge.instructions != 0)
+        {
+            // perf dates the end of trace by the next timestamp, but the instructions before it must keep their time.
+            self.out.edge(&code::cut_short(edge));
+            self.last = Last::Run(Edge { start: edge.end, instructions: 0, ..edge });
+        }
         self.out.timeline(|timeline| timeline.interrupt());
         if let Some(edge) = self.last_edge() {
             let flags = edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END;
@@ -75,7 +82,7 @@ impl Flow<'_, '_> {
         if edge.instructions != 0 {
             self.out.ran(edge.instructions);
             self.arrive(place);
-            self.out.edge(&Edge { flags: place.flags.into(), last_length: 0, ..edge });
+            self.out.edge(&code::cut_short(edge));
         } else {
             if matches!(self.last, Last::Break) {
                 self.last = Last::Reported;

@@ -14,7 +14,7 @@ mod runs;
 mod shortcut;
 mod timeline;
 
-use ptframe_sdk::{BlockCache, BlockId, Edge, Event, Host, branch, error, event, wants};
+use ptframe_sdk::{BlockCache, BlockId, Edge, Event, Host, error, event, wants};
 
 use crate::layout::{Layout, Piece, Timing};
 use crate::packets::{Element, Target};
@@ -117,8 +117,7 @@ impl<'a, 'h> Flow<'a, 'h> {
     pub fn end_stream(&mut self) {
         self.end_stride();
         if let Some(edge) = self.last_edge().filter(|edge| edge.instructions != 0) {
-            let flags = edge.flags & branch::IN_TRANSACTION;
-            self.out.edge(&Edge { flags, last_length: 0, ..edge });
+            self.out.edge(&code::cut_short(edge));
         }
         self.report_deferred();
         self.out.release();

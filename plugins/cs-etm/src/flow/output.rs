@@ -53,7 +53,12 @@ impl<'a, 'h> Output<'a, 'h> {
 
     #[inline]
     pub fn step(&mut self, step: u32) {
-        if self.is_dated() { self.push(Item::Step(step)) } else { self.host.step(step) }
+        match &mut self.timeline {
+            None => {}
+            Some(timeline) if timeline.is_known() && self.held.is_empty() => self.host.time(timeline.now()),
+            Some(_) => return self.push(Item::Step(step)),
+        }
+        self.host.step(step);
     }
 
     pub fn edge(&mut self, edge: &Edge) {

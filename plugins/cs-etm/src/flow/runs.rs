@@ -134,7 +134,11 @@ impl Flow<'_, '_> {
     pub(super) fn report_last(&mut self, place: Place) {
         match std::mem::replace(&mut self.last, Last::Reported) {
             Last::Reported => {}
-            Last::Break => self.out.edge(&Edge::trace_begin(place.address, place.space, place.level)),
+            Last::Break => {
+                // It has no source, so it belongs to the thread that starts.
+                self.out.enter(&self.core.scope);
+                self.out.edge(&Edge::trace_begin(place.address, place.space, place.level));
+            }
             Last::Block { id, taken } => {
                 let link = self.link(id, taken, place);
                 self.out.step(link.step);
@@ -144,7 +148,7 @@ impl Flow<'_, '_> {
                 self.out.edge(&code::taken_to(Edge { flags, ..edge }, place));
             }
             Last::Run(edge) if edge.flags & branch::BRANCH != 0 => self.out.edge(&edge),
-            Last::Run(edge) => self.out.edge(&Edge { last_length: 0, ..edge }),
+            Last::Run(edge) => self.out.edge(&code::cut_short(edge)),
         }
     }
 

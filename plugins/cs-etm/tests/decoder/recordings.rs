@@ -2,6 +2,7 @@
 
 use ptframe_fixtures::packets::{EL0, EL1, EL2, etm4, frames};
 use ptframe_sdk::{AuxRecord, Description, NO_LEVEL, wants};
+use ptframe_testkit::Report;
 
 use crate::support::*;
 
@@ -148,4 +149,16 @@ fn only_virtual_or_trusted_timestamps_are_the_kernels() {
     assert_eq!(flags(3, 0), Description::TIMED | Description::FOREIGN_CLOCK);
     assert_eq!(flags(3, wants::TRUST_TIMESTAMPS), Description::TIMED);
     assert_eq!(flags(1, wants::TIMELESS), 0);
+}
+
+#[test]
+fn trace_begins_on_the_thread_that_starts_and_ends_on_the_one_that_stops() {
+    let trace = etm4().sync().trace_on().address_in(TOP, EL0.id(5)).timestamp(1000).atoms("E");
+    let trace = trace.trace_on().address_in(TOP, EL0.id(6)).timestamp(2000).atoms("N");
+    let recording = perf(&[cpu(0, CONTEXT_IDS)]).timed().aux(0, UNFORMATTED, &trace);
+    let branches = recording.branches_with(|context, time| (context.tid, time));
+    let expected = [(ONE_LAP[0], (5, 1000)), ("end jcc 1008 => 0", (5, 2000)), (ONE_LAP[0], (6, 2000))];
+    assert_eq!(branches, expected.map(|(line, detail)| (line.to_owned(), detail)));
+    let first_run = recording.reports().remove(1);
+    assert!(matches!(first_run, Report::Edge { edge, time: 1000, .. } if edge.instructions == 3), "{first_run:?}");
 }
