@@ -31,6 +31,7 @@ pub struct Edge {
     /// The branch's source is `end - last_length`.
     pub last_length: u8,
     /// The instruction set, a number of the plugin's choice that the host passes back to it.
+    /// 0 must stand for the plugin's usual one, because the host passes 0 when it does not know.
     pub isa: u8,
     /// The exception level of the run, 0 to 3, or [`NO_LEVEL`].
     pub level: u8,

@@ -87,9 +87,7 @@ pub struct Attr {
 }
 
 impl Attr {
-    pub const EXCLUDE_USER: u64 = 1 << 4;
     pub const EXCLUDE_KERNEL: u64 = 1 << 5;
-    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const AUX_OUTPUT: u64 = 1 << 31;
     /// In `sample_type`.
     pub const SAMPLE_TIME: u64 = 1 << 2;
@@ -153,6 +151,7 @@ impl Default for AuxRecord {
     }
 }
 
+/// A key and its value.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug)]
 pub struct Property<'a> {

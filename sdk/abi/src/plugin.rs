@@ -1,19 +1,32 @@
 //! The one table that a plugin exports.
 
 use crate::{Clock, HostTable, Input, NONE, Opaque, Slice, Text, Writer};
-use abi_stable::StableAbi;
+use abi_stable::{StableAbi, library::AbiHeader, type_layout::TypeLayout};
 
 /// The function that a plugin exports: `const PluginTable *ptframe_plugin_v1(void)`.
 pub const ENTRY_SYMBOL: &str = "ptframe_plugin_v1";
 
-/// Results of `open`, `decode` and `dump`. After a failure the writer holds the message.
+/// What a Rust plugin also exports: `extern "C" fn() -> &'static Layout`.
+pub const LAYOUT_SYMBOL: &str = "ptframe_layout_v1";
+
+/// abi_stable's description of every type that the table leads to, as the plugin's compiler laid it out.
+#[repr(C)]
+pub struct Layout {
+    /// The version of abi_stable that can read `table`.
+    pub header: AbiHeader,
+    pub table: &'static TypeLayout,
+}
+
+pub static LAYOUT: Layout = Layout { header: AbiHeader::VALUE, table: PluginTable::LAYOUT };
+
+/// What the table's functions return. After a failure the `error` writer holds the message.
 pub mod status {
     pub const OK: u32 = 0;
     pub const FAILED: u32 = 1;
     pub const PANICKED: u32 = 2;
 }
 
-/// Only `open`, `close`, `streams` and `decode` are required. All but `close` may be called from many threads at once.
+/// Only `open`, `close` and `decode` are required. All but `close` may be called from many threads at once.
 #[repr(C)]
 #[derive(StableAbi)]
 pub struct PluginTable {
@@ -22,18 +35,18 @@ pub struct PluginTable {
     /// The size of this table.
     pub size: u32,
     pub info: Info,
+    /// Reads a recording's settings, and finds its streams. Those must stay valid until `close`.
     pub open: Option<
         unsafe extern "C" fn(
             input: *const Input<'_>,
             instance: *mut *mut Opaque,
             description: *mut Description,
+            streams: *mut Slice<'static, Stream>,
             error: *mut Writer,
         ) -> u32,
     >,
     pub close: Option<unsafe extern "C" fn(instance: *mut Opaque)>,
-    /// The streams, valid until `close`.
-    pub streams: Option<unsafe extern "C" fn(instance: *const Opaque) -> Slice<'static, Stream>>,
-    /// Finds the first sync point at or after `from`, and returns 1, or 0 if there is none.
+    /// Sets `*found` to the first sync point at or after `from`, or leaves it alone if there is none.
     pub next_sync: Option<
         unsafe extern "C" fn(
             instance: *const Opaque,
@@ -41,6 +54,7 @@ pub struct PluginTable {
             stream: u32,
             from: u64,
             found: *mut SyncPoint,
+            error: *mut Writer,
         ) -> u32,
     >,
     /// `*worker` is null at a thread's first call. The plugin may keep caches there for its next.
@@ -57,17 +71,33 @@ pub struct PluginTable {
     pub free_worker: Option<unsafe extern "C" fn(worker: *mut Opaque)>,
     /// Writes the packets of a buffer, or for `NONE` the contents of AUXTRACE_INFO.
     pub dump: Option<
-        unsafe extern "C" fn(instance: *const Opaque, input: *const Input<'_>, buffer: u32, out: *mut Writer) -> u32,
+        unsafe extern "C" fn(
+            instance: *const Opaque,
+            input: *const Input<'_>,
+            buffer: u32,
+            out: *mut Writer,
+            error: *mut Writer,
+        ) -> u32,
     >,
-    /// The length of the instruction at the start of `code`, or 0.
-    pub instruction_length: Option<unsafe extern "C" fn(isa: u8, code: Slice<'_, u8>) -> u32>,
+    /// Sets `*length` to that of the instruction at the start of `code`, or leaves it 0.
+    pub instruction_length:
+        Option<unsafe extern "C" fn(isa: u8, code: Slice<'_, u8>, length: *mut u32, error: *mut Writer) -> u32>,
     /// Writes the instruction at the start of `code`, in a [`syntax`].
-    pub disassemble:
-        Option<unsafe extern "C" fn(isa: u8, syntax: u32, address: u64, code: Slice<'_, u8>, out: *mut Writer)>,
-    /// The table of a later addition to the ABI, or null.
+    pub disassemble: Option<
+        unsafe extern "C" fn(
+            isa: u8,
+            syntax: u32,
+            address: u64,
+            code: Slice<'_, u8>,
+            out: *mut Writer,
+            error: *mut Writer,
+        ) -> u32,
+    >,
+    /// The table of a later addition to the ABI, or null if the plugin does not know it.
     pub extension: Option<unsafe extern "C" fn(id: Text<'_>) -> *const Opaque>,
 }
 
+/// The styles of `disassemble`. A plugin takes one that it does not know for the usual one.
 pub mod syntax {
     /// The usual one on Linux: AT&T's for x86.
     pub const USUAL: u32 = 0;
@@ -75,6 +105,7 @@ pub mod syntax {
     pub const VENDOR: u32 = 1;
 }
 
+/// What a plugin is, and what it takes.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug)]
 pub struct Info {

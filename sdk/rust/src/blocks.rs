@@ -106,6 +106,40 @@ impl Block {
 }
 
 /// One worker's blocks. A link may lead to a block that is still unread, so code is read only when it runs.
+///
+/// ```
+/// use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place, Shape};
+///
+/// /// Walks to the next conditional branch, follows it, and returns the block that it leads to.
+/// fn branch(
+///     blocks: &mut BlockCache,
+///     mut at: BlockId,
+///     taken: bool,
+///     read: impl Fn(Place) -> Shape,
+///     host: &mut Host,
+/// ) -> Option<BlockId> {
+///     // Damage can lead into a loop that needs no trace, so every walk has a limit.
+///     for _ in 0..10_000 {
+///         let exit = blocks[at].shape.exit;
+///         let link = match exit {
+///             Exit::Unread => {
+///                 blocks.fill(at, read(blocks[at].place));
+///                 continue;
+///             }
+///             Exit::FallThrough => blocks.follow(at, false, host),
+///             Exit::Direct => blocks.follow(at, true, host),
+///             Exit::Conditional => blocks.follow(at, taken, host),
+///             Exit::Indirect | Exit::NoCode => return None,
+///         };
+///         host.step(link.step);
+///         at = link.to;
+///         if exit == Exit::Conditional {
+///             return Some(at);
+///         }
+///     }
+///     None
+/// }
+/// ```
 #[derive(Default)]
 pub struct BlockCache {
     blocks: Vec<Block>,

@@ -1,11 +1,12 @@
 //! The one trait.
 
-use crate::{Description, Host, Info, Input, Segment, Stream, SyncPoint};
+use crate::{Description, Host, Info, Input, Offer, Segment, Stream, SyncPoint};
 use std::fmt;
 
 /// Why a recording or a segment cannot be decoded at all. Damage inside a trace is an event, not an error.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
+/// A style of disassembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     /// The usual one on Linux: AT&T's for x86.
@@ -16,7 +17,11 @@ pub enum Syntax {
 
 /// Turns one trace format into edges and events. It does no file I/O and knows no symbols or output formats.
 pub trait Decoder: Sized + Send + Sync + 'static {
+    /// The plugin's name, and the recordings and options that it takes.
     const INFO: Info;
+
+    /// The tables of later additions to the ABI that it has: see [`Extension`](crate::Extension).
+    const EXTENSIONS: &'static [Offer] = &[];
 
     /// One thread's caches, kept from segment to segment. They must never change a result.
     type Worker: Default + Send;
@@ -24,10 +29,12 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     /// Reads the recording's settings and finds its streams. The other methods get the same `input`.
     fn open(input: &Input) -> Result<Self, Error>;
 
+    /// The recording's clock, and what its trace can tell. By default it has no times.
     fn description(&self) -> Description {
         Description::default()
     }
 
+    /// The trace of each CPU or thread. [`Queue`](crate::Queue) finds them for most formats.
     fn streams(&self) -> &[Stream];
 
     /// The first place at or after `from` where `stream` can be split. Without it, one thread decodes each stream.
@@ -51,11 +58,13 @@ pub trait Decoder: Sized + Send + Sync + 'static {
 
     /// The length of the instruction at the start of `code`, which the host needs to sample inside a run.
     /// Without it, the host takes the instructions of a run to be equally long.
+    ///
+    /// `isa` is the number in the decoder's edges, or 0, for the decoder's usual one, if the host does not know.
     fn instruction_length(_isa: u8, _code: &[u8]) -> Option<usize> {
         None
     }
 
-    /// Writes the instruction at the start of `code`, for `-F disasm`.
+    /// Writes the instruction at the start of `code`, for `-F disasm`. `isa` is as for `instruction_length`.
     fn disassemble(_isa: u8, _syntax: Syntax, _address: u64, _code: &[u8], _out: &mut dyn fmt::Write) -> fmt::Result {
         Ok(())
     }

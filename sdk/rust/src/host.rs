@@ -1,6 +1,6 @@
 //! A decoder's view of the host.
 
-use crate::{Code, Context, Edge, Event, NONE, Scope, Slice, Text, event};
+use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
 use ptframe_abi::{HostTable, token};
 
 const BATCH: usize = 1024;
@@ -129,6 +129,12 @@ impl<'a> Host<'a> {
     /// Adds lines to the decoder's log.
     pub fn log(&mut self, lines: &str) {
         self.event(&Event { data: Text::of(lines), ..Event::new(event::LOG, [0; 3]) });
+    }
+
+    /// The table of a later addition to the ABI, if this host has it.
+    pub fn extension<E: Extension>(&self) -> Option<&'a E> {
+        // SAFETY: see `new`; and `Extension` promises that the table with this id is an `E`.
+        unsafe { (self.table.extension)(self.table.handle, Text::of(E::ID)).cast::<E>().as_ref() }
     }
 
     /// The distance from the current time, if a token can hold it.

@@ -1,14 +1,99 @@
 //! Write a ptframe decoder plugin in safe Rust: implement [`Decoder`], and name it in [`export!`].
+//!
+//! A decoder reports what ran as [`Edge`]s: straight runs of instructions, each with the branch that ends it. The host
+//! adds threads, symbols, call stacks and every output format. `ptframe plugins new NAME` writes a project to start
+//! from, and the `spec` folder of ptframe's source is the contract.
+//!
+//! This is a whole plugin, for a trace that lists the calls of a machine with 4-byte instructions:
+//!
+//! ```
+//! #![forbid(unsafe_code)]
+//! use ptframe_sdk::{Context, Decoder, Edge, Error, Host, Info, Input, NO_LEVEL, Queue, Segment, Slice, Stream, Text};
+//! use ptframe_sdk::branch::{BRANCH, CALL, TAKEN};
+//!
+//! struct CallLog {
+//!     queues: Vec<Queue>,
+//!     streams: Vec<Stream>,
+//! }
+//!
+//! impl Decoder for CallLog {
+//!     const INFO: Info = Info {
+//!         name: Text::of("call-log"),
+//!         version: Text::of("1.0.0"),
+//!         summary: Text::of("The source and target of each call, as 32-bit words"),
+//!         auxtrace_types: Slice::new(&[0x8000_ca11]),
+//!         options: Slice::EMPTY,
+//!     };
+//!
+//!     type Worker = ();
+//!
+//!     fn open(input: &Input) -> Result<Self, Error> {
+//!         let queues = Queue::all(input);
+//!         Ok(CallLog { streams: queues.iter().map(Queue::stream).collect(), queues })
+//!     }
+//!
+//!     fn streams(&self) -> &[Stream] {
+//!         &self.streams
+//!     }
+//!
+//!     // Without `next_sync`, a segment is a whole stream.
+//!     fn decode(&self, _: &mut (), input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
+//!         let scope = host.resolve(&Context::default());
+//!         host.enter(&scope);
+//!         for piece in &self.queues[segment.stream as usize].pieces {
+//!             let (words, _) = piece.bytes(input).as_chunks();
+//!             for &call in words.as_chunks::<2>().0 {
+//!                 let [source, target] = call.map(|word| u64::from(u32::from_le_bytes(word)));
+//!                 host.edge(&Edge {
+//!                     start: source,
+//!                     end: source + 4,
+//!                     target,
+//!                     instructions: 1,
+//!                     last_length: 4,
+//!                     flags: TAKEN | BRANCH | CALL,
+//!                     space: scope.space(source),
+//!                     target_space: scope.space(target),
+//!                     level: NO_LEVEL,
+//!                     target_level: NO_LEVEL,
+//!                     ..Edge::default()
+//!                 });
+//!             }
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! ptframe_sdk::export!(CallLog);
+//!
+//! # fn main() {
+//! let buffers = [ptframe_sdk::Buffer::new(&[0, 16, 0, 0, 0, 32, 0, 0])];
+//! let input = Input { buffers: Slice::new(&buffers), ..Input::default() };
+//! let instance = ptframe_sdk::driver::Plugin::of::<CallLog>().open(input).unwrap();
+//! assert_eq!(instance.streams()[0].length, 8);
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Join a recording's buffers into streams | [`Queue`] |
+//! | Read code, and report flow, times and damage | [`Host`] |
+//! | Walk code without decoding it again | [`BlockCache`] |
+//! | Decode one stream on many threads | [`Decoder::next_sync`] |
+//! | Offer or use a later addition to the ABI | [`Extension`] |
+//! | Test without ptframe | the `ptframe-testkit` crate |
 
 mod blocks;
 mod decoder;
 pub mod driver;
+mod extension;
 mod host;
+mod panics;
 mod queues;
 mod table;
 
 pub use blocks::{Block, BlockCache, BlockId, Exit, Link, Place, Shape};
 pub use decoder::{Decoder, Error, Syntax};
+pub use extension::{Extension, Offer};
 pub use host::Host;
 pub use ptframe_abi as abi;
 pub use ptframe_abi::{
@@ -18,13 +103,24 @@ pub use ptframe_abi::{
 pub use queues::{Piece, Queue};
 pub use table::table;
 
-/// Exports a [`Decoder`] from a `cdylib` crate.
+/// Exports a [`Decoder`] from a `cdylib` crate, with the layout of its types for the host to check.
+///
+/// A library holds one decoder. It must not be built with `panic = "abort"`, or its panic would end ptframe.
 #[macro_export]
 macro_rules! export {
     ($decoder:ty) => {
-        #[unsafe(no_mangle)]
-        pub extern "C" fn ptframe_plugin_v1() -> &'static $crate::abi::PluginTable {
-            $crate::table::<$decoder>()
-        }
+        const _: () = {
+            assert!(cfg!(panic = "unwind"), "a ptframe plugin must not be built with panic = \"abort\"");
+
+            #[unsafe(no_mangle)]
+            extern "C" fn ptframe_plugin_v1() -> &'static $crate::abi::PluginTable {
+                $crate::table::<$decoder>()
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn ptframe_layout_v1() -> &'static $crate::abi::Layout {
+                &$crate::abi::LAYOUT
+            }
+        };
     };
 }

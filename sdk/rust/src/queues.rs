@@ -27,6 +27,16 @@ impl Piece {
 }
 
 /// The pieces of one stream, in order.
+///
+/// ```
+/// use ptframe_sdk::{Buffer, Input, Queue, Slice};
+///
+/// let buffers = [Buffer::new(b"first"), Buffer { queue: 1, ..Buffer::new(b"other") }, Buffer::new(b"second")];
+/// let input = Input { buffers: Slice::new(&buffers), ..Input::default() };
+/// let queue = &Queue::all(&input)[0];
+/// assert_eq!(queue.stream().length, 11);
+/// assert_eq!(queue.pieces[queue.piece_at(5)].bytes(&input), b"second");
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
     pub id: u32,

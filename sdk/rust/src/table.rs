@@ -1,9 +1,9 @@
 //! Wraps a [`Decoder`] in the ABI's table. No panic crosses it, because the host could not catch one.
 
-use crate::{Decoder, Description, Error, Host, Input, NONE, Segment, Slice, Stream, SyncPoint, Syntax, Text};
+use crate::panics::contained;
+use crate::{Decoder, Description, Error, Host, Input, NONE, Offer, Segment, Slice, Stream, SyncPoint, Syntax, Text};
 use ptframe_abi::{ABI_VERSION, HostTable, Opaque, PluginTable, Writer, status, syntax};
 use std::fmt::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The table of a decoder, for a host that has it built in. A shared object uses [`export!`](crate::export).
 pub const fn table<D: Decoder>() -> &'static PluginTable {
@@ -14,14 +14,13 @@ pub const fn table<D: Decoder>() -> &'static PluginTable {
             info: D::INFO,
             open: Some(open::<D>),
             close: Some(free::<D>),
-            streams: Some(streams::<D>),
             next_sync: Some(next_sync::<D>),
             decode: Some(decode::<D>),
             free_worker: Some(free::<D::Worker>),
             dump: Some(dump::<D>),
             instruction_length: Some(instruction_length::<D>),
             disassemble: Some(disassemble::<D>),
-            extension: None,
+            extension: Some(extension::<D>),
         }
     }
 }
@@ -36,36 +35,37 @@ impl Write for HostWriter<'_> {
     }
 }
 
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
 /// Runs `work`, and turns its error or panic into a status and a message.
 fn reported(writer: &Writer, work: impl FnOnce() -> Result<(), Error>) -> u32 {
-    let (status, message) = match catch_unwind(AssertUnwindSafe(|| work().map_err(|error| error.to_string()))) {
+    let (status, message) = match contained(|| work().map_err(|error| with_causes(&*error))) {
         Ok(Ok(())) => return status::OK,
         Ok(Err(message)) => (status::FAILED, message),
-        Err(panic) => {
-            let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-            (status::PANICKED, text.unwrap_or("no message").to_owned())
-        }
+        Err(message) => (status::PANICKED, message),
     };
     let _ = HostWriter(writer).write_str(&message);
     status
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {}", with_causes(cause)))
 }
 
 unsafe extern "C" fn open<D: Decoder>(
     input: *const Input,
     instance: *mut *mut Opaque,
     description: *mut Description,
+    streams: *mut Slice<'static, Stream>,
     error: *mut Writer,
 ) -> u32 {
     // SAFETY: the host passes valid pointers.
-    let (input, instance, description, error) = unsafe { (&*input, &mut *instance, &mut *description, &*error) };
+    let (input, instance, description, streams, error) =
+        unsafe { (&*input, &mut *instance, &mut *description, &mut *streams, &*error) };
     reported(error, || {
         let decoder = D::open(input)?;
         *description = decoder.description();
         *instance = Box::into_raw(Box::new(decoder)).cast();
+        // SAFETY: the box lives until `close`, and the host keeps the streams no longer.
+        *streams = Slice::new(unsafe { &*instance.cast::<D>() }.streams());
         Ok(())
     })
 }
@@ -73,13 +73,8 @@ unsafe extern "C" fn open<D: Decoder>(
 unsafe extern "C" fn free<T>(handle: *mut Opaque) {
     // SAFETY: the host returns each box from `open` or `decode` once, and uses it no more.
     let value = unsafe { Box::from_raw(handle.cast::<T>()) };
-    contained(|| drop(value));
-}
-
-unsafe extern "C" fn streams<D: Decoder>(instance: *const Opaque) -> Slice<'static, Stream> {
-    // SAFETY: the instance came from `open`, and the host keeps the slice no longer than the instance.
-    let decoder: &'static D = unsafe { &*instance.cast() };
-    Slice::new(contained(|| decoder.streams()).unwrap_or_default())
+    // Every result is complete by now, so a panic here costs nothing but memory.
+    let _ = contained(|| drop(value));
 }
 
 unsafe extern "C" fn next_sync<D: Decoder>(
@@ -88,11 +83,14 @@ unsafe extern "C" fn next_sync<D: Decoder>(
     stream: u32,
     from: u64,
     found: *mut SyncPoint,
+    error: *mut Writer,
 ) -> u32 {
     // SAFETY: the instance came from `open`, and the host passes valid pointers.
-    let (decoder, input, found) = unsafe { (&*instance.cast::<D>(), &*input, &mut *found) };
-    let point = contained(|| decoder.next_sync(input, stream as usize, from)).flatten();
-    point.map(|point| *found = point).is_some().into()
+    let (decoder, input, found, error) = unsafe { (&*instance.cast::<D>(), &*input, &mut *found, &*error) };
+    reported(error, || {
+        *found = decoder.next_sync(input, stream as usize, from).unwrap_or(*found);
+        Ok(())
+    })
 }
 
 unsafe extern "C" fn decode<D: Decoder>(
@@ -124,22 +122,44 @@ unsafe extern "C" fn dump<D: Decoder>(
     input: *const Input,
     buffer: u32,
     out: *mut Writer,
+    error: *mut Writer,
 ) -> u32 {
     // SAFETY: the instance came from `open`, and the host passes valid pointers.
-    let (decoder, input, out) = unsafe { (&*instance.cast::<D>(), &*input, &*out) };
-    reported(out, || match buffer {
+    let (decoder, input, out, error) = unsafe { (&*instance.cast::<D>(), &*input, &*out, &*error) };
+    reported(error, || match buffer {
         NONE => Ok(decoder.dump_info(input, &mut HostWriter(out))?),
         _ => Ok(decoder.dump(input, buffer as usize, &mut HostWriter(out))?),
     })
 }
 
-unsafe extern "C" fn instruction_length<D: Decoder>(isa: u8, code: Slice<u8>) -> u32 {
-    contained(|| D::instruction_length(isa, &code)).flatten().unwrap_or(0) as u32
+unsafe extern "C" fn instruction_length<D: Decoder>(
+    isa: u8,
+    code: Slice<u8>,
+    length: *mut u32,
+    error: *mut Writer,
+) -> u32 {
+    // SAFETY: the host passes valid pointers.
+    let (length, error) = unsafe { (&mut *length, &*error) };
+    reported(error, || {
+        *length = D::instruction_length(isa, &code).and_then(|length| length.try_into().ok()).unwrap_or(0);
+        Ok(())
+    })
 }
 
-unsafe extern "C" fn disassemble<D: Decoder>(isa: u8, style: u32, address: u64, code: Slice<u8>, out: *mut Writer) {
-    // SAFETY: the host passes a valid writer.
-    let out = unsafe { &*out };
+unsafe extern "C" fn disassemble<D: Decoder>(
+    isa: u8,
+    style: u32,
+    address: u64,
+    code: Slice<u8>,
+    out: *mut Writer,
+    error: *mut Writer,
+) -> u32 {
+    // SAFETY: the host passes valid writers.
+    let (out, error) = unsafe { (&*out, &*error) };
     let style = if style == syntax::VENDOR { Syntax::Vendor } else { Syntax::Usual };
-    contained(|| D::disassemble(isa, style, address, &code, &mut HostWriter(out)));
+    reported(error, || Ok(D::disassemble(isa, style, address, &code, &mut HostWriter(out))?))
+}
+
+extern "C" fn extension<D: Decoder>(id: Text) -> *const Opaque {
+    Offer::find(D::EXTENSIONS, &id)
 }
