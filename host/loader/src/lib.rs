@@ -1,6 +1,19 @@
 //! Finds, loads and checks decoder plugins.
+//!
+//! Plugins are found by their manifests, so only the library that is chosen is ever opened.
 
+mod discovery;
+mod folders;
+mod layout;
 mod library;
+mod manifest;
+mod trace_types;
+
+pub use discovery::{Found, Origin, Plugins, installed};
+pub use folders::{Folder, FolderKind, user_folder};
+pub use library::Loaded;
+pub use manifest::Manifest;
+pub use trace_types::trace_type_name;
 
 use ptframe_sdk::driver::Plugin;
 use std::path::{Path, PathBuf};
@@ -10,13 +23,16 @@ pub struct BuiltIn(pub fn() -> Plugin);
 
 inventory::collect!(BuiltIn);
 
+/// Each is one line.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{} is not a usable plugin: {why}", path.display())]
     Library { path: PathBuf, why: String },
-    #[error("there is no plugin named {0}; `ptframe plugins` lists them")]
-    NoSuchName(String),
-    #[error("no plugin decodes this recording's trace, which has AUXTRACE type {0}")]
+    #[error("{} is not a usable plugin manifest: {why}", path.display())]
+    Manifest { path: PathBuf, why: String },
+    #[error("there is no plugin named {name}; {}", trace_types::advice_for_name(name))]
+    NoSuchName { name: String },
+    #[error("no plugin decodes this recording's trace, which is {}; {}", trace_type_name(*.0), trace_types::advice_for_type(*.0))]
     NoneForType(u32),
 }
 
@@ -27,15 +43,29 @@ pub fn built_ins() -> Vec<Plugin> {
     plugins
 }
 
-/// The plugin that `--plugin` names: a library if it has a slash or ends in `.so`, and otherwise a name.
-pub fn by_name_or_path(choice: &str) -> Result<Plugin, Error> {
-    if choice.contains('/') || choice.ends_with(".so") {
-        return library::load(Path::new(choice)).map_err(|why| Error::Library { path: choice.into(), why });
+/// The plugin that `--plugin` names: a manifest if it ends in `.toml`, a library if it has a slash or ends in `.so`,
+/// and otherwise a name.
+pub fn load(choice: &str) -> Result<Loaded, Error> {
+    if choice.ends_with(".toml") {
+        Found::in_manifest(Path::new(choice), None).load()
+    } else if choice.contains('/') || choice.ends_with(".so") {
+        library::load(Path::new(choice))
+    } else {
+        installed().named(choice).ok_or_else(|| Error::NoSuchName { name: choice.into() })?.load()
     }
-    let named = built_ins().into_iter().find(|plugin| *plugin.info().name == *choice.as_bytes());
-    named.ok_or_else(|| Error::NoSuchName(choice.into()))
 }
 
+/// [`load`], for callers that only decode.
+pub fn by_name_or_path(choice: &str) -> Result<Plugin, Error> {
+    Ok(load(choice)?.plugin)
+}
+
+/// The first plugin that decodes a type of trace.
 pub fn for_auxtrace_type(kind: u32) -> Result<Plugin, Error> {
-    built_ins().into_iter().find(|plugin| plugin.info().auxtrace_types.contains(&kind)).ok_or(Error::NoneForType(kind))
+    Ok(installed().for_type(kind).ok_or(Error::NoneForType(kind))?.load()?.plugin)
+}
+
+/// What the search for plugins passed over, a line each, for the user. It is empty if there has been no search.
+pub fn warnings() -> Vec<String> {
+    discovery::searched().map(Plugins::warnings).unwrap_or_default()
 }
