@@ -42,7 +42,8 @@ fn run(unit: &Unit, base: u64, window: &mut Window, out: &mut dyn Write) -> fmt:
         )
     };
     if !window.bytes().is_empty() && !window.bytes().starts_with(syncs.needle()) {
-        line(window, 0, "NOT_SYNC", "skipped up to the first A-sync")?;
+        let name = if unit.protocol.is_etm4_family() { "I_NOT_SYNC" } else { "NOTSYNC" };
+        line(window, 0, name, "skipped up to the first A-sync")?;
     }
     loop {
         let sync = syncs.find(&window.bytes()[at..]).map(|distance| at + distance);

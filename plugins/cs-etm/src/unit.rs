@@ -75,6 +75,8 @@ pub struct Unit {
     pub speculation_depth: u32,
     /// ETMv4: cycle count packets also commit elements.
     pub cycle_counts_commit: bool,
+    /// ETMv4: Q packets can occur. Otherwise their headers show damage.
+    pub has_q_elements: bool,
     /// ETE: the start of a transaction counts as an element to commit.
     pub transactions_commit: bool,
     /// Loads and stores, or conditional instructions, have packets of their own.
@@ -109,6 +111,7 @@ impl Unit {
             return_stack: false,
             speculation_depth: 0,
             cycle_counts_commit: false,
+            has_q_elements: false,
             transactions_commit: false,
             traces_data: false,
             data_has_atoms: false,
@@ -131,6 +134,7 @@ impl Unit {
                 return_stack: bit("TRCCONFIGR", 12),
                 speculation_depth: field("TRCIDR8", 0, 32) as u32,
                 cycle_counts_commit: !bit("TRCIDR0", 29),
+                has_q_elements: field("TRCIDR0", 15, 2) != 0,
                 transactions_commit: !bit("TRCIDR0", 30),
                 traces_data: field("TRCCONFIGR", 8, 3) != 0 || field("TRCCONFIGR", 16, 2) != 0,
                 data_has_atoms: protocol == Protocol::Etm4 && field("TRCCONFIGR", 1, 2) != 0,

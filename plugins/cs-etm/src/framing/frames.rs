@@ -96,6 +96,13 @@ impl Iterator for Frames<'_> {
     }
 }
 
+/// Whether syncs recur near the start outside barriers. A single one may be a corrupt frame.
+pub fn has_port_syncs(bytes: &[u8]) -> bool {
+    let start = &bytes[..bytes.len().min(64 << 10)];
+    let is_lone = |at: &usize| !bytes[at & !15..].first_chunk().is_some_and(is_barrier);
+    memmem::find_iter(start, &FULL_SYNC).filter(is_lone).nth(2).is_some()
+}
+
 /// Linux puts a frame of syncs where a full buffer has lost trace.
 #[inline]
 pub fn is_barrier(frame: &Frame) -> bool {

@@ -51,13 +51,15 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
             if follows_loss { offset.saturating_sub(size)..offset } else { offset..offset.saturating_add(size) };
         let area = areas.get(&Owner::Cpu(record.cpu)).or(areas.get(&Owner::Thread(record.tid)));
         let area = area.map_or(&[][..], Vec::as_slice);
+        let area = &area[area.partition_point(|&it| span(&buffers[it]).end <= wanted.start)..];
+        let overlapping = &area[..area.iter().take_while(|&&it| buffers[it].offset < wanted.end).count()];
+        overlapping.iter().for_each(|&buffer| is_named[buffer] = true);
+        // Snapshots overlap, and so does a buffer's padding with the next buffer. One that has it all is right.
+        let holds_all = |&&it: &&usize| buffers[it].offset <= wanted.start && wanted.end <= span(&buffers[it]).end;
         let mut found = 0;
-        let (named, first) = (wanted.clone(), area.partition_point(|&it| span(&buffers[it]).end <= wanted.start));
-        for &buffer in area[first..].iter().take_while(|&&buffer| buffers[buffer].offset < named.end) {
-            // Snapshots overlap, and the later one then adds only what the earlier lacks.
+        for &buffer in overlapping.iter().find(holds_all).map_or(overlapping, std::slice::from_ref) {
             let held = span(&buffers[buffer]);
             let (start, end) = (wanted.start.max(held.start), wanted.end.min(held.end));
-            is_named[buffer] = true;
             if start < end {
                 let range = (start - held.start) as usize..(end - held.start) as usize;
                 fragments.push(Fragment { buffer, range, framing, cpu: record.cpu, time: record.time, follows_loss });

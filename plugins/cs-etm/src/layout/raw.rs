@@ -14,7 +14,7 @@ pub const OPTIONS: &[Property] = &[
     Property::new("trace-id", "of a raw trace: the one source to decode from its frames (default: all)"),
     Property::new("profile", "of a raw trace's core: a (the default), r or m"),
     Property::new("trcconfigr", "ETMv4 and ETE register of a raw trace (default 0)"),
-    Property::new("trcidr0", "ETMv4 and ETE register of a raw trace (default 0x28000ea1)"),
+    Property::new("trcidr0", "ETMv4 and ETE register of a raw trace (default 0x2801cea1)"),
     Property::new("trcidr2", "ETMv4 and ETE register of a raw trace (default 0x1088; 0xc0001088 for ETE)"),
     Property::new("trcidr8", "ETMv4 and ETE register of a raw trace (default 0)"),
     Property::new("etmcr", "ETMv3 and PTM register of a raw trace (default 0)"),
@@ -34,7 +34,7 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
     let microcontroller = option(input, "profile", "a, r or m", profile)? == Some("m");
 
     let trcidr2 = if protocol == Protocol::Ete { 0xc000_1088 } else { 0x1088 };
-    let mut registers = HashMap::from([("TRCIDR0", 0x2800_0ea1), ("TRCIDR2", trcidr2), ("ETMCCER", 0x3000_0000)]);
+    let mut registers = HashMap::from([("TRCIDR0", 0x2801_cea1), ("TRCIDR2", trcidr2), ("ETMCCER", 0x3000_0000)]);
     for name in ["TRCCONFIGR", "TRCIDR0", "TRCIDR2", "TRCIDR8", "ETMCR", "ETMCCER", "ETMIDR"] {
         let value = option(input, &name.to_ascii_lowercase(), "a number", parse_number)?;
         registers.extend(value.map(|value| (name, value)));

@@ -26,6 +26,7 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
         let format = input.property(&format!("buffer.{buffer}.format")).unwrap_or_default();
         let framing =
             Framing::named(format).ok_or_else(|| format!("the buffer of {name} has the unknown format `{format}`"))?;
+        let framing = framing.as_seen_in(&input.buffers[buffer].bytes);
         let ids = || trace_ids(&input.buffers[buffer].bytes, framing);
         let has_trace =
             framing == Framing::Raw || ids_in_buffers.entry(buffer).or_insert_with(ids).contains(&unit.trace_id);

@@ -97,7 +97,7 @@ impl<'a> Parser<'a> {
             // Ignore, events, an unchanged context and the timestamp marker.
             IGNORE..=0x80 | 0x88 => {}
             0x81 => out.push(Element::Context(self.context(cursor)?)),
-            0xa0..=0xaf => self.unexplained(header, cursor, out)?,
+            0xa0..=0xaf if self.unit.has_q_elements => self.unexplained(header, cursor, out)?,
             0xb0..=0xb9 if is_ete => {
                 let like = [0x90, 0x91, 0x92, 0x93, 0x95, 0x96, 0x9a, 0x9b, 0x9d, 0x9e][usize::from(header & 0xf)];
                 out.push(Element::Source(self.address(like, cursor)?));

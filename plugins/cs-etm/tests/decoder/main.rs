@@ -6,5 +6,6 @@ mod etm4;
 mod framing;
 mod instructions;
 mod recordings;
+mod snapshots;
 mod splits;
 mod support;

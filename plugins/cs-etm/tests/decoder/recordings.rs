@@ -162,3 +162,15 @@ fn trace_begins_on_the_thread_that_starts_and_ends_on_the_one_that_stops() {
     let first_run = recording.reports().remove(1);
     assert!(matches!(first_run, Report::Edge { edge, time: 1000, .. } if edge.instructions == 3), "{first_run:?}");
 }
+
+#[test]
+fn padding_of_one_buffer_is_not_taken_for_the_start_of_the_next() {
+    let trace = start(TOP).atoms("EN");
+    let size = trace.len() as u64;
+    let recording = perf(&[cpu(0, 0)])
+        .buffer(0, 0, &trace.clone().raw(&[0; 5]))
+        .record(AuxRecord::AUX, 0, [0, size, UNFORMATTED])
+        .buffer(0, size, &trace)
+        .record(AuxRecord::AUX, 0, [size, size, UNFORMATTED]);
+    assert_eq!(recording.lines(), [&ONE_LAP[..], &["end jcc 1008 => 0"], &ONE_LAP].concat());
+}

@@ -90,6 +90,7 @@ pub struct Recording {
     pub buffers: Vec<(i32, u64, Vec<u8>)>,
     pub records: Vec<AuxRecord>,
     pub options: Vec<(&'static str, &'static str)>,
+    pub properties: Vec<(&'static str, &'static str)>,
     pub wants: u32,
 }
 
@@ -138,6 +139,7 @@ impl Recording {
         });
         let buffers: Vec<Buffer> = buffers.collect();
         let options: Vec<Property> = self.options.iter().map(|(key, value)| Property::new(key, value)).collect();
+        let properties: Vec<Property> = self.properties.iter().map(|(key, value)| Property::new(key, value)).collect();
         let input = Input {
             auxtrace_type: if self.info.is_empty() { 0 } else { 3 },
             wants: self.wants,
@@ -146,6 +148,7 @@ impl Recording {
             buffers: Slice::new(&buffers),
             records: Slice::new(&self.records),
             options: Slice::new(&options),
+            properties: Slice::new(&properties),
             ..Input::default()
         };
         Plugin::of::<CsEtm>().open(input).map(|instance| then(&instance)).map_err(|failure| failure.message)
