@@ -73,6 +73,8 @@ pub struct Flow<'a, 'h> {
     pip_end: Option<usize>,
     last_ip: LastIp,
     timer: Timer<'a>,
+    /// The latest in this interval. A guess can put it ahead of the timer.
+    reported_time: u64,
     /// Whether the cycles counted so far reach up to the packet in hand.
     cycles_are_exact: bool,
 
@@ -121,6 +123,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             pip_end: None,
             last_ip: LastIp::default(),
             timer: Timer::new(settings, offset_of, wants & scope::NEEDS_FINE_TIME != 0),
+            reported_time: 0,
             cycles_are_exact: true,
             branch_flags: 0,
             tracing: false,

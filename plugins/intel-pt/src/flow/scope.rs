@@ -37,7 +37,8 @@ impl Flow<'_, '_> {
     #[inline]
     pub(super) fn report_time(&mut self, extra: u64) {
         if self.wants(wants::TIME) {
-            self.host.time(self.timer.fine.saturating_add(extra));
+            self.reported_time = self.reported_time.max(self.timer.fine.saturating_add(extra));
+            self.host.time(self.reported_time);
         }
     }
 

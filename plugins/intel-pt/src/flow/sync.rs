@@ -102,6 +102,7 @@ impl Flow<'_, '_> {
     fn enter_header(&mut self, interval: &Interval, header: &Header) {
         let time = self.time_of(interval, header).filter(|_| self.settings.is_timed());
         if let Some(time) = time {
+            self.reported_time = time;
             self.host.time(time);
         }
         self.mode.in_guest = header.in_guest;

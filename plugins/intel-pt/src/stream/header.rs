@@ -13,6 +13,7 @@ pub struct Header {
     pub tsc: Option<u64>,
     /// Whether a CYC says exactly when the TSC was read.
     pub cyc_before_tsc: bool,
+    pub mtc_before_tsc: Option<u8>,
     /// Whether the TSC comes before the address.
     pub tsc_first: bool,
     pub ratio: Option<u8>,
@@ -41,6 +42,7 @@ impl Header {
                     return Header { end: reader.position, is_complete: true, is_premature, ..header };
                 }
                 Packet::Fup(ip) => (header.address, header.tsc_first) = (last_ip.update(ip), header.tsc.is_some()),
+                Packet::Mtc(mtc) if header.tsc.is_none() => header.mtc_before_tsc = Some(mtc),
                 Packet::Cbr { ratio, .. } => header.ratio = Some(ratio),
                 Packet::Tsc(tsc) => (header.tsc, header.cyc_before_tsc) = (Some(tsc), after_cyc),
                 Packet::ModeExec { width, interrupts_enabled } => {

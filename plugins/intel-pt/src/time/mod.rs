@@ -29,8 +29,8 @@ pub fn time_of(header: &Header, offset_of: OffsetOf, reference: u64) -> Option<u
 pub struct Carry {
     /// With the core-to-bus ratio. It is needed only if no CYC dates the PSB's TSC.
     anchor: Option<(Anchor, u8)>,
-    /// The time of the last MTC, behind which the PSB's TSC can slip.
-    latest_mtc: u64,
+    /// It dates the last MTC before the PSB's TSC, which can slip behind that.
+    crystal: Option<Crystal>,
 }
 
 /// In ticks. Time that goes further back is not slip but damage.
@@ -124,9 +124,9 @@ impl<'a> Timer<'a> {
                 self.anchor = Some(anchor);
             }
             let offset_of = if self.settings.is_timed() { self.offset_of } else { &|_| None };
-            if time_of(header, offset_of, reference).is_some_and(|time| carry.latest_mtc.wrapping_sub(time) < MOST_SLIP)
-            {
-                self.fine = carry.latest_mtc;
+            if let Some((mut crystal, tsc)) = carry.crystal.zip(time_of(header, offset_of, reference)) {
+                let latest = header.mtc_before_tsc.map_or(crystal.now(), |mtc| crystal.advance(mtc));
+                self.fine = if latest.wrapping_sub(tsc) < MOST_SLIP { latest } else { 0 };
             }
         }
         (self.tsc, self.anchor_source, self.has_cbr, self.cyc_end) = (None, None, false, usize::MAX);
@@ -138,7 +138,7 @@ impl<'a> Timer<'a> {
         let anchor = self.anchor_source.zip(self.anchor).filter(|_| self.has_cbr);
         Carry {
             anchor: anchor.map(|(time, anchor)| (Anchor { time, rate: None, ..anchor }, self.ratio)),
-            latest_mtc: self.tsc.and(self.crystal).map_or(0, |crystal| crystal.now()),
+            crystal: self.tsc.and(self.crystal),
         }
     }
 

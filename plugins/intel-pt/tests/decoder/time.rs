@@ -65,6 +65,9 @@ fn a_raw_trace_has_times_once_its_rates_are_given() {
 
 #[test]
 fn the_tsc_of_a_psb_may_slip_behind_the_mtc_before_it() {
-    let trace = header(header(pt(), 80_000, TOP).mtc(101), 80_790, TOP).tnt("1");
-    assert_eq!(timed().lines(trace), ["jcc 1001 => 1008 @80800"]);
+    let first = || header(pt(), 80_000, TOP);
+    for before in [first().mtc(101).psb_begin(), first().psb_begin().mtc(101)] {
+        let trace = before.tsc(80_790).tma_at(80_790).fup(TOP).psb_end().tnt("1");
+        assert_eq!(timed().lines(trace), ["jcc 1001 => 1008 @80800"]);
+    }
 }
