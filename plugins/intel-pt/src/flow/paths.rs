@@ -2,7 +2,7 @@
 //!
 //! Decoding is a chain of such look-ups, each waiting for the one before, so its speed is that of memory. Hence each
 //! block has a small hash table of its own, and a path points straight to the table of the block where it ends. Tables
-//! are laid out as they are first needed, so code that runs together shares pages, which one big table would not.
+//! lie in the order in which their blocks first ran, so code that runs together shares pages, which one big table would not.
 
 use crate::state::ReturnStack;
 use ptframe_sdk::{BlockId, branch};
@@ -11,11 +11,13 @@ use ptframe_sdk::{BlockId, branch};
 pub const KIND_FLAGS: u32 =
     branch::BRANCH | branch::CALL | branch::RETURN | branch::CONDITIONAL | branch::SYSCALL | branch::INTERRUPT;
 
-/// Most keys occur a few times only, and learning one costs as much as walking it several times.
-const MISSES_BEFORE_LEARNING: u8 = 4;
+/// Many keys occur once only, and learning one costs more than walking it.
+const MISSES_BEFORE_LEARNING: u8 = 2;
 const MISS_COUNTERS: usize = 1 << 18;
-/// 32 MiB, twice what a compiler's run needs.
+/// 32 MiB, several times what a compiler's run needs.
 const MOST_SLOTS: usize = 1 << 20;
+/// Gaps that are not worth closing.
+const FEW_SLOTS: usize = 1 << 12;
 
 /// What the trace and the return stack say at a block: a TIP's target, or a TNT's outcomes and a return site.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +59,10 @@ impl Key {
 pub struct Table(u32);
 
 impl Table {
+    fn new(start: usize, size: usize) -> Table {
+        Table((start as u32) << 5 | size.ilog2())
+    }
+
     #[inline]
     fn start(self) -> usize {
         (self.0 >> 5) as usize
@@ -135,11 +141,13 @@ pub struct Paths {
     misses: Vec<u8>,
     /// The slot of the latest path found.
     latest: usize,
+    /// The slots of tables that have moved.
+    abandoned: usize,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        Paths { slots: vec![Path::VACANT], tables: Vec::new(), misses: vec![0; MISS_COUNTERS], latest: 0 }
+        Paths { slots: vec![Path::VACANT], tables: Vec::new(), misses: vec![0; MISS_COUNTERS], latest: 0, abandoned: 0 }
     }
 }
 
@@ -182,6 +190,9 @@ impl Paths {
             let path = learn()?;
             self.insert(self.table_of(block), Path { next_table: self.table_of(path.next), ..path });
             self.tables[block.0 as usize].1 += 1;
+            if self.abandoned > (self.slots.len() / 4).max(FEW_SLOTS) {
+                self.compact();
+            }
         }
         let table = self.table_of(block);
         if self.slots[self.latest].next == block {
@@ -197,7 +208,8 @@ impl Paths {
             self.tables.resize(index + 1, Default::default());
         }
         let (old, count) = self.tables[index];
-        let size = if count == 0 { 1 } else { (2 * (count as usize + 1)).next_power_of_two() };
+        // Tables are kept nearly full, because a probe costs less than a larger footprint.
+        let size = (count as usize * 5 / 4 + 1).next_power_of_two();
         if old != Table::default() && size <= old.size() {
             return true;
         }
@@ -205,9 +217,10 @@ impl Paths {
         if start + size > MOST_SLOTS {
             return false;
         }
-        let table = Table((start as u32) << 5 | size.ilog2());
+        let table = Table::new(start, size);
         self.slots.resize(start + size, Path::VACANT);
         self.tables[index].0 = table;
+        self.abandoned += if count == 0 { 0 } else { old.size() };
         // The old slots are never used again, so a path that still points there finds nothing and is corrected.
         for slot in old.start()..old.start() + old.size() {
             let path = std::mem::replace(&mut self.slots[slot], Path::VACANT);
@@ -218,10 +231,50 @@ impl Paths {
         true
     }
 
+    /// Closes the gaps that moved tables have left, so that the rest take fewer pages. This voids every [`Table`].
+    fn compact(&mut self) {
+        let mut slots = Vec::with_capacity(self.slots.len());
+        slots.push(Path::VACANT);
+        for (table, _) in self.tables.iter_mut().filter(|entry| entry.0 != Table::default()) {
+            let old = std::mem::replace(table, Table::new(slots.len(), table.size()));
+            slots.extend_from_slice(&self.slots[old.start()..][..old.size()]);
+        }
+        slots.iter_mut().for_each(|path| path.next_table = self.table_of(path.next));
+        (self.slots, self.abandoned, self.latest) = (slots, 0, 0);
+    }
+
     fn insert(&mut self, table: Table, path: Path) {
         let mut slots = (0..table.size()).map(|probes| table.slot(path.key, probes));
         if let Some(slot) = slots.find(|&slot| self.slots[slot].key == Key::VACANT) {
             self.slots[slot] = path;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step_of(paths: &mut Paths, block: u32, target: u64) -> u32 {
+        let (block, key) = (BlockId(block), Key::target(target).unwrap());
+        let learn = || Some(Path { step: block.0 * 1000 + target as u32, ..Path::empty(key, BlockId(block.0 / 2)) });
+        loop {
+            let table = paths.table_of(block);
+            if let Some(path) = paths.get(table, key) {
+                return path.step;
+            }
+            paths.retry(block, table, key, learn);
+        }
+    }
+
+    #[test]
+    fn paths_survive_the_growth_and_compaction_of_their_tables() {
+        let mut paths = Paths::default();
+        for (target, block) in (0..2).flat_map(|_| 0..40).flat_map(|target| (0..500).map(move |block| (target, block)))
+        {
+            assert_eq!(step_of(&mut paths, block, target), block * 1000 + target as u32);
+        }
+        assert_eq!(paths.tables.iter().map(|table| table.1).sum::<u32>(), 40 * 500);
+        assert!(paths.slots.len() < 3 * 40 * 500);
     }
 }
