@@ -4,14 +4,16 @@ use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use ptframe_engine::Decoding;
 use ptframe_perf_data::kind;
-use ptframe_script::{FieldSelection, Options, TextOptions};
-use ptframe_sdk::Syntax;
+use ptframe_script::{Field, FieldSelection, Options, TextOptions};
+use ptframe_sdk::{Syntax, driver::Plugin};
 use ptframe_synthesis::Itrace;
 use std::process::ExitCode;
 
 /// perf's limit on the frames that it prints.
 const DEFAULT_MAX_STACK: usize = 127;
+const CALL_TRACE_DSO_WIDTH: usize = 50;
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -20,6 +22,8 @@ pub struct Arguments {
     decoding: DecodingArguments,
     #[command(flatten)]
     output: OutputArguments,
+    #[command(flatten)]
+    stacks: StackArguments,
     #[command(flatten)]
     sideband: SidebandArguments,
     #[command(flatten)]
@@ -62,18 +66,44 @@ struct OutputArguments {
     /// Print the kernel's file in place of [kernel.kallsyms]
     #[arg(long)]
     show_kernel_path: bool,
-    /// Leave out call chains
-    #[arg(short = 'G', long)]
-    hide_call_graph: bool,
-    /// Print at most N frames of a call chain
-    #[arg(long, value_name = "N")]
-    max_stack: Option<usize>,
     /// Only samples in these binaries
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     dsos: Vec<String>,
     /// Only samples in these functions
     #[arg(short = 'S', long, value_name = "NAMES", value_delimiter = ',')]
     symbols: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Call stacks")]
+struct StackArguments {
+    /// Print each call, indented by its depth
+    #[arg(long)]
+    call_trace: bool,
+    /// Print each call and each return, indented by its depth
+    #[arg(long)]
+    call_ret_trace: bool,
+    /// Only these functions and what they call
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    graph_function: Vec<String>,
+    /// Leave out call chains
+    #[arg(short = 'G', long)]
+    hide_call_graph: bool,
+    /// Print at most N frames of a call chain
+    #[arg(long, value_name = "N")]
+    max_stack: Option<usize>,
+    /// End a call chain with any of these functions
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    stop_bt: Vec<String>,
+    /// Add inlined functions to call chains
+    #[arg(long, overrides_with = "no_inline")]
+    inline: bool,
+    /// Leave them out [default]
+    #[arg(long)]
+    no_inline: bool,
+    /// List the instructions of at most N blocks with -F brstackinsn
+    #[arg(long, value_name = "N")]
+    max_blocks: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -148,7 +178,7 @@ impl SidebandArguments {
 }
 
 impl OutputArguments {
-    fn resolve(self, sideband: Vec<u32>) -> Result<Options> {
+    fn resolve(self, stacks: StackArguments, sideband: Vec<u32>) -> Result<Options> {
         let (mut fields, mut itrace) =
             (FieldSelection::default(), self.itrace.map(|letters| letters.unwrap_or(Itrace::SCRIPT_DEFAULT)));
         if let Some(style) = self.insn_trace {
@@ -158,13 +188,23 @@ impl OutputArguments {
             })?;
             itrace.get_or_insert(Itrace::NONE).add("i1ie")?;
         }
+        let traces_calls = stacks.call_trace || stacks.call_ret_trace;
+        if traces_calls {
+            fields.apply("-ip,-addr,-event,-period,+callindent")?;
+            itrace.get_or_insert(Itrace::NONE).add("cewp")?;
+        }
+        if stacks.call_ret_trace {
+            fields.apply("+flags")?;
+            itrace.get_or_insert(Itrace::NONE).add("r")?;
+        }
         for list in &self.fields {
             fields.apply(list).with_context(|| format!("-F {list}"))?;
         }
-        let itrace = if self.no_itrace { Itrace::NONE } else { itrace.unwrap_or(Itrace::SCRIPT_DEFAULT) };
+        let mut itrace = if self.no_itrace { Itrace::NONE } else { itrace.unwrap_or(Itrace::SCRIPT_DEFAULT) };
+        itrace.depths = fields.has_anywhere(Field::CallIndent) || !stacks.graph_function.is_empty();
         let text = TextOptions {
             fields,
-            nanoseconds: self.ns || self.insn_trace.is_some(),
+            nanoseconds: self.ns || self.insn_trace.is_some() || traces_calls,
             relative_time: self.reltime,
             delta_time: self.deltatime,
             syntax: match self.syntax {
@@ -173,8 +213,14 @@ impl OutputArguments {
             },
             full_source_paths: self.full_source_path,
             kernel_paths: self.show_kernel_path,
-            hide_call_chains: self.hide_call_graph,
-            max_stack: self.max_stack.unwrap_or(DEFAULT_MAX_STACK.max(itrace.chain_length)),
+            hide_call_chains: stacks.hide_call_graph,
+            max_stack: stacks.max_stack.unwrap_or(DEFAULT_MAX_STACK.max(itrace.chain_length)),
+            stop_at: stacks.stop_bt,
+            inlined_frames: stacks.inline,
+            max_blocks: stacks.max_blocks.filter(|&most| most != 0),
+            graph_functions: stacks.graph_function,
+            dso_width: stacks.call_trace.then_some(CALL_TRACE_DSO_WIDTH),
+            disassembler: None,
             sideband,
             dsos: self.dsos,
             symbols: self.symbols,
@@ -188,10 +234,24 @@ impl OutputArguments {
     }
 }
 
+/// The plugin that knows the instructions of the machine that a recording without trace was made on.
+fn disassembler(decoding: &Decoding) -> Option<Plugin> {
+    let data = decoding.recording().perf_data().filter(|_| decoding.plugin().is_none())?;
+    let name = match data.features().arch.as_deref()? {
+        "x86_64" => "intel-pt",
+        "aarch64" | "arm64" => "cs-etm",
+        _ => return None,
+    };
+    ptframe_loader::by_name_or_path(name).ok()
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let options = arguments.output.resolve(arguments.sideband.kinds())?;
+    let mut options = arguments.output.resolve(arguments.stacks, arguments.sideband.kinds())?;
     let needs = Needs { wants: options.wants(), streams_to_output: true };
     let ((), outcome) =
-        run::decode(&arguments.decoding, needs, |decoding| arguments.dlfilter.write(decoding, &options))?;
+        run::decode(&arguments.decoding, needs, |decoding| {
+            options.text.disassembler = disassembler(decoding);
+            arguments.dlfilter.write(decoding, &options)
+        })?;
     Ok(outcome.tell())
 }

@@ -22,6 +22,8 @@ pub struct Now {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
+    /// A program begins at its entry point.
+    Start,
     Call,
     /// A jump from the frame that was just left: a tail call, or the way through a PLT entry or a retpoline.
     Jump,

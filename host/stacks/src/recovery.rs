@@ -179,8 +179,6 @@ impl<O: Observer> Editor<'_, '_, O> {
         let function = effect.place.function;
         let is_at = |place: ReturnAddress| place.address == effect.target;
         let is_just_before = |place: ReturnAddress| place.address.wrapping_sub(effect.target) <= LONGEST_INSTRUCTION;
-        let Some(top) = self.stack.frames.last() else { return self.find(function) };
-        let Origin { returns_to, link, .. } = top.origin;
         if expected.is_some_and(is_at) {
             return self.find(function);
         }
@@ -189,8 +187,10 @@ impl<O: Observer> Editor<'_, '_, O> {
             && self.functions.is_program_entry(effect.target_space, effect.target);
         if is_new_program {
             self.restart();
-            return self.find(function);
+            return self.push(function, Origin::unknown(function), Entry::Start);
         }
+        let Some(top) = self.stack.frames.last() else { return self.find(function) };
+        let Origin { returns_to, link, .. } = top.origin;
         if link == Link::SignalReturn {
             self.pop(Exit::Return);
             return self.come_back(effect, Some(returns_to));

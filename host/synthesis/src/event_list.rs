@@ -24,6 +24,8 @@ pub struct EventList {
     pub instructions: Option<usize>,
     pub cycles: Option<usize>,
     by_kind: Vec<(u32, usize)>,
+    /// The recorded samples get call chains from the trace.
+    adds_chains: bool,
 }
 
 impl EventList {
@@ -32,8 +34,14 @@ impl EventList {
         let mut list = EventList { recorded: attrs.len(), attrs, ..EventList::default() };
         if decoding.instance().is_some() {
             list.add_synthesized(decoding, itrace);
+            list.adds_chains = itrace.add_chains;
         }
         list
+    }
+
+    /// Whether an event's samples have call chains, recorded or from the trace.
+    pub fn has_chains(&self, event: usize) -> bool {
+        self.attrs[event].samples(sample_type::CALLCHAIN) || self.adds_chains && event < self.recorded
     }
 
     /// The event that a plugin's event of this kind is a sample of, if it is wanted.

@@ -51,6 +51,8 @@ pub struct Itrace {
     pub last_branches: bool,
     pub add_last_branches: bool,
     pub last_branch_count: usize,
+    /// Give each sample the depth of its call stack. No letter asks for this.
+    pub depths: bool,
     /// How many samples to leave out at the start.
     pub skip: u64,
     /// How often `q` was given.
@@ -91,6 +93,7 @@ impl Itrace {
         last_branches: false,
         add_last_branches: false,
         last_branch_count: DEFAULT_LAST_BRANCHES,
+        depths: false,
         skip: 0,
         quick: 0,
         approximate_ipc: false,
@@ -111,11 +114,17 @@ impl Itrace {
         ..Itrace::NONE
     };
 
+    /// Whether samples show what their threads did before.
+    pub(crate) fn needs_history(&self) -> bool {
+        self.chains || self.add_chains || self.last_branches || self.add_last_branches || self.depths
+    }
+
     /// The [`wants`] bits for the plugin. Ask for `CYCLES` as well to get instructions per cycle.
     pub fn wants(&self) -> u32 {
         let samples_by_time = (self.instructions || self.cycles) && !matches!(self.period, Period::Instructions(_));
         let bits = [
             (true, wants::TIME),
+            (self.needs_history(), ptframe_engine::WANTS_HISTORY),
             (self.cycles, wants::CYCLES),
             (samples_by_time, wants::CLOCK),
             (self.power, wants::POWER),

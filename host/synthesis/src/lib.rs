@@ -4,6 +4,7 @@
 
 mod cycles;
 mod event_list;
+mod history;
 mod instructions;
 mod itrace;
 mod period;

@@ -2,9 +2,10 @@
 
 use crate::{Address, Branch, Extras, Registers, Sample};
 use ptframe_engine::{Actor, Event, Recording};
-use ptframe_perf_data::{BranchFlags, CpuMode, callchain_context};
+use ptframe_perf_data::{BranchFlags, CpuMode, PerfData, attr_flag, branch_sample_type, callchain_context};
 use ptframe_sdk::sample_key;
 use ptframe_session::{Placement, SpaceId};
+use rustc_hash::FxHashMap;
 
 /// The parts of a sample that [`Sample`] only borrows.
 #[derive(Default)]
@@ -46,7 +47,7 @@ impl<'a> Parts<'a> {
             to: anywhere(entry.to),
             flags: entry.flags,
         };
-        let parts = Parts {
+        let mut parts = Parts {
             ip: sample.ip.map(|value| Address { value, space: if in_kernel { placement.high } else { placement.low } }),
             addr: sample.addr.map(anywhere),
             chain: sample.callchain.map(|words| chain_of(words.iter(), &placement)),
@@ -68,7 +69,21 @@ impl<'a> Parts<'a> {
                 user_registers: sample.user_regs.filter(|found| found.abi != 0).map(registers),
             },
         };
+        let attr = recording.perf_data().and_then(|data| data.attrs().get(origin.attr));
+        if attr.is_some_and(|attr| attr.branch_sample_type & branch_sample_type::CALL_STACK != 0) {
+            parts.use_branches_as_chain(sample, &placement);
+        }
         (actor, parts)
+    }
+
+    /// In its call stack mode, LBR holds the open calls of user space.
+    fn use_branches_as_chain(&mut self, sample: &ptframe_perf_data::Sample, placement: &Placement) {
+        let (Some(words), Some(calls @ [newest, ..])) = (sample.callchain, self.branches.as_deref()) else { return };
+        if let Some(user) = words.iter().position(|word| word == callchain_context::USER) {
+            let mut chain = chain_of(words.iter().take(user), placement);
+            chain.extend([newest.to].into_iter().chain(calls.iter().map(|call| call.from)));
+            self.chain = Some(chain);
+        }
     }
 
     /// Reads a SAMPLE event. Also returns the sample's own time, in ticks, if it has one.
@@ -96,6 +111,27 @@ impl<'a> Parts<'a> {
         parts.extras.interrupt_registers = (!registers.values.is_empty()).then_some(registers);
         parts.branches = (!branches.is_empty()).then_some(branches);
         (time, parts)
+    }
+}
+
+/// The last value of each counter that samples read, by its id and, if each thread has its own, the thread.
+#[derive(Default)]
+pub(crate) struct Readings(FxHashMap<(u64, Option<i32>), u64>);
+
+impl Readings {
+    /// The events and periods that a record stands for: one for each counter that it read and that has moved.
+    pub fn shares(&mut self, data: &PerfData, sample: &ptframe_perf_data::Sample) -> Vec<(usize, u64)> {
+        let origin = &sample.origin;
+        let Some(read) = sample.read.as_ref().filter(|read| read.values.iter().all(|value| value.id.is_some())) else {
+            return vec![(origin.attr, sample.period)];
+        };
+        let is_inherited = data.attrs().get(origin.attr).is_some_and(|attr| attr.has_flag(attr_flag::INHERIT));
+        let shares = read.values.iter().filter_map(|reading| {
+            let event = data.attr_index(reading.id?)?;
+            let before = self.0.insert((reading.id?, origin.tid.filter(|_| is_inherited)), reading.value);
+            Some((event, reading.value.wrapping_sub(before.unwrap_or(0))))
+        });
+        shares.filter(|&(_, period)| period != 0).collect()
     }
 }
 

@@ -95,6 +95,8 @@ pub struct Sample<'a> {
     pub ipc: Option<Ipc>,
     /// The sampled address, and then the return addresses outwards.
     pub chain: Option<&'a [Address]>,
+    /// How many calls are open, after a branch sample's own branch. It is 0 without [`Itrace::depths`](crate::Itrace).
+    pub depth: u32,
     /// The newest comes first.
     pub branches: Option<&'a [Branch]>,
     /// The plugin's event that this is a sample of.
@@ -122,6 +124,7 @@ impl<'a> Sample<'a> {
             site: None,
             ipc: None,
             chain: None,
+            depth: 0,
             branches: None,
             cause: None,
             extras: None,

@@ -1,12 +1,13 @@
 //! Walks a window, and makes the samples that `--itrace` asks for.
 
 use crate::cycles::{Accuracy, Counters, Reader};
+use crate::history::{History, Past};
 use crate::instructions::Instructions;
 use crate::period::Sampler;
-use crate::recorded::Parts;
+use crate::recorded::{Parts, Readings};
 use crate::{Address, EventList, Ipc, Itrace, Period, Sample, SampleSink, Site};
 use ptframe_engine::{ActorId, At, Catalog, Decoding, EdgeId, Event, Order, Visitor, Window};
-use ptframe_perf_data::{AuxtraceError, Record, aux_flag, kind};
+use ptframe_perf_data::{AuxtraceError, PerfData, Record, aux_flag, kind, sample_type};
 use ptframe_sdk::{Description, Edge, branch, error, event, wants};
 
 /// perf's type for every error of a branch trace.
@@ -29,6 +30,9 @@ pub struct Synthesizer<'a> {
     shown: Vec<bool>,
     instructions: Instructions,
     skipped: u64,
+    history: Option<Box<History<'a>>>,
+    past: Past,
+    readings: Readings,
 }
 
 #[derive(Clone)]
@@ -73,6 +77,10 @@ impl<'a> Synthesizer<'a> {
             shown: Vec::new(),
             instructions: Instructions::default(),
             skipped: 0,
+            history: (itrace.needs_history() && decoding.instance().is_some())
+                .then(|| Box::new(History::new(decoding.session(), itrace))),
+            past: Past::default(),
+            readings: Readings::default(),
         }
     }
 
@@ -81,6 +89,8 @@ impl<'a> Synthesizer<'a> {
         self.period.is_some_and(|period| period != Period::Instructions(1))
             || self.accuracy.is_some()
             || self.itrace.skip != 0
+            || self.history.is_some()
+            || self.events.attrs.iter().any(|attr| attr.samples(sample_type::READ))
     }
 
     pub fn run(&mut self, window: &Window, catalog: &Catalog, sink: &mut impl SampleSink) {
@@ -131,7 +141,43 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     fn deliver(&mut self, at: &At, sample: &Sample) {
         let filter = &self.state.decoding.settings().filter;
         if self.state.shown[at.actor.0 as usize] && filter.shows_time(sample.time) && filter.shows_level(sample.level) {
-            self.sink.sample(sample);
+            if self.state.history.is_some() { self.deliver_with_history(sample) } else { self.sink.sample(sample) }
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_with_history(&mut self, sample: &Sample) {
+        let Synthesizer { history: Some(history), past, itrace, events, .. } = self.state else { return };
+        let thread = if sample.cause.is_some() { history.thread_of(sample.actor) } else { Some(history.current()) };
+        let mut sample = Sample { depth: history.depth(thread), ..*sample };
+        if Some(sample.event) != events.branches {
+            history.at_sample(thread, sample.ip, self.catalog, past);
+            sample.chain = itrace.chains.then_some(&past.chain);
+            sample.branches = sample.branches.or(itrace.last_branches.then_some(&past.branches));
+        }
+        self.sink.sample(&sample);
+    }
+
+    fn recorded_sample(&mut self, data: &PerfData, index: usize, recorded: &ptframe_perf_data::Sample) {
+        let Synthesizer { decoding, itrace, history, readings, .. } = self.state;
+        let shares = readings.shares(data, recorded);
+        let (actor, mut parts) = Parts::of_record(decoding.recording(), index, recorded);
+        let (mut sample, filter) = (Sample::new(0, &actor, recorded.origin.time.unwrap_or(0)), &decoding.settings().filter);
+        if !filter.shows_actor(&actor) || !filter.shows_time(sample.time) {
+            return;
+        }
+        if let Some(history) = history {
+            let (thread, ip) = (history.thread_of(&actor), parts.ip.unwrap_or(Address::NONE));
+            sample.depth = history.depth(thread);
+            if itrace.add_chains {
+                parts.chain.get_or_insert_with(|| history.late_chain(thread, ip));
+            }
+            if itrace.add_last_branches {
+                parts.branches.get_or_insert_with(|| history.late_branches(thread, ip, self.catalog));
+            }
+        }
+        for (event, period) in shares {
+            self.sink.sample(&parts.lend_to(Sample { event, period, ..sample }));
         }
     }
 
@@ -139,6 +185,9 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     fn counted_edge(&mut self, at: &At, id: EdgeId) {
         let edge = self.catalog.edge(id);
         let (mut done, mut arrived) = (0, false);
+        if let Some(history) = &mut self.state.history {
+            history.before_edge(at, id, self.catalog);
+        }
         while done < edge.instructions {
             let (left, is_sampling) = (u64::from(edge.instructions - done), self.state.period.is_some());
             let stream = self.stream(at);
@@ -165,7 +214,23 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         if edge.flags & branch::TRACE_END != 0 {
             stream.sampler.trace_ended();
         }
+        self.followed_branch(at, id);
+    }
+
+    #[inline]
+    fn followed_branch(&mut self, at: &At, id: EdgeId) {
+        if let Some(history) = &mut self.state.history {
+            history.edge(at, id, self.catalog);
+        }
         self.branch(at, id);
+    }
+
+    /// A step that gives no sample.
+    #[inline]
+    fn pass(&mut self, at: &At, step: u32, flags: u32) {
+        if let Some(history) = &mut self.state.history {
+            history.step(at, step, flags, self.catalog);
+        }
     }
 
     /// Samples the instruction at `index` of an edge, which may be the branch that ends it.
@@ -318,12 +383,14 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 
 impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     #[inline]
-    fn step(&mut self, at: &At, step: u32) {
-        let step = self.catalog.step(step);
+    fn step(&mut self, at: &At, number: u32) {
+        let step = self.catalog.step(number);
         let gives_branches = step.flags & self.state.wanted_branches != 0;
         if self.state.period.is_none() && self.state.accuracy.is_none() {
             if gives_branches {
-                self.catalog.edges_of(step).iter().for_each(|&id| self.branch(at, id));
+                self.catalog.edges_of(step).iter().for_each(|&id| self.followed_branch(at, id));
+            } else {
+                self.pass(at, number, step.flags);
             }
             return;
         }
@@ -342,10 +409,14 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
         } else {
             stream.sampler.run(instructions);
             stream.counters.instructions += instructions;
+            self.pass(at, number, step.flags);
         }
     }
 
     fn event(&mut self, at: &At, event: &Event) {
+        if let Some(history) = &mut self.state.history {
+            history.event(at, event, self.catalog);
+        }
         match event.kind {
             event::CLOCK => self.clock(at, event.values[0]),
             event::RESTART => self.stream(at).sampler.trace_ended(),
@@ -365,20 +436,13 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     }
 
     fn record(&mut self, index: usize) {
-        let (recording, filter) = (self.state.decoding.recording(), &self.state.decoding.settings().filter);
-        let Some(data) = recording.perf_data() else { return };
+        let Some(data) = self.state.decoding.recording().perf_data() else { return };
         let record = data.records()[index];
         if !matches!(record.kind, kind::SAMPLE | kind::AUX | kind::AUXTRACE_ERROR) {
             return self.sink.sideband(index);
         }
         match data.parse(record) {
-            Ok(Record::Sample(recorded)) => {
-                let (actor, parts) = Parts::of_record(recording, index, &recorded);
-                let sample = Sample::new(recorded.origin.attr, &actor, recorded.origin.time.unwrap_or(0));
-                if filter.shows_actor(&actor) && filter.shows_time(sample.time) {
-                    self.sink.sample(&parts.lend_to(Sample { period: recorded.period, ..sample }));
-                }
-            }
+            Ok(Record::Sample(recorded)) => self.recorded_sample(data, index, &recorded),
             Ok(Record::AuxtraceError(error)) => self.sink.error(&error),
             Ok(Record::Aux(aux)) if aux.flags & aux_flag::TRUNCATED != 0 => {
                 let origin = data.origin(record);

@@ -1,19 +1,28 @@
 //! A line from the event's name to its end.
 
+use super::branch_code::{Instructions, Listing};
+use super::branch_stack::BranchStacks;
+use super::chain::Chains;
 use super::layout::{EventLayout, Layout};
 use super::places::{LONGEST_INSTRUCTION, Places};
 use super::source_code::SourceCode;
-use super::{branch_stack, flag_text, level_name, synthetic_text};
+use super::{call_indent, flag_text, level_name, synthetic_text};
 use crate::digits::hex;
 use crate::{Field, append};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{PerfData, Record, kind, text};
 use ptframe_synthesis::{Extras, Registers, Sample};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 pub struct Body<'a> {
     pub places: Places<'a>,
+    /// Where the last body has the label of `callindent`, which is not yet indented.
+    pub label: Range<usize>,
     layout: &'a Layout<'a>,
+    chains: Chains,
+    branch_stacks: BranchStacks,
+    instructions: Instructions,
     data: Option<&'a PerfData>,
     data_source: text::DataSrcColumn,
     source_code: SourceCode,
@@ -25,7 +34,11 @@ impl<'a> Body<'a> {
         let (places, data) = (Places::new(decoding, layout.options), decoding.recording().perf_data());
         Body {
             places,
+            label: 0..0,
             layout,
+            chains: Chains::default(),
+            branch_stacks: BranchStacks::default(),
+            instructions: Instructions::default(),
             data,
             data_source: Default::default(),
             source_code: SourceCode::default(),
@@ -57,6 +70,16 @@ impl<'a> Body<'a> {
 
     fn branch(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
         let fields = event.fields;
+        if fields.has(Field::CallIndent) {
+            if fields.has(Field::Dso) && !fields.has_any(&[Field::Ip, Field::Addr]) {
+                text.push(b'(');
+                self.places.fitted(text, self.places.dso_name(&self.places.locate(sample.ip)));
+                text.extend_from_slice(b")\t");
+            }
+            let start = text.len();
+            call_indent::label(text, &self.places, sample);
+            self.label = start..text.len();
+        }
         let printed_chain = fields.has(Field::Ip) && self.ip_or_chain(text, event, sample);
         if fields.has(Field::Addr) {
             text.extend_from_slice(b" => ");
@@ -105,8 +128,12 @@ impl<'a> Body<'a> {
         {
             registers.as_ref().filter(|_| fields.has(field)).inspect(|registers| self.registers(text, registers));
         }
-        branch_stack::print(text, &self.places, fields, sample.branches.unwrap_or_default());
+        self.branch_stacks.print(text, &self.places, fields, sample.branches.unwrap_or_default());
         self.instruction(text, event, sample);
+        if fields.has_any(&[Field::BranchStackInsn, Field::BranchStackInsnLength, Field::BranchStackDisasm]) {
+            let Body { places, instructions: known, source_code, .. } = self;
+            Listing { text, places, known, source_code, sample, fields, symbol: 0..0, cycles: 0 }.print(event.has_all_branches);
+        }
         if fields.has(Field::PhysicalAddress) {
             hex(text, extras.physical_address, 16);
         }
@@ -128,15 +155,7 @@ impl<'a> Body<'a> {
             self.places.named(text, sample.ip, event.fields);
             return false;
         };
-        text.push(b'\n');
-        for &frame in chain.iter().take(self.layout.options.max_stack) {
-            text.push(b'\t');
-            self.places.named(text, frame, event.fields);
-            if event.fields.has(Field::SourceLine) {
-                self.places.source_line(text, "\n  ", frame);
-            }
-            text.push(b'\n');
-        }
+        self.chains.print(text, &self.places, event.fields, chain);
         true
     }
 

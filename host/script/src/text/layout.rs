@@ -3,7 +3,7 @@
 use super::TextOptions;
 use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, ClockData, attr_flag, attr_type, sample_type, text::escape};
+use ptframe_perf_data::{Attr, ClockData, attr_flag, attr_type, branch_sample_type, sample_type, text::escape};
 use ptframe_synthesis::{EventList, Sample};
 
 const HARDWARE_BRANCHES: u64 = 4;
@@ -14,6 +14,8 @@ pub struct Layout<'a> {
     pub options: &'a TextOptions,
     pub events: Vec<EventLayout>,
     pub time_of_day: Option<ClockData>,
+    /// Lines are indented or chosen by the depth of the call stack.
+    pub follows_depth: bool,
 }
 
 pub struct EventLayout {
@@ -24,6 +26,9 @@ pub struct EventLayout {
     pub is_branch: bool,
     /// `addr` is an address in the program, which has a symbol.
     pub names_addr: bool,
+    pub is_indented: bool,
+    /// Its branch stacks hold every kind of branch.
+    pub has_all_branches: bool,
     pub is_synthetic: bool,
     pub config: u64,
     /// Its lines have a call chain, so they do not line up in columns anyway.
@@ -58,10 +63,10 @@ impl<'a> Layout<'a> {
             });
         }
         let name_width = events.attrs.iter().map(|attr| attr.name.len()).max().unwrap_or(0);
-        let layout = |attr: &Attr| {
+        let layout = |(index, attr): (usize, &Attr)| {
             let kind = EventType::of(attr);
             let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
-            let has_chains = attr.samples(sample_type::CALLCHAIN) && !options.hide_call_chains;
+            let has_chains = events.has_chains(index) && !options.hide_call_chains;
             if has_chains && kind == EventType::Tracepoint && chosen.is_default {
                 [Field::Ip, Field::Sym, Field::SymOffset, Field::Dso]
                     .into_iter()
@@ -86,20 +91,24 @@ impl<'a> Layout<'a> {
                 name,
                 is_branch,
                 names_addr: is_branch || kind == EventType::Software && SOFTWARE_PAGE_FAULTS.contains(&attr.config),
+                is_indented: is_branch && fields.has(Field::CallIndent),
+                has_all_branches: attr.branch_sample_type == 0 || attr.branch_sample_type & branch_sample_type::ANY != 0,
                 is_synthetic: kind == EventType::Synthetic,
                 config: attr.config,
                 shows_chains: has_chains && fields.has(Field::Ip),
-                is_stateless: !fields.has_any(&[Field::CallIndent, Field::SourceCode, Field::DataSource]),
+                is_stateless: !fields.has_any(&[Field::SourceCode, Field::DataSource]),
             }
         };
         let time_of_day = decoding.recording().perf_data().and_then(|data| data.features().clock_data);
         if options.fields.has_anywhere(Field::TimeOfDay) && time_of_day.is_none() {
             return Err(FieldError::NoTimeOfDay);
         }
-        Ok(Layout { options, events: events.attrs.iter().map(layout).collect(), time_of_day })
+        let events: Vec<_> = events.attrs.iter().enumerate().map(layout).collect();
+        let follows_depth = !options.graph_functions.is_empty() || events.iter().any(|event| event.is_indented);
+        Ok(Layout { options, events, time_of_day, follows_depth })
     }
 
     pub fn is_stateful(&self) -> bool {
-        self.options.relative_time || self.options.delta_time || self.events.iter().any(|event| !event.is_stateless)
+        self.follows_depth || self.options.relative_time || self.options.delta_time || self.events.iter().any(|event| !event.is_stateless)
     }
 }

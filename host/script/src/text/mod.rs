@@ -4,7 +4,10 @@
 //! rendered once and then copied.
 
 mod body;
+mod branch_code;
 mod branch_stack;
+mod call_indent;
+mod chain;
 mod flags;
 mod head;
 mod layout;
@@ -21,10 +24,10 @@ pub(crate) use synthetic::synthetic_text;
 use crate::{FieldSelection, Print};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{AuxtraceError, text};
-use ptframe_sdk::Syntax;
+use ptframe_sdk::{Syntax, driver::Plugin};
 use ptframe_synthesis::Sample;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TextOptions {
     pub fields: FieldSelection,
     /// Times have nine decimals, not six.
@@ -37,6 +40,17 @@ pub struct TextOptions {
     pub kernel_paths: bool,
     pub hide_call_chains: bool,
     pub max_stack: usize,
+    /// A call chain ends with any of these functions.
+    pub stop_at: Vec<String>,
+    pub inlined_frames: bool,
+    /// The most blocks of a branch stack whose instructions are listed.
+    pub max_blocks: Option<usize>,
+    /// If not empty, only the samples from within these functions.
+    pub graph_functions: Vec<String>,
+    /// The names of binaries are cut or padded to this width.
+    pub dso_width: Option<usize>,
+    /// What reads the instructions of a recording without trace.
+    pub disassembler: Option<Plugin>,
     /// The types of the records to print.
     pub sideband: Vec<u32>,
     /// If not empty, only samples in these binaries, and in these functions.
@@ -49,12 +63,14 @@ pub(crate) struct Printer<'a> {
     head: head::Head,
     body: body::Body<'a>,
     bodies: site_cache::SiteCache,
+    column: call_indent::Column,
+    graph: call_indent::Graph,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
-        let (head, bodies) = Default::default();
-        Printer { layout, head, body: body::Body::new(decoding, layout), bodies }
+        let (head, bodies, column, graph) = Default::default();
+        Printer { layout, head, body: body::Body::new(decoding, layout), bodies, column, graph }
     }
 
     #[inline(never)]
@@ -71,11 +87,43 @@ impl<'a> Printer<'a> {
             self.bodies.insert(sample.event, site, &text[start..]);
         }
     }
-}
 
-impl Print for Printer<'_> {
+    /// A line with `callindent`. Its cached body starts with the bounds of the label, which is indented anew.
+    fn indented_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let site = sample.site.filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+        let mut fresh = Vec::new();
+        let body = match site.and_then(|site| self.bodies.get(sample.event, site)) {
+            Some(body) => body,
+            None => {
+                if self.body.places.is_selected(sample.ip) {
+                    fresh.resize(8, 0);
+                    self.body.print(&mut fresh, sample);
+                    let bounds = [self.body.label.start, self.body.label.end].map(|at| (at as u32).to_ne_bytes());
+                    fresh[..8].copy_from_slice(bounds.as_flattened());
+                }
+                site.into_iter().for_each(|site| self.bodies.insert(sample.event, site, &fresh));
+                &fresh
+            }
+        };
+        let [start, end, ..] = *body.as_chunks().0 else { return };
+        let [start, end] = [start, end].map(|at| u32::from_ne_bytes(at) as usize);
+        self.head.print(text, self.layout, sample);
+        text.extend_from_slice(&body[8..start]);
+        self.column.print(text, &body[start..end], sample);
+        text.extend_from_slice(&body[end..]);
+    }
+
+    #[inline(never)]
+    fn line_by_depth(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let names = &self.layout.options.graph_functions;
+        if !names.is_empty() && !self.graph.shows(&self.body.places, names, sample) {
+            return;
+        }
+        if self.layout.events[sample.event].is_indented { self.indented_line(text, sample) } else { self.line(text, sample) }
+    }
+
     #[inline]
-    fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+    fn line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let site = sample.site.filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
         match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some([]) => {}
@@ -85,6 +133,13 @@ impl Print for Printer<'_> {
             }
             None => self.new_line(text, sample),
         }
+    }
+}
+
+impl Print for Printer<'_> {
+    #[inline]
+    fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        if self.layout.follows_depth { self.line_by_depth(text, sample) } else { self.line(text, sample) }
     }
 
     fn error(&mut self, out: &mut Vec<u8>, error: &AuxtraceError) {

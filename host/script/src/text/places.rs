@@ -1,11 +1,12 @@
 //! The text of addresses: symbols, binaries, source lines and instructions.
 
 use super::TextOptions;
-use crate::digits::hex;
+use crate::digits::{hex, pad_from};
 use crate::fields::FieldSet;
 use crate::{Field, append};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::text::escape;
+use ptframe_sdk::driver::Plugin;
 use ptframe_session::Location;
 use ptframe_synthesis::Address;
 use rustc_hash::FxHashMap;
@@ -17,7 +18,7 @@ pub const LONGEST_INSTRUCTION: usize = 16;
 
 pub struct Places<'a> {
     pub decoding: &'a Decoding<'a>,
-    options: &'a TextOptions,
+    pub options: &'a TextOptions,
     names: FxHashMap<(Address, FieldSet), Box<[u8]>>,
 }
 
@@ -56,16 +57,21 @@ impl<'a> Places<'a> {
         if let Some(name) = self.names.get(&(address, fields)) {
             return text.extend_from_slice(name);
         }
-        let (start, location) = (text.len(), self.locate(address));
+        let start = text.len();
+        self.name(text, address, fields);
+        if self.names.len() > MOST_NAMES {
+            self.names.clear();
+        }
+        self.names.insert((address, fields), text[start..].into());
+    }
+
+    pub fn name(&self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
+        let location = self.locate(address);
         if fields.has(Field::Sym) {
             text.push(b' ');
             self.symbol(text, &location, fields.has(Field::SymOffset));
         }
         self.dso(text, &location, fields);
-        if self.names.len() > MOST_NAMES {
-            self.names.clear();
-        }
-        self.names.insert((address, fields), text[start..].into());
     }
 
     pub fn symbol(&self, text: &mut Vec<u8>, location: &Location, with_offset: bool) {
@@ -87,12 +93,25 @@ impl<'a> Places<'a> {
         text.extend_from_slice(b" (");
         match location.dso_with_offset().filter(|_| fields.has(Field::DsoOffset)) {
             Some(name) => {
-                escape(text, name.as_bytes());
+                self.fitted(text, name);
                 append!(text, "+{:#x}", location.file_offset());
             }
-            None => escape(text, self.dso_name(location).as_bytes()),
+            None => self.fitted(text, self.dso_name(location)),
         }
         text.push(b')');
+    }
+
+    /// A binary's name, at the width that the options give.
+    pub fn fitted(&self, text: &mut Vec<u8>, name: &str) {
+        let Some(width) = self.options.dso_width else { return escape(text, name.as_bytes()) };
+        let start = text.len();
+        let end = (0..width).rev().find(|&end| name.is_char_boundary(end)).unwrap_or(0);
+        escape(text, &name.as_bytes()[..end]);
+        pad_from(text, start, width);
+    }
+
+    fn plugin(&self) -> Option<Plugin> {
+        self.decoding.plugin().or(self.options.disassembler)
     }
 
     pub fn dso_name<'l>(&self, location: &Location<'l>) -> &'l str {
@@ -117,14 +136,14 @@ impl<'a> Places<'a> {
         buffer: &'b mut [u8; LONGEST_INSTRUCTION],
     ) -> &'b [u8] {
         let available = self.decoding.session().read(address.space, address.value, buffer);
-        let decoded = || self.decoding.plugin()?.instruction_length(isa, &buffer[..available]);
+        let decoded = || self.plugin()?.instruction_length(isa, &buffer[..available]);
         let length = if length == 0 { decoded().unwrap_or(0) } else { length.into() };
         buffer[..available].get(..length).unwrap_or_default()
     }
 
     pub fn disassembly(&self, text: &mut Vec<u8>, address: Address, isa: u8, code: &[u8]) {
         let mut written = Vec::new();
-        if let Some(plugin) = self.decoding.plugin() {
+        if let Some(plugin) = self.plugin() {
             plugin.disassemble(isa, self.options.syntax, address.value, code, &mut written);
         }
         escape(text, &written);
