@@ -10,6 +10,10 @@ use ptframe_script::Options;
 pub struct Arguments {}
 
 impl Arguments {
+    pub fn wants(&self) -> u32 {
+        0
+    }
+
     /// Prints the samples that the filter lets through, or all if there is none.
     pub fn write(&self, decoding: &Decoding, options: &Options) -> Result<()> {
         ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?).map_err(|error| match error {

@@ -51,7 +51,15 @@ impl Options {
 }
 
 /// Decides which samples are printed. It sees them one at a time, in order, and an error ends the run.
-pub type SampleFilter<'a> = &'a mut (dyn FnMut(&Sample) -> io::Result<bool> + Send);
+pub trait Filter: Send {
+    /// `is_selected` is false if the options hide the sample anyway.
+    fn keeps(&mut self, sample: &Sample, is_selected: bool) -> io::Result<bool>;
+
+    /// Writes the lines before the next sample, so that what the filter prints comes after them.
+    fn write(&mut self, lines: &[u8]) -> io::Result<()>;
+}
+
+pub type SampleFilter<'a> = &'a mut dyn Filter;
 
 pub fn write(
     decoding: &Decoding,
@@ -78,6 +86,11 @@ trait Print: Send {
     fn error(&mut self, text: &mut Vec<u8>, error: &AuxtraceError);
 
     fn sideband(&mut self, _text: &mut Vec<u8>, _index: usize) {}
+
+    /// Whether the options let a sample through.
+    fn selects(&self, _sample: &Sample) -> bool {
+        true
+    }
 
     /// Whether a line depends on the lines before it.
     fn is_stateful(&self) -> bool {
@@ -120,11 +133,9 @@ struct Renderer<'a, P> {
 impl<P: Print> Renderer<'_, P> {
     fn render(&mut self, window: &Window, catalog: &Catalog, filter: Option<SampleFilter>, output: &mut Output) {
         let filter = filter.map(|filter| filter as _);
-        self.synthesizer.run(
-            window,
-            catalog,
-            &mut Lines { printer: &mut self.printer, log: self.log.as_mut(), filter, output },
-        );
+        let mut lines = Lines { printer: &mut self.printer, log: self.log.as_mut(), filter, output };
+        self.synthesizer.run(window, catalog, &mut lines);
+        lines.pass_filter(None);
     }
 }
 
@@ -135,16 +146,26 @@ struct Lines<'a, 'b, 'c, P> {
     output: &'a mut Output<'b, 'c>,
 }
 
+impl<P: Print> Lines<'_, '_, '_, P> {
+    /// Hands the filter the text so far, and then the sample. Returns whether to print the sample.
+    fn pass_filter(&mut self, sample: Option<&Sample>) -> bool {
+        let Some(filter) = &mut self.filter else { return true };
+        let written = filter.write(&self.output.text);
+        self.output.text.clear();
+        let verdict = written.and_then(|()| sample.map_or(Ok(true), |it| filter.keeps(it, self.printer.selects(it))));
+        verdict.unwrap_or_else(|error| {
+            self.output.fail(error);
+            self.filter = None;
+            false
+        })
+    }
+}
+
 impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     #[inline]
     fn sample(&mut self, sample: &Sample) {
-        match self.filter.as_mut().map_or(Ok(true), |filter| filter(sample)) {
-            Ok(true) => self.printer.sample(&mut self.output.text, sample),
-            Ok(false) => {}
-            Err(error) => {
-                self.output.fail(error);
-                self.filter = None;
-            }
+        if self.filter.is_none() || self.pass_filter(Some(sample)) {
+            self.printer.sample(&mut self.output.text, sample);
         }
         self.output.relieve();
     }

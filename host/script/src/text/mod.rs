@@ -150,6 +150,10 @@ impl Print for Printer<'_> {
         sideband::print(text, self.layout, &mut self.head, self.body.places.decoding, index);
     }
 
+    fn selects(&self, sample: &Sample) -> bool {
+        self.body.places.is_selected(sample.ip)
+    }
+
     fn is_stateful(&self) -> bool {
         self.layout.is_stateful()
     }
