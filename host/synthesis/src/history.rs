@@ -149,7 +149,8 @@ impl<'a> History<'a> {
         chain.clear();
         let mut room = self.itrace.chain_length;
         for address in addresses {
-            let changes = |last: &Address| last.space != address.space && self.is_kernel(*last) != self.is_kernel(address);
+            let changes =
+                |last: &Address| last.space != address.space && self.is_kernel(*last) != self.is_kernel(address);
             let Some(left) = room.checked_sub(1 + usize::from(chain.last().is_some_and(changes))) else { break };
             room = left;
             chain.push(address);

@@ -162,7 +162,8 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         let Synthesizer { decoding, itrace, history, readings, .. } = self.state;
         let shares = readings.shares(data, recorded);
         let (actor, mut parts) = Parts::of_record(decoding.recording(), index, recorded);
-        let (mut sample, filter) = (Sample::new(0, &actor, recorded.origin.time.unwrap_or(0)), &decoding.settings().filter);
+        let (mut sample, filter) =
+            (Sample::new(0, &actor, recorded.origin.time.unwrap_or(0)), &decoding.settings().filter);
         if !filter.shows_actor(&actor) || !filter.shows_time(sample.time) {
             return;
         }

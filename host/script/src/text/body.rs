@@ -132,7 +132,8 @@ impl<'a> Body<'a> {
         self.instruction(text, event, sample);
         if fields.has_any(&[Field::BranchStackInsn, Field::BranchStackInsnLength, Field::BranchStackDisasm]) {
             let Body { places, instructions: known, source_code, .. } = self;
-            Listing { text, places, known, source_code, sample, fields, symbol: 0..0, cycles: 0 }.print(event.has_all_branches);
+            Listing { text, places, known, source_code, sample, fields, symbol: 0..0, cycles: 0 }
+                .print(event.has_all_branches);
         }
         if fields.has(Field::PhysicalAddress) {
             hex(text, extras.physical_address, 16);

@@ -131,7 +131,8 @@ impl Listing<'_, '_> {
         self.places.disassembly(&mut text, at, self.sample.isa, code);
         let text = String::from_utf8_lossy(&text);
         let mnemonic = text.split_whitespace().find(|word| !["bnd", "notrack", "rep", "repz"].contains(word));
-        mnemonic.is_some_and(|word| MNEMONICS.iter().any(|start| word.starts_with(start)) || ARM_MNEMONICS.contains(&word))
+        mnemonic
+            .is_some_and(|word| MNEMONICS.iter().any(|start| word.starts_with(start)) || ARM_MNEMONICS.contains(&word))
     }
 
     fn instruction<'k>(

@@ -56,7 +56,8 @@ fn end(text: &mut Vec<u8>, places: &Places, fields: FieldSet, style: Field, addr
         _ => {
             text.extend_from_slice(b"0x");
             // The kernel's own code keeps its addresses.
-            let is_relative = |location: &&Location| !location.dso.starts_with("[kernel.") && !location.dso.starts_with("[guest.");
+            let is_relative =
+                |location: &&Location| !location.dso.starts_with("[kernel.") && !location.dso.starts_with("[guest.");
             let offset = location.as_ref().filter(|_| style == Field::BranchStackOffset).filter(is_relative);
             let offset = offset.map(|location| location.offset);
             hex(text, offset.unwrap_or(address.value), 0);

@@ -2,9 +2,9 @@
 
 use super::TextOptions;
 use super::places::Places;
+use crate::append;
 use crate::digits::hex;
 use crate::fields::{Field, FieldSet};
-use crate::append;
 use ptframe_perf_data::text::escape;
 use ptframe_synthesis::Address;
 use rustc_hash::FxHashMap;

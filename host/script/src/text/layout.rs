@@ -92,7 +92,8 @@ impl<'a> Layout<'a> {
                 is_branch,
                 names_addr: is_branch || kind == EventType::Software && SOFTWARE_PAGE_FAULTS.contains(&attr.config),
                 is_indented: is_branch && fields.has(Field::CallIndent),
-                has_all_branches: attr.branch_sample_type == 0 || attr.branch_sample_type & branch_sample_type::ANY != 0,
+                has_all_branches: attr.branch_sample_type == 0
+                    || attr.branch_sample_type & branch_sample_type::ANY != 0,
                 is_synthetic: kind == EventType::Synthetic,
                 config: attr.config,
                 shows_chains: has_chains && fields.has(Field::Ip),
@@ -109,6 +110,9 @@ impl<'a> Layout<'a> {
     }
 
     pub fn is_stateful(&self) -> bool {
-        self.follows_depth || self.options.relative_time || self.options.delta_time || self.events.iter().any(|event| !event.is_stateless)
+        self.follows_depth
+            || self.options.relative_time
+            || self.options.delta_time
+            || self.events.iter().any(|event| !event.is_stateless)
     }
 }

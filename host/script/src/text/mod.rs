@@ -119,7 +119,11 @@ impl<'a> Printer<'a> {
         if !names.is_empty() && !self.graph.shows(&self.body.places, names, sample) {
             return;
         }
-        if self.layout.events[sample.event].is_indented { self.indented_line(text, sample) } else { self.line(text, sample) }
+        if self.layout.events[sample.event].is_indented {
+            self.indented_line(text, sample)
+        } else {
+            self.line(text, sample)
+        }
     }
 
     #[inline]
