@@ -2,12 +2,13 @@
 
 use crate::catalog::{Numbering, lock};
 use crate::plan::{Planned, plan};
-use crate::{Cause, Filter, Loss, Losses, PluginInput, Recording, Timing};
+use crate::{Catalog, Cause, Filter, Loss, Losses, PluginInput, Recording, Timing};
 use ptframe_perf_data::{Record, aux_flag, kind};
 use ptframe_sdk::driver::{Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, error, wants};
 use ptframe_session::Session;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -48,6 +49,7 @@ pub struct Decoding<'a> {
     pub(crate) planned_bytes: u64,
     pub(crate) numbering: Mutex<Numbering>,
     pub(crate) losses: Mutex<Losses>,
+    pub(crate) wrote_nothing: AtomicBool,
 }
 
 impl<'a> Decoding<'a> {
@@ -80,6 +82,7 @@ impl<'a> Decoding<'a> {
             planned_bytes: 0,
             numbering: Mutex::default(),
             losses: Mutex::default(),
+            wrote_nothing: AtomicBool::new(false),
         };
         decoding.plan = plan(&decoding);
         let sizes = decoding.plan.iter().map(|planned| planned.segment.end - planned.segment.start);
@@ -117,6 +120,16 @@ impl<'a> Decoding<'a> {
 
     pub fn timing(&self) -> &Timing {
         &self.timing
+    }
+
+    /// Whether the last run that rendered text had none to write.
+    pub fn wrote_nothing(&self) -> bool {
+        self.wrote_nothing.load(Ordering::Relaxed)
+    }
+
+    /// Asks about all that has been decoded so far, whether or not it passed the filter.
+    pub fn with_catalog<T>(&self, ask: impl FnOnce(&Catalog) -> T) -> T {
+        ask(&lock(&self.numbering).catalog)
     }
 
     /// What has been lost in decoding so far, and what the records say was lost in recording.

@@ -11,6 +11,7 @@ use crate::{Catalog, Decoding, Window};
 use ptframe_sdk::driver::Worker;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::atomic::Ordering;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// A window with more text than this waits for its turn and writes as it goes, which bounds memory.
@@ -24,7 +25,9 @@ impl Decoding<'_> {
     pub fn in_order(&self, mut visit: impl FnMut(&Window, &Catalog) -> io::Result<()> + Send) -> io::Result<()> {
         self.write_serially(&mut io::sink(), |window, catalog, output| {
             visit(window, catalog).unwrap_or_else(|error| output.fail(error));
-        })
+        })?;
+        self.wrote_nothing.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     /// The same for a renderer whose state runs across windows. What it renders is written to `out`.
@@ -80,6 +83,7 @@ impl Decoding<'_> {
                 }
             }
         });
+        self.wrote_nothing.store(!lock(&shared.state).has_written, Ordering::Relaxed);
         let error = lock(&shared.state).error.take();
         error.map_or_else(|| lock(&shared.out).flush(), Err)
     }
@@ -117,6 +121,7 @@ struct State {
     done: bool,
     windows_made: u64,
     windows_written: u64,
+    has_written: bool,
     /// The text of windows that were finished before their turn.
     parked: BTreeMap<u64, Vec<u8>>,
     spare_buffers: Vec<Vec<u8>>,
@@ -206,7 +211,10 @@ impl<'a> Shared<'a> {
     }
 
     fn write(&self, text: &mut Vec<u8>) {
-        let failed = lock(&self.state).error.is_some();
+        let mut state = lock(&self.state);
+        state.has_written |= !text.is_empty();
+        let failed = state.error.is_some();
+        drop(state);
         if !failed && let Err(error) = lock(&self.out).write_all(text) {
             self.fail(error);
         }

@@ -23,7 +23,7 @@ mod text;
 pub use build_id::BuildId;
 pub use demangle::demangle;
 pub use elf::{Layout, Machine, Segment};
-pub use find::{Finder, Options, is_anonymous};
+pub use find::{CopiedFile, Finder, Options, is_anonymous};
 pub use image::{Image, Role, UsedFile};
 pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};

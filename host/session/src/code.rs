@@ -61,6 +61,23 @@ pub enum MissingCode<'a> {
 }
 
 impl<'a> MissingCode<'a> {
+    /// The note that the session makes about this, which says what to do.
+    pub fn advice(&self) -> Option<&'static str> {
+        self.topic_and_advice().map(|(_, advice)| advice)
+    }
+
+    fn topic_and_advice(&self) -> Option<(Topic, &'static str)> {
+        let is_guest_kernel = |binary: &Binary| binary.kind == BinaryKind::Kernel && binary.machine.is_guest();
+        Some(match self {
+            Self::NoGuestImage => (Topic::GuestImage, NO_GUEST_IMAGE),
+            Self::Image { binary, .. } if is_guest_kernel(binary) => (Topic::GuestImage, NO_GUEST_IMAGE),
+            Self::Image { why, .. } if why.reason == Reason::PerfMapOnly => (Topic::NamesOnly, NAMES_ONLY),
+            Self::NoGuestProcess => (Topic::GuestUserSpace, NO_GUEST_PROCESS),
+            Self::ForeignLevel => (Topic::ForeignCode, FOREIGN_LEVEL),
+            _ => return None,
+        })
+    }
+
     /// The binary that is mapped at the address.
     pub fn binary(&self) -> Option<&'a Binary> {
         match *self {
@@ -167,15 +184,10 @@ impl Session {
 
     /// Notes what the user can do about missing code, where naming the file is not enough.
     fn advise(&self, space: SpaceId, missing: &MissingCode<'_>) {
-        let is_guest_kernel = |binary: &Binary| binary.kind == BinaryKind::Kernel && binary.machine.is_guest();
-        let (topic, text) = match missing {
-            MissingCode::NoGuestImage => (Topic::GuestImage, NO_GUEST_IMAGE),
-            MissingCode::Image { binary, .. } if is_guest_kernel(binary) => (Topic::GuestImage, NO_GUEST_IMAGE),
-            MissingCode::Image { why, .. } if why.reason == Reason::PerfMapOnly => (Topic::NamesOnly, NAMES_ONLY),
-            MissingCode::NoGuestProcess => (Topic::GuestUserSpace, NO_GUEST_PROCESS),
-            MissingCode::ForeignLevel => (Topic::ForeignCode, FOREIGN_LEVEL),
-            MissingCode::LevelConflict if self.space(space).is_kernel => (Topic::LevelConflict, USER_ADDRESS),
-            MissingCode::LevelConflict => (Topic::LevelConflict, KERNEL_ADDRESS),
+        let (topic, text) = match (missing, missing.topic_and_advice()) {
+            (_, Some(advice)) => advice,
+            (MissingCode::LevelConflict, _) if self.space(space).is_kernel => (Topic::LevelConflict, USER_ADDRESS),
+            (MissingCode::LevelConflict, _) => (Topic::LevelConflict, KERNEL_ADDRESS),
             _ => return,
         };
         self.notes.add(topic, text);

@@ -35,7 +35,7 @@ pub use error::{Error, Result};
 pub use history::Moment;
 pub use location::{Location, Symbol};
 pub use machine::{MachineId, Thread};
-pub use options::{GuestData, Options};
+pub use options::{GuestData, KernelFiles, Options};
 pub use placement::{Placement, Query};
 pub use raw::RawImage;
 pub use spaces::{Mapping, SpaceId, SpaceInfo};

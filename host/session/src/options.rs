@@ -1,11 +1,12 @@
 //! What the user adds to a recording.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ptframe_perf_data::PerfData;
 
-use crate::RawImage;
+use crate::{MachineId, RawImage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -27,12 +28,25 @@ pub struct Options {
     /// Images on top of the host's mappings. Those for some CPUs, levels or security states only serve code of which
     /// the recording says nothing: a hypervisor, firmware or the secure world.
     pub images: Vec<RawImage>,
+    /// The files of each machine's kernel, as an archive lists them. The options above replace them.
+    pub kernels: BTreeMap<MachineId, KernelFiles>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelFiles {
+    pub vmlinux: Option<PathBuf>,
+    /// A `kcore` beside it is used too.
+    pub kallsyms: Option<PathBuf>,
+    pub modules: Option<PathBuf>,
 }
 
 impl Options {
-    pub(crate) fn mentions_guest(&self) -> bool {
+    pub fn mentions_guest(&self) -> bool {
         let paths = [&self.guest_vmlinux, &self.guest_kallsyms, &self.guest_modules, &self.guest_mount];
-        paths.iter().any(|path| path.is_some()) || self.guest_code || self.guest_data.is_some()
+        paths.iter().any(|path| path.is_some())
+            || self.guest_code
+            || self.guest_data.is_some()
+            || self.kernels.keys().any(|machine| machine.is_guest())
     }
 }
 

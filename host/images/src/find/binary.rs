@@ -84,10 +84,11 @@ impl Finder {
             .ok_or_else(|| Missing::after(tried))
     }
 
-    /// The places for a file of this name: in the extra folders, then where the name says.
+    /// The places for a file of this name: its copies, in the extra folders, then where the name says.
     pub(crate) fn by_path(&self, name: &str) -> Vec<PathBuf> {
         let extra =
             self.options.extra_folders.iter().flat_map(|folder| [name, base_name(name)].map(|at| under(folder, at)));
+        let extra = self.copies(name).map(|copy| copy.path.clone()).chain(extra);
         // A name in brackets is not a path on this machine.
         extra.chain((!name.starts_with('[') || !self.is_local()).then(|| self.rooted(name))).collect()
     }

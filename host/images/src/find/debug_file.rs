@@ -20,7 +20,8 @@ impl Finder {
             names.extend([format!("{folder}/{link}"), format!("{folder}/.debug/{link}")]);
             names.push(format!("/usr/lib/debug{folder}/{link}"));
         }
-        let mut paths = self.in_every_root(&names);
+        let mut paths: Vec<_> = self.copies(name).flat_map(|copy| copy.debug_files.clone()).collect();
+        paths.extend(self.in_every_root(&names));
         paths.extend(["elf", "debug"].iter().flat_map(|leaf| self.cached(build_id, leaf)));
         paths.extend(self.in_every_root(&[format!("/usr/lib/debug{name}.debug"), format!("/usr/lib/debug{name}")]));
         paths.extend(self.debug_files_by_id(build_id));
@@ -52,6 +53,10 @@ impl Finder {
             Some(path) if !name.starts_with('/') => vec![path.with_file_name(name)],
             _ => self.in_every_root(&[name]),
         };
+        let mut copies = self.options.copies.iter();
+        let own = copies
+            .find(|copy| copy.debug_files.iter().chain([&copy.path]).any(|path| debug.path.as_ref() == Some(path)));
+        paths.extend(own.into_iter().flat_map(|copy| copy.debug_files.clone()));
         paths.extend(self.cached(Some(build_id), "debug"));
         paths.extend(self.debug_files_by_id(Some(build_id)));
         let open = |path: &Path| File::open(path)?.with_build_id(Some(build_id));

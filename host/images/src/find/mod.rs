@@ -1,6 +1,7 @@
 //! Where files are looked for.
 
 mod binary;
+mod copies;
 mod debug_file;
 mod debuginfod;
 mod vdso;
@@ -10,6 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use binary::File;
+pub use copies::CopiedFile;
 
 use crate::image::Contents;
 use crate::jit::perf_map;
@@ -24,6 +26,8 @@ pub struct Options {
     pub build_id_cache: Option<PathBuf>,
     /// Searched first: as a root, as a build-id cache (the layout of `perf archive`), and for the file's bare name.
     pub extra_folders: Vec<PathBuf>,
+    /// Tried before any other file of their name.
+    pub copies: Vec<CopiedFile>,
     /// The cache that debuginfod clients share.
     pub debuginfod_cache: Option<PathBuf>,
     /// Servers to download from, into `debuginfod_cache`. Empty unless the user asks; see [`Self::allow_downloads`].
@@ -43,6 +47,7 @@ impl Default for Options {
             symfs: None,
             build_id_cache: None,
             extra_folders: Vec::new(),
+            copies: Vec::new(),
             debuginfod_cache: None,
             debuginfod_urls: Vec::new(),
             memory_files: Vec::new(),
@@ -79,16 +84,17 @@ pub struct Finder {
     pub(crate) options: Arc<Options>,
     /// Where a guest's file system is mounted.
     pub(crate) guest_root: Option<PathBuf>,
+    guest: Option<i32>,
 }
 
 impl Finder {
     pub fn new(options: Options) -> Self {
-        Self { options: Arc::new(options), guest_root: None }
+        Self { options: Arc::new(options), guest_root: None, guest: None }
     }
 
     /// A finder for the guest whose files are under `root` (`--guestmount`, then the guest's process id).
     pub fn for_guest(&self, root: impl Into<PathBuf>) -> Self {
-        Self { options: self.options.clone(), guest_root: Some(root.into()) }
+        Self { guest_root: Some(root.into()), ..self.clone() }
     }
 
     /// The image that a user-space mapping names: a path, `[vdso]`, anonymous memory, or `/tmp/perf-PID.map`.
@@ -108,7 +114,7 @@ impl Finder {
     /// The file at exactly `path`, whatever it holds. It has symbols if it is an ELF file.
     pub fn raw_image(&self, path: &Path) -> Result<Image, Missing> {
         let file = File::open(path).map_err(|reason| Missing::at(path, reason))?;
-        Ok(Image::ready(self, &path.to_string_lossy(), Contents::of(Ok(file))))
+        Ok(Image::ready(self, &self.shown_name(path), Contents::of(Ok(file))))
     }
 
     /// Where a path of the traced machine is on this one.

@@ -54,7 +54,7 @@ impl Kcore {
 
     /// As in perf, modules are part of the kernel's image here, and have its name.
     pub fn maps(&self, finder: &Finder, options: &KernelOptions, modules: &[Module]) -> Vec<KernelMap> {
-        let long_name = Some(self.path.to_string_lossy().into_owned());
+        let long_name = Some(finder.shown_name(&self.path));
         let Some(file) = &self.copy else {
             let text = self.kallsyms.address_of("_stext").zip(self.kallsyms.address_of("_etext"));
             let text = text.map(|(start, end)| start..end).or(options.extent.clone());

@@ -122,7 +122,8 @@ fn open(finder: &Finder, module: Module, kallsyms: Option<Arc<Kallsyms>>, export
 }
 
 fn places(finder: &Finder, module: &Module) -> Vec<PathBuf> {
-    let mut paths = finder.cached(module.build_id, "elf");
+    let mut paths: Vec<_> = finder.copies(&module.path).map(|copy| copy.path.clone()).collect();
+    paths.extend(finder.cached(module.build_id, "elf"));
     let named =
         if module.path.starts_with('[') { installed_path(finder, &module.path) } else { Some(module.path.clone()) };
     let named = named.unwrap_or_else(|| format!("{}.ko", module.path.trim_matches(['[', ']'])));

@@ -75,7 +75,7 @@ impl Vmlinux {
             let (start, offset, size) = (section.address.wrapping_add(self.shift), section.offset, section.size);
             let mut contents = Contents::of(Ok(self.file.clone()));
             contents.sources.push(UsedFile::new(Role::Vmlinux, &self.file));
-            contents.long_name = Some(self.shown_path.clone());
+            contents.long_name = Some(finder.copied_name(self.file.path.as_deref()).unwrap_or(&self.shown_path).into());
             let (elf, kallsyms) = (self.elf.clone(), kallsyms.filter(|_| !self.has_symbols()).cloned());
             let contents = contents.with_symbols(move || match kallsyms {
                 Some(kallsyms) => kallsyms.table(|_, address| {

@@ -81,6 +81,11 @@ impl PerfData {
         &self.warnings
     }
 
+    /// The whole file, or a folder's file `data`.
+    pub fn file_bytes(&self) -> &[u8] {
+        self.parts.first().map_or(&[], Part::bytes)
+    }
+
     pub fn byte_order(&self) -> ByteOrder {
         self.order
     }

@@ -121,6 +121,9 @@ impl Builder<'_> {
         for pid in pids {
             self.machine(MachineId::Guest(pid));
         }
+        for machine in self.options.kernels.keys().copied().collect::<Vec<_>>() {
+            self.machine(machine);
+        }
         let machines: Vec<_> = self.machines.keys().copied().collect();
         machines.into_iter().filter_map(|machine| Some((machine, self.describe_kernel(machine)?))).collect()
     }
@@ -136,6 +139,12 @@ impl Builder<'_> {
             // The options name the files of guests that bring none of their own.
             MachineId::Guest(1..) if has_kcore || has_mounted_proc => (None, None, None),
             _ => (options.guest_vmlinux.clone(), options.guest_kallsyms.clone(), options.guest_modules.clone()),
+        };
+        let (vmlinux, kallsyms, module_list) = match options.kernels.get(&machine).cloned() {
+            Some(listed) if vmlinux.is_none() && kallsyms.is_none() && !has_mounted_proc => {
+                (listed.vmlinux, listed.kallsyms, module_list.or(listed.modules))
+            }
+            _ => (vmlinux, kallsyms, module_list),
         };
         let has_files = vmlinux.is_some() || kallsyms.is_some() || has_mounted_proc;
         let kernel = described.or_else(|| has_files.then(Description::default))?;

@@ -250,7 +250,9 @@ impl<'a> Builder<'a> {
     }
 
     fn finder_for(&self, machine: MachineId) -> Finder {
-        self.guest_root(machine).map_or_else(|| self.finder.clone(), |root| self.finder.for_guest(root))
+        let MachineId::Guest(pid) = machine else { return self.finder.clone() };
+        let finder = self.guest_root(machine).map_or_else(|| self.finder.clone(), |root| self.finder.for_guest(root));
+        finder.with_copies_of_guest(pid)
     }
 
     /// Gives each of the host's user spaces a twin that belongs to the guest that the process runs.

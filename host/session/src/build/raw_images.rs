@@ -39,7 +39,7 @@ impl Builder<'_> {
     fn open_raw_image(&mut self, path: &Path) -> ImageId {
         let (image, missing) = match self.finder.raw_image(path) {
             Ok(image) => (image, None),
-            Err(missing) => (Image::from_symbol(&path.to_string_lossy(), 0, ""), Some(missing)),
+            Err(missing) => (Image::from_symbol(&self.finder.shown_name(path), 0, ""), Some(missing)),
         };
         let id = self.binaries.add(MachineId::Host, BinaryKind::Raw, image);
         self.binaries.get_mut(id).missing = missing;
