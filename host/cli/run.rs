@@ -1,6 +1,6 @@
 //! What every decoding command does around its own work.
 
-use crate::arguments::{DecodingArguments, Opened};
+use crate::arguments::DecodingArguments;
 use crate::diagnosis;
 use crate::progress::Progress;
 use anyhow::Result;
@@ -24,19 +24,26 @@ pub fn decode<T>(
     needs: Needs,
     work: impl FnOnce(&Decoding) -> Result<T>,
 ) -> Result<(T, Outcome)> {
-    let Opened { recording, plugin } = arguments.source.open(&arguments.files)?;
-    let input = recording.plugin_input(&arguments.source.options);
+    let opened = arguments.source.open_quietly(&arguments.files)?;
+    let (recording, input) = (&opened.recording, opened.plugin_input());
     let progress = Progress::new(needs.streams_to_output);
     let settings = Settings {
         jobs: arguments.jobs(),
         wants: needs.wants,
-        filter: arguments.filter.resolve(&recording)?,
+        filter: arguments.filter.resolve(recording)?,
         segment_bytes: arguments.segment_bytes,
         progress: &|bytes, total| progress.advance(bytes, total),
     };
-    let decoding = Decoding::open(&recording, &input, plugin, settings)?;
-    let result = work(&decoding)?;
-    Ok((result, diagnosis::outcome(&decoding)))
+    let decoding = Decoding::open(recording, &input, opened.plugin, settings).inspect_err(|_| opened.tell_damage())?;
+    match work(&decoding) {
+        Ok(result) => Ok((result, diagnosis::outcome(&decoding, needs, arguments.strict))),
+        Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => Err(error),
+        // What was lost is often why the command has nothing to give.
+        Err(error) => {
+            diagnosis::losses_so_far(&decoding).iter().for_each(|warning| crate::tell("warning", warning));
+            Err(error)
+        }
+    }
 }
 
 /// How a decode went. It is told last, so that it is not lost above the output.

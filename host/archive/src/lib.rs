@@ -1,1 +1,47 @@
-//! Gathers a recording and the files that it needs in one folder.
+//! Gathers a recording and the files that it needs in one folder, and opens such folders.
+//!
+//! `ptframe.toml` (`manifest`) lists each file under the name that the recording has for it. The copies themselves have
+//! names of our own making (`store`), so no path in a recording decides where anything is written.
+
+mod gather;
+mod inputs;
+mod manifest;
+mod store;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use gather::{gather, left_behind};
+pub use inputs::{GuestRecording, Inputs, Kind};
+
+const MANIFEST: &str = "ptframe.toml";
+const FILES: &str = "files";
+const GUEST_RECORDING: &str = "guest.data";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("{}: {problem}", path.display())]
+    Invalid { path: PathBuf, problem: String },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |cause| Error::Io { action, path: path.into(), cause }
+    }
+}
+
+pub fn is_archive(folder: &Path) -> bool {
+    folder.join(MANIFEST).symlink_metadata().is_ok()
+}
+
+/// Whether `entry` is something that [`gather`] has put directly in an archive.
+pub fn is_part_of_archive(entry: &Path) -> bool {
+    let recordings = [Kind::Perf, Kind::Raw, Kind::Snapshot].map(Kind::stored_name);
+    let is_named_so = |name: &&str| entry.file_name().is_some_and(|own| own == *name);
+    entry.parent().is_some_and(is_archive)
+        && recordings.iter().chain(&[MANIFEST, FILES, GUEST_RECORDING]).any(is_named_so)
+}

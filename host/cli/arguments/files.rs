@@ -1,10 +1,9 @@
 //! Where the traced code is.
 
 use anyhow::{Context, Result, ensure};
-use ptframe_perf_data::PerfData;
-use ptframe_session::{GuestData, Options, RawImage};
+use ptframe_archive::GuestRecording;
+use ptframe_session::{Options, RawImage};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Code and symbols")]
@@ -15,6 +14,12 @@ pub struct FileArguments {
     /// perf's build-id cache [default: ~/.debug]
     #[arg(long = "buildid-dir", value_name = "FOLDER")]
     pub build_id_cache: Option<PathBuf>,
+    /// Also look in FOLDER, by build id (an unpacked `perf archive`), by path and by name
+    #[arg(long = "search", value_name = "FOLDER")]
+    pub extra_folders: Vec<PathBuf>,
+    /// Download missing files from the servers in DEBUGINFOD_URLS
+    #[arg(long)]
+    pub debuginfod: bool,
     /// Place a file's bytes at an address
     #[arg(long = "image", value_name = "FILE[:OFFSET[:SIZE]]@ADDRESS")]
     pub images: Vec<RawImage>,
@@ -59,6 +64,11 @@ impl FileArguments {
         let mut finder = ptframe_images::Options::from_environment();
         finder.symfs.clone_from(&self.symfs);
         finder.build_id_cache = self.build_id_cache.clone().or(finder.build_id_cache);
+        finder.extra_folders.clone_from(&self.extra_folders);
+        if self.debuginfod {
+            ensure!(finder.allow_downloads(), "--debuginfod needs the address of a server in DEBUGINFOD_URLS");
+            ensure!(finder.debuginfod_cache.is_some(), "--debuginfod needs a cache: set DEBUGINFOD_CACHE_PATH or HOME");
+        }
         finder.demangle = !self.no_demangle;
         Ok(Options {
             finder,
@@ -69,14 +79,22 @@ impl FileArguments {
             guest_modules: self.guest_modules.clone(),
             guest_mount: self.guest_mount.clone(),
             guest_code: self.guest_code,
-            guest_data: self.guest_data.as_deref().map(guest_data).transpose().context("--guest-data")?,
             host_level: self.host_level,
             images: self.images.clone(),
+            ..Options::default()
         })
+    }
+
+    pub fn guest_recording(&self) -> Result<Option<GuestRecording>> {
+        self.guest_data.as_deref().map(guest_data).transpose().context("--guest-data")
     }
 
     /// A mistyped path would otherwise show only as missing code.
     fn check_paths(&self) -> Result<()> {
+        for folder in &self.extra_folders {
+            let is_folder = folder.metadata().with_context(|| format!("--search {}", folder.display()))?.is_dir();
+            ensure!(is_folder, "--search {}: not a folder; unpack it first", folder.display());
+        }
         let named = [
             ("--symfs", &self.symfs),
             ("--vmlinux", &self.vmlinux),
@@ -99,10 +117,10 @@ impl FileArguments {
 }
 
 /// The fields are those of `perf inject --guest-data`.
-fn guest_data(text: &str) -> Result<GuestData> {
+fn guest_data(text: &str) -> Result<GuestRecording> {
     let mut fields = text.split(',').map(str::trim);
     let path = fields.next().unwrap_or_default();
-    let mut guest = GuestData::new(Arc::new(PerfData::open(path).with_context(|| path.to_owned())?));
+    let mut guest = GuestRecording { path: path.into(), pid: None, tsc_offset: 0, tsc_scale: 1.0 };
     guest.pid = fields.next().filter(|pid| !pid.is_empty()).map(str::parse).transpose().context("the pid")?;
     if let Some(offset) = fields.next() {
         let parsed =

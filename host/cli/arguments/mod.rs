@@ -2,11 +2,13 @@
 
 mod files;
 mod filter;
+mod opened;
 mod source;
 
 pub use files::FileArguments;
 pub use filter::FilterArguments;
-pub use source::{Opened, SourceArguments};
+pub use opened::Opened;
+pub use source::SourceArguments;
 
 use std::num::NonZeroUsize;
 
@@ -20,6 +22,9 @@ pub struct DecodingArguments {
     /// Decode on N threads [default: all cores]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Exit with status 1 if any of the recording was lost or not decoded
+    #[arg(long)]
+    pub strict: bool,
     /// Split streams at the first sync point after every BYTES. The output is the same for any size
     #[arg(long, value_name = "BYTES", hide = true)]
     pub segment_bytes: Option<u64>,

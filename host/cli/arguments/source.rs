@@ -1,25 +1,17 @@
 //! What to decode, and with which plugin.
 
-use super::FileArguments;
-use crate::demo::{self, DEMOS};
-use anyhow::{Context, Result, bail};
-use memmap2::Mmap;
-use ptframe_engine::{RawTrace, Recording, Source};
-use ptframe_perf_data::PerfData;
+use super::opened::plain_inputs;
+use super::{FileArguments, Opened};
+use anyhow::{Result, bail};
+use ptframe_archive::Kind;
 use ptframe_sdk::driver::Plugin;
-use ptframe_session::{Options, Session};
 use ptframe_snapshot::Snapshot;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-
-/// The plugin for Arm snapshot folders.
-const SNAPSHOT_PLUGIN: &str = "cs-etm";
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArguments {
-    /// A perf.data file or folder, an Arm snapshot folder, or - for standard input [default: perf.data]
+    /// A perf.data file or folder, an archive, an Arm snapshot folder, or - for standard input [default: perf.data]
     #[arg(value_name = "PATH", group = "what")]
     paths: Vec<PathBuf>,
     /// The same as PATH
@@ -50,12 +42,6 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().into(), value.trim().into()))
 }
 
-pub struct Opened {
-    pub recording: Recording,
-    /// `None` if the recording holds no trace.
-    pub plugin: Option<Plugin>,
-}
-
 impl SourceArguments {
     pub fn path(&self) -> &Path {
         self.named().next().map_or(Path::new("perf.data"), PathBuf::as_path)
@@ -74,118 +60,62 @@ impl SourceArguments {
     }
 
     pub fn open(&self, files: &FileArguments) -> Result<Opened> {
+        self.open_quietly(files).inspect(Opened::tell_damage)
+    }
+
+    /// Leaves it to the caller to say that the recording is damaged.
+    pub fn open_quietly(&self, files: &FileArguments) -> Result<Opened> {
+        let (mut opened, chosen) = self.read(files)?;
+        opened.plugin = opened.choose_plugin(chosen).inspect_err(|_| opened.tell_damage())?;
+        check_options(&opened)?;
+        Ok(opened)
+    }
+
+    /// The same for commands that can do without a plugin for the trace, unless the user named one.
+    pub fn open_leniently(&self, files: &FileArguments) -> Result<Opened> {
+        let (mut opened, chosen) = self.read(files)?;
+        opened.plugin = opened.choose_plugin(chosen).or_else(|error| chosen.map_or(Ok(None), |_| Err(error)))?;
+        check_options(&opened)?;
+        Ok(opened)
+    }
+
+    /// The recording, and the plugin that the user named.
+    fn read(&self, files: &FileArguments) -> Result<(Opened, Option<Plugin>)> {
         if let Some(second) = self.named().nth(1) {
             bail!("this command reads one recording, but {} follows {}", second.display(), self.path().display());
         }
         let chosen = self.plugin.as_deref().map(ptframe_loader::by_name_or_path).transpose()?;
-        let (path, options) = (self.path(), files.session_options()?);
-        let is_snapshot = self.raw.is_none() && !self.demo && Snapshot::is_snapshot(path);
-        if self.buffer.is_some() && !is_snapshot {
+        let path = self.path();
+        let mut inputs = plain_inputs(path, files.session_options()?);
+        (inputs.buffer, inputs.plugin_options) = (self.buffer.clone(), self.options.clone());
+        inputs.guest_recording = files.guest_recording()?;
+        let may_be_folder = self.raw.is_none() && !self.demo;
+        let is_archive = may_be_folder && ptframe_archive::is_archive(path);
+        if is_archive {
+            inputs.add_archive(path)?;
+        } else if self.raw.is_some() {
+            inputs.kind = Kind::Raw;
+        } else if may_be_folder && Snapshot::is_snapshot(path) {
+            inputs.kind = Kind::Snapshot;
+        }
+        if self.buffer.is_some() && inputs.kind != Kind::Snapshot {
             bail!("--buffer applies to Arm snapshot folders, and {} is not one", path.display());
         }
-        let opened = if self.demo {
-            open_demo(chosen, options)?
-        } else if self.raw.is_some() {
-            let trace = RawFile::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            let session = Session::from_images(Vec::new(), options);
-            Opened { recording: Recording { source: Source::Raw(Box::new(trace)), session }, plugin: chosen }
-        } else if is_snapshot {
-            open_snapshot(path, self.buffer.as_deref(), chosen, options)?
-        } else {
-            let data =
-                if path == Path::new("-") { PerfData::from_reader(io::stdin().lock()) } else { PerfData::open(path) };
-            open_perf_data(data.with_context(|| path.display().to_string())?, chosen, options)?
-        };
-        opened.plugin.iter().try_for_each(|plugin| self.check_options(plugin))?;
-        Ok(opened)
+        let opened = if self.demo { Opened::of_demo(inputs, chosen) } else { Opened::read(inputs, is_archive) };
+        Ok((opened?, chosen))
     }
+}
 
-    fn check_options(&self, plugin: &Plugin) -> Result<()> {
-        let info = plugin.info();
-        let keys: Vec<_> = info.options.iter().map(|option| option.key.to_text()).collect();
-        match self.options.iter().find(|(key, _)| !keys.iter().any(|known| known == key)) {
-            Some((key, _)) if keys.is_empty() => {
-                bail!("the {} plugin has no option `{key}`, nor any other", info.name.to_text())
-            }
-            Some((key, _)) => {
-                bail!("the {} plugin has no option `{key}`; it has {}", info.name.to_text(), keys.join(", "))
-            }
-            None => Ok(()),
+fn check_options(opened: &Opened) -> Result<()> {
+    let Some(info) = opened.plugin.map(|plugin| plugin.info()) else { return Ok(()) };
+    let keys: Vec<_> = info.options.iter().map(|option| option.key.to_text()).collect();
+    match opened.inputs.plugin_options.iter().find(|(key, _)| !keys.iter().any(|known| known == key)) {
+        Some((key, _)) if keys.is_empty() => {
+            bail!("the {} plugin has no option `{key}`, nor any other", info.name.to_text())
         }
-    }
-}
-
-fn open_demo(chosen: Option<Plugin>, mut options: Options) -> Result<Opened> {
-    let name = chosen.map_or(DEMOS[0].plugin.into(), |plugin| plugin.info().name.to_text());
-    let Some(demo) = DEMOS.iter().find(|demo| demo.plugin == name) else {
-        bail!("there is no demo for the {name} plugin")
-    };
-    options.finder.memory_files.push((demo::PROGRAM_NAME.into(), demo.program));
-    open_perf_data(PerfData::from_static(demo.recording)?, chosen, options)
-}
-
-fn open_perf_data(data: PerfData, chosen: Option<Plugin>, options: Options) -> Result<Opened> {
-    data.warnings().iter().for_each(|warning| crate::tell("warning", &warning.to_string()));
-    let plugin = match (data.auxtrace_info().map(|info| info.kind), chosen) {
-        (Some(kind), Some(plugin)) if !plugin.info().auxtrace_types.contains(&kind) => {
-            bail!(
-                "the {} plugin does not decode this recording's trace, which has AUXTRACE type {kind}",
-                plugin.info().name.to_text()
-            )
+        Some((key, _)) => {
+            bail!("the {} plugin has no option `{key}`; it has {}", info.name.to_text(), keys.join(", "))
         }
-        (Some(kind), _) => Some(chosen.map_or_else(|| ptframe_loader::for_auxtrace_type(kind), Ok)?),
-        (None, _) if !data.aux_buffers().is_empty() => {
-            bail!("the recording holds trace, but no AUXTRACE_INFO record that says which kind")
-        }
-        (None, _) => None,
-    };
-    let session = Session::from_perf_data(&data, options)?;
-    Ok(Opened { recording: Recording { source: Source::Perf(Box::new(data)), session }, plugin })
-}
-
-fn open_snapshot(folder: &Path, buffer: Option<&str>, chosen: Option<Plugin>, options: Options) -> Result<Opened> {
-    let snapshot = Snapshot::open(folder, buffer)?;
-    snapshot.notes.iter().for_each(|note| crate::tell("note", note));
-    let plugin = chosen.map_or_else(|| ptframe_loader::by_name_or_path(SNAPSHOT_PLUGIN), Ok)?;
-    let session = Session::from_images(snapshot.images.clone(), options);
-    Ok(Opened {
-        recording: Recording { source: Source::Raw(Box::new(SnapshotTrace(snapshot))), session },
-        plugin: Some(plugin),
-    })
-}
-
-struct SnapshotTrace(Snapshot);
-
-impl RawTrace for SnapshotTrace {
-    fn buffers(&self) -> Vec<&[u8]> {
-        self.0.buffers.iter().map(|buffer| buffer.bytes()).collect()
-    }
-
-    fn properties(&self) -> &[(String, String)] {
-        &self.0.properties
-    }
-}
-
-struct RawFile(Mmap);
-
-impl RawFile {
-    fn open(path: &Path) -> io::Result<RawFile> {
-        let spooled = |mut stream: Box<dyn Read>| {
-            let mut file = tempfile::tempfile()?;
-            io::copy(&mut stream, &mut file).map(|_| file)
-        };
-        let file = match (path != Path::new("-")).then(|| File::open(path)).transpose()? {
-            Some(file) if file.metadata()?.is_file() => file,
-            Some(stream) => spooled(Box::new(stream))?,
-            None => spooled(Box::new(io::stdin()))?,
-        };
-        // SAFETY: the map is read-only. As with every mapped input, the user must not change the file meanwhile.
-        unsafe { Mmap::map(&file) }.map(RawFile)
-    }
-}
-
-impl RawTrace for RawFile {
-    fn buffers(&self) -> Vec<&[u8]> {
-        vec![&self.0]
+        None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! `ptframe dump`.
 
-use crate::arguments::{FileArguments, Opened, SourceArguments};
+use crate::arguments::{FileArguments, SourceArguments};
 use crate::run;
 use anyhow::Result;
 use ptframe_engine::{Decoding, Settings};
@@ -22,9 +22,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Opened { recording, plugin } = arguments.source.open(&arguments.files)?;
-    let input = recording.plugin_input(&arguments.source.options);
-    let decoding = Decoding::open(&recording, &input, plugin, Settings::default())?;
+    let opened = arguments.source.open(&arguments.files)?;
+    let (recording, input) = (&opened.recording, opened.plugin_input());
+    let decoding = Decoding::open(recording, &input, opened.plugin, Settings::default())?;
     let buffers = decoding.instance().map_or(&[][..], |instance| instance.input().buffers.get_all());
     let mut details = Details {
         decoding: &decoding,

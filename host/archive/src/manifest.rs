@@ -1,0 +1,205 @@
+//! `ptframe.toml`.
+
+use crate::{Error, Kind, MANIFEST, Result};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub const VERSION: i64 = 1;
+/// A file takes about 300 bytes, and `perf inject --jit` makes one for each function.
+const LARGEST: u64 = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub version: i64,
+    pub recording: Recording,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub plugin: Plugin,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kernel: Kernel,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub placements: Vec<Placement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guests: Vec<Guest>,
+    pub guest_data: Option<GuestData>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recording {
+    pub kind: Kind,
+    pub file: Inside,
+    pub buffer: Option<String>,
+    pub host_level: Option<u8>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub guest_code: bool,
+}
+
+#[derive(Serialize, Deserialize, Default, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Plugin {
+    pub name: Option<String>,
+    /// `KEY=VALUE`, in order, as a key may be given more than once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, Default, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Kernel {
+    pub vmlinux: Option<Inside>,
+    pub kallsyms: Option<Inside>,
+    pub modules: Option<Inside>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Image {
+    pub name: String,
+    pub guest: Option<i32>,
+    /// For the reader. The file's own id is what is checked.
+    pub build_id: Option<String>,
+    pub file: Inside,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub debug_files: Vec<Inside>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    pub file: Inside,
+    pub address: Number,
+    pub offset: Option<Number>,
+    pub size: Option<Number>,
+    pub cpu: Option<u32>,
+    pub levels: Option<u8>,
+    pub security_states: Option<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Guest {
+    pub pid: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kernel: Kernel,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GuestData {
+    pub file: Inside,
+    pub pid: Option<i32>,
+    pub tsc_offset: Option<Number>,
+    pub tsc_scale: Option<f64>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A path that stays in the archive's folder.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Inside(pub String);
+
+impl Inside {
+    pub fn under(&self, folder: &Path) -> PathBuf {
+        folder.join(&self.0)
+    }
+}
+
+impl TryFrom<String> for Inside {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        let path = text.trim().replace('\\', "/");
+        if path.is_empty() || path.starts_with('/') || path.split('/').any(|part| part == "..") {
+            return Err(format!("`{text}` is not a path inside the archive"));
+        }
+        Ok(Inside(path))
+    }
+}
+
+/// Written as a string, because TOML's integers end below a kernel's addresses.
+#[derive(Clone, Copy)]
+pub struct Number(pub u64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_str(&format!("{:#x}", self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let number = match toml::Value::deserialize(deserializer)? {
+            toml::Value::Integer(number) => number.try_into().ok(),
+            toml::Value::String(text) => {
+                let text = text.trim().to_ascii_lowercase();
+                text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+            }
+            _ => None,
+        };
+        number.map(Number).ok_or_else(|| D::Error::custom("expected a decimal or 0x number of 64 bits"))
+    }
+}
+
+impl Manifest {
+    pub fn read(folder: &Path) -> Result<Manifest> {
+        let path = folder.join(MANIFEST);
+        let metadata = path.metadata().map_err(Error::io("read", &path))?;
+        let parsed = match metadata.is_file() {
+            false => Err("it is not a regular file".into()),
+            true if metadata.len() > LARGEST => Err(format!("it is larger than {} MiB", LARGEST >> 20)),
+            true => Self::parse(&fs::read(&path).map_err(Error::io("read", &path))?),
+        };
+        parsed.map_err(|problem| Error::Invalid { path, problem })
+    }
+
+    fn parse(bytes: &[u8]) -> std::result::Result<Manifest, String> {
+        let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+        let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?.trim_start_matches('\u{feff}');
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let explain = |error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        };
+        // A newer version may have any other keys, so it is refused before they are.
+        match toml::from_str::<toml::Table>(&text).map_err(explain)?.get("version").and_then(toml::Value::as_integer) {
+            Some(VERSION) => {}
+            Some(newer) if newer > VERSION => {
+                return Err(format!(
+                    "it has version {newer}, and this ptframe reads version {VERSION}; upgrade ptframe"
+                ));
+            }
+            _ => return Err(format!("it must start with `version = {VERSION}`")),
+        }
+        let manifest: Manifest = toml::from_str(&text).map_err(explain)?;
+        manifest.check().map(|()| manifest)
+    }
+
+    fn check(&self) -> std::result::Result<(), String> {
+        let is_plain = |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+        if let Some(name) = self.plugin.name.as_ref().filter(|name| !is_plain(name)) {
+            return Err(format!("`{name}` is not a plugin's name; an archive cannot name a library to load"));
+        }
+        if let Some(option) = self.plugin.options.iter().find(|option| !option.contains('=')) {
+            return Err(format!("the plugin's option `{option}` is not KEY=VALUE"));
+        }
+        if self.recording.host_level.is_some_and(|level| level != 1 && level != 2) {
+            return Err("host_level must be 1 or 2".into());
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(MANIFEST);
+        let text = self.check().and_then(|()| toml::to_string(self).map_err(|error| error.to_string()));
+        let text = text.map_err(|problem| Error::Invalid { path: MANIFEST.into(), problem })?;
+        fs::write(&path, text).map_err(Error::io("write", Path::new(MANIFEST)))
+    }
+}

@@ -1,0 +1,32 @@
+//! `ptframe info`.
+
+mod facts;
+mod text;
+
+use crate::arguments::{FileArguments, SourceArguments};
+use anyhow::Result;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Accepted as in the other commands; nothing is decoded
+    #[arg(short, long, value_name = "N", hide = true)]
+    jobs: Option<usize>,
+    #[command(flatten)]
+    source: SourceArguments,
+    #[command(flatten)]
+    files: FileArguments,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let opened = arguments.source.open_leniently(&arguments.files)?;
+    let facts = facts::Facts::of(&opened, &arguments.source);
+    let text =
+        if arguments.json { (serde_json::to_string_pretty(&facts)? + "\n").into_bytes() } else { text::of(&facts) };
+    io::stdout().write_all(&text)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,54 @@
+//! Says what was not decoded, and why: each message has the thing, the cost and the way out.
+
+mod census;
+mod emptiness;
+mod files;
+mod filters;
+mod losses;
+pub mod words;
+
+pub use census::{Census, traces_kernel};
+pub use emptiness::without_trace;
+pub use files::missing_file;
+
+use crate::run::{Needs, Outcome};
+use ptframe_engine::{Decoding, Losses};
+use ptframe_perf_data::PerfData;
+
+pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
+    let (losses, census) = (decoding.losses(), Census::of(decoding.recording()));
+    let (mut warnings, is_lossy) = of_losses(decoding, &losses, &census);
+    let printed_nothing = needs.streams_to_output && decoding.wrote_nothing();
+    // A recording of ordinary samples needs no trace to be printed, nor one of last branches to be counted.
+    let uses_samples = if needs.streams_to_output { census.samples != 0 } else { census.has_branch_stacks };
+    let expects_trace = census.trace_type.is_some() || census.trace_starts != 0 || !uses_samples;
+    let no_trace = without_trace(decoding.recording(), &census).filter(|_| expects_trace);
+    let has_no_trace = no_trace.is_some();
+    let has_failed_to_trace = has_no_trace && (census.trace_type.is_some() || census.samples == 0);
+    let nothing_ran = emptiness::without_instructions(decoding, &losses);
+    let is_lossy = is_lossy || has_failed_to_trace || nothing_ran.is_some();
+    // Only the first reason for an empty result is of use.
+    let emptiness = no_trace
+        .or_else(|| filters::matching_nothing(decoding, &census))
+        .or(nothing_ran.filter(|_| warnings.is_empty()))
+        .or_else(|| (printed_nothing && !is_lossy).then(|| emptiness::without_samples(decoding, &census)));
+    warnings.extend(filters::without_effect(decoding).into_iter().filter(|_| !has_no_trace));
+    warnings.extend(emptiness);
+    Outcome { warnings, failed: !losses.failures.is_empty() || strict && is_lossy }
+}
+
+/// For a command that gives up, and may not have decoded everything.
+pub fn losses_so_far(decoding: &Decoding) -> Vec<String> {
+    of_losses(decoding, &decoding.losses(), &Census::of(decoding.recording())).0
+}
+
+/// The messages, and whether anything was lost.
+fn of_losses(decoding: &Decoding, losses: &Losses, census: &Census) -> (Vec<String>, bool) {
+    let damage = decoding.recording().perf_data().map_or(&[][..], PerfData::warnings);
+    let mut notes = decoding.session().notes();
+    notes.extend(losses.notes.iter().map(|note| words::one_line(note)));
+    let mut lost: Vec<_> = losses::summary(decoding.session(), losses, &mut notes).into_iter().collect();
+    lost.extend(census.dropped());
+    let is_lossy = !lost.is_empty() || damage.iter().any(|warning| warning.data_lost);
+    (damage.iter().map(ToString::to_string).chain(notes).chain(lost).collect(), is_lossy)
+}

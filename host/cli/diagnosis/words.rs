@@ -1,0 +1,67 @@
+//! Numbers and lists as messages give them.
+
+/// A summary stays short enough to be read.
+pub const MOST_LISTED: usize = 10;
+
+pub fn count(number: u64, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [("GiB", 30), ("MiB", 20), ("KiB", 10)];
+    match units.into_iter().find(|(_, shift)| bytes >> shift != 0) {
+        Some((unit, shift)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
+        None => count(bytes, "byte"),
+    }
+}
+
+/// Rounding never turns some into none or all.
+pub fn share(part: u64, whole: u64) -> String {
+    match (100.0 * part as f64 / whole.max(1) as f64).round() as u64 {
+        0 if part != 0 => "<1%".into(),
+        100.. if part < whole => ">99%".into(),
+        percent => format!("{}%", percent.min(100)),
+    }
+}
+
+/// As `--time` takes it.
+pub fn seconds(nanoseconds: u64) -> String {
+    format!("{}.{:09}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000)
+}
+
+/// A name from a recording must not pass for another line of a message.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, "?")
+}
+
+/// The first few items, with commas.
+pub fn some(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut items: Vec<_> = items.into_iter().take(MOST_LISTED + 1).map(|item| one_line(&item.to_string())).collect();
+    if let Some(extra) = items.get_mut(MOST_LISTED) {
+        *extra = "...".into();
+    }
+    items.join(", ")
+}
+
+/// The first few items, indented under a heading. `rest` says where the others are.
+pub fn list(heading: &str, items: &[String], rest: &str) -> String {
+    let mut text = heading.to_owned();
+    for item in items.iter().take(MOST_LISTED) {
+        text += &format!("\n  {}", item.replace('\n', "\n  "));
+    }
+    if items.len() > MOST_LISTED {
+        text += &format!("\n  and {} more; {rest}", items.len() - MOST_LISTED);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_near_the_ends_are_not_rounded_to_them() {
+        let shares = [0, 1, 380, 999, 1000, 2000].map(|part| share(part, 1000));
+        assert_eq!(shares, ["0%", "<1%", "38%", ">99%", "100%", "100%"]);
+    }
+}
