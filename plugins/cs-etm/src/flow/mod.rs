@@ -53,6 +53,8 @@ enum Last {
         id: BlockId,
         taken: bool,
     },
+    /// An edge that only waits for its time.
+    Step(u32),
     /// Any other run. If the edge is taken, it lacks its target.
     Run(Edge),
 }

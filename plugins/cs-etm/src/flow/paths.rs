@@ -25,7 +25,16 @@ struct Slot {
     space: u32,
     /// With `GIVEN` if an Address packet gave the end.
     state: u32,
-    step: u32,
+    /// The path's step or, where each edge needs a time of its own, the index of its first hop.
+    path: u32,
+}
+
+/// One edge of a path.
+#[derive(Clone, Copy)]
+pub struct Hop {
+    pub step: u32,
+    pub instructions: u32,
+    pub is_last: bool,
 }
 
 const GIVEN: u32 = 1 << 31;
@@ -34,16 +43,17 @@ const GIVEN: u32 = 1 << 31;
 pub struct Paths {
     slots: Vec<Slot>,
     count: usize,
+    pub hops: Vec<Hop>,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        Paths { slots: vec![Slot::default(); 1 << 10], count: 0 }
+        Paths { slots: vec![Slot::default(); 1 << 10], count: 0, hops: Vec::new() }
     }
 }
 
 impl Paths {
-    /// The step and the end of a path. `given` is the address that follows the atoms, if one does.
+    /// A path and its end. `given` is the address that follows the atoms, if one does.
     #[inline(always)]
     pub fn get(&self, key: Key, given: Option<Target>) -> Option<(u32, Target)> {
         let state = key.state | if given.is_some() { GIVEN } else { 0 };
@@ -54,7 +64,7 @@ impl Paths {
                 | given.map_or(0, |given| slot.end.0 ^ given.0)
                 | u64::from((slot.atoms ^ key.atoms) | (slot.space ^ key.space) | (slot.state ^ state));
             if difference == 0 {
-                return Some((slot.step, given.unwrap_or(slot.end)));
+                return Some((slot.path, given.unwrap_or(slot.end)));
             }
             if slot.atoms == 0 {
                 return None;
@@ -64,10 +74,15 @@ impl Paths {
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= MOST_SLOTS / 2
+        self.count >= MOST_SLOTS / 2 || self.hops.len() >= 4 * MOST_SLOTS
     }
 
-    pub fn insert(&mut self, key: Key, end: Target, is_given: bool, step: u32) {
+    pub fn add_hops(&mut self, hops: &[Hop]) -> u32 {
+        self.hops.extend_from_slice(hops);
+        (self.hops.len() - hops.len()) as u32
+    }
+
+    pub fn insert(&mut self, key: Key, end: Target, is_given: bool, path: u32) {
         // A fuller table costs mispredicted probes, and a sparser one cache misses.
         if self.count >= self.slots.len() / 3 && self.slots.len() < MOST_SLOTS {
             let larger = vec![Slot::default(); self.slots.len() * 2];
@@ -75,7 +90,7 @@ impl Paths {
             old.into_iter().filter(|slot| slot.atoms != 0).for_each(|slot| self.place(slot));
         }
         let Key { start, atoms, space, state } = key;
-        self.place(Slot { start, end, atoms, space, state: state | if is_given { GIVEN } else { 0 }, step });
+        self.place(Slot { start, end, atoms, space, state: state | if is_given { GIVEN } else { 0 }, path });
         self.count += 1;
     }
 

@@ -121,7 +121,7 @@ impl Flow<'_, '_> {
     /// The run that is held back, with `end` for its target.
     pub(super) fn last_edge(&self) -> Option<Edge> {
         match self.last {
-            Last::Break | Last::Reported => None,
+            Last::Break | Last::Reported | Last::Step(_) => None,
             Last::Block { id, taken } => {
                 let edge = self.cache.blocks[id].edge_not_taken();
                 Some(Edge { flags: edge.flags | if taken { branch::TAKEN } else { 0 }, ..edge })
@@ -134,6 +134,7 @@ impl Flow<'_, '_> {
     pub(super) fn report_last(&mut self, place: Place) {
         match std::mem::replace(&mut self.last, Last::Reported) {
             Last::Reported => {}
+            Last::Step(step) => self.out.step(step),
             Last::Break => {
                 // It has no source, so it belongs to the thread that starts.
                 self.out.enter(&self.core.scope);

@@ -4,7 +4,7 @@
 use ptframe_sdk::{Exit, Place};
 
 use super::code;
-use super::paths::Key;
+use super::paths::{Hop, Key};
 use super::{Flow, Last};
 use crate::isa::{Isa, Mode};
 use crate::packets::Target;
@@ -17,7 +17,7 @@ impl Flow<'_, '_> {
     /// A group counts only if another atom follows it, since anything else may change how its last run ends.
     #[inline]
     pub fn follow_paths(&mut self, history: &mut History, bytes: &[u8], limit: usize) -> usize {
-        let needs_every_edge = self.unit.speculation_depth != 0 || self.unit.return_stack || self.out.is_dated();
+        let needs_every_edge = self.unit.speculation_depth != 0 || self.unit.return_stack;
         if needs_every_edge || Group::read(bytes, limit).is_none() {
             return 0;
         }
@@ -26,43 +26,72 @@ impl Flow<'_, '_> {
         if self.cache.blocks[first].shape.exit == Exit::NoCode {
             return 0;
         }
+        let key = Key { start, atoms: 0, space: place.space, state: state(place) };
+        if self.out.is_dated() {
+            return self.follow_groups::<true>(key, history, bytes, limit);
+        }
         self.arrive(place);
-        self.follow_groups(Key { start, atoms: 0, space: place.space, state: state(place) }, history, bytes, limit)
+        self.follow_groups::<false>(key, history, bytes, limit)
     }
 
     #[inline(never)]
-    fn follow_groups(&mut self, mut key: Key, shared_history: &mut History, bytes: &[u8], limit: usize) -> usize {
+    fn follow_groups<const DATED: bool>(
+        &mut self,
+        mut key: Key,
+        shared_history: &mut History,
+        bytes: &[u8],
+        limit: usize,
+    ) -> usize {
         let (mut history, mut at) = (*shared_history, 0);
         while let Some(group) = Group::read(&bytes[at..], limit - at) {
             key.atoms = group.atoms;
             if let Some((form, payload)) = group.address {
                 let given = history.expand(form, payload);
-                let Some(end) = self.follow_group(key, Some(given)) else { break };
+                let Some(end) = self.follow_group::<DATED>(key, Some(given)) else { break };
                 history.push(given);
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group(key, None) else { break };
+                let Some(end) = self.follow_group::<DATED>(key, None) else { break };
                 key.start = end;
             }
             at += group.length;
         }
-        (*shared_history, self.last, self.next) = (history, Last::Reported, Some(key.start));
+        (*shared_history, self.next) = (history, Some(key.start));
         at
     }
 
     #[inline(always)]
-    fn follow_group(&mut self, key: Key, given: Option<Target>) -> Option<Target> {
-        let Some((step, end)) = self.cache.paths.get(key, given) else { return self.learn_group(key, given) };
-        self.out.host.step(step);
+    fn follow_group<const DATED: bool>(&mut self, key: Key, given: Option<Target>) -> Option<Target> {
+        let (path, end) = self.cache.paths.get(key, given).or_else(|| self.learn_group(key, given))?;
+        if !DATED {
+            self.out.host.step(path);
+            return Some(end);
+        }
+        for index in path as usize.. {
+            let hop = self.cache.paths.hops[index];
+            self.out.ran(hop.instructions);
+            if let Last::Step(step) = self.last {
+                self.out.step(step);
+            } else if let Some(place) = self.place_of(key.start) {
+                self.arrive(place);
+            }
+            self.last = Last::Step(hop.step);
+            if hop.is_last {
+                break;
+            }
+        }
         Some(end)
     }
 
-    /// Walks a group and reports it, unless it needs more than plain edges in one space.
+    /// Walks a group and remembers it, unless it needs more than plain edges in one space.
     #[cold]
-    fn learn_group(&mut self, key: Key, given: Option<Target>) -> Option<Target> {
+    fn learn_group(&mut self, key: Key, given: Option<Target>) -> Option<(u32, Target)> {
+        if self.cache.paths.is_full() {
+            return None;
+        }
         let packets = key.atoms.to_le_bytes().into_iter().take_while(|&header| header != 0);
         let mut outcomes = packets.flat_map(|header| atoms(header).iter()).peekable();
-        let (mut steps, mut count, mut end) = ([0; 4 * 24], 0, key.start);
+        let (mut hops, mut end) = (Vec::with_capacity(16), key.start);
         let start = self.place_of(key.start)?;
         let mut id = self.cache.blocks.at(start);
         while let Some(outcome) = outcomes.next() {
@@ -78,17 +107,16 @@ impl Flow<'_, '_> {
             };
             let place = self.place_of(end).filter(|place| place.space == key.space)?;
             let link = self.link(id, taken, place);
-            (steps[count], count, id) = (link.step, count + 1, link.to);
+            hops.push(Hop { step: link.step, instructions: shape.instructions, is_last: outcomes.peek().is_none() });
+            id = link.to;
         }
-        let steps = &steps[..count];
-        if self.cache.paths.is_full() {
-            steps.iter().for_each(|&step| self.out.host.step(step));
-        } else {
-            let step = if let [only] = steps { *only } else { self.out.host.define_path(steps) };
-            self.cache.paths.insert(key, end, given.is_some(), step);
-            self.out.host.step(step);
-        }
-        Some(end)
+        let path = match hops[..] {
+            _ if self.out.is_dated() => self.cache.paths.add_hops(&hops),
+            [only] => only.step,
+            _ => self.out.host.define_path(&hops.iter().map(|hop| hop.step).collect::<Vec<_>>()),
+        };
+        self.cache.paths.insert(key, end, given.is_some(), path);
+        Some((path, end))
     }
 }
 

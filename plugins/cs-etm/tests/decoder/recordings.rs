@@ -174,3 +174,18 @@ fn padding_of_one_buffer_is_not_taken_for_the_start_of_the_next() {
         .record(AuxRecord::AUX, 0, [size, size, UNFORMATTED]);
     assert_eq!(recording.lines(), [&ONE_LAP[..], &["end jcc 1008 => 0"], &ONE_LAP].concat());
 }
+
+#[test]
+fn the_fast_path_gives_the_times_that_single_atoms_do() {
+    let trace = (1..500).fold(etm4().sync().trace_on().address_in(TOP, EL0.id(5)), |trace, lap| {
+        let trace = trace.atoms(&"E".repeat(lap % 50)).atoms("NEE").address(TOP).atoms("ENEE").address(TOP).atoms("E");
+        match lap % 7 {
+            0 => trace.context(EL0.id(lap as u32)),
+            1 | 4 => trace.timestamp(lap as u64 * 20),
+            _ => trace,
+        }
+    });
+    let reports = |config| perf(&[cpu(0, config)]).timed().aux(0, UNFORMATTED, &trace).reports();
+    const RETURN_STACK: u64 = 1 << 12;
+    assert!(reports(CONTEXT_IDS) == reports(CONTEXT_IDS | RETURN_STACK));
+}
