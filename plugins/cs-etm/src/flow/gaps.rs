@@ -84,10 +84,12 @@ impl Flow<'_, '_> {
             self.arrive(place);
             self.out.edge(&code::cut_short(edge));
         } else {
+            let idle_since = self.idle_since;
             if matches!(self.last, Last::Break) {
                 self.last = Last::Reported;
             }
             self.arrive(place);
+            self.idle_since = idle_since;
         }
         self.break_flow();
         self.report_error(error::NO_CODE, place.space, edge.end, "");
@@ -97,7 +99,9 @@ impl Flow<'_, '_> {
         self.close_gap();
         let event = Event::new(event::ERROR, [kind, self.offset, 0]);
         self.out.event(Event { space, address, data: Text::of(message), ..event });
-        self.gap = Some(Gap { kind, space, address, start: self.offset, behind_branch: None });
+        // The packets that led from one missing address to the next are lost with it.
+        let start = self.idle_since.filter(|_| kind == error::NO_CODE).unwrap_or(self.offset);
+        self.gap = Some(Gap { kind, space, address, start, behind_branch: None });
     }
 
     /// Counts the trace from here as skipped, without an error.
@@ -109,9 +113,9 @@ impl Flow<'_, '_> {
 
     #[inline]
     pub fn close_gap(&mut self) {
-        if let Some(Gap { kind, space, address, start, .. }) = self.gap.take()
-            && self.offset > start
-        {
+        let Some(Gap { kind, space, address, start, .. }) = self.gap.take() else { return };
+        self.idle_since = Some(self.offset);
+        if self.offset > start {
             self.out.event(Event { space, address, ..Event::new(event::SKIPPED, [kind, self.offset - start, 0]) });
         }
     }

@@ -75,6 +75,8 @@ pub struct Flow<'a, 'h> {
     returns: ReturnStack,
     stride: Stride,
     gap: Option<Gap>,
+    /// Where the last gap ended, if nothing has run since.
+    idle_since: Option<u64>,
     /// Events that happened after the run that is held back.
     deferred: Vec<Event<'static>>,
 }
@@ -95,6 +97,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             returns: ReturnStack::default(),
             stride: Stride::default(),
             gap: None,
+            idle_since: None,
             deferred: Vec::new(),
         }
     }
@@ -118,6 +121,9 @@ impl<'a, 'h> Flow<'a, 'h> {
     /// perf has no sample for a stream's last branch, because no run follows it. Its instructions still count.
     pub fn end_stream(&mut self) {
         self.end_stride();
+        if self.layout.reports_last_branch && self.last_edge().is_some_and(|edge| edge.is_taken()) {
+            self.end_trace();
+        }
         if let Some(edge) = self.last_edge().filter(|edge| edge.instructions != 0) {
             self.out.edge(&code::cut_short(edge));
         }
@@ -142,7 +148,8 @@ impl<'a, 'h> Flow<'a, 'h> {
 
     /// Forgets all but what the seam says.
     pub fn start_at(&mut self, seam: &Seam) {
-        (self.core, self.last, self.gap) = (Core::default(), Last::Break, None);
+        (self.core, self.last) = (Core::default(), Last::Break);
+        (self.gap, self.idle_since) = (None, Some(self.offset));
         self.out.timeline(|timeline| *timeline = timeline::Timeline::starting(seam.time));
         for &element in seam.elements.iter().filter(|element| !matches!(element, Element::Cycles(_))) {
             self.apply(element);

@@ -161,6 +161,7 @@ impl Flow<'_, '_> {
         }
         self.out.enter(&self.core.scope);
         self.report_deferred();
+        self.idle_since = None;
     }
 
     /// Takes a run that is no whole block. Returns false if its code is missing.

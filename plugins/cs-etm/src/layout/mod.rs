@@ -82,6 +82,8 @@ pub struct Layout {
     pub host_level: u8,
     /// Whether level 0 may be a guest's or the host's, so that the level above it must be remembered.
     pub tracks_outer_level: bool,
+    /// Whether a stream's last branch is a sample. perf has none for it, and simpleperf has.
+    pub reports_last_branch: bool,
     pub description: Description,
     /// For the user.
     pub notes: Vec<String>,
@@ -110,6 +112,7 @@ impl Layout {
             timing: Timing::Untimed,
             host_level: NO_LEVEL,
             tracks_outer_level: false,
+            reports_last_branch: false,
             description: Description::default(),
             notes: Vec::new(),
             in_buffer_order: OnceLock::new(),

@@ -27,6 +27,8 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
     };
     layout.tracks_outer_level =
         layout.host_level != 1 && attr.flags & Attr::EXCLUDE_KERNEL == 0 && layout.units[0].protocol.is_etm4_family();
+    // Only simpleperf gives its buffers the thread 0.
+    layout.reports_last_branch = input.buffers.iter().all(|buffer| buffer.tid == 0);
     layout.description.attr = attr_index.map_or(NONE, |index| index as u32);
     layout.description.flags = match layout.timing {
         Timing::Untimed => 0,

@@ -187,3 +187,13 @@ fn exception_beyond_a_branch_without_an_atom_shows_that_the_code_is_wrong() {
     assert_eq!(recording.lines(), [BEGIN, "mismatch at 1000", BEGIN]);
     assert_eq!(recording.instructions(), 3);
 }
+
+#[test]
+fn trace_without_any_code_is_all_skipped() {
+    let trace = (0..20).fold(start(0x5000).atoms("E"), |trace, lap| trace.address(0x5_0000 << lap).atoms("EN"));
+    let skipped = |report: &Report| match report {
+        Report::Event { kind: event::SKIPPED, values: [error::NO_CODE, bytes, _], .. } => *bytes as usize,
+        _ => 0,
+    };
+    assert_eq!(raw(&[], &trace).reports().iter().map(skipped).sum::<usize>(), trace.len());
+}

@@ -92,6 +92,7 @@ pub struct Recording {
     pub options: Vec<(&'static str, &'static str)>,
     pub properties: Vec<(&'static str, &'static str)>,
     pub wants: u32,
+    pub is_simpleperf: bool,
 }
 
 /// A raw trace.
@@ -129,7 +130,13 @@ impl Recording {
     }
 
     pub fn open<T>(&self, then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
-        let tid = if self.info.is_empty() { -1 } else { 7 };
+        let tid = if self.info.is_empty() {
+            -1
+        } else if self.is_simpleperf {
+            0
+        } else {
+            7
+        };
         let buffers = self.buffers.iter().map(|(cpu, offset, bytes)| Buffer {
             offset: *offset,
             queue: (*cpu).max(0) as u32,
