@@ -1,1 +1,32 @@
 //! Call trees, and the reports, flame graphs and timelines made from them.
+//!
+//! `walk` runs the trace through the threads' call stacks and applies the filter. Four listeners follow it:
+//!
+//! | Listener | Keeps | Written as |
+//! |---|---|---|
+//! | [`Profile`] | the cost of each call path | tables, JSON, folded stacks, a page |
+//! | [`Latency`] | how long one function's calls took | text, JSON |
+//! | [`Endings`] | each thread's last calls and final stack | text, JSON |
+//! | `perfetto` | only the open calls | a timeline, as it goes |
+
+mod cost;
+mod endings;
+mod folded;
+mod html;
+pub mod json;
+mod latency;
+mod names;
+mod perfetto;
+mod profile;
+pub mod text;
+mod walk;
+
+pub use cost::{Cost, Weight};
+pub use endings::Endings;
+pub use folded::write_folded;
+pub use html::write_html;
+pub use latency::Latency;
+pub use names::{Function, UnknownFunction};
+pub use perfetto::{TimelineOptions, write_perfetto};
+pub use profile::{Profile, Pruning, Row, Sort};
+pub use walk::{WANTS, is_timed};

@@ -1,8 +1,11 @@
 //! The export formats that are made from call stacks.
 
-use anyhow::{Result, bail};
+use crate::commands::report::{WeightName, require_trace, weight};
+use anyhow::{Result, bail, ensure};
 use ptframe_engine::Decoding;
+use ptframe_report::{Profile, TimelineOptions, WANTS, Weight, write_folded, write_html, write_perfetto};
 use std::io::Write;
+use std::num::NonZeroUsize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StackFormat {
@@ -12,15 +15,103 @@ pub enum StackFormat {
 }
 
 #[derive(clap::Args)]
-pub struct StackArguments {}
+#[command(next_help_heading = "Flame graphs and timelines")]
+pub struct StackArguments {
+    /// What widths stand for [default: instructions; for perfetto, time if the trace has it]
+    #[arg(long, value_enum, ignore_case = true)]
+    weight: Option<WeightName>,
+    /// For folded: end the names of guessed frames with " ?"
+    #[arg(long)]
+    mark_guesses: bool,
+    /// For perfetto: keep only the N outermost frames
+    #[arg(long, value_name = "N")]
+    max_depth: Option<NonZeroUsize>,
+    /// For perfetto: leave out calls shorter than this, as in 500ns, 10us or 1.5ms, or in instructions without time
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    min_duration: Option<Duration>,
+    /// For perfetto: leave out inlined frames
+    #[arg(long)]
+    no_inline: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Duration {
+    Nanoseconds(u64),
+    /// In the unit of the timeline's clock.
+    Plain(u64),
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a number with ns, us, ms or s, or a whole number without a unit";
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let size = match unit {
+        "" => return number.parse().map(Duration::Plain).map_err(|_| EXPECTED),
+        "ns" => 1.0,
+        "us" | "µs" | "μs" => 1e3,
+        "ms" => 1e6,
+        "s" => 1e9,
+        _ => return Err(EXPECTED),
+    };
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0).ok_or(EXPECTED)?;
+    Ok(Duration::Nanoseconds((number * size).round() as u64))
+}
 
 impl StackArguments {
     /// What `format` needs from the decoder: bits from `ptframe_sdk::wants`.
     pub fn wants(&self, _format: StackFormat) -> u32 {
-        0
+        WANTS
     }
 
-    pub fn write(&self, _format: StackFormat, _decoding: &Decoding, _out: &mut (dyn Write + Send)) -> Result<()> {
-        bail!("this format is not implemented")
+    pub fn write(&self, format: StackFormat, decoding: &Decoding, out: &mut (dyn Write + Send)) -> Result<()> {
+        self.check(Some(format))?;
+        require_trace(decoding)?;
+        let default = if format == StackFormat::Perfetto { Weight::Time } else { Weight::Instructions };
+        let weight = weight(self.weight, default, decoding)?;
+        match format {
+            StackFormat::Html => write_html(&Profile::of(decoding)?, weight, out)?,
+            StackFormat::Folded => write_folded(&Profile::of(decoding)?, weight, self.mark_guesses, out)?,
+            StackFormat::Perfetto => write_perfetto(decoding, self.timeline(weight)?, out)?,
+        }
+        Ok(())
+    }
+
+    /// Refuses an option that would have no effect. `format` is `None` for a format that is not made from stacks.
+    pub fn check(&self, format: Option<StackFormat>) -> Result<()> {
+        let is_timeline = format == Some(StackFormat::Perfetto);
+        for (option, given, applies, formats) in [
+            ("--weight", self.weight.is_some(), format.is_some(), "html, folded and perfetto"),
+            ("--mark-guesses", self.mark_guesses, format == Some(StackFormat::Folded), "folded"),
+            ("--max-depth", self.max_depth.is_some(), is_timeline, "perfetto"),
+            ("--min-duration", self.min_duration.is_some(), is_timeline, "perfetto"),
+            ("--no-inline", self.no_inline, is_timeline, "perfetto"),
+        ] {
+            ensure!(applies || !given, "{option} applies only to --format {formats}");
+        }
+        Ok(())
+    }
+
+    fn timeline(&self, clock: Weight) -> Result<TimelineOptions> {
+        let min_duration = match self.min_duration {
+            Some(Duration::Nanoseconds(_)) if clock == Weight::Instructions => {
+                bail!("this timeline's clock is instructions, so give --min-duration as a number of them, with no unit")
+            }
+            Some(Duration::Nanoseconds(length) | Duration::Plain(length)) => length,
+            None => 0,
+        };
+        let max_depth = self.max_depth.map_or(usize::MAX, usize::from);
+        Ok(TimelineOptions { clock, max_depth, min_duration, inlines: !self.no_inline })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_may_have_a_unit() {
+        assert_eq!(duration(" 1.5 MS"), Ok(Duration::Nanoseconds(1_500_000)));
+        assert_eq!(duration("200"), Ok(Duration::Plain(200)));
+        assert!(["-1us", "us", "1.5", "3 days"].iter().all(|text| duration(text).is_err()));
     }
 }

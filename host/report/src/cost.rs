@@ -1,0 +1,58 @@
+//! The two things that running code costs.
+
+use serde::Serialize;
+use std::ops::{Add, AddAssign, Sub};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Weight {
+    Instructions,
+    Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub instructions: u64,
+    pub nanoseconds: u64,
+}
+
+impl Cost {
+    pub fn by(self, weight: Weight) -> u64 {
+        match weight {
+            Weight::Instructions => self.instructions,
+            Weight::Time => self.nanoseconds,
+        }
+    }
+}
+
+impl Add for Cost {
+    type Output = Cost;
+
+    /// A damaged trace can hold any time.
+    #[inline]
+    fn add(self, other: Cost) -> Cost {
+        Cost {
+            instructions: self.instructions + other.instructions,
+            nanoseconds: self.nanoseconds.saturating_add(other.nanoseconds),
+        }
+    }
+}
+
+impl AddAssign for Cost {
+    #[inline]
+    fn add_assign(&mut self, other: Cost) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Cost {
+    type Output = Cost;
+
+    #[inline]
+    fn sub(self, earlier: Cost) -> Cost {
+        Cost {
+            instructions: self.instructions - earlier.instructions,
+            nanoseconds: self.nanoseconds.saturating_sub(earlier.nanoseconds),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Folded stacks: a line `comm;root;...;leaf COUNT` for each call path that has a cost of its own.
+
+use crate::{Profile, Weight};
+use ptframe_perf_data::text::escape;
+use std::io::{self, Write};
+
+const BUFFER: usize = 256 << 10;
+
+/// With `mark_guesses`, guessed frames end in ` ?`.
+pub fn write_folded(profile: &Profile, weight: Weight, mark_guesses: bool, out: &mut dyn Write) -> io::Result<()> {
+    let names: Vec<Vec<u8>> = profile.functions.iter().map(|function| frame_name(&function.name)).collect();
+    // The text of the current path, and its length up to each depth.
+    let (mut path, mut lengths) = (Vec::new(), vec![0]);
+    let mut text = Vec::with_capacity(BUFFER);
+    for node in &profile.nodes[1..] {
+        lengths.truncate(node.depth as usize);
+        path.truncate(lengths[lengths.len() - 1]);
+        if node.depth > 1 {
+            path.push(b';');
+        }
+        path.extend_from_slice(&names[node.function as usize]);
+        if mark_guesses && node.guessed {
+            path.extend_from_slice(b" ?");
+        }
+        lengths.push(path.len());
+        if node.own.by(weight) != 0 {
+            text.extend_from_slice(&path);
+            writeln!(text, " {}", node.own.by(weight))?;
+        }
+        if text.len() >= BUFFER {
+            out.write_all(&text)?;
+            text.clear();
+        }
+    }
+    out.write_all(&text)
+}
+
+/// The format has no quoting, so a name loses whatever a reader would take for syntax.
+fn frame_name(name: &str) -> Vec<u8> {
+    let mut name = name.trim().replace(';', ":").replace(['\t', '\u{2028}', '\u{2029}'], " ");
+    // A line that ends in two numbers is read as a difference between two profiles.
+    if let Some((head, tail)) = name.rsplit_once(' ')
+        && tail.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    {
+        name = format!("{head}_{tail}");
+    }
+    let mut text = Vec::new();
+    escape(&mut text, if name.is_empty() { b"[unnamed]" } else { name.as_bytes() });
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_add_a_frame_a_line_or_a_count() {
+        assert_eq!(frame_name("Ljava/lang/String;::length"), b"Ljava/lang/String:::length");
+        assert_eq!(frame_name("a 1\nb"), b"a 1\\x0ab");
+        assert_eq!(frame_name("stub 12"), b"stub_12");
+        assert_eq!(frame_name(" "), b"[unnamed]");
+    }
+}

@@ -1,0 +1,105 @@
+//! The reports as JSON. Trees are flat lists with depths, because parsers limit nesting.
+
+use crate::latency::{HISTOGRAM_BINS, PERCENTILES, SlowCall};
+use crate::text::time_range;
+use crate::{Endings, Latency, Profile, Row, Weight};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::io::{self, Write};
+
+#[derive(Serialize)]
+struct Costs<'a> {
+    instructions: u64,
+    time_ns: Option<u64>,
+    threads: u64,
+    gaps: u64,
+    #[serde(flatten)]
+    rows: std::collections::BTreeMap<&'a str, Vec<JsonRow<'a>>>,
+}
+
+#[derive(Serialize)]
+struct JsonRow<'a> {
+    name: &'a str,
+    /// `None` for the name of a thread.
+    binary: Option<&'a str>,
+    depth: u32,
+    own_instructions: u64,
+    total_instructions: u64,
+    own_time_ns: Option<u64>,
+    total_time_ns: Option<u64>,
+    calls: u64,
+    guessed: bool,
+}
+
+/// The profile's totals, and `rows` under `key`.
+pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+    let time = |nanoseconds| profile.timed.then_some(nanoseconds);
+    let rows = rows.iter().map(|row| JsonRow {
+        name: &row.function.name,
+        binary: Some(&*row.function.binary).filter(|binary| !binary.is_empty()),
+        depth: row.depth,
+        own_instructions: row.own.instructions,
+        total_instructions: row.total.instructions,
+        own_time_ns: time(row.own.nanoseconds),
+        total_time_ns: time(row.total.nanoseconds),
+        calls: row.calls,
+        guessed: row.guessed,
+    });
+    let (total, rows) = (profile.total(), [(key, rows.collect())].into());
+    let Profile { threads, gaps, .. } = *profile;
+    write(&Costs { instructions: total.instructions, time_ns: time(total.nanoseconds), threads, gaps, rows }, out)
+}
+
+pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
+    let values = &latency.distribution;
+    let percentiles = PERCENTILES.map(|(name, per_mille)| (name, json!(values.per_mille(per_mille))));
+    let summary = [("min", json!(values.smallest())), ("mean", json!(values.mean()))].into_iter().chain(percentiles);
+    let summary: Map<String, Value> = summary.map(|(name, value)| (name.into(), value)).collect();
+    let bins = values.histogram(HISTOGRAM_BINS).into_iter();
+    let histogram: Value =
+        bins.map(|(bin, calls)| json!({"from": bin.start(), "to": bin.end(), "calls": calls})).collect();
+    let time = |nanoseconds: u64| latency.timed.then_some(nanoseconds);
+    let slow_call = |call: &SlowCall| {
+        json!({
+            "pid": call.thread.pid,
+            "tid": call.thread.tid,
+            "comm": call.thread.comm,
+            "latency_ns": time(call.end - call.start),
+            "running_ns": time(call.running),
+            "start_ns": time(call.start),
+            "end_ns": time(call.end),
+            "time": latency.timed.then(|| time_range(call.start, call.end)),
+            "instructions": call.instructions,
+            "after_instruction": call.first_instruction,
+            "has_gap": call.has_gap,
+            "caller": call.caller,
+        })
+    };
+    let report = json!({
+        "functions": latency.functions,
+        "unit": if latency.weight == Weight::Time { "ns" } else { "instructions" },
+        "calls": values.count(),
+        "incomplete_calls": latency.incomplete,
+        "gaps": latency.gaps,
+        "latency": (values.count() != 0).then_some(summary),
+        "histogram": histogram,
+        "slowest": latency.slowest.iter().map(slow_call).collect::<Value>(),
+    });
+    write(&report, out)
+}
+
+pub fn endings(endings: &Endings, out: &mut dyn Write) -> io::Result<()> {
+    write(endings, out)
+}
+
+fn write(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    let text = serde_json::to_string_pretty(report)?;
+    // JSON allows DEL and the C1 controls in a string, but a terminal would obey them.
+    for part in text.split_inclusive(|character| ('\x7f'..='\u{9f}').contains(&character)) {
+        match part.char_indices().next_back() {
+            Some((at, last @ '\x7f'..='\u{9f}')) => write!(out, "{}\\u{:04x}", &part[..at], u32::from(last))?,
+            _ => out.write_all(part.as_bytes())?,
+        }
+    }
+    writeln!(out)
+}

@@ -1,0 +1,214 @@
+//! How long the calls of one function took.
+
+mod distribution;
+
+use crate::names::Thread;
+use crate::walk::{self, Listener, Shown, is_timed, nanoseconds_in, of_thread};
+use crate::{Function, UnknownFunction, Weight};
+use distribution::Distribution;
+use ptframe_engine::{Actor, ActorId, At, Decoding};
+use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Now, Observer, ThreadId};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::io;
+
+/// The name and share in a thousand of each percentile that is shown.
+pub(crate) const PERCENTILES: [(&str, u64); 5] =
+    [("p50", 500), ("p90", 900), ("p99", 990), ("p99.9", 999), ("max", 1000)];
+pub(crate) const HISTOGRAM_BINS: usize = 16;
+
+pub struct Latency {
+    /// Several binaries may have a function of the name.
+    pub(crate) functions: Vec<Function>,
+    pub(crate) weight: Weight,
+    pub(crate) timed: bool,
+    pub(crate) distribution: Distribution,
+    /// Calls whose start or end the trace, or the filter, does not show.
+    pub(crate) incomplete: u64,
+    pub(crate) slowest: Vec<SlowCall>,
+    pub(crate) gaps: u64,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SlowCall {
+    /// In nanoseconds, or 0 without time.
+    pub start: u64,
+    pub end: u64,
+    pub thread: Thread,
+    /// How many instructions the thread had run before.
+    pub first_instruction: u64,
+    pub instructions: u64,
+    /// The nanoseconds in traced code.
+    pub running: u64,
+    pub has_gap: bool,
+    pub caller: Option<Function>,
+}
+
+impl Latency {
+    /// Measures in `weight`, and keeps the `keep` slowest calls.
+    pub fn of(
+        decoding: &Decoding,
+        name: &str,
+        weight: Weight,
+        keep: usize,
+    ) -> io::Result<Result<Latency, UnknownFunction>> {
+        let (is_named, actors, shown, threads, distribution, slowest, seen) = Default::default();
+        let mut timer = Timer {
+            decoding,
+            name,
+            weight,
+            keep,
+            is_named,
+            actors,
+            shown,
+            threads,
+            distribution,
+            slowest,
+            seen,
+            incomplete: 0,
+        };
+        let stacks = walk::walk(decoding, &mut timer)?;
+        if timer.seen.is_empty() {
+            let known: Vec<Function> = stacks.functions().all().iter().map(Function::of).collect();
+            return Ok(Err(UnknownFunction::new(name, known.iter())));
+        }
+        Ok(Ok(Latency {
+            functions: timer.seen.into_iter().collect(),
+            weight,
+            timed: is_timed(decoding),
+            distribution: timer.distribution,
+            incomplete: timer.incomplete,
+            slowest: timer.slowest.into_sorted_vec().into_iter().map(|(_, call)| call).collect(),
+            gaps: decoding.losses().errors(),
+        }))
+    }
+}
+
+struct OpenCall {
+    depth: usize,
+    start: Now,
+    /// The trace and the filter show its start.
+    has_start: bool,
+    gaps_before: u64,
+}
+
+#[derive(Default)]
+struct ThreadCalls {
+    open: Vec<OpenCall>,
+    gaps: u64,
+    /// How many of `open`, from the outermost, have run while the filter showed the thread.
+    shown: usize,
+}
+
+struct Timer<'t> {
+    decoding: &'t Decoding<'t>,
+    name: &'t str,
+    weight: Weight,
+    keep: usize,
+    /// By function, for those that have been entered.
+    is_named: Vec<Option<bool>>,
+    seen: BTreeSet<Function>,
+    actors: FxHashMap<ActorId, Thread>,
+    shown: Shown,
+    threads: Vec<ThreadCalls>,
+    distribution: Distribution,
+    incomplete: u64,
+    /// The fastest of them is on top.
+    slowest: BinaryHeap<(Reverse<u64>, SlowCall)>,
+}
+
+impl Timer<'_> {
+    #[cold]
+    fn learn(&mut self, change: &Change<()>, id: FunctionId) -> bool {
+        let function = Function::of(change.functions.get(id));
+        let is_named = function.is_called(self.name);
+        self.seen.extend(is_named.then_some(function));
+        self.is_named.resize(change.functions.all().len(), None);
+        *self.is_named[id.0 as usize].insert(is_named)
+    }
+
+    fn measure(&mut self, call: &OpenCall, change: &Change<()>, has_gap: bool) {
+        let (timing, now) = (self.decoding.timing(), change.now);
+        let nanoseconds = |ticks| if is_timed(self.decoding) { timing.nanoseconds(ticks) } else { 0 };
+        let start = nanoseconds(call.start.time);
+        let (end, instructions) = (nanoseconds(now.time).max(start), now.instructions - call.start.instructions);
+        let latency = match self.weight {
+            Weight::Instructions => instructions,
+            // It began before the first timestamp.
+            Weight::Time if start == 0 => return self.incomplete += 1,
+            Weight::Time => end - start,
+        };
+        self.distribution.add(latency);
+        let is_full = self.slowest.len() >= self.keep;
+        if is_full && self.slowest.peek().is_none_or(|(fastest, call)| (latency, call.start) <= (fastest.0, start)) {
+            return;
+        }
+        let call = SlowCall {
+            start,
+            end,
+            thread: self.actors[&now.actor].clone(),
+            first_instruction: call.start.instructions,
+            instructions,
+            running: nanoseconds_in(self.decoding, now.busy.wrapping_sub(call.start.busy)).min(end - start),
+            has_gap,
+            caller: change.callers.last().map(|caller| Function::of(change.functions.get(caller.function))),
+        };
+        self.slowest.push((Reverse(latency), call));
+        if is_full {
+            self.slowest.pop();
+        }
+    }
+}
+
+impl Observer for Timer<'_> {
+    type Data = ();
+
+    #[inline]
+    fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
+        let known = self.is_named.get(function.0 as usize).copied().flatten();
+        if !known.unwrap_or_else(|| self.learn(&change, function)) || entry == Entry::Resumed {
+            return;
+        }
+        let (thread, depth) = (of_thread(&mut self.threads, change.now.thread), change.callers.len());
+        // Tail calls that come back to the function are still the same call.
+        if thread.open.last().is_none_or(|call| call.depth != depth) {
+            let has_start = entry.is_call() && self.shown.target;
+            thread.open.push(OpenCall { depth, start: *change.now, has_start, gaps_before: thread.gaps });
+            if self.shown.target {
+                thread.shown = thread.open.len();
+            }
+        }
+    }
+
+    /// A call lasts until its caller goes on, so through any tail calls.
+    #[inline]
+    fn leave(&mut self, change: Change<()>, _: Frame<()>, exit: Exit) {
+        let thread = of_thread(&mut self.threads, change.now.thread);
+        let Some(call) = thread.open.pop_if(|call| call.depth == change.callers.len() && exit != Exit::Jump) else {
+            return;
+        };
+        let (was_shown, has_gap) = (thread.shown > thread.open.len(), thread.gaps != call.gaps_before);
+        thread.shown = thread.shown.min(thread.open.len());
+        if call.has_start && self.shown.run && !exit.is_guessed() {
+            self.measure(&call, &change, has_gap);
+        } else if was_shown || self.shown.run && !exit.is_guessed() {
+            self.incomplete += 1;
+        }
+    }
+}
+
+impl Listener for Timer<'_> {
+    fn turn(&mut self, before: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
+        if let Some(now) = before.filter(|_| self.shown.run) {
+            let thread = of_thread(&mut self.threads, now.thread);
+            thread.shown = thread.open.len();
+        }
+        self.shown = shown;
+        self.actors.entry(id).or_insert_with(|| Thread::of(actor));
+    }
+
+    fn gap(&mut self, thread: Option<ThreadId>, _: &At, _: &'static str, _: bool) {
+        thread.inspect(|&thread| of_thread(&mut self.threads, thread).gaps += 1);
+    }
+}
