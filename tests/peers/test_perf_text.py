@@ -81,9 +81,16 @@ def test_cpp_names_from_libraries(hosted_program):
     assert_same_output(*commands(hosted_program("exceptions.cpp", "pt"), "--itrace=cr"))
 
 
-@pytest.mark.parametrize("options", BRANCHES + INSTRUCTIONS)
+@pytest.mark.parametrize("options", BRANCHES + INSTRUCTIONS[:-1])
 def test_etm_of_demo(programs, options):
     assert_same_output(*commands(programs(f"etm {ONE_SLICE} --packed-atoms", "demo"), options))
+
+
+@pytest.mark.parametrize("event", ["branches", "instructions"])
+def test_etm_of_demo_with_both_events(programs, event):
+    """perf prints a run's instructions before the branch that leads to it, so each event is compared alone."""
+    both = commands(programs(f"etm {ONE_SLICE} --packed-atoms", "demo"), INSTRUCTIONS[-1])
+    assert_same_output(*(piped(command, ["grep", f" {event}:u: "]) for command in both))
 
 
 @pytest.mark.parametrize("options", BRANCHES[:-1] + CALLS[:1] + ["--itrace=be -F ip,addr,insn,insnlen"])
