@@ -7,7 +7,7 @@ use crate::staging::{StagedFolder, cannot_write};
 use anyhow::{Context, Result};
 use ptframe_archive::Kind;
 use ptframe_engine::Source;
-use ptframe_session::{Binary, BinaryKind};
+use ptframe_session::{Binary, BinaryKind, MachineId};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -49,10 +49,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let left_behind = ptframe_archive::left_behind(&recording.session, &archived.recording.session);
     let is_file = |binary: &&Binary| matches!(binary.kind, BinaryKind::File | BinaryKind::Raw);
     let traces_kernel = diagnosis::traces_kernel(&recording);
-    let needed = recording
-        .session
-        .images()
-        .filter(|binary| is_file(binary) || traces_kernel && binary.kind == BinaryKind::Kernel);
+    // Where guests are known by their pids, the one that stands for all others is not needed.
+    let knows_guests = recording.session.kernel_files().any(|(machine, _)| machine.is_guest());
+    let is_kernel = |binary: &Binary| {
+        traces_kernel
+            && binary.kind == BinaryKind::Kernel
+            && !(knows_guests && binary.machine == MachineId::DEFAULT_GUEST)
+    };
+    let needed = recording.session.images().filter(|binary| is_file(binary) || is_kernel(binary));
     let missing: Vec<_> =
         needed.filter_map(|binary| Some(diagnosis::missing_file(binary, binary.bytes().err()?))).collect();
     let mut warnings = Vec::new();

@@ -81,8 +81,9 @@ impl Census {
             ));
         } else if self.lost_samples != 0 {
             let samples = count(self.lost_samples, "sample");
-            messages
-                .push(format!("{samples} were dropped while recording\n  sample less often, or give perf a larger -m"));
+            messages.push(format!(
+                "the kernel dropped {samples} while recording\n  sample less often, or give perf a larger -m"
+            ));
         }
         if self.partial_buffers != 0 && self.trace_bytes != 0 {
             messages.push(format!(

@@ -58,11 +58,11 @@ fn likely_causes(trace_type: Option<u32>, cpu_id: Option<&str>) -> String {
     }
 }
 
-/// For trace that was read without a loss, and yet shows nothing.
-pub fn without_instructions(decoding: &Decoding, losses: &Losses) -> Option<String> {
+/// For trace in which decoding could not start.
+pub fn without_sync_point(decoding: &Decoding, losses: &Losses) -> Option<String> {
     let instance = decoding.instance()?;
     let is_filtered = losses.trace_bytes == 0 && !decoding.streams().is_empty();
-    if is_filtered || decoding.with_catalog(|catalog| !catalog.edges().is_empty() || !catalog.actors().is_empty()) {
+    if is_filtered || decoding.with_catalog(|catalog| !catalog.edges().is_empty()) {
         return None;
     }
     let has_sync_point = (0..decoding.streams().len() as u32).any(|stream| instance.next_sync(stream, 0).is_some());
@@ -73,7 +73,7 @@ pub fn without_instructions(decoding: &Decoding, losses: &Losses) -> Option<Stri
     })
 }
 
-/// For a command that printed nothing, though nothing was lost.
+/// For a command that has nothing to show, though nothing was lost.
 pub fn without_samples(decoding: &Decoding, census: &Census) -> String {
     let filters = filters::described(decoding, census);
     let has_branches = decoding.with_catalog(|catalog| !catalog.edges().is_empty());

@@ -2,9 +2,9 @@
 
 use super::files;
 use super::words::{self, MOST_LISTED, count, one_line, share, size};
-use ptframe_engine::{Cause, Loss, Losses};
+use ptframe_engine::{Cause, Decoding, Loss, Losses};
 use ptframe_sdk::error;
-use ptframe_session::{BinaryKind, MissingCode, Session};
+use ptframe_session::{Binary, BinaryKind, MissingCode, Session};
 use std::cmp::Reverse;
 
 struct Entry {
@@ -16,12 +16,18 @@ struct Entry {
 }
 
 /// Takes out of `notes` those that the summary makes needless.
-pub fn summary(session: &Session, losses: &Losses, notes: &mut Vec<String>) -> Option<String> {
+pub fn summary(decoding: &Decoding, losses: &Losses, notes: &mut Vec<String>) -> Option<String> {
+    let session = decoding.session();
     let causes = losses.causes.iter().filter(|(_, loss)| loss.bytes != 0 || loss.errors != 0);
     let mut entries: Vec<_> = causes.map(|(cause, &loss)| entry(session, losses, cause, loss, notes)).collect();
     entries.sort_by_key(|entry| Reverse((entry.loss.bytes, entry.loss.errors)));
-    let (lost, whole) = (losses.lost_bytes(), losses.trace_bytes);
+    // Without any code, the packets that a decoder could still read have given nothing.
+    let lacks_all_code = losses.causes.keys().any(|cause| matches!(cause, Cause::MissingImage(_) | Cause::NoCode(_)))
+        && decoding.with_catalog(|catalog| catalog.edges().iter().all(|edge| edge.instructions == 0));
+    let lost = losses.lost_bytes();
+    let whole = if lacks_all_code { lost } else { losses.trace_bytes };
     let heading = match lost {
+        0 if lacks_all_code => "100% of the trace was not decoded".to_owned(),
         0 => "part of the trace is missing".to_owned(),
         _ => format!("{} of the trace was not decoded", share(lost, whole)),
     };
@@ -34,7 +40,7 @@ pub fn summary(session: &Session, losses: &Losses, notes: &mut Vec<String>) -> O
     let mut text = match &listed[..] {
         [] => return None,
         [only] => format!("{heading}: {}", only.what),
-        _ if lost == 0 => heading,
+        _ if lost == 0 || lacks_all_code => heading,
         _ => format!("{heading} ({} of {})", size(lost), size(whole)),
     };
     for entry in listed.iter().filter(|_| listed.len() > 1) {
@@ -85,7 +91,15 @@ fn entry(session: &Session, losses: &Losses, cause: &Cause, loss: Loss, notes: &
             match advised.into_iter().find(|missing| missing.to_string() == *clause).and_then(take_advice) {
                 Some((what, way_out)) => (what.into(), Some(way_out.into())),
                 None if *clause == MissingCode::Unmapped.to_string() => {
-                    (format!("the trace runs where no code is mapped{place}"), Some(UNMAPPED.into()))
+                    // Without its files, the kernel's trampolines and modules have no known place either.
+                    let is_absent_kernel = |binary: &&Binary| {
+                        binary.kind == BinaryKind::Kernel && !binary.machine.is_guest() && binary.bytes().is_err()
+                    };
+                    let kernel = (loss.address >> 63 != 0).then(|| session.images().find(is_absent_kernel)).flatten();
+                    (
+                        format!("the trace runs where no code is mapped{place}"),
+                        Some(kernel.map_or(UNMAPPED, files::way_out).into()),
+                    )
                 }
                 None => (format!("there is no code{place}: {}", one_line(clause)), None),
             }
@@ -103,6 +117,9 @@ fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, O
     let times_and_place =
         if loss.errors == 0 { times.clone() } else { format!(" ({}{place})", count(loss.errors, "time")) };
     let (what, way_out) = match kind {
+        error::LOST_DATA | error::BAD_PACKET if loss.errors == 0 => {
+            return ("it comes before the first sync point of a buffer, or is cut off at its end".into(), None);
+        }
         error::OVERFLOW => (
             format!("the CPU's trace buffer overflowed{times}"),
             "against overflows, trace less: only user space, an address filter, or fewer timing packets",
@@ -120,9 +137,6 @@ fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, O
         error::ENDLESS_LOOP => {
             return (format!("the code loops without end{times_and_place}"), Some(wrong_code(session)));
         }
-        error::BAD_PACKET | error::BROKEN_PAYLOAD if loss.errors == 0 => {
-            return ("it is not after a sync point, where decoding can start".into(), None);
-        }
         error::BAD_PACKET | error::BROKEN_PAYLOAD => {
             (format!("the trace has damaged or unknown packets{times}"), "`ptframe dump` shows the packets")
         }
@@ -135,7 +149,7 @@ fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, O
 
 /// Without a build id in the recording, nothing shows that a file is not the traced one.
 fn wrong_code(session: &Session) -> String {
-    let is_unchecked = |binary: &&ptframe_session::Binary| {
+    let is_unchecked = |binary: &&Binary| {
         matches!(binary.kind, BinaryKind::File | BinaryKind::Raw)
             && binary.image().expected_build_id().is_none()
             && binary.bytes().is_ok()

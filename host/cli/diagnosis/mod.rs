@@ -25,13 +25,18 @@ pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
     let no_trace = without_trace(decoding.recording(), &census).filter(|_| expects_trace);
     let has_no_trace = no_trace.is_some();
     let has_failed_to_trace = has_no_trace && (census.trace_type.is_some() || census.samples == 0);
-    let nothing_ran = emptiness::without_instructions(decoding, &losses);
-    let is_lossy = is_lossy || has_failed_to_trace || nothing_ran.is_some();
+    let no_sync_point = emptiness::without_sync_point(decoding, &losses);
+    let is_lossy = is_lossy || has_failed_to_trace || no_sync_point.is_some();
+    let has_no_branches =
+        || decoding.instance().is_some() && decoding.with_catalog(|catalog| catalog.edges().is_empty());
+    let is_empty = if needs.streams_to_output { printed_nothing } else { !uses_samples && has_no_branches() };
     // Only the first reason for an empty result is of use.
     let emptiness = no_trace
-        .or_else(|| filters::matching_nothing(decoding, &census))
-        .or(nothing_ran.filter(|_| warnings.is_empty()))
-        .or_else(|| (printed_nothing && !is_lossy).then(|| emptiness::without_samples(decoding, &census)));
+        .or_else(|| {
+            (printed_nothing || !needs.streams_to_output).then(|| filters::matching_nothing(decoding, &census))?
+        })
+        .or(no_sync_point.filter(|_| warnings.is_empty()))
+        .or_else(|| (is_empty && !is_lossy).then(|| emptiness::without_samples(decoding, &census)));
     warnings.extend(filters::without_effect(decoding).into_iter().filter(|_| !has_no_trace));
     warnings.extend(emptiness);
     Outcome { warnings, failed: !losses.failures.is_empty() || strict && is_lossy }
@@ -47,7 +52,7 @@ fn of_losses(decoding: &Decoding, losses: &Losses, census: &Census) -> (Vec<Stri
     let damage = decoding.recording().perf_data().map_or(&[][..], PerfData::warnings);
     let mut notes = decoding.session().notes();
     notes.extend(losses.notes.iter().map(|note| words::one_line(note)));
-    let mut lost: Vec<_> = losses::summary(decoding.session(), losses, &mut notes).into_iter().collect();
+    let mut lost: Vec<_> = losses::summary(decoding, losses, &mut notes).into_iter().collect();
     lost.extend(census.dropped());
     let is_lossy = !lost.is_empty() || damage.iter().any(|warning| warning.data_lost);
     (damage.iter().map(ToString::to_string).chain(notes).chain(lost).collect(), is_lossy)

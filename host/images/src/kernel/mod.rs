@@ -159,7 +159,7 @@ fn without_code(finder: &Finder, options: &KernelOptions, found: &Found, missing
         contents =
             contents.with_symbols(move || kallsyms.table(|module, address| module.is_empty().then_some(address)));
     }
-    let image = Arc::new(Image::ready(finder, &options.name, contents));
+    let image = Arc::new(Image::lazy(finder, &options.name, options.build_id, || contents));
     KernelMap { start: extent.start, end: extent.end, offset: extent.start, image }
 }
 
