@@ -7,7 +7,6 @@ mod demo;
 mod diagnosis;
 mod progress;
 mod run;
-#[allow(dead_code, reason = "the commands that write folders are not here yet")]
 mod staging;
 mod stand_in;
 

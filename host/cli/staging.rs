@@ -75,6 +75,11 @@ impl StagedFile {
         self.staged.as_ref().map_or_else(|| self.out.clone(), |(scratch, _)| scratch.new_output())
     }
 
+    /// Whether OUT sees nothing before [`commit`](Self::commit).
+    pub fn is_held_back(&self) -> bool {
+        self.staged.is_some()
+    }
+
     pub fn commit(self) -> Result<()> {
         let Some((scratch, destination)) = self.staged else { return Ok(()) };
         let staged = scratch.new_output();

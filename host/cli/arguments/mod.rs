@@ -36,7 +36,6 @@ pub struct DecodingArguments {
 
 impl DecodingArguments {
     /// The same arguments once for each recording that they name. Only commands that call this take several.
-    #[allow(dead_code, reason = "for commands that sum recordings")]
     pub fn each(&self) -> Vec<DecodingArguments> {
         self.source.each().into_iter().map(|source| DecodingArguments { source, ..self.clone() }).collect()
     }

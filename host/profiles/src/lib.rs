@@ -1,1 +1,35 @@
-//! Profiles for BOLT, AutoFDO and LLVM.
+//! Profiles for BOLT, AutoFDO and LLVM: for each binary, how often each range ran and each branch was taken.
+//!
+//! [`collect`] counts a recording's edges (`trace`) or its recorded branch stacks (`branch_stacks`), and gives each
+//! address the number that the format wants (`places`). A [`ProfileSet`] sums the results and names their files.
+
+mod branch_stacks;
+mod emptiness;
+mod parse;
+mod places;
+mod profile;
+mod runs;
+mod set;
+mod trace;
+
+pub use emptiness::why_empty;
+pub use parse::{ParseError, looks_like_profile, parse};
+pub use profile::{Ends, Format, Origin, Profile, Taken};
+pub use set::ProfileSet;
+
+use ptframe_engine::Decoding;
+
+pub struct Collected {
+    pub profiles: Vec<Profile>,
+    pub warnings: Vec<String>,
+}
+
+/// A profile for each binary that ran. Sampled branch stacks count only where there is no trace to give exact counts.
+pub fn collect(decoding: &Decoding, format: Format) -> Collected {
+    let mut places = places::Places::new(decoding.session(), format);
+    trace::count(decoding, &mut places);
+    if places.is_empty() {
+        branch_stacks::count(decoding, &mut places);
+    }
+    places.finish()
+}

@@ -1,11 +1,12 @@
 //! `ptframe export`.
 
+pub mod profiles;
 mod stacks;
 
 use crate::arguments::DecodingArguments;
-use crate::run::{self, Needs};
-use crate::staging::StagedFile;
-use anyhow::Result;
+use crate::run::{self, Needs, Outcome};
+use crate::staging::{StagedFile, cannot_write};
+use anyhow::{Context, Result};
 use ptframe_engine::Decoding;
 use stacks::{StackArguments, StackFormat};
 use std::io::{BufWriter, Write};
@@ -33,19 +34,47 @@ enum Format {
     Folded,
     /// A timeline of calls for Perfetto
     Perfetto,
+    /// Branches and calls in perf's database schema
+    Sqlite,
+    /// The same, as a script for `psql`
+    #[value(alias = "postgresql")]
+    Postgres,
+    /// A folder of profiles for `perf2bolt --pa`
+    Bolt,
+    /// A folder of profiles for AutoFDO's `--profiler=text`
+    Autofdo,
+    /// A folder of profiles for `llvm-profgen --unsymbolized-profile`
+    Llvm,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let export_profiles = |format| profiles::export(&arguments.decoding, format, &arguments.output);
     match arguments.format {
         Format::Html => export_stacks(&arguments, StackFormat::Html),
         Format::Folded => export_stacks(&arguments, StackFormat::Folded),
         Format::Perfetto => export_stacks(&arguments, StackFormat::Perfetto),
+        Format::Sqlite => export_sqlite(&arguments),
+        Format::Postgres => export_stream(&arguments, ptframe_database::WANTS, |decoding, out| {
+            Ok(ptframe_database::write_postgres(decoding, out)?)
+        }),
+        Format::Bolt => export_profiles(ptframe_profiles::Format::Bolt),
+        Format::Autofdo => export_profiles(ptframe_profiles::Format::AutoFdo),
+        Format::Llvm => export_profiles(ptframe_profiles::Format::Llvm),
     }
 }
 
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
     let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| arguments.stacks.write(format, decoding, out);
     export_stream(arguments, arguments.stacks.wants(format), write)
+}
+
+fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
+    let staged = StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
+    let needs = Needs { wants: ptframe_database::WANTS, streams_to_output: false };
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
+        ptframe_database::write_sqlite(decoding, &staged.path()).with_context(|| cannot_write(&arguments.output))
+    })?;
+    finish(staged, outcome, &arguments.output)
 }
 
 /// Exports a format that is written from start to end.
@@ -58,11 +87,23 @@ fn export_stream(
     let needs = Needs { wants, streams_to_output: arguments.output == Path::new("-") };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         let mut out = BufWriter::with_capacity(1 << 16, staged.file());
-        write(decoding, &mut out)?;
-        Ok(out.flush()?)
+        write(decoding, &mut out).and_then(|()| Ok(out.flush()?)).with_context(|| cannot_write(&arguments.output))
     })?;
-    if !outcome.failed {
-        staged.commit()?;
+    finish(staged, outcome, &arguments.output)
+}
+
+/// Puts the output in place, unless the decode failed.
+pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCode> {
+    let failed = outcome.failed;
+    let status = outcome.tell();
+    if failed && staged.is_held_back() {
+        return Ok(leave_unwritten(out));
     }
-    Ok(outcome.tell())
+    staged.commit()?;
+    Ok(status)
+}
+
+fn leave_unwritten(out: &Path) -> ExitCode {
+    crate::tell("error", &format!("{} was not written, because the decode is incomplete", out.display()));
+    ExitCode::FAILURE
 }

@@ -1,0 +1,168 @@
+//! Reads the text of a profile, and tells its format from its shape.
+
+use crate::profile::add;
+use crate::{Format, Origin, Profile, Taken};
+use ptframe_images::BuildId;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not UTF-8 text, so not a profile for BOLT, AutoFDO or LLVM")]
+    NotText,
+    #[error("line {line}: expected {expected}")]
+    Line { line: usize, expected: &'static str },
+    #[error("it is cut short: expected {expected}")]
+    CutShort { expected: &'static str },
+}
+
+const BOLT_LINE: &str = "`B FROM TO COUNT MISPREDICTED` or `F START END COUNT`";
+
+pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
+    let text = str::from_utf8(bytes).map_err(|_| ParseError::NotText)?.trim_start_matches('\u{feff}');
+    let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    let (comments, lines): (Vec<_>, Vec<_>) = lines.partition(|(_, line)| line.starts_with("//"));
+    let mut origin = Origin::default();
+    for comment in comments.iter().map(|(_, line)| line[2..].trim()) {
+        match comment.strip_prefix("build_id:") {
+            Some(id) => origin.build_id = BuildId::from_hex(without_0x(id.trim())),
+            None => origin.path = comment.into(),
+        }
+    }
+    match lines.first() {
+        None => Err(ParseError::Empty),
+        Some((_, line)) if line.parse::<u64>().is_ok() => parse_sections(Lines(&lines), origin),
+        Some(_) => {
+            let mut profile = Profile::new(Format::Bolt, origin);
+            Lines(&lines).take(lines.len(), BOLT_LINE, |line| bolt_line(&mut profile, line))?;
+            Ok(profile)
+        }
+    }
+}
+
+/// Whether a file that starts with these bytes is worth reading whole as a profile.
+pub fn looks_like_profile(start: &[u8]) -> bool {
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+    matches!(start, [] | [b'0'..=b'9' | b'B' | b'F' | b'b' | b'f' | b'/', ..]) && !start.contains(&0)
+}
+
+fn bolt_line(profile: &mut Profile, line: &str) -> Option<()> {
+    let place = |word: &str| match word.strip_prefix("X:").or(word.strip_prefix("x:")) {
+        Some(address) => hex(address).map(|_| None),
+        None => hex(word).map(Some),
+    };
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["B", from, to, count, mispredicted] => {
+            let taken = Taken { count: count.parse().ok()?, mispredicted: mispredicted.parse().ok()? };
+            profile.branches.entry((place(from)?, place(to)?)).or_default().add(taken);
+        }
+        ["F", first, last, count] => {
+            add(profile.ranges.entry((hex(first)?, hex(last)?)).or_default(), count.parse().ok()?)
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
+    let mut profile = Profile::new(Format::Llvm, origin);
+    lines.section("`START-END:COUNT`", |key, count| {
+        pair(key, "-").map(|range| add(profile.ranges.entry(range).or_default(), count))
+    })?;
+    // Only AutoFDO has a section between the ranges and the branches.
+    if !matches!(lines.0, [] | [_]) && !lines.0[1].1.contains("->") {
+        profile.format = Format::AutoFdo;
+        lines.section("`ADDRESS:COUNT`", |key, count| {
+            hex(key).map(|address| add(profile.addresses.entry(address).or_default(), count))
+        })?;
+    }
+    lines.section("`FROM->TO:COUNT`", |key, count| {
+        let taken = Taken { count, mispredicted: 0 };
+        pair(key, "->").map(|(from, to)| profile.branches.entry((Some(from), Some(to))).or_default().add(taken))
+    })?;
+    lines.take(lines.0.len(), "the end of the file, which holds one binary's profile", |_| None)?;
+    Ok(profile)
+}
+
+/// The lines that are left, with their numbers.
+struct Lines<'a>(&'a [(usize, &'a str)]);
+
+impl Lines<'_> {
+    fn take(
+        &mut self,
+        count: usize,
+        expected: &'static str,
+        mut read: impl FnMut(&str) -> Option<()>,
+    ) -> Result<(), ParseError> {
+        for _ in 0..count {
+            let &(line, text) = self.0.split_off_first().ok_or(ParseError::CutShort { expected })?;
+            read(text).ok_or(ParseError::Line { line, expected })?;
+        }
+        Ok(())
+    }
+
+    /// A number of lines, and then that many of the form `KEY:COUNT`.
+    fn section(
+        &mut self,
+        expected: &'static str,
+        mut read: impl FnMut(&str, u64) -> Option<()>,
+    ) -> Result<(), ParseError> {
+        let mut length = 0;
+        self.take(1, "the number of lines in a section", |line| line.parse().ok().map(|number| length = number))?;
+        self.take(length, expected, |line| {
+            let (key, count) = line.split_once(':')?;
+            read(key, count.trim().parse().ok()?)
+        })
+    }
+}
+
+fn pair(text: &str, separator: &str) -> Option<(u64, u64)> {
+    let (first, second) = text.split_once(separator)?;
+    Some((hex(first)?, hex(second)?))
+}
+
+fn hex(text: &str) -> Option<u64> {
+    u64::from_str_radix(without_0x(text.trim()), 16).ok()
+}
+
+fn without_0x(text: &str) -> &str {
+    text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rewritten(text: &str) -> Result<(Format, String), String> {
+        let (profile, mut out) = (parse(text.as_bytes()).map_err(|error| error.to_string())?, Vec::new());
+        profile.write(&mut out).unwrap();
+        Ok((profile.format, String::from_utf8(out).unwrap()))
+    }
+
+    #[test]
+    fn the_shape_tells_the_format() {
+        for (format, text) in [
+            (Format::Bolt, "B X:0 10 1 0\nB 1a 10 7 2\nF 10 1a 8\n"),
+            (Format::Llvm, "1\n10-1a:8\n1\n1a->10:7\n"),
+            (Format::Llvm, "1\n10-1a:8\n0\n"),
+            (Format::AutoFdo, "1\n10-1a:8\n0\n0\n"),
+            (Format::AutoFdo, "1\n10-1a:8\n1\n12:3\n1\n1a->10:7\n// /bin/app\n\n"),
+        ] {
+            assert_eq!(rewritten(text), Ok((format, text.into())));
+        }
+    }
+
+    #[test]
+    fn text_may_have_passed_through_an_editor() {
+        let text = "\u{feff}1\r\n  0x10 - 1A : 8 \r\n\r\n1\r\n1A->10:7";
+        assert_eq!(rewritten(text), Ok((Format::Llvm, "1\n10-1a:8\n1\n1a->10:7\n".into())));
+    }
+
+    #[test]
+    fn damage_is_named_with_its_line() {
+        assert_eq!(rewritten("2\n10-1a:8\n1\n").unwrap_err(), "line 3: expected `START-END:COUNT`");
+        assert_eq!(rewritten("99999999999\n1-2:3").unwrap_err(), "it is cut short: expected `START-END:COUNT`");
+        assert!(rewritten("F 1 2 3\nB 1 2 -3 0").unwrap_err().starts_with("line 2: expected `B FROM"));
+        assert!(rewritten("0\n0\n0\n1\n1-2:3\n0\n0\n").unwrap_err().starts_with("line 4: expected the end"));
+    }
+}
