@@ -19,14 +19,21 @@ pub use set::ProfileSet;
 
 use ptframe_engine::Decoding;
 
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub format: Format,
+    /// Count AutoFDO's addresses from the first loadable segment, as its older versions do, not from the file's start.
+    pub from_first_segment: bool,
+}
+
 pub struct Collected {
     pub profiles: Vec<Profile>,
     pub warnings: Vec<String>,
 }
 
 /// A profile for each binary that ran. Sampled branch stacks count only where there is no trace to give exact counts.
-pub fn collect(decoding: &Decoding, format: Format) -> Collected {
-    let mut places = places::Places::new(decoding.session(), format);
+pub fn collect(decoding: &Decoding, options: Options) -> Collected {
+    let mut places = places::Places::new(decoding.session(), options);
     trace::count(decoding, &mut places);
     if places.is_empty() {
         branch_stacks::count(decoding, &mut places);

@@ -2,7 +2,7 @@
 
 use crate::profile::{Ends, add};
 use crate::runs::{self, Ending, Run};
-use crate::{Collected, Format, Origin, Profile, Taken};
+use crate::{Collected, Format, Options, Origin, Profile, Taken};
 use object::{Object, ObjectSection};
 use ptframe_session::{Binary, BinaryKind, ImageId, Location, Session, SpaceId};
 use std::collections::BTreeMap;
@@ -29,6 +29,7 @@ struct Counted {
 pub(crate) struct Places<'a> {
     session: &'a Session,
     format: Format,
+    from_first_segment: bool,
     /// Addresses come nearly sorted, so the last mapping is mostly the next one's too.
     last: Option<(SpaceId, Location<'a>)>,
     binaries: BTreeMap<ImageId, Counted>,
@@ -40,8 +41,8 @@ pub(crate) fn gets_profile(binary: &Binary) -> bool {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(session: &'a Session, format: Format) -> Self {
-        Places { session, format, last: None, binaries: BTreeMap::new() }
+    pub fn new(session: &'a Session, Options { format, from_first_segment }: Options) -> Self {
+        Places { session, format, from_first_segment, last: None, binaries: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,6 +58,7 @@ impl<'a> Places<'a> {
         let own_address = || layout.and_then(|layout| layout.address_of(offset)).unwrap_or(offset);
         let (address, base) = match self.format {
             Format::Bolt => (own_address(), 0),
+            Format::AutoFdo if self.from_first_segment => (own_address(), layout.map_or(0, |layout| layout.base())),
             Format::AutoFdo => (offset, 0),
             // The page of the first executable segment is where the mapping starts, so the file is not needed.
             Format::Llvm => {

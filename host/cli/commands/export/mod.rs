@@ -6,7 +6,7 @@ mod stacks;
 use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs, Outcome};
 use crate::staging::{StagedFile, cannot_write};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ptframe_engine::Decoding;
 use stacks::{StackArguments, StackFormat};
 use std::io::{BufWriter, Write};
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// The file or folder to write, or - for standard output. It is replaced only when the export is complete
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// For autofdo: count addresses from the first loadable segment, as old versions of AutoFDO do
+    #[arg(long)]
+    from_first_segment: bool,
     #[command(flatten)]
     stacks: StackArguments,
     #[command(flatten)]
@@ -48,7 +51,18 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let export_profiles = |format| profiles::export(&arguments.decoding, format, &arguments.output);
+    let from_first_segment = arguments.from_first_segment;
+    ensure!(
+        !from_first_segment || matches!(arguments.format, Format::Autofdo),
+        "--from-first-segment applies only to --format autofdo"
+    );
+    let export_profiles = |format| {
+        profiles::export(
+            &arguments.decoding,
+            ptframe_profiles::Options { format, from_first_segment },
+            &arguments.output,
+        )
+    };
     match arguments.format {
         Format::Html => export_stacks(&arguments, StackFormat::Html),
         Format::Folded => export_stacks(&arguments, StackFormat::Folded),

@@ -4,21 +4,21 @@ use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use crate::staging::{StagedFolder, cannot_write};
 use anyhow::{Context, Result, ensure};
-use ptframe_profiles::{Format, Profile, ProfileSet};
+use ptframe_profiles::{Options, Profile, ProfileSet};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-pub fn export(arguments: &DecodingArguments, format: Format, out: &Path) -> Result<ExitCode> {
+pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Result<ExitCode> {
     let recordings = arguments.each();
     let inputs: Vec<_> = recordings.iter().map(|recording| recording.source.path()).collect();
     let staged = StagedFolder::create(out, &inputs)?;
     let (mut set, mut reasons, mut failed) = (ProfileSet::default(), Vec::new(), false);
     for (recording, input) in recordings.iter().zip(&inputs) {
         let ((collected, reason), mut outcome) = run::decode(recording, Needs::default(), |decoding| {
-            let collected = ptframe_profiles::collect(decoding, format);
+            let collected = ptframe_profiles::collect(decoding, options);
             let reason = collected.profiles.is_empty().then(|| ptframe_profiles::why_empty(decoding));
             Ok((collected, reason))
         })?;
