@@ -19,6 +19,8 @@ pub struct Stacks<'a, D = ()> {
     now: Now,
     /// The actor whose next step needs no preparing.
     ready: Option<ActorId>,
+    /// The thread that ran last on each stream.
+    running: FxHashMap<u32, ThreadId>,
 }
 
 struct Thread<D> {
@@ -26,6 +28,8 @@ struct Thread<D> {
     now: Now,
     /// Where it ran last.
     stream: u32,
+    /// Its next edge there goes on from its last, unless another thread runs there first.
+    is_flowing: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -46,8 +50,8 @@ impl ThreadKey {
 impl<'a, D> Stacks<'a, D> {
     pub fn new(session: &'a Session) -> Self {
         let now = Now { thread: ThreadId(0), actor: ActorId(0), time: 0, instructions: 0, busy: 0 };
-        let (effects, threads, ids, by_actor) = Default::default();
-        Stacks { functions: Functions::new(session), effects, threads, ids, by_actor, now, ready: None }
+        let (effects, threads, ids, by_actor, running) = Default::default();
+        Stacks { functions: Functions::new(session), effects, threads, ids, by_actor, now, ready: None, running }
     }
 
     /// Call this from `Visitor::step`.
@@ -76,12 +80,12 @@ impl<'a, D> Stacks<'a, D> {
             self.prepare(at, catalog.edge(catalog.edges_of(catalog.step(step))[0]), catalog, observer);
         }
         let plan = self.effects.of_step(step, catalog, &mut self.functions);
-        let stack = &mut self.threads[self.now.thread.0 as usize].stack;
+        let Thread { stack, is_flowing, .. } = &mut self.threads[self.now.thread.0 as usize];
         for next in &self.effects.moves[plan.first as usize..plan.end as usize] {
             self.now.instructions += u64::from(next.instructions);
             Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(&next.effect);
             if next.effect.action.ends_trace() {
-                self.ready = None;
+                (self.ready, *is_flowing) = (None, false);
             }
         }
         self.now.instructions += u64::from(plan.instructions);
@@ -99,10 +103,10 @@ impl<'a, D> Stacks<'a, D> {
         }
         self.now.instructions += u64::from(edge.instructions);
         let effect = self.effects.of_edge(id, catalog, &mut self.functions);
-        let stack = &mut self.threads[self.now.thread.0 as usize].stack;
+        let Thread { stack, is_flowing, .. } = &mut self.threads[self.now.thread.0 as usize];
         Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(effect);
         if effect.action.ends_trace() {
-            self.ready = None;
+            (self.ready, *is_flowing) = (None, false);
         }
     }
 
@@ -173,6 +177,8 @@ impl<'a, D> Stacks<'a, D> {
         self.save_now();
         let id = self.number(at.actor, catalog);
         let thread = &mut self.threads[id.0 as usize];
+        let stayed = self.running.insert(at.stream, id) == Some(id) && thread.stream == at.stream;
+        let goes_on = std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
         (self.now, thread.stream, self.ready) = (Now { actor: at.actor, ..thread.now }, at.stream, Some(at.actor));
         if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
             self.now.time = at.time;
@@ -182,7 +188,7 @@ impl<'a, D> Stacks<'a, D> {
         self.now.time = since;
         let stack = &mut thread.stack;
         (stack.has_gap, stack.paused_at) = (false, None);
-        if stack.frameless.is_empty() {
+        if stack.frames.is_empty() || !goes_on && stack.frameless.is_empty() {
             let function = self.functions.at(SpaceId(edge.space), edge.start);
             Editor { stack, now: &self.now, functions: &mut self.functions, observer }.find(function);
         }
@@ -201,7 +207,7 @@ impl<'a, D> Stacks<'a, D> {
             *self.ids.entry(ThreadKey::of(catalog.actor(actor))).or_insert_with(|| {
                 let thread = ThreadId(self.threads.len() as u32);
                 let now = Now { thread, actor, time: 0, instructions: 0, busy: 0 };
-                self.threads.push(Thread { stack: Stack::default(), now, stream: 0 });
+                self.threads.push(Thread { stack: Stack::default(), now, stream: 0, is_flowing: false });
                 thread
             })
         })

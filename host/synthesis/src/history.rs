@@ -1,7 +1,7 @@
 //! What each thread has done so far: its call stack and its last branches, as samples show them.
 
 use crate::{Address, Branch, Itrace};
-use ptframe_engine::{Actor, At, Catalog, EdgeId, Event};
+use ptframe_engine::{Actor, At, Catalog, Decoding, EdgeId, Event};
 use ptframe_perf_data::BranchFlags;
 use ptframe_sdk::{Edge, branch, event};
 use ptframe_session::Session;
@@ -11,6 +11,8 @@ use ptframe_stacks::{Stacks, ThreadId};
 const LATE_BRANCHES: usize = 1024;
 /// Marks an entry of a ring as an edge's number. Without it, it is a step's.
 const EDGE: u32 = 1 << 31;
+/// The AUXTRACE type whose last branches perf marks as predicted.
+const CORESIGHT: u32 = 3;
 
 pub(crate) struct History<'a> {
     session: &'a Session,
@@ -20,6 +22,8 @@ pub(crate) struct History<'a> {
     rings: Vec<Ring>,
     /// A power of two, or 0 if no branches are kept.
     ring_size: usize,
+    /// The flags that every last branch gets.
+    assumed: u64,
 }
 
 #[derive(Clone, Default)]
@@ -37,13 +41,16 @@ pub(crate) struct Past {
 }
 
 impl<'a> History<'a> {
-    pub fn new(session: &'a Session, itrace: &'a Itrace) -> Self {
+    pub fn new(decoding: &Decoding<'a>, itrace: &'a Itrace) -> Self {
+        let (session, data) = (decoding.session(), decoding.recording().perf_data());
+        let is_coresight = data.and_then(|data| data.auxtrace_info()).is_some_and(|info| info.kind == CORESIGHT);
+        let assumed = if is_coresight { BranchFlags::PREDICTED } else { 0 };
         let ring_size = match itrace.last_branch_count {
             count if itrace.add_last_branches => (count + LATE_BRANCHES).next_power_of_two(),
             count if itrace.last_branches => count.next_power_of_two(),
             _ => 0,
         };
-        History { session, itrace, stacks: Stacks::new(session), rings: Vec::new(), ring_size }
+        History { session, itrace, stacks: Stacks::new(session), rings: Vec::new(), ring_size, assumed }
     }
 
     #[inline]
@@ -165,11 +172,11 @@ impl<'a> History<'a> {
             let path = if entry & EDGE == 0 { catalog.edges_of(catalog.step(entry)) } else { &[] };
             path.iter().rev().copied().chain((entry & EDGE != 0).then_some(EdgeId(entry & !EDGE)))
         });
-        edges.map(|id| catalog.edge(id)).filter(|edge| edge.is_taken()).map(branch_of)
+        edges.map(|id| catalog.edge(id)).filter(|edge| edge.is_taken()).map(|edge| branch_of(edge, self.assumed))
     }
 }
 
-fn branch_of(edge: &Edge) -> Branch {
+fn branch_of(edge: &Edge, assumed: u64) -> Branch {
     let bits = [
         (branch::MISPREDICTED, BranchFlags::MISPREDICTED),
         (branch::PREDICTED, BranchFlags::PREDICTED),
@@ -179,6 +186,8 @@ fn branch_of(edge: &Edge) -> Branch {
     Branch {
         from: Address::new(edge.source(), edge.space),
         to: Address::new(edge.target, edge.target_space),
-        flags: BranchFlags(bits.into_iter().filter(|bit| edge.flags & bit.0 != 0).map(|bit| bit.1).sum()),
+        flags: BranchFlags(
+            bits.into_iter().filter(|bit| edge.flags & bit.0 != 0).fold(assumed, |all, bit| all | bit.1),
+        ),
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Synthesizer<'a> {
             instructions: Instructions::default(),
             skipped: 0,
             history: (itrace.needs_history() && decoding.instance().is_some())
-                .then(|| Box::new(History::new(decoding.session(), itrace))),
+                .then(|| Box::new(History::new(decoding, itrace))),
             past: Past::default(),
             readings: Readings::default(),
         }

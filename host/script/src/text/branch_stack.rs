@@ -55,15 +55,20 @@ fn end(text: &mut Vec<u8>, places: &Places, fields: FieldSet, style: Field, addr
         Some(location) if style == Field::BranchStackSym => places.symbol(text, location, true),
         _ => {
             text.extend_from_slice(b"0x");
-            // The kernel's own code keeps its addresses.
-            let is_relative =
-                |location: &&Location| !location.dso.starts_with("[kernel.") && !location.dso.starts_with("[guest.");
-            let offset = location.as_ref().filter(|_| style == Field::BranchStackOffset).filter(is_relative);
-            let offset = offset.map(|location| location.offset);
+            let offset = location.as_ref().filter(|_| style == Field::BranchStackOffset).map(offset_of);
             hex(text, offset.unwrap_or(address.value), 0);
         }
     }
     if let Some(location) = &location {
         places.dso(text, location, fields);
+    }
+}
+
+/// The kernel's own code keeps its addresses, and without its symbols counts from the start of its mapping.
+fn offset_of(location: &Location) -> u64 {
+    match location.image.filter(|_| location.dso.starts_with("[kernel.") || location.dso.starts_with("[guest.")) {
+        Some((_, image)) if image.symbols().is_empty() => location.address.wrapping_sub(location.mapping_start),
+        Some(_) => location.address,
+        None => location.offset,
     }
 }
