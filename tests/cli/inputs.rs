@@ -65,6 +65,7 @@ fn a_binary_that_is_not_the_traced_one_is_not_decoded() {
     let run =
         Case::of_bytes(&spin_recording().to_bytes(), &[("/bin/spin", &other.to_bytes())]).run("decode --itrace=be");
     assert!(run.output.contains("ip 0x400000 code 5: Failed to get instruction") && !run.output.contains("400002"));
+    assert!(run.errors.contains("/bin/spin") && run.errors.contains("cdcdcd"), "{}", run.errors);
 }
 
 #[test]

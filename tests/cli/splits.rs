@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 const NO_SPLIT: u64 = u64::MAX;
 
-const COMMANDS: [&str; 10] = [
+const COMMANDS: [&str; 12] = [
     "decode --ns",
     "decode --itrace=be --ns -F +flags,+addr --show-switch-events --show-task-events",
     "decode --itrace=i1ie --ns",
@@ -20,6 +20,8 @@ const COMMANDS: [&str; 10] = [
     "decode --format ranges",
     "decode --format jsonl --itrace=cre",
     "stats --json",
+    "report --json --tree",
+    "export --format folded -o -",
 ];
 
 /// Three programs that run at once.

@@ -70,7 +70,8 @@ fn a_filter_selects_exactly_its_lines() {
     let all = case.lines(decode);
     let (from, to) = (time_of(&all[all.len() / 3]), time_of(&all[all.len() / 2]));
     let seconds = |time: u64| format!("{}.{:09}", time / 1_000_000_000, time % 1_000_000_000);
-    let filters: [(String, &dyn Fn(&str) -> bool); 4] = [
+    type Selects<'a> = &'a dyn Fn(&str) -> bool;
+    let filters: [(String, Selects); 4] = [
         (format!("--time {},{}", seconds(from), seconds(to)), &|line| (from..=to).contains(&time_of(line))),
         ("--cpu 1,3".into(), &|line| line.contains("[001]") || line.contains("[003]")),
         ("--pid 4002".into(), &|line| line.starts_with("4002 ")),
