@@ -53,8 +53,17 @@ enum Command {
     Plugins(commands::plugins::Arguments),
 }
 
+fn command() -> anyhow::Result<Command> {
+    if stand_in::is_called_as_perf() {
+        return stand_in::answer_or_hand_over();
+    }
+    CommandLine::try_parse()
+        .map(|line| line.command)
+        .map_err(|error| stand_in::refusal_of_perf_option(&error).unwrap_or_else(|| error.exit()))
+}
+
 fn main() -> ExitCode {
-    let result = match CommandLine::parse().command {
+    let result = command().and_then(|command| match command {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Stats(arguments) => commands::stats::run(arguments),
         Command::Report(arguments) => commands::report::run(arguments),
@@ -66,7 +75,7 @@ fn main() -> ExitCode {
         Command::Record(arguments) => commands::record::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments),
         Command::Plugins(arguments) => commands::plugins::run(arguments),
-    };
+    });
     result.unwrap_or_else(|error| {
         let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
             cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

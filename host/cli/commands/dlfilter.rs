@@ -1,23 +1,47 @@
 //! The `--dlfilter` options of `ptframe decode`.
 
 use crate::run;
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use ptframe_dlfilter::{Error, Library};
 use ptframe_engine::Decoding;
-use ptframe_script::Options;
+use ptframe_script::{Format, Options};
+use ptframe_sdk::wants;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[group(id = "dlfilter-arguments")]
-pub struct Arguments {}
+#[command(next_help_heading = "Filters")]
+pub struct Arguments {
+    /// Let a shared object that was written for perf script choose the samples
+    #[arg(long, value_name = "FILE")]
+    dlfilter: Option<PathBuf>,
+    /// An argument for that filter; give it once for each
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true, requires = "dlfilter")]
+    dlarg: Vec<OsString>,
+}
 
 impl Arguments {
+    /// A filter can read a sample's cycles whether or not they are printed.
     pub fn wants(&self) -> u32 {
-        0
+        if self.dlfilter.is_some() { wants::CYCLES } else { 0 }
     }
 
     /// Prints the samples that the filter lets through, or all if there is none.
     pub fn write(&self, decoding: &Decoding, options: &Options) -> Result<()> {
-        ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?).map_err(|error| match error {
-            ptframe_script::Error::Io(error) => anyhow::Error::new(error).context("cannot write the output"),
+        let written = match &self.dlfilter {
+            None => ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?).map_err(Error::from),
+            Some(path) => {
+                ensure!(options.format != Format::Ranges, "--dlfilter chooses samples, and --format ranges has none");
+                let arguments: Vec<&[u8]> = self.dlarg.iter().map(|argument| argument.as_bytes()).collect();
+                ptframe_dlfilter::write(Library::load(path)?, &arguments, decoding, options)
+            }
+        };
+        written.map_err(|error| match error {
+            Error::Script(ptframe_script::Error::Io(error)) => {
+                anyhow::Error::new(error).context("cannot write the output")
+            }
             other => other.into(),
         })
     }

@@ -1,4 +1,4 @@
-//! Standing in for perf, when this program is called through a link of that name.
+//! Finds the real perf, and never this program again.
 
 use anyhow::{Result, bail};
 use std::env;
@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// Names the real perf, in place of a search of `PATH`.
 const REAL_PERF: &str = "PTFRAME_PERF";
@@ -18,11 +19,11 @@ const MOST_HANDOVERS: usize = 3;
 const SIGNATURE: &[u8] = b"\0this program is ptframe, not perf\0";
 
 /// The perf that is not ptframe under another name.
-#[allow(dead_code)]
 pub fn real_perf() -> Result<PathBuf> {
     let handed_to = paths_in(HANDED_TO);
     let leads_back = |path: &PathBuf| {
-        handed_to.iter().filter(|earlier| *earlier == path).count() >= MOST_HANDOVERS || is_ptframe(path)
+        let listed = without_colons(path.clone());
+        handed_to.iter().filter(|earlier| **earlier == listed).count() >= MOST_HANDOVERS || is_ptframe(path)
     };
     if let Some(named) = env::var_os(REAL_PERF).filter(|name| !name.is_empty()).map(PathBuf::from) {
         let mut places = vec![named.clone()];
@@ -40,6 +41,19 @@ pub fn real_perf() -> Result<PathBuf> {
         Some(path) => Ok(path),
         None => bail!("the real perf was not found on PATH: install it, or name it in {REAL_PERF}"),
     }
+}
+
+/// Runs the real perf, marked so that a wrapper that leads back to ptframe cannot do so for ever.
+pub fn perf_command() -> Result<Command> {
+    let path = real_perf()?;
+    let mut command = Command::new(&path);
+    command.env(HANDED_TO, env::join_paths(paths_in(HANDED_TO).into_iter().chain([path]).map(without_colons))?);
+    Ok(command)
+}
+
+/// A list of paths cannot hold them.
+fn without_colons(path: PathBuf) -> PathBuf {
+    path.to_string_lossy().replace(':', "_").into()
 }
 
 /// The paths that a variable lists. An empty one is the current folder.

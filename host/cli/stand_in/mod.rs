@@ -1,0 +1,101 @@
+//! Standing in for perf, when this program is called through a link of that name.
+
+mod options;
+mod real_perf;
+
+pub use options::refusal_of_perf_option;
+#[allow(unused_imports, reason = "for `record`")]
+pub use real_perf::{perf_command, real_perf};
+
+use crate::{Command, CommandLine};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use ptframe_perf_data::PerfData;
+use ptframe_script::FieldSelection;
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+
+/// If this is set, each handover is explained on standard error.
+const EXPLAIN: &str = "PTFRAME_EXPLAIN";
+
+pub fn is_called_as_perf() -> bool {
+    env::args_os().next().is_some_and(|name| Path::new(&name).file_name().is_some_and(|name| name == "perf"))
+}
+
+/// Returns the command that answers in perf's place, or else replaces this process with the real perf.
+pub fn answer_or_hand_over() -> Result<Command> {
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    answer(&arguments).or_else(|why| {
+        let why = format!("this call is for the real perf, because {why:#}");
+        let mut perf = perf_command().context(why.clone())?;
+        if env::var_os(EXPLAIN).is_some_and(|value| !value.is_empty()) {
+            crate::tell("note", &why);
+        }
+        let error = perf.args(&arguments).exec();
+        Err(error).with_context(|| format!("cannot run {}", perf.get_program().display()))
+    })
+}
+
+/// The error says why ptframe does not answer.
+fn answer(arguments: &[OsString]) -> Result<Command> {
+    let matches = CommandLine::command().try_get_matches_from(as_decode(arguments)?).map_err(|error| {
+        let text = error.to_string();
+        let problem = text.lines().next().and_then(|line| line.strip_prefix("error: "));
+        anyhow!("ptframe does not take its options ({})", problem.unwrap_or("they ask for help"))
+    })?;
+    let (_, options) = matches.subcommand().context("there is no command")?;
+    check_options(options)?;
+    check_recording(options.get_one::<PathBuf>("input"))?;
+    Ok(CommandLine::from_arg_matches(&matches)?.command)
+}
+
+/// Turns `[GLOBAL OPTIONS] script ARGUMENTS` into ptframe's command line.
+fn as_decode(mut arguments: &[OsString]) -> Result<Vec<OsString>> {
+    let mut line: Vec<OsString> = vec!["ptframe".into(), "decode".into()];
+    loop {
+        arguments = match arguments {
+            [command, rest @ ..] if command == "script" => return Ok([&line, rest].concat()),
+            [option, rest @ ..] if option == "--no-pager" => rest,
+            [option, folder, rest @ ..] if option == "--buildid-dir" => {
+                line.extend([option.clone(), folder.clone()]);
+                rest
+            }
+            [other, ..] => bail!("ptframe does not stand in for `perf {}`", other.display()),
+            [] => bail!("it has no command"),
+        };
+    }
+}
+
+/// Looks for what ptframe would parse, but not as perf does.
+fn check_options(options: &ArgMatches) -> Result<()> {
+    let values = |id| options.try_get_raw(id).ok().flatten().into_iter().flatten();
+    if let Some(name) = values("path").next() {
+        bail!("it runs perf's script `{}`", name.display());
+    }
+    let mut lists = ["comms", "dsos", "symbols"].into_iter().flat_map(values);
+    ensure!(!lists.any(|list| list.as_bytes().starts_with(b"file://")), "it reads a list from a file");
+    let mut fields = FieldSelection::default();
+    Ok(values("fields").try_for_each(|list| fields.apply(&list.to_string_lossy()))?)
+}
+
+/// What is read from a stream would be lost to perf, so only files and folders are looked at.
+fn check_recording(input: Option<&PathBuf>) -> Result<()> {
+    let stdin_is_pipe = || {
+        let file = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+        file.and_then(|file| file.metadata()).is_ok_and(|it| it.file_type().is_fifo())
+    };
+    ensure!(!input.map_or_else(stdin_is_pipe, |path| path == Path::new("-")), "it reads standard input");
+    let path = input.map_or(Path::new("perf.data"), PathBuf::as_path);
+    ensure!(path.is_file() || path.is_dir(), "{} is neither a file nor a folder", path.display());
+    let data = PerfData::open(path).with_context(|| format!("ptframe cannot read {}", path.display()))?;
+    let info = data.auxtrace_info().with_context(|| format!("{} holds no trace", path.display()))?;
+    ptframe_loader::for_auxtrace_type(info.kind)?;
+    Ok(())
+}
