@@ -25,6 +25,7 @@ const COMMANDS: &[&str] = &[
     "decode --itrace=i1usbe --format jsonl",
     "stats",
     "dump",
+    "info",
 ];
 
 fn capped(case: &Case, line: &str) -> Command {
@@ -72,8 +73,14 @@ fn layout(case: &Case) -> (Vec<usize>, Vec<std::ops::Range<usize>>) {
 
 #[test]
 fn a_cut_recording_decodes_up_to_the_cut_and_says_so() {
-    let branches = |run: &Run| run.output.lines().filter(|line| line.contains("=>")).map(String::from).collect::<Vec<_>>();
-    for (format, output) in [(Format::PT, Output::FILE), (Format::PT, Output::PIPE), (Format::BTS, Output::FILE), (Format::ETM, Output::FILE)] {
+    let branches =
+        |run: &Run| run.output.lines().filter(|line| line.contains("=>")).map(String::from).collect::<Vec<_>>();
+    for (format, output) in [
+        (Format::PT, Output::FILE),
+        (Format::PT, Output::PIPE),
+        (Format::BTS, Output::FILE),
+        (Format::ETM, Output::FILE),
+    ] {
         let case = Case::of_program("recursion", format.isa(), format);
         let format = Format { slice_blocks: Some(usize::MAX), ..format };
         let whole = Program::load("recursion", format.isa()).recording(format).encode(output);
@@ -206,7 +213,7 @@ fn a_jump_or_a_call_to_itself_ends() {
         COMMANDS.iter().for_each(|line| assert_eq!(run(&case, line).status, Some(0), "{line}"));
     }
     // These formats say how often it ran.
-    let trace = frames(Tracer::trace_id(0), &etm4().sync().trace_on().address_in(TOP, EL0).atoms("EEE").address(TOP));
+    let trace = frames(Tracer::trace_id(0), &etm4().sync().trace_on().address_in(TOP, EL0).atoms("EEE").irq(TOP));
     let etm = case_of(Tracer::etm4(), &0x1400_0000u32.to_le_bytes(), |recording| _ = recording.aux(&trace));
     let trace = bts().branch(TOP, TOP).branch(TOP, TOP).branch(TOP, TOP);
     for case in [etm, case_of(Tracer::bts(), &[0xeb, 0xfe], |recording| _ = recording.aux(&trace))] {
@@ -233,7 +240,8 @@ fn huge_counts_and_sizes_drive_no_allocation_and_no_loop() {
         // The header's own sizes and offsets.
         let whole = fs::read(&sizes.recording).unwrap();
         for offset in (8..72).step_by(8) {
-            fs::write(&sizes.recording, [&whole[..offset], &value.to_le_bytes(), &whole[offset + 8..]].concat()).unwrap();
+            fs::write(&sizes.recording, [&whole[..offset], &value.to_le_bytes(), &whole[offset + 8..]].concat())
+                .unwrap();
             run(&sizes, "stats");
         }
     }

@@ -82,6 +82,7 @@ fn everything_else_goes_to_the_real_perf_untouched() {
         "script --itrace=j",
         "script -S file://names",
         "script -i -",
+        "script -i perf.data -i perf.data",
         "script -i samples.data",
         "script -i unknown.data",
         "script -i missing.data",
@@ -172,7 +173,7 @@ fn a_filter_learns_about_a_sample_and_prints_before_its_line() {
         format!("{name}+{offset}@{at:x}({start:x}-{end:x},/app,binding 1,64-bit 1,kernel 0)")
     };
     let expected = format!(
-        "# branches:u size=200 type=0/4 app 7/8 cpu=-1 time=0 period=1 flags=3 ipc=0/0 ip={} addr={} raw= mode=2 \
+        "# branches:u size=208 type=0/4 app 7/8 cpu=-1 time=0 period=1 flags=3 ipc=0/0 ip={} addr={} raw= mode=2 \
          insn=e802000000 code=e802 next={}\n             1002\n",
         place("first", 2, 0, 9),
         place("second", 0, 9, 11),

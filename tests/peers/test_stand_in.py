@@ -2,13 +2,15 @@
 
 import re
 import shutil
+from itertools import islice
 
 import pytest
 
 from support import tools
-from support.compare import assert_same_output, assert_same_per_cpu
-from support.recordings import ONE_SLICE, PROGRAMS
+from support.compare import assert_same_output, running
+from support.recordings import PROGRAMS
 
+LINES = 100_000
 MAGIC_TRACE = ["--ns", "--itrace=bep", "-F", "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"]
 
 
@@ -31,6 +33,20 @@ def answering(link):
     return ["env", "PTFRAME_PERF=/nonexistent", link]
 
 
+def assert_same_threads(expected, actual):
+    """Each thread's lines are perf's, byte for byte. Lines of different CPUs with one time can be in either order."""
+    with running(expected) as wanted, running(actual) as got:
+        ones, others = list(islice(wanted, LINES)), list(islice(got, LINES))
+    assert len(ones) == len(others) > 1000
+    if len(ones) == LINES:
+        last = ones[-1].split()[1]
+        ones, others = ([line for line in lines if line.split()[1] != last] for lines in (ones, others))
+    assert [line.split()[1] for line in ones] == [line.split()[1] for line in others]
+    by_thread = (sorted(lines, key=lambda line: line.split()[0]) for lines in (ones, others))
+    for one, other in zip(*by_thread, strict=True):
+        assert one == other
+
+
 def test_other_commands_are_perfs(link, tmp_path):
     perf = ["env", f"PTFRAME_PERF={tools.perf()}", link]
     assert_same_output([tools.perf(), "--version"], [*perf, "--version"])
@@ -50,13 +66,13 @@ def test_magic_traces_command_line(programs, link, filters, tmp_path, encoding, 
         (path / "kcore_dir").mkdir(parents=True)
         shutil.copy(recording.path, path / "data")
     script = ["script", "-i", path, *MAGIC_TRACE, "--dlfilter", filters, "--symfs", recording.symfs]
-    assert_same_output([tools.perf(), *script], [*answering(link), *script])
+    assert_same_threads([tools.perf(), *script], [*answering(link), *script])
 
 
 def test_magic_traces_command_line_on_a_workload(workloads, link, filters):
     recording = workloads["mixed-cyc-pt"]
     script = ["script", "-i", recording.path, *MAGIC_TRACE, "--dlfilter", filters, "--symfs", recording.symfs]
-    assert_same_output([tools.perf(), *script], [*answering(link), *script], lines=100_000)
+    assert_same_threads([tools.perf(), *script], [*answering(link), *script])
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,14 @@ mod options;
 mod real_perf;
 
 pub use options::refusal_of_perf_option;
-#[allow(unused_imports, reason = "for `record`")]
-pub use real_perf::{perf_command, real_perf};
+pub use real_perf::real_perf;
 
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use ptframe_perf_data::PerfData;
 use ptframe_script::FieldSelection;
+use real_perf::perf_command;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
@@ -52,7 +52,9 @@ fn answer(arguments: &[OsString]) -> Result<Command> {
     })?;
     let (_, options) = matches.subcommand().context("there is no command")?;
     check_options(options)?;
-    check_recording(options.get_one::<PathBuf>("input"))?;
+    let mut inputs = options.get_many::<PathBuf>("input").into_iter().flatten();
+    ensure!(inputs.clone().count() < 2, "it names several recordings, of which perf reads only the last");
+    check_recording(inputs.next())?;
     Ok(CommandLine::from_arg_matches(&matches)?.command)
 }
 
@@ -76,10 +78,10 @@ fn as_decode(mut arguments: &[OsString]) -> Result<Vec<OsString>> {
 /// Looks for what ptframe would parse, but not as perf does.
 fn check_options(options: &ArgMatches) -> Result<()> {
     let values = |id| options.try_get_raw(id).ok().flatten().into_iter().flatten();
-    if let Some(name) = values("path").next() {
+    if let Some(name) = values("paths").next() {
         bail!("it runs perf's script `{}`", name.display());
     }
-    let mut lists = ["comms", "dsos", "symbols"].into_iter().flat_map(values);
+    let mut lists = ["comms", "dsos", "symbols", "stop_bt"].into_iter().flat_map(values);
     ensure!(!lists.any(|list| list.as_bytes().starts_with(b"file://")), "it reads a list from a file");
     let mut fields = FieldSelection::default();
     Ok(values("fields").try_for_each(|list| fields.apply(&list.to_string_lossy()))?)

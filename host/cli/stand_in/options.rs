@@ -9,7 +9,6 @@ const UNSUPPORTED: &[(&[&str], Option<&str>)] = &[
     (&["-I", "--show-info", "--header", "--header-only"], Some("`ptframe info`")),
     (&["-s", "--script", "-g", "--gen-script", "-l", "--list"], Some("--format jsonl, --dlfilter or `ptframe export`")),
     (&["--xed"], Some("--insn-trace=disasm")),
-    (&["--call-trace", "--call-ret-trace", "--graph-function", "--stop-bt", "--max-blocks", "--inline"], None),
     (&["--switch-on", "--switch-off", "--show-on-off-events"], Some("--time")),
     (&["-a", "--all-cpus", "-d", "--debug-mode", "-L", "--Latency", "-v", "--verbose"], None),
     (
