@@ -4,7 +4,7 @@
 //! end, so as many runs from there as ended there are its continuations. Which of them continued which is unknown, but
 //! every pairing gives each instruction and each fall-through the same count.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,16 +37,18 @@ pub(crate) fn find_hidden_branches(runs: &mut [Run]) {
 pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
     // Backwards, so that a run's continuations are whole when its turn comes.
     runs.sort_unstable_by_key(|run| (Reverse(run.first), run.end, run.ending, run.last));
-    let mut by_start: FxHashMap<u64, Vec<Run>> = FxHashMap::default();
+    let (mut done, mut joined) = (Vec::<Run>::with_capacity(runs.len()), Vec::new());
     for alike in runs.chunk_by(|a, b| a.first == b.first) {
-        let mut joined = Vec::new();
         for &(mut run) in alike {
-            if let Some(following) = by_start.get_mut(&run.end).filter(|_| run.ending == ending) {
-                while let Some(next) = following.last_mut().filter(|_| run.count != 0) {
-                    let count = run.count.min(next.count);
-                    joined.push(Run { first: run.first, count, ..*next });
-                    (run.count, next.count) = (run.count - count, next.count - count);
-                    following.pop_if(|next| next.count == 0);
+            let from_its_end =
+                if run.ending == ending { done.partition_point(|next| next.first >= run.end) } else { 0 };
+            let following = done[..from_its_end].iter_mut().rev().take_while(|next| next.first == run.end);
+            for next in following.filter(|next| next.count != 0) {
+                let count = run.count.min(next.count);
+                joined.push(Run { first: run.first, count, ..*next });
+                (run.count, next.count) = (run.count - count, next.count - count);
+                if run.count == 0 {
+                    break;
                 }
             }
             joined.extend((run.count != 0).then_some(run));
@@ -58,9 +60,10 @@ pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
             kept.count += if is_same { run.count } else { 0 };
             is_same
         });
-        by_start.insert(alike[0].first, joined);
+        done.append(&mut joined);
     }
-    by_start.into_values().flatten().collect()
+    done.retain(|run| run.count != 0);
+    done
 }
 
 #[cfg(test)]
