@@ -18,10 +18,7 @@ fn injected_samples_print_as_the_traces_own() {
     for (name, format) in Format::ALL {
         let case = Case::of_program("demo", format.isa(), format);
         for (itrace, strip) in [("b", "--strip"), ("b", ""), ("i100ib", "--strip")] {
-            let fields = format!(
-                "-F comm,tid,event,ip,sym,dso{}",
-                if (itrace, strip) == ("b", "--strip") { ",addr" } else { ",period" }
-            );
+            let fields = format!("-F comm,tid,event,ip,sym,dso{}", if itrace == "b" { ",addr" } else { ",period" });
             case.output(&format!("inject --itrace={itrace} {strip} -o new.data"));
             let expected = case.output(&format!("decode --itrace={itrace} {fields}"));
             assert!(on_injected(&case, &format!("decode {fields}")) == expected, "{name} {itrace} {strip}");
@@ -58,6 +55,23 @@ fn strip_drops_the_recordings_own_samples_but_not_its_errors() {
         assert!(text.contains("401002 spin") && text.contains("ip 0x9000 code 5: Failed to get instruction"), "{text}");
         assert!(!on_injected(&case, "dump").contains("PERF_RECORD_AUXTRACE "));
     }
+}
+
+#[test]
+fn recorded_samples_gain_call_chains_and_last_branches() {
+    let program = Elf::program(Machine::X86_64, TOP, LOOP).symbol("spin", TOP, 9);
+    let tracer = Tracer::pt().per_cpu(1);
+    let mut recording = tracer.recording();
+    let cycles = recording.add_event(Event::cycles());
+    let start = 1_000_000;
+    recording.time(start - 100).exec("app").mmap2(&program.mapping("/app")).switch_in().itrace_start();
+    let trace = pt().timed_psb(start).mode64().enable(TOP).tnt("11").tsc(start + 2000).tnt("0").disable();
+    recording.time(start + 1000).sample(cycles, Sample::at(TOP + 1)).time(start + 3000).aux(&trace).exit();
+    let case = Case::of_bytes(&recording.to_bytes(), &[("/app", &program.to_bytes())]);
+    let expected = case.output("decode --itrace=GL -F event,period,ip,sym,brstack");
+    assert!(expected.contains("401001 spin") && expected.contains("0x401002/0x401000"), "{expected}");
+    case.output("inject --itrace=GL --strip -o new.data");
+    assert_eq!(on_injected(&case, "decode -F event,period,ip,sym,brstack"), expected);
 }
 
 #[test]

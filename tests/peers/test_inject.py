@@ -36,7 +36,7 @@ def report(recording):
         ("pt", "--itrace=i100ile --strip", ",brstack"),
         ("pt", "--itrace=i100ig", ""),
         ("pt-cpu", "--itrace=i100i --strip", ",cpu"),
-        ("pt --big-endian", "--itrace=cr", ""),
+        ("pt", "--itrace=cr --strip", ""),
         ("etm", "--itrace=i1000i --strip", ""),
     ],
 )
@@ -47,6 +47,15 @@ def test_perf_reads_ours_as_its_own(programs, tmp_path, encoding, options, field
     assert_same_output(theirs.perf(*fields), ours.perf(*fields))
     assert_same_output(theirs.perf(*fields), ours.ptframe("decode", *fields))
     assert report(ours) == report(theirs)
+
+
+@pytest.mark.parametrize("encoding", ["pt --big-endian", "pt --pipe", "bts"])
+def test_perf_reads_the_branches_that_it_would_decode(programs, tmp_path, encoding):
+    recording = programs(encoding, "demo")
+    injected = dataclasses.replace(recording, path=tmp_path / "injected.data")
+    tools.output(recording.ptframe("inject", "--itrace=b", "-o", injected.path))
+    fields = ["-F", FIELDS + ",addr"]
+    assert_same_output(recording.ptframe("decode", "--itrace=b", *fields), injected.perf(*fields))
 
 
 @pytest.mark.parametrize(("name", "itrace"), [("mixed-pt", "i100usle"), ("python-etm", "i100000il64")])

@@ -16,7 +16,7 @@ pub struct Arguments {
     #[arg(long, value_name = "LETTERS", num_args = 0..=1, require_equals = true, default_missing_value = "iybxwpoIe")]
     #[arg(required = true)]
     itrace: Itrace,
-    /// Leave out the recording's own events and samples, and context switches
+    /// Leave out the recording's own samples, and context switches
     #[arg(long)]
     strip: bool,
     /// The perf.data to write, or - for standard output. It is replaced only when it is complete

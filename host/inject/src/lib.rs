@@ -19,7 +19,7 @@ pub enum Error {
 
 pub struct Options {
     pub itrace: Itrace,
-    /// Leave out the recording's own events, their samples, and context switches.
+    /// Leave out the recording's own samples, and context switches.
     pub strip: bool,
 }
 
@@ -27,15 +27,26 @@ pub struct Options {
 pub fn write(decoding: &Decoding, options: &Options, out: impl Write + Seek + Send) -> Result<u64, Error> {
     let input = decoding.recording().perf_data().ok_or(Error::NotPerfData)?;
     let events = EventList::new(decoding, &options.itrace);
-    let kept = kept_events(&events, input.attrs(), options);
-    let attrs: Vec<Attr> = kept.iter().map(|&event| without_trace(&events.attrs[event], event)).collect();
-    let writer = Writer::new(out, input, attrs.clone())?;
-    let mut outputs: Vec<Option<sink::Output>> = events.attrs.iter().map(|_| None).collect();
-    let has_identifiers = attrs.len() > 1;
-    for (index, (event, mut attr)) in kept.into_iter().zip(attrs).enumerate() {
-        attr.sample_type |= if has_identifiers { sample_type::IDENTIFIER } else { 0 };
-        outputs[event] = Some(sink::Output { attr, encoder: writer.sample_encoder(index) });
+    let is_silent = |event: usize| event < events.recorded && is_silent(decoding, &events.attrs[event], event, options);
+    let mut attrs: Vec<Attr> =
+        events.attrs.iter().enumerate().map(|(event, attr)| without_trace(attr, event)).collect();
+    for (event, attr) in attrs.iter_mut().enumerate().take(events.recorded).filter(|_| decoding.instance().is_some()) {
+        let when = |wanted: bool, field: u64| if wanted { field } else { 0 };
+        attr.sample_type |= if is_silent(event) {
+            // perf refuses `-F addr` unless every event has the field, even one without samples.
+            when(events.branches.is_some(), sample_type::ADDR)
+        } else {
+            when(options.itrace.add_chains, sample_type::CALLCHAIN)
+                | when(options.itrace.add_last_branches, sample_type::BRANCH_STACK)
+        };
     }
+    let writer = Writer::new(out, input, attrs.clone())?;
+    let identifier = if attrs.len() > 1 { sample_type::IDENTIFIER } else { 0 };
+    let output = |(event, attr): (usize, Attr)| {
+        let attr = Attr { sample_type: attr.sample_type | identifier, ..attr };
+        (!is_silent(event)).then(|| sink::Output { attr, encoder: writer.sample_encoder(event) })
+    };
+    let outputs = attrs.into_iter().enumerate().map(output).collect();
     let mut sink = sink::Sink::new(decoding.session(), input, writer, outputs, options);
     let mut synthesizer = Synthesizer::new(decoding, &options.itrace, &events);
     decoding.in_order(|window, catalog| {
@@ -45,17 +56,13 @@ pub fn write(decoding: &Decoding, options: &Options, out: impl Write + Seek + Se
     Ok(sink.finish()?)
 }
 
-/// Indexes into `events.attrs`.
-fn kept_events(events: &EventList, recorded: &[Attr], options: &Options) -> Vec<usize> {
-    let takes_from_trace = |event: usize, original: &Attr| {
-        options.itrace.hardware_samples && original.has_flag(attr_flag::AUX_OUTPUT)
-            || events.attrs[event].sample_type != original.sample_type
-    };
-    let is_kept =
-        |&event: &usize| recorded.get(event).is_none_or(|attr| !options.strip || takes_from_trace(event, attr));
-    let kept: Vec<usize> = (0..events.attrs.len()).filter(is_kept).collect();
-    // The sideband needs an event to belong to.
-    if kept.is_empty() { (0..recorded.len()).collect() } else { kept }
+/// Whether a recorded event has no samples in the output. It is listed all the same, as perf's columns are as wide as its name.
+fn is_silent(decoding: &Decoding, attr: &Attr, event: usize, Options { itrace, strip }: &Options) -> bool {
+    let is_trace = decoding.instance().is_some() && event == decoding.description().attr as usize;
+    let takes_from_trace = itrace.add_chains
+        || itrace.add_last_branches
+        || itrace.hardware_samples && attr.has_flag(attr_flag::AUX_OUTPUT);
+    is_trace || *strip && !takes_from_trace
 }
 
 fn without_trace(attr: &Attr, event: usize) -> Attr {

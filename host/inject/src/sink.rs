@@ -5,7 +5,6 @@ use crate::bytes::Builder;
 use crate::recorded::{self, Original};
 use ptframe_perf_data::{
     Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleEncoder, Writer, callchain_context, kind,
-    sample_type,
 };
 use ptframe_session::{Session, SpaceId};
 use ptframe_synthesis::{Address, SYNTHETIC_TYPE, Sample, SampleSink, raw_of_event};
@@ -25,11 +24,12 @@ pub(crate) struct Sink<'a, W> {
     input: &'a PerfData,
     options: &'a Options,
     writer: Writer<'a, W>,
-    /// Indexed by a sample's event.
+    /// Indexed by a sample's event. Those without one are left out.
     outputs: Vec<Option<Output>>,
     builder: Builder,
     chain: Vec<u64>,
     branches: Vec<BranchEntry>,
+    last_recorded: Option<usize>,
     samples: u64,
     samples_at_last_round: u64,
     /// Whether a reader may still be holding back records, to sort them by their time.
@@ -54,6 +54,7 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             builder: Builder { order: input.byte_order(), bytes: Vec::new() },
             chain: Vec::new(),
             branches: Vec::new(),
+            last_recorded: None,
             samples: 0,
             samples_at_last_round: 0,
             has_queued_records: false,
@@ -134,14 +135,15 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
         self.writer.write_sample(&output.encoder, &new)
     }
 
-    fn write_recorded(&mut self, event: usize, index: usize) -> io::Result<()> {
-        let Some(Output { attr, .. }) = &self.outputs[event] else { return Ok(()) };
-        let (record, old) = (self.input.records()[index], &self.input.attrs()[event]);
-        let gains_fields = attr.sample_type & !old.sample_type & !sample_type::IDENTIFIER != 0;
-        if self.options.strip && !gains_fields {
+    fn write_recorded(&mut self, index: usize) -> io::Result<()> {
+        // A record with the counters of a group comes once for each member.
+        if self.last_recorded.replace(index) == Some(index) {
             return Ok(());
         }
+        let record = self.input.records()[index];
         let parsed = self.input.sample(record).map_err(io::Error::other)?;
+        let Some(Output { attr, .. }) = &self.outputs[parsed.origin.attr] else { return Ok(()) };
+        let old = &self.input.attrs()[parsed.origin.attr];
         let original = Original { attr: old, parsed, body: &self.input.bytes(record)[8..] };
         recorded::rebuild(&mut self.builder, &original, attr, &self.chain, &self.branches)
             .ok_or_else(|| io::Error::other(format!("a sample of {} is shorter than its fields", old.name)))?;
@@ -164,7 +166,7 @@ impl<W: Write + Seek> SampleSink for Sink<'_, W> {
     fn sample(&mut self, sample: &Sample) {
         self.gather_stacks(sample);
         self.attempt(|sink| match sample.extras.and_then(|extras| extras.record) {
-            Some(index) => sink.write_recorded(sample.event, index),
+            Some(index) => sink.write_recorded(index),
             None => sink.write_synthesized(sample),
         });
     }
