@@ -146,9 +146,21 @@ impl<'a> Merge<'a> {
             let end_time = chunks.last().map_or(0, |(_, chunk)| chunk.end_time);
             Lane { stream, since: std::mem::replace(&mut self.queues[stream as usize].taken_until, end_time), chunks }
         };
-        let lanes = lanes.into_iter().filter(|(_, chunks)| !chunks.is_empty()).map(lane).collect();
+        let lanes: Vec<Lane> = lanes.into_iter().filter(|(_, chunks)| !chunks.is_empty()).map(lane).collect();
         let records = (first_record..self.next_record).map(|index| (self.decoding.record_key(index), index)).collect();
-        Next::Window(Window { timed: self.decoding.timing().orders_streams, lanes, records })
+        let timed = self.decoding.timing().orders_streams;
+        let tangled = timed && lanes.len() > 1 && self.is_tangled(&lanes);
+        Next::Window(Window { timed, tangled, lanes, records })
+    }
+
+    /// A thread that leaves a CPU and is the next to run there again stays in one chunk, wherever it ran meanwhile.
+    fn is_tangled(&self, lanes: &[Lane]) -> bool {
+        let numbering = lock(&self.decoding.numbering);
+        let span = |(_, chunk): &(u64, Chunk)| (numbering.catalog.actor(chunk.actor).tid, chunk.time, chunk.end_time);
+        let mut spans: Vec<_> =
+            lanes.iter().flat_map(|lane| &lane.chunks).map(span).filter(|span| span.0 > 0).collect();
+        spans.sort_unstable();
+        spans.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2)
     }
 
     /// Moves the chunk that ends first to its lane, and returns its size.

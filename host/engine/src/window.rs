@@ -53,6 +53,8 @@ pub(crate) struct Lane {
 
 pub struct Window {
     pub(crate) timed: bool,
+    /// A thread runs on one stream in the middle of a chunk of its own on another, so only time keeps it in order.
+    pub(crate) tangled: bool,
     /// Sorted by stream.
     pub(crate) lanes: Vec<Lane>,
     /// Keys and indexes.
@@ -86,7 +88,7 @@ impl Window {
         let lanes = (0..).zip(&cursors).filter_map(|(lane, cursor)| Some((cursor.key(self.timed)?, Some(lane))));
         let mut due: BinaryHeap<Reverse<Position>> =
             lanes.chain(self.records.first().map(|&(key, _)| (key, None))).map(Reverse).collect();
-        let interleave = self.timed && order == Order::Time && due.len() > 1;
+        let interleave = self.timed && (order == Order::Time || self.tangled) && due.len() > 1;
         while let Some(mut first) = due.peek_mut() {
             let next_key = match first.0.1 {
                 Some(lane) => {
