@@ -92,11 +92,9 @@ pub fn require_trace(decoding: &Decoding) -> Result<()> {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let needs = Needs { wants: WANTS, ..Needs::default() };
-    let (report, outcome) = run::decode(&arguments.decoding, needs, |decoding| Ok(report(&arguments, decoding)))?;
-    let written = report.and_then(|report| Ok(io::stdout().write_all(&report)?));
-    // A missing binary may be why a function was not found.
-    let status = outcome.tell();
-    written.map(|()| status)
+    let (report, outcome) = run::decode(&arguments.decoding, needs, |decoding| report(&arguments, decoding))?;
+    io::stdout().write_all(&report)?;
+    Ok(outcome.tell())
 }
 
 fn report(arguments: &Arguments, decoding: &Decoding) -> Result<Vec<u8>> {

@@ -21,7 +21,7 @@ function withTotals(own, format) {
   return { own, total, format };
 }
 
-const count = number => number.toLocaleString("en-US");
+const count = new Intl.NumberFormat("en-US").format;
 function duration(nanoseconds) {
   const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => nanoseconds >= size) ?? [];
   return size ? `${(nanoseconds / size).toFixed(2)} ${unit}` : `${nanoseconds} ns`;

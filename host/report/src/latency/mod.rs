@@ -144,13 +144,14 @@ impl Timer<'_> {
         if is_full && self.slowest.peek().is_none_or(|(fastest, call)| (latency, call.start) <= (fastest.0, start)) {
             return;
         }
+        let away = now.time.saturating_sub(call.start.time).saturating_sub(now.busy.wrapping_sub(call.start.busy));
         let call = SlowCall {
             start,
             end,
             thread: self.actors[&now.actor].clone(),
             first_instruction: call.start.instructions,
             instructions,
-            running: nanoseconds_in(self.decoding, now.busy.wrapping_sub(call.start.busy)).min(end - start),
+            running: (end - start).saturating_sub(nanoseconds_in(self.decoding, away)),
             has_gap,
             caller: change.callers.last().map(|caller| Function::of(change.functions.get(caller.function))),
         };

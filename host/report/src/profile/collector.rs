@@ -11,8 +11,10 @@ use std::sync::Arc;
 const FEWEST_TO_COMPACT: usize = 1 << 16;
 /// Threads come and go, so a compaction keeps only the placeholders of this many that ran last.
 const MOST_OPEN_PLACEHOLDERS: usize = 64;
+/// Time is shared among at most this many stretches before a timestamp.
+const MOST_WAITING: usize = 1 << 12;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Thread {
     path: u32,
     /// The path of its name, or the root before it has run.
@@ -20,18 +22,62 @@ struct Thread {
     placeholder: Option<u32>,
     /// How many callers that placeholder has become.
     revealed: usize,
-    /// The readings of [`Now`] that have been charged.
-    instructions: u64,
-    busy: u64,
+    /// Instructions and busy ticks: how far it has been charged, and how far it had come when its last turn ended.
+    charged: (u64, u64),
+    parked: (u64, u64),
+    /// The paths that have run since the last timestamp, with their instructions.
+    waiting: Vec<(u32, u64)>,
     last_turn: u64,
+    shown: bool,
     was_shown: bool,
+}
+
+impl Thread {
+    #[inline(always)]
+    fn charge(&mut self, until: (u64, u64), timed: bool, paths: &mut Paths) {
+        let (instructions, ticks) = (until.0 - self.charged.0, until.1.wrapping_sub(self.charged.1));
+        self.charged = until;
+        if !self.shown {
+            return;
+        }
+        paths.tally_mut(self.path).instructions += instructions;
+        self.was_shown |= instructions != 0;
+        if ticks != 0 {
+            self.share(instructions, ticks, paths);
+        } else if timed {
+            if self.waiting.len() == MOST_WAITING {
+                self.waiting.clear();
+            }
+            self.waiting.push((self.path, instructions));
+        }
+    }
+
+    /// Timestamps come only with certain branches, so the function that one falls in has not taken all the time since
+    /// the last. The paths that ran meanwhile share it by their instructions.
+    #[inline(never)]
+    fn share(&mut self, instructions: u64, ticks: u64, paths: &mut Paths) {
+        let all = self.waiting.iter().fold(instructions, |sum, &(_, instructions)| sum + instructions);
+        let (rate, mut done, mut given) = (ticks as f64 / all.max(1) as f64, 0, 0);
+        let mut give = |path: u32, until: u64| {
+            let tally = paths.tally_mut(path);
+            (tally.ticks, given) = (tally.ticks.saturating_add(until - given), until);
+        };
+        for (path, instructions) in self.waiting.drain(..) {
+            done += instructions;
+            give(path, ((done as f64 * rate + 0.5) as u64).min(ticks));
+        }
+        give(self.path, ticks);
+    }
 }
 
 pub struct Collector {
     paths: Paths,
-    /// The thread of `actor`, whose entry in `threads` is stale.
+    timed: bool,
+    /// Taken out of `threads`, where its place is `current_id`.
     current: Thread,
-    actor: Option<(ActorId, ThreadId)>,
+    current_id: ThreadId,
+    /// The actor for which `current` is ready.
+    actor: Option<ActorId>,
     shown: Shown,
     threads: Vec<Thread>,
     turns: u64,
@@ -42,16 +88,18 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new() -> Collector {
-        let (current, shown, threads, comms, comm_labels, actor_labels) = Default::default();
-        let (paths, compact_at) = (Paths::new(), FEWEST_TO_COMPACT);
+    pub fn new(timed: bool) -> Collector {
+        let (current, actor, shown, threads, turns, comms, comm_labels, actor_labels) = Default::default();
+        let (paths, current_id, compact_at) = (Paths::new(), ThreadId(0), FEWEST_TO_COMPACT);
         Collector {
             paths,
+            timed,
             current,
-            actor: None,
+            current_id,
+            actor,
             shown,
             threads,
-            turns: 0,
+            turns,
             comms,
             comm_labels,
             actor_labels,
@@ -61,43 +109,38 @@ impl Collector {
 
     /// The tree, the names that its labels refer to, and the number of threads in it.
     pub fn finish(mut self) -> (Paths, Vec<Arc<str>>, u64) {
-        self.put_back();
+        self.swap_current();
         (self.paths, self.comms, self.threads.iter().filter(|thread| thread.was_shown).count() as u64)
     }
 
     /// Charges what the thread has run since its last change.
     #[inline(always)]
     fn settle(&mut self, now: &Now) {
-        if self.actor != Some((now.actor, now.thread)) {
+        if self.actor != Some(now.actor) {
             self.switch(now);
         }
-        let thread = &mut self.current;
-        if self.shown.run {
-            let tally = self.paths.tally_mut(thread.path);
-            tally.instructions += now.instructions - thread.instructions;
-            tally.ticks = tally.ticks.saturating_add(now.busy.wrapping_sub(thread.busy));
-            thread.was_shown |= now.instructions != thread.instructions;
-        }
-        (thread.instructions, thread.busy) = (now.instructions, now.busy);
+        self.current.charge((now.instructions, now.busy), self.timed, &mut self.paths);
     }
 
-    fn put_back(&mut self) {
-        if let Some((_, thread)) = self.actor {
-            *of_thread(&mut self.threads, thread) = self.current;
-        }
+    fn swap_current(&mut self) {
+        std::mem::swap(of_thread(&mut self.threads, self.current_id), &mut self.current);
     }
 
+    /// Where turns end depends on how the trace was split, so a turn alone must not change how time is shared.
     #[cold]
     fn switch(&mut self, now: &Now) {
-        self.put_back();
-        self.turns += 1;
-        self.actor = Some((now.actor, now.thread));
-        self.current = Thread { last_turn: self.turns, ..*of_thread(&mut self.threads, now.thread) };
-        let comm = self.paths.child(Paths::ROOT, self.actor_labels[&now.actor]);
-        if comm != self.current.comm {
-            let path = self.paths.moved(self.current.path, comm);
-            self.current = Thread { path, comm, placeholder: None, ..self.current };
+        self.swap_current();
+        (self.actor, self.current_id, self.turns) = (Some(now.actor), now.thread, self.turns + 1);
+        self.swap_current();
+        let (comm, thread) = (self.paths.child(Paths::ROOT, self.actor_labels[&now.actor]), &mut self.current);
+        if (comm, self.shown.run) != (thread.comm, thread.shown) {
+            thread.charge(thread.parked.max(thread.charged), self.timed, &mut self.paths);
+            thread.waiting.clear();
         }
+        if comm != thread.comm {
+            (thread.path, thread.comm, thread.placeholder) = (self.paths.moved(thread.path, comm), comm, None);
+        }
+        (thread.shown, thread.last_turn) = (self.shown.run, self.turns);
     }
 
     /// The path of a frame that has no caller.
@@ -124,17 +167,19 @@ impl Collector {
 
     fn compact(&mut self) {
         self.current.placeholder = None;
-        self.put_back();
+        self.swap_current();
         let mut open: Vec<&mut Thread> =
             self.threads.iter_mut().filter(|thread| thread.placeholder.is_some()).collect();
         open.sort_by_key(|thread| std::cmp::Reverse(thread.last_turn));
         open.into_iter().skip(MOST_OPEN_PLACEHOLDERS).for_each(|thread| thread.placeholder = None);
         let numbers = self.paths.compact(self.threads.iter().filter_map(|thread| thread.placeholder));
-        for thread in self.threads.iter_mut().chain([&mut self.current]) {
+        for thread in &mut self.threads {
             let number = |path: u32| numbers[path as usize];
             (thread.path, thread.comm) = (number(thread.path), number(thread.comm));
             thread.placeholder = thread.placeholder.map(number);
+            thread.waiting.iter_mut().for_each(|(path, _)| *path = number(*path));
         }
+        self.swap_current();
         self.compact_at = FEWEST_TO_COMPACT.max(2 * self.paths.len()).max(self.threads.len());
     }
 }
@@ -164,8 +209,13 @@ impl Observer for Collector {
 
 impl Listener for Collector {
     fn turn(&mut self, before: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
-        before.inspect(|now| self.settle(now));
-        self.shown = shown;
+        if let Some(now) = before {
+            self.switch(now);
+            self.current.parked = (now.instructions, now.busy);
+            // A thread that never runs again should hold little.
+            self.current.waiting.shrink_to(MOST_WAITING / 16);
+        }
+        (self.shown, self.actor) = (shown, None);
         self.actor_labels.entry(id).or_insert_with(|| {
             *self.comm_labels.entry(actor.comm.clone()).or_insert_with(|| {
                 self.comms.push(actor.comm.clone());

@@ -43,7 +43,7 @@ pub(crate) struct Node {
 
 impl Profile {
     pub fn of(decoding: &Decoding) -> io::Result<Profile> {
-        let mut collector = Collector::new();
+        let mut collector = Collector::new(is_timed(decoding));
         let stacks = walk::walk(decoding, &mut collector)?;
         let (paths, comms, threads) = collector.finish();
         let unbound = |name: &str| Function { name: name.into(), binary: String::new() };

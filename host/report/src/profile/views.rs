@@ -59,7 +59,7 @@ impl Profile {
                 (row.total, *until) = (row.total + node.total, node.end);
             }
         }
-        rows.retain(|row| !row.function.binary.is_empty());
+        rows.retain(|row| !row.function.binary.is_empty() && (row.calls != 0 || row.total != Cost::default()));
         rows.sort_by_key(|row| {
             let first = match sort {
                 Sort::Own => row.own.by(weight),
@@ -120,7 +120,12 @@ impl Profile {
             }
             rows.push(row);
             calls.retain_mut(|call| {
-                call.reached = self.node(call.reached).parent;
+                let callee = self.node(call.reached);
+                call.reached = callee.parent;
+                // A caller that calls itself is one row, however deep it goes.
+                while row.depth != 0 && call.reached != ROOT && self.node(call.reached).function == callee.function {
+                    call.reached = self.node(call.reached).parent;
+                }
                 call.reached != ROOT && row.depth < pruning.max_depth && (row.depth == 0 || !call.recursive)
             });
             due.extend(self.group(calls, row.depth + 1, weight));
