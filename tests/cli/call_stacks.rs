@@ -23,25 +23,11 @@ fn chains(case: &Case) -> Vec<String> {
     chains_with(case, "--itrace=i1ig200")
 }
 
-/// A fixture's run, whose binary has lost the symbols of its local variables. Those of a segment that is all `.bss` get
-/// the file offsets of the code.
-fn without_variables(program: &str, format: Format) -> Case {
-    const LOCAL_OBJECT: u8 = 1;
-    const SYMBOL_TABLE: u8 = 2;
-    let (case, name) = (Case::of_program(program, format.isa(), format), format!("ptframe/{program}"));
-    let mut binary = std::fs::read(case.symfs.join(&name)).unwrap();
-    let word = |at: usize| u64::from_le_bytes(binary[at..at + 8].try_into().unwrap()) as usize;
-    let table = (word(40)..).step_by(64).find(|&section| binary[section + 4] == SYMBOL_TABLE).unwrap();
-    let symbols = word(table + 24)..word(table + 24) + word(table + 32);
-    binary[symbols].chunks_mut(24).filter(|symbol| symbol[4] == LOCAL_OBJECT).for_each(|symbol| symbol.fill(0));
-    Case::of_bytes(&std::fs::read(&case.recording).unwrap(), &[(&name, &binary)])
-}
-
 /// `expected` leaves out `_start` and `main`, and `ignored` is a function whose own samples are not checked.
 #[track_caller]
 fn assert_stacks(program: &str, ignored: &str, expected: &[&str]) {
     for format in [Format::PT, Format::PT_CPU, Format::ETM, Format::ETM_CPU] {
-        let found = chains(&without_variables(program, format));
+        let found = chains(&Case::of_program(program, format.isa(), format));
         let found = found.iter().filter(|chain| !["_start", "_start main"].contains(&chain.as_str()));
         let found = found.filter(|chain| chain.rsplit(' ').next() != Some(ignored));
         let found: BTreeSet<_> = found.map(|chain| chain.trim_start_matches("_start main ")).collect();

@@ -13,6 +13,9 @@ pub(crate) fn of_program(binary: &Elf, debug: Option<&Elf>, demangle: bool) -> S
     let mut builder = Builder::new(demangle);
     let names = debug.unwrap_or(binary);
     let place = |symbol: &RawSymbol, _, section: &Section| {
+        if is_outside_file(binary, symbol.value) {
+            return None;
+        }
         // Files that `perf inject --jit` writes have no segments.
         Some(binary.layout.offset_of(symbol.value).unwrap_or_else(|| offset_by_section(binary, symbol, section)))
     };
@@ -24,6 +27,12 @@ pub(crate) fn of_program(binary: &Elf, debug: Option<&Elf>, demangle: bool) -> S
         plt::add(&mut builder, binary);
     }
     builder.finish()
+}
+
+/// A segment that is all `.bss` has no place in the file. Linkers give it offset 0, where its variables would hide code.
+fn is_outside_file(binary: &Elf, address: u64) -> bool {
+    let mut empty = binary.layout.segments.iter().filter(|segment| segment.file_size == 0 && !segment.executable);
+    empty.any(|segment| segment.offset == 0 && address.wrapping_sub(segment.address) < segment.memory_size)
 }
 
 /// `.gnu_debugdata` leaves out what `.dynsym` has, so the two are read together.
