@@ -1,0 +1,79 @@
+//! Has the C compiler compare `ptframe.h` with the Rust types and constants.
+
+use ptframe_abi::LAYOUT;
+use ptframe_abi::abi_stable::type_layout::{TLData, TLPrimitive, TypeLayout};
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn snake_case(name: &str) -> String {
+    let parts = name.chars().map(|c| if c.is_uppercase() { format!("_{}", c.to_lowercase()) } else { c.into() });
+    parts.collect::<String>().trim_start_matches('_').into()
+}
+
+/// Every struct of this crate that a type leads to.
+fn structs(layout: &'static TypeLayout, found: &mut BTreeMap<String, &'static TypeLayout>) {
+    let is_ours = layout.package().as_str() == "ptframe-abi" && !["Slice", "Opaque"].contains(&layout.name());
+    if is_ours && found.insert(snake_case(layout.name()), layout).is_some() {
+        return;
+    }
+    for field in layout.get_fields().into_iter().flatten().chain(layout.phantom_fields()) {
+        let signatures = field.function_range().iter().flat_map(|function| function.get_params_ret_iter());
+        signatures.chain([field]).for_each(|part| structs(part.layout(), found));
+    }
+}
+
+fn compile(assertions: &str) {
+    let arguments = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", "-"];
+    let mut compiler = Command::new("cc").args(arguments).stdin(Stdio::piped()).spawn().unwrap();
+    write!(compiler.stdin.take().unwrap(), "#include \"{ROOT}/include/ptframe.h\"\n{assertions}").unwrap();
+    assert!(compiler.wait().unwrap().success());
+}
+
+#[test]
+fn every_field_lies_right_after_the_one_before_in_both_languages() {
+    let (mut all, mut assertions) = (BTreeMap::new(), String::new());
+    structs(LAYOUT.table, &mut all);
+    assert_eq!(all.len(), 19);
+    for (name, layout) in all {
+        let mut offset = 0;
+        for field in layout.get_fields().unwrap() {
+            let (member, size) = (field.name(), field.layout().size());
+            assertions += &format!("static_assert(offsetof(ptframe_{name}, {member}) == {offset}, \"\");\n");
+            if matches!(field.layout().data(), TLData::Primitive(TLPrimitive::I32)) {
+                assertions += &format!("static_assert(_Generic((ptframe_{name}){{0}}.{member}, int32_t: 1), \"\");\n");
+            }
+            offset += size;
+        }
+        assert_eq!(offset, layout.size(), "{name} has hidden padding");
+        assertions += &format!("static_assert(sizeof(ptframe_{name}) == {offset}, \"\");\n");
+    }
+    compile(&assertions);
+}
+
+#[test]
+fn every_constant_has_the_same_value_in_both_languages() {
+    let mut assertions = Vec::new();
+    for file in std::fs::read_dir(format!("{ROOT}/src")).unwrap() {
+        let mut group = String::new();
+        for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
+            let words: Vec<_> = line.split([' ', ':', '<', ';']).filter(|word| !word.is_empty()).collect();
+            match words[..] {
+                ["pub", "mod", name, "{"] | ["impl", name, "{"] | ["impl", "'a>", name, ..] => {
+                    group = format!("{}_", snake_case(name).to_uppercase());
+                }
+                ["pub", "const", name, "u8" | "u32" | "u64" | "usize", ..] => {
+                    let group = if line.starts_with(' ') { &*group } else { "" };
+                    let value = line.split_once(" = ").unwrap().1.trim_end_matches(';').replace(" <<", "ull <<");
+                    let value = value.replace("u32::MAX", "UINT32_MAX").replace("!KIND", "~PTFRAME_TOKEN_KIND");
+                    assertions.push(format!("static_assert(PTFRAME_{group}{name} == ({value}), \"\");\n"));
+                }
+                _ => {}
+            }
+        }
+    }
+    assert!(assertions.len() > 100);
+    compile(&assertions.concat());
+}

@@ -1,0 +1,137 @@
+/* A ptframe decoder in plain C, for a made-up trace of a machine whose instructions all have 4 bytes.
+ *
+ * The trace has a record for each taken branch: two little-endian 64-bit words, its source and its target. The two low
+ * bits of the target give the kind. A source of 0 begins the trace, and a target of 0 ends it. */
+
+#include <ptframe.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RECORD_SIZE = 16, INSTRUCTION_SIZE = 4, LONGEST_RUN = 1 << 20 };
+enum kind { JUMP, CALL, RETURN, RESERVED };
+
+struct record {
+    uint64_t source, target;
+    enum kind kind;
+};
+
+static uint64_t word_at(const uint8_t *bytes) {
+    uint64_t word = 0;
+    for (int i = 7; i >= 0; i--)
+        word = word << 8 | bytes[i];
+    return word;
+}
+
+static struct record record_at(const uint8_t *bytes) {
+    uint64_t target = word_at(bytes + 8);
+    return (struct record){word_at(bytes), target & ~UINT64_C(3), (enum kind)(target & 3)};
+}
+
+static uint32_t fail(ptframe_writer *error, const char *message) {
+    error->write(error->handle, (ptframe_text){message, strlen(message)});
+    return PTFRAME_STATUS_FAILED;
+}
+
+/* Each buffer is a stream. The list of them is all the state that an instance has. */
+static uint32_t open_log(const ptframe_input *input, void **instance, ptframe_description *description,
+                         ptframe_streams *streams, ptframe_writer *error) {
+    (void)description; /* The host has filled it in for a trace without times. */
+    ptframe_stream *list = calloc(input->buffers.count + 1, sizeof *list);
+    if (!list)
+        return fail(error, "out of memory");
+    for (size_t i = 0; i < input->buffers.count; i++) {
+        const ptframe_buffer *buffer = &input->buffers.pointer[i];
+        list[i] = (ptframe_stream){.length = buffer->bytes.count, .id = buffer->queue, .cpu = buffer->cpu,
+                                   .tid = buffer->tid};
+    }
+    *instance = list;
+    *streams = (ptframe_streams){list, input->buffers.count};
+    return PTFRAME_STATUS_OK;
+}
+
+/* Decoding can start at any record. */
+static uint32_t next_sync(const void *instance, const ptframe_input *input, uint32_t stream, uint64_t from,
+                          ptframe_sync_point *found, ptframe_writer *error) {
+    (void)instance, (void)error;
+    uint64_t length = input->buffers.pointer[stream].bytes.count;
+    uint64_t offset = (from + RECORD_SIZE - 1) / RECORD_SIZE * RECORD_SIZE;
+    if (from < length && offset < length)
+        *found = (ptframe_sync_point){.offset = offset, .buffer = stream};
+    return PTFRAME_STATUS_OK;
+}
+
+static uint32_t space_of(const ptframe_scope *scope, uint64_t address) {
+    return address < scope->split ? scope->low_space : scope->high_space;
+}
+
+/* The run from `start`, the target of the record before, to this record's branch. */
+static ptframe_edge edge_of(uint64_t start, struct record record, const ptframe_scope *scope) {
+    ptframe_edge edge = {.target = record.target, .flags = PTFRAME_BRANCH_TAKEN | PTFRAME_BRANCH_BRANCH,
+                         .space = space_of(scope, record.source), .target_space = space_of(scope, record.target),
+                         .level = PTFRAME_NO_LEVEL, .target_level = PTFRAME_NO_LEVEL};
+    if (record.source == 0) {
+        edge.flags |= PTFRAME_BRANCH_TRACE_BEGIN;
+        return edge;
+    }
+    /* After damage, only the branch itself is known to have run. */
+    edge.start = start != 0 && record.source - start < LONGEST_RUN ? start : record.source;
+    edge.end = record.source + INSTRUCTION_SIZE;
+    edge.instructions = (uint32_t)(edge.end - edge.start) / INSTRUCTION_SIZE;
+    edge.last_length = INSTRUCTION_SIZE;
+    edge.flags |= record.kind == CALL ? PTFRAME_BRANCH_CALL : record.kind == RETURN ? PTFRAME_BRANCH_RETURN : 0;
+    edge.flags |= record.target == 0 ? PTFRAME_BRANCH_TRACE_END : 0;
+    return edge;
+}
+
+static void report(const ptframe_host_table *host, const ptframe_scope *scope, uint32_t kind, uint64_t first,
+                   uint64_t second) {
+    host->event(host->handle, &(ptframe_event){.kind = kind, .space = scope->low_space, .values = {first, second}});
+}
+
+static uint32_t decode(const void *instance, void **worker, const ptframe_input *input, const ptframe_segment *segment,
+                       const ptframe_host_table *host, ptframe_writer *error) {
+    (void)instance, (void)worker, (void)error;
+    const uint8_t *bytes = input->buffers.pointer[segment->stream].bytes.pointer;
+    ptframe_context context = {.buffer = segment->stream, .source = PTFRAME_NONE, .cpu = -1, .tid = -1,
+                               .level = PTFRAME_NO_LEVEL, .outer_level = PTFRAME_NO_LEVEL,
+                               .host_level = PTFRAME_NO_LEVEL, .security = PTFRAME_NO_LEVEL};
+    ptframe_scope scope = host->resolve(host->handle, &context);
+    report(host, &scope, PTFRAME_EVENT_ENTER, scope.actor, 0);
+
+    for (uint64_t at = segment->start; at < segment->end; at += RECORD_SIZE) {
+        uint64_t size = segment->end - at < RECORD_SIZE ? segment->end - at : RECORD_SIZE;
+        if (size < RECORD_SIZE || record_at(bytes + at).kind == RESERVED) {
+            /* Damage is an event, not a failure. */
+            report(host, &scope, PTFRAME_EVENT_ERROR, PTFRAME_ERROR_BAD_PACKET, at);
+            report(host, &scope, PTFRAME_EVENT_SKIPPED, PTFRAME_ERROR_BAD_PACKET, size);
+            continue;
+        }
+        /* The record before may lie in another segment. Reading it is what makes any split equal no split. */
+        uint64_t start = at > 0 ? record_at(bytes + at - RECORD_SIZE).target : 0;
+        ptframe_edge edge = edge_of(start, record_at(bytes + at), &scope);
+        /* A fast decoder would keep each edge's step in its worker, and report a thousand tokens at a time. */
+        uint32_t step = host->edge(host->handle, &edge);
+        host->tokens(host->handle, (ptframe_u32s){&step, 1});
+    }
+    return PTFRAME_STATUS_OK;
+}
+
+/* Types with the top bit set are free for private use. */
+static const uint32_t auxtrace_types[] = {0x80000002};
+
+static const ptframe_plugin_table table = {
+    .abi_version = PTFRAME_ABI_VERSION,
+    .size = sizeof table,
+    .info = {.name = PTFRAME_TEXT("branch-log"),
+             .version = PTFRAME_TEXT("1.0.0"),
+             .summary = PTFRAME_TEXT("A made-up log of taken branches"),
+             .auxtrace_types = {auxtrace_types, 1}},
+    .open = open_log,
+    .close = free,
+    .next_sync = next_sync,
+    .decode = decode,
+};
+
+const ptframe_plugin_table *ptframe_plugin_v1(void) {
+    return &table;
+}
