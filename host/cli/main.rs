@@ -49,8 +49,11 @@ enum Command {
     Record(commands::record::Arguments),
     /// Print records and packets, as `perf report -D` does
     Dump(commands::dump::Arguments),
-    /// List the decoder plugins
+    /// List, write, check and install decoder plugins
     Plugins(commands::plugins::Arguments),
+    /// Write man pages and shell completions
+    #[command(hide = true)]
+    Manuals(commands::manuals::Arguments),
 }
 
 fn command() -> anyhow::Result<Command> {
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Record(arguments) => commands::record::run(arguments),
         Command::Dump(arguments) => commands::dump::run(arguments),
         Command::Plugins(arguments) => commands::plugins::run(arguments),
+        Command::Manuals(arguments) => commands::manuals::run(arguments),
     });
     result.unwrap_or_else(|error| {
         let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {

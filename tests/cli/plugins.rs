@@ -1,1 +1,8 @@
-//! Finding, loading, checking and scaffolding plugins.
+//! Plugins that the host has never heard of: how they are found, loaded, contained and checked.
+
+mod building;
+mod checks;
+mod discovery;
+mod examples;
+mod faults;
+mod frozen;

@@ -7,6 +7,7 @@ pub mod dump;
 pub mod export;
 pub mod info;
 pub mod inject;
+pub mod manuals;
 pub mod merge;
 pub mod plugins;
 pub mod record;

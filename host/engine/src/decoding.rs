@@ -135,6 +135,10 @@ impl<'a> Decoding<'a> {
     /// What has been lost in decoding so far, and what the records say was lost in recording.
     pub fn losses(&self) -> Losses {
         let mut losses = lock(&self.losses).clone();
+        if let Some(failure) = self.plugin().and_then(|plugin| plugin.first_failure()) {
+            losses.add(Cause::Plugin, Loss { errors: 1, ..Loss::default() });
+            losses.failures.insert(failure.to_string());
+        }
         let Some(data) = self.recording.perf_data() else { return losses };
         for &record in data.records().iter().filter(|record| matches!(record.kind, kind::AUX | kind::AUXTRACE_ERROR)) {
             let (code, address) = match data.parse(record) {

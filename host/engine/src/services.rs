@@ -140,13 +140,13 @@ fn survey(tokens: &[u32]) -> (u64, u32) {
     (u64::from(low) + (u64::from(high) << 16), (highest_step + 1) as u32)
 }
 
-impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
-    fn resolve(&mut self, context: &Context) -> Scope {
-        let (decoding, stream) = (self.decoding, &self.stream);
-        let (session, timing) = (decoding.session(), decoding.timing());
+impl<'a> Decoding<'a> {
+    /// Who runs in a context of a stream, as a plugin is told.
+    pub fn resolve(&self, stream: &Stream, context: &Context) -> Scope {
+        let (session, timing) = (self.session(), self.timing());
         let cpu = if context.cpu < 0 { stream.cpu } else { context.cpu };
         let nanoseconds = timing.nanoseconds(context.time);
-        let position = if timing.matches_records { 0 } else { decoding.untimed_position(stream, context.buffer) };
+        let position = if timing.matches_records { 0 } else { self.untimed_position(stream, context.buffer) };
         let moment = match timing.matches_records {
             true => session.moment_at(nanoseconds),
             false => session.moment_after(position as usize),
@@ -161,7 +161,7 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
                 .then(incoming)
                 .flatten()
                 .or((context.tid != -1).then_some(context.tid))
-                .or(decoding.input.sample_of(context.buffer).filter(|_| !follows_switches).map(|(_, tid)| tid))
+                .or(self.input.sample_of(context.buffer).filter(|_| !follows_switches).map(|(_, tid)| tid))
                 .or((!follows_switches).then_some(stream.tid)),
             level: given(context.level),
             outer_level: given(context.outer_level),
@@ -179,16 +179,16 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
             split: placement.split,
             low_space: placement.low.0,
             high_space: placement.high.0,
-            actor: lock(&decoding.numbering).actor(actor).0,
+            actor: lock(&self.numbering).actor(actor).0,
             tid: if guest.is_some() { context.tid } else { thread.tid },
         }
     }
 
-    fn code(&mut self, space: u32, address: u64) -> Code<'a> {
-        let session = self.decoding.session();
-        if !self.has_space(space) {
-            self.violate("an address space that does not exist");
-            return Code { start: address, ..Code::default() };
+    /// The code that a plugin is lent, or `None` if there is no such address space.
+    pub fn code(&self, space: u32, address: u64) -> Option<Code<'a>> {
+        let session = self.session();
+        if space as usize >= session.space_count() {
+            return None;
         }
         let (start, bytes, bitness) = match session.code(SpaceId(space), address) {
             Ok(code) => (code.start, code.bytes, code.bitness.unwrap_or(0).into()),
@@ -197,7 +197,20 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
         let location = session.locate(SpaceId(space), address);
         let file = if location.image.is_some() { location.dso } else { "" };
         let file_offset = location.offset.wrapping_sub(address.wrapping_sub(start));
-        Code { start, bytes: Slice::new(bytes), file: Text::of(file), file_offset, bitness, reserved: 0 }
+        Some(Code { start, bytes: Slice::new(bytes), file: Text::of(file), file_offset, bitness, reserved: 0 })
+    }
+}
+
+impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
+    fn resolve(&mut self, context: &Context) -> Scope {
+        self.decoding.resolve(&self.stream, context)
+    }
+
+    fn code(&mut self, space: u32, address: u64) -> Code<'a> {
+        self.decoding.code(space, address).unwrap_or_else(|| {
+            self.violate("an address space that does not exist");
+            Code { start: address, ..Code::default() }
+        })
     }
 
     fn edge(&mut self, edge: &Edge) -> u32 {

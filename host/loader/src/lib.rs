@@ -11,7 +11,7 @@ mod trace_types;
 
 pub use discovery::{Found, Origin, Plugins, installed};
 pub use folders::{Folder, FolderKind, user_folder};
-pub use library::Loaded;
+pub use library::{Loaded, load as load_library};
 pub use manifest::Manifest;
 pub use trace_types::trace_type_name;
 

@@ -17,7 +17,8 @@ pub struct Loaded {
     pub has_layout: bool,
 }
 
-pub(crate) fn load(path: &Path) -> Result<Loaded, Error> {
+/// Opens the library at a path. It needs no manifest.
+pub fn load(path: &Path) -> Result<Loaded, Error> {
     open(path).map_err(|why| Error::Library { path: path.into(), why })
 }
 

@@ -1,5 +1,12 @@
-//! A mock host and a builder of recordings, for testing ptframe plugins.
+//! Tests ptframe plugins without ptframe.
+//!
+//! | To | Use |
+//! |---|---|
+//! | See what a decoder reports for some trace and code | [`MockHost`] |
+//! | Run the checks of `ptframe plugins check` in a test | [`conformance`] |
+//! | Make a perf.data file, and the programs that it names | [`recording`] |
 
+pub mod conformance;
 mod mock_host;
 pub mod recording;
 

@@ -1,0 +1,47 @@
+//! `ptframe plugins check`.
+
+use super::building::{Bench, assert_one_line};
+use crate::support::run;
+
+#[test]
+fn the_built_in_plugins_conform() {
+    for plugin in ["intel-pt", "intel-bts", "cs-etm"] {
+        let run = run(["plugins", "check", plugin, "--demo"]);
+        assert_eq!((run.status, run.output.matches("ok  ").count()), (Some(0), 10), "{plugin}: {run:#?}");
+    }
+}
+
+#[test]
+fn each_fault_fails_its_own_check() {
+    let bench = Bench::new();
+    bench.compile_faulty("plugin.so", &[]);
+    bench.write("trace", "x".repeat(50));
+    let check = |more: &str| bench.run(&format!("plugins check ./plugin.so --raw trace {more}"));
+    assert!(check("").success().contains("any split equals no split: at all 49 sync points"));
+    for (fault, expected) in [
+        ("open-fails", "decoding: the faulty plugin cannot decode this recording: out of luck"),
+        ("step", "decoding: stream 0, bytes 0..50: it reports a step that it has not defined"),
+        ("instructions", "decoding: stream 0, bytes 0..50: an edge has more than 2^24 instructions"),
+        ("never-repeats", "results repeat: stream 0"),
+        ("forgets-at-seams", "any split equals no split: stream 0, split at every sync point, has the edge 0x1000.."),
+        ("fails-when-corrupt", "corrupt input: with "),
+        ("crashes-when-cut", "buffer 0 cut to 1 bytes: the plugin ended the process (signal: 9"),
+        ("exits-when-cut", "buffer 0 cut to 1 bytes: the plugin ended the process (exit status: 0)"),
+        ("hangs-when-cut --timeout 2", "the plugin did not finish in 2 s"),
+    ] {
+        let run = check(&format!("--option fault={fault}"));
+        let first = run.output.lines().find(|line| line.starts_with("FAILED"));
+        assert!(run.status == Some(1) && first.is_some_and(|line| line.contains(expected)), "{fault}: {run:#?}");
+    }
+}
+
+#[test]
+fn the_table_is_checked_without_a_recording() {
+    let bench = Bench::new();
+    bench.compile_faulty("good.so", &[]);
+    assert_eq!(bench.run("plugins check good.so").success().matches("ok  ").count(), 5);
+    bench.compile_faulty("bad.so", &["-DANSWERS_EVERY_ID"]);
+    let run = bench.run("plugins check bad.so");
+    assert!(run.status == Some(1) && run.output.contains("FAILED  extensions: "), "{run:?}");
+    assert_one_line(&bench.run("plugins check good.so absent.data").refusal(), "absent.data");
+}
