@@ -56,13 +56,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         !from_first_segment || matches!(arguments.format, Format::Autofdo),
         "--from-first-segment applies only to --format autofdo"
     );
-    let export_profiles = |format| {
-        profiles::export(
-            &arguments.decoding,
-            ptframe_profiles::Options { format, from_first_segment },
-            &arguments.output,
-        )
-    };
+    if !matches!(arguments.format, Format::Html | Format::Folded | Format::Perfetto) {
+        arguments.stacks.check(None)?;
+    }
+    let options = |format| ptframe_profiles::Options { format, from_first_segment };
+    let export_profiles = |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
     match arguments.format {
         Format::Html => export_stacks(&arguments, StackFormat::Html),
         Format::Folded => export_stacks(&arguments, StackFormat::Folded),
