@@ -113,8 +113,9 @@ impl Opened {
         match (data.auxtrace_info().map(|info| info.kind), chosen) {
             (Some(kind), Some(plugin)) if !plugin.info().auxtrace_types.contains(&kind) => {
                 bail!(
-                    "the {} plugin does not decode this recording's trace, which has AUXTRACE type {kind}",
-                    plugin.info().name.to_text()
+                    "the {} plugin does not decode this recording's trace, which is {}",
+                    plugin.info().name.to_text(),
+                    ptframe_loader::trace_type_name(kind)
                 )
             }
             (Some(kind), _) => Ok(Some(chosen.map_or_else(|| ptframe_loader::for_auxtrace_type(kind), Ok)?)),

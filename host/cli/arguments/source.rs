@@ -66,7 +66,7 @@ impl SourceArguments {
     /// Leaves it to the caller to say that the recording is damaged.
     pub fn open_quietly(&self, files: &FileArguments) -> Result<Opened> {
         let (mut opened, chosen) = self.read(files)?;
-        opened.plugin = opened.choose_plugin(chosen).inspect_err(|_| opened.tell_damage())?;
+        opened.plugin = tell_passed_over(opened.choose_plugin(chosen)).inspect_err(|_| opened.tell_damage())?;
         check_options(&opened)?;
         Ok(opened)
     }
@@ -84,7 +84,8 @@ impl SourceArguments {
         if let Some(second) = self.named().nth(1) {
             bail!("this command reads one recording, but {} follows {}", second.display(), self.path().display());
         }
-        let chosen = self.plugin.as_deref().map(ptframe_loader::by_name_or_path).transpose()?;
+        let chosen = self.plugin.as_deref().map(|choice| Ok(ptframe_loader::by_name_or_path(choice)?));
+        let chosen = chosen.map(tell_passed_over).transpose()?;
         let path = self.path();
         let mut inputs = plain_inputs(path, files.session_options()?);
         (inputs.buffer, inputs.plugin_options) = (self.buffer.clone(), self.options.clone());
@@ -104,6 +105,16 @@ impl SourceArguments {
         let opened = if self.demo { Opened::of_demo(inputs, chosen) } else { Opened::read(inputs, is_archive) };
         Ok((opened?, chosen))
     }
+}
+
+/// Says, once, what the search for a plugin passed over, unless the error is about to.
+fn tell_passed_over<T>(choice: Result<T>) -> Result<T> {
+    static TOLD: std::sync::Once = std::sync::Once::new();
+    let error = choice.as_ref().err().map(ToString::to_string);
+    let mut warnings = ptframe_loader::warnings();
+    warnings.retain(|warning| Some(warning) != error.as_ref());
+    TOLD.call_once(|| warnings.iter().for_each(|warning| crate::tell("warning", warning)));
+    choice
 }
 
 fn check_options(opened: &Opened) -> Result<()> {

@@ -107,7 +107,9 @@ fn a_broken_manifest_stops_only_its_own_plugin() {
     bench.write("plugins/acme.toml", format!("\u{feff}{}", manifest("acme", 77).replace('\n', "\r\n")));
     bench.write("plugins/intel-pt.toml", "format = 1\nname = intel-pt");
     let why = "intel-pt.toml is not a usable plugin manifest: line 2: ";
-    assert_eq!(lines(&with_path(&bench, DECODE, "plugins").success())[0], "1000");
+    let other = with_path(&bench, DECODE, "plugins");
+    assert_eq!(other.errors.matches(why).count(), 1);
+    assert_eq!(lines(&other.success())[0], "1000");
     assert_one_line(&with_path(&bench, "plugins", "plugins").errors, why);
     assert_one_line(&with_path(&bench, "decode --demo --plugin intel-pt", "plugins").refusal(), why);
     assert_one_line(&with_path(&bench, "decode --demo", "plugins").refusal(), why);
