@@ -20,8 +20,11 @@ fn structs(layout: &'static TypeLayout, found: &mut BTreeMap<String, &'static Ty
         return;
     }
     for field in layout.get_fields().into_iter().flatten().chain(layout.phantom_fields()) {
-        let signatures = field.function_range().iter().flat_map(|function| function.get_params_ret_iter());
-        signatures.chain([field]).for_each(|part| structs(part.layout(), found));
+        structs(field.layout(), found);
+        for function in field.function_range() {
+            let parts = function.param_type_layouts.iter().chain(function.return_type_layout());
+            parts.for_each(|part| structs(part(), found));
+        }
     }
 }
 
