@@ -12,10 +12,10 @@ pub(crate) fn c_string(table: &[u8], offset: usize) -> &[u8] {
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }
 
-/// The lines that are not blank, without a byte-order mark, carriage returns or outer spaces.
+/// The lines that are not blank, whether they end in LF, CRLF or CR, without a byte-order mark or outer spaces.
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+    text.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
 }
 
 /// Windows tools save text as UTF-16, in which no line would be understood.

@@ -102,7 +102,8 @@ fn entry_trampolines_show_the_kernels_text() {
 #[test]
 fn kallsyms_reads_the_same_however_it_was_saved() {
     let untidy = KALLSYMS.replace("ffffffff9a", "  FFFFFFFF9A").replace(['\t'], "   ").replace('\n', " \r\n\r\n");
-    for text in [KALLSYMS.to_owned(), format!("\u{feff}{untidy}"), KALLSYMS.replace("ffffffff9a", "ffffffff81")] {
+    let moved = KALLSYMS.replace("ffffffff9a", "ffffffff81");
+    for text in [KALLSYMS.to_owned(), format!("\u{feff}{untidy}"), KALLSYMS.replace('\n', "\r"), moved] {
         let root = Folder::new();
         let kernel =
             root.finder().kernel(KernelOptions { kallsyms: Some(root.write("names", text)), ..recorded("/my-fs.ko") });
