@@ -69,9 +69,10 @@ impl Snapshot {
     }
 
     fn add_sources(&mut self, trace: &Ini, devices: &[Device]) -> Result<(), Error> {
-        let mut count = 0;
+        let (mut count, mut has_source) = (0, vec![false; self.buffers.len()]);
         for source in devices.iter().filter(|device| device.class == Class::Source) {
             let Some(buffer) = self.buffer_of(trace, source) else { continue };
+            has_source[buffer] = true;
             if source.traces_software() {
                 self.notes.push(format!("skipped {}: an {} does not trace instructions", source.name, source.kind));
                 continue;
@@ -92,6 +93,10 @@ impl Snapshot {
         if count == 0 {
             let names: Vec<&str> = self.buffers.iter().map(|buffer| buffer.name.as_str()).collect();
             return Err(trace.invalid(format!("no source of instruction trace writes to {}", names.join(" or "))));
+        }
+        // A misspelt name would otherwise lose a buffer's trace without a word.
+        for (buffer, _) in self.buffers.iter().zip(has_source).filter(|(_, has_source)| !has_source) {
+            self.notes.push(format!("skipped {}: [source_buffers] ties no listed device to it", buffer.name));
         }
         Ok(())
     }

@@ -90,6 +90,14 @@ fn files_that_do_not_exist_cost_a_note_while_trace_remains() {
 }
 
 #[test]
+fn a_buffer_that_no_source_writes_to_costs_a_note() {
+    for (from, to) in [("STM_0=ETB_1", "STM_0=ETB1"), ("name=STM_0", "name=STM0")] {
+        let notes = open_with(from, to, None).unwrap().notes;
+        assert_eq!(notes, ["skipped ETB_1: [source_buffers] ties no listed device to it"]);
+    }
+}
+
+#[test]
 fn refusals_name_the_file_and_the_cause() {
     let refusal = |from, to, buffer| open_with(from, to, buffer).unwrap_err();
     assert_eq!(refusal("", "", Some("X")), "the snapshot has no buffer named `X`; it has: ETB_0, ETB_1");
