@@ -13,6 +13,7 @@ const MOST_LOCATIONS: usize = 400_000;
 /// ELF's symbol bindings.
 const LOCAL: u8 = 0;
 const GLOBAL: u8 = 1;
+const WEAK: u8 = 2;
 
 /// Copies with a zero at the end. They last for the whole run, because filters keep the pointers.
 #[derive(Default)]
@@ -76,7 +77,11 @@ impl<'a> Locations<'a> {
             location.sym = self.strings.get(symbol.name());
             (location.sym_start, location.sym_end) = (symbol.start, symbol.end);
             location.symoff = location.addr.wrapping_sub(symbol.start) as u32;
-            location.sym_binding = if symbol.is_local() { LOCAL } else { GLOBAL };
+            location.sym_binding = match symbol {
+                _ if symbol.is_local() => LOCAL,
+                _ if symbol.is_weak() => WEAK,
+                _ => GLOBAL,
+            };
         }
     }
 }

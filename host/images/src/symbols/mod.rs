@@ -123,6 +123,11 @@ impl<'a> Symbol<'a> {
     pub fn is_local(&self) -> bool {
         self.entry().binding == Binding::Local
     }
+
+    /// Whether another definition may take the symbol's place.
+    pub fn is_weak(&self) -> bool {
+        self.entry().binding == Binding::Weak
+    }
 }
 
 impl std::fmt::Debug for Symbol<'_> {
