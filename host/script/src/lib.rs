@@ -10,10 +10,10 @@ mod text;
 pub use fields::{Field, FieldError, FieldSelection};
 pub use text::TextOptions;
 
-use ptframe_engine::{Catalog, Decoding, Output, Window};
+use ptframe_engine::{Catalog, Decoding, EdgeId, Output, Window};
 use ptframe_perf_data::AuxtraceError;
 use ptframe_sdk::wants;
-use ptframe_synthesis::{EventList, Itrace, Sample, SampleSink, Synthesizer};
+use ptframe_synthesis::{EventList, Itrace, Sample, SampleSink, Stamp, Synthesizer};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,13 @@ pub fn write(
 /// A format for samples. Each method appends whole lines.
 trait Print: Send {
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample);
+
+    /// As in [`SampleSink`].
+    fn repeat_step(&mut self, _text: &mut Vec<u8>, _step: u32, _stamp: &Stamp) -> bool {
+        false
+    }
+
+    fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
     fn error(&mut self, text: &mut Vec<u8>, error: &AuxtraceError);
 
@@ -168,6 +175,18 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
             self.printer.sample(&mut self.output.text, sample);
         }
         self.output.relieve();
+    }
+
+    #[inline]
+    fn repeat_step(&mut self, step: u32, stamp: &Stamp) -> bool {
+        self.output.relieve();
+        self.printer.repeat_step(&mut self.output.text, step, stamp)
+    }
+
+    fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
+        if self.filter.is_none() {
+            self.printer.keep_step(step, event, edges);
+        }
     }
 
     fn error(&mut self, error: &AuxtraceError) {

@@ -17,5 +17,5 @@ pub use event_list::{EventList, SYNTHETIC_TYPE};
 pub use itrace::{Itrace, ItraceError, Log, Period};
 pub use raw::{event_from_raw, raw_of_event};
 pub use recorded::pairs;
-pub use sample::{Address, Branch, Extras, Ipc, Registers, Sample, SampleSink, Site};
+pub use sample::{Address, Branch, Extras, Ipc, Registers, Sample, SampleSink, Site, Stamp};
 pub use synthesizer::Synthesizer;

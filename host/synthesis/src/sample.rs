@@ -132,8 +132,28 @@ impl<'a> Sample<'a> {
     }
 }
 
+/// Who ran a step and when: all that tells the branch samples of one run of it from those of another.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp<'a> {
+    pub event: usize,
+    pub actor: &'a Actor,
+    pub actor_id: ActorId,
+    /// In nanoseconds, or 0.
+    pub time: u64,
+}
+
 pub trait SampleSink {
     fn sample(&mut self, sample: &Sample);
+
+    /// Offers all the samples of a step at once, which spares making them. A sink that has kept what they are takes
+    /// them and returns true; otherwise they follow one by one.
+    #[inline]
+    fn repeat_step(&mut self, _step: u32, _stamp: &Stamp) -> bool {
+        false
+    }
+
+    /// After a step that was offered and not taken: its samples were those of `event` at these edges.
+    fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
     fn error(&mut self, error: &AuxtraceError);
 

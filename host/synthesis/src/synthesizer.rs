@@ -5,7 +5,7 @@ use crate::history::{History, Past};
 use crate::instructions::Instructions;
 use crate::period::Sampler;
 use crate::recorded::{Parts, Readings};
-use crate::{Address, EventList, Ipc, Itrace, Period, Sample, SampleSink, Site};
+use crate::{Address, EventList, Ipc, Itrace, Period, Sample, SampleSink, Site, Stamp};
 use ptframe_engine::{ActorId, At, Catalog, Decoding, EdgeId, Event, Order, Visitor, Window};
 use ptframe_perf_data::{AuxtraceError, PerfData, Record, aux_flag, kind, sample_type};
 use ptframe_sdk::{Description, Edge, branch, error, event, wants};
@@ -96,7 +96,9 @@ impl<'a> Synthesizer<'a> {
     pub fn run(&mut self, window: &Window, catalog: &Catalog, sink: &mut impl SampleSink) {
         let filter = &self.decoding.settings().filter;
         self.shown.extend(catalog.actors().iter().skip(self.shown.len()).map(|actor| filter.shows_actor(actor)));
-        window.visit(Order::Time, &mut Walk { state: self, catalog, sink });
+        let only_branches = self.period.is_none() && !self.is_stateful() && filter.levels.is_empty();
+        let repeated_event = self.events.branches.filter(|_| only_branches);
+        window.visit(Order::Time, &mut Walk { state: self, catalog, sink, repeated_event });
     }
 }
 
@@ -104,6 +106,8 @@ struct Walk<'w, 'a, S> {
     state: &'w mut Synthesizer<'a>,
     catalog: &'w Catalog,
     sink: &'w mut S,
+    /// The event of branches, if a step gives the same samples whenever it runs.
+    repeated_event: Option<usize>,
 }
 
 impl<'w, S: SampleSink> Walk<'w, '_, S> {
@@ -179,6 +183,36 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         }
         for (event, period) in shares {
             self.sink.sample(&parts.lend_to(Sample { event, period, ..sample }));
+        }
+    }
+
+    fn sample_step(&mut self, at: &At, number: u32) {
+        let step = self.catalog.step(number);
+        let gives_branches = step.flags & self.state.wanted_branches != 0;
+        if self.state.period.is_none() && self.state.accuracy.is_none() {
+            if gives_branches {
+                self.catalog.edges_of(step).iter().for_each(|&id| self.followed_branch(at, id));
+            } else {
+                self.pass(at, number, step.flags);
+            }
+            return;
+        }
+        let (instructions, counts_cycles) = (step.instructions.into(), self.state.accuracy.is_some());
+        let stream = self.stream(at);
+        if gives_branches
+            || counts_cycles
+            || step.flags & branch::TRACE_END != 0
+            || !stream.sampler.is_quiet_for(instructions)
+        {
+            let mut at = *at;
+            for &id in self.catalog.edges_of(step) {
+                self.counted_edge(&at, id);
+                at.since = at.time;
+            }
+        } else {
+            stream.sampler.run(instructions);
+            stream.counters.instructions += instructions;
+            self.pass(at, number, step.flags);
         }
     }
 
@@ -280,7 +314,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     fn branch(&mut self, at: &At, id: EdgeId) {
         let edge = self.catalog.edge(id);
         let Some(event) = self.state.events.branches else { return };
-        if !edge.is_taken() || edge.flags & self.state.wanted_branches == 0 {
+        if !gives_sample(edge, self.state.wanted_branches) {
             return;
         }
         let sample = Sample {
@@ -385,32 +419,19 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     #[inline]
     fn step(&mut self, at: &At, number: u32) {
-        let step = self.catalog.step(number);
-        let gives_branches = step.flags & self.state.wanted_branches != 0;
-        if self.state.period.is_none() && self.state.accuracy.is_none() {
-            if gives_branches {
-                self.catalog.edges_of(step).iter().for_each(|&id| self.followed_branch(at, id));
-            } else {
-                self.pass(at, number, step.flags);
-            }
+        let Some(event) = self.repeated_event else { return self.sample_step(at, number) };
+        let time = self.nanoseconds(at.time);
+        if !self.state.shown[at.actor.0 as usize] || !self.state.decoding.settings().filter.shows_time(time) {
             return;
         }
-        let (instructions, counts_cycles) = (step.instructions.into(), self.state.accuracy.is_some());
-        let stream = self.stream(at);
-        if gives_branches
-            || counts_cycles
-            || step.flags & branch::TRACE_END != 0
-            || !stream.sampler.is_quiet_for(instructions)
+        if !self
+            .sink
+            .repeat_step(number, &Stamp { event, actor: self.catalog.actor(at.actor), actor_id: at.actor, time })
         {
-            let mut at = *at;
-            for &id in self.catalog.edges_of(step) {
-                self.counted_edge(&at, id);
-                at.since = at.time;
-            }
-        } else {
-            stream.sampler.run(instructions);
-            stream.counters.instructions += instructions;
-            self.pass(at, number, step.flags);
+            self.sample_step(at, number);
+            let (catalog, wanted) = (self.catalog, self.state.wanted_branches);
+            let edges = catalog.edges_of(catalog.step(number)).iter().copied();
+            self.sink.keep_step(number, event, edges.filter(|&id| gives_sample(catalog.edge(id), wanted)));
         }
     }
 
@@ -469,6 +490,11 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     fn clock(&mut self, at: &At, ticks: u64) {
         self.stream(at).sampler.set_clock(ticks);
     }
+}
+
+#[inline]
+fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
+    edge.is_taken() && edge.flags & wanted_branches != 0
 }
 
 /// The words of perf's error lines, which tools match.

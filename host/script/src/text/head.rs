@@ -5,8 +5,9 @@ use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
 use crate::{Field, append};
 use ptframe_engine::{Actor, ActorId};
 use ptframe_perf_data::{ClockData, kind, misc, text::escape};
-use ptframe_synthesis::Sample;
+use ptframe_synthesis::{Sample, Stamp};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 const NANOSECONDS: u64 = 1_000_000_000;
 
@@ -17,6 +18,9 @@ pub struct Head {
     last_key: Option<(ActorId, usize, u64, u64)>,
     /// The part before the time, for each actor and event.
     actors: FxHashMap<(ActorId, usize), Box<[u8]>>,
+    /// Each actor's last head of a branch, and the times that print the same. CPUs take turns far more often than the
+    /// printed time changes.
+    branches: Vec<(Range<u64>, Vec<u8>)>,
     /// What relative times count from.
     base_time: Option<u64>,
 }
@@ -30,6 +34,27 @@ impl Head {
             self.last_key = key.filter(|_| !layout.options.delta_time);
         }
         text.extend_from_slice(&self.last);
+    }
+
+    #[inline]
+    pub fn of_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> &[u8] {
+        let index = stamp.actor_id.0 as usize;
+        if !self.branches.get(index).is_some_and(|(times, _)| times.contains(&stamp.time)) {
+            self.render_stamp(layout, stamp);
+        }
+        &self.branches[index].1
+    }
+
+    fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) {
+        let (index, time) = (stamp.actor_id.0 as usize, stamp.time);
+        self.render(layout, &Sample { actor_id: Some(stamp.actor_id), ..Sample::new(stamp.event, stamp.actor, time) });
+        self.last_key = None;
+        // The time of day has microseconds of its own.
+        let is_exact = layout.options.nanoseconds || layout.events[stamp.event].fields.has(Field::TimeOfDay);
+        let (first, count) = if is_exact { (time, 1) } else { (time - time % 1000, 1000) };
+        self.branches.resize_with(self.branches.len().max(index + 1), Default::default);
+        self.branches[index].0 = first..first.saturating_add(count);
+        std::mem::swap(&mut self.branches[index].1, &mut self.last);
     }
 
     fn render(&mut self, layout: &Layout, sample: &Sample) {

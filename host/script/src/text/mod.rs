@@ -22,10 +22,10 @@ pub(crate) use layout::Layout;
 pub(crate) use synthetic::synthetic_text;
 
 use crate::{FieldSelection, Print};
-use ptframe_engine::Decoding;
+use ptframe_engine::{Decoding, EdgeId};
 use ptframe_perf_data::{AuxtraceError, text};
 use ptframe_sdk::{Syntax, driver::Plugin};
-use ptframe_synthesis::Sample;
+use ptframe_synthesis::{Sample, Site, Stamp};
 
 #[derive(Clone)]
 pub struct TextOptions {
@@ -144,6 +144,25 @@ impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         if self.layout.follows_depth { self.line_by_depth(text, sample) } else { self.line(text, sample) }
+    }
+
+    #[inline]
+    fn repeat_step(&mut self, text: &mut Vec<u8>, step: u32, stamp: &Stamp) -> bool {
+        let Some(bodies) = self.bodies.of_step(step) else { return false };
+        if bodies.len() != 0 {
+            let head = self.head.of_stamp(self.layout, stamp);
+            for body in bodies {
+                text.extend_from_slice(head);
+                text.extend_from_slice(body);
+            }
+        }
+        true
+    }
+
+    fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
+        if !self.is_stateful() && !self.layout.follows_depth {
+            self.bodies.insert_step(step, event, edges.map(Site::Branch));
+        }
     }
 
     fn error(&mut self, out: &mut Vec<u8>, error: &AuxtraceError) {

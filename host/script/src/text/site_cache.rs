@@ -1,4 +1,4 @@
-//! The text of each line's body, by event and site.
+//! The text of each line's body, by event and site, and the bodies of each step.
 
 use ptframe_synthesis::Site;
 
@@ -11,6 +11,9 @@ pub struct SiteCache {
     /// For each event and site, where its text starts and ends. An event has sites of one kind only.
     spans: Vec<Vec<(u32, u32)>>,
     text: Vec<u8>,
+    /// For each step, where the spans of its lines start and end in `step_spans`.
+    steps: Vec<(u32, u32)>,
+    step_spans: Vec<(u32, u32)>,
 }
 
 #[inline]
@@ -28,10 +31,29 @@ impl SiteCache {
         self.text.get(start as usize..end as usize)
     }
 
+    #[inline]
+    pub fn of_step(&self, step: u32) -> Option<impl ExactSizeIterator<Item = &[u8]>> {
+        let &(first, end) = self.steps.get(step as usize)?;
+        let spans = self.step_spans.get(first as usize..end as usize)?;
+        Some(spans.iter().map(|&(start, end)| &self.text[start as usize..end as usize]))
+    }
+
+    /// Does nothing unless the text of all the step's sites is known.
+    pub fn insert_step(&mut self, step: u32, event: usize, sites: impl Iterator<Item = Site>) {
+        let first = self.step_spans.len();
+        for site in sites {
+            match self.spans.get(event).and_then(|spans| spans.get(index(site))) {
+                None | Some(&UNKNOWN) => return self.step_spans.truncate(first),
+                Some(&(start, end)) => self.step_spans.extend((start != end).then_some((start, end))),
+            }
+        }
+        self.steps.resize(self.steps.len().max(step as usize + 1), UNKNOWN);
+        self.steps[step as usize] = (first as u32, self.step_spans.len() as u32);
+    }
+
     pub fn insert(&mut self, event: usize, site: Site, text: &[u8]) {
         if self.text.len() + text.len() > MOST_BYTES {
-            self.spans.clear();
-            self.text.clear();
+            *self = SiteCache::default();
         }
         self.spans.resize_with(self.spans.len().max(event + 1), Vec::new);
         let spans = &mut self.spans[event];
