@@ -4,7 +4,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, assert_same_per_cpu, piped
-from support.recordings import ONE_SLICE, PROGRAMS
+from support.recordings import NAMED_BY_PERF, ONE_SLICE
 
 # The fixtures have an MTC packet or an ETM timestamp every 800 ticks at 2.4 GHz.
 PT_TOLERANCE_NS = 334
@@ -63,7 +63,7 @@ def test_pt_of_ls(workloads, options):
 
 @pytest.mark.parametrize("options", ["--itrace=be -F +flags", "--itrace=i1i"])
 @pytest.mark.parametrize("encoding", ["pt", f"etm {ONE_SLICE}"])
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", NAMED_BY_PERF)
 def test_small_program(programs, name, encoding, options):
     assert_same_output(*commands(programs(encoding, name), options))
 
@@ -116,10 +116,16 @@ def test_first_buffer_of_a_workload(workloads, name):
     assert_same_output(*commands(workloads[name], "--itrace=be -F +flags"), lines=100_000)
 
 
-@pytest.mark.parametrize("options", TIMED + ["--itrace=cr --ns", "--itrace=Zbe"])
+@pytest.mark.parametrize("options", TIMED + ["--itrace=cr --ns"])
 @pytest.mark.parametrize("encoding", ["pt-cpu", "pt-cyc"])
 def test_timed_pt(programs, encoding, options):
-    assert_same_per_cpu(*commands(programs(encoding, *PROGRAMS), options), PT_TOLERANCE_NS)
+    assert_same_per_cpu(*commands(programs(encoding, *NAMED_BY_PERF), options), PT_TOLERANCE_NS)
+
+
+@pytest.mark.parametrize("encoding", ["pt-cpu", "pt-cyc"])
+def test_timed_pt_without_its_times(programs, encoding):
+    """Without time a CPU has one thread, so only one program can be decoded."""
+    assert_same_per_cpu(*commands(programs(encoding, "demo"), "--itrace=Zbe"), PT_TOLERANCE_NS)
 
 
 @pytest.mark.parametrize("options", ["--itrace=be --ns -F +ipc", "--itrace=i1i --ns -F +ipc", "--itrace=y100i --ns"])
@@ -136,7 +142,7 @@ def test_a_time_range_that_starts_and_ends_between_slices(programs):
 
 @pytest.mark.parametrize("options", TIMED[:-1])
 def test_timed_etm(programs, options):
-    assert_same_per_cpu(*commands(programs("etm-cpu --packed-atoms", *PROGRAMS), options), ETM_TOLERANCE_NS)
+    assert_same_per_cpu(*commands(programs("etm-cpu --packed-atoms", *NAMED_BY_PERF), options), ETM_TOLERANCE_NS)
 
 
 @pytest.mark.parametrize("name", ["mixed-pt", "mixed-cyc-pt", "python-cpu-etm"])

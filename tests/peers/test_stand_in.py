@@ -8,7 +8,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, running
-from support.recordings import ONE_SLICE, PROGRAMS
+from support.recordings import ONE_SLICE, NAMED_BY_PERF
 
 LINES = 30_000
 MAGIC_TRACE = ["--ns", "--itrace=bep", "-F", "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"]
@@ -67,7 +67,7 @@ def test_other_commands_are_perfs(link, tmp_path):
 @pytest.mark.parametrize(("encoding", "tolerance_ns"), [("pt-cpu", 0), ("pt-cyc", 334)])
 def test_magic_traces_command_line(programs, link, filters, tmp_path, encoding, tolerance_ns, as_folder):
     """Where a thread resumes, perf's time can stand still until the next MTC packet, while ours follows CYC."""
-    recording = programs(encoding, *PROGRAMS)
+    recording = programs(encoding, *NAMED_BY_PERF)
     path = recording.path
     if as_folder:
         path = tmp_path / "record/perf.data"

@@ -12,6 +12,8 @@ from .tools import Command
 
 FIRST_PID = 4001
 PROGRAMS = ["demo", "recursion", "tail_calls", "long_jump", "retpoline", "coroutine", "shapes"]
+# perf names the code of `coroutine` after a variable, whose segment has the same offset in the file.
+NAMED_BY_PERF = [name for name in PROGRAMS if name != "coroutine"]
 ONE_SLICE = "--slice-blocks=1000000000"
 
 # The logs in each workload, in the order of their process ids.
