@@ -63,6 +63,7 @@ pub struct Event {
     pub(super) tracepoint: Option<Tracepoint>,
     config: [u64; 3],
     flags: u64,
+    interrupt_registers: u64,
     aux_sample_size: u32,
 }
 
@@ -78,6 +79,7 @@ impl Event {
             tracepoint: None,
             config: [config, 0, 0],
             flags: attr_flags::SAMPLE_ID_ALL,
+            interrupt_registers: 0,
             aux_sample_size: 0,
         }
     }
@@ -145,6 +147,11 @@ impl Event {
         Event { sample_type: self.sample_type | bits, ..self }
     }
 
+    /// Sets `sample_regs_intr`, for samples that a decoder makes from the trace.
+    pub fn interrupt_registers(self, mask: u64) -> Event {
+        Event { interrupt_registers: mask, ..self }
+    }
+
     /// Makes samples carry up to `size` bytes of trace, as `perf record --aux-sample` does.
     pub fn aux_sample(self, size: u32) -> Event {
         Event { aux_sample_size: size, ..self.sampling(sample_type::AUX) }
@@ -172,6 +179,8 @@ impl Event {
             .words(&[self.config[0], self.period, self.sample_type | common, PERF_FORMAT_ID])
             .bit_fields(flags)
             .words(&[0, self.config[1], self.config[2], branch_types])
+            .resize(96)
+            .u64(self.interrupt_registers)
             .resize(112)
             .u32(self.aux_sample_size)
             .resize(size)
