@@ -21,7 +21,7 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
     if let Some((guest, open)) = inputs.guest_recording.as_ref().zip(inputs.session.guest_data.as_ref()) {
         let file = Inside(GUEST_RECORDING.into());
         copy_recording(&mut store, &guest.path, open.data.file_bytes(), &file)?;
-        let (tsc_offset, tsc_scale) = (Some(Number(guest.tsc_offset)), Some(guest.tsc_scale));
+        let (tsc_offset, tsc_scale) = (Some(Number(open.tsc_offset)), Some(guest.tsc_scale));
         guest_data = Some(manifest::GuestData { file, pid: guest.pid, tsc_offset, tsc_scale });
     }
     let mut kernels = kernels(&mut store, session)?;

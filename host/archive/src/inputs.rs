@@ -46,7 +46,8 @@ pub struct Inputs {
 pub struct GuestRecording {
     pub path: PathBuf,
     pub pid: Option<i32>,
-    pub tsc_offset: u64,
+    /// `None` if it is to be found in the trace.
+    pub tsc_offset: Option<u64>,
     pub tsc_scale: f64,
 }
 
@@ -65,7 +66,7 @@ impl Inputs {
         self.guest_recording = self.guest_recording.take().or(guest_data.map(|guest| GuestRecording {
             path: guest.file.under(folder),
             pid: guest.pid,
-            tsc_offset: guest.tsc_offset.map_or(0, |offset| offset.0),
+            tsc_offset: guest.tsc_offset.map(|offset| offset.0),
             tsc_scale: guest.tsc_scale.unwrap_or(1.0),
         }));
 

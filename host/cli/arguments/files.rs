@@ -120,12 +120,12 @@ impl FileArguments {
 fn guest_data(text: &str) -> Result<GuestRecording> {
     let mut fields = text.split(',').map(str::trim);
     let path = fields.next().unwrap_or_default();
-    let mut guest = GuestRecording { path: path.into(), pid: None, tsc_offset: 0, tsc_scale: 1.0 };
+    let mut guest = GuestRecording { path: path.into(), pid: None, tsc_offset: None, tsc_scale: 1.0 };
     guest.pid = fields.next().filter(|pid| !pid.is_empty()).map(str::parse).transpose().context("the pid")?;
-    if let Some(offset) = fields.next() {
+    if let Some(offset) = fields.next().filter(|offset| !offset.is_empty()) {
         let parsed =
             offset.strip_prefix("0x").map_or_else(|| offset.parse(), |digits| i128::from_str_radix(digits, 16));
-        guest.tsc_offset = parsed.context("the TSC offset")? as u64;
+        guest.tsc_offset = Some(parsed.context("the TSC offset")? as u64);
     }
     guest.tsc_scale = fields.next().map_or(Ok(1.0), str::parse).context("the TSC scale")?;
     ensure!(

@@ -2,6 +2,7 @@
 
 mod files;
 mod filter;
+mod guest_clock;
 mod opened;
 mod source;
 

@@ -16,6 +16,8 @@ use std::sync::Arc;
 
 /// The plugin for Arm snapshot folders.
 const SNAPSHOT_PLUGIN: &str = "cs-etm";
+const NO_TSC_OFFSET: &str = "the trace does not tell the guest's TSC offset, so it is taken to be 0; if the guest's \
+    threads are wrong, pass --guest-data FILE,PID,OFFSET";
 
 pub struct Opened {
     pub recording: Recording,
@@ -70,7 +72,7 @@ impl Opened {
             check(&guest.path)?;
             let data =
                 PerfData::open(&guest.path).with_context(|| format!("--guest-data: {}", guest.path.display()))?;
-            let (pid, tsc_offset, tsc_scale) = (guest.pid, guest.tsc_offset, guest.tsc_scale);
+            let (pid, tsc_offset, tsc_scale) = (guest.pid, guest.tsc_offset.unwrap_or(0), guest.tsc_scale);
             inputs.session.guest_data = Some(GuestData { data: Arc::new(data), pid, tsc_offset, tsc_scale });
         }
         let trace: Box<dyn RawTrace> = match inputs.kind {
@@ -97,9 +99,21 @@ impl Opened {
         Ok(Opened { recording: Recording { source: Source::Raw(trace), session }, plugin: None, inputs })
     }
 
-    fn of_perf_data(data: PerfData, inputs: Inputs) -> Result<Opened> {
+    fn of_perf_data(data: PerfData, mut inputs: Inputs) -> Result<Opened> {
+        let lacks_offset = inputs.guest_recording.as_ref().is_some_and(|guest| guest.tsc_offset.is_none());
+        let waiting = inputs.session.guest_data.take_if(|_| lacks_offset);
         let session = Session::from_perf_data(&data, inputs.session.clone())?;
-        Ok(Opened { recording: Recording { source: Source::Perf(Box::new(data)), session }, plugin: None, inputs })
+        let mut opened =
+            Opened { recording: Recording { source: Source::Perf(Box::new(data)), session }, plugin: None, inputs };
+        if let Some((guest, data)) = waiting.zip(opened.recording.perf_data()) {
+            let found = super::guest_clock::tsc_offset(&opened, guest.pid);
+            opened.inputs.session.guest_data = Some(GuestData { tsc_offset: found.unwrap_or(0), ..guest });
+            opened.recording.session = Session::from_perf_data(data, opened.inputs.session.clone())?;
+            if found.is_none() {
+                crate::tell("warning", NO_TSC_OFFSET);
+            }
+        }
+        Ok(opened)
     }
 
     /// The user's choice, the archive's, or the one for the trace. `None` if there is no trace.

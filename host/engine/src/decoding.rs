@@ -118,6 +118,17 @@ impl<'a> Decoding<'a> {
         &self.description
     }
 
+    /// The guest's thread that the host's thread `host` runs at a time in ticks.
+    pub fn guest_of(&self, host: &crate::Actor, ticks: u64) -> crate::Actor {
+        let moment = match self.timing.matches_records {
+            true => self.session().moment_at(self.timing.nanoseconds(ticks)),
+            false => self.session().moment_after(host.position as usize),
+        };
+        let query = ptframe_session::Query { moment, tid: Some(host.tid), guest: true, ..Default::default() };
+        let ptframe_session::Placement { thread, machine_pid, vcpu, .. } = self.session().resolve(&query);
+        crate::Actor { pid: thread.pid, tid: thread.tid, comm: thread.comm, guest: machine_pid.zip(vcpu), ..*host }
+    }
+
     pub fn timing(&self) -> &Timing {
         &self.timing
     }

@@ -12,6 +12,7 @@ mod decoding;
 mod filter;
 mod losses;
 mod merge;
+mod missing_files;
 mod pipeline;
 mod plan;
 mod recording;

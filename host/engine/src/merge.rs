@@ -4,19 +4,18 @@
 //! worker that gets it. Everything is ordered by key and then by rank: records first, then streams by number.
 
 use crate::catalog::lock;
+use crate::missing_files::MissingFiles;
 use crate::spill::SpillReader;
 use crate::tape::{Body, Chunk, Tape};
 use crate::window::Lane;
 use crate::{Decoding, Window};
-use ptframe_sdk::{Description, error, event};
-use ptframe_session::{ImageId, MissingCode, SpaceId};
+use ptframe_sdk::event;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 const RECORDS_AT_A_TIME: usize = 256;
 /// What an event counts for in a window, in tokens.
 const EVENT_SIZE: usize = 4;
-const ERRORS_FOR_EACH_FILE: u64 = 2;
 
 /// A key, and `None` for the records or else a stream.
 pub(crate) type Position = (u64, Option<u32>);
@@ -54,7 +53,7 @@ pub(crate) struct Merge<'a> {
     /// Where each stream's first chunk ends.
     loaded: BinaryHeap<Reverse<(u64, u32)>>,
     next_record: usize,
-    errors_by_file: BTreeMap<ImageId, u64>,
+    missing_files: MissingFiles,
 }
 
 impl<'a> Merge<'a> {
@@ -75,7 +74,7 @@ impl<'a> Merge<'a> {
             unloaded,
             loaded: BinaryHeap::new(),
             next_record: 0,
-            errors_by_file: BTreeMap::new(),
+            missing_files: MissingFiles::default(),
         }
     }
 
@@ -170,24 +169,8 @@ impl<'a> Merge<'a> {
         self.loaded.pop();
         self.loaded.extend(chunks.front().map(|&(key, _)| Reverse((key, stream))));
         let size = first.as_ref().map_or(0, |(_, chunk)| chunk.tokens().len());
-        lane.extend(first.filter(|(_, chunk)| !self.repeats_missing_file(chunk)));
+        lane.extend(first.filter(|(key, chunk)| !self.missing_files.hides(self.decoding, *key, chunk)));
         size.max(EVENT_SIZE)
-    }
-
-    fn repeats_missing_file(&mut self, chunk: &Chunk) -> bool {
-        let Body::Event(event) = &chunk.body else { return false };
-        if (event.kind, event.values[0]) != (event::ERROR, error::NO_CODE)
-            || self.decoding.description().flags & Description::BRIEF_ABOUT_MISSING_FILES == 0
-        {
-            return false;
-        }
-        let Err(MissingCode::Image { binary, .. }) = self.decoding.session().code(SpaceId(event.space), event.address)
-        else {
-            return false;
-        };
-        let count = self.errors_by_file.entry(binary.id).or_default();
-        *count += 1;
-        *count > ERRORS_FOR_EACH_FILE
     }
 
     /// Adds what comes before `cut` of the chunks and records that reach past it.

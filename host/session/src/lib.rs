@@ -19,6 +19,7 @@ mod machine;
 mod notes;
 mod options;
 mod placement;
+mod probes;
 mod ranges;
 mod raw;
 mod spaces;
@@ -61,6 +62,7 @@ pub struct Session {
     /// Whether the recording or the options speak of a guest.
     expects_guest: bool,
     host_level: Option<u8>,
+    probes: probes::Probes,
     seams: code::Seams,
     notes: notes::Notes,
 }

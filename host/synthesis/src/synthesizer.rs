@@ -12,6 +12,9 @@ use ptframe_sdk::{Description, Edge, branch, error, event, wants};
 
 /// perf's type for every error of a branch trace.
 const INSTRUCTION_TRACE_ERROR: u32 = 1;
+/// perf numbers lost data differently for this AUXTRACE type.
+const BTS_TRACE: u32 = 2;
+const BTS_LOST_DATA: u32 = 9;
 
 pub struct Synthesizer<'a> {
     decoding: &'a Decoding<'a>,
@@ -151,7 +154,9 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 
     #[inline(never)]
     fn deliver_with_history(&mut self, sample: &Sample) {
-        let Synthesizer { history: Some(history), past, itrace, events, .. } = self.state else { return };
+        let Synthesizer { history: Some(history), past, itrace, events, .. } = self.state else {
+            return self.sink.sample(sample);
+        };
         let thread = if sample.cause.is_some() { history.thread_of(sample.actor) } else { Some(history.current()) };
         let mut sample = Sample { depth: history.depth(thread), ..*sample };
         if Some(sample.event) != events.branches {
@@ -329,9 +334,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             ..self.blank(event, at.actor, at.time)
         };
         if edge.flags & (branch::VM_ENTRY | branch::VM_EXIT) != 0 && self.crosses_machines(edge) {
-            // A sample has one machine, so perf makes one for each end.
-            self.branch_sample(at, Sample { addr: Address::NONE, site: None, ..sample });
-            self.branch_sample(at, Sample { ip: Address::NONE, site: None, ..sample });
+            self.branch_between_machines(at, sample);
         } else {
             self.branch_sample(at, sample);
         }
@@ -342,6 +345,25 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         if !self.skips() {
             sample.ipc = self.ipc(at, Reader::Branches);
             self.deliver(at, &sample);
+        }
+    }
+
+    /// A sample has one machine, so perf makes one for each end. The edge's actor is the host's thread.
+    #[cold]
+    fn branch_between_machines(&mut self, at: &At, whole: Sample) {
+        let decoding = self.state.decoding;
+        let guest =
+            if whole.actor.guest.is_some() { whole.actor.clone() } else { decoding.guest_of(whole.actor, at.time) };
+        let source = (whole.ip, Sample { addr: Address::NONE, site: None, ..whole });
+        for (end, half) in [source, (whole.addr, Sample { ip: Address::NONE, site: None, ..whole })] {
+            if !decoding.session().space(end.space).machine.is_guest() {
+                self.branch_sample(at, half);
+            } else if !self.skips() {
+                let (ipc, filter) = (self.ipc(at, Reader::Branches), &decoding.settings().filter);
+                if filter.shows_actor(&guest) && filter.shows_time(half.time) && filter.shows_level(half.level) {
+                    self.deliver_with_history(&Sample { actor: &guest, actor_id: None, ipc, ..half });
+                }
+            }
         }
     }
 
@@ -375,8 +397,13 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         if !self.state.itrace.hardware_samples || index >= self.state.events.recorded || self.skips() {
             return;
         }
-        let (time, parts) = Parts::of_event(event);
+        let (time, mut parts) = Parts::of_event(event);
         let attr = &self.state.events.attrs[index];
+        // The hardware writes all registers, and the event says which were asked for.
+        if let Some(registers) = &mut parts.extras.interrupt_registers {
+            registers.values.retain(|&(number, _)| attr.sample_regs_intr.checked_shr(number).unwrap_or(0) & 1 != 0);
+            registers.values.sort_unstable();
+        }
         let period = if attr.has_flag(ptframe_perf_data::attr_flag::FREQ) { 0 } else { attr.sample_period };
         let time =
             time.map_or_else(|| self.nanoseconds(at.time), |ticks| self.state.decoding.timing().nanoseconds(ticks));
@@ -385,7 +412,13 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 
     /// Errors are not filtered by thread, because a gap may hide any thread.
     fn error(&mut self, error: &AuxtraceError) {
-        let itrace = self.state.itrace;
+        let (itrace, mut code) = (self.state.itrace, error.code);
+        if u64::from(code) == error::LOST_DATA
+            && let Some(info) = self.state.decoding.recording().perf_data().and_then(PerfData::auxtrace_info)
+            && info.kind == BTS_TRACE
+        {
+            code = BTS_LOST_DATA;
+        }
         let hidden = match error.code.into() {
             error::OVERFLOW => itrace.hide_overflow,
             error::LOST_DATA => itrace.hide_lost_data,
@@ -394,7 +427,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         if itrace.errors && !hidden && self.state.decoding.settings().filter.shows_time(error.time) {
             let message =
                 if error.message.is_empty() { usual_message(error.code.into()).as_bytes() } else { error.message };
-            self.sink.error(&AuxtraceError { kind: INSTRUCTION_TRACE_ERROR, message, ..*error });
+            self.sink.error(&AuxtraceError { kind: INSTRUCTION_TRACE_ERROR, code, message, ..*error });
         }
     }
 

@@ -75,6 +75,8 @@ pub mod event {
     pub const LOG: u32 = 18;
     /// `data` holds one line for the user, which the host shows once.
     pub const NOTE: u32 = 19;
+    /// The running guest's clock is `values[0]` ticks ahead of the trace's, wrapping. `values[1]` names its virtual CPU.
+    pub const GUEST_CLOCK: u32 = 20;
 }
 
 /// Kinds of error, numbered as perf numbers those of Intel PT.

@@ -176,6 +176,10 @@ impl PerfData {
                 {
                     self.warn_of_feature(&error);
                 }
+                // Old recorders pipe the names before the events, and perf then prints the derived ones.
+                if self.events.attrs.is_empty() {
+                    self.features.event_names.clear();
+                }
             }
             Record::EventUpdate { id, update: EventUpdate::Name(name) } => {
                 if let Some(index) = self.events.attr_index(id) {

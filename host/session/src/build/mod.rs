@@ -86,6 +86,7 @@ struct Builder<'a> {
     /// perf remembers the names of exited threads only in files that say that they hold a trace.
     keeps_exited_threads: bool,
     expects_guest: bool,
+    probes: crate::probes::Probes,
     notes: Notes,
 }
 
@@ -106,6 +107,7 @@ impl<'a> Builder<'a> {
             vcpus: FxHashMap::default(),
             keeps_exited_threads: true,
             expects_guest: options.mentions_guest(),
+            probes: Default::default(),
             notes: Notes::default(),
         };
         builder.machine(MachineId::Host);
@@ -291,6 +293,7 @@ impl<'a> Builder<'a> {
             guest_code_spaces,
             expects_guest: self.expects_guest,
             host_level: self.options.host_level,
+            probes: self.probes,
             seams: Default::default(),
             notes: self.notes,
         }

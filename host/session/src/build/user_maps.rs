@@ -9,6 +9,8 @@ use crate::machine::MachineId;
 use crate::spaces::{Content, Mapping};
 
 const MAP_HUGETLB: u32 = 0x4_0000;
+/// Bounds the work for each vdso.
+const MOST_PROBES: usize = 256;
 
 impl Builder<'_> {
     pub(super) fn map_user(&mut self, source: &Source<'_>, machine: MachineId, mmap: &Mmap<'_>) {
@@ -35,6 +37,7 @@ impl Builder<'_> {
             }
         } else if name == "[vdso]" {
             offset = 0;
+            self.note_probes(machine, mmap.pid);
             name = self.vdso_name(machine, mmap.addr);
         }
         let image = self.user_image(machine, name, mmap.build_id().and_then(BuildId::new), kind);
@@ -45,6 +48,14 @@ impl Builder<'_> {
         if let Some(space) = machine.user_space(spaces, mmap.pid) {
             spaces.map(space, now, mapping, content);
         }
+    }
+
+    fn note_probes(&mut self, machine: MachineId, pid: i32) {
+        let (machine, spaces) = self.machine(machine);
+        let Some(space) = machine.user_space(spaces, pid).map(|history| *history.latest()) else { return };
+        let mapped = self.spaces.forest.overlaps(self.spaces.get(space).mapped, 0..u64::MAX).take(MOST_PROBES);
+        let images = mapped.map(|(_, index)| self.spaces.mappings[index as usize].0.image);
+        self.probes.insert(images.filter(|&image| self.binaries.get(image).name().starts_with('/')).collect());
     }
 
     /// Every process calls its vdso `[vdso]`, but perf lists those of 32-bit processes under other names.

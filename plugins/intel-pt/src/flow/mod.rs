@@ -10,6 +10,7 @@
 //! - `events`: packets that report something beside the flow.
 //! - `loss`: errors, and the way back.
 //! - `scope`: time, and the thread that goes with it.
+//! - `switches`: the thread at a PSB in the middle of a context switch.
 //! - `quick`: what is left when the code is not walked.
 
 mod events;
@@ -19,6 +20,7 @@ mod loss;
 mod paths;
 mod quick;
 mod scope;
+mod switches;
 mod sync;
 mod transfer;
 mod walk;

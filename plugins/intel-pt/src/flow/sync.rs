@@ -108,7 +108,12 @@ impl Flow<'_, '_> {
         self.mode.in_guest = header.in_guest;
         self.context.tid = -1;
         self.enter_buffer(interval.offset);
-        self.enter_scope(time.unwrap_or(self.timer.coarse));
+        self.resolve(time.unwrap_or(self.timer.coarse), 0);
+        if let Some(tid) = time.and_then(|time| self.outgoing_thread(interval, header, time)) {
+            self.context.tid = tid;
+            self.resolve(self.context.time, 0);
+        }
+        self.host.enter(&self.scope);
     }
 
     fn report_header(&mut self, header: &Header, offset: u64, was_lost: bool) {
@@ -121,6 +126,9 @@ impl Flow<'_, '_> {
             self.host.event(&Event { kind: event::SYNC, values: [offset, 0, 0], ..at });
         }
         self.report_frequency(header.ratio.unwrap_or(0), at);
+        if let Some(offset) = header.in_guest.then(|| (self.offset_of)(header.vmcs)).flatten() {
+            self.host.event(&Event::new(event::GUEST_CLOCK, [offset, header.vmcs, 0]));
+        }
         if self.settings.detail != Detail::Full && address != 0 {
             self.mode.width = header.width.unwrap_or(0);
             self.report_instruction(self.event_at(address, 0, 0));

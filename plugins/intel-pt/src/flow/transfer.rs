@@ -209,8 +209,7 @@ impl Flow<'_, '_> {
         let before = std::mem::replace(&mut self.mode, self.next_mode);
         if before.in_guest != self.mode.in_guest {
             self.resolve(self.context.time.max(self.timer.coarse), 0);
-            // Both halves of a branch between machines are the guest's to report.
-            if self.mode.in_guest || source == 0 {
+            if source == 0 {
                 self.host.enter(&self.scope);
             }
         }
@@ -219,6 +218,10 @@ impl Flow<'_, '_> {
             edge.space = edge.target_space;
         }
         self.report_pending_at_branch(&mut edge, before.interrupts_enabled, is_asynchronous);
+        // A branch between machines is the host's thread's, in either direction.
+        if before.in_guest && !self.mode.in_guest && target.is_some() {
+            self.host.enter(&self.scope);
+        }
         self.host.edge(&edge);
         self.host.enter(&self.scope);
         self.move_to(target.unwrap_or(source));

@@ -60,6 +60,7 @@ pub struct Settings {
     /// After an error, skip what perf skips, so that the text is perf's. Otherwise resume as early as is safe.
     pub recovers_as_perf: bool,
     pub compresses_returns: bool,
+    pub knows_tsc_frequency: bool,
     pub has_cyc: bool,
     /// CYC packets are left out while few cycles have passed.
     pub has_cyc_threshold: bool,
@@ -100,9 +101,7 @@ impl Settings {
     pub fn bus_kilohertz(&self) -> u64 {
         let ticks_per_second = self.description.clock.ticks_in(1_000_000_000);
         match self.rates.nominal_ratio {
-            ratio if ratio != 0 && self.description.clock != Clock::IDENTITY => {
-                ticks_per_second / u64::from(ratio) / 1000
-            }
+            ratio if ratio != 0 && self.knows_tsc_frequency => ticks_per_second / u64::from(ratio) / 1000,
             _ => 100_000,
         }
     }
@@ -167,6 +166,7 @@ impl Settings {
             traces_branches,
             recovers_as_perf: true,
             compresses_returns: !is_set(Word::NoReturnCompressionBit),
+            knows_tsc_frequency: has_clock,
             has_cyc: is_set(Word::CycBit),
             has_cyc_threshold: is_set(Word::CycBit) && config & config::CYCLE_THRESHOLD != 0,
             has_interrupt_flag,
@@ -193,7 +193,7 @@ fn rates(info: &AuxtraceInfo, config: u64, clock: &Clock) -> Rates {
 fn event_kinds(config: u64, has_interrupt_flag: bool, has_pebs: bool) -> u64 {
     use event::*;
     let kinds: [(bool, &[u32]); 5] = [
-        (true, &[CLOCK, INSTRUCTION, SYNC, FREQUENCY, PAYLOAD, TRANSACTION, LOG]),
+        (true, &[CLOCK, INSTRUCTION, SYNC, FREQUENCY, PAYLOAD, TRANSACTION, LOG, GUEST_CLOCK]),
         (config & config::POWER_EVENTS != 0, &[SLEEP_REQUEST, SLEEP_ENTRY, EXECUTION_STOP, SLEEP_EXIT]),
         (config & config::EVENT_TRACE != 0, &[CONTROL_FLOW]),
         (has_interrupt_flag, &[INTERRUPT_FLAG]),

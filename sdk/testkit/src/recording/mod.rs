@@ -226,6 +226,8 @@ impl Recording {
             body = body.u32(self.cursor.cpu).u32(0);
         }
         let id = self.sample_id(event);
+        // perf tells a guest's records from the host's by their mode.
+        let misc = if self.cursor.guest.is_some() && misc & 7 == 0 { misc | CpuMode::GuestUser as u16 } else { misc };
         self.user_record(kind, misc, body.u64(id))
     }
 
