@@ -39,7 +39,7 @@ impl Written {
     #[track_caller]
     fn path(&self, options: &str) -> String {
         let lines = self.lines(&format!("--itrace=be -F addr,sym {options}"));
-        let name = |line: &'_ String| match line.split_once(' ') {
+        let name = |line: &'_ String| match line.trim_start_matches("=> ").split_once(' ') {
             Some(("instruction", _)) => "!".to_owned(),
             Some((_, name)) => name.replace("[unknown]", "-"),
             None => line.clone(),
@@ -310,7 +310,7 @@ fn trace_that_snapshots_or_samples_repeat_is_decoded_once() {
 fn errata_follow_the_recorded_cpu() {
     let starts = |options: &str| {
         let lines = scenario("erratum").lines(&format!("--itrace=b -F flags,addr {options}"));
-        lines.iter().filter_map(|line| line.strip_prefix("tr strt ")).collect::<Vec<_>>().join(" ")
+        lines.iter().filter_map(|line| line.strip_prefix("tr strt => ")).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(starts(""), "401000 401001");
     assert_eq!(starts("--option cpu=6/94"), "401000 401008 401001");

@@ -294,6 +294,8 @@ typedef struct ptframe_event {
 #define PTFRAME_EVENT_LOG UINT32_C(18)
 /* `data` holds one line for the user, which the host shows once. */
 #define PTFRAME_EVENT_NOTE UINT32_C(19)
+/* The running guest's clock is `values[0]` ticks ahead of the trace's, wrapping. `values[1]` names its virtual CPU. */
+#define PTFRAME_EVENT_GUEST_CLOCK UINT32_C(20)
 
 /* Kinds of error, numbered as perf numbers those of Intel PT. */
 
