@@ -157,12 +157,12 @@ impl Session {
         (tid != -1).then_some(Placement { machine_pid: Some(machine_pid), vcpu: Some(vcpu), ..placement })
     }
 
-    /// perf gives such code the ids of the host's thread, but not its name.
+    /// perf gives such code the ids of the host's thread, but not its name. It names a known guest's main thread itself.
     fn place_without_sideband(&self, reader: &mut Reader, host_thread: Thread, user: Option<SpaceId>) -> Placement {
         let Thread { pid, tid, .. } = host_thread;
         let guest = self.guest_of(pid);
         let mut thread = Thread::unnamed(pid, tid);
-        if self.guest_code && pid != -1 {
+        if self.guest_code && pid != -1 || pid > 0 && guest.id == MachineId::Guest(tid) {
             thread.comm = format!("[guest/{pid}]").into();
         }
         let user = user.and_then(|space| self.guest_code_spaces.get(&space).copied());
