@@ -12,7 +12,7 @@ fn guest_header(trace: Pt, tsc: u64, offset: u64) -> Pt {
 }
 
 #[test]
-fn entry_and_exit_are_the_guests_branches_between_two_spaces() {
+fn entry_and_exit_are_the_hosts_branches_between_two_spaces() {
     let trace = entered().tnt("1").fup(0x1008).pip(0x9000, false).tip(KERNEL).tnt("1");
     let reports = untimed().decode(&trace);
     assert_eq!(lines(&reports)[0], "call+vmentry ffffffff81000008 => 1000");
@@ -21,7 +21,7 @@ fn entry_and_exit_are_the_guests_branches_between_two_spaces() {
         Report::Edge { edge, context, .. } => Some((edge.space, edge.target_space, context.flags == Context::GUEST)),
         _ => None,
     });
-    assert_eq!(sides.collect::<Vec<_>>(), [(0, 1, true), (1, 1, true), (1, 0, true), (0, 0, false)]);
+    assert_eq!(sides.collect::<Vec<_>>(), [(0, 1, false), (1, 1, true), (1, 0, false), (0, 0, false)]);
 }
 
 #[test]

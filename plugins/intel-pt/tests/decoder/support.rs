@@ -144,7 +144,7 @@ pub fn lines(reports: &[Report]) -> Vec<String> {
             Report::Edge { edge, time, .. } if edge.is_taken() => {
                 (format!("{} {:x} => {:x}", flag_names(edge.flags), edge.source(), edge.target), *time)
             }
-            Report::Edge { .. } | Report::Event { kind: event::SKIPPED, .. } => return None,
+            Report::Edge { .. } | Report::Event { kind: event::SKIPPED | event::GUEST_CLOCK, .. } => return None,
             Report::Event { kind: event::ERROR, address, values, time, .. } => {
                 (format!("error {} at {address:x}", values[0]), *time)
             }
