@@ -159,8 +159,9 @@ fn a_filter_like_magic_traces_drops_branches_within_a_function() {
     let expected: Vec<&str> = all.lines().filter(crosses).collect();
     assert!((100..all.lines().count()).contains(&expected.len()));
     for threads in ["-j 1", "-j 4 --segment-bytes 1"] {
-        let output = Run::of(&mut filtered(&case, &format!("{options} {threads}"))).success();
-        assert_eq!(output.lines().collect::<Vec<_>>(), expected);
+        let result = Run::of(&mut filtered(&case, &format!("{options} {threads}")));
+        assert_eq!(result.errors, "");
+        assert_eq!(result.success().lines().collect::<Vec<_>>(), expected);
     }
 }
 

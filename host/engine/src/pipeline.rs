@@ -207,7 +207,7 @@ impl<'a> Shared<'a> {
 
     fn output(&self, number: u64) -> Output<'_, 'a> {
         let text = lock(&self.state).spare_buffers.pop().unwrap_or_default();
-        Output { text, next_check: PROMPT_BUFFER, number, shared: self }
+        Output { text, next_check: PROMPT_BUFFER, was_diverted: false, number, shared: self }
     }
 
     fn write(&self, text: &mut Vec<u8>) {
@@ -238,6 +238,7 @@ pub struct Output<'a, 'b> {
     /// Append to this, and call [`Output::relieve`] after each line or so.
     pub text: Vec<u8>,
     next_check: usize,
+    was_diverted: bool,
     number: u64,
     shared: &'a Shared<'b>,
 }
@@ -249,6 +250,17 @@ impl Output<'_, '_> {
         if self.text.len() >= self.next_check {
             self.write_early();
         }
+    }
+
+    /// Hands the text so far to `write`, for a serial renderer that has its own way to the output.
+    pub fn divert(&mut self, write: impl FnOnce(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        if self.text.is_empty() {
+            return Ok(());
+        }
+        self.was_diverted = true;
+        let written = write(&self.text);
+        self.text.clear();
+        written
     }
 
     /// Ends the whole run with an error.
@@ -273,6 +285,7 @@ impl Output<'_, '_> {
     /// Writes this window and those parked behind it, or parks it for the thread whose turn it is.
     fn finish(self) {
         let mut due = self.shared.change(|state| {
+            state.has_written |= self.was_diverted;
             state.parked.insert(self.number, self.text);
             (state.windows_written == self.number).then(|| state.parked.remove(&self.number)).flatten()
         });

@@ -157,8 +157,7 @@ impl<P: Print> Lines<'_, '_, '_, P> {
     /// Hands the filter the text so far, and then the sample. Returns whether to print the sample.
     fn pass_filter(&mut self, sample: Option<&Sample>) -> bool {
         let Some(filter) = &mut self.filter else { return true };
-        let written = filter.write(&self.output.text);
-        self.output.text.clear();
+        let written = self.output.divert(|lines| filter.write(lines));
         let verdict = written.and_then(|()| sample.map_or(Ok(true), |it| filter.keeps(it, self.printer.selects(it))));
         verdict.unwrap_or_else(|error| {
             self.output.fail(error);
