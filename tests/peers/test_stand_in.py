@@ -8,7 +8,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, running
-from support.recordings import ONE_SLICE, NAMED_BY_PERF
+from support.recordings import NAMED_BY_PERF, ONE_SLICE
 
 LINES = 30_000
 MAGIC_TRACE = ["--ns", "--itrace=bep", "-F", "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"]
