@@ -11,7 +11,8 @@ use crate::digits::hex;
 use crate::{Field, append};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{PerfData, Record, kind, text};
-use ptframe_synthesis::{Extras, Registers, Sample};
+use ptframe_sdk::branch;
+use ptframe_synthesis::{Address, Extras, Registers, Sample};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -26,6 +27,8 @@ pub struct Body<'a> {
     data: Option<&'a PerfData>,
     data_source: text::DataSrcColumn,
     source_code: SourceCode,
+    /// For each stream, the address, instruction set and length of the instruction at which tracing ended.
+    trace_ends: FxHashMap<u32, (Address, u8, u8)>,
     cgroups: Option<FxHashMap<u64, &'a [u8]>>,
 }
 
@@ -35,6 +38,7 @@ impl<'a> Body<'a> {
         Body {
             places,
             label: 0..0,
+            trace_ends: FxHashMap::default(),
             layout,
             chains: Chains::default(),
             branch_stacks: BranchStacks::default(),
@@ -160,13 +164,20 @@ impl<'a> Body<'a> {
         true
     }
 
-    fn instruction(&self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
+    fn instruction(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
         let fields = event.fields;
         if !fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]) {
             return;
         }
         let mut buffer = [0; LONGEST_INSTRUCTION];
-        let code = self.places.instruction(sample.ip, sample.isa, sample.instruction_length, &mut buffer);
+        let mut shown = (sample.ip, sample.isa, sample.instruction_length);
+        if event.repeats_last_instruction && sample.flags & branch::TRACE_BEGIN != 0 {
+            shown = self.trace_ends.remove(&sample.actor.source).filter(|&(.., length)| length != 0).unwrap_or(shown);
+        } else if event.repeats_last_instruction && sample.flags & branch::TRACE_END != 0 {
+            self.trace_ends.insert(sample.actor.source, shown);
+        }
+        let (address, isa, length) = shown;
+        let code = self.places.instruction(address, isa, length, &mut buffer);
         if fields.has(Field::InsnLength) {
             append!(text, " ilen: {}", code.len());
         }
@@ -176,7 +187,7 @@ impl<'a> Body<'a> {
         }
         if fields.has(Field::Disasm) && !code.is_empty() {
             text.extend_from_slice(b"\t\t");
-            self.places.disassembly(text, sample.ip, sample.isa, code);
+            self.places.disassembly(text, address, isa, code);
         }
     }
 

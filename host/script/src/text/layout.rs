@@ -4,8 +4,10 @@ use super::TextOptions;
 use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, ClockData, attr_flag, attr_type, branch_sample_type, sample_type, text::escape};
+use ptframe_sdk::branch;
 use ptframe_synthesis::{EventList, Sample};
 
+const INTEL_PT_TRACE: u32 = 1;
 const HARDWARE_BRANCHES: u64 = 4;
 const SOFTWARE_DUMMY: u64 = 9;
 const SOFTWARE_PAGE_FAULTS: [u64; 3] = [2, 5, 6];
@@ -33,7 +35,9 @@ pub struct EventLayout {
     pub config: u64,
     /// Its lines have a call chain, so they do not line up in columns anyway.
     pub shows_chains: bool,
-    /// No field depends on the lines before.
+    /// A start of trace shows the instruction that ended it, as in perf's text for Intel PT.
+    pub repeats_last_instruction: bool,
+    /// No other field depends on the lines before.
     is_stateless: bool,
 }
 
@@ -42,7 +46,8 @@ impl EventLayout {
     #[inline]
     pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
         let shows_ipc = sample.ipc.is_some() && self.fields.has(Field::Ipc);
-        self.is_stateless && !shows_ipc && sample.chain.is_none() && sample.branches.is_none()
+        let is_seam = self.repeats_last_instruction && sample.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
+        self.is_stateless && !shows_ipc && !is_seam && sample.chain.is_none() && sample.branches.is_none()
     }
 }
 
@@ -63,6 +68,7 @@ impl<'a> Layout<'a> {
             });
         }
         let name_width = events.attrs.iter().map(|attr| attr.name.len()).max().unwrap_or(0);
+        let is_intel_pt = decoding.instance().is_some_and(|instance| instance.input().auxtrace_type == INTEL_PT_TRACE);
         let layout = |(index, attr): (usize, &Attr)| {
             let kind = EventType::of(attr);
             let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
@@ -97,6 +103,9 @@ impl<'a> Layout<'a> {
                 is_synthetic: kind == EventType::Synthetic,
                 config: attr.config,
                 shows_chains: has_chains && fields.has(Field::Ip),
+                repeats_last_instruction: is_intel_pt
+                    && Some(index) == events.branches
+                    && fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]),
                 is_stateless: !fields.has_any(&[Field::SourceCode, Field::DataSource]),
             }
         };
@@ -113,6 +122,6 @@ impl<'a> Layout<'a> {
         self.follows_depth
             || self.options.relative_time
             || self.options.delta_time
-            || self.events.iter().any(|event| !event.is_stateless)
+            || self.events.iter().any(|event| !event.is_stateless || event.repeats_last_instruction)
     }
 }
