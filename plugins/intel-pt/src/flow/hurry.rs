@@ -166,9 +166,14 @@ impl Flow<'_, '_> {
     #[inline(always)]
     fn take_outcomes(&mut self, cursor: &mut Cursor, mut outcomes: u8) -> u8 {
         loop {
-            let top = self.returns.top().unwrap_or(ReturnStack::NOTHING);
-            let site = std::hint::select_unpredictable(cursor.returns, top, ReturnStack::NOTHING);
-            match self.take(cursor, Key::outcomes(outcomes, site)) {
+            // A branch, so that the look-up at every other block does not wait for the return stack.
+            let taken = if cursor.returns {
+                std::hint::cold_path();
+                self.take(cursor, Key::outcomes(outcomes, self.returns.top().unwrap_or(ReturnStack::NOTHING)))
+            } else {
+                self.take(cursor, Key::outcomes(outcomes, ReturnStack::NOTHING))
+            };
+            match taken {
                 Some(NO_OUTCOMES) => return NO_OUTCOMES,
                 Some(rest) => outcomes = rest,
                 None => return outcomes,
