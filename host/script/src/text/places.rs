@@ -11,8 +11,8 @@ use ptframe_session::Location;
 use ptframe_synthesis::Address;
 use rustc_hash::FxHashMap;
 
-/// About 40 MiB of text.
-const MOST_NAMES: usize = 300_000;
+/// A few MiB. Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.
+const MOST_NAMES: usize = 28_000;
 /// No instruction set has longer instructions.
 pub const LONGEST_INSTRUCTION: usize = 16;
 

@@ -11,8 +11,8 @@ use ptframe_sdk::{BlockId, branch};
 pub const KIND_FLAGS: u32 =
     branch::BRANCH | branch::CALL | branch::RETURN | branch::CONDITIONAL | branch::SYSCALL | branch::INTERRUPT;
 
-/// Many keys occur once only, and learning one costs more than walking it.
-const MISSES_BEFORE_LEARNING: u8 = 2;
+/// Many keys are rare. Learning one costs more than walking it a few times, and takes memory for good.
+const MISSES_BEFORE_LEARNING: u8 = 6;
 const MISS_COUNTERS: usize = 1 << 18;
 /// 32 MiB, several times what a compiler's run needs.
 const MOST_SLOTS: usize = 1 << 20;
