@@ -54,16 +54,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     system_root.metadata().with_context(|| format!("--system-root {}", system_root.display()))?;
     let request = Request { tracer, per_thread, kernel, guest, snapshot, pid };
     let mut plan = ptframe_recorder::plan(&System::new(&system_root), &request);
-    let perf = crate::stand_in::real_perf().unwrap_or_else(|error| {
+    let mut record = crate::stand_in::perf_command().unwrap_or_else(|error| {
         if dry_run { &mut plan.warnings } else { &mut plan.problems }.push(format!("{error:#}"));
-        "perf".into()
+        Command::new("perf")
     });
     if !plan.problems.is_empty() {
         plan.problems.iter().for_each(|problem| crate::tell("error", problem));
         return Ok(ExitCode::from(crate::UNUSABLE));
     }
     plan.warnings.iter().for_each(|warning| crate::tell("warning", warning));
-    let mut record = Command::new(&perf);
     record.arg("record").args(&plan.arguments).arg("-o").arg(output);
     if !command.is_empty() {
         record.arg("--").args(command);
@@ -74,7 +73,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     // perf takes this process's place, so signals reach it and its status is ours.
-    Err(record.exec()).with_context(|| format!("cannot run {}", perf.display()))
+    Err(record.exec()).with_context(|| format!("cannot run {}", record.get_program().display()))
 }
 
 /// As a shell reads it back.

@@ -4,14 +4,13 @@ mod options;
 mod real_perf;
 
 pub use options::refusal_of_perf_option;
-pub use real_perf::real_perf;
+pub use real_perf::perf_command;
 
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use ptframe_perf_data::PerfData;
 use ptframe_script::FieldSelection;
-use real_perf::perf_command;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;

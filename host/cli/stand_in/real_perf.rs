@@ -19,7 +19,7 @@ const MOST_HANDOVERS: usize = 3;
 const SIGNATURE: &[u8] = b"\0this program is ptframe, not perf\0";
 
 /// The perf that is not ptframe under another name.
-pub fn real_perf() -> Result<PathBuf> {
+fn real_perf() -> Result<PathBuf> {
     let handed_to = paths_in(HANDED_TO);
     let leads_back = |path: &PathBuf| {
         let listed = without_colons(path.clone());
