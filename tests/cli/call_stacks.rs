@@ -1,7 +1,7 @@
 //! Call stacks are what the programs' sources say.
 
 use crate::support::Case;
-use ptframe_fixtures::packets::{Pt, pt};
+use ptframe_fixtures::packets::{EL0, Pt, etm4, frames, pt};
 use ptframe_fixtures::recording::{Branch, Event, Sample, sample_type};
 use ptframe_fixtures::{Elf, Format, Machine, Recording, Tracer};
 use std::collections::BTreeSet;
@@ -215,4 +215,27 @@ fn a_recorded_sample_gets_its_chain_and_branches_from_the_trace() {
     assert_eq!(chains_with(&case, "--itrace=G"), ["main outer inner"]);
     let branches = case.lines("decode --itrace=L2 -F brstacksym");
     assert_eq!(branches, ["inner+0x0/leaf+0x0/-/-/-/0//- outer+0x0/inner+0x0/-/-/-/0//-"]);
+}
+
+#[test]
+fn a_recorded_sample_gets_its_chain_and_branches_from_etm_too() {
+    // main: bl outer; nop. outer: bl leaf; ret. leaf: nop; ret.
+    let code = [0x9400_0002u32, 0xd503_201f, 0x9400_0002, 0xd65f_03c0, 0xd503_201f, 0xd65f_03c0].map(u32::to_le_bytes);
+    let (outer, leaf) = (MAIN + 8, MAIN + 16);
+    let program = Elf::program(Machine::Aarch64, MAIN, code.as_flattened());
+    let program = program.symbol("main", MAIN, 8).symbol("outer", outer, 8).symbol("leaf", leaf, 8);
+    let before = etm4().sync().trace_on().address_in(MAIN, EL0.id(7)).atoms("EE").irq(leaf + 4).timestamp(1000);
+    let after = before.trace_on().address_in(leaf + 4, EL0.id(7)).atoms("E").address(outer + 4).timestamp(3000);
+    let mut recording = Tracer::etm4().per_cpu(1).recording();
+    let cycles = recording.add_event(Event::cycles());
+    recording.thread(7, 7).time(10).exec("app").mmap2(&program.mapping("/app")).itrace_start();
+    recording.time(2000).sample(cycles, Sample::at(leaf + 4));
+    recording.time(4000).aux(&frames(Tracer::trace_id(0), &after.atoms("E").address(MAIN + 4))).exit();
+    let case = Case::of_bytes(&recording.to_bytes(), &[("/app", &program.to_bytes())]);
+    assert_eq!(chains_with(&case, "--itrace=G"), ["main outer"]);
+    let branches = case.lines("decode --itrace=L2 -F brstacksym");
+    assert!(
+        branches[0].starts_with("outer+0x0/leaf+0x0/") && branches[0].contains(" main+0x0/outer+0x0/"),
+        "{branches:?}"
+    );
 }
