@@ -39,7 +39,8 @@ def ptframe(words: str, cores: int = 1, sink: Sink = "null", more: Callable[[Rec
 
     def runs(recording: Recording) -> list[Run]:
         subcommand, *options = words.split()
-        options += ["-o", str(tools.CACHE / "exported")] if subcommand == "export" else []
+        # Each format has its own name, because some write a folder and others a file.
+        options += ["-o", str(tools.CACHE / f"exported-{options[-1]}")] if subcommand == "export" else []
         options += [more(recording)] if more else []
         label = f"ptframe {words} -j{cores}" + (f" ({more.__name__})" if more else "")
         return [Run(label, recording.ptframe(subcommand, *options, f"-j{cores}"), cores, sink)]
