@@ -11,6 +11,7 @@ use crate::window::Lane;
 use crate::{Decoding, Window};
 use ptframe_sdk::event;
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 const RECORDS_AT_A_TIME: usize = 256;
@@ -33,6 +34,8 @@ struct Queue {
     /// When the last chunk that went into a window ended.
     taken_until: u64,
     frequency: Option<[u64; 3]>,
+    /// Whether [`Merge::starts`] has the stream.
+    has_start: bool,
 }
 
 pub(crate) enum Next {
@@ -52,6 +55,8 @@ pub(crate) struct Merge<'a> {
     unloaded: BinaryHeap<Reverse<(u64, u32)>>,
     /// Where each stream's first chunk ends.
     loaded: BinaryHeap<Reverse<(u64, u32)>>,
+    /// When each timed stream's first chunk starts, at the earliest, so that a cut passes over the streams that sleep.
+    starts: BinaryHeap<Reverse<(u64, u32)>>,
     next_record: usize,
     missing_files: MissingFiles,
 }
@@ -73,6 +78,7 @@ impl<'a> Merge<'a> {
             queues,
             unloaded,
             loaded: BinaryHeap::new(),
+            starts: BinaryHeap::new(),
             next_record: 0,
             missing_files: MissingFiles::default(),
         }
@@ -102,6 +108,9 @@ impl<'a> Merge<'a> {
         }
         if let Some(&(key, _)) = queue.chunks.front().filter(|_| was_empty) {
             self.loaded.push(Reverse((key, stream)));
+        }
+        if timed && !std::mem::replace(&mut queue.has_start, true) {
+            self.starts.push(Reverse((0, stream)));
         }
         queue.rest = tape.rest;
         if queue.rest.is_none() {
@@ -179,15 +188,19 @@ impl<'a> Merge<'a> {
         while self.next_record < record_count && (self.decoding.record_key(self.next_record), None) <= cut {
             self.next_record += 1;
         }
-        if !self.decoding.timing().orders_streams {
-            return;
+        let mut started = Vec::new();
+        while let Some(first) = self.starts.peek_mut().filter(|first| first.0.0 <= cut.0) {
+            started.push(PeekMut::pop(first).0.1);
         }
-        for &Reverse((_, stream)) in self.loaded.iter().filter(|entry| Some(entry.0.1) != cut.1) {
+        for stream in started {
+            let queue = &mut self.queues[stream as usize];
             let last = if Some(stream) < cut.1 { Some(cut.0) } else { cut.0.checked_sub(1) };
-            let first = self.queues[stream as usize].chunks.front_mut();
+            let first = queue.chunks.front_mut().filter(|_| Some(stream) != cut.1);
             if let Some(head) = first.zip(last).and_then(|((_, chunk), last)| chunk.split_off_until(last)) {
                 lanes.entry(stream).or_default().push((head.end_time, head));
             }
+            queue.has_start = !queue.chunks.is_empty();
+            self.starts.extend(queue.chunks.front().map(|(_, chunk)| Reverse((chunk.time, stream))));
         }
     }
 }
