@@ -7,6 +7,7 @@ use ptframe_engine::{Actor, ActorId, At, Catalog, EdgeId, Event};
 use ptframe_sdk::{Edge, branch, event};
 use ptframe_session::{Session, SpaceId};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// The stacks of all threads. `D` is the observer's data in each frame.
 pub struct Stacks<'a, D = ()> {
@@ -21,6 +22,8 @@ pub struct Stacks<'a, D = ()> {
     ready: Option<ActorId>,
     /// The thread that ran last on each stream.
     running: FxHashMap<u32, ThreadId>,
+    /// The stream and the number of each thread whose stack a restart would change.
+    in_use: BTreeSet<(u32, u32)>,
 }
 
 struct Thread<D> {
@@ -30,6 +33,8 @@ struct Thread<D> {
     stream: u32,
     /// Its next edge there goes on from its last, unless another thread runs there first.
     is_flowing: bool,
+    /// Whether [`Stacks::in_use`] has it.
+    is_in_use: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -50,8 +55,9 @@ impl ThreadKey {
 impl<'a, D> Stacks<'a, D> {
     pub fn new(session: &'a Session) -> Self {
         let now = Now { thread: ThreadId(0), actor: ActorId(0), time: 0, instructions: 0, busy: 0 };
-        let (effects, threads, ids, by_actor, running) = Default::default();
-        Stacks { functions: Functions::new(session), effects, threads, ids, by_actor, now, ready: None, running }
+        let (effects, threads, ids, by_actor, running, in_use) = Default::default();
+        let functions = Functions::new(session);
+        Stacks { functions, effects, threads, ids, by_actor, now, ready: None, running, in_use }
     }
 
     /// Call this from `Visitor::step`.
@@ -115,7 +121,9 @@ impl<'a, D> Stacks<'a, D> {
         match event.kind {
             event::ERROR => {
                 if let Some(&id) = self.ids.get(&ThreadKey::of(catalog.actor(at.actor))) {
-                    self.threads[id.0 as usize].stack.has_gap = true;
+                    let thread = &mut self.threads[id.0 as usize];
+                    (thread.stack.has_gap, thread.is_in_use) = (true, true);
+                    self.in_use.insert((thread.stream, id.0));
                 }
                 self.ready = None;
             }
@@ -131,10 +139,6 @@ impl<'a, D> Stacks<'a, D> {
 
     pub fn functions(&self) -> &Functions<'a> {
         &self.functions
-    }
-
-    pub fn functions_mut(&mut self) -> &mut Functions<'a> {
-        &mut self.functions
     }
 
     /// How far the thread of the last step has come.
@@ -177,6 +181,10 @@ impl<'a, D> Stacks<'a, D> {
         self.save_now();
         let id = self.number(at.actor, catalog);
         let thread = &mut self.threads[id.0 as usize];
+        if !std::mem::replace(&mut thread.is_in_use, true) || thread.stream != at.stream {
+            self.in_use.remove(&(thread.stream, id.0));
+            self.in_use.insert((at.stream, id.0));
+        }
         let stayed = self.running.insert(at.stream, id) == Some(id) && thread.stream == at.stream;
         let goes_on = std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
         (self.now, thread.stream, self.ready) = (Now { actor: at.actor, ..thread.now }, at.stream, Some(at.actor));
@@ -207,7 +215,13 @@ impl<'a, D> Stacks<'a, D> {
             *self.ids.entry(ThreadKey::of(catalog.actor(actor))).or_insert_with(|| {
                 let thread = ThreadId(self.threads.len() as u32);
                 let now = Now { thread, actor, time: 0, instructions: 0, busy: 0 };
-                self.threads.push(Thread { stack: Stack::default(), now, stream: 0, is_flowing: false });
+                self.threads.push(Thread {
+                    stack: Stack::default(),
+                    now,
+                    stream: 0,
+                    is_flowing: false,
+                    is_in_use: false,
+                });
                 thread
             })
         })
@@ -217,7 +231,12 @@ impl<'a, D> Stacks<'a, D> {
     fn restart(&mut self, stream: Option<u32>, observer: &mut impl Observer<Data = D>) {
         self.save_now();
         self.ready = None;
-        for thread in self.threads.iter_mut().filter(|thread| stream.is_none_or(|stream| stream == thread.stream)) {
+        let on_stream = (stream.unwrap_or(0), 0)..=(stream.unwrap_or(u32::MAX), u32::MAX);
+        let mut numbers: Vec<u32> = self.in_use.extract_if(on_stream, |_| true).map(|(_, number)| number).collect();
+        numbers.sort_unstable();
+        for number in numbers {
+            let thread = &mut self.threads[number as usize];
+            thread.is_in_use = false;
             Editor { stack: &mut thread.stack, now: &thread.now, functions: &mut self.functions, observer }.restart();
         }
     }
