@@ -12,6 +12,7 @@ mod plugins;
 mod profiles;
 mod record;
 mod report;
+mod scale;
 mod splits;
 mod stand_in;
 mod support;

@@ -6,11 +6,16 @@ use std::ops::{Deref, Range};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::Reason;
 
 /// The most that is read from a file that cannot be mapped. `/proc/kallsyms` has about 20 MiB.
 const UNMAPPED_LIMIT: u64 = 256 << 20;
+/// Linux allows a process 65,530 mappings (`vm.max_map_count`), and past that even allocations fail. So after this many
+/// files the small ones are read: `perf inject --jit` writes one for each function.
+const MOST_MAPPED: usize = 16 << 10;
+const SMALL_FILE: u64 = 1 << 20;
 
 /// A cheap handle on part of a mapped file or of a buffer.
 #[derive(Clone)]
@@ -26,7 +31,15 @@ impl Bytes {
     }
 
     pub fn map(path: &Path) -> Result<Self, Reason> {
+        static MAPPED: AtomicUsize = AtomicUsize::new(0);
         let file = open_regular(path)?;
+        if MAPPED.fetch_add(1, Ordering::Relaxed) >= MOST_MAPPED
+            && let size @ ..=SMALL_FILE = file.metadata()?.len()
+        {
+            let mut content = Vec::with_capacity(size as usize);
+            file.take(size).read_to_end(&mut content)?;
+            return Ok(Self::new(content));
+        }
         // SAFETY: the mapping is only read. Another process that rewrites the file meanwhile changes what we decode,
         // as it would for any reader of binaries; every access is bounds-checked against the fixed length.
         Ok(Self::new(unsafe { memmap2::Mmap::map(&file) }?))

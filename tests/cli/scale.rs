@@ -1,0 +1,67 @@
+//! Recordings with thousands of threads and a hundred thousand mappings.
+
+use crate::support::Case;
+use ptframe_fixtures::packets::{Pt, pt};
+use ptframe_fixtures::{Elf, Machine, Mapping, Recording, Tracer};
+
+const TOP: u64 = 0x40_0000;
+const THREADS: u32 = 4000;
+const FIRST_TID: u32 = 2000;
+
+/// `jne top; syscall`
+fn spin() -> Elf {
+    Elf::program(Machine::X86_64, TOP, &[0x75, 0xfe, 0x0f, 0x05]).symbol("spin", TOP, 4)
+}
+
+fn case_of(recording: &Recording) -> Case {
+    Case::of_bytes(&recording.to_bytes(), &[("/spin", &spin().to_bytes())])
+}
+
+/// Three instructions.
+fn lap(trace: Pt, time: u64, top: u64) -> Pt {
+    trace.timed_psb(time).mode64().enable(top).tnt("10").disable()
+}
+
+#[test]
+fn more_files_run_than_a_process_can_map() {
+    const FILES_OF_A_THREAD: u32 = 25;
+    let (mut recording, mut trace) = (Tracer::pt().per_cpu(1).recording(), pt());
+    recording.time(1).exec("app").itrace_start();
+    for file in 0..THREADS * FILES_OF_A_THREAD {
+        let (time, start) = (1000 * u64::from(1 + file), TOP + 0x1000 * u64::from(file));
+        if file % FILES_OF_A_THREAD == 0 {
+            let tid = FIRST_TID + file / FILES_OF_A_THREAD;
+            recording.time(time).fork(1000, tid).thread(1000, tid).comm(&format!("t{tid}")).switch_in();
+        }
+        // Each name counts as another file, and is opened by itself.
+        recording.time(time).mmap2(&Mapping { start, ..spin().mapping(&format!("/{file}/../spin")) });
+        trace = lap(trace, time + 500, start);
+    }
+    let lines = case_of(recording.aux_with(&trace, 0, 1 << 30)).lines("export --strict --format folded -o -");
+    let mut instructions = vec![0; THREADS as usize];
+    for line in &lines {
+        let (tid, rest) = line[1..].split_once(';').unwrap();
+        let count: u32 = rest.rsplit_once("spin ").unwrap().1.parse().unwrap();
+        instructions[tid.parse::<usize>().unwrap() - FIRST_TID as usize] += count;
+    }
+    assert!(instructions.iter().all(|&count| count == 3 * FILES_OF_A_THREAD), "{:?}", &lines[..3]);
+}
+
+#[test]
+fn streams_of_threads_that_take_turns_are_merged_by_time() {
+    const ROUNDS: u32 = 3;
+    let mut recording = Tracer { timed: true, ..Tracer::pt() }.recording();
+    recording.time(1).exec("app").mmap2(&spin().mapping("/spin"));
+    for thread in 0..THREADS {
+        let times = (0..ROUNDS).map(|round| 1000 * u64::from(1 + round * THREADS + thread));
+        let trace = times.fold(pt(), |trace, time| lap(trace, time, TOP));
+        let tid = FIRST_TID + thread;
+        recording.time(2).fork(1000, tid).thread(1000, tid).itrace_start().time(1 << 30).aux_with(&trace, 0, 1 << 30);
+    }
+    let expected: Vec<_> = (0..ROUNDS * THREADS).map(|turn| (FIRST_TID + turn % THREADS).to_string()).collect();
+    for split in [1, 1 << 20] {
+        let mut tids = case_of(&recording).lines(&format!("decode --itrace=b -F tid --segment-bytes {split}"));
+        tids.dedup();
+        assert!(tids == expected, "{:?}", &tids[..10]);
+    }
+}
