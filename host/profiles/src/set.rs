@@ -1,23 +1,61 @@
 //! The profiles of several binaries, and the names of their files.
 
 use crate::{Origin, Profile};
-use std::collections::BTreeMap;
+use ptframe_images::BuildId;
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Leaves room for a suffix within the 255 bytes of a file's name.
 const LONGEST_NAME: usize = 200;
 
 /// For each name, a profile for each binary that has it.
 #[derive(Default)]
-pub struct ProfileSet(BTreeMap<String, Vec<Profile>>);
+pub struct ProfileSet(BTreeMap<String, Namesakes>);
+
+/// Thousands of binaries may have one name, as `a.out` or `build-script-build` do.
+#[derive(Default)]
+struct Namesakes {
+    profiles: Vec<Profile>,
+    /// The profiles that have, or have had, each mark.
+    marked: FxHashMap<Mark, BTreeSet<usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Mark {
+    BuildId(BuildId),
+    Path(String),
+    PathWithoutBuildId(String),
+}
+
+impl Namesakes {
+    /// The first profile of the same binary.
+    fn find(&self, origin: &Origin) -> Option<usize> {
+        let marks = match origin.build_id {
+            Some(id) => vec![Mark::BuildId(id), Mark::PathWithoutBuildId(origin.path.clone())],
+            None => vec![Mark::Path(origin.path.clone())],
+        };
+        let is_same = |&index: &usize| is_same_binary(&self.profiles[index].origin, origin);
+        marks.iter().filter_map(|mark| self.marked.get(mark)?.iter().copied().find(is_same)).min()
+    }
+
+    fn add(&mut self, profile: Profile) {
+        let index = self.find(&profile.origin).unwrap_or(self.profiles.len());
+        match self.profiles.get_mut(index) {
+            Some(known) => known.add(profile),
+            None => self.profiles.push(profile),
+        }
+        // A sum may have a new path or build id.
+        let Origin { path, build_id } = self.profiles[index].origin.clone();
+        for mark in [Mark::Path(path.clone()), build_id.map_or(Mark::PathWithoutBuildId(path), Mark::BuildId)] {
+            self.marked.entry(mark).or_default().insert(index);
+        }
+    }
+}
 
 impl ProfileSet {
     /// A build that ran under several paths, as in containers, gets one profile.
     pub fn add(&mut self, profile: Profile) {
-        let namesakes = self.0.entry(file_name(&profile.origin.path)).or_default();
-        match namesakes.iter_mut().find(|known| is_same_binary(&known.origin, &profile.origin)) {
-            Some(known) => known.add(profile),
-            None => namesakes.push(profile),
-        }
+        self.0.entry(file_name(&profile.origin.path)).or_default().add(profile);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -27,9 +65,9 @@ impl ProfileSet {
     /// Binaries that share a name get a suffix that is the same on every machine.
     pub fn into_files(self) -> BTreeMap<String, Profile> {
         let mut files = BTreeMap::new();
-        for (name, namesakes) in self.0 {
-            let is_shared = namesakes.len() > 1;
-            for profile in namesakes {
+        for (name, Namesakes { profiles, .. }) in self.0 {
+            let is_shared = profiles.len() > 1;
+            for profile in profiles {
                 let mut name = if is_shared { format!("{name}-{}", suffix(&profile.origin)) } else { name.clone() };
                 while files.contains_key(&name) {
                     name.push('_');
@@ -79,6 +117,10 @@ mod tests {
         assert_eq!(names(&[("/a/app", "1122334455"), ("/a/app", "aabbccddee")]), ["app-11223344", "app-aabbccdd"]);
         assert_eq!(names(&[("/a/app", "1122334455"), ("/b/app", "1122334466")]), ["app-11223344", "app-11223344_"]);
         assert_eq!(names(&[("/a/app", ""), ("/b/app", "")]).len(), 2);
+        assert_eq!(
+            names(&[("/b/app", ""), ("/b/app", "1122334455"), ("/a/app", "1122334455"), ("/a/app", "")]),
+            ["app"]
+        );
     }
 
     #[test]

@@ -53,9 +53,7 @@ impl Finder {
             Some(path) if !name.starts_with('/') => vec![path.with_file_name(name)],
             _ => self.in_every_root(&[name]),
         };
-        let mut copies = self.options.copies.iter();
-        let own = copies
-            .find(|copy| copy.debug_files.iter().chain([&copy.path]).any(|path| debug.path.as_ref() == Some(path)));
+        let own = self.copies_using(debug.path.as_deref()).next();
         paths.extend(own.into_iter().flat_map(|copy| copy.debug_files.clone()));
         paths.extend(self.cached(Some(build_id), "debug"));
         paths.extend(self.debug_files_by_id(Some(build_id)));

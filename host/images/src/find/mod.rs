@@ -82,6 +82,7 @@ impl Options {
 #[derive(Clone, Debug)]
 pub struct Finder {
     pub(crate) options: Arc<Options>,
+    copy_index: Arc<copies::Index>,
     /// Where a guest's file system is mounted.
     pub(crate) guest_root: Option<PathBuf>,
     guest: Option<i32>,
@@ -89,7 +90,8 @@ pub struct Finder {
 
 impl Finder {
     pub fn new(options: Options) -> Self {
-        Self { options: Arc::new(options), guest_root: None, guest: None }
+        let copy_index = Arc::new(copies::Index::new(&options.copies));
+        Self { options: Arc::new(options), copy_index, guest_root: None, guest: None }
     }
 
     /// A finder for the guest whose files are under `root` (`--guestmount`, then the guest's process id).
