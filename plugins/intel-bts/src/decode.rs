@@ -39,6 +39,8 @@ pub struct Worker {
     blocks: BlockCache,
     /// By the scope's two address spaces and the address between them.
     memos: FxHashMap<(u32, u32, u64), Memo>,
+    /// The entries of all memos.
+    learned: usize,
 }
 
 impl Worker {
@@ -50,8 +52,9 @@ impl Worker {
         part: &Segment,
         host: &mut Host,
     ) {
-        if self.blocks.trim() || self.memos.values().map(Memo::len).sum::<usize>() > MEMO_LIMIT {
+        if self.blocks.trim() || self.learned > MEMO_LIMIT {
             self.memos.clear();
+            self.learned = 0;
         }
         let mut start = trace.target_before(input, part.start);
         let pieces = &trace.queue.pieces[trace.queue.piece_at(part.start)..];
@@ -94,7 +97,10 @@ impl Worker {
             let key = Key { start, source: record.source, target: record.target, prediction };
             let outcome = match memo.get(&key) {
                 Some(outcome) => outcome,
-                None => learn(memo, key, Rebuilder { blocks: &mut self.blocks, host, scope }),
+                None => {
+                    self.learned += 1;
+                    learn(memo, key, Rebuilder { blocks: &mut self.blocks, host, scope })
+                }
             };
             match outcome {
                 Outcome::Step(step) => host.step(*step),

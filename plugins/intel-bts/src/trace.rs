@@ -26,12 +26,17 @@ impl Trace {
                 (0..bytes.len(), !is_cut_record(earlier.as_chunks::<SIZE>().1))
             }
         });
-        queues.into_iter().map(|queue| Trace::cut_at_losses(queue, input)).collect()
+        let losses = loss_positions(input);
+        let cut = |queue: Queue| {
+            let owner = if queue.cpu >= 0 { Owner::Cpu(queue.cpu) } else { Owner::Thread(queue.tid) };
+            Trace::cut_at_losses(queue, losses.get(&owner).map_or(&[], Vec::as_slice), input)
+        };
+        queues.into_iter().map(cut).collect()
     }
 
     /// No run may be rebuilt across a loss. The host reports the loss itself.
-    fn cut_at_losses(whole: Queue, input: &Input) -> Trace {
-        let mut losses = loss_positions(&whole, input).into_iter().peekable();
+    fn cut_at_losses(whole: Queue, losses: &[u64], input: &Input) -> Trace {
+        let mut losses = losses.iter().peekable();
         let position = |piece: &Piece| input.buffers[piece.buffer].offset.saturating_add(piece.range.start as u64);
         let mut queue = Queue { pieces: Vec::new(), ..whole };
         for piece in &whole.pieces {
@@ -79,12 +84,21 @@ pub fn is_cut_record(rest: &[u8]) -> bool {
     rest.iter().any(|&byte| byte != 0)
 }
 
-/// Where in its AUX area a queue lost data, in order.
-fn loss_positions(queue: &Queue, input: &Input) -> Vec<u64> {
-    let is_ours = |aux: &AuxRecord| if queue.cpu >= 0 { aux.cpu == queue.cpu } else { aux.tid == queue.tid };
-    let is_loss = |aux: &&AuxRecord| aux.kind == AuxRecord::AUX && aux.values[2] & TRUNCATED != 0 && is_ours(aux);
-    let mut positions: Vec<u64> =
-        input.records.iter().filter(is_loss).map(|aux| aux.values[0].saturating_add(aux.values[1])).collect();
-    positions.sort_unstable();
+/// Whose an AUX area is.
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Cpu(i32),
+    Thread(i32),
+}
+
+/// Where each AUX area lost data, in order.
+fn loss_positions(input: &Input) -> FxHashMap<Owner, Vec<u64>> {
+    let mut positions: FxHashMap<Owner, Vec<u64>> = FxHashMap::default();
+    for aux in input.records.iter().filter(|aux| aux.kind == AuxRecord::AUX && aux.values[2] & TRUNCATED != 0) {
+        for owner in [Owner::Cpu(aux.cpu), Owner::Thread(aux.tid)] {
+            positions.entry(owner).or_default().push(aux.values[0].saturating_add(aux.values[1]));
+        }
+    }
+    positions.values_mut().for_each(|positions| positions.sort_unstable());
     positions
 }
