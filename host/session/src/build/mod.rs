@@ -11,6 +11,9 @@ mod threads;
 mod user_maps;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use ptframe_images::{BuildId, Finder};
@@ -43,7 +46,13 @@ impl Session {
         options.finder.kernel_release = options.finder.kernel_release.or_else(|| data.features().os_release.clone());
         let mut builder = Builder::new(&options);
         builder.play(data)?;
-        Ok(builder.finish(&options.images, true))
+        let session = builder.finish(&options.images, true);
+        // Kernels are opened when an address leads there, which may be never. A copy of `/proc/kallsyms` easily
+        // comes out empty, and the user should hear of that in any case.
+        if [&options.kallsyms, &options.guest_kallsyms].into_iter().flatten().any(|path| is_empty_file(path)) {
+            session.open_kernels();
+        }
+        Ok(session)
     }
 
     /// A session without a recording, for raw traces and snapshots. `options.images` come after `images`. An image
@@ -306,6 +315,11 @@ fn changes_state(record: RecordRef) -> bool {
         record.kind,
         MMAP | MMAP2 | COMM | FORK | EXIT | SWITCH | SWITCH_CPU_WIDE | ITRACE_START | KSYMBOL | BPF_EVENT | TEXT_POKE
     )
+}
+
+/// The size does not tell: in `/proc` it is always 0.
+fn is_empty_file(path: &Path) -> bool {
+    path.is_file() && File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|length| length == 0)
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -65,3 +65,13 @@ fn a_vmlinux_that_cannot_be_used_is_reported() {
     assert!(session.code(at(&session, 0, PID).high, KERNEL).is_err());
     assert!(has_one_note(&session, "vmlinuz"));
 }
+
+#[test]
+fn an_empty_kallsyms_is_reported_though_nothing_runs_in_its_kernel() {
+    let root = Root::new();
+    let empty = Some(root.write("copied", ""));
+    let of_host = Options { kallsyms: empty.clone(), ..root.options() };
+    for options in [of_host, Options { guest_kallsyms: empty, ..root.options() }] {
+        assert!(has_one_note(&session(&traced(), options), "copied"));
+    }
+}
