@@ -3,7 +3,7 @@
 use crate::abi::{self, EventAttr};
 use crate::locations::is_kernel_address;
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, attr_flag, attr_type, callchain_context, misc, sample_type};
+use ptframe_perf_data::{Attr, CpuMode, attr_flag, attr_type, callchain_context, misc, sample_type};
 use ptframe_sdk::branch;
 use ptframe_session::Session;
 use ptframe_synthesis::{EventList, SYNTHETIC_TYPE, Sample, raw_of_event};
@@ -11,12 +11,6 @@ use std::ptr;
 
 const HARDWARE_BRANCHES: u64 = 4;
 const SOFTWARE_PAGE_FAULTS: [u64; 3] = [2, 5, 6];
-
-/// perf's numbers for the modes of the CPU.
-const KERNEL: u16 = 1;
-const USER: u16 = 2;
-const GUEST_KERNEL: u16 = 4;
-const GUEST_USER: u16 = 5;
 
 pub struct Event {
     pub attr: EventAttr,
@@ -137,12 +131,12 @@ impl<'a> Samples<'a> {
 
 /// Where tracing starts there is no source, and the target tells.
 #[inline]
-fn mode_of(session: &Session, sample: &Sample) -> u16 {
+fn mode_of(session: &Session, sample: &Sample) -> CpuMode {
     let address = if sample.ip.value == 0 { sample.addr } else { sample.ip };
     match (session.space(address.space).machine.is_guest(), is_kernel_address(address.value)) {
-        (false, true) => KERNEL,
-        (false, false) => USER,
-        (true, true) => GUEST_KERNEL,
-        (true, false) => GUEST_USER,
+        (false, true) => CpuMode::Kernel,
+        (false, false) => CpuMode::User,
+        (true, true) => CpuMode::GuestKernel,
+        (true, false) => CpuMode::GuestUser,
     }
 }

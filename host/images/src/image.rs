@@ -99,18 +99,6 @@ impl UsedFile {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
-
-    /// Where a [`Finder`] looks for this file in an extra folder, if it can be found by its build id.
-    pub fn path_in_cache(&self) -> Option<PathBuf> {
-        let leaf = match self.role {
-            Role::Binary | Role::Vmlinux => "elf",
-            Role::Vdso => "vdso",
-            Role::Debug => "debug",
-            _ => return None,
-        };
-        let hex = self.build_id?.to_string();
-        Some([".build-id", &hex[..2], &hex[2..], leaf].iter().collect())
-    }
 }
 
 impl Image {

@@ -12,16 +12,6 @@ impl Moment {
     pub const START: Self = Self(0);
     /// After everything.
     pub const END: Self = Self(u32::MAX);
-
-    /// The moment as a number, for crossing an interface. It is not an index of a record.
-    pub const fn to_bits(self) -> u32 {
-        self.0
-    }
-
-    /// The inverse of [`Moment::to_bits`].
-    pub const fn from_bits(bits: u32) -> Self {
-        Self(bits)
-    }
 }
 
 /// The values that something had, each from a moment on.

@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
     let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| arguments.stacks.write(format, decoding, out);
-    export_stream(arguments, arguments.stacks.wants(format), write)
+    export_stream(arguments, ptframe_report::WANTS, write)
 }
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {

@@ -3,7 +3,7 @@
 use crate::commands::report::{WeightName, require_trace, weight};
 use anyhow::{Result, bail, ensure};
 use ptframe_engine::Decoding;
-use ptframe_report::{Profile, TimelineOptions, WANTS, Weight, write_folded, write_html, write_perfetto};
+use ptframe_report::{Profile, TimelineOptions, Weight, write_folded, write_html, write_perfetto};
 use std::io::Write;
 use std::num::NonZeroUsize;
 
@@ -58,11 +58,6 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl StackArguments {
-    /// What `format` needs from the decoder: bits from `ptframe_sdk::wants`.
-    pub fn wants(&self, _format: StackFormat) -> u32 {
-        WANTS
-    }
-
     pub fn write(&self, format: StackFormat, decoding: &Decoding, out: &mut (dyn Write + Send)) -> Result<()> {
         self.check(Some(format))?;
         require_trace(decoding)?;

@@ -164,7 +164,7 @@ fn machine(data: &PerfData) -> Machine {
 }
 
 fn event(data: &PerfData, attr: &Attr) -> Event {
-    let pmu = data.features().pmu_mappings.iter().find(|pmu| pmu.kind == attr.kind).map(|pmu| pmu.name.clone());
+    let pmu = data.features().pmu_name(attr.kind).map(String::from);
     // simpleperf lists no PMUs, and spells the name with a dash.
     let by_name = attr.name.split(['/', ':']).next().unwrap_or_default().replace('-', "_");
     let mut settings = ptframe_recorder::terms(pmu.as_ref().unwrap_or(&by_name), attr.config);

@@ -40,8 +40,6 @@ pub struct Layout {
     pub machine: Machine,
     /// The file's class. x32 programs are 32-bit files of 64-bit code.
     pub is_64_bit: bool,
-    /// A shared library or a position-independent executable (`ET_DYN`).
-    pub position_independent: bool,
     /// An object file or a kernel module (`ET_REL`), which has no segments.
     pub relocatable: bool,
     pub segments: Vec<Segment>,

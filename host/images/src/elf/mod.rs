@@ -116,7 +116,6 @@ impl Elf {
             layout: Layout {
                 machine: Machine::from_elf(header.e_machine(endian)),
                 is_64_bit: header.is_type_64(),
-                position_independent: header.e_type(endian) == elf::ET_DYN,
                 relocatable: header.e_type(endian) == elf::ET_REL,
                 segments: segments.collect(),
             },

@@ -56,12 +56,6 @@ impl Finder {
         let open = |path: &Path| read(self, name, &File::open(path)?);
         File::first(self.by_path(name), &mut tried, open).ok_or_else(|| Missing::after(tried))
     }
-
-    /// Reads the jitdump file at exactly `path`.
-    pub fn jitdump_at(&self, path: &Path) -> Result<Jitdump, Missing> {
-        let dump = File::open(path).and_then(|file| read(self, &path.to_string_lossy(), &file));
-        dump.map_err(|reason| Missing::at(path, reason))
-    }
 }
 
 /// Part of the file, in the byte order of the machine that wrote it.

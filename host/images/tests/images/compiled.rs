@@ -33,7 +33,7 @@ fn programs_have_names_stubs_and_lines_wherever_they_load() {
     for (flags, position_independent) in [(["-g", "-fPIE", "-pie"], true), (["-g", "-gz", "-no-pie"], false)] {
         let image = crate::in_memory(compile(&flags));
         let layout = image.layout().unwrap();
-        assert_eq!((layout.position_independent, layout.base() == 0), (position_independent, position_independent));
+        assert_eq!(layout.base() == 0, position_independent);
         assert!(image.symbols().by_name("puts@plt").unwrap().is_stub());
         let start = offsets_of_main(&image).start;
         assert_eq!(image.source_line_text(start, false), "hello.c:5");

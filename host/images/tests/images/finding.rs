@@ -106,14 +106,15 @@ fn debug_link_is_checked_by_its_checksum() {
 }
 
 #[test]
-fn used_files_are_found_again_in_an_archive() {
+fn used_files_are_found_again_in_a_perf_archive() {
     let (root, archive) = (Folder::new(), Folder::new());
     root.write("lib/a.so", library(&ID).stripped().bytes());
     root.write("usr/lib/debug/lib/a.so", library(&ID).debug_only().bytes());
     let files = root.finder().image("/lib/a.so", None).files();
     assert_eq!(files.iter().map(|file| file.role).collect::<Vec<_>>(), [Role::Binary, Role::Debug]);
-    for file in files {
-        archive.write(text(&file.path_in_cache().unwrap()), file.bytes());
+    for (file, leaf) in files.iter().zip(["elf", "debug"]) {
+        let id = file.build_id.unwrap().to_string();
+        archive.write(&format!(".build-id/{}/{}/{leaf}", &id[..2], &id[2..]), file.bytes());
     }
     let finder = Finder::new(Options { extra_folders: vec![archive.path("")], ..Options::default() });
     assert_eq!(name_at(&finder.image("/lib/a.so", BuildId::new(&ID)), FIRST), "work+0");

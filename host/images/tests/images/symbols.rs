@@ -21,7 +21,7 @@ fn offsets_and_addresses_convert_through_the_segments() {
     let layout = image.layout().unwrap();
     assert_eq!((layout.address_of(FIRST + 5), layout.offset_of(TEXT + 5)), (Some(TEXT + 5), Some(FIRST + 5)));
     assert_eq!((layout.address_of(FIRST + 0x100), layout.offset_of(TEXT - 1)), (None, None));
-    assert_eq!((layout.base(), layout.code_base(), layout.position_independent), (TEXT, Some(TEXT), false));
+    assert_eq!((layout.base(), layout.code_base()), (TEXT, Some(TEXT)));
 }
 
 #[test]

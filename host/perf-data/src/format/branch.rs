@@ -84,8 +84,4 @@ impl BranchFlags {
     pub fn new_kind(self) -> u8 {
         (self.0 >> 26 & 0xf) as u8
     }
-
-    pub fn privilege(self) -> u8 {
-        (self.0 >> 30 & 7) as u8
-    }
 }

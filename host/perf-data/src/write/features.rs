@@ -33,7 +33,7 @@ impl<W> Writer<'_, W> {
         for attr in &self.attrs {
             events.attr(attr).u32(attr.ids.len() as u32).counted_string(&attr.name).words(&attr.ids);
         }
-        for build_id in features.build_ids.iter().chain(&self.added_build_ids) {
+        for build_id in &features.build_ids {
             let misc = build_id.cpumode as u16 | if build_id.exact_length { misc::BUILD_ID_SIZE } else { 0 };
             Encoder { out: sections.entry(feature::BUILD_ID).or_default(), order }.record(0, misc, |body| {
                 body.i32(build_id.pid).padded(&build_id.id, 20).padded(&[build_id.id.len().min(20) as u8], 4);

@@ -12,7 +12,7 @@ pub use events::{NewSample, SampleEncoder};
 
 use crate::format::header::{FILE_HEADER_SIZE, MAGIC, SECTION_SIZE};
 use crate::sample_type::IDENTIFIER;
-use crate::{Attr, BuildId, PerfData, Record, RecordRef, kind};
+use crate::{Attr, PerfData, Record, RecordRef, kind};
 use encoder::Encoder;
 
 const BUFFER_SIZE: usize = 1 << 18;
@@ -32,14 +32,13 @@ pub struct Writer<'a, W> {
     data_offset: u64,
     /// The offset and size of each record that carries trace. `None` if the output has no trace.
     trace_index: Option<Vec<[u64; 2]>>,
-    added_build_ids: Vec<BuildId>,
 }
 
 impl<'a, W: Write + Seek> Writer<'a, W> {
     /// Starts a recording in `out`, which must be empty.
     ///
-    /// `attrs` holds clones of the input's events that are to be kept, and new events, whose `raw` is empty. Those without ids or names
-    /// are given them, and settings are added that perf needs to tell the events apart.
+    /// `attrs` holds clones of the input's events that are to be kept, and new events, whose `raw` is empty. Those
+    /// without ids or names are given them, and settings are added that perf needs to tell the events apart.
     pub fn new(out: W, input: &'a PerfData, mut attrs: Vec<Attr>) -> io::Result<Self> {
         if attrs.is_empty() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a recording needs at least one event"));
@@ -74,7 +73,6 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
             data_offset: buffer.len() as u64,
             buffer,
             trace_index: None,
-            added_build_ids: Vec::new(),
         })
     }
 
@@ -102,11 +100,6 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     /// Promises that no later record is older than those before the previous call, so that perf can release them.
     pub fn finish_round(&mut self) -> io::Result<()> {
         self.encoder().record(kind::FINISHED_ROUND, 0, |_| ())
-    }
-
-    /// Adds to the input's build ids.
-    pub fn add_build_id(&mut self, build_id: BuildId) {
-        self.added_build_ids.push(build_id);
     }
 
     /// Copies a record of the input, with its trace if it is an AUXTRACE.
