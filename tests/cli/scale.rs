@@ -1,21 +1,11 @@
 //! Recordings with thousands of threads and a hundred thousand mappings.
 
-use crate::support::Case;
+use crate::time_order::{TOP, case_of, spin};
 use ptframe_fixtures::packets::{Pt, pt};
-use ptframe_fixtures::{Elf, Machine, Mapping, Recording, Tracer};
+use ptframe_fixtures::{Mapping, Tracer};
 
-const TOP: u64 = 0x40_0000;
 const THREADS: u32 = 4000;
 const FIRST_TID: u32 = 2000;
-
-/// `jne top; syscall`
-fn spin() -> Elf {
-    Elf::program(Machine::X86_64, TOP, &[0x75, 0xfe, 0x0f, 0x05]).symbol("spin", TOP, 4)
-}
-
-fn case_of(recording: &Recording) -> Case {
-    Case::of_bytes(&recording.to_bytes(), &[("/spin", &spin().to_bytes())])
-}
 
 /// Three instructions.
 fn lap(trace: Pt, time: u64, top: u64) -> Pt {

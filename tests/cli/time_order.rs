@@ -6,14 +6,14 @@ use ptframe_fixtures::{Elf, Format, Isa, Machine, Program, Recording, Tracer};
 use std::collections::BTreeMap;
 use tempfile::TempDir;
 
-const TOP: u64 = 0x40_0000;
+pub const TOP: u64 = 0x40_0000;
 
 /// `jne top; syscall`
-fn spin() -> Elf {
+pub fn spin() -> Elf {
     Elf::program(Machine::X86_64, TOP, &[0x75, 0xfe, 0x0f, 0x05]).symbol("spin", TOP, 4)
 }
 
-fn case_of(recording: &Recording) -> Case {
+pub fn case_of(recording: &Recording) -> Case {
     Case::of_bytes(&recording.to_bytes(), &[("/spin", &spin().to_bytes())])
 }
 
