@@ -16,6 +16,8 @@ pub struct Needs {
     /// Bits from `ptframe_sdk::wants`.
     pub wants: u32,
     pub streams_to_output: bool,
+    /// Recorded branch stacks serve it in place of trace.
+    pub uses_branch_stacks: bool,
 }
 
 /// Opens the recording, runs `work` on it, and then says what was not decoded.

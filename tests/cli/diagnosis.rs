@@ -163,6 +163,21 @@ fn recording_of_ordinary_samples_needs_no_trace_to_be_printed() {
 }
 
 #[test]
+fn branch_stacks_are_no_trace_to_count() {
+    let mut recording = Recording::per_thread();
+    let cycles = recording.add_event(Event::cycles().sampling(ptframe_testkit::recording::sample_type::BRANCH_STACK));
+    recording.exec("app").sample(cycles, Sample::at(TOP));
+    one_warning(&with_app(&recording).run("stats").errors, "the recording has no hardware trace");
+}
+
+#[test]
+fn options_for_a_raw_trace_are_not_silently_ignored() {
+    let run = run("stats --demo --strict --plugin cs-etm --option protocol=ete".split(' '));
+    one_warning(&run.errors, "the option `protocol` is ignored: it applies only to a raw trace");
+    run.success();
+}
+
+#[test]
 fn trace_without_the_samples_asked_for_says_so() {
     let case = with_app(started().aux(&spin(pt(), TOP, 3)));
     let Run { status, output, errors } = case.run("decode --strict --itrace=w");

@@ -247,7 +247,8 @@ fn disassembler(decoding: &Decoding) -> Option<Plugin> {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut options = arguments.output.resolve(arguments.stacks, arguments.sideband.kinds())?;
-    let needs = Needs { wants: options.wants() | arguments.dlfilter.wants(), streams_to_output: true };
+    let needs =
+        Needs { wants: options.wants() | arguments.dlfilter.wants(), streams_to_output: true, ..Needs::default() };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         options.text.disassembler = disassembler(decoding);
         arguments.dlfilter.write(decoding, &options)

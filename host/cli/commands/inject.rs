@@ -30,7 +30,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (options, out) = (Options { itrace: arguments.itrace, strip: arguments.strip }, &arguments.output);
     ensure!(options.itrace.log.is_none(), "inject keeps no decoder log: use --itrace=d with `ptframe decode`");
     let mut staged = StagedFile::create_seekable(out, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants: options.itrace.wants(), streams_to_output: false };
+    let needs = Needs { wants: options.itrace.wants(), ..Needs::default() };
     let ((samples, has_kcore), mut outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         let samples = ptframe_inject::write(decoding, &options, staged.file()).with_context(|| cannot_write(out))?;
         Ok((samples, decoding.recording().perf_data().is_some_and(|data| !data.kcore_dirs().is_empty())))

@@ -19,8 +19,12 @@ pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
     let (losses, census) = (decoding.losses(), Census::of(decoding.recording()));
     let (mut warnings, is_lossy) = of_losses(decoding, &losses, &census);
     let printed_nothing = needs.streams_to_output && decoding.wrote_nothing();
-    // A recording of ordinary samples needs no trace to be printed, nor one of last branches to be counted.
-    let uses_samples = if needs.streams_to_output { census.samples != 0 } else { census.has_branch_stacks };
+    // A recording of ordinary samples needs no trace to be printed, nor one of last branches to give a profile.
+    let uses_samples = if needs.streams_to_output {
+        census.samples != 0
+    } else {
+        needs.uses_branch_stacks && census.has_branch_stacks
+    };
     let expects_trace = census.trace_type.is_some() || census.trace_starts != 0 || !uses_samples;
     let no_trace = without_trace(decoding.recording(), &census).filter(|_| expects_trace);
     let has_no_trace = no_trace.is_some();

@@ -82,7 +82,7 @@ fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode>
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
     let staged = StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants: ptframe_database::WANTS, streams_to_output: false };
+    let needs = Needs { wants: ptframe_database::WANTS, ..Needs::default() };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         ptframe_database::write_sqlite(decoding, &staged.path()).with_context(|| cannot_write(&arguments.output))
     })?;
@@ -96,7 +96,7 @@ fn export_stream(
     write: impl FnOnce(&Decoding, &mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<ExitCode> {
     let mut staged = StagedFile::create(&arguments.output, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants, streams_to_output: arguments.output == Path::new("-") };
+    let needs = Needs { wants, streams_to_output: arguments.output == Path::new("-"), ..Needs::default() };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         let mut out = BufWriter::with_capacity(1 << 16, staged.file());
         write(decoding, &mut out).and_then(|()| Ok(out.flush()?)).with_context(|| cannot_write(&arguments.output))

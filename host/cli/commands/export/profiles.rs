@@ -16,8 +16,9 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
     let inputs: Vec<_> = recordings.iter().map(|recording| recording.source.path()).collect();
     let staged = StagedFolder::create(out, &inputs)?;
     let (mut set, mut reasons, mut failed) = (ProfileSet::default(), Vec::new(), false);
+    let needs = Needs { uses_branch_stacks: true, ..Needs::default() };
     for (recording, input) in recordings.iter().zip(&inputs) {
-        let ((collected, reason), mut outcome) = run::decode(recording, Needs::default(), |decoding| {
+        let ((collected, reason), mut outcome) = run::decode(recording, needs, |decoding| {
             let collected = ptframe_profiles::collect(decoding, options);
             let reason = collected.profiles.is_empty().then(|| ptframe_profiles::why_empty(decoding));
             Ok((collected, reason))

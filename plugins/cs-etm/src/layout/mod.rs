@@ -94,14 +94,21 @@ pub struct Layout {
 impl Layout {
     pub fn of(input: &Input) -> Result<Layout, Error> {
         let layout = match input.auxtrace_type {
-            AUXTRACE_TYPE => perf::layout(input)?,
-            _ if input.property("buffer.0.format").is_some() => snapshot::layout(input)?,
+            AUXTRACE_TYPE => perf::layout(input)?.without_options(input),
+            _ if input.property("buffer.0.format").is_some() => snapshot::layout(input)?.without_options(input),
             _ => raw::layout(input)?,
         };
         if layout.units.iter().any(|unit| unit.data_has_atoms) {
             return Err("the trace has atoms for loads and stores (TRCCONFIGR.INSTP0), which is not supported".into());
         }
         Ok(layout)
+    }
+
+    /// For an input that has its own settings.
+    fn without_options(mut self, input: &Input) -> Layout {
+        let given = OPTIONS.iter().map(|option| option.key.to_text()).filter(|key| input.option(key).is_some());
+        self.notes.extend(given.map(|key| format!("the option `{key}` is ignored: it applies only to a raw trace")));
+        self
     }
 
     fn new(units: Vec<Unit>) -> Layout {
