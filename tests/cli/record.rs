@@ -145,6 +145,14 @@ fn guests_need_kvm_to_leave_pt_to_the_host() {
 }
 
 #[test]
+fn a_guests_time_needs_advice_only_without_mtc() {
+    let host = System::skylake().into_root().with("sys/module/kvm_intel/parameters/pt_mode", "0");
+    assert!(!host.dry_run("--guest").errors.contains("offset"));
+    let errors = host.with(&format!("{PMUS}/intel_pt/caps/mtc"), "0").dry_run("--guest").errors;
+    assert!(errors.contains("--option tsc-offset="), "{errors}");
+}
+
+#[test]
 fn bts_is_per_thread_and_privileged() {
     let system = System::bare().with(&format!("{PMUS}/intel_bts/type"), "7");
     system.refuses("", "Intel BTS is not permitted");

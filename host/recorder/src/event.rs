@@ -76,7 +76,8 @@ fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
     // A guest's TSC is offset from the host's, and only a per-thread trace decodes without time.
     let is_timed = !(request.guest && request.per_thread);
     let mut terms = vec![format!("tsc={}", u8::from(is_timed))];
-    match period("mtc", "mtc_periods", USUAL_PERIOD) {
+    let mtc_period = period("mtc", "mtc_periods", USUAL_PERIOD);
+    match mtc_period {
         Some(period) if is_timed => terms.push(format!("mtc=1,mtc_period={period}")),
         Some(_) => terms.push("mtc=0".into()),
         None => {}
@@ -91,8 +92,9 @@ fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
         plan.problems.push(format!("a Broadwell CPU writes no trace while a KVM guest runs (VMX operation)\n  {cure}"));
     } else if request.guest {
         check_kvm(system, plan);
-        if is_timed {
-            plan.warnings.push("a guest's timestamps are offset from the host's\n  correct them with `perf inject --vm-time-correlation`, or record with --per-thread".into());
+        // The decoder measures the offset from MTC packets.
+        if is_timed && mtc_period.is_none() {
+            plan.warnings.push("this CPU writes no MTC packets, so ptframe cannot measure a guest's TSC offset\n  decode with --option tsc-offset=OFFSET, or record with --per-thread".into());
         }
     }
     Event { terms, per_thread: request.per_thread }
