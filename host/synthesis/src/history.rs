@@ -6,6 +6,7 @@ use ptframe_perf_data::BranchFlags;
 use ptframe_sdk::{Edge, branch, event};
 use ptframe_session::Session;
 use ptframe_stacks::{Stacks, ThreadId};
+use std::collections::BTreeSet;
 
 /// The kernel may take this many branches between an event and its sample's time.
 const LATE_BRANCHES: usize = 1024;
@@ -18,12 +19,45 @@ pub(crate) struct History<'a> {
     session: &'a Session,
     itrace: &'a Itrace,
     stacks: Stacks<'a>,
-    /// By thread. Steps are taken apart only when a sample needs them.
-    rings: Vec<Ring>,
+    rings: Rings,
     /// A power of two, or 0 if no branches are kept.
     ring_size: usize,
     /// The flags that every last branch gets.
     assumed: u64,
+}
+
+/// The last branches of all threads. Steps are taken apart only when a sample needs them.
+#[derive(Default)]
+struct Rings {
+    by_thread: Vec<Ring>,
+    /// The stream and the thread of each ring that is not empty, so that a restart need not look at the others.
+    in_use: BTreeSet<(u32, u32)>,
+}
+
+impl Rings {
+    #[inline]
+    fn add(&mut self, thread: u32, stream: u32, entry: u32, ring_size: usize) {
+        if thread as usize >= self.by_thread.len() {
+            self.by_thread.resize(thread as usize + 1, Ring::default());
+        }
+        let ring = &mut self.by_thread[thread as usize];
+        if ring.added == 0 || ring.stream != stream {
+            self.in_use.remove(&(ring.stream, thread));
+            self.in_use.insert((stream, thread));
+        }
+        match ring.entries.get_mut(ring.added & (ring_size - 1)) {
+            Some(oldest) => *oldest = entry,
+            None => ring.entries.push(entry),
+        }
+        (ring.added, ring.stream) = (ring.added + 1, stream);
+    }
+
+    /// Empties the rings of the threads that last ran on `stream`.
+    fn restart(&mut self, stream: u32) {
+        for (_, thread) in self.in_use.extract_if((stream, 0)..=(stream, u32::MAX), |_| true) {
+            self.by_thread[thread as usize] = Ring::default();
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -50,7 +84,7 @@ impl<'a> History<'a> {
             count if itrace.last_branches => count.next_power_of_two(),
             _ => 0,
         };
-        History { session, itrace, stacks: Stacks::new(session), rings: Vec::new(), ring_size, assumed }
+        History { session, itrace, stacks: Stacks::new(session), rings: Rings::default(), ring_size, assumed }
     }
 
     #[inline]
@@ -76,22 +110,13 @@ impl<'a> History<'a> {
         if self.ring_size == 0 || flags & branch::TAKEN == 0 {
             return;
         }
-        let thread = self.stacks.now().thread.0 as usize;
-        if thread >= self.rings.len() {
-            self.rings.resize(thread + 1, Ring::default());
-        }
-        let ring = &mut self.rings[thread];
-        match ring.entries.get_mut(ring.added & (self.ring_size - 1)) {
-            Some(oldest) => *oldest = entry,
-            None => ring.entries.push(entry),
-        }
-        (ring.added, ring.stream) = (ring.added + 1, at.stream);
+        self.rings.add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
     }
 
     pub fn event(&mut self, at: &At, event: &Event, catalog: &Catalog) {
         self.stacks.event(at, event, catalog, &mut ());
         if event.kind == event::RESTART {
-            self.rings.iter_mut().filter(|ring| ring.stream == at.stream).for_each(|ring| *ring = Ring::default());
+            self.rings.restart(at.stream);
         }
     }
 
@@ -166,7 +191,7 @@ impl<'a> History<'a> {
 
     /// The newest comes first.
     fn branches<'h>(&'h self, thread: Option<ThreadId>, catalog: &'h Catalog) -> impl Iterator<Item = Branch> {
-        let ring = thread.and_then(|thread| self.rings.get(thread.0 as usize));
+        let ring = thread.and_then(|thread| self.rings.by_thread.get(thread.0 as usize));
         let (newer, older) = ring.map_or((&[][..], &[][..]), |ring| ring.entries.split_at(ring.added % self.ring_size));
         let edges = newer.iter().rev().chain(older.iter().rev()).flat_map(|&entry| {
             let path = if entry & EDGE == 0 { catalog.edges_of(catalog.step(entry)) } else { &[] };
@@ -189,5 +214,25 @@ fn branch_of(edge: &Edge, assumed: u64) -> Branch {
         flags: BranchFlags(
             bits.into_iter().filter(|bit| edge.flags & bit.0 != 0).fold(assumed, |all, bit| all | bit.1),
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restart_empties_the_rings_of_the_threads_that_last_ran_on_its_stream() {
+        let mut rings = Rings::default();
+        let lengths = |rings: &Rings| rings.by_thread.iter().map(|ring| ring.entries.len()).collect::<Vec<_>>();
+        for (thread, stream) in [(0, 0), (1, 0), (2, 1), (1, 1)] {
+            rings.add(thread, stream, 7, 4);
+        }
+        rings.restart(0);
+        assert_eq!(lengths(&rings), [0, 2, 1]);
+        rings.add(0, 0, 7, 4);
+        rings.restart(1);
+        assert_eq!(lengths(&rings), [1, 0, 0]);
+        assert_eq!(rings.in_use, [(0, 0)].into());
     }
 }

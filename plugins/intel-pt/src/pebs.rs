@@ -146,9 +146,18 @@ fn data_source(bits: u64, attr: &Attr, cpu: Cpu) -> Option<u64> {
     Some(2 | found | u64::from(locked) << 25 | tlb << 26 | (1 + u64::from(blocked)) << 40)
 }
 
+/// Whose counters a queue of trace shows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Cpu(i32),
+    Thread(i32),
+}
+
 /// Which event each hardware counter counted.
+#[derive(Default)]
 pub struct Counters {
-    assignments: Vec<AuxRecord>,
+    /// For an owner's counter, the time and the event of each assignment, in the order of time.
+    assignments: BTreeMap<(Owner, u64), Vec<(u64, usize)>>,
     /// The first event that writes its samples to the trace.
     first: Option<usize>,
 }
@@ -157,23 +166,48 @@ impl Counters {
     pub fn new(input: &Input) -> Counters {
         let assigns =
             |record: &&AuxRecord| record.kind == AuxRecord::HARDWARE_ID && (record.attr as usize) < input.attrs.len();
-        Counters {
-            assignments: input.records.iter().filter(assigns).copied().collect(),
-            first: input.attrs.iter().position(|attr| attr.flags & Attr::AUX_OUTPUT != 0),
+        let first = input.attrs.iter().position(|attr| attr.flags & Attr::AUX_OUTPUT != 0);
+        let mut counters = Counters { first, ..Counters::default() };
+        input.records.iter().filter(assigns).for_each(|record| counters.assign(record));
+        counters
+    }
+
+    fn assign(&mut self, record: &AuxRecord) {
+        for owner in [Owner::Cpu(record.cpu), Owner::Thread(record.tid)] {
+            self.assignments.entry((owner, record.values[0])).or_default().push((record.time, record.attr as usize));
         }
+    }
+
+    /// The event of the last assignment up to `now`, or else of the first after it.
+    fn attr_of(&self, owner: Owner, counter: u64, now: u64) -> Option<usize> {
+        let assignments = self.assignments.get(&(owner, counter))?;
+        Some(assignments[assignments.partition_point(|&(time, _)| time <= now).saturating_sub(1)].1)
     }
 
     /// The events that a record samples. `now` is in nanoseconds.
     pub fn attrs_of(&self, record: &Record, queue: &Queue, now: u64) -> Vec<usize> {
-        let (past, future) = self.assignments.split_at(self.assignments.partition_point(|record| record.time <= now));
-        let attr_of = |counter: u64| {
-            let is_ours =
-                |record: &&AuxRecord| if queue.cpu >= 0 { record.cpu == queue.cpu } else { record.tid == queue.tid };
-            let mut nearest_first = past.iter().rev().chain(future).filter(is_ours);
-            nearest_first.find(|record| record.values[0] == counter).map(|record| record.attr as usize)
-        };
+        let owner = if queue.cpu >= 0 { Owner::Cpu(queue.cpu) } else { Owner::Thread(queue.tid) };
+        let attr_of = |counter| self.attr_of(owner, counter, now);
         let counters = record.get(BASIC, 1).unwrap_or(0);
         let attrs: Vec<usize> = (0..64).filter(|counter| counters >> counter & 1 != 0).filter_map(attr_of).collect();
         if attrs.is_empty() { self.first.into_iter().collect() } else { attrs }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_has_the_event_that_its_cpu_or_thread_last_put_on_it() {
+        let mut counters = Counters::default();
+        for (time, cpu, tid, attr) in [(10, 0, 7, 1), (20, 1, 8, 2), (30, 0, 8, 3)] {
+            counters.assign(&AuxRecord { time, cpu, tid, attr, values: [5, 0, 0], ..AuxRecord::default() });
+        }
+        let over_time = |owner| [0, 29, 30].map(|now| counters.attr_of(owner, 5, now));
+        assert_eq!(over_time(Owner::Cpu(0)), [1, 1, 3].map(Some));
+        assert_eq!(over_time(Owner::Thread(8)), [2, 2, 3].map(Some));
+        assert_eq!(over_time(Owner::Thread(0)), [None; 3]);
+        assert_eq!(counters.attr_of(Owner::Cpu(0), 4, 30), None);
     }
 }
