@@ -50,6 +50,11 @@ def demo_recording(plugin, program, folder):
     return [DEMO / f"{plugin}.data", "--symfs", folder]
 
 
+def test_the_docs_come_with_their_images(debs, tmp_path):
+    docs = unpack(debs, ["ptframe"], tmp_path) / "share/doc/ptframe"
+    assert {"flame-graph.png", "speed.svg"} <= {path.name for path in docs.iterdir()}
+
+
 def test_the_host_with_only_cs_etm_decodes_etm_and_names_the_package_for_pt(debs, tmp_path):
     ptframe = unpack(debs, ["ptframe", "ptframe-plugin-cs-etm"], tmp_path) / "bin/ptframe"
     decode = ["decode", "--plugin", "cs-etm", *demo_recording("cs-etm", "demo-arm64", tmp_path)]
