@@ -5,6 +5,7 @@ mod built_ins;
 mod commands;
 mod demo;
 mod diagnosis;
+mod inputs;
 mod progress;
 mod run;
 mod staging;

@@ -2,15 +2,19 @@
 //!
 //! Output is written under a temporary name on OUT's file system, and `commit` renames it. Until then OUT is untouched,
 //! and the temporary name goes away when its owner is dropped or a signal ends the program.
+//!
+//! An input is never replaced. Most are only found during the decode, so `commit` has the last word.
 
+use crate::inputs::{self, KnownInputs, same_file};
 use anyhow::{Context, Result, bail, ensure};
+use ptframe_session::Session;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
@@ -42,11 +46,12 @@ impl StagedFile {
     }
 
     fn open(out: &Path, inputs: &[&Path], seekable: bool) -> Result<StagedFile> {
+        inputs::note(inputs);
+        refuse_input(out)?;
         let standard_output = crate::run::unbuffered_output()?;
         let old = if out == Path::new("-") { standard_output.metadata() } else { out.metadata() }.ok();
         if let Some(old) = &old {
             ensure!(!old.is_dir(), "it is a folder");
-            ensure!(!old.is_file() || !is_input(old, inputs), "it is also an input");
         }
         let is_standard_output = |old| standard_output.metadata().is_ok_and(|ours| same_file(old, &ours));
         let destination = match &old {
@@ -71,6 +76,19 @@ impl StagedFile {
         &mut self.file
     }
 
+    /// Refuses a file of the recording before the work of decoding it, and before a stream gets its first byte.
+    pub fn check_against(&self, session: &Session) -> Result<()> {
+        inputs::open_binaries_like(&self.out, session);
+        refuse_input(&self.out).with_context(|| cannot_write(&self.out))
+    }
+
+    /// For work that can also fail in other ways: its error only names OUT if a write has failed.
+    pub fn fill<T>(&mut self, work: impl FnOnce(&mut WatchedFile) -> Result<T>) -> Result<T> {
+        let mut file = WatchedFile { file: &mut self.file, has_failed: false };
+        let result = work(&mut file);
+        if file.has_failed { result.with_context(|| cannot_write(&self.out)) } else { result }
+    }
+
     /// Where [`file`](Self::file) is for now.
     pub fn path(&self) -> PathBuf {
         self.staged.as_ref().map_or_else(|| self.out.clone(), |(scratch, _)| scratch.new_output())
@@ -83,6 +101,7 @@ impl StagedFile {
 
     pub fn commit(self) -> Result<()> {
         let Some((scratch, destination)) = self.staged else { return Ok(()) };
+        refuse_input(&self.out).with_context(|| cannot_write(&self.out))?;
         let staged = scratch.new_output();
         match destination {
             // Some file systems only say that they are full when the data is flushed.
@@ -93,27 +112,53 @@ impl StagedFile {
     }
 }
 
+pub struct WatchedFile<'a> {
+    file: &'a mut File,
+    has_failed: bool,
+}
+
+impl WatchedFile<'_> {
+    fn watch<T>(&mut self, action: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
+        action(self.file).inspect_err(|error| self.has_failed |= error.kind() != ErrorKind::Interrupted)
+    }
+}
+
+impl Write for WatchedFile<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.watch(|file| file.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.watch(File::flush)
+    }
+}
+
+impl Seek for WatchedFile<'_> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.watch(|file| file.seek(position))
+    }
+}
+
 pub struct StagedFolder {
     scratch: Scratch,
     out: PathBuf,
-    inputs: Vec<PathBuf>,
 }
 
 impl StagedFolder {
     pub fn create(out: &Path, inputs: &[&Path]) -> Result<StagedFolder> {
+        inputs::note(inputs);
         let create = || {
             ensure!(out != Path::new("-"), "the output is a folder, which cannot go to standard output");
             let out = follow_links(out)?;
             let scratch = match out.metadata() {
                 Ok(old) if !old.is_dir() => bail!("the output is a folder, and this is not one"),
-                Ok(old) if is_input(&old, inputs) => bail!("it is also an input"),
+                Ok(old) if KnownInputs::now().has(&old) => bail!("it is also an input"),
                 // The folder itself stays: it may be a mount point, or where the user's shell is.
                 Ok(_) => Scratch::new(&out)?,
                 Err(_) => Scratch::new(parent(&out))?,
             };
             fs::create_dir(scratch.new_output())?;
-            let inputs = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-            Ok(StagedFolder { scratch, out, inputs })
+            Ok(StagedFolder { scratch, out })
         };
         create().with_context(|| cannot_write(out))
     }
@@ -133,9 +178,10 @@ impl StagedFolder {
             let (out, new) = (self.out.canonicalize()?, names_in(&self.path())?);
             let mut old = names_in(&out)?;
             old.retain(|name| Some(name.as_os_str()) != self.scratch.0.file_name());
+            let inputs = KnownInputs::now();
             let may_go = |name: &OsString| {
                 let path = out.join(name);
-                !self.inputs.iter().any(|input| input.starts_with(&path)) && is_ours(&path)
+                is_ours(&path) && !inputs.has_any_in(&path)
             };
             if !old.iter().all(may_go) {
                 old.retain(|name| new.contains(name));
@@ -173,21 +219,11 @@ fn names_in(folder: &Path) -> io::Result<BTreeSet<OsString>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
 }
 
-fn same_file(a: &Metadata, b: &Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
-}
-
-/// Whether a file is an input, or directly in a folder that is one.
-fn is_input(file: &Metadata, inputs: &[&Path]) -> bool {
-    let is_it = |path: &Path| path.metadata().is_ok_and(|input| same_file(file, &input));
-    // Of a folder, only what recordings are made of counts: people also keep their results there.
-    let is_part = |name: &OsString| {
-        let name = name.to_string_lossy();
-        name == "data" || name.starts_with("data.") || name.ends_with(".ini") || name.ends_with(".bin")
-    };
-    inputs.iter().map(|&input| if input == Path::new("-") { Path::new("/dev/stdin") } else { input }).any(|input| {
-        is_it(input) || names_in(input).unwrap_or_default().iter().any(|name| is_part(name) && is_it(&input.join(name)))
-    })
+/// Only a regular file can be lost: a terminal or a socket may well be both input and output.
+fn refuse_input(out: &Path) -> Result<()> {
+    let old = if out == Path::new("-") { crate::run::unbuffered_output()?.metadata() } else { out.metadata() };
+    ensure!(!old.is_ok_and(|old| old.is_file() && KnownInputs::now().has(&old)), "it is also an input");
+    Ok(())
 }
 
 /// A link stays a link, and what it names is replaced or made.

@@ -8,6 +8,7 @@ mod decode;
 mod diagnosis;
 mod inject;
 mod inputs;
+mod outputs;
 mod plugins;
 mod profiles;
 mod record;

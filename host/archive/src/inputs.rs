@@ -95,6 +95,22 @@ impl Inputs {
         session.kernels.extend(kernels.map(|(machine, kernel)| (machine, kernel_files(kernel, &absolute))));
         Ok(())
     }
+
+    /// The files that it names, whether or not a decode comes to need them. Recordings may be folders.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let session = &self.session;
+        let kernels = || session.kernels.values();
+        let kallsyms = [&session.kallsyms, &session.guest_kallsyms].into_iter();
+        let kallsyms = kallsyms.chain(kernels().map(|kernel| &kernel.kallsyms)).flatten();
+        let others = [&session.vmlinux, &session.guest_vmlinux, &session.guest_modules].into_iter();
+        let others = others.chain(kernels().flat_map(|kernel| [&kernel.vmlinux, &kernel.modules])).flatten();
+        let copies = session.finder.copies.iter().flat_map(|copy| copy.debug_files.iter().chain([&copy.path]));
+        let mut files = vec![self.path.clone()];
+        files.extend(self.guest_recording.iter().map(|guest| guest.path.clone()));
+        files.extend(kallsyms.flat_map(|path| [path.clone(), path.with_file_name("kcore")]));
+        files.extend(others.chain(copies).chain(session.images.iter().map(|image| &image.path)).cloned());
+        files
+    }
 }
 
 fn kernel_files(kernel: manifest::Kernel, folder: &Path) -> KernelFiles {

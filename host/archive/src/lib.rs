@@ -29,6 +29,10 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    pub fn is_about_reading(&self) -> bool {
+        matches!(self, Error::Io { action: "read", .. })
+    }
+
     fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
         move |cause| Error::Io { action, path: path.into(), cause }
     }
@@ -36,6 +40,11 @@ impl Error {
 
 pub fn is_archive(folder: &Path) -> bool {
     folder.join(MANIFEST).symlink_metadata().is_ok()
+}
+
+/// The files of an archive that [`Inputs::files`] may lack: it has no manifest, and the user's guest data wins.
+pub fn fixed_files(folder: &Path) -> [PathBuf; 2] {
+    [MANIFEST, GUEST_RECORDING].map(|name| folder.join(name))
 }
 
 /// Whether `entry` is something that [`gather`] has put directly in an archive.

@@ -87,6 +87,7 @@ impl Opened {
             Kind::Raw => Box::new(RawFile::open(&path).with_context(|| format!("cannot read {}", path.display()))?),
             Kind::Snapshot => {
                 let mut snapshot = Snapshot::open(&path, inputs.buffer.as_deref())?;
+                crate::inputs::note(&snapshot.files);
                 // An archive lists the memory dumps itself, wherever the snapshot had them.
                 if !is_archived {
                     snapshot.notes.iter().for_each(|note| crate::tell("note", note));

@@ -94,6 +94,7 @@ impl SourceArguments {
         let is_archive = may_be_folder && ptframe_archive::is_archive(path);
         if is_archive {
             inputs.add_archive(path)?;
+            crate::inputs::note(ptframe_archive::fixed_files(path));
         } else if self.raw.is_some() {
             inputs.kind = Kind::Raw;
         } else if may_be_folder && Snapshot::is_snapshot(path) {
@@ -102,6 +103,7 @@ impl SourceArguments {
         if self.buffer.is_some() && inputs.kind != Kind::Snapshot {
             bail!("--buffer applies to Arm snapshot folders, and {} is not one", path.display());
         }
+        crate::inputs::note(inputs.files());
         let opened = if self.demo { Opened::of_demo(inputs, chosen) } else { Opened::read(inputs, is_archive) };
         Ok((opened?, chosen))
     }

@@ -42,8 +42,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Source::Raw(raw) => raw.buffers().first().copied().unwrap_or_default(),
     };
     let staged = StagedFolder::create(&out, &[source.path()])?;
-    ptframe_archive::gather(&inputs, content, &recording.session, &staged.path())
-        .with_context(|| cannot_write(&out))?;
+    ptframe_archive::gather(&inputs, content, &recording.session, &staged.path()).map_err(|error| {
+        if error.is_about_reading() { error.into() } else { anyhow::Error::new(error).context(cannot_write(&out)) }
+    })?;
 
     let archived = Opened::of_archive(&staged.path()).context("the archive would not open")?;
     let left_behind = ptframe_archive::left_behind(&recording.session, &archived.recording.session);

@@ -2,8 +2,8 @@
 
 use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
-use crate::staging::{StagedFile, cannot_write};
-use anyhow::{Context, Result, ensure};
+use crate::staging::StagedFile;
+use anyhow::{Result, ensure};
 use ptframe_inject::Options;
 use ptframe_synthesis::Itrace;
 use std::path::PathBuf;
@@ -32,7 +32,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut staged = StagedFile::create_seekable(out, &[arguments.decoding.source.path()])?;
     let needs = Needs { wants: options.itrace.wants(), ..Needs::default() };
     let ((samples, has_kcore), mut outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        let samples = ptframe_inject::write(decoding, &options, staged.file()).with_context(|| cannot_write(out))?;
+        staged.check_against(decoding.session())?;
+        let samples = staged.fill(|file| Ok(ptframe_inject::write(decoding, &options, file)?))?;
         Ok((samples, decoding.recording().perf_data().is_some_and(|data| !data.kcore_dirs().is_empty())))
     })?;
     if samples == 0 && !options.itrace.add_chains && !options.itrace.add_last_branches {

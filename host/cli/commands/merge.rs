@@ -78,6 +78,7 @@ fn sum(
 ) -> Result<BTreeMap<String, Profile>> {
     let mut sums = BTreeMap::new();
     for path in files.iter().map(AsRef::as_ref) {
+        crate::inputs::note([path]);
         let profile = read_profile(path).with_context(|| path.display().to_string())?;
         let wanted = *format.get_or_insert(profile.format);
         ensure!(profile.format == wanted, "{} has the format {}, not {wanted}", path.display(), profile.format);

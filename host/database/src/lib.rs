@@ -24,6 +24,11 @@ pub fn write_sqlite(decoding: &Decoding, path: &Path) -> io::Result<()> {
     export::export(decoding, sqlite::Sqlite::create(path).map_err(io::Error::other)?)
 }
 
+/// Whether an error of [`write_sqlite`] is about the database, and not about the decode.
+pub fn is_from_sqlite(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<rusqlite::Error>())
+}
+
 /// Writes a script for `psql`.
 pub fn write_postgres(decoding: &Decoding, out: impl Write + Send) -> io::Result<()> {
     export::export(decoding, postgres::Script::start(out)?)

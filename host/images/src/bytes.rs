@@ -1,12 +1,13 @@
 //! Shared, immutable bytes, and the only place where files are opened.
 
-use std::fs::{File, OpenOptions};
+use std::collections::BTreeSet;
+use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Read};
 use std::ops::{Deref, Range};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::Reason;
 
@@ -16,6 +17,9 @@ const UNMAPPED_LIMIT: u64 = 256 << 20;
 /// files the small ones are read: `perf inject --jit` writes one for each function.
 const MOST_MAPPED: usize = 16 << 10;
 const SMALL_FILE: u64 = 1 << 20;
+
+/// The device and the inode of each file that this process has opened here.
+static OPENED: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
 
 /// A cheap handle on part of a mapped file or of a buffer.
 #[derive(Clone)]
@@ -68,7 +72,17 @@ pub(crate) fn open_regular(path: &Path) -> Result<File, Reason> {
         return Err(Reason::NotRegularFile);
     }
     let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(Reason::NotRegularFile) }
+    let opened = file.metadata()?;
+    if !opened.is_file() {
+        return Err(Reason::NotRegularFile);
+    }
+    OPENED.lock().unwrap_or_else(PoisonError::into_inner).insert((opened.dev(), opened.ino()));
+    Ok(file)
+}
+
+/// Whether this process has opened `file` in a search for code or symbols, under any name.
+pub fn has_opened(file: &Metadata) -> bool {
+    OPENED.lock().unwrap_or_else(PoisonError::into_inner).contains(&(file.dev(), file.ino()))
 }
 
 impl From<io::Error> for Reason {

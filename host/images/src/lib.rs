@@ -21,6 +21,7 @@ mod symbols;
 mod text;
 
 pub use build_id::BuildId;
+pub use bytes::has_opened;
 pub use demangle::demangle;
 pub use elf::{Layout, Machine, Segment};
 pub use find::{CopiedFile, Finder, Options, is_anonymous};

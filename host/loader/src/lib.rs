@@ -17,6 +17,9 @@ pub use trace_types::trace_type_name;
 
 use ptframe_sdk::driver::Plugin;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+static FILES_READ: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// A plugin that is linked into the program, registered with `inventory::submit!`.
 pub struct BuiltIn(pub fn() -> Plugin);
@@ -68,4 +71,13 @@ pub fn for_auxtrace_type(kind: u32) -> Result<Plugin, Error> {
 /// What the search for plugins passed over, a line each, for the user. It is empty if there has been no search.
 pub fn warnings() -> Vec<String> {
     discovery::searched().map(Plugins::warnings).unwrap_or_default()
+}
+
+/// The manifests and libraries that this process has read.
+pub fn files_read() -> Vec<PathBuf> {
+    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+fn note_read(path: &Path) {
+    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).push(path.into());
 }

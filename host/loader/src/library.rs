@@ -26,6 +26,7 @@ fn open(path: &Path) -> Result<Loaded, String> {
     // An absolute path keeps the system's loader from searching for another file of that name.
     let path = path.canonicalize().map_err(|error| error.to_string())?;
     inspect(&path)?;
+    crate::note_read(&path);
     // Lazy binding would end the process at the first missing symbol, in the middle of a decode.
     // SAFETY: loading runs the library's code, which the user has chosen to trust.
     let library = unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {

@@ -57,6 +57,7 @@ impl Manifest {
         if !fs::metadata(&path).is_ok_and(|about| about.is_file() && about.len() <= LARGEST_FILE) {
             return Err("it is not a regular file of at most 1 MiB".into());
         }
+        crate::note_read(&path);
         let manifest = Manifest::parse(&fs::read(&path).map_err(|error| error.to_string())?)?;
         Ok(Manifest { library: path.parent().unwrap_or(&path).join(&manifest.library), ..manifest })
     }

@@ -1,5 +1,6 @@
 //! Finds and opens the files that a snapshot names.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -10,20 +11,29 @@ use crate::ini::Ini;
 /// Far above real ini files, which have a few thousand bytes.
 const INI_LIMIT: u64 = 16 << 20;
 
-pub struct Folder<'a>(&'a Path);
+pub struct Folder<'a> {
+    path: &'a Path,
+    named: RefCell<Vec<PathBuf>>,
+}
 
 impl<'a> Folder<'a> {
     pub fn new(path: &'a Path) -> Self {
-        Folder(path)
+        Folder { path, named: RefCell::default() }
+    }
+
+    /// Every path that [`Self::path`] has given.
+    pub fn into_named(self) -> Vec<PathBuf> {
+        self.named.into_inner()
     }
 
     /// Snapshots made on Windows have backslashes, and names in another letter case than their files.
     pub fn path(&self, name: &str) -> PathBuf {
-        let mut path = if name.starts_with('/') { PathBuf::from("/") } else { self.0.to_owned() };
+        let mut path = if name.starts_with('/') { PathBuf::from("/") } else { self.path.to_owned() };
         for part in name.split(['/', '\\']).filter(|part| !part.is_empty()) {
             let exact = path.join(part);
             path = if exact.exists() { exact } else { in_any_case(&path, part).unwrap_or(exact) };
         }
+        self.named.borrow_mut().push(path.clone());
         path
     }
 

@@ -42,6 +42,8 @@ pub struct Snapshot {
     /// | `source.N.register.NAME` | a register's value; `NAME` is in upper case |
     pub properties: Vec<(String, String)>,
     pub images: Vec<RawImage>,
+    /// The files that it is made of, with those of buffers that were not asked for.
+    pub files: Vec<PathBuf>,
     /// What was left out, a line each, for the user.
     pub notes: Vec<String>,
 }
@@ -65,6 +67,10 @@ impl Snapshot {
         }
         snapshot.add_sources(&trace, &devices)?;
         snapshot.images = device::images(&folder, &devices, &mut snapshot.notes)?;
+        let buffer_files =
+            buffer::sections(&trace).filter_map(|section| trace.get(section, "file")).flat_map(ini::list);
+        buffer_files.for_each(|file| _ = folder.path(file));
+        snapshot.files = folder.into_named();
         Ok(snapshot)
     }
 

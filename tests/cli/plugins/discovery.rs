@@ -139,6 +139,17 @@ fn one_file_is_enough_to_install() {
     let run = |line: &str| Run::of(bench.command(line).env("XDG_DATA_HOME", bench.path("data")));
     run("plugins install download.bin").success();
     fs::remove_file(bench.path("download.bin")).unwrap();
+    run("plugins install data/ptframe/plugins/libptframe_plugin_faulty.so").success();
     assert!(lines(&run("plugins").success()).contains(&"option fault: what to do wrong".into()));
     assert_eq!(lines(&run(DECODE).success())[0], "1000");
+}
+
+#[test]
+fn a_plugins_files_are_not_replaced() {
+    let bench = bench(1);
+    place(&bench, "folder", "mine", 1, 0);
+    for entry in std::fs::read_dir(bench.path("folder")).unwrap() {
+        let line = format!("export --demo --format folded -o {}", entry.unwrap().path().display());
+        assert!(with_path(&bench, &line, "folder").refusal().contains("also an input"), "{line}");
+    }
 }

@@ -6,7 +6,7 @@ mod stacks;
 use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs, Outcome};
 use crate::staging::{StagedFile, cannot_write};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ptframe_engine::Decoding;
 use stacks::{StackArguments, StackFormat};
 use std::io::{BufWriter, Write};
@@ -76,6 +76,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
+    arguments.stacks.check(Some(format))?;
     let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| arguments.stacks.write(format, decoding, out);
     export_stream(arguments, ptframe_report::WANTS, write)
 }
@@ -84,7 +85,14 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
     let staged = StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
     let needs = Needs { wants: ptframe_database::WANTS, ..Needs::default() };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        ptframe_database::write_sqlite(decoding, &staged.path()).with_context(|| cannot_write(&arguments.output))
+        staged.check_against(decoding.session())?;
+        ptframe_database::write_sqlite(decoding, &staged.path()).map_err(|error| {
+            if ptframe_database::is_from_sqlite(&error) {
+                anyhow::Error::new(error).context(cannot_write(&arguments.output))
+            } else {
+                error.into()
+            }
+        })
     })?;
     finish(staged, outcome, &arguments.output)
 }
@@ -98,8 +106,12 @@ fn export_stream(
     let mut staged = StagedFile::create(&arguments.output, &[arguments.decoding.source.path()])?;
     let needs = Needs { wants, streams_to_output: arguments.output == Path::new("-"), ..Needs::default() };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        let mut out = BufWriter::with_capacity(1 << 16, staged.file());
-        write(decoding, &mut out).and_then(|()| Ok(out.flush()?)).with_context(|| cannot_write(&arguments.output))
+        staged.check_against(decoding.session())?;
+        staged.fill(|file| {
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            write(decoding, &mut out)?;
+            Ok(out.flush()?)
+        })
     })?;
     finish(staged, outcome, &arguments.output)
 }

@@ -59,7 +59,6 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl StackArguments {
     pub fn write(&self, format: StackFormat, decoding: &Decoding, out: &mut (dyn Write + Send)) -> Result<()> {
-        self.check(Some(format))?;
         require_trace(decoding)?;
         let default = if format == StackFormat::Perfetto { Weight::Time } else { Weight::Instructions };
         let weight = weight(self.weight, default, decoding)?;

@@ -1,6 +1,7 @@
 //! `ptframe plugins install`: a vendor ships one file, and its manifest is made from its table.
 
 use super::say;
+use crate::inputs::same_file;
 use crate::staging::{StagedFile, cannot_write};
 use anyhow::{Context, Result};
 use ptframe_loader::Manifest;
@@ -25,8 +26,11 @@ pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
     let manifest = Manifest::of(plugin, format!("libptframe_plugin_{}.so", name.replace('-', "_")).into());
     let manifest_path = folder.join(format!("{name}.toml"));
     fs::create_dir_all(&folder).with_context(|| cannot_write(&folder))?;
+    let (copy, original) = (folder.join(&manifest.library), library.metadata()?);
     // The library goes first, so that no manifest names a file that is not there yet.
-    replace(&folder.join(&manifest.library), &fs::read(&library)?)?;
+    if !copy.metadata().is_ok_and(|old| same_file(&old, &original)) {
+        replace(&copy, &fs::read(&library)?)?;
+    }
     replace(&manifest_path, manifest.to_toml()?.as_bytes())?;
     say(&format!("Installed {name} {}: {}", manifest.version, manifest_path.display()))?;
     Ok(ExitCode::SUCCESS)
