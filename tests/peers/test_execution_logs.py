@@ -64,3 +64,9 @@ def test_programs_that_use_libraries(hosted_program, source):
 def test_output_is_the_same_for_any_thread_count(workloads, name):
     one, many = (workloads[name].ptframe("decode", "--itrace=be", "--ns", jobs) for jobs in ("-j1", "-j5"))
     assert_same_output(one, many, lines=2_000_000)
+
+
+def test_times_of_sampled_instructions_do_not_depend_on_the_split(workloads):
+    decode = ["decode", "--itrace=i100i", "-F", "+ipc", "--ns"]
+    one, many = (workloads["mixed-cyc-pt"].ptframe(*decode, *more) for more in (["-j1"], ["--segment-bytes=20000"]))
+    assert_same_output(one, many)

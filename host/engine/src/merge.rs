@@ -31,8 +31,8 @@ struct Queue {
     chunks: VecDeque<(u64, Chunk)>,
     /// The key of the end of all that was loaded.
     floor: u64,
-    /// When the last chunk that went into a window ended.
-    taken_until: u64,
+    /// The time of the last step or event that went into a window.
+    since: u64,
     frequency: Option<[u64; 3]>,
     /// Whether [`Merge::starts`] has the stream.
     has_start: bool,
@@ -151,8 +151,9 @@ impl<'a> Merge<'a> {
         };
         self.take_parts_before(cut, &mut lanes);
         let lane = |(stream, chunks): (u32, Vec<(u64, Chunk)>)| {
-            let end_time = chunks.last().map_or(0, |(_, chunk)| chunk.end_time);
-            Lane { stream, since: std::mem::replace(&mut self.queues[stream as usize].taken_until, end_time), chunks }
+            let since = &mut self.queues[stream as usize].since;
+            let latest = chunks.iter().rev().find_map(|(_, chunk)| chunk.last_activity()).unwrap_or(*since);
+            Lane { stream, since: std::mem::replace(since, latest), chunks }
         };
         let lanes: Vec<Lane> = lanes.into_iter().filter(|(_, chunks)| !chunks.is_empty()).map(lane).collect();
         let records = (first_record..self.next_record).map(|index| (self.decoding.record_key(index), index)).collect();

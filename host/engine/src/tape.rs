@@ -42,6 +42,13 @@ impl Chunk {
         }
     }
 
+    /// The time of its event or its last step. A chunk may end after the move in time that dates the next one's step.
+    pub fn last_activity(&self) -> Option<u64> {
+        let Body::Tokens(tokens) = &self.body else { return Some(self.time) };
+        let last = tokens.iter().rposition(|&word| word & token::KIND == token::STEP)?;
+        Some(tokens[last..].iter().fold(self.end_time, |time, &word| time.saturating_sub(ticks_of(word))))
+    }
+
     /// About how much memory it takes.
     fn bytes(&self) -> usize {
         size_of::<Chunk>()
@@ -173,6 +180,12 @@ mod tests {
         let mut raised = chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, 3]);
         raised.raise(115);
         assert_eq!(raised, chunk(115, 130, &[1, TIME, 2, TIME | 15, 3]));
+    }
+
+    #[test]
+    fn a_move_in_time_after_the_last_step_is_no_activity() {
+        assert_eq!(chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, token::CYCLES | 5]).last_activity(), Some(110));
+        assert_eq!(chunk(100, 100, &[token::CYCLES | 5]).last_activity(), None);
     }
 
     #[test]
