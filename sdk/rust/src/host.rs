@@ -1,9 +1,9 @@
 //! A decoder's view of the host.
 
-use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
-use ptframe_abi::{HostTable, token};
+use crate::{Burst, Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
+use ptframe_abi::HostTable;
 
-const BATCH: usize = 1024;
+pub(crate) const BATCH: usize = 1024;
 
 /// Answers a decoder's questions about one segment, and takes its results in order.
 pub struct Host<'a> {
@@ -71,7 +71,13 @@ impl<'a> Host<'a> {
     /// Reports that an edge or a path ran.
     #[inline]
     pub fn step(&mut self, step: u32) {
-        self.push(step);
+        _ = self.burst(|burst| burst.step(step));
+    }
+
+    /// Reports that many steps ran. It calls the host, without copying them.
+    pub fn steps(&mut self, steps: &[u32]) {
+        self.flush();
+        self.send(steps);
     }
 
     /// Reports that `edge` ran. This costs a look-up, which [`BlockCache`](crate::BlockCache) avoids.
@@ -82,27 +88,36 @@ impl<'a> Host<'a> {
     /// Dates the end of the next edge, and all that follows.
     #[inline]
     pub fn time(&mut self, ticks: u64) {
-        match self.ticks_until(ticks) {
-            Some(0) => {}
-            Some(delta) => self.push(token::TIME | delta),
-            None => self.event(&Event::new(event::TIME, [ticks, 0, 0])),
+        if !self.burst(|burst| burst.time(ticks)) {
+            self.event(&Event::new(event::TIME, [ticks, 0, 0]));
+            self.time = Some(ticks);
         }
-        self.time = Some(ticks);
     }
 
     /// Reports a timing packet that comes before the next edge starts.
     #[inline]
     pub fn clock(&mut self, ticks: u64) {
-        match self.ticks_until(ticks) {
-            Some(delta) => self.push(token::CLOCK | delta),
-            None => self.event(&Event::new(event::CLOCK, [ticks, 0, 0])),
+        if !self.burst(|burst| burst.clock(ticks)) {
+            self.event(&Event::new(event::CLOCK, [ticks, 0, 0]));
         }
     }
 
     /// Reports that `count` more cycles have passed by the end of the next edge.
     #[inline]
     pub fn cycles(&mut self, count: u64) {
-        self.push(token::CYCLES | count.min(token::NUMBER.into()) as u32);
+        _ = self.burst(|burst| burst.cycles(count));
+    }
+
+    /// Lets `report` fill the current batch, which has room for at least one token.
+    #[inline(always)]
+    pub fn burst<T>(&mut self, report: impl FnOnce(&mut Burst) -> T) -> T {
+        let mut burst = Burst { tokens: &mut self.tokens, count: self.token_count, time: self.time };
+        let result = report(&mut burst);
+        (self.token_count, self.time) = (burst.count, burst.time);
+        if self.token_count == BATCH {
+            self.flush();
+        }
+        result
     }
 
     pub fn event(&mut self, event: &Event) {
@@ -137,26 +152,13 @@ impl<'a> Host<'a> {
         unsafe { (self.table.extension)(self.table.handle, Text::of(E::ID)).cast::<E>().as_ref() }
     }
 
-    /// The distance from the current time, if a token can hold it.
-    #[inline]
-    fn ticks_until(&self, ticks: u64) -> Option<u32> {
-        let delta = ticks.checked_sub(self.time?)?;
-        (delta <= token::NUMBER.into()).then_some(delta as u32)
-    }
-
-    #[inline]
-    fn push(&mut self, token: u32) {
-        let count = self.token_count % BATCH;
-        self.tokens[count] = token;
-        self.token_count = count + 1;
-        if count + 1 == BATCH {
-            self.flush();
-        }
-    }
-
     #[cold]
     pub(crate) fn flush(&mut self) {
-        let tokens = &self.tokens[..std::mem::take(&mut self.token_count)];
+        let count = std::mem::take(&mut self.token_count);
+        self.send(&self.tokens[..count]);
+    }
+
+    fn send(&self, tokens: &[u32]) {
         if !tokens.is_empty() {
             // SAFETY: see `new`.
             unsafe { (self.table.tokens)(self.table.handle, Slice::new(tokens)) }

@@ -78,23 +78,28 @@
 //! | Join a recording's buffers into streams | [`Queue`] |
 //! | Read code, and report flow, times and damage | [`Host`] |
 //! | Walk code without decoding it again | [`BlockCache`] |
+//! | Report from an inner loop at the least cost | [`Host::burst`], [`Host::steps`], [`prefetch`] |
 //! | Decode one stream on many threads | [`Decoder::next_sync`] |
 //! | Offer or use a later addition to the ABI | [`Extension`] |
 //! | Test without ptframe | the `ptframe-testkit` crate |
 
 mod blocks;
+mod burst;
 mod decoder;
 pub mod driver;
 mod extension;
 mod host;
 mod panics;
+mod prefetch;
 mod queues;
 mod table;
 
 pub use blocks::{Block, BlockCache, BlockId, Exit, Link, Place, Shape};
+pub use burst::Burst;
 pub use decoder::{Decoder, Error, Syntax};
 pub use extension::{Extension, Offer};
 pub use host::Host;
+pub use prefetch::prefetch;
 pub use ptframe_abi as abi;
 pub use ptframe_abi::{
     Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input, MAX_PATH_EDGES, NO_LEVEL,

@@ -1,0 +1,14 @@
+//! For tables that are too large for the CPU's caches, when the reader can guess what comes.
+
+/// Starts to load an item that will soon be read. `index` may be out of bounds. It does nothing except on x86-64.
+#[inline(always)]
+pub fn prefetch<T>(list: &[T], index: usize) {
+    let item = list.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is only a hint, whatever its address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(item.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = item;
+}
