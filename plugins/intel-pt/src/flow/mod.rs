@@ -5,7 +5,7 @@
 //!
 //! - `sync`: PSB packets, and the seams between segments.
 //! - `walk`: TNT and TIP packets, one edge at a time.
-//! - `hurry`: the same, faster, from the recurring `paths` that `learn` works out.
+//! - `hurry`: the same, faster, along paths that recur.
 //! - `transfer`: tracing on and off, interrupts, and other branches that change more than the address.
 //! - `events`: packets that report something beside the flow.
 //! - `loss`: errors, and the way back.
@@ -15,9 +15,7 @@
 
 mod events;
 mod hurry;
-mod learn;
 mod loss;
-mod paths;
 mod quick;
 mod scope;
 mod switches;
@@ -37,8 +35,9 @@ use ptframe_sdk::{BlockCache, BlockId, Context, Host, NO_LEVEL, Place, Scope, br
 #[derive(Default)]
 pub struct Caches {
     blocks: BlockCache,
-    paths: paths::Paths,
+    paths: hurry::Paths,
     returns: ReturnStack,
+    trial: hurry::Trial,
 }
 
 /// The state that a MODE.Exec or PIP packet announces, and that the next far branch brings about.
@@ -64,8 +63,9 @@ pub struct Flow<'a, 'h> {
     wants: u32,
     host: &'a mut Host<'h>,
     blocks: &'a mut BlockCache,
-    paths: &'a mut paths::Paths,
+    paths: &'a mut hurry::Paths,
     returns: &'a mut ReturnStack,
+    trial: &'a mut hurry::Trial,
 
     /// Of the current interval in the stream.
     offset: u64,
@@ -73,6 +73,8 @@ pub struct Flow<'a, 'h> {
     continues: bool,
     /// Where in the interval the latest PIP ends.
     pip_end: Option<usize>,
+    /// Where in the interval the last search for a stretch to regroup ended.
+    regroups_from: usize,
     last_ip: LastIp,
     timer: Timer<'a>,
     /// The latest in this interval. A guess can put it ahead of the timer.
@@ -105,7 +107,7 @@ impl<'a, 'h> Flow<'a, 'h> {
         counters: &'a Counters,
         trace: Trace<'a>,
         offset_of: OffsetOf<'a>,
-        Caches { blocks, paths, returns }: &'a mut Caches,
+        Caches { blocks, paths, returns, trial }: &'a mut Caches,
         host: &'a mut Host<'h>,
     ) -> Self {
         let wants = trace.input.wants & if settings.is_timed() { u32::MAX } else { !wants::TIME };
@@ -120,9 +122,11 @@ impl<'a, 'h> Flow<'a, 'h> {
             blocks,
             paths,
             returns,
+            trial,
             offset: 0,
             continues: false,
             pip_end: None,
+            regroups_from: 0,
             last_ip: LastIp::default(),
             timer: Timer::new(settings, offset_of, wants & scope::NEEDS_FINE_TIME != 0),
             reported_time: 0,

@@ -4,7 +4,7 @@
 //! the interval before left open and reports the PSB; it belongs to the earlier segment. The second, *restarting*,
 //! builds the state from the header, and a little [`Carry`] that packets alone tell; it belongs to the later. So a split changes nothing.
 
-use super::{Flow, Lost, Mode, Outcome, events::Pending, paths::Paths, scope};
+use super::{Flow, Lost, Mode, Outcome, events::Pending, hurry::Paths, scope};
 use crate::packet::{Packet, Reader};
 use crate::settings::Detail;
 use crate::state::LastIp;
@@ -163,7 +163,8 @@ impl Flow<'_, '_> {
                  if its times are wrong, pass --option tsc-offset=OFFSET"
             ));
         }
-        (self.offset, self.continues, self.pip_end) = (interval.offset, interval.continues, None);
+        (self.offset, self.continues, self.pip_end, self.regroups_from) =
+            (interval.offset, interval.continues, None, 0);
         (self.tracing, self.in_transaction) = (header.address.is_some(), header.in_transaction);
         (self.branch_flags, self.after_overflow, self.loss, self.cycles_are_exact) = (0, false, None, true);
         self.mode = Mode {

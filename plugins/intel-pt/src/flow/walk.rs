@@ -162,11 +162,11 @@ impl Flow<'_, '_> {
     #[inline]
     pub(super) fn account_for(&mut self, shape: &Shape) {
         self.timer.instructions += u64::from(shape.instructions);
-        self.branch_flags = shape.flags & super::paths::KIND_FLAGS;
+        self.branch_flags = shape.flags & super::hurry::KIND_FLAGS;
         if shape.tag & tag::PUSHES_RETURN != 0 {
             self.returns.push(self.blocks.follow(self.block, false, self.host).to);
         } else if shape.tag & tag::NEAR_RETURN != 0 {
-            self.returns.discard(1);
+            self.returns.pop();
         }
     }
 

@@ -1,9 +1,11 @@
 //! The packets of Intel PT (SDM vol. 3C, "Trace Packets and Data Types").
 
+mod common;
 mod parse;
 mod reader;
 mod text;
 
+pub use common::Common;
 pub use parse::{Fault, parse};
 pub use reader::Reader;
 pub use text::{dump, write_line};
@@ -81,8 +83,13 @@ impl Outcomes {
     pub fn split_off(&mut self, count: u32) -> Outcomes {
         let left = self.len().saturating_sub(count);
         let taken = Outcomes(self.0 >> left);
-        self.0 = self.0 & ((1 << left) - 1) | 1 << left;
+        *self = self.newest(left);
         taken
+    }
+
+    #[inline]
+    pub fn newest(self, count: u32) -> Outcomes {
+        Outcomes(self.0 & ((1 << count) - 1) | 1 << count)
     }
 
     pub fn followed_by(self, newer: Outcomes) -> Outcomes {

@@ -1,7 +1,8 @@
 //! A cursor over packets.
 
-use super::{Fault, Packet, parse};
+use super::{Common, Fault, Packet, parse};
 use crate::settings::Errata;
+use std::ops::Range;
 
 /// Copy it to look ahead.
 #[derive(Clone, Copy, Default)]
@@ -47,9 +48,39 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Like [`Reader::read`], for those who only keep time. Of a run of TNT, TIP and CYC packets it gives one CYC with
+    /// the sum, and then the last packet if that is another.
+    pub fn read_briefly(&mut self) -> Result<Option<Packet>, Fault> {
+        if self.item_size != 0 {
+            return self.read();
+        }
+        let (mut position, mut last_start, mut cyc_end, mut cycles) = (self.position, self.position, 0, 0);
+        while let Some((packet, length)) = Common::at(self.bytes, position) {
+            match packet {
+                Common::Tnt(_) | Common::Tip(_) => last_start = position,
+                Common::Cyc(count) => (cyc_end, cycles) = (position + length, cycles + count),
+                Common::Pad => {}
+                Common::Mtc(_) => break,
+            }
+            position += length;
+        }
+        if cyc_end == 0 {
+            self.position = last_start;
+            return self.read();
+        }
+        self.position = cyc_end;
+        Ok(Some(Packet::Cyc(cycles)))
+    }
+
     /// A reader of the same bytes, at another packet.
     pub fn at(&self, position: usize) -> Self {
         Reader { position, item_size: 0, ..*self }
+    }
+
+    /// A reader of the same bytes that has just read the packet in `range`.
+    #[inline]
+    pub fn after(&self, range: Range<usize>) -> Self {
+        Reader { packet_start: range.start, ..self.at(range.end) }
     }
 
     /// Puts the latest packet back.
@@ -61,6 +92,12 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn ahead(mut self) -> impl Iterator<Item = Packet> {
         std::iter::from_fn(move || self.read().ok().flatten())
+    }
+
+    /// The same as [`Reader::read_briefly`] gives them.
+    #[inline]
+    pub fn briefly_ahead(mut self) -> impl Iterator<Item = Packet> {
+        std::iter::from_fn(move || self.read_briefly().ok().flatten())
     }
 
     /// The next packet that is more than [status](Packet::is_status).

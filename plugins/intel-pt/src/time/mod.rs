@@ -109,7 +109,7 @@ impl<'a> Timer<'a> {
         let header = Header::read(bytes, settings.errata);
         timer.restart(&header, reference, Carry::default());
         let mut reader = Reader::new(bytes, settings.errata);
-        while let Ok(Some(packet)) = reader.read() {
+        while let Ok(Some(packet)) = reader.read_briefly() {
             timer.update(packet, &reader);
         }
         timer
@@ -203,7 +203,7 @@ impl<'a> Timer<'a> {
         if self.is_fine {
             self.estimate_cycles(self.fine);
             if self.follows_cyc(reader) {
-                let measure = |crystal| measure_rate(reader.ahead(), crystal, self.fine, self.nominal_rate);
+                let measure = |crystal| measure_rate(reader.briefly_ahead(), crystal, self.fine, self.nominal_rate);
                 self.anchor = Some(Anchor { rate: self.crystal.and_then(measure), ..Anchor::at(self.fine) });
                 self.anchor_source = self.tsc.and(Some(time));
             }

@@ -21,8 +21,20 @@ impl Random {
     }
 }
 
-/// A trace, and the taken branches of the run that it records.
+#[derive(Clone, Copy, PartialEq)]
+enum Packets {
+    All,
+    /// One-byte TNTs, TIPs, CYCs and MTCs.
+    Common,
+    CommonUntimed,
+}
+
 fn run(random: &mut Random, steps: usize) -> (Vec<u8>, Vec<(u64, u64)>) {
+    run_with(Packets::All, random, steps)
+}
+
+/// A trace, and the taken branches of the run that it records.
+fn run_with(packets: Packets, random: &mut Random, steps: usize) -> (Vec<u8>, Vec<(u64, u64)>) {
     let (mut address, mut now, mut bits) = (TOP, 80_000, String::new());
     let (mut trace, mut branches, mut calls) = (header(pt(), now, TOP), Vec::new(), Vec::new());
     for _ in 0..steps {
@@ -47,12 +59,13 @@ fn run(random: &mut Random, steps: usize) -> (Vec<u8>, Vec<(u64, u64)>) {
             continue;
         }
         bits.extend(bit.map(|bit| if bit { '1' } else { '0' }));
-        let surprise = random.below(120);
-        if bit.is_some() && surprise > 10 && bits.len() < 12 {
+        let (least_surprise, most_bits) = if packets == Packets::All { (0, 12) } else { (5, 6) };
+        let surprise = random.below(120).max(least_surprise);
+        if bit.is_some() && surprise > 10 && bits.len() < most_bits {
             continue;
         }
-        let cycles = random.below(90) as u64;
-        trace = trace.cyc(cycles);
+        let cycles = if packets == Packets::CommonUntimed { 0 } else { random.below(90) as u64 };
+        trace = if packets == Packets::CommonUntimed { trace } else { trace.cyc(cycles) };
         trace = if bits.len() > 6 { trace.long_tnt(&bits) } else { trace.tnt(&bits) };
         bits.clear();
         if bit.is_none() {
@@ -132,16 +145,34 @@ fn any_split_of_a_damaged_trace_equals_no_split() {
 }
 
 /// With the log on, every packet is walked edge by edge.
+#[track_caller]
+fn assert_same_as_walk(setup: &Setup, trace: &[u8]) {
+    let mut walked = setup.clone().wanting(wants::LOG).decode(trace);
+    walked.retain(|report| !matches!(report, Report::Event { kind: event::LOG, .. }));
+    assert_same(&setup.decode(trace), &walked);
+}
+
 #[test]
 fn remembered_paths_say_what_the_walk_does() {
-    for seed in 0..100 {
+    let setups =
+        [with_cyc().wanting(ALL_BUT_LOG), untimed().wanting(wants::PAYLOADS), Setup { wants: 0, ..with_cyc() }];
+    for seed in 0..150 {
         let mut random = Random::new(seed);
         let (mut trace, _) = run(&mut random, 2000);
         damage(&mut random, &mut trace);
-        let setup = if seed % 2 == 0 { with_cyc().wanting(ALL_BUT_LOG) } else { untimed().wanting(wants::PAYLOADS) };
-        let mut walked = setup.clone().wanting(wants::LOG).decode(&trace);
-        walked.retain(|report| !matches!(report, Report::Event { kind: event::LOG, .. }));
-        assert_same(&setup.decode(&trace), &walked);
+        assert_same_as_walk(&setups[seed as usize % setups.len()], &trace);
+    }
+}
+
+#[test]
+fn long_stretches_of_common_packets_say_what_the_walk_does() {
+    let cases = [(Packets::Common, Setup { wants: 0, ..with_cyc() }), (Packets::CommonUntimed, untimed())];
+    for (seed, (packets, setup)) in (0..40).zip(cases.iter().cycle()) {
+        let mut random = Random::new(seed);
+        let (mut trace, branches) = run_with(*packets, &mut random, 15_000);
+        assert!(taken_branches(&setup.decode(&trace)).starts_with(&branches), "seed {seed}");
+        damage(&mut random, &mut trace);
+        assert_same_as_walk(setup, &trace);
     }
 }
 

@@ -1,9 +1,7 @@
 //! Works out a [`Path`] by walking the code, without reporting anything.
 
-use super::paths::{Key, Path, Question};
-use super::walk::shape_of;
-use crate::packet::Outcomes;
-use crate::state::ReturnStack;
+use super::path::{End, KIND_FLAGS, Key, Path};
+use crate::flow::walk::shape_of;
 use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place};
 use ptframe_x86::tag;
 
@@ -25,37 +23,33 @@ impl Rules {
     }
 }
 
-/// Walks from `start` as far as `key` decides and a path can tell. Without outcomes, that is up to the first decision.
-pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rules: Rules) -> Option<Path> {
-    let (target, mut outcomes, mut site) = match key.question() {
-        Question::Target(target) => (Some(target), Outcomes(0b11), None),
-        Question::Outcomes(outcomes, site) => (None, Outcomes(outcomes.into()), site),
-    };
-    let only_direct = outcomes.is_empty();
-    let mut path = Path::empty(key, start);
+/// Walks from `start` as far as `key` decides and a path can tell. With an empty key, that is up to the first decision.
+pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rules: Rules) -> Option<(Path, End)> {
+    let (mut outcomes, mut target, mut site) = (key.outcomes(), key.target(), key.site());
+    let only_direct = outcomes.is_empty() && target.is_none();
+    let (mut path, mut next) = (Path::empty(key), start);
     let (mut steps, mut open_calls, mut returns, mut last_flags) = ([0; MOST_EDGES], 0, false, 0);
     let mut count = 0;
-    while count < MOST_EDGES && (only_direct || !outcomes.is_empty()) {
-        let (block, shape) = (path.next, shape_of(blocks, path.next, host));
+    while count < MOST_EDGES && (only_direct || !outcomes.is_empty() || target.is_some()) {
+        let (block, shape) = (next, shape_of(blocks, next, host));
         let place = blocks[block].place;
         let (is_call, is_return) = (shape.tag & tag::PUSHES_RETURN != 0, shape.tag & tag::NEAR_RETURN != 0);
         let Ok(instructions) = u16::try_from(u32::from(path.instructions) + shape.instructions) else { break };
         if is_call && open_calls == path.calls.len() {
             break;
         }
-        let mut rest = outcomes;
-        let link = match (shape.exit, target) {
-            (Exit::Direct, _) if leads_to_decision(block, blocks, host, rules) => blocks.follow(block, true, host),
-            _ if only_direct => break,
-            (Exit::Conditional, None) => blocks.follow(block, rest.next() == Some(true), host),
-            (Exit::Indirect, _) => {
-                let compressed = is_return && rules.compresses_returns && rest.next() == Some(true);
-                let innermost = path.calls[..open_calls].last().copied().or(site).filter(|_| compressed);
-                let address = target.or(innermost.map(|site| blocks[site].place.address));
+        let (mut rest, mut later_target) = (outcomes, target);
+        let link = match shape.exit {
+            Exit::Direct if leads_to_decision(block, blocks, host, rules) => blocks.follow(block, true, host),
+            Exit::Conditional if !rest.is_empty() => blocks.follow(block, rest.next() == Some(true), host),
+            Exit::Indirect => {
+                let innermost = path.calls[..open_calls].last().copied().or(site);
+                let address = match rest.next() {
+                    None => later_target.take(),
+                    Some(true) if is_return && rules.compresses_returns => innermost.map(|it| blocks[it].place.address),
+                    Some(_) => None,
+                };
                 let Some(address) = address.filter(|&address| rules.is_near(place.address, address)) else { break };
-                if target.is_some() {
-                    rest = Outcomes::EMPTY;
-                }
                 blocks.jump(block, Place { address, ..place }, host)
             }
             _ => break,
@@ -65,12 +59,11 @@ pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rul
             open_calls += 1;
         } else if is_return && open_calls > 0 {
             open_calls -= 1;
-            path.calls[open_calls] = ReturnStack::NOTHING;
         } else if is_return {
             (returns, site) = (true, None);
         }
-        (path.next, path.instructions, last_flags) = (link.to, instructions, shape.flags);
-        (steps[count], outcomes) = (link.step, rest);
+        (next, path.instructions, last_flags) = (link.to, instructions, shape.flags);
+        (steps[count], outcomes, target) = (link.step, rest, later_target);
         count += 1;
     }
     path.step = match steps[..count] {
@@ -78,9 +71,10 @@ pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rul
         [step] => step,
         _ => host.define_path(&steps[..count]),
     };
-    let next_returns = shape_of(blocks, path.next, host).tag & tag::NEAR_RETURN != 0;
-    path.set_end(outcomes.0 as u8, next_returns, last_flags, returns);
-    Some(path)
+    path.left = outcomes.len() as u8 + u8::from(target.is_some());
+    path.set_stack_effect(returns, open_calls);
+    path.set_next_shape(&shape_of(blocks, next, host));
+    Some((path, End { block: next, flags: last_flags & KIND_FLAGS }))
 }
 
 /// Whether the direct branches from `block` are ordinary ones, and soon reach a branch that a packet decides.

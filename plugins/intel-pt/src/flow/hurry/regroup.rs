@@ -1,0 +1,175 @@
+//! The fastest way, for when no branch needs a time: follows a [`Stretch`] without regard to its packets.
+//!
+//! TNT packets divide the same run of branches differently each time, and each way needs its own paths. Here outcomes
+//! are grouped from the last target or return, so far fewer are needed. Since that forgets where packets lie, a stretch
+//! is decoded on trial, and left to the other ways if anything in it is unusual.
+
+use super::path::Key;
+use super::stretch::{Border, Stretch};
+use super::trail::Trail;
+use crate::flow::Flow;
+use crate::packet::Outcomes;
+use crate::state::{OpenStack, ReturnStack};
+use std::hint::cold_path;
+
+/// Their calls fit in an open return stack.
+const MOST_STEPS: usize = 16_000;
+/// The outcomes in a key. More would save look-ups, but code that branches at random would need too many paths.
+const GROUP: u32 = 10;
+
+pub struct Trial {
+    stretch: Stretch,
+    steps: Box<[u32; MOST_STEPS]>,
+}
+
+impl Default for Trial {
+    fn default() -> Self {
+        Trial { stretch: Stretch::default(), steps: Box::new([0; _]) }
+    }
+}
+
+/// How much of a stretch has been followed.
+#[derive(Clone, Copy, Default)]
+struct Done {
+    /// The pieces whose outcomes have been taken in. The newest `left` of those are still to follow, and then `target`.
+    pieces: usize,
+    outcomes: u64,
+    left: u32,
+    target: Key,
+    steps: usize,
+    instructions: u64,
+}
+
+impl Flow<'_, '_> {
+    /// Decodes the stretches from `position` on, and returns where they end.
+    pub(super) fn hurry_regrouped(&mut self, bytes: &[u8], mut position: usize) -> usize {
+        let (split, until) = (self.scope.split, self.scope.until);
+        let near = if self.address() < split { 0..split } else { split..u64::MAX };
+        while position >= self.regroups_from && self.timer.coarse < until {
+            let mut border = Border { position, last_ip: self.last_ip, timer: self.timer.clone() };
+            let gathered = self.trial.stretch.gather(bytes, &mut border, near.clone(), until);
+            let Some(done) = (border.position != position).then(|| self.try_stretch()).flatten() else {
+                self.regroups_from = gathered.read_to;
+                break;
+            };
+            self.host.steps(&self.trial.steps[..done.steps]);
+            (position, self.last_ip, self.timer) = (border.position, border.last_ip, border.timer);
+            self.timer.instructions += if gathered.is_timed { 0 } else { done.instructions };
+        }
+        position
+    }
+
+    /// Changes nothing if part of the stretch has no path.
+    fn try_stretch(&mut self) -> Option<Done> {
+        let (block, branch_flags, calls) = (self.block, self.branch_flags, self.returns.calls().to_vec());
+        let mut done = Done::default();
+        loop {
+            let (result, last_slot) = self.follow_known_paths(&mut done);
+            self.move_past(last_slot);
+            match result {
+                Ok(()) => return Some(done),
+                Err(key) if done.steps < MOST_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
+                Err(_) => break,
+            }
+        }
+        (self.block, self.branch_flags) = (block, branch_flags);
+        self.returns.restore(&calls);
+        None
+    }
+
+    /// Also returns the slot of the last path that it took.
+    #[inline(never)]
+    fn follow_known_paths(&mut self, done: &mut Done) -> (Result<(), Key>, Option<usize>) {
+        let start = self.path_to_here();
+        self.returns.open(|returns| {
+            let trail = Trail::new(self.paths.slots(), &start);
+            let mut follower = Follower { trail, returns, steps: &mut self.trial.steps, done: *done };
+            let result = follower.run(&self.trial.stretch);
+            *done = follower.done;
+            (result, follower.trail.last_slot())
+        })
+    }
+}
+
+struct Follower<'a, 'b> {
+    trail: Trail<'a>,
+    returns: &'a mut OpenStack<'b>,
+    steps: &'a mut [u32; MOST_STEPS],
+    done: Done,
+}
+
+impl Follower<'_, '_> {
+    /// Stops at a key that has no path, or no room for its step.
+    #[inline(always)]
+    fn run(&mut self, stretch: &Stretch) -> Result<(), Key> {
+        let pieces = stretch.pieces();
+        loop {
+            while self.done.left >= GROUP {
+                self.take_outcomes(Outcomes(self.done.outcomes >> (self.done.left - GROUP)), GROUP)?;
+            }
+            if self.done.target != Key::VACANT {
+                self.take_target()?;
+            }
+            let Some(piece) = pieces.get(self.done.pieces) else { break };
+            self.done.outcomes = self.done.outcomes << piece.count | piece.outcomes;
+            (self.done.left, self.done.target) = (self.done.left + piece.count, piece.target);
+            self.done.pieces += 1;
+        }
+        while self.done.left != 0 {
+            self.take_outcomes(Outcomes(self.done.outcomes), self.done.left)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the last outcomes and the target, mostly as one path.
+    #[inline(always)]
+    fn take_target(&mut self) -> Result<(), Key> {
+        loop {
+            let outcomes = Outcomes(self.done.outcomes);
+            // A key has no room for both a target and a return site.
+            if self.trail.last.next_returns() && self.done.left != 0 {
+                self.take_outcomes(outcomes, self.done.left)?;
+                continue;
+            }
+            let Some(left) = self.take(self.done.target.after(outcomes.newest(self.done.left)))?.checked_sub(1) else {
+                (self.done.left, self.done.target) = (0, Key::VACANT);
+                return Ok(());
+            };
+            self.done.left = left.into();
+        }
+    }
+
+    /// Takes a path for the newest `count` of `outcomes`.
+    #[inline(always)]
+    fn take_outcomes(&mut self, outcomes: Outcomes, count: u32) -> Result<(), Key> {
+        let outcomes = outcomes.newest(count);
+        // Branches, so that most look-ups wait neither for the return stack nor for what the last one left.
+        let left = if self.trail.last.next_returns() {
+            cold_path();
+            self.take(Key::of_outcomes(outcomes, self.returns.top()))?
+        } else {
+            self.take(Key::of_outcomes(outcomes, ReturnStack::NOTHING))?
+        };
+        self.done.left -= count;
+        if left != 0 {
+            cold_path();
+            // Hidden from the compiler, which would make it an addition that the next key must wait for.
+            self.done.left += u32::from(std::hint::black_box(left));
+        }
+        Ok(())
+    }
+
+    /// Returns how many outcomes the path leaves.
+    #[inline(always)]
+    fn take(&mut self, key: Key) -> Result<u8, Key> {
+        let (Some(found @ (_, path)), Some(step)) = (self.trail.find(key), self.steps.get_mut(self.done.steps)) else {
+            cold_path();
+            return Err(key);
+        };
+        (*step, self.done.steps) = (path.step, self.done.steps + 1);
+        self.done.instructions += u64::from(path.instructions);
+        self.returns.change(path.returns(), path.calls, path.call_count());
+        self.trail.advance(found);
+        Ok(path.left)
+    }
+}

@@ -1,0 +1,38 @@
+//! The way from path to path, as the inner loops go it.
+
+use super::path::{Key, Path};
+use ptframe_sdk::prefetch;
+
+pub struct Trail<'a> {
+    slots: &'a [Path],
+    /// The path that led to the current block.
+    pub last: &'a Path,
+    before_last: &'a Path,
+}
+
+impl<'a> Trail<'a> {
+    #[inline]
+    pub fn new(slots: &'a [Path], start: &'a Path) -> Self {
+        Trail { slots, last: start, before_last: start }
+    }
+
+    /// The path for `key` from the current block, and its slot.
+    #[inline(always)]
+    pub fn find(&self, key: Key) -> Option<(usize, &'a Path)> {
+        self.last.next_table.find(self.slots, key)
+    }
+
+    /// Programs repeat themselves, so each path remembers which came two after it, and has that loaded early.
+    #[inline(always)]
+    pub fn advance(&mut self, (slot, path): (usize, &'a Path)) {
+        prefetch(self.slots, path.later_slot.get() as usize);
+        self.before_last.later_slot.set(slot as u32);
+        (self.before_last, self.last) = (self.last, path);
+    }
+
+    /// `None` if no path was taken.
+    #[inline]
+    pub fn last_slot(&self) -> Option<usize> {
+        self.slots.element_offset(self.last)
+    }
+}
