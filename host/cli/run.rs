@@ -64,5 +64,11 @@ impl Outcome {
 
 /// Standard output without its buffer of lines, which would search and copy every byte.
 pub fn unbuffered_output() -> io::Result<File> {
+    // A larger pipe lets its reader work while the next text is made. This fails harmlessly on anything else.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointer.
+    unsafe {
+        libc::fcntl(libc::STDOUT_FILENO, libc::F_SETPIPE_SZ, 1 << 20);
+    }
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
