@@ -28,7 +28,7 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
     }
     let (mut threads, levels) = decoding.with_catalog(|catalog| {
         let threads: Vec<_> = catalog.actors().iter().map(|actor| (actor.pid, actor.tid, actor.comm.clone())).collect();
-        (threads, catalog.edges().iter().flat_map(|edge| [edge.level, edge.target_level]).collect::<BTreeSet<_>>())
+        (threads, catalog.edges().flat_map(|edge| [edge.level, edge.target_level]).collect::<BTreeSet<_>>())
     });
     if census.samples != 0 {
         // Samples may carry any of the names that a thread has had, and only its last is listed.

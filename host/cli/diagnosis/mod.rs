@@ -32,7 +32,7 @@ pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
     let no_sync_point = emptiness::without_sync_point(decoding, &losses);
     let is_lossy = is_lossy || has_failed_to_trace || no_sync_point.is_some();
     let has_no_branches =
-        || decoding.instance().is_some() && decoding.with_catalog(|catalog| catalog.edges().is_empty());
+        || decoding.instance().is_some() && decoding.with_catalog(|catalog| catalog.edges().len() == 0);
     let is_empty = if needs.streams_to_output { printed_nothing } else { !uses_samples && has_no_branches() };
     // Only the first reason for an empty result is of use.
     let emptiness = no_trace

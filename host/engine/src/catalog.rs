@@ -1,18 +1,20 @@
 //! What the numbers in a tape stand for: edges, steps and actors.
 //!
 //! All workers number from one shared catalog, so that any of them can render what another decoded. Each reads from a
-//! copy of its own, which needs no lock. The numbers depend on the order in which workers ask, so no output may.
+//! copy of its own, which needs no lock and shares its memory. The numbers depend on the order in which workers ask, so
+//! no output may.
 
+use crate::shelf::Shelf;
 use hashbrown::HashTable;
 use ptframe_sdk::{Edge, MAX_PATH_EDGES, abi::token};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Keeps the sum over a path within `u32`.
 const MAX_EDGE_INSTRUCTIONS: u32 = 1 << 24;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct EdgeId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,7 +43,7 @@ impl Actor {
 }
 
 /// One edge or several in a row, with sums that let most readers pass over them at once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Step {
     first: u32,
     pub instructions: u32,
@@ -52,9 +54,9 @@ pub struct Step {
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    edges: Vec<Edge>,
-    steps: Vec<Step>,
-    step_edges: Vec<EdgeId>,
+    edges: Shelf<Edge>,
+    steps: Shelf<Step>,
+    step_edges: Shelf<EdgeId>,
     actors: Vec<Actor>,
 }
 
@@ -66,7 +68,7 @@ impl Catalog {
 
     #[inline]
     pub fn edges_of(&self, step: &Step) -> &[EdgeId] {
-        &self.step_edges[step.first as usize..][..step.count.into()]
+        self.step_edges.slice(step.first as usize, step.count.into())
     }
 
     #[inline]
@@ -79,14 +81,18 @@ impl Catalog {
         &self.actors[id.0 as usize]
     }
 
-    /// Indexed by [`EdgeId`].
-    pub fn edges(&self) -> &[Edge] {
-        &self.edges
+    /// In the order of their [`EdgeId`].
+    pub fn edges(&self) -> impl ExactSizeIterator<Item = &Edge> {
+        self.edges.iter_from(0)
     }
 
-    /// Indexed by step number.
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
+    /// In the order of their numbers.
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = &Step> {
+        self.steps_from(0)
+    }
+
+    pub(crate) fn steps_from(&self, first: usize) -> impl ExactSizeIterator<Item = &Step> {
+        self.steps.iter_from(first)
     }
 
     /// Indexed by [`ActorId`].
@@ -96,33 +102,55 @@ impl Catalog {
 
     /// Copies what `source` has gained.
     pub(crate) fn catch_up(&mut self, source: &Catalog) {
-        self.edges.extend_from_slice(&source.edges[self.edges.len()..]);
-        self.steps.extend_from_slice(&source.steps[self.steps.len()..]);
-        self.step_edges.extend_from_slice(&source.step_edges[self.step_edges.len()..]);
+        self.edges.catch_up(&source.edges);
+        self.steps.catch_up(&source.steps);
+        self.step_edges.catch_up(&source.step_edges);
         self.actors.extend_from_slice(&source.actors[self.actors.len()..]);
     }
 
     fn push_step(&mut self, edges: &[EdgeId]) -> Result<u32, &'static str> {
-        let first = u32::try_from(self.step_edges.len()).ok().filter(|_| self.steps.len() <= token::NUMBER as usize);
+        let first =
+            u32::try_from(self.step_edges.add(edges)).ok().filter(|_| self.steps.len() <= token::NUMBER as usize);
         let mut step =
             Step { first: first.ok_or("too many steps")?, instructions: 0, flags: 0, count: edges.len() as u8 };
         for &id in edges {
             step.instructions += self.edge(id).instructions;
             step.flags |= self.edge(id).flags;
         }
-        self.step_edges.extend_from_slice(edges);
-        self.steps.push(step);
-        Ok(self.steps.len() as u32 - 1)
+        Ok(self.steps.add(&[step]) as u32)
     }
 }
 
-/// The catalog that workers add to. Its indexes hold step numbers, and find their keys in the catalog.
+/// The catalog that workers add to.
 #[derive(Default)]
 pub(crate) struct Numbering {
     pub catalog: Catalog,
-    edge_index: HashTable<u32>,
-    path_index: HashTable<u32>,
+    edge_index: StepIndex,
+    path_index: StepIndex,
     actor_index: FxHashMap<Actor, ActorId>,
+}
+
+/// Holds step numbers, whose keys are in the catalog. Each has its hash beside it, so that growing reads no key.
+#[derive(Default)]
+struct StepIndex(HashTable<(u32, u32)>);
+
+impl StepIndex {
+    fn hash(key: impl Hash) -> u32 {
+        FxBuildHasher.hash_one(key) as u32
+    }
+
+    /// The table uses both ends of a hash.
+    fn widen(hash: u32) -> u64 {
+        u64::from(hash) << 32 | u64::from(hash)
+    }
+
+    fn find(&self, hash: u32, has_key: impl Fn(u32) -> bool) -> Option<u32> {
+        self.0.find(Self::widen(hash), |&(other, step)| other == hash && has_key(step)).map(|&(_, step)| step)
+    }
+
+    fn insert(&mut self, hash: u32, step: u32) {
+        self.0.insert_unique(Self::widen(hash), (hash, step), |&(hash, _)| Self::widen(hash));
+    }
 }
 
 impl Numbering {
@@ -132,16 +160,15 @@ impl Numbering {
             return Err("an edge of more than 2^24 instructions");
         }
         let catalog = &mut self.catalog;
-        fn edge_of(catalog: &Catalog, step: u32) -> &Edge {
-            catalog.edge(catalog.edges_of(catalog.step(step))[0])
-        }
-        let hash = FxBuildHasher.hash_one(edge);
-        if let Some(&step) = self.edge_index.find(hash, |&step| edge_of(catalog, step) == edge) {
+        let hash = StepIndex::hash(edge);
+        if let Some(step) =
+            self.edge_index.find(hash, |step| catalog.edge(catalog.edges_of(catalog.step(step))[0]) == edge)
+        {
             return Ok(step);
         }
-        catalog.edges.push(*edge);
-        let step = catalog.push_step(&[EdgeId(catalog.edges.len() as u32 - 1)])?;
-        self.edge_index.insert_unique(hash, step, |&step| FxBuildHasher.hash_one(edge_of(catalog, step)));
+        let id = EdgeId(catalog.edges.add(&[*edge]) as u32);
+        let step = catalog.push_step(&[id])?;
+        self.edge_index.insert(hash, step);
         Ok(step)
     }
 
@@ -150,7 +177,7 @@ impl Numbering {
         let mut buffer = [EdgeId(0); MAX_PATH_EDGES];
         let edges = buffer.get_mut(..steps.len()).ok_or("a path of too many edges")?;
         for (edge, &step) in edges.iter_mut().zip(steps) {
-            match catalog.steps.get(step as usize).map(|step| catalog.edges_of(step)) {
+            match ((step as usize) < catalog.steps.len()).then(|| catalog.edges_of(catalog.step(step))) {
                 Some(&[only]) => *edge = only,
                 _ => return Err("a path through something that is not an edge"),
             }
@@ -161,12 +188,12 @@ impl Numbering {
             &[only] => return Ok(only),
             _ => {}
         }
-        let hash = FxBuildHasher.hash_one(edges);
-        if let Some(&step) = self.path_index.find(hash, |&step| catalog.edges_of(catalog.step(step)) == edges) {
+        let hash = StepIndex::hash(edges);
+        if let Some(step) = self.path_index.find(hash, |step| catalog.edges_of(catalog.step(step)) == edges) {
             return Ok(step);
         }
         let step = catalog.push_step(edges)?;
-        self.path_index.insert_unique(hash, step, |&step| FxBuildHasher.hash_one(catalog.edges_of(catalog.step(step))));
+        self.path_index.insert(hash, step);
         Ok(step)
     }
 

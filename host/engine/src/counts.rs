@@ -2,11 +2,11 @@
 
 use crate::catalog::lock;
 use crate::services::{self, Batch, Sink};
+use crate::shares::Shares;
 use crate::{Actor, ActorId, At, Catalog, Decoding};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::{Edge, Event, branch};
 use rustc_hash::FxHashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// What ran, within the filter. Both lists are sorted by their contents, so they do not depend on the threads.
 #[derive(Clone, Debug, Default)]
@@ -35,12 +35,12 @@ impl Counts {
 impl Decoding<'_> {
     pub fn count(&self) -> Counts {
         let Some(instance) = self.instance() else { return Counts::default() };
-        let next = AtomicUsize::new(0);
+        let shares = Shares::new(self.plan.len());
         let counters = self.on_each_thread(self.plan.len(), || {
             let mut counter = Counter { decoding: self, tallies: Vec::new(), by_actor: FxHashMap::default() };
             let mut worker = instance.worker();
-            while let Some(planned) = self.plan.get(next.fetch_add(1, Ordering::Relaxed)) {
-                services::decode(self, &mut worker, planned, &mut counter);
+            for index in shares.take() {
+                services::decode(self, &mut worker, &self.plan[index], &mut counter);
             }
             counter
         });
@@ -48,11 +48,11 @@ impl Decoding<'_> {
     }
 
     fn sum(&self, counters: &[Counter], catalog: &Catalog) -> Counts {
-        let mut edges: Vec<(Edge, u64)> = catalog.edges().iter().map(|&edge| (edge, 0)).collect();
+        let mut edges: Vec<(Edge, u64)> = catalog.edges().map(|&edge| (edge, 0)).collect();
         let new = |actor: &Actor| ThreadCount { actor: actor.clone(), instructions: 0, taken_branches: 0 };
         let mut threads: Vec<ThreadCount> = catalog.actors().iter().map(new).collect();
         for counter in counters {
-            for (step, tally) in catalog.steps().iter().zip(&counter.tallies) {
+            for (step, tally) in catalog.steps().zip(&counter.tallies) {
                 for id in catalog.edges_of(step) {
                     edges[id.0 as usize].1 += tally.runs;
                 }
@@ -96,7 +96,7 @@ impl Counter<'_> {
         let filter = &self.decoding.settings().filter;
         let catalog = &lock(&self.decoding.numbering).catalog;
         let size = |edge: &Edge| u64::from(edge.instructions) << BRANCH_BITS | u64::from(Counts::is_whole_branch(edge));
-        self.tallies.extend(catalog.steps()[self.tallies.len()..].iter().map(|step| {
+        self.tallies.extend(catalog.steps_from(self.tallies.len()).map(|step| {
             let edges = catalog.edges_of(step).iter().map(|&id| catalog.edge(id));
             Tally { runs: 0, size: edges.filter(|edge| filter.shows_level(edge.level)).map(size).sum() }
         }));

@@ -17,9 +17,13 @@ mod pipeline;
 mod plan;
 mod recording;
 mod services;
+mod shares;
+mod shelf;
 mod spill;
+mod survey;
 mod tape;
 mod timing;
+mod tournament;
 mod window;
 
 pub use catalog::{Actor, ActorId, Catalog, EdgeId, Step};

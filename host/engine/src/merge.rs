@@ -19,7 +19,7 @@ const RECORDS_AT_A_TIME: usize = 256;
 const EVENT_SIZE: usize = 4;
 
 /// A key, and `None` for the records or else a stream.
-pub(crate) type Position = (u64, Option<u32>);
+type Position = (u64, Option<u32>);
 
 #[derive(Default)]
 struct Queue {

@@ -2,6 +2,7 @@
 
 use crate::catalog::lock;
 use crate::plan::Planned;
+use crate::survey::survey;
 use crate::{Actor, ActorId, At, Cause, Decoding, Loss, Losses};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{self, Worker};
@@ -126,18 +127,6 @@ impl<S: Sink> Services<'_, S> {
         let cause = (kind == error::NO_CODE).then(missing).flatten().map_or(Cause::Error(kind), Cause::from);
         self.losses.add(cause, Loss { bytes, errors, address: event.address });
     }
-}
-
-/// The ticks that tokens add, and one more than their highest step. It has no branches, so that it is vectorised.
-fn survey(tokens: &[u32]) -> (u64, u32) {
-    // Sums of halves stay within the 32-bit lanes, as a batch is short.
-    let (mut low, mut high, mut highest_step) = (0u32, 0u32, -1i32);
-    for &word in tokens {
-        let ticks = if word & token::KIND == token::TIME { word & token::NUMBER } else { 0 };
-        (low, high) = (low.wrapping_add(ticks & 0xffff), high.wrapping_add(ticks >> 16));
-        highest_step = highest_step.max(if word & token::KIND == token::STEP { word as i32 } else { -1 });
-    }
-    (u64::from(low) + (u64::from(high) << 16), (highest_step + 1) as u32)
 }
 
 impl<'a> Decoding<'a> {

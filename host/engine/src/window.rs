@@ -1,12 +1,10 @@
 //! A stretch of time across all streams, and the walk through it in order.
 
-use crate::merge::Position;
 use crate::tape::{Body, Chunk};
+use crate::tournament::Tournament;
 use crate::{ActorId, Event};
 use ptframe_sdk::abi::token;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+use std::slice::Iter;
 
 /// Where and when something happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +20,13 @@ pub struct At {
 pub trait Visitor {
     /// An edge or a path ran: see [`Catalog::step`](crate::Catalog::step).
     fn step(&mut self, at: &At, step: u32);
+
+    /// Offers the steps at the start of `tokens`, which all end at one time, and shows what follows them. Returns how
+    /// many it has taken in place of [`Visitor::step`].
+    #[inline]
+    fn steps(&mut self, _at: &At, _tokens: &[u32]) -> usize {
+        0
+    }
 
     fn event(&mut self, at: &At, event: &Event);
 
@@ -45,7 +50,7 @@ pub enum Order {
 
 pub(crate) struct Lane {
     pub stream: u32,
-    /// When the stream's last chunk before these ended.
+    /// The time of the stream's last step or event before these chunks.
     pub since: u64,
     /// Each with the key of its end.
     pub chunks: Vec<(u64, Chunk)>,
@@ -84,27 +89,25 @@ impl Window {
         let mut cursors: Vec<Cursor> =
             self.lanes.iter().map(|lane| Cursor { at: start(lane), tokens: &[], chunks: &lane.chunks }).collect();
         let mut records = self.records.iter();
-        // Lanes are sorted by stream, so their indexes rank as the streams do.
-        let lanes = (0..).zip(&cursors).filter_map(|(lane, cursor)| Some((cursor.key(self.timed)?, Some(lane))));
-        let mut due: BinaryHeap<Reverse<Position>> =
-            lanes.chain(self.records.first().map(|&(key, _)| (key, None))).map(Reverse).collect();
-        let interleave = self.timed && (order == Order::Time || self.tangled) && due.len() > 1;
-        while let Some(mut first) = due.peek_mut() {
-            let next_key = match first.0.1 {
-                Some(lane) => {
-                    let cursor = &mut cursors[lane as usize];
+        let first_record = |records: &Iter<(u64, usize)>| records.as_slice().first().map(|&(key, _)| key);
+        // Records rank first. Lanes are sorted by stream, so their indexes rank as the streams do.
+        let lanes = cursors.iter().map(|cursor| cursor.key(self.timed));
+        let mut due = Tournament::new([first_record(&records)].into_iter().chain(lanes));
+        let has_rivals = self.lanes.len() + usize::from(!self.records.is_empty()) > 1;
+        let interleave = self.timed && (order == Order::Time || self.tangled) && has_rivals;
+        let mut winner = due.winner();
+        while let Some(rank) = winner {
+            let next_key = match cursors.get_mut(rank.wrapping_sub(1)) {
+                Some(cursor) => {
                     cursor.advance(interleave, visitor);
                     cursor.key(self.timed)
                 }
                 None => {
                     records.next().inspect(|&&(_, index)| visitor.record(index));
-                    records.as_slice().first().map(|&(key, _)| key)
+                    first_record(&records)
                 }
             };
-            match next_key {
-                Some(key) => first.0.0 = key,
-                None => drop(PeekMut::pop(first)),
-            }
+            winner = due.replay(rank, next_key);
         }
     }
 }
@@ -129,24 +132,29 @@ impl Cursor<'_> {
                 self.at.since = self.at.time;
             }
         }
-        let (mut at, mut tokens) = (self.at, self.tokens.iter());
-        for &word in tokens.by_ref() {
-            let number = u64::from(word & token::NUMBER);
-            match word & token::KIND {
-                token::STEP => {
+        let (mut at, mut tokens) = (self.at, self.tokens);
+        while let [word, ..] = *tokens {
+            if word & token::KIND == token::STEP {
+                let taken = visitor.steps(&at, tokens);
+                if taken == 0 {
                     visitor.step(&at, word);
-                    at.since = at.time;
                 }
-                token::CYCLES => visitor.cycles(&at, number),
-                token::CLOCK => visitor.clock(&at, at.time.saturating_add(number)),
-                _ => {
-                    at.time = at.time.saturating_add(number);
-                    if stop_at_time {
-                        break;
-                    }
+                (at.since, tokens) = (at.time, &tokens[taken.max(1)..]);
+                continue;
+            }
+            let number = u64::from(word & token::NUMBER);
+            tokens = &tokens[1..];
+            if word & token::KIND == token::TIME {
+                at.time = at.time.saturating_add(number);
+                if stop_at_time {
+                    break;
                 }
+            } else if word & token::KIND == token::CYCLES {
+                visitor.cycles(&at, number);
+            } else {
+                visitor.clock(&at, at.time.saturating_add(number));
             }
         }
-        (self.at, self.tokens) = (at, tokens.as_slice());
+        (self.at, self.tokens) = (at, tokens);
     }
 }

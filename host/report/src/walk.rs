@@ -133,6 +133,12 @@ impl<L: Listener> Walker<'_, '_, L> {
 
 impl<L: Listener> Visitor for Walker<'_, '_, L> {
     #[inline(always)]
+    fn steps(&mut self, _at: &At, tokens: &[u32]) -> usize {
+        self.stacks.expect(tokens);
+        0
+    }
+
+    #[inline(always)]
     fn step(&mut self, at: &At, step: u32) {
         if self.steady == Some(at.actor) {
             self.stacks.step(at, step, self.catalog, self.listener);

@@ -83,10 +83,12 @@ pub fn write(
 trait Print: Send {
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample);
 
-    /// As in [`SampleSink`].
-    fn repeat_step(&mut self, _text: &mut Vec<u8>, _step: u32, _stamp: &Stamp) -> bool {
-        false
+    /// As in [`SampleSink`], but the lines may wait for [`Print::print_queued`], which must come before any other.
+    fn repeat_steps(&mut self, _text: &mut Vec<u8>, _tokens: &[u32], _stamp: &Stamp) -> usize {
+        0
     }
+
+    fn print_queued(&mut self, _text: &mut Vec<u8>) {}
 
     fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
@@ -142,6 +144,7 @@ impl<P: Print> Renderer<'_, P> {
         let filter = filter.map(|filter| filter as _);
         let mut lines = Lines { printer: &mut self.printer, log: self.log.as_mut(), filter, output };
         self.synthesizer.run(window, catalog, &mut lines);
+        lines.print_queued();
         lines.pass_filter(None);
     }
 }
@@ -154,6 +157,12 @@ struct Lines<'a, 'b, 'c, P> {
 }
 
 impl<P: Print> Lines<'_, '_, '_, P> {
+    /// Brings the text up to date.
+    #[inline]
+    fn print_queued(&mut self) {
+        self.printer.print_queued(&mut self.output.text);
+    }
+
     /// Hands the filter the text so far, and then the sample. Returns whether to print the sample.
     fn pass_filter(&mut self, sample: Option<&Sample>) -> bool {
         let Some(filter) = &mut self.filter else { return true };
@@ -170,6 +179,7 @@ impl<P: Print> Lines<'_, '_, '_, P> {
 impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     #[inline]
     fn sample(&mut self, sample: &Sample) {
+        self.print_queued();
         if self.filter.is_none() || self.pass_filter(Some(sample)) {
             self.printer.sample(&mut self.output.text, sample);
         }
@@ -177,9 +187,9 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     }
 
     #[inline]
-    fn repeat_step(&mut self, step: u32, stamp: &Stamp) -> bool {
+    fn repeat_steps(&mut self, tokens: &[u32], stamp: &Stamp) -> usize {
         self.output.relieve();
-        self.printer.repeat_step(&mut self.output.text, step, stamp)
+        self.printer.repeat_steps(&mut self.output.text, tokens, stamp)
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
@@ -189,6 +199,7 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     }
 
     fn error(&mut self, error: &AuxtraceError) {
+        self.print_queued();
         if let Some(log) = &mut self.log {
             log.before_error(self.output);
         }
@@ -196,10 +207,12 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     }
 
     fn sideband(&mut self, index: usize) {
+        self.print_queued();
         self.printer.sideband(&mut self.output.text, index);
     }
 
     fn log(&mut self, lines: &[u8]) {
+        self.print_queued();
         if let Some(log) = &mut self.log {
             log.add(self.output, lines);
         }

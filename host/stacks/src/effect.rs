@@ -3,7 +3,8 @@
 use crate::functions::{Place, Role};
 use crate::{FunctionId, Functions, Naming, ReturnAddress};
 use ptframe_engine::{Catalog, EdgeId};
-use ptframe_sdk::{Edge, branch};
+use ptframe_sdk::abi::token;
+use ptframe_sdk::{Edge, branch, prefetch};
 use ptframe_session::SpaceId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +171,16 @@ impl Effects {
             self.by_edge.resize(catalog.edges().len(), None);
         }
         self.by_edge[id.0 as usize].get_or_insert_with(|| Effect::of(catalog.edge(id), functions))
+    }
+
+    /// Starts to load the plan of a token that is far ahead, and the moves of one that is near.
+    #[inline]
+    pub fn expect(&self, tokens: &[u32]) {
+        if let Some(ahead) = tokens.first_chunk::<25>() {
+            let step_or_0 = |word: u32| if word & token::KIND == token::STEP { word as usize } else { 0 };
+            prefetch(&self.plans, step_or_0(ahead[24]));
+            prefetch(&self.moves, self.plans.get(step_or_0(ahead[12])).map_or(0, |plan| plan.first as usize));
+        }
     }
 
     /// The instructions of a step that is known to leave the stack alone.

@@ -60,6 +60,12 @@ impl<'a, D> Stacks<'a, D> {
         Stacks { functions, effects, threads, ids, by_actor, now, ready: None, running, in_use }
     }
 
+    /// Call this from `Visitor::steps`, to make the coming steps faster.
+    #[inline(always)]
+    pub fn expect(&self, tokens: &[u32]) {
+        self.effects.expect(tokens);
+    }
+
     /// Call this from `Visitor::step`.
     #[inline(always)]
     pub fn step(&mut self, at: &At, step: u32, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {

@@ -145,11 +145,11 @@ pub struct Stamp<'a> {
 pub trait SampleSink {
     fn sample(&mut self, sample: &Sample);
 
-    /// Offers all the samples of a step at once, which spares making them. A sink that has kept what they are takes
-    /// them and returns true; otherwise they follow one by one.
+    /// Offers all the samples of the steps at the start of `tokens` at once, which spares making them. A sink takes
+    /// the steps for which it has kept what they are, and says how many; the next step's samples follow one by one.
     #[inline]
-    fn repeat_step(&mut self, _step: u32, _stamp: &Stamp) -> bool {
-        false
+    fn repeat_steps(&mut self, _tokens: &[u32], _stamp: &Stamp) -> usize {
+        0
     }
 
     /// After a step that was offered and not taken: its samples were those of `event` at these edges.

@@ -1,6 +1,8 @@
 //! The start of a line: thread, CPU, time and period.
 
 use super::layout::{EventLayout, Layout};
+use super::repeats::HEAD_BLOCK;
+use super::site_cache::Span;
 use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
 use crate::{Field, append};
 use ptframe_engine::{Actor, ActorId};
@@ -10,6 +12,7 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 const NANOSECONDS: u64 = 1_000_000_000;
+const MOST_BRANCH_TEXT: usize = 8 << 10;
 
 #[derive(Default)]
 pub struct Head {
@@ -20,7 +23,9 @@ pub struct Head {
     actors: FxHashMap<(ActorId, usize), Box<[u8]>>,
     /// Each actor's last head of a branch, and the times that print the same. CPUs take turns far more often than the
     /// printed time changes.
-    branches: Vec<(Range<u64>, Vec<u8>)>,
+    branches: Vec<(Range<u64>, Span)>,
+    /// What those spans are parts of. Each is followed by padding, so that it can be copied as a block.
+    pub branch_text: Vec<u8>,
     /// What relative times count from.
     base_time: Option<u64>,
 }
@@ -37,12 +42,20 @@ impl Head {
     }
 
     #[inline]
-    pub fn of_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> &[u8] {
+    pub fn of_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
         let index = stamp.actor_id.0 as usize;
         if !self.branches.get(index).is_some_and(|(times, _)| times.contains(&stamp.time)) {
             self.render_stamp(layout, stamp);
         }
-        &self.branches[index].1
+        self.branches[index].1
+    }
+
+    /// Forgets the heads of branches if they have piled up. This voids their spans.
+    pub fn trim(&mut self) {
+        if self.branch_text.len() > MOST_BRANCH_TEXT.max(self.branches.len() * 64) {
+            self.branch_text.clear();
+            self.branches.clear();
+        }
     }
 
     fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) {
@@ -53,8 +66,8 @@ impl Head {
         let is_exact = layout.options.nanoseconds || layout.events[stamp.event].fields.has(Field::TimeOfDay);
         let (first, count) = if is_exact { (time, 1) } else { (time - time % 1000, 1000) };
         self.branches.resize_with(self.branches.len().max(index + 1), Default::default);
-        self.branches[index].0 = first..first.saturating_add(count);
-        std::mem::swap(&mut self.branches[index].1, &mut self.last);
+        self.branches[index] = (first..first.saturating_add(count), Span::append(&mut self.branch_text, &self.last));
+        self.branch_text.extend_from_slice(&[0; HEAD_BLOCK]);
     }
 
     fn render(&mut self, layout: &Layout, sample: &Sample) {

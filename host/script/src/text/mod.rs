@@ -12,6 +12,7 @@ mod flags;
 mod head;
 mod layout;
 mod places;
+mod repeats;
 mod sideband;
 mod site_cache;
 mod source_code;
@@ -63,14 +64,15 @@ pub(crate) struct Printer<'a> {
     head: head::Head,
     body: body::Body<'a>,
     bodies: site_cache::SiteCache,
+    repeats: repeats::Repeats,
     column: call_indent::Column,
     graph: call_indent::Graph,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
-        let (head, bodies, column, graph) = Default::default();
-        Printer { layout, head, body: body::Body::new(decoding, layout), bodies, column, graph }
+        let (head, bodies, repeats, column, graph) = Default::default();
+        Printer { layout, head, body: body::Body::new(decoding, layout), bodies, repeats, column, graph }
     }
 
     #[inline(never)]
@@ -147,16 +149,23 @@ impl Print for Printer<'_> {
     }
 
     #[inline]
-    fn repeat_step(&mut self, text: &mut Vec<u8>, step: u32, stamp: &Stamp) -> bool {
-        let Some(bodies) = self.bodies.of_step(step) else { return false };
-        if bodies.len() != 0 {
-            let head = self.head.of_stamp(self.layout, stamp);
-            for body in bodies {
-                text.extend_from_slice(head);
-                text.extend_from_slice(body);
-            }
+    fn repeat_steps(&mut self, text: &mut Vec<u8>, tokens: &[u32], stamp: &Stamp) -> usize {
+        if !tokens.first().is_some_and(|&step| self.bodies.has_step(step)) {
+            return 0;
         }
-        true
+        let taken = self.repeats.queue(self.head.of_stamp(self.layout, stamp), tokens, &self.bodies);
+        if self.repeats.is_full() {
+            self.print_queued(text);
+        }
+        taken
+    }
+
+    #[inline]
+    fn print_queued(&mut self, text: &mut Vec<u8>) {
+        if !self.repeats.is_empty() {
+            self.repeats.print(text, &self.head.branch_text, &self.bodies);
+            self.head.trim();
+        }
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {

@@ -4,16 +4,40 @@ use ptframe_synthesis::Site;
 
 /// Several times what a compiler run needs. Past it the cache starts afresh.
 const MOST_BYTES: usize = 64 << 20;
-const UNKNOWN: (u32, u32) = (1, 0);
+
+/// A part of a list.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub length: u32,
+}
+
+impl Span {
+    const UNKNOWN: Span = Span { start: u32::MAX, length: 0 };
+
+    /// Appends `items` to `list`.
+    pub fn append<T: Copy>(list: &mut Vec<T>, items: &[T]) -> Span {
+        let span = Span { start: list.len() as u32, length: items.len() as u32 };
+        list.extend_from_slice(items);
+        span
+    }
+
+    #[inline]
+    pub fn of<T>(self, list: &[T]) -> &[T] {
+        &list[self.start as usize..][..self.length as usize]
+    }
+}
 
 #[derive(Default)]
 pub struct SiteCache {
-    /// For each event and site, where its text starts and ends. An event has sites of one kind only.
-    spans: Vec<Vec<(u32, u32)>>,
+    /// For each event and site, its part of `text`. An event has sites of one kind only.
+    spans: Vec<Vec<Span>>,
     text: Vec<u8>,
-    /// For each step, where the spans of its lines start and end in `step_spans`.
-    steps: Vec<(u32, u32)>,
-    step_spans: Vec<(u32, u32)>,
+    /// For each step, its part of `step_bodies`.
+    steps: Vec<Span>,
+    step_bodies: Vec<Span>,
+    /// A bit for each step, which is small enough to stay in the CPU's cache.
+    known_steps: Vec<u64>,
 }
 
 #[inline]
@@ -25,30 +49,49 @@ fn index(site: Site) -> usize {
 }
 
 impl SiteCache {
-    #[inline]
-    pub fn get(&self, event: usize, site: Site) -> Option<&[u8]> {
-        let &(start, end) = self.spans.get(event)?.get(index(site))?;
-        self.text.get(start as usize..end as usize)
+    pub fn text(&self) -> &[u8] {
+        &self.text
     }
 
     #[inline]
-    pub fn of_step(&self, step: u32) -> Option<impl ExactSizeIterator<Item = &[u8]>> {
-        let &(first, end) = self.steps.get(step as usize)?;
-        let spans = self.step_spans.get(first as usize..end as usize)?;
-        Some(spans.iter().map(|&(start, end)| &self.text[start as usize..end as usize]))
+    fn span(&self, event: usize, site: Site) -> Option<Span> {
+        self.spans.get(event)?.get(index(site)).copied().filter(|&span| span != Span::UNKNOWN)
+    }
+
+    #[inline]
+    pub fn get(&self, event: usize, site: Site) -> Option<&[u8]> {
+        self.span(event, site).map(|span| span.of(&self.text))
+    }
+
+    /// False for any other kind of token.
+    #[inline]
+    pub fn has_step(&self, step: u32) -> bool {
+        self.known_steps.get(step as usize / 64).is_some_and(|bits| bits >> (step % 64) & 1 != 0)
+    }
+
+    /// A known step's part of [`SiteCache::step_bodies`].
+    #[inline]
+    pub fn of_step(&self, step: u32) -> Span {
+        self.steps[step as usize]
+    }
+
+    pub fn step_bodies(&self) -> &[Span] {
+        &self.step_bodies
     }
 
     /// Does nothing unless the text of all the step's sites is known.
     pub fn insert_step(&mut self, step: u32, event: usize, sites: impl Iterator<Item = Site>) {
-        let first = self.step_spans.len();
+        let start = self.step_bodies.len();
         for site in sites {
-            match self.spans.get(event).and_then(|spans| spans.get(index(site))) {
-                None | Some(&UNKNOWN) => return self.step_spans.truncate(first),
-                Some(&(start, end)) => self.step_spans.extend((start != end).then_some((start, end))),
+            match self.span(event, site) {
+                None => return self.step_bodies.truncate(start),
+                Some(span) => self.step_bodies.extend((span.length != 0).then_some(span)),
             }
         }
-        self.steps.resize(self.steps.len().max(step as usize + 1), UNKNOWN);
-        self.steps[step as usize] = (first as u32, self.step_spans.len() as u32);
+        self.known_steps.resize(self.known_steps.len().max(step as usize / 64 + 1), 0);
+        self.known_steps[step as usize / 64] |= 1 << (step % 64);
+        self.steps.resize(self.steps.len().max(step as usize + 1), Span::UNKNOWN);
+        self.steps[step as usize] = Span { start: start as u32, length: (self.step_bodies.len() - start) as u32 };
     }
 
     pub fn insert(&mut self, event: usize, site: Site, text: &[u8]) {
@@ -57,8 +100,7 @@ impl SiteCache {
         }
         self.spans.resize_with(self.spans.len().max(event + 1), Vec::new);
         let spans = &mut self.spans[event];
-        spans.resize(spans.len().max(index(site) + 1), UNKNOWN);
-        spans[index(site)] = (self.text.len() as u32, (self.text.len() + text.len()) as u32);
-        self.text.extend_from_slice(text);
+        spans.resize(spans.len().max(index(site) + 1), Span::UNKNOWN);
+        spans[index(site)] = Span::append(&mut self.text, text);
     }
 }

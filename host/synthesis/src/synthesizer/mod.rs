@@ -12,6 +12,7 @@ use crate::recorded::Readings;
 use crate::{EventList, Ipc, Itrace, Period, Sample, SampleSink, Stamp};
 use ptframe_engine::{ActorId, At, Catalog, Decoding, Event, Order, Visitor, Window};
 use ptframe_perf_data::{AuxtraceError, Record, aux_flag, kind, sample_type};
+use ptframe_sdk::abi::token;
 use ptframe_sdk::{Description, Edge, branch, error, event, wants};
 
 pub struct Synthesizer<'a> {
@@ -168,17 +169,19 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 
 impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     #[inline]
-    fn step(&mut self, at: &At, number: u32) {
-        let Some(event) = self.repeated_event else { return self.sample_step(at, number) };
+    fn steps(&mut self, at: &At, tokens: &[u32]) -> usize {
+        let Some(event) = self.repeated_event else { return 0 };
         let time = self.nanoseconds(at.time);
         if !self.state.shown[at.actor.0 as usize] || !self.state.decoding.settings().filter.shows_time(time) {
-            return;
+            return tokens.iter().take_while(|&word| word & token::KIND == token::STEP).count();
         }
-        if !self
-            .sink
-            .repeat_step(number, &Stamp { event, actor: self.catalog.actor(at.actor), actor_id: at.actor, time })
-        {
-            self.sample_step(at, number);
+        self.sink.repeat_steps(tokens, &Stamp { event, actor: self.catalog.actor(at.actor), actor_id: at.actor, time })
+    }
+
+    #[inline]
+    fn step(&mut self, at: &At, number: u32) {
+        self.sample_step(at, number);
+        if let Some(event) = self.repeated_event {
             let (catalog, wanted) = (self.catalog, self.state.wanted_branches);
             let edges = catalog.edges_of(catalog.step(number)).iter().copied();
             self.sink.keep_step(number, event, edges.filter(|&id| gives_sample(catalog.edge(id), wanted)));
