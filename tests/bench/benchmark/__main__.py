@@ -12,9 +12,9 @@ from support import tools
 from support.recordings import Recording, make_workloads
 
 from . import chart
-from .measure import Run, RunFailed, best_seconds, peak_heap_mib
+from .measure import Run, RunFailed, best_seconds, heat_seconds
 from .results import Report, Result
-from .rows import ROWS, SNAPSHOT, Row, perf_binaries
+from .rows import ROWS, SNAPSHOT, Alone, Row, perf_binaries
 
 
 class Benchmark:
@@ -31,8 +31,8 @@ class Benchmark:
         try:
             self._check(workload, recording)
             [job] = row.job(recording)
-            if row.against is None:
-                result.heap_mib = peak_heap_mib(job)
+            if isinstance(row.against, Alone):
+                row.against.gauge(result, job, recording)
                 return result
             result.seconds = self._time(workload, job)
             result.against_seconds, fastest = self._fastest(workload, row.against(recording))
@@ -56,16 +56,20 @@ class Benchmark:
 
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
         """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
+        has_heat = len(runs) > 1 and all(run.is_wordy for run in runs)
+        if known := [run for run in runs if has_heat and _key(workload, run) in self.seconds]:
+            runs, has_heat = known, False
         timed, failures = [], {}
         for run in runs:
             try:
-                timed.append((self._time(workload, run), run))
+                timed.append((heat_seconds(run) if has_heat else self._time(workload, run), run))
             except RunFailed as failure:
                 failures[run.label] = str(failure)
         if not timed:
             raise RunFailed("; ".join(failures.values()))
         self.report.notes += [f"`{label}` fails on {workload}, and is left out." for label in failures]
-        return min(timed, key=lambda pair: pair[0])
+        _, fastest = min(timed, key=lambda pair: pair[0])
+        return self._time(workload, fastest), fastest
 
     def _time(self, workload: str, run: Run) -> float:
         key = _key(workload, run)

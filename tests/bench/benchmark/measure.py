@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
 
@@ -18,6 +18,7 @@ from support.tools import Command
 Sink = Literal["null", "pipe", "file"]
 # A run that takes longer varies little, and is not repeated.
 LONG_SECONDS = 10.0
+HEAT_BYTES = 200 << 20
 
 
 class RunFailed(Exception):
@@ -34,6 +35,8 @@ class Run:
     peer: bool = False
     # A number that the command must print, to show that it did the work.
     prints: int | None = None
+    # It prints so much text, at so even a pace, that the start of it tells which peer is faster.
+    is_wordy: bool = False
 
 
 def best_seconds(run: Run, repeats: int) -> float:
@@ -46,6 +49,12 @@ def best_seconds(run: Run, repeats: int) -> float:
     return min(times)
 
 
+def heat_seconds(run: Run) -> float:
+    """The wall time of a run whose reader leaves after `HEAT_BYTES`."""
+    script = f'set -o pipefail; "$@" | head -c {HEAT_BYTES}; status=$?; exit $((status == 141 ? 0 : status))'
+    return best_seconds(replace(run, command=["bash", "-c", script, "-", *run.command], sink="null"), 2)
+
+
 def peak_heap_mib(run: Run) -> float:
     """The most resident anonymous memory, sampled every millisecond. Mapped files do not count."""
     peak = 0
@@ -56,6 +65,15 @@ def peak_heap_mib(run: Run) -> float:
                     peak = max(peak, int(found[1]))
             time.sleep(0.001)
     return peak / 1024
+
+
+def stack_samples(run: Run) -> list[str]:
+    """The call stack, as text, every 5 ms of CPU time."""
+    with tempfile.TemporaryDirectory(dir=tools.CACHE) as folder:
+        data = Path(folder) / "perf.data"
+        record = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "200", "--call-graph", "dwarf,32768", "-o"]
+        best_seconds(replace(run, command=[*record, data, *run.command]), 1)
+        return tools.output(["perf", "script", "-i", data, "-F", "ip,sym", "--no-inline"]).strip().split("\n\n")
 
 
 @contextmanager

@@ -19,6 +19,7 @@ class Result:
     reused: bool = False
     ratio: float | None = None
     heap_mib: float | None = None
+    remark: str = ""
     error: str = ""
 
     def misses_target(self) -> bool:
@@ -68,7 +69,9 @@ def _table_line(result: Result, title: str) -> str:
     if result.error:
         cells = ["failed", "", "", target]
     elif result.heap_mib is not None:
-        cells = [f"{result.heap_mib:.0f} MiB", "", "", f"at most {target}"]
+        cells = [f"{result.heap_mib:.0f} MiB, {result.remark}", "", "", f"at most {target}"]
+    elif result.ratio is None:
+        cells = [result.remark, "", "", ""]
     else:
         against = f"{result.against_seconds:.3f} s{'†' if result.reused else ''}, {result.against}"
         cells = [f"{result.seconds:.3f} s", against, f"{result.ratio:.2f}", target]

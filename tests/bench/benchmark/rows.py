@@ -9,7 +9,7 @@ from pathlib import Path
 from support import tools
 from support.recordings import WORKLOADS, Recording
 
-from . import drivers
+from . import drivers, gauges
 from .measure import Run, RunFailed, Sink
 
 PT = [name for name in WORKLOADS if name.endswith("pt") and name != "ls-pt"]
@@ -22,14 +22,19 @@ Runs = Callable[[Recording], list[Run]]
 
 
 @dataclass(frozen=True)
+class Alone:
+    gauge: gauges.Gauge
+
+
+@dataclass(frozen=True)
 class Row:
-    """The ratio is the fastest of `against` over `job`. Without `against`, the job's heap is measured, in MiB."""
+    """The ratio is the fastest of `against` over `job`."""
 
     name: str
     title: str
     workloads: Sequence[str]
     job: Runs
-    against: Runs | None
+    against: Runs | Alone
     target: float | None
     headline: bool = False
 
@@ -39,8 +44,9 @@ def ptframe(words: str, cores: int = 1, sink: Sink = "null", more: Callable[[Rec
 
     def runs(recording: Recording) -> list[Run]:
         subcommand, *options = words.split()
-        # Each format has its own name, because some write a folder and others a file.
-        options += ["-o", str(tools.CACHE / f"exported-{options[-1]}")] if subcommand == "export" else []
+        if subcommand == "export":
+            # Each format has its own name, because some write a folder and others a file.
+            options += ["-o", str(tools.CACHE / f"exported-{options[options.index('--format') + 1]}")]
         options += [more(recording)] if more else []
         label = f"ptframe {words} -j{cores}" + (f" ({more.__name__})" if more else "")
         return [Run(label, recording.ptframe(subcommand, *options, f"-j{cores}"), cores, sink)]
@@ -56,7 +62,13 @@ def perf_binaries() -> dict[str, Path]:
 
 def perf(itrace: str, sink: Sink = "null") -> Runs:
     return lambda recording: [
-        Run(f"{name} script --itrace={itrace}", recording.perf(f"--itrace={itrace}", binary=path), sink=sink, peer=True)
+        Run(
+            f"{name} script --itrace={itrace}",
+            recording.perf(f"--itrace={itrace}", binary=path),
+            sink=sink,
+            peer=True,
+            is_wordy=itrace in ("be", "cre") and recording.path.stat().st_size > 1 << 20,
+        )
         for name, path in perf_binaries().items()
     ]
 
@@ -69,6 +81,16 @@ def library(name: str) -> Runs:
         job.write_text(drivers.recording_job(recording) if recording.logs else drivers.snapshot_job(recording.path))
         count = recording.count("instructions") if recording.logs else None
         return [Run(name, [drivers.driver(name), job], peer=True, prints=count)]
+
+    return runs
+
+
+def zeros(sink: Sink) -> Runs:
+    """What the system takes to accept as many bytes as the text has."""
+
+    def runs(recording: Recording) -> list[Run]:
+        size = tools.output(["sh", "-c", '"$@" | wc -c', "-", *recording.ptframe(*TEXT.split())]).strip()
+        return [Run("dd", ["dd", "if=/dev/zero", "bs=256K", "iflag=count_bytes", f"count={size}"], sink=sink)]
 
     return runs
 
@@ -87,6 +109,7 @@ def loaded_plugin(_: Recording) -> str:
 
 
 STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
+HEAP, SERIAL = Alone(gauges.heap), Alone(gauges.serial_share)
 ROWS = [
     Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 15, True),
     Row("pt-bolt", "PT `export --format bolt` against the same", PT, ptframe("export --format bolt"), perf("e"), 12),
@@ -112,6 +135,9 @@ ROWS = [
     Row("start-up", "A tiny recording against perf", ["ls-pt"], ptframe(TEXT), perf("be"), 3),
     Row("pipe", "Text into a pipe against perf's", ["python-pt"], ptframe(TEXT, 1, "pipe"), perf("be", "pipe"), None),
     Row("file", "Text into a file against perf's", ["python-pt"], ptframe(TEXT, 1, "file"), perf("be", "file"), None),
+    Row("pipe-floor", "The pipe against as many zeros", ["python-pt"], ptframe(TEXT, 1, "pipe"), zeros("pipe"), None),
+    Row("file-floor", "The file against as many zeros", ["python-pt"], ptframe(TEXT, 1, "file"), zeros("file"), None),
+    Row("serial", "The serial share of text", [*ONE_STREAM_AND_FOUR, "mixed-cyc-pt"], ptframe(TEXT), SERIAL, None),
     Row(
         "plugin",
         "`stats` with the loaded plugin against the built-in",
@@ -120,6 +146,6 @@ ROWS = [
         ptframe(STATS),
         None,
     ),
-    Row("heap-stats", "Peak heap of `stats -j2`", [*PT, *ETM, "gzip-bts"], ptframe(STATS, 2), None, 256),
-    Row("heap-text", "Peak heap of `decode --itrace=be -j2`", [*PT, *ETM, "gzip-bts"], ptframe(TEXT, 2), None, 256),
+    Row("heap-stats", "Peak heap of `stats -j2`", [*PT, *ETM, "gzip-bts"], ptframe(STATS, 2), HEAP, 256),
+    Row("heap-text", "Peak heap of `decode --itrace=be -j2`", [*PT, *ETM, "gzip-bts"], ptframe(TEXT, 2), HEAP, 256),
 ]
