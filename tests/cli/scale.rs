@@ -1,8 +1,9 @@
-//! Recordings with thousands of threads and a hundred thousand mappings.
+//! Recordings with thousands of threads, a hundred thousand mappings, and more paths than are remembered.
 
+use crate::support::Case;
 use crate::time_order::{TOP, case_of, spin};
 use ptframe_fixtures::packets::{Pt, pt};
-use ptframe_fixtures::{Mapping, Tracer};
+use ptframe_fixtures::{Elf, Machine, Mapping, Tracer};
 
 const THREADS: u32 = 4000;
 const FIRST_TID: u32 = 2000;
@@ -54,4 +55,25 @@ fn streams_of_threads_that_take_turns_are_merged_by_time() {
         tids.dedup();
         assert!(tids == expected, "{:?}", &tids[..10]);
     }
+}
+
+#[test]
+fn code_that_branches_at_random_is_counted_exactly() {
+    const BRANCHES: u64 = 601;
+    const LAPS: u64 = 9000;
+    // Each `jne` skips a `nop`, and a `jmp` leads back to the first.
+    let back = (-3 * BRANCHES as i32 - 5).to_le_bytes();
+    let code = [&[0x75, 0x01, 0x90].repeat(BRANCHES as usize)[..], &[0xe9], &back].concat();
+    let program = Elf::program(Machine::X86_64, TOP, &code);
+    let seeds = std::iter::successors(Some(1_u64), |x| Some(x.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1)));
+    let tnts: Vec<u8> = seeds.take((BRANCHES * LAPS / 6) as usize).map(|x| 0x80 | ((x >> 58) as u8) << 1).collect();
+    let taken: u64 = tnts.iter().map(|tnt| u64::from(tnt.count_ones()) - 1).sum();
+
+    let mut recording = Tracer::pt().recording();
+    let trace = pt().psb().mode64().enable(TOP).raw(&tnts).interrupt(TOP);
+    recording.exec("app").mmap2(&program.mapping("/app")).itrace_start().aux(&trace).exit();
+    let case = Case::of_bytes(&recording.to_bytes(), &[("/app", &program.to_bytes())]);
+    let stats: serde_json::Value = serde_json::from_str(&case.output("stats --json --strict")).unwrap();
+    assert_eq!(stats["taken_branches"], taken + LAPS);
+    assert_eq!(stats["instructions"], (2 * BRANCHES + 1) * LAPS - taken);
 }

@@ -92,6 +92,10 @@ impl Paths {
         &self.slots
     }
 
+    pub fn is_half_full(&self) -> bool {
+        self.slots.len() > MOST_SLOTS / 2
+    }
+
     #[inline]
     pub fn end(&self, slot: usize) -> End {
         self.ends[slot]

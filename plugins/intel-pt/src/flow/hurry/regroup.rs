@@ -5,6 +5,7 @@
 //! is decoded on trial, and left to the other ways if anything in it is unusual.
 
 use super::path::Key;
+use super::paths::Paths;
 use super::stretch::{Border, Stretch};
 use super::trail::Trail;
 use crate::flow::Flow;
@@ -14,17 +15,19 @@ use std::hint::cold_path;
 
 /// Their calls fit in an open return stack.
 const MOST_STEPS: usize = 16_000;
-/// The outcomes in a key. More would save look-ups, but code that branches at random would need too many paths.
-const GROUP: u32 = 10;
+/// The outcomes in a key. A wide group saves look-ups, but code that branches at random needs too many paths for it.
+const WIDE: u32 = 10;
+const NARROW: u32 = 4;
 
 pub struct Trial {
     stretch: Stretch,
     steps: Box<[u32; MOST_STEPS]>,
+    is_narrow: bool,
 }
 
 impl Default for Trial {
     fn default() -> Self {
-        Trial { stretch: Stretch::default(), steps: Box::new([0; _]) }
+        Trial { stretch: Stretch::default(), steps: Box::new([0; _]), is_narrow: false }
     }
 }
 
@@ -62,9 +65,15 @@ impl Flow<'_, '_> {
     /// Changes nothing if part of the stretch has no path.
     fn try_stretch(&mut self) -> Option<Done> {
         let (block, branch_flags, calls) = (self.block, self.branch_flags, self.returns.calls().to_vec());
+        if !self.trial.is_narrow && self.paths.is_half_full() {
+            (*self.paths, self.trial.is_narrow) = (Paths::default(), true);
+        }
         let mut done = Done::default();
         loop {
-            let (result, last_slot) = self.follow_known_paths(&mut done);
+            let (result, last_slot) = match self.trial.is_narrow {
+                true => self.follow_known_paths::<NARROW>(&mut done),
+                false => self.follow_known_paths::<WIDE>(&mut done),
+            };
             self.move_past(last_slot);
             match result {
                 Ok(()) => return Some(done),
@@ -79,12 +88,12 @@ impl Flow<'_, '_> {
 
     /// Also returns the slot of the last path that it took.
     #[inline(never)]
-    fn follow_known_paths(&mut self, done: &mut Done) -> (Result<(), Key>, Option<usize>) {
+    fn follow_known_paths<const GROUP: u32>(&mut self, done: &mut Done) -> (Result<(), Key>, Option<usize>) {
         let start = self.path_to_here();
         self.returns.open(|returns| {
             let trail = Trail::new(self.paths.slots(), &start);
             let mut follower = Follower { trail, returns, steps: &mut self.trial.steps, done: *done };
-            let result = follower.run(&self.trial.stretch);
+            let result = follower.run::<GROUP>(&self.trial.stretch);
             *done = follower.done;
             (result, follower.trail.last_slot())
         })
@@ -101,7 +110,7 @@ struct Follower<'a, 'b> {
 impl Follower<'_, '_> {
     /// Stops at a key that has no path, or no room for its step.
     #[inline(always)]
-    fn run(&mut self, stretch: &Stretch) -> Result<(), Key> {
+    fn run<const GROUP: u32>(&mut self, stretch: &Stretch) -> Result<(), Key> {
         let pieces = stretch.pieces();
         loop {
             while self.done.left >= GROUP {

@@ -6,7 +6,8 @@ use crate::state::LastIp;
 use crate::time::Timer;
 use std::ops::Range;
 
-const MOST_PIECES: usize = 2048;
+/// Few enough that a trial has room for their steps, even with narrow groups.
+const MOST_PIECES: usize = 1024;
 /// A piece with this many outcomes is full. That leaves room in a `u64` for one more TNT, and for what a piece leaves.
 const MANY_OUTCOMES: u32 = 42;
 
