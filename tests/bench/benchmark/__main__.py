@@ -12,7 +12,7 @@ from support import tools
 from support.recordings import Recording, make_workloads
 
 from . import chart
-from .measure import Run, RunFailed, best_seconds, heat_seconds
+from .measure import Run, RunFailed, best_seconds
 from .results import Report, Result
 from .rows import ROWS, SNAPSHOT, Alone, Row, perf_binaries
 
@@ -56,20 +56,16 @@ class Benchmark:
 
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
         """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
-        has_heat = len(runs) > 1 and all(run.is_wordy for run in runs)
-        if known := [run for run in runs if has_heat and _key(workload, run) in self.seconds]:
-            runs, has_heat = known, False
         timed, failures = [], {}
         for run in runs:
             try:
-                timed.append((heat_seconds(run) if has_heat else self._time(workload, run), run))
+                timed.append((self._time(workload, run), run))
             except RunFailed as failure:
                 failures[run.label] = str(failure)
         if not timed:
             raise RunFailed("; ".join(failures.values()))
         self.report.notes += [f"`{label}` fails on {workload}, and is left out." for label in failures]
-        _, fastest = min(timed, key=lambda pair: pair[0])
-        return self._time(workload, fastest), fastest
+        return min(timed, key=lambda pair: pair[0])
 
     def _time(self, workload: str, run: Run) -> float:
         key = _key(workload, run)

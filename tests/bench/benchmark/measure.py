@@ -18,7 +18,6 @@ from support.tools import Command
 Sink = Literal["null", "pipe", "file"]
 # A run that takes longer varies little, and is not repeated.
 LONG_SECONDS = 10.0
-HEAT_BYTES = 200 << 20
 
 
 class RunFailed(Exception):
@@ -35,8 +34,6 @@ class Run:
     peer: bool = False
     # A number that the command must print, to show that it did the work.
     prints: int | None = None
-    # It prints so much text, at so even a pace, that the start of it tells which peer is faster.
-    is_wordy: bool = False
 
 
 def best_seconds(run: Run, repeats: int) -> float:
@@ -47,12 +44,6 @@ def best_seconds(run: Run, repeats: int) -> float:
             process.wait()
             times.append(time.perf_counter() - start)
     return min(times)
-
-
-def heat_seconds(run: Run) -> float:
-    """The wall time of a run whose reader leaves after `HEAT_BYTES`."""
-    script = f'set -o pipefail; "$@" | head -c {HEAT_BYTES}; status=$?; exit $((status == 141 ? 0 : status))'
-    return best_seconds(replace(run, command=["bash", "-c", script, "-", *run.command], sink="null"), 2)
 
 
 def peak_heap_mib(run: Run) -> float:

@@ -62,13 +62,7 @@ def perf_binaries() -> dict[str, Path]:
 
 def perf(itrace: str, sink: Sink = "null") -> Runs:
     return lambda recording: [
-        Run(
-            f"{name} script --itrace={itrace}",
-            recording.perf(f"--itrace={itrace}", binary=path),
-            sink=sink,
-            peer=True,
-            is_wordy=itrace in ("be", "cre") and recording.path.stat().st_size > 1 << 20,
-        )
+        Run(f"{name} script --itrace={itrace}", recording.perf(f"--itrace={itrace}", binary=path), sink=sink, peer=True)
         for name, path in perf_binaries().items()
     ]
 
