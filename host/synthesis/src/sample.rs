@@ -85,9 +85,8 @@ pub struct Sample<'a> {
     pub addr: Address,
     /// Bits from `ptframe_sdk::branch`.
     pub flags: u32,
-    /// The exception levels at `ip` and at `addr`, or `NO_LEVEL`.
+    /// The exception level at `ip`, or `NO_LEVEL`.
     pub level: u8,
-    pub addr_level: u8,
     /// The plugin's number for the instruction set at `ip`, and the instruction's length, which is 0 if unknown.
     pub isa: u8,
     pub instruction_length: u8,
@@ -118,7 +117,6 @@ impl<'a> Sample<'a> {
             addr: Address::NONE,
             flags: 0,
             level: NO_LEVEL,
-            addr_level: NO_LEVEL,
             isa: 0,
             instruction_length: 0,
             site: None,

@@ -143,7 +143,6 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             addr: Address::new(edge.target, edge.target_space),
             flags: edge.flags,
             level: edge.level,
-            addr_level: edge.target_level,
             isa: edge.isa,
             instruction_length: edge.last_length,
             site: Some(Site::Branch(id)),
