@@ -1,8 +1,8 @@
-//! The records of one thread: its buffers without their overlaps, cut where the kernel lost data.
+//! The records of one AUX area: its buffers without their overlaps, cut where the kernel lost data.
 
 use crate::record::{self, Record, SIZE};
 use crate::snapshots;
-use ptframe_sdk::{AuxRecord, Input, Piece, Queue, SyncPoint};
+use ptframe_sdk::{AuxRecord, Input, Owner, Piece, Queue, SyncPoint};
 use rustc_hash::FxHashMap;
 
 /// `PERF_AUX_FLAG_TRUNCATED`: the AUX area was full, so what came next is lost.
@@ -28,8 +28,8 @@ impl Trace {
         });
         let losses = loss_positions(input);
         let cut = |queue: Queue| {
-            let owner = if queue.cpu >= 0 { Owner::Cpu(queue.cpu) } else { Owner::Thread(queue.tid) };
-            Trace::cut_at_losses(queue, losses.get(&owner).map_or(&[], Vec::as_slice), input)
+            let losses = losses.get(&queue.owner()).map_or(&[][..], Vec::as_slice);
+            Trace::cut_at_losses(queue, losses, input)
         };
         queues.into_iter().map(cut).collect()
     }
@@ -84,18 +84,11 @@ pub fn is_cut_record(rest: &[u8]) -> bool {
     rest.iter().any(|&byte| byte != 0)
 }
 
-/// Whose an AUX area is.
-#[derive(PartialEq, Eq, Hash)]
-enum Owner {
-    Cpu(i32),
-    Thread(i32),
-}
-
 /// Where each AUX area lost data, in order.
 fn loss_positions(input: &Input) -> FxHashMap<Owner, Vec<u64>> {
     let mut positions: FxHashMap<Owner, Vec<u64>> = FxHashMap::default();
     for aux in input.records.iter().filter(|aux| aux.kind == AuxRecord::AUX && aux.values[2] & TRUNCATED != 0) {
-        for owner in [Owner::Cpu(aux.cpu), Owner::Thread(aux.tid)] {
+        for owner in Owner::candidates(aux) {
             positions.entry(owner).or_default().push(aux.values[0].saturating_add(aux.values[1]));
         }
     }

@@ -1,7 +1,7 @@
 //! PEBS records in the trace: blocks of numbered items (SDM vol. 3B, "PEBS Output to Intel Processor Trace").
 
 use crate::settings::Cpu;
-use ptframe_sdk::{Attr, AuxRecord, Input, Queue, sample_key};
+use ptframe_sdk::{Attr, AuxRecord, Input, Owner, Queue, sample_key};
 use std::collections::BTreeMap;
 
 /// The types of block.
@@ -146,13 +146,6 @@ fn data_source(bits: u64, attr: &Attr, cpu: Cpu) -> Option<u64> {
     Some(2 | found | u64::from(locked) << 25 | tlb << 26 | (1 + u64::from(blocked)) << 40)
 }
 
-/// Whose counters a queue of trace shows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Owner {
-    Cpu(i32),
-    Thread(i32),
-}
-
 /// Which event each hardware counter counted.
 #[derive(Default)]
 pub struct Counters {
@@ -173,7 +166,7 @@ impl Counters {
     }
 
     fn assign(&mut self, record: &AuxRecord) {
-        for owner in [Owner::Cpu(record.cpu), Owner::Thread(record.tid)] {
+        for owner in Owner::candidates(record) {
             self.assignments.entry((owner, record.values[0])).or_default().push((record.time, record.attr as usize));
         }
     }
@@ -186,8 +179,7 @@ impl Counters {
 
     /// The events that a record samples. `now` is in nanoseconds.
     pub fn attrs_of(&self, record: &Record, queue: &Queue, now: u64) -> Vec<usize> {
-        let owner = if queue.cpu >= 0 { Owner::Cpu(queue.cpu) } else { Owner::Thread(queue.tid) };
-        let attr_of = |counter| self.attr_of(owner, counter, now);
+        let attr_of = |counter| self.attr_of(queue.owner(), counter, now);
         let counters = record.get(BASIC, 1).unwrap_or(0);
         let attrs: Vec<usize> = (0..64).filter(|counter| counters >> counter & 1 != 0).filter_map(attr_of).collect();
         if attrs.is_empty() { self.first.into_iter().collect() } else { attrs }

@@ -105,7 +105,7 @@ pub use ptframe_abi::{
     Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input, MAX_PATH_EDGES, NO_LEVEL,
     NONE, Property, Scope, Segment, Slice, Stream, SyncPoint, Text, branch, error, event, sample_key, wants,
 };
-pub use queues::{Piece, Queue};
+pub use queues::{Owner, Piece, Queue};
 pub use table::table;
 
 /// Exports a [`Decoder`] from a `cdylib` crate, with the layout of its types for the host to check.

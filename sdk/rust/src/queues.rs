@@ -1,6 +1,6 @@
 //! Joins the buffers of each AUX area into one stream.
 
-use crate::{Input, Stream};
+use crate::{AuxRecord, Input, Stream};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -23,6 +23,20 @@ impl Piece {
 
     pub fn end(&self) -> u64 {
         self.offset + self.range.len() as u64
+    }
+}
+
+/// Whose an AUX area is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Owner {
+    Cpu(i32),
+    Thread(i32),
+}
+
+impl Owner {
+    /// A record names both its CPU and its thread, and does not tell which of them owns the area.
+    pub fn candidates(record: &AuxRecord) -> [Owner; 2] {
+        [Owner::Cpu(record.cpu), Owner::Thread(record.tid)]
     }
 }
 
@@ -79,6 +93,11 @@ impl Queue {
     /// The index of the piece that holds `offset`, or the number of pieces if none does.
     pub fn piece_at(&self, offset: u64) -> usize {
         self.pieces.partition_point(|piece| piece.end() <= offset)
+    }
+
+    /// Its CPU, or in a per-thread recording its thread.
+    pub fn owner(&self) -> Owner {
+        if self.cpu >= 0 { Owner::Cpu(self.cpu) } else { Owner::Thread(self.tid) }
     }
 
     pub fn stream(&self) -> Stream {

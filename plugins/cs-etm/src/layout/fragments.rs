@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ptframe_sdk::{AuxRecord, Buffer, Input};
+use ptframe_sdk::{AuxRecord, Buffer, Input, Owner};
 
 use crate::framing::Framing;
 
@@ -19,12 +19,6 @@ pub struct Fragment {
     pub cpu: i32,
     pub time: u64,
     pub follows_loss: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Owner {
-    Cpu(i32),
-    Thread(i32),
 }
 
 fn span(buffer: &Buffer) -> Range<u64> {
@@ -49,7 +43,7 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
         let follows_loss = flags & OVERWRITE != 0;
         let mut wanted =
             if follows_loss { offset.saturating_sub(size)..offset } else { offset..offset.saturating_add(size) };
-        let area = areas.get(&Owner::Cpu(record.cpu)).or(areas.get(&Owner::Thread(record.tid)));
+        let area = Owner::candidates(record).iter().find_map(|owner| areas.get(owner));
         let area = area.map_or(&[][..], Vec::as_slice);
         let area = &area[area.partition_point(|&it| span(&buffers[it]).end <= wanted.start)..];
         let overlapping = &area[..area.iter().take_while(|&&it| buffers[it].offset < wanted.end).count()];
