@@ -63,6 +63,11 @@ impl Outcome {
 }
 
 /// Standard output without its buffer of lines, which would search and copy every byte.
+pub fn standard_output() -> io::Result<File> {
+    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// [`standard_output`], for a command that streams its result there.
 pub fn unbuffered_output() -> io::Result<File> {
     // A larger pipe lets its reader work while the next text is made. This fails harmlessly on anything else.
     #[cfg(target_os = "linux")]
@@ -70,5 +75,5 @@ pub fn unbuffered_output() -> io::Result<File> {
     unsafe {
         libc::fcntl(libc::STDOUT_FILENO, libc::F_SETPIPE_SZ, 1 << 20);
     }
-    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+    standard_output()
 }

@@ -6,13 +6,14 @@
 //! An input is never replaced. Most are only found during the decode, so `commit` has the last word.
 
 use crate::inputs::{self, KnownInputs, same_file};
+use crate::run;
 use anyhow::{Context, Result, bail, ensure};
 use ptframe_session::Session;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -48,14 +49,13 @@ impl StagedFile {
     fn open(out: &Path, inputs: &[&Path], seekable: bool) -> Result<StagedFile> {
         inputs::note(inputs);
         refuse_input(out)?;
-        let standard_output = crate::run::unbuffered_output()?;
-        let old = if out == Path::new("-") { standard_output.metadata() } else { out.metadata() }.ok();
+        let (standard_output, old) = (run::standard_output()?, metadata_of(out).ok());
         if let Some(old) = &old {
             ensure!(!old.is_dir(), "it is a folder");
         }
         let is_standard_output = |old| standard_output.metadata().is_ok_and(|ours| same_file(old, &ours));
         let destination = match &old {
-            Some(old) if is_standard_output(old) => Destination::Stream(standard_output),
+            Some(old) if is_standard_output(old) => Destination::Stream(run::unbuffered_output()?),
             Some(old) if !old.is_file() => Destination::Stream(File::options().write(true).open(out)?),
             _ => Destination::Replace(follow_links(out)?),
         };
@@ -219,10 +219,13 @@ fn names_in(folder: &Path) -> io::Result<BTreeSet<OsString>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
 }
 
+fn metadata_of(out: &Path) -> io::Result<Metadata> {
+    if out == Path::new("-") { run::standard_output()?.metadata() } else { out.metadata() }
+}
+
 /// Only a regular file can be lost: a terminal or a socket may well be both input and output.
 fn refuse_input(out: &Path) -> Result<()> {
-    let old = if out == Path::new("-") { crate::run::unbuffered_output()?.metadata() } else { out.metadata() };
-    ensure!(!old.is_ok_and(|old| old.is_file() && KnownInputs::now().has(&old)), "it is also an input");
+    ensure!(!metadata_of(out).is_ok_and(|old| old.is_file() && KnownInputs::now().has(&old)), "it is also an input");
     Ok(())
 }
 
