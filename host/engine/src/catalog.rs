@@ -86,6 +86,10 @@ impl Catalog {
         self.edges.iter_from(0)
     }
 
+    pub fn has_edges(&self) -> bool {
+        self.edges().len() != 0
+    }
+
     /// In the order of their numbers.
     pub fn steps(&self) -> impl ExactSizeIterator<Item = &Step> {
         self.steps_from(0)
