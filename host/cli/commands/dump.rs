@@ -71,11 +71,9 @@ impl DumpDetails for Details<'_> {
     }
 
     fn sample_place(&mut self, record: RecordRef, sample: &Sample) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
-        let (session, origin, mode) = (self.decoding.session(), &sample.origin, CpuMode::from_misc(sample.misc));
-        let moment = session.moment_after(*self.records.get(&record)?);
-        let placement =
-            session.place_sample(moment, origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1), mode, origin.machine_pid);
-        let space = if matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel) { placement.high } else { placement.low };
+        let session = self.decoding.session();
+        let placement = session.place_recorded(*self.records.get(&record)?, sample);
+        let space = placement.space_in(CpuMode::from_misc(sample.misc));
         let image = session.locate(space, sample.ip.unwrap_or(0)).image;
         Some((placement.thread.comm.as_bytes().into(), image.map(|(_, image)| image.long_name().into())))
     }

@@ -1,6 +1,6 @@
 //! Decides which thread runs, on which machine and in which address spaces.
 
-use ptframe_perf_data::CpuMode;
+use ptframe_perf_data::{CpuMode, Sample};
 
 use crate::Session;
 use crate::history::{Moment, Reader};
@@ -56,6 +56,11 @@ impl Placement {
     pub fn space_of(&self, address: u64) -> SpaceId {
         if address >= self.split { self.high } else { self.low }
     }
+
+    /// Where perf looks up a sample's own address: it goes by the mode, whatever the address.
+    pub fn space_in(&self, mode: CpuMode) -> SpaceId {
+        if matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel) { self.high } else { self.low }
+    }
 }
 
 /// Whose code runs at an Arm exception level.
@@ -88,10 +93,16 @@ impl Session {
         placement
     }
 
+    /// Places the sample that is the record at `index`.
+    pub fn place_recorded(&self, index: usize, sample: &Sample) -> Placement {
+        let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
+        let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
+        self.place_sample(self.moment_after(index), pid, tid, mode, origin.machine_pid)
+    }
+
     /// Places an ordinary sample or a sideband record. `machine_pid` is there for records injected from a guest.
     ///
-    /// The result splits addresses between user space and kernel whatever the mode, as a call chain needs. perf looks
-    /// up the sample's own address in `high` if the mode is a kernel's, and in `low` otherwise.
+    /// The result splits addresses between user space and kernel whatever the mode, as a call chain needs.
     pub fn place_sample(
         &self,
         moment: Moment,

@@ -31,13 +31,12 @@ impl<'a> Parts<'a> {
 
     /// Places the sample that is the record at `index`.
     pub fn of_record(recording: &Recording, index: usize, sample: &ptframe_perf_data::Sample<'a>) -> (Actor, Self) {
-        let (session, origin, mode) = (&recording.session, &sample.origin, CpuMode::from_misc(sample.misc));
+        let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
         let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
-        let placement = session.place_sample(session.moment_after(index), pid, tid, mode, origin.machine_pid);
+        let placement = recording.session.place_recorded(index, sample);
         let mut actor = Actor::new(pid, tid, placement.thread.comm.clone(), origin.cpu.map_or(-1, |cpu| cpu as i32));
         actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
         let anywhere = |value: u64| Address { value, space: placement.space_of(value) };
-        let in_kernel = matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel);
         let registers = |registers: ptframe_perf_data::Registers| Registers {
             abi: registers.abi,
             values: registers.iter().collect(),
@@ -48,7 +47,7 @@ impl<'a> Parts<'a> {
             flags: entry.flags,
         };
         let mut parts = Parts {
-            ip: sample.ip.map(|value| Address { value, space: if in_kernel { placement.high } else { placement.low } }),
+            ip: sample.ip.map(|value| Address { value, space: placement.space_in(mode) }),
             addr: sample.addr.map(anywhere),
             chain: sample.callchain.map(|words| chain_of(words.iter(), &placement)),
             branches: sample.branch_stack.map(|stack| stack.iter().map(branch).collect()),
