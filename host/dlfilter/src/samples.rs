@@ -3,14 +3,11 @@
 use crate::abi::{self, EventAttr};
 use crate::locations::is_kernel_address;
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, CpuMode, attr_flag, attr_type, callchain_context, misc, sample_type};
+use ptframe_perf_data::{Attr, CpuMode, callchain_context, misc, sample_type};
 use ptframe_sdk::branch;
 use ptframe_session::Session;
 use ptframe_synthesis::{EventList, SYNTHETIC_TYPE, Sample, raw_of_event};
 use std::ptr;
-
-const HARDWARE_BRANCHES: u64 = 4;
-const SOFTWARE_PAGE_FAULTS: [u64; 3] = [2, 5, 6];
 
 pub struct Event {
     pub attr: EventAttr,
@@ -24,16 +21,11 @@ pub struct Event {
 
 impl Event {
     fn new(attr: &Attr) -> Event {
-        let is_branch = attr.kind == attr_type::HARDWARE
-            && attr.config & 0xffff_ffff == HARDWARE_BRANCHES
-            && attr.sample_period == 1
-            && !attr.has_flag(attr_flag::FREQ);
-        let is_fault = attr.kind == attr_type::SOFTWARE && SOFTWARE_PAGE_FAULTS.contains(&attr.config);
         Event {
             attr: attr.into(),
             name: [attr.name.as_bytes(), &[0]].concat(),
             id: attr.ids.first().copied().unwrap_or(0),
-            names_addr: attr.samples(sample_type::ADDR) && (is_branch || is_fault),
+            names_addr: attr.samples(sample_type::ADDR) && attr.names_addr(),
             is_synthetic: attr.kind == SYNTHETIC_TYPE,
         }
     }

@@ -214,6 +214,20 @@ impl Attr {
         self.sample_type & fields != 0
     }
 
+    /// Whether it has a sample for every branch, as BTS and the decoders' branch events do.
+    pub fn is_branch_trace(&self) -> bool {
+        const BRANCHES: u64 = 4;
+        // On hybrid machines the upper half of `config` names the PMU.
+        let counts_branches = self.kind == attr_type::HARDWARE && self.config & 0xffff_ffff == BRANCHES;
+        counts_branches && self.sample_period == 1 && !self.has_flag(attr_flag::FREQ)
+    }
+
+    /// Whether perf gives a sample's `addr` a symbol, as it does for branches and page faults.
+    pub fn names_addr(&self) -> bool {
+        const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
+        self.is_branch_trace() || self.kind == attr_type::SOFTWARE && PAGE_FAULTS.contains(&self.config)
+    }
+
     pub fn precise_ip(&self) -> u8 {
         ((self.flags & attr_flag::PRECISE_IP) >> 15) as u8
     }

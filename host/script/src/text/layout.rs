@@ -3,14 +3,12 @@
 use super::TextOptions;
 use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, ClockData, attr_flag, attr_type, branch_sample_type, sample_type, text::escape};
+use ptframe_perf_data::{Attr, ClockData, attr_type, branch_sample_type, sample_type, text::escape};
 use ptframe_sdk::branch;
 use ptframe_synthesis::{EventList, Sample};
 
 const INTEL_PT_TRACE: u32 = 1;
-const HARDWARE_BRANCHES: u64 = 4;
 const SOFTWARE_DUMMY: u64 = 9;
-const SOFTWARE_PAGE_FAULTS: [u64; 3] = [2, 5, 6];
 
 pub struct Layout<'a> {
     pub options: &'a TextOptions,
@@ -82,10 +80,7 @@ impl<'a> Layout<'a> {
             if has_chains && events.attrs.iter().position(|other| other.kind == attr.kind) >= Some(events.recorded) {
                 [Field::Ip, Field::Sym].into_iter().for_each(|field| fields.set(field, !chosen.removed.has(field)));
             }
-            let is_branch = attr.kind == attr_type::HARDWARE
-                && attr.config & 0xffff_ffff == HARDWARE_BRANCHES
-                && attr.sample_period == 1
-                && !attr.has_flag(attr_flag::FREQ);
+            let is_branch = attr.is_branch_trace();
             if is_branch && chosen.is_default && attr.samples(sample_type::ADDR) {
                 fields.set(Field::Addr, true);
             }
@@ -96,7 +91,7 @@ impl<'a> Layout<'a> {
                 fields,
                 name,
                 is_branch,
-                names_addr: is_branch || kind == EventType::Software && SOFTWARE_PAGE_FAULTS.contains(&attr.config),
+                names_addr: attr.names_addr(),
                 is_indented: is_branch && fields.has(Field::CallIndent),
                 has_all_branches: attr.branch_sample_type == 0
                     || attr.branch_sample_type & branch_sample_type::ANY != 0,
