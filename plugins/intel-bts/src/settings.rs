@@ -9,6 +9,8 @@ pub const PREDICTION: &str = "prediction";
 /// Indexes into the AUXTRACE_INFO record.
 const PMU_TYPE: usize = 0;
 const SNAPSHOT_MODE: usize = 5;
+/// The record may end before the snapshot mode.
+const FEWEST_WORDS: usize = SNAPSHOT_MODE;
 
 pub struct Settings {
     /// The index of the event that recorded the trace.
@@ -21,8 +23,8 @@ pub struct Settings {
 impl Settings {
     pub fn read(input: &Input) -> Result<Settings, Error> {
         let words = input.info.len();
-        if input.auxtrace_type != 0 && words < SNAPSHOT_MODE {
-            return Err(format!("the AUXTRACE_INFO record has {words} words, and BTS needs {SNAPSHOT_MODE}").into());
+        if input.auxtrace_type != 0 && words < FEWEST_WORDS {
+            return Err(format!("the AUXTRACE_INFO record has {words} words, and BTS needs {FEWEST_WORDS}").into());
         }
         let marks_predictions = match input.option(PREDICTION).map(|text| text.trim().to_lowercase()).as_deref() {
             None => shows_a_prediction(input),

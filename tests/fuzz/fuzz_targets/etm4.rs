@@ -27,6 +27,7 @@ fn seeds() -> Vec<Vec<u8>> {
         start().atoms("EEE").raw(&[0x2d, 2, 0x31, 0xa5, 3, 2, 0xb4, 2, 0x0a, 0x0b, 0x12]).atoms("EN"),
     ];
     let traces = traces.map(|trace| trace.repeat(2));
+    // Bit 24 of the settings chooses the framing `frames`.
     let in_frames = traces.iter().map(|trace| [&[0, 0, 1, 0, 0, 3][..], &frames(0x10, trace)].concat());
     in_frames.chain(decoder::seeds(&traces)).collect()
 }

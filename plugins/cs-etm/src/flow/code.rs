@@ -9,7 +9,7 @@ use crate::packets::Target;
 const LONGEST_RUN: u32 = 1 << 18;
 
 /// In a [`Shape`]'s tag: the block ends in an exception return.
-pub const EXCEPTION_RETURN: u8 = 1;
+pub const ENDS_EXCEPTION: u8 = 1;
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -101,7 +101,7 @@ impl Run {
             last_length: if self.is_complete { self.last.length } else { 0 },
             target_isa: mode.with_isa(target_isa).0,
             exit,
-            tag: if self.last.kind == Kind::Indirect(Indirect::ExceptionReturn) { EXCEPTION_RETURN } else { 0 },
+            tag: if self.last.kind == Kind::Indirect(Indirect::ExceptionReturn) { ENDS_EXCEPTION } else { 0 },
         }
     }
 }

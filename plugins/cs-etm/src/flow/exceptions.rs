@@ -2,7 +2,7 @@
 
 use ptframe_sdk::{Edge, Place, branch, error, event, wants};
 
-use super::code::{self, Run, follows_system_call};
+use super::code::{Run, follows_system_call};
 use super::{Flow, Last};
 use crate::packets::{Exception, ExceptionKind};
 
@@ -64,7 +64,7 @@ impl Flow<'_, '_> {
     pub(super) fn flags_on_arrival(&self, flags: u32, place: Place) -> u32 {
         let kept = flags & (STATE | branch::TAKEN);
         let ends_system_call = flags == kept | EXCEPTION_RETURN
-            && code::follows_system_call(self.out.host, place.space, place.isa, place.address);
+            && follows_system_call(self.out.host, place.space, place.isa, place.address);
         if ends_system_call { kept | SYSTEM_CALL_RETURN } else { flags }
     }
 

@@ -2,7 +2,7 @@
 
 use ptframe_sdk::{BlockId, Edge, Exit, Link, Place, branch, error};
 
-use super::code::{self, EXCEPTION_RETURN, Run};
+use super::code::{self, ENDS_EXCEPTION, Run};
 use super::{Flow, Last};
 use crate::isa::{Isa, Mode};
 use crate::packets::{Element, Target};
@@ -85,7 +85,7 @@ impl Flow<'_, '_> {
             self.returns.branch(shape.exit == Exit::Indirect, (shape.flags & branch::CALL != 0).then_some(after));
         }
         // ETE has no packet for it.
-        if taken && shape.tag == EXCEPTION_RETURN && self.unit.protocol == Protocol::Ete {
+        if taken && shape.tag == ENDS_EXCEPTION && self.unit.protocol == Protocol::Ete {
             self.exception_return();
         }
     }

@@ -99,7 +99,7 @@ impl Flow<'_, '_> {
             let block = &self.cache.blocks[id];
             let (shape, taken) = (block.shape, outcome && block.shape.exit != Exit::FallThrough);
             end = match (given.filter(|_| outcomes.peek().is_none()), shape.exit) {
-                _ if shape.exit == Exit::NoCode || shape.tag != 0 => return None,
+                _ if shape.exit == Exit::NoCode || shape.tag == code::ENDS_EXCEPTION => return None,
                 (Some(given), _) => given,
                 _ if !taken => code::target(shape.end, block.place.isa),
                 (None, Exit::Indirect) => return None,

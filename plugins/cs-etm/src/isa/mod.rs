@@ -55,7 +55,7 @@ impl Mode {
             Kind::Plain | Kind::SystemCall | Kind::IfThen(_) => false,
             Kind::Wait => self.0 & Mode::WAITS != 0,
             Kind::Barrier => self.0 & Mode::BARRIERS != 0,
-            Kind::Waypoint | Kind::Direct { .. } | Kind::Indirect { .. } => true,
+            Kind::Waypoint | Kind::Direct { .. } | Kind::Indirect(_) => true,
         }
     }
 }

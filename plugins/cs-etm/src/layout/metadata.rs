@@ -10,6 +10,10 @@ const ETM3_MAGIC: u64 = 0x3030_3030_3030_3030;
 const ETM4_MAGIC: u64 = 0x4040_4040_4040_4040;
 const ETE_MAGIC: u64 = 0x5050_5050_5050_5050;
 
+/// In TRCCONFIGR.
+const VMID: u64 = 1 << 7;
+const VMID_OPTION: u64 = 1 << 15;
+
 const ETM3_WORDS: &[&str] = &["ETMCR", "ETMTRACEIDR", "ETMCCER", "ETMIDR"];
 const ETM4_WORDS: &[&str] =
     &["TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8", "TRCAUTHSTATUS", "TS_SOURCE"];
@@ -86,7 +90,7 @@ impl Cpu<'_> {
             _ => Protocol::Etm4,
         };
         let mut unit = Unit::new(protocol, self.number, |name| self.get(name));
-        if protocol.is_etm4_family() && self.get("TRCCONFIGR") & 0x8080 != 0 {
+        if protocol.is_etm4_family() && self.get("TRCCONFIGR") & (VMID | VMID_OPTION) != 0 {
             // Recorders derive the register from their options, and either bit asks for CONTEXTIDR_EL2.
             unit.thread_ids = ThreadIds::Vmid;
         } else if !protocol.is_etm4_family() && unit.context_id_bytes != 0 {

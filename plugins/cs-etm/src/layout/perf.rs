@@ -12,6 +12,8 @@ use crate::unit::{ThreadIds, Unit};
 
 /// In the event's `config`.
 const TIMESTAMPS: u64 = 1 << 28;
+/// In its `sample_type`.
+const SAMPLE_CPU: u64 = 1 << 7;
 
 pub fn layout(input: &Input) -> Result<Layout, Error> {
     let metadata = Metadata::parse(&input.info)?;
@@ -19,14 +21,14 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
     let attr_index = input.attrs.iter().position(|attr| attr.kind == metadata.pmu_type);
     let attr = attr_index.map(|index| input.attrs[index]).unwrap_or_default();
     layout.timing = timing(input, &metadata, &attr);
+    // The kernel keeps thread ids in the register of its own level. ETMv3 and PTM do not tell EL0 from EL1.
+    let has_levels = layout.units[0].protocol.is_etm4_family();
     layout.host_level = match layout.units[0].thread_ids {
-        ThreadIds::Untraced => NO_LEVEL,
-        ThreadIds::ContextId if layout.units[0].protocol.is_etm4_family() => 1,
-        ThreadIds::ContextId => NO_LEVEL,
+        ThreadIds::ContextId if has_levels => 1,
         ThreadIds::Vmid => 2,
+        ThreadIds::ContextId | ThreadIds::Untraced => NO_LEVEL,
     };
-    layout.tracks_outer_level =
-        layout.host_level != 1 && attr.flags & Attr::EXCLUDE_KERNEL == 0 && layout.units[0].protocol.is_etm4_family();
+    layout.tracks_outer_level = has_levels && layout.host_level != 1 && attr.flags & Attr::EXCLUDE_KERNEL == 0;
     // Only simpleperf gives its buffers the thread 0.
     layout.reports_last_branch = input.buffers.iter().all(|buffer| buffer.tid == 0);
     layout.description.attr = attr_index.map_or(NONE, |index| index as u32);
@@ -35,7 +37,6 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
         Timing::Kernel(_) => Description::TIMED,
         Timing::Foreign => Description::TIMED | Description::FOREIGN_CLOCK,
     };
-    const SAMPLE_CPU: u64 = 1 << 7;
     if attr.sample_type & SAMPLE_CPU != 0 {
         layout.description.flags |= Description::SHOWS_CPU;
     }

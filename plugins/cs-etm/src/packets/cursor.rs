@@ -21,7 +21,7 @@ impl Damage {
 }
 
 /// No packet is longer; a run of zeros is read in parts.
-pub const LONGEST_PACKET: usize = 64;
+const LONGEST_PACKET: usize = 64;
 
 pub struct Cursor<'a>(&'a [u8]);
 
