@@ -31,7 +31,7 @@ install_python_tools() {
     local venv=$PTFRAME_PEERS_CACHE/venv requirements=$root/tests/peers/requirements.txt
     python_tools=$venv/bin
     cmp -s "$requirements" "$venv/requirements.txt" && return
-    install_packages python3-venv curl
+    install_packages python3-venv
     /usr/bin/python3 -m venv --clear "$venv"
     "$python_tools/pip" install --quiet --disable-pip-version-check -r "$requirements"
     cp "$requirements" "$venv/"
