@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from support import tools
-from support.recordings import Log, make_workloads, record, record_programs
+from support.recordings import Log, make_workloads, record_programs, record_with_files
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -46,11 +46,7 @@ def hosted_program(tmp_path_factory):
             tools.output([compiler, "-O1", "-g", "-fno-inline", "-o", binary, path])
             tools.output([tools.ROOT / "fixtures/log-run", "x86-64", binary, binary])
             logs[source] = Log(binary, "x86-64")
-        log, folder = logs[source], tmp_path_factory.mktemp("recording")
-        meta = log.path.with_suffix(".meta").read_text().splitlines()
-        files = {line.split()[4] for line in meta if line.startswith("M ")} - {"//anon"}
-        tools.output(["cp", "--parents", *files, folder])
-        return record(folder / "perf.data", encoding, [log], folder)
+        return record_with_files(tmp_path_factory.mktemp("recording"), encoding, logs[source])
 
     return build
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, piped
-from support.recordings import Log, Recording, record
+from support.recordings import Log, Recording, record_with_files
 
 ARM_ROOT = "/usr/aarch64-linux-gnu"
 OPTIONS = [
@@ -65,10 +65,7 @@ def stacks_of(request, hosted_program, tmp_path_factory):
         compiler = "aarch64-linux-gnu-" + ("gcc" if source.endswith(".c") else "g++")
         tools.output([compiler, "-O1", "-fno-inline", "-o", binary, tools.ROOT / "tests/peers/programs" / source])
         tools.output([tools.ROOT / "fixtures/log-run", "arm64", binary, "-L", ARM_ROOT, binary])
-        meta = binary.with_suffix(".meta").read_text().splitlines()
-        files = {line.split()[4] for line in meta if line.startswith("M ")} - {"//anon"}
-        tools.output(["cp", "--parents", *files, folder])
-        return record(folder / "perf.data", "etm", [Log(binary, "arm64")], folder)
+        return record_with_files(folder, "etm", Log(binary, "arm64"))
 
     def stacks(source):
         recording = on_arm(source) if request.param == "arm64" else hosted_program(source, "pt")

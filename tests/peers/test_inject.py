@@ -6,6 +6,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output
+from support.recordings import ONE_SLICE
 
 FIELDS = "comm,tid,event,period,ip,sym,symoff,dso"
 
@@ -41,7 +42,7 @@ def report(recording):
     ],
 )
 def test_perf_reads_ours_as_its_own(programs, tmp_path, encoding, options, fields):
-    recording = programs(f"{encoding} --slice-blocks=1000000000", "demo")
+    recording = programs(f"{encoding} {ONE_SLICE}", "demo")
     ours, theirs = inject_both(recording, tmp_path, *options.split())
     fields = ["-F", FIELDS + fields]
     assert_same_output(theirs.perf(*fields), ours.perf(*fields))

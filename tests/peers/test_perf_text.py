@@ -4,10 +4,9 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, assert_same_per_cpu, piped
-from support.recordings import NAMED_BY_PERF, ONE_SLICE
+from support.recordings import NAMED_BY_PERF, ONE_SLICE, TIMING_PERIOD_NS
 
-# The fixtures have an MTC packet or an ETM timestamp every 800 ticks at 2.4 GHz.
-PT_TOLERANCE_NS = 334
+PT_TOLERANCE_NS = TIMING_PERIOD_NS
 # perf dates ETM samples from the timestamp before the last, and so lags by up to two.
 ETM_TOLERANCE_NS = 700
 

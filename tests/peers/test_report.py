@@ -11,7 +11,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 
 from support import tools
-from support.recordings import Recording
+from support.recordings import TIMING_PERIOD_NS, Recording
 
 HOSTILE = "</script>'; --<img src=x>"
 Slice = namedtuple("Slice", "thread path start end")
@@ -153,7 +153,7 @@ def test_trimming_only_leaves_slices_out(programs, tmp_path):
     part = slices(export(recording, out, "--time", call["time"]))
     # What has the range's last timestamp runs until the next, one MTC period later.
     assert min(one.start for one in part) == call["start_ns"]
-    assert call["end_ns"] <= max(one.end for one in part) <= call["end_ns"] + 334
+    assert call["end_ns"] <= max(one.end for one in part) <= call["end_ns"] + TIMING_PERIOD_NS
     assert {one.path for one in part} <= {one.path for one in whole}
 
 

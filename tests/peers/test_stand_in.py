@@ -8,7 +8,7 @@ import pytest
 
 from support import tools
 from support.compare import assert_same_output, running
-from support.recordings import NAMED_BY_PERF, ONE_SLICE
+from support.recordings import NAMED_BY_PERF, ONE_SLICE, TIMING_PERIOD_NS
 
 LINES = 30_000
 MAGIC_TRACE = ["--ns", "--itrace=bep", "-F", "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"]
@@ -64,7 +64,7 @@ def test_other_commands_are_perfs(link, tmp_path):
 
 
 @pytest.mark.parametrize("as_folder", [False, True])
-@pytest.mark.parametrize(("encoding", "tolerance_ns"), [("pt-cpu", 0), ("pt-cyc", 334)])
+@pytest.mark.parametrize(("encoding", "tolerance_ns"), [("pt-cpu", 0), ("pt-cyc", TIMING_PERIOD_NS)])
 def test_magic_traces_command_line(programs, link, filters, tmp_path, encoding, tolerance_ns, as_folder):
     """Where a thread resumes, perf's time can stand still until the next MTC packet, while ours follows CYC."""
     recording = programs(encoding, *NAMED_BY_PERF)

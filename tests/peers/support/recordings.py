@@ -15,6 +15,8 @@ PROGRAMS = ["demo", "recursion", "tail_calls", "long_jump", "retpoline", "corout
 # perf names the code of `coroutine` after a variable, whose segment has the same offset in the file.
 NAMED_BY_PERF = [name for name in PROGRAMS if name != "coroutine"]
 ONE_SLICE = "--slice-blocks=1000000000"
+# The fixtures have an MTC packet or an ETM timestamp every 800 ticks at 2.4 GHz.
+TIMING_PERIOD_NS = 334
 
 # The logs in each workload, in the order of their process ids.
 WORKLOADS = {
@@ -73,6 +75,14 @@ def record(path: Path, encoding: str, logs: Sequence[Log], symfs: Path) -> Recor
     name, *options = encoding.split()
     tools.output([tools.builder(), "record", name, path, *(log.path for log in logs), f"--root={symfs}", *options])
     return Recording(path, symfs, logs)
+
+
+def record_with_files(folder: Path, encoding: str, log: Log) -> Recording:
+    """Records a run of a program that uses libraries. `folder` gets a copy of each file that it mapped."""
+    meta = log.path.with_suffix(".meta").read_text().splitlines()
+    files = {line.split()[4] for line in meta if line.startswith("M ")} - {"//anon"}
+    tools.output(["cp", "--parents", *files, folder])
+    return record(folder / "perf.data", encoding, [log], folder)
 
 
 def record_programs(folder: Path, encoding: str, *names: str) -> Recording:
