@@ -62,7 +62,7 @@ pub struct Link {
     pub to: BlockId,
 }
 
-const UNLINKED: Link = Link { step: NONE, to: BlockId(0) };
+const UNLINKED: Link = Link { step: NONE, to: BlockId(NONE) };
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -166,6 +166,16 @@ impl BlockCache {
     pub fn follow(&mut self, id: BlockId, taken: bool, host: &Host) -> Link {
         let link = self[id].links[usize::from(taken)];
         if link.step == NONE { self.link(id, taken, host) } else { link }
+    }
+
+    /// The block after a block's last instruction, to which a call returns. It defines no edge.
+    #[inline]
+    pub fn after(&mut self, id: BlockId) -> BlockId {
+        let Block { place, shape, links: [not_taken, _] } = self[id];
+        if not_taken.to == UNLINKED.to {
+            self.blocks[id.0 as usize].links[0].to = self.at(Place { address: shape.end, ..place });
+        }
+        self[id].links[0].to
     }
 
     #[cold]

@@ -164,7 +164,7 @@ impl Flow<'_, '_> {
         self.timer.instructions += u64::from(shape.instructions);
         self.branch_flags = shape.flags & super::hurry::KIND_FLAGS;
         if shape.tag & tag::PUSHES_RETURN != 0 {
-            self.returns.push(self.blocks.follow(self.block, false, self.host).to);
+            self.returns.push(self.blocks.after(self.block));
         } else if shape.tag & tag::NEAR_RETURN != 0 {
             self.returns.pop();
         }

@@ -55,7 +55,7 @@ pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rul
             _ => break,
         };
         if is_call {
-            path.calls[open_calls] = blocks.follow(block, false, host).to;
+            path.calls[open_calls] = blocks.after(block);
             open_calls += 1;
         } else if is_return && open_calls > 0 {
             open_calls -= 1;

@@ -122,12 +122,10 @@ impl Flow<'_, '_> {
         let (slots, timer, until, wants) = (self.paths.slots(), &mut self.timer, self.scope.until, self.wants);
         let (result, last_slot) = self.host.burst(|burst| {
             self.returns.open(|returns| {
-                let (trail, position, instructions) =
-                    (Trail::new(slots, &start), progress.position, timer.instructions);
-                let mut sprint =
-                    Sprint { trail, burst, returns, timer, progress, position, instructions, until, wants };
+                let (trail, position) = (Trail::new(slots, &start, returns, timer.instructions), progress.position);
+                let mut sprint = Sprint { trail, burst, timer, progress, position, until, wants };
                 let result = sprint.run::<FINE_TIME>(bytes, reader);
-                (sprint.progress.position, sprint.timer.instructions) = (sprint.position, sprint.instructions);
+                (sprint.progress.position, sprint.timer.instructions) = (sprint.position, sprint.trail.instructions);
                 (result, sprint.trail.last_slot())
             })
         });

@@ -10,7 +10,7 @@ use super::stretch::{Border, Stretch};
 use super::trail::Trail;
 use crate::flow::Flow;
 use crate::packet::Outcomes;
-use crate::state::{OpenStack, ReturnStack};
+use crate::state::ReturnStack;
 use std::hint::cold_path;
 
 /// Their calls fit in an open return stack.
@@ -91,18 +91,17 @@ impl Flow<'_, '_> {
     fn follow_known_paths<const GROUP: u32>(&mut self, done: &mut Done) -> (Result<(), Key>, Option<usize>) {
         let start = self.path_to_here();
         self.returns.open(|returns| {
-            let trail = Trail::new(self.paths.slots(), &start);
-            let mut follower = Follower { trail, returns, steps: &mut self.trial.steps, done: *done };
+            let trail = Trail::new(self.paths.slots(), &start, returns, done.instructions);
+            let mut follower = Follower { trail, steps: &mut self.trial.steps, done: *done };
             let result = follower.run::<GROUP>(&self.trial.stretch);
-            *done = follower.done;
+            *done = Done { instructions: follower.trail.instructions, ..follower.done };
             (result, follower.trail.last_slot())
         })
     }
 }
 
 struct Follower<'a, 'b> {
-    trail: Trail<'a>,
-    returns: &'a mut OpenStack<'b>,
+    trail: Trail<'a, 'b>,
     steps: &'a mut [u32; MOST_STEPS],
     done: Done,
 }
@@ -155,7 +154,7 @@ impl Follower<'_, '_> {
         // Branches, so that most look-ups wait neither for the return stack nor for what the last one left.
         let left = if self.trail.last.next_returns() {
             cold_path();
-            self.take(Key::of_outcomes(outcomes, self.returns.top()))?
+            self.take(Key::of_outcomes(outcomes, self.trail.returns.top()))?
         } else {
             self.take(Key::of_outcomes(outcomes, ReturnStack::NOTHING))?
         };
@@ -176,8 +175,6 @@ impl Follower<'_, '_> {
             return Err(key);
         };
         (*step, self.done.steps) = (path.step, self.done.steps + 1);
-        self.done.instructions += u64::from(path.instructions);
-        self.returns.change(path.returns(), path.calls, path.call_count());
         self.trail.advance(found);
         Ok(path.left)
     }

@@ -5,7 +5,7 @@
 use super::path::Key;
 use super::trail::Trail;
 use crate::packet::{Common, Outcomes, Reader};
-use crate::state::{LastIp, OpenStack, ReturnStack};
+use crate::state::{LastIp, ReturnStack};
 use crate::time::Timer;
 use ptframe_sdk::{Burst, wants};
 use std::hint::cold_path;
@@ -35,15 +35,13 @@ pub struct Progress {
 }
 
 pub struct Sprint<'a, 'b, 'c, 't> {
-    pub trail: Trail<'a>,
+    /// Its instructions count from the latest timing packet.
+    pub trail: Trail<'a, 'c>,
     pub burst: &'a mut Burst<'b>,
-    pub returns: &'a mut OpenStack<'c>,
     pub timer: &'a mut Timer<'t>,
     pub progress: &'a mut Progress,
     /// A copy of that of `progress`.
     pub position: usize,
-    /// Since the latest timing packet.
-    pub instructions: u64,
     /// The coarse time at which the scope ends.
     pub until: u64,
     pub wants: u32,
@@ -77,7 +75,7 @@ impl Sprint<'_, '_, '_, '_> {
                     self.position = end;
                 }
                 Common::Cyc(count) => {
-                    (self.position, self.progress.is_dated, self.instructions) = (end, false, 0);
+                    (self.position, self.progress.is_dated, self.trail.instructions) = (end, false, 0);
                     if !FINE_TIME {
                         self.timer.coarse_cyc(count);
                     } else if self.timer.cyc(count, end) {
@@ -91,7 +89,7 @@ impl Sprint<'_, '_, '_, '_> {
                         false => self.timer.coarse_mtc(mtc).is_some(),
                     };
                     if tells_time {
-                        self.instructions = 0;
+                        self.trail.instructions = 0;
                     }
                     if tells_time && FINE_TIME {
                         self.report_clock()?;
@@ -142,7 +140,7 @@ impl Sprint<'_, '_, '_, '_> {
             // A branch, so that the look-up at every other block does not wait for the return stack.
             let taken = if self.trail.last.next_returns() {
                 cold_path();
-                self.take(Key::of_outcomes(Outcomes(outcomes.into()), self.returns.top()))
+                self.take(Key::of_outcomes(Outcomes(outcomes.into()), self.trail.returns.top()))
             } else {
                 self.take(Key::of_outcomes(Outcomes(outcomes.into()), ReturnStack::NOTHING))
             };
@@ -169,8 +167,6 @@ impl Sprint<'_, '_, '_, '_> {
             cold_path();
             return Err(Stop::BatchFull);
         }
-        self.returns.change(path.returns(), path.calls, path.call_count());
-        self.instructions += u64::from(path.instructions);
         self.trail.advance(found);
         Ok(())
     }

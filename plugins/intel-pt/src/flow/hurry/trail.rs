@@ -1,19 +1,23 @@
 //! The way from path to path, as the inner loops go it.
 
 use super::path::{Key, Path};
+use crate::state::OpenStack;
 use ptframe_sdk::prefetch;
 
-pub struct Trail<'a> {
+pub struct Trail<'a, 'b> {
     slots: &'a [Path],
+    pub returns: &'a mut OpenStack<'b>,
+    /// Those of the paths taken are added.
+    pub instructions: u64,
     /// The path that led to the current block.
     pub last: &'a Path,
     before_last: &'a Path,
 }
 
-impl<'a> Trail<'a> {
+impl<'a, 'b> Trail<'a, 'b> {
     #[inline]
-    pub fn new(slots: &'a [Path], start: &'a Path) -> Self {
-        Trail { slots, last: start, before_last: start }
+    pub fn new(slots: &'a [Path], start: &'a Path, returns: &'a mut OpenStack<'b>, instructions: u64) -> Self {
+        Trail { slots, returns, instructions, last: start, before_last: start }
     }
 
     /// The path for `key` from the current block, and its slot.
@@ -22,9 +26,11 @@ impl<'a> Trail<'a> {
         self.last.next_table.find(self.slots, key)
     }
 
-    /// Programs repeat themselves, so each path remembers which came two after it, and has that loaded early.
     #[inline(always)]
     pub fn advance(&mut self, (slot, path): (usize, &'a Path)) {
+        self.instructions += u64::from(path.instructions);
+        self.returns.change(path.returns(), path.calls, path.call_count());
+        // Programs repeat themselves, so each path remembers which came two after it, and has that loaded early.
         prefetch(self.slots, path.later_slot.get() as usize);
         self.before_last.later_slot.set(slot as u32);
         (self.before_last, self.last) = (self.last, path);
