@@ -42,12 +42,9 @@ impl Head {
     }
 
     #[inline]
-    pub fn of_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
-        let index = stamp.actor_id.0 as usize;
-        if !self.branches.get(index).is_some_and(|(times, _)| times.contains(&stamp.time)) {
-            self.render_stamp(layout, stamp);
-        }
-        self.branches[index].1
+    pub fn known(&self, stamp: &Stamp) -> Option<Span> {
+        let (times, span) = self.branches.get(stamp.actor_id.0 as usize)?;
+        times.contains(&stamp.time).then_some(*span)
     }
 
     /// Forgets the heads of branches if they have piled up. This voids their spans.
@@ -58,7 +55,7 @@ impl Head {
         }
     }
 
-    fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) {
+    pub fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
         let (index, time) = (stamp.actor_id.0 as usize, stamp.time);
         self.render(layout, &Sample { actor_id: Some(stamp.actor_id), ..Sample::new(stamp.event, stamp.actor, time) });
         self.last_key = None;
@@ -68,6 +65,7 @@ impl Head {
         self.branches.resize_with(self.branches.len().max(index + 1), Default::default);
         self.branches[index] = (first..first.saturating_add(count), Span::append(&mut self.branch_text, &self.last));
         self.branch_text.extend_from_slice(&[0; HEAD_BLOCK]);
+        self.branches[index].1
     }
 
     fn render(&mut self, layout: &Layout, sample: &Sample) {

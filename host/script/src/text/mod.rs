@@ -153,7 +153,15 @@ impl Print for Printer<'_> {
         if !tokens.first().is_some_and(|&step| self.bodies.has_step(step)) {
             return 0;
         }
-        let taken = self.repeats.queue(self.head.of_stamp(self.layout, stamp), tokens, &self.bodies);
+        let head = match self.head.known(stamp) {
+            Some(head) => head,
+            // A new head is rendered only for a line.
+            None => match tokens.iter().take_while(|&&step| self.bodies.has_no_lines(step)).count() {
+                0 => self.head.render_stamp(self.layout, stamp),
+                without_lines => return without_lines,
+            },
+        };
+        let taken = self.repeats.queue(head, tokens, &self.bodies);
         if self.repeats.is_full() {
             self.print_queued(text);
         }

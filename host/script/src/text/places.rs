@@ -1,6 +1,7 @@
 //! The text of addresses: symbols, binaries, source lines and instructions.
 
 use super::TextOptions;
+use super::site_cache::Span;
 use crate::digits::{hex, pad_from};
 use crate::fields::FieldSet;
 use crate::{Field, append};
@@ -11,20 +12,22 @@ use ptframe_session::Location;
 use ptframe_synthesis::Address;
 use rustc_hash::FxHashMap;
 
-/// A few MiB. Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.
-const MOST_NAMES: usize = 28_000;
+/// Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.
+const MOST_NAME_TEXT: usize = 2 << 20;
 /// No instruction set has longer instructions.
 pub const LONGEST_INSTRUCTION: usize = 16;
 
 pub struct Places<'a> {
     pub decoding: &'a Decoding<'a>,
     pub options: &'a TextOptions,
-    names: FxHashMap<(Address, FieldSet), Box<[u8]>>,
+    /// Parts of `name_text`.
+    names: FxHashMap<(Address, FieldSet), Span>,
+    name_text: Vec<u8>,
 }
 
 impl<'a> Places<'a> {
     pub fn new(decoding: &'a Decoding<'a>, options: &'a TextOptions) -> Self {
-        Places { decoding, options, names: FxHashMap::default() }
+        Places { decoding, options, names: FxHashMap::default(), name_text: Vec::new() }
     }
 
     pub fn locate(&self, address: Address) -> Location<'a> {
@@ -55,14 +58,15 @@ impl<'a> Places<'a> {
             return;
         }
         if let Some(name) = self.names.get(&(address, fields)) {
-            return text.extend_from_slice(name);
+            return text.extend_from_slice(name.of(&self.name_text));
         }
         let start = text.len();
         self.name(text, address, fields);
-        if self.names.len() > MOST_NAMES {
+        if self.name_text.len() > MOST_NAME_TEXT {
             self.names.clear();
+            self.name_text.clear();
         }
-        self.names.insert((address, fields), text[start..].into());
+        self.names.insert((address, fields), Span::append(&mut self.name_text, &text[start..]));
     }
 
     pub fn name(&self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {

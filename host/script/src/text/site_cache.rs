@@ -69,6 +69,12 @@ impl SiteCache {
         self.known_steps.get(step as usize / 64).is_some_and(|bits| bits >> (step % 64) & 1 != 0)
     }
 
+    /// False unless the step is known.
+    #[inline]
+    pub fn has_no_lines(&self, step: u32) -> bool {
+        self.has_step(step) && self.of_step(step).length == 0
+    }
+
     /// A known step's part of [`SiteCache::step_bodies`].
     #[inline]
     pub fn of_step(&self, step: u32) -> Span {
