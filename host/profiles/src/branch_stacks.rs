@@ -4,7 +4,7 @@ use crate::Taken;
 use crate::places::Places;
 use crate::runs::Ending;
 use ptframe_engine::{Actor, Decoding};
-use ptframe_perf_data::{Attr, CpuMode, Record, branch_sample_type, kind, sample_type};
+use ptframe_perf_data::{Attr, Record, branch_sample_type, kind, sample_type};
 use ptframe_session::SpaceId;
 use rustc_hash::FxHashMap;
 
@@ -24,8 +24,8 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
     for (index, &record) in data.records().iter().enumerate().filter(|(_, record)| record.kind == kind::SAMPLE) {
         let Ok(Record::Sample(sample)) = data.parse(record) else { continue };
         let (Some(stack), origin) = (sample.branch_stack, sample.origin) else { continue };
-        let (pid, tid, mode) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1), CpuMode::from_misc(sample.misc));
-        let placement = session.place_sample(session.moment_after(index), pid, tid, mode, origin.machine_pid);
+        let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
+        let placement = session.place_recorded(index, &sample);
         let actor = Actor::new(pid, tid, placement.thread.comm.clone(), origin.cpu.map_or(-1, |cpu| cpu as i32));
         if !filter.shows_actor(&actor) || !filter.shows_time(origin.time.unwrap_or(0)) {
             continue;

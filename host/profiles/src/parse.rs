@@ -1,6 +1,6 @@
 //! Reads the text of a profile, and tells its format from its shape.
 
-use crate::profile::add;
+use crate::profile::{add, sum};
 use crate::{Format, Origin, Profile, Taken};
 use ptframe_images::BuildId;
 
@@ -32,11 +32,7 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
     match lines.first() {
         None => Err(ParseError::Empty),
         Some((_, line)) if line.parse::<u64>().is_ok() => parse_sections(Lines(&lines), origin),
-        Some(_) => {
-            let mut profile = Profile::new(Format::Bolt, origin);
-            Lines(&lines).take(lines.len(), BOLT_LINE, |line| bolt_line(&mut profile, line))?;
-            Ok(profile)
-        }
+        Some(_) => parse_bolt(Lines(&lines), origin),
     }
 }
 
@@ -46,22 +42,26 @@ pub fn looks_like_profile(start: &[u8]) -> bool {
     matches!(start, [] | [b'0'..=b'9' | b'B' | b'F' | b'b' | b'f' | b'/', ..]) && !start.contains(&0)
 }
 
-fn bolt_line(profile: &mut Profile, line: &str) -> Option<()> {
+fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
     let place = |word: &str| match word.strip_prefix("X:").or(word.strip_prefix("x:")) {
         Some(address) => hex(address).map(|_| None),
         None => hex(word).map(Some),
     };
-    match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["B", from, to, count, mispredicted] => {
-            let taken = Taken { count: count.parse().ok()?, mispredicted: mispredicted.parse().ok()? };
-            profile.branches.entry((place(from)?, place(to)?)).or_default().add(taken);
+    let (mut branches, mut ranges, mut words) = (Vec::new(), Vec::new(), Vec::new());
+    lines.take(lines.0.len(), BOLT_LINE, |line| {
+        words.clear();
+        words.extend(line.split_whitespace());
+        match words[..] {
+            ["B", from, to, count, mispredicted] => {
+                let taken = Taken { count: count.parse().ok()?, mispredicted: mispredicted.parse().ok()? };
+                branches.push(((place(from)?, place(to)?), taken));
+            }
+            ["F", first, last, count] => ranges.push(((hex(first)?, hex(last)?), count.parse().ok()?)),
+            _ => return None,
         }
-        ["F", first, last, count] => {
-            add(profile.ranges.entry((hex(first)?, hex(last)?)).or_default(), count.parse().ok()?)
-        }
-        _ => return None,
-    }
-    Some(())
+        Some(())
+    })?;
+    Ok(Profile { ranges: sum(ranges, add), branches: sum(branches, Taken::add), ..Profile::new(Format::Bolt, origin) })
 }
 
 fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
@@ -87,12 +87,12 @@ fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseErro
 /// The lines that are left, with their numbers.
 struct Lines<'a>(&'a [(usize, &'a str)]);
 
-impl Lines<'_> {
+impl<'a> Lines<'a> {
     fn take(
         &mut self,
         count: usize,
         expected: &'static str,
-        mut read: impl FnMut(&str) -> Option<()>,
+        mut read: impl FnMut(&'a str) -> Option<()>,
     ) -> Result<(), ParseError> {
         for _ in 0..count {
             let &(line, text) = self.0.split_off_first().ok_or(ParseError::CutShort { expected })?;

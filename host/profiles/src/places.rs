@@ -1,6 +1,6 @@
 //! Sorts what ran by binary, under the addresses that a format gives to a binary's code.
 
-use crate::profile::{Ends, add};
+use crate::profile::{Ends, add, sum};
 use crate::runs::{self, Ending, Run};
 use crate::{Collected, Format, Options, Origin, Profile, Taken};
 use object::{Object, ObjectSection};
@@ -140,11 +140,4 @@ impl Counted {
             ..Profile::new(format, origin)
         }
     }
-}
-
-/// Several times faster than inserting the entries one by one.
-fn sum<K: Ord + Copy, V: Copy>(mut entries: Vec<(K, V)>, add: impl Fn(&mut V, V)) -> BTreeMap<K, V> {
-    entries.sort_unstable_by_key(|entry| entry.0);
-    entries.dedup_by(|entry, kept| (entry.0 == kept.0).then(|| add(&mut kept.1, entry.1)).is_some());
-    entries.into_iter().collect()
 }

@@ -65,6 +65,20 @@ pub(crate) fn add(count: &mut u64, more: u64) {
     *count = count.saturating_add(more).min(i64::MAX as u64);
 }
 
+/// Several times faster than inserting the entries one by one.
+pub(crate) fn sum<K: Ord + Copy, V: Copy + Default>(
+    mut entries: Vec<(K, V)>,
+    add: impl Fn(&mut V, V),
+) -> BTreeMap<K, V> {
+    entries.sort_unstable_by_key(|entry| entry.0);
+    let total = |alike: &[(K, V)]| {
+        let mut total = V::default();
+        alike.iter().for_each(|entry| add(&mut total, entry.1));
+        (alike[0].0, total)
+    };
+    entries.chunk_by(|a, b| a.0 == b.0).map(total).collect()
+}
+
 impl Profile {
     pub fn new(format: Format, origin: Origin) -> Profile {
         Profile { format, origin, ranges: BTreeMap::new(), addresses: BTreeMap::new(), branches: BTreeMap::new() }

@@ -5,7 +5,6 @@
 //! every pairing gives each instruction and each fall-through the same count.
 
 use rustc_hash::FxHashSet;
-use std::cmp::Reverse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Ending {
@@ -35,11 +34,13 @@ pub(crate) fn find_hidden_branches(runs: &mut [Run]) {
 
 /// Joins each run that has this `ending` to those that follow it.
 pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
-    // Backwards, so that a run's continuations are whole when its turn comes.
-    runs.sort_unstable_by_key(|run| (Reverse(run.first), run.end, run.ending, run.last));
+    // They mostly are in this order already.
+    runs.sort_unstable_by_key(|run| run.first);
     let (mut done, mut joined) = (Vec::<Run>::with_capacity(runs.len()), Vec::new());
-    for alike in runs.chunk_by(|a, b| a.first == b.first) {
-        for &(mut run) in alike {
+    // Backwards, so that a run's continuations are whole when its turn comes.
+    for alike in runs.chunk_by_mut(|a, b| a.first == b.first).rev() {
+        alike.sort_unstable_by_key(|run| (run.end, run.ending, run.last));
+        for &(mut run) in &*alike {
             let from_its_end =
                 if run.ending == ending { done.partition_point(|next| next.first >= run.end) } else { 0 };
             let following = done[..from_its_end].iter_mut().rev().take_while(|next| next.first == run.end);
@@ -63,6 +64,7 @@ pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
         done.append(&mut joined);
     }
     done.retain(|run| run.count != 0);
+    done.reverse();
     done
 }
 
