@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from support import tools
 from support.recordings import Recording, make_workloads
 
 from . import chart
-from .measure import Run, RunFailed, best_seconds
+from .measure import Run, RunFailed, best_seconds, best_seconds_in_turns, race
 from .results import Report, Result
 from .rows import ROWS, SNAPSHOT, Alone, Row, perf_binaries
 
@@ -34,8 +35,13 @@ class Benchmark:
             if isinstance(row.against, Alone):
                 row.against.gauge(result, job, recording)
                 return result
-            result.seconds = self._time(workload, job)
-            result.against_seconds, fastest = self._fastest(workload, row.against(recording))
+            rivals = row.against(recording)
+            if rivals[0].peer:
+                result.seconds = self._time(workload, job)
+                result.against_seconds, fastest = self._fastest(workload, rivals)
+            else:
+                [fastest] = rivals
+                result.seconds, result.against_seconds = best_seconds_in_turns([job, fastest], self.report.repeats)
             result.against, result.reused = fastest.label, _key(workload, fastest) in self.earlier
             result.ratio = result.against_seconds / result.seconds
         except RunFailed as failure:
@@ -56,6 +62,11 @@ class Benchmark:
 
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
         """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
+        if len(runs) > 1 and runs[0].races:
+            # If one fails, or cores are too few, they run one after the other.
+            with suppress(RunFailed):
+                winner = self._winner(workload, runs)
+                return self._time(workload, winner), winner
         timed, failures = [], {}
         for run in runs:
             try:
@@ -67,11 +78,21 @@ class Benchmark:
         self.report.notes += [f"`{label}` fails on {workload}, and is left out." for label in failures]
         return min(timed, key=lambda pair: pair[0])
 
+    def _winner(self, workload: str, runs: list[Run]) -> Run:
+        if known := [run for run in runs if _key(workload, run) in self.seconds]:
+            return min(known, key=lambda run: self.seconds[_key(workload, run)])
+        seconds, winner = race(runs)
+        self._keep(_key(workload, winner), seconds)
+        return winner
+
+    def _keep(self, key: str, seconds: float) -> None:
+        self.seconds[key] = seconds
+        print(f"{seconds:9.3f} s  {key}", file=sys.stderr)
+
     def _time(self, workload: str, run: Run) -> float:
         key = _key(workload, run)
         if key not in self.seconds:
-            self.seconds[key] = best_seconds(run, self.report.repeats)
-            print(f"{self.seconds[key]:9.3f} s  {key}", file=sys.stderr)
+            self._keep(key, best_seconds(run, self.report.repeats))
         if run.peer:
             self.report.peer_seconds[key] = self.seconds[key]
         return self.seconds[key]

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
@@ -18,6 +18,8 @@ from support.tools import Command
 Sink = Literal["null", "pipe", "file"]
 # A run that takes longer varies little, and is not repeated.
 LONG_SECONDS = 10.0
+# Two commands of ptframe's take turns for at least this long.
+TURNS_SECONDS = 10.0
 
 
 class RunFailed(Exception):
@@ -32,6 +34,8 @@ class Run:
     sink: Sink = "null"
     # A peer's time does not depend on ptframe, so it can be kept from an earlier run.
     peer: bool = False
+    # It takes minutes, so it runs beside its rivals.
+    races: bool = False
     # A number that the command must print, to show that it did the work.
     prints: int | None = None
 
@@ -40,10 +44,31 @@ def best_seconds(run: Run, repeats: int) -> float:
     """The shortest wall time."""
     times: list[float] = []
     while len(times) < repeats and min(times, default=0) < LONG_SECONDS:
-        with _started(run) as (process, start):
-            process.wait()
-            times.append(time.perf_counter() - start)
+        times.append(_seconds(run))
     return min(times)
+
+
+def best_seconds_in_turns(runs: list[Run], repeats: int) -> list[float]:
+    """The shortest wall time of each. They take turns, so that a slow spell of the machine meets them all."""
+    rounds: list[list[float]] = []
+    while len(rounds) < repeats or sum(map(sum, rounds)) < TURNS_SECONDS:
+        rounds.append([_seconds(run) for run in runs])
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def race(runs: list[Run]) -> tuple[float, Run]:
+    """Starts each on a core of its own, and ends the others when the first is done."""
+    with ExitStack() as stack:
+        started = [stack.enter_context(_started(run, skipped_cores=index)) for index, run in enumerate(runs)]
+        while not (ended := [index for index, (process, _) in enumerate(started) if process.poll() is not None]):
+            time.sleep(0.01)
+        return time.perf_counter() - started[ended[0]][1], runs[ended[0]]
+
+
+def _seconds(run: Run) -> float:
+    with _started(run) as (process, start):
+        process.wait()
+        return time.perf_counter() - start
 
 
 def peak_heap_mib(run: Run) -> float:
@@ -68,20 +93,27 @@ def stack_samples(run: Run) -> list[str]:
 
 
 @contextmanager
-def _started(run: Run) -> Iterator[tuple["subprocess.Popen[bytes]", float]]:
+def _started(run: Run, skipped_cores: int = 0) -> Iterator[tuple["subprocess.Popen[bytes]", float]]:
+    """A process that is still running at the end is killed."""
     allowed = os.sched_getaffinity(0)
-    if len(allowed) < run.cores:
-        raise RunFailed(f"needs {run.cores} cores")
+    if len(cores := sorted(allowed, reverse=True)[skipped_cores:][: run.cores]) < run.cores:
+        raise RunFailed(f"needs {skipped_cores + run.cores} cores")
     with _opened(run.sink if run.prints is None else "file") as sink, tempfile.TemporaryFile() as errors:
         # The child inherits the pinning, which spares the shortest runs the cost of starting taskset.
-        os.sched_setaffinity(0, sorted(allowed)[-run.cores :])
+        os.sched_setaffinity(0, cores)
         try:
             start = time.perf_counter()
             process = subprocess.Popen(run.command, stdin=subprocess.DEVNULL, stdout=sink, stderr=errors)
         finally:
             os.sched_setaffinity(0, allowed)
         with process:
-            yield process, start
+            try:
+                yield process, start
+            finally:
+                if is_unfinished := process.poll() is None:
+                    process.kill()
+        if is_unfinished:
+            return
         if process.returncode != 0:
             errors.seek(0)
             reason = " ".join(errors.read(300).decode(errors="replace").split())

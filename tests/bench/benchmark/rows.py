@@ -14,7 +14,6 @@ from .measure import Run, RunFailed, Sink
 
 PT = [name for name in WORKLOADS if name.endswith("pt") and name != "ls-pt"]
 ETM = ["python-etm", "python-cpu-etm"]
-ONE_STREAM_AND_FOUR = ["python-pt", "mixed-pt"]
 # A trace from hardware, in the shared folder.
 SNAPSHOT = "bugfix-exact-match"
 
@@ -60,11 +59,23 @@ def perf_binaries() -> dict[str, Path]:
     return {tools.output([path, "version"]).strip().replace(" version", ""): path for path in paths}
 
 
-def perf(itrace: str, sink: Sink = "null") -> Runs:
-    return lambda recording: [
-        Run(f"{name} script --itrace={itrace}", recording.perf(f"--itrace={itrace}", binary=path), sink=sink, peer=True)
-        for name, path in perf_binaries().items()
-    ]
+def perf(itrace: str, sink: Sink = "null", races: bool = False) -> Runs:
+    def run(recording: Recording, name: str, path: Path) -> Run:
+        command = recording.perf(f"--itrace={itrace}", binary=path)
+        return Run(f"{name} script --itrace={itrace}", command, sink=sink, peer=True, races=races)
+
+    return lambda recording: [run(recording, name, path) for name, path in perf_binaries().items()]
+
+
+def twice(words: str, cores: int) -> Runs:
+    """Two processes that share nothing: side by side on two cores, or in turn on one."""
+
+    def runs(recording: Recording) -> list[Run]:
+        [run] = ptframe(words)(recording)
+        script = '"$@" && "$@"' if cores == 1 else '"$@" & "$@" && wait $!'
+        return [Run(f"{run.label} twice on {cores} core(s)", ["sh", "-c", script, "-", *run.command], cores)]
+
+    return runs
 
 
 def library(name: str) -> Runs:
@@ -83,10 +94,15 @@ def zeros(sink: Sink) -> Runs:
     """What the system takes to accept as many bytes as the text has."""
 
     def runs(recording: Recording) -> list[Run]:
-        size = tools.output(["sh", "-c", '"$@" | wc -c', "-", *recording.ptframe(*TEXT.split())]).strip()
+        size = _printed_bytes(tuple(recording.ptframe(*TEXT.split())))
         return [Run("dd", ["dd", "if=/dev/zero", "bs=256K", "iflag=count_bytes", f"count={size}"], sink=sink)]
 
     return runs
+
+
+@cache
+def _printed_bytes(command: tuple[str | Path, ...]) -> int:
+    return int(tools.output(["sh", "-c", '"$@" | wc -c', "-", *command]))
 
 
 def middle_percent(recording: Recording) -> str:
@@ -103,21 +119,23 @@ def loaded_plugin(_: Recording) -> str:
 
 
 STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
+BRANCHES, CALLS = perf("be", races=True), perf("cre", races=True)
 HEAP, SERIAL = Alone(gauges.heap), Alone(gauges.serial_share)
 ROWS = [
     Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 15, True),
     Row("pt-bolt", "PT `export --format bolt` against the same", PT, ptframe("export --format bolt"), perf("e"), 12),
-    Row("pt-text", "PT `decode --itrace=be` against perf's", PT, ptframe(TEXT), perf("be"), 25, True),
+    Row("pt-text", "PT `decode --itrace=be` against perf's", PT, ptframe(TEXT), BRANCHES, 25, True),
     Row("pt-libipt", "PT `stats` against libipt's block decoder", PT, ptframe(STATS), library("libipt"), 10, True),
     Row("etm-stats", "ETM `stats` against perf's sparse samples", ETM, ptframe(STATS), perf("i100000000i"), 30, True),
     Row("etm-opencsd", "ETM `stats` against OpenCSD", ETM, ptframe(STATS), library("opencsd"), 15, True),
     Row("etm-hardware", "The same on a trace from hardware", [SNAPSHOT], ptframe(STATS), library("opencsd"), None),
-    Row("etm-text", "ETM `decode --itrace=be` against perf's", ETM, ptframe(TEXT), perf("be"), 30, True),
+    Row("etm-text", "ETM `decode --itrace=be` against perf's", ETM, ptframe(TEXT), BRANCHES, 30, True),
     Row("bts-text", "BTS `decode --itrace=be` against perf's", ["gzip-bts"], ptframe(TEXT), perf("be"), 10, True),
-    Row("report", "`report` against `perf script --itrace=cre`", PT, ptframe("report"), perf("cre"), 15, True),
-    Row("folded", "`export --format folded` against the same", PT, ptframe(FOLDED), perf("cre"), 15),
-    Row("cores-stats", "`stats` on two cores against one", ONE_STREAM_AND_FOUR, ptframe(STATS, 2), ptframe(STATS), 1.8),
-    Row("cores-text", "Text on two cores against one", ONE_STREAM_AND_FOUR, ptframe(TEXT, 2), ptframe(TEXT), 1.8),
+    Row("report", "`report` against `perf script --itrace=cre`", PT, ptframe("report"), CALLS, 15, True),
+    Row("folded", "`export --format folded` against the same", PT, ptframe(FOLDED), CALLS, 15),
+    Row("cores-stats", "`stats` on two cores against one", PT, ptframe(STATS, 2), ptframe(STATS), 1.8),
+    Row("cores-text", "Text on two cores against one", PT, ptframe(TEXT, 2), ptframe(TEXT), 1.8),
+    Row("cores-limit", "Two `stats` at once against in turn", PT, twice(STATS, 2), twice(STATS, 1), None),
     Row(
         "time-range",
         "`--time` over 1% against decoding all",
@@ -131,7 +149,7 @@ ROWS = [
     Row("file", "Text into a file against perf's", ["python-pt"], ptframe(TEXT, 1, "file"), perf("be", "file"), None),
     Row("pipe-floor", "The pipe against as many zeros", ["python-pt"], ptframe(TEXT, 1, "pipe"), zeros("pipe"), None),
     Row("file-floor", "The file against as many zeros", ["python-pt"], ptframe(TEXT, 1, "file"), zeros("file"), None),
-    Row("serial", "The serial share of text", [*ONE_STREAM_AND_FOUR, "mixed-cyc-pt"], ptframe(TEXT), SERIAL, None),
+    Row("serial", "The serial share of text", ["python-pt", "mixed-pt", "mixed-cyc-pt"], ptframe(TEXT), SERIAL, None),
     Row(
         "plugin",
         "`stats` with the loaded plugin against the built-in",
