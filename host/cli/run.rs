@@ -38,7 +38,11 @@ pub fn decode<T>(
     };
     let decoding = Decoding::open(recording, &input, opened.plugin, settings).inspect_err(|_| opened.tell_damage())?;
     match work(&decoding) {
-        Ok(result) => Ok((result, diagnosis::outcome(&decoding, needs, arguments.strict))),
+        Ok(result) => {
+            let outcome = diagnosis::outcome(&decoding, needs, arguments.strict);
+            decoding.close();
+            Ok((result, outcome))
+        }
         Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => Err(error),
         // What was lost is often why the command has nothing to give.
         Err(error) => {

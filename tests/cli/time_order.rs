@@ -58,6 +58,28 @@ fn time_never_decreases_on_a_cpu() {
 }
 
 #[test]
+fn processes_that_take_turns_in_one_segment_are_counted_exactly() {
+    let (mut recording, mut trace) = (Tracer::pt().per_cpu(1).recording(), pt());
+    recording.time(1).exec("spin").mmap2(&spin().mapping("/spin")).itrace_start().fork(2000, 2000).fork(3000, 3000);
+    // Some turns are long enough to be cut out, and some are not.
+    let turns = [(3000, 400), (2000, 3), (1000, 250), (3000, 1), (2000, 900), (1000, 200), (2000, 2)];
+    let mut time = 1000;
+    for (pid, laps) in turns {
+        recording.time(time).thread(pid, pid).switch_in();
+        trace = (1..=laps).fold(trace, |trace, count| lap(trace, time + 100 * count));
+        time += 100 * (laps + 2);
+        recording.time(time - 50).switch_out();
+    }
+    let case = case_of(recording.time(time).aux_with(&trace, 0, time));
+    for jobs in [1, 3] {
+        let stats: serde_json::Value = serde_json::from_str(&case.output(&format!("stats --json -j{jobs}"))).unwrap();
+        let counted = |thread: &serde_json::Value| ["pid", "instructions"].map(|key| thread[key].as_u64().unwrap());
+        let threads: Vec<_> = stats["threads"].as_array().unwrap().iter().map(counted).collect();
+        assert_eq!(threads, [[2000, 2 * 905], [1000, 2 * 450], [3000, 2 * 401]]);
+    }
+}
+
+#[test]
 fn cpus_are_merged_by_time() {
     let lines = three_programs().lines("decode --itrace=b --ns -F cpu,time");
     assert!(lines.iter().map(|line| time_of(line)).is_sorted());

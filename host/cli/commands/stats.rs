@@ -3,13 +3,15 @@
 use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use anyhow::Result;
-use ptframe_engine::{Counts, Decoding};
+use ptframe_engine::{CountedPart, Counts, Decoding, ThreadCount};
 use ptframe_perf_data::text::escape;
-use ptframe_session::{Location, SpaceId};
+use ptframe_sdk::Edge;
+use ptframe_session::{Location, Session, SpaceId};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::iter;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -80,30 +82,22 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn count(decoding: &Decoding) -> Stats {
-    let counts = decoding.count();
     let (mut total, mut binaries, mut threads) = (Amount::default(), BTreeMap::new(), BTreeMap::new());
-    // Edges are sorted by address, so the last mapping is nearly always the next one's too.
-    let mut last: Option<(u32, Location)> = None;
-    for (edge, runs) in &counts.edges {
-        let address = if edge.instructions == 0 { edge.source() } else { edge.start };
-        last.take_if(|(space, location)| *space != edge.space || !location.span.contains(&address));
-        let (_, location) =
-            last.get_or_insert_with(|| (edge.space, decoding.session().locate(SpaceId(edge.space), address)));
-        let (instructions, taken_branches) =
-            (u64::from(edge.instructions) * runs, u64::from(Counts::is_whole_branch(edge)) * runs);
-        if instructions != 0 || taken_branches != 0 {
+    for (by_binary, by_thread) in decoding.count_in_parts(|part| (by_binary(decoding.session(), &part), part.threads)) {
+        for (name, Amount { instructions, taken_branches }) in by_binary {
             total.add(instructions, taken_branches);
-            Amount::add(binaries.entry(location.dso).or_default(), instructions, taken_branches);
+            Amount::add(binaries.entry(name).or_default(), instructions, taken_branches);
         }
-    }
-    for thread in &counts.threads {
-        let key = (thread.actor.pid, thread.actor.tid, &*thread.actor.comm);
-        Amount::add(threads.entry(key).or_default(), thread.instructions, thread.taken_branches);
+        for ThreadCount { actor, instructions, taken_branches } in by_thread {
+            Amount::add(threads.entry((actor.pid, actor.tid, actor.comm)).or_default(), instructions, taken_branches);
+        }
     }
     let mut binaries: Vec<_> =
         binaries.into_iter().map(|(name, amount)| Binary { name: name.into(), amount }).collect();
-    let mut threads: Vec<_> =
-        threads.into_iter().map(|((pid, tid, comm), amount)| Thread { pid, tid, comm: comm.into(), amount }).collect();
+    let mut threads: Vec<_> = threads
+        .into_iter()
+        .map(|((pid, tid, comm), amount)| Thread { pid, tid, comm: comm.to_string(), amount })
+        .collect();
     binaries.sort_by_key(|binary| binary.amount.rank());
     threads.sort_by_key(|thread| thread.amount.rank());
     let losses = decoding.losses();
@@ -117,6 +111,22 @@ fn count(decoding: &Decoding) -> Stats {
         binaries,
         threads,
     }
+}
+
+fn by_binary<'a>(session: &'a Session, part: &CountedPart) -> BTreeMap<&'a str, Amount> {
+    let address = |edge: &Edge| if edge.instructions == 0 { edge.source() } else { edge.start };
+    let counts_anything = |(edge, _): &(&Edge, u64)| edge.instructions != 0 || Counts::is_whole_branch(edge);
+    let (mut binaries, mut edges) = (BTreeMap::<_, Amount>::new(), part.edges().filter(counts_anything).peekable());
+    while let Some(first @ (edge, _)) = edges.next() {
+        // Edges come as they first ran, so most lie in the mapping of the one before.
+        let Location { dso, span, .. } = session.locate(SpaceId(edge.space), address(edge));
+        let is_near = |(next, _): &(&Edge, u64)| next.space == edge.space && span.contains(&address(next));
+        let amount = binaries.entry(dso).or_default();
+        for (edge, runs) in iter::once(first).chain(iter::from_fn(|| edges.next_if(is_near))) {
+            amount.add(u64::from(edge.instructions) * runs, u64::from(Counts::is_whole_branch(edge)) * runs);
+        }
+    }
+    binaries
 }
 
 fn print(stats: &Stats, out: &mut impl Write) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use super::words::{count, size};
 use super::{Census, filters};
-use ptframe_engine::{Catalog, Decoding, Losses, Recording};
+use ptframe_engine::{Decoding, Losses, Recording};
 
 const INTEL_PT: u32 = 1;
 const CORESIGHT: u32 = 3;
@@ -62,7 +62,7 @@ fn likely_causes(trace_type: Option<u32>, cpu_id: Option<&str>) -> String {
 pub fn without_sync_point(decoding: &Decoding, losses: &Losses) -> Option<String> {
     let instance = decoding.instance()?;
     let is_filtered = losses.trace_bytes == 0 && !decoding.streams().is_empty();
-    if is_filtered || decoding.with_catalog(Catalog::has_edges) {
+    if is_filtered || decoding.seen().edges {
         return None;
     }
     let has_sync_point = (0..decoding.streams().len() as u32).any(|stream| instance.next_sync(stream, 0).is_some());
@@ -76,7 +76,7 @@ pub fn without_sync_point(decoding: &Decoding, losses: &Losses) -> Option<String
 /// For a command that has nothing to show, though nothing was lost.
 pub fn without_samples(decoding: &Decoding, census: &Census) -> String {
     let filters = filters::described(decoding, census);
-    let has_branches = decoding.with_catalog(Catalog::has_edges);
+    let has_branches = decoding.seen().edges;
     match (filters, decoding.instance()) {
         (Some(filters), _) => format!("no sample of the kinds asked for passes {filters}"),
         (None, None) => "none of the recording's samples was printed\n  check --dsos, --symbols and --dlfilter".into(),

@@ -26,9 +26,8 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
     if filter.pids.is_empty() && filter.tids.is_empty() && filter.comms.is_empty() && filter.levels.is_empty() {
         return None;
     }
-    let (mut threads, levels) = decoding.with_catalog(|catalog| {
-        let threads: Vec<_> = catalog.actors().iter().map(|actor| (actor.pid, actor.tid, actor.comm.clone())).collect();
-        (threads, catalog.edges().flat_map(|edge| [edge.level, edge.target_level]).collect::<BTreeSet<_>>())
+    let mut threads: Vec<_> = decoding.with_catalog(|catalog| {
+        catalog.actors().iter().map(|actor| (actor.pid, actor.tid, actor.comm.clone())).collect()
     });
     if census.samples != 0 {
         // Samples may carry any of the names that a thread has had, and only its last is listed.
@@ -43,8 +42,8 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
         .or_else(|| unmatched("--tid", &filter.tids, "threads", threads.iter().map(|thread| thread.1)))
         .or_else(|| unmatched("--comms", &comms, "threads named", threads.iter().map(|thread| &*thread.2)))
         .or_else(|| {
-            let known: Vec<u8> = levels.iter().copied().filter(|&level| level <= 3).collect();
-            match known.is_empty() && !levels.is_empty() && !filter.levels.is_empty() {
+            let (seen, known) = (decoding.seen(), decoding.seen().levels());
+            match known.is_empty() && seen.edges && !filter.levels.is_empty() {
                 true => Some("--el matches nothing: the trace has no exception levels".into()),
                 false => unmatched("--el", &filter.levels, "levels", known.into_iter()),
             }

@@ -23,7 +23,7 @@ pub fn summary(decoding: &Decoding, losses: &Losses, notes: &mut Vec<String>) ->
     entries.sort_by_key(|entry| Reverse((entry.loss.bytes, entry.loss.errors)));
     // Without any code, the packets that a decoder could still read have given nothing.
     let lacks_all_code = losses.causes.keys().any(|cause| matches!(cause, Cause::MissingImage(_) | Cause::NoCode(_)))
-        && decoding.with_catalog(|catalog| catalog.edges().all(|edge| edge.instructions == 0));
+        && !decoding.seen().instructions;
     let lost = losses.lost_bytes();
     let whole = if lacks_all_code { lost } else { losses.trace_bytes };
     let heading = match lost {

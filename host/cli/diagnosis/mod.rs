@@ -12,7 +12,7 @@ pub use emptiness::without_trace;
 pub use files::missing_file;
 
 use crate::run::{Needs, Outcome};
-use ptframe_engine::{Catalog, Decoding, Losses};
+use ptframe_engine::{Decoding, Losses};
 use ptframe_perf_data::PerfData;
 
 pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
@@ -31,8 +31,8 @@ pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
     let has_failed_to_trace = has_no_trace && (census.trace_type.is_some() || census.samples == 0);
     let no_sync_point = emptiness::without_sync_point(decoding, &losses);
     let is_lossy = is_lossy || has_failed_to_trace || no_sync_point.is_some();
-    let has_no_branches = || decoding.instance().is_some() && !decoding.with_catalog(Catalog::has_edges);
-    let is_empty = if needs.streams_to_output { printed_nothing } else { !uses_samples && has_no_branches() };
+    let has_no_branches = decoding.instance().is_some() && !decoding.seen().edges;
+    let is_empty = if needs.streams_to_output { printed_nothing } else { !uses_samples && has_no_branches };
     // Only the first reason for an empty result is of use.
     let emptiness = no_trace
         .or_else(|| {

@@ -2,17 +2,14 @@
 //!
 //! All workers number from one shared catalog, so that any of them can render what another decoded. Each reads from a
 //! copy of its own, which needs no lock and shares its memory. The numbers depend on the order in which workers ask, so
-//! no output may.
+//! no output may. Only a `counter` can have a catalog to itself.
 
+use crate::Counts;
 use crate::shelf::Shelf;
-use hashbrown::HashTable;
-use ptframe_sdk::{Edge, MAX_PATH_EDGES, abi::token};
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::hash::{BuildHasher, Hash};
+use ptframe_sdk::{Edge, abi::token};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// Keeps the sum over a path within `u32`.
-const MAX_EDGE_INSTRUCTIONS: u32 = 1 << 24;
+const TOO_MANY_STEPS: &str = "too many steps";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct EdgeId(pub u32);
@@ -45,18 +42,34 @@ impl Actor {
 /// One edge or several in a row, with sums that let most readers pass over them at once.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Step {
-    first: u32,
+    /// Its only edge, or else where its edges start in the catalog's list.
+    first: EdgeId,
     pub instructions: u32,
     /// The flags of all its edges together.
     pub flags: u32,
     count: u8,
+    pub(crate) whole_branches: u8,
+}
+
+impl Step {
+    pub(crate) fn only_edge(&self) -> Option<EdgeId> {
+        (self.count == 1).then_some(self.first)
+    }
+
+    /// Adds to the sums.
+    pub(crate) fn absorb(&mut self, edge: &Step) {
+        self.instructions += edge.instructions;
+        self.flags |= edge.flags;
+        self.count += 1;
+        self.whole_branches += edge.whole_branches;
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     edges: Shelf<Edge>,
     steps: Shelf<Step>,
-    step_edges: Shelf<EdgeId>,
+    path_edges: Shelf<EdgeId>,
     actors: Vec<Actor>,
 }
 
@@ -67,8 +80,11 @@ impl Catalog {
     }
 
     #[inline]
-    pub fn edges_of(&self, step: &Step) -> &[EdgeId] {
-        self.step_edges.slice(step.first as usize, step.count.into())
+    pub fn edges_of<'a>(&'a self, step: &'a Step) -> &'a [EdgeId] {
+        match step.count {
+            1 => std::slice::from_ref(&step.first),
+            count => self.path_edges.slice(step.first.0 as usize, count.into()),
+        }
     }
 
     #[inline]
@@ -84,10 +100,6 @@ impl Catalog {
     /// In the order of their [`EdgeId`].
     pub fn edges(&self) -> impl ExactSizeIterator<Item = &Edge> {
         self.edges.iter_from(0)
-    }
-
-    pub fn has_edges(&self) -> bool {
-        self.edges().len() != 0
     }
 
     /// In the order of their numbers.
@@ -108,104 +120,28 @@ impl Catalog {
     pub(crate) fn catch_up(&mut self, source: &Catalog) {
         self.edges.catch_up(&source.edges);
         self.steps.catch_up(&source.steps);
-        self.step_edges.catch_up(&source.step_edges);
+        self.path_edges.catch_up(&source.path_edges);
         self.actors.extend_from_slice(&source.actors[self.actors.len()..]);
     }
 
-    fn push_step(&mut self, edges: &[EdgeId]) -> Result<u32, &'static str> {
-        let first =
-            u32::try_from(self.step_edges.add(edges)).ok().filter(|_| self.steps.len() <= token::NUMBER as usize);
-        let mut step =
-            Step { first: first.ok_or("too many steps")?, instructions: 0, flags: 0, count: edges.len() as u8 };
-        for &id in edges {
-            step.instructions += self.edge(id).instructions;
-            step.flags |= self.edge(id).flags;
-        }
-        Ok(self.steps.add(&[step]) as u32)
-    }
-}
-
-/// The catalog that workers add to.
-#[derive(Default)]
-pub(crate) struct Numbering {
-    pub catalog: Catalog,
-    edge_index: StepIndex,
-    path_index: StepIndex,
-    actor_index: FxHashMap<Actor, ActorId>,
-}
-
-/// Holds step numbers, whose keys are in the catalog. Each has its hash beside it, so that growing reads no key.
-#[derive(Default)]
-struct StepIndex(HashTable<(u32, u32)>);
-
-impl StepIndex {
-    fn hash(key: impl Hash) -> u32 {
-        FxBuildHasher.hash_one(key) as u32
+    pub(crate) fn add_edge(&mut self, edge: &Edge) -> Result<u32, &'static str> {
+        let first = EdgeId(self.edges.push(*edge) as u32);
+        let (Edge { instructions, flags, .. }, whole_branches) = (*edge, Counts::is_whole_branch(edge).into());
+        self.add_step(Step { first, instructions, flags, count: 1, whole_branches })
     }
 
-    /// The table uses both ends of a hash.
-    fn widen(hash: u32) -> u64 {
-        u64::from(hash) << 32 | u64::from(hash)
+    pub(crate) fn add_path(&mut self, edges: &[EdgeId], sums: Step) -> Result<u32, &'static str> {
+        let first = u32::try_from(self.path_edges.add(edges)).map_err(|_| TOO_MANY_STEPS)?;
+        self.add_step(Step { first: EdgeId(first), ..sums })
     }
 
-    fn find(&self, hash: u32, has_key: impl Fn(u32) -> bool) -> Option<u32> {
-        self.0.find(Self::widen(hash), |&(other, step)| other == hash && has_key(step)).map(|&(_, step)| step)
+    fn add_step(&mut self, step: Step) -> Result<u32, &'static str> {
+        (self.steps.len() <= token::NUMBER as usize).then(|| self.steps.push(step) as u32).ok_or(TOO_MANY_STEPS)
     }
 
-    fn insert(&mut self, hash: u32, step: u32) {
-        self.0.insert_unique(Self::widen(hash), (hash, step), |&(hash, _)| Self::widen(hash));
-    }
-}
-
-impl Numbering {
-    /// An error says what is wrong with the edge.
-    pub fn edge(&mut self, edge: &Edge) -> Result<u32, &'static str> {
-        if edge.instructions > MAX_EDGE_INSTRUCTIONS {
-            return Err("an edge of more than 2^24 instructions");
-        }
-        let catalog = &mut self.catalog;
-        let hash = StepIndex::hash(edge);
-        if let Some(step) =
-            self.edge_index.find(hash, |step| catalog.edge(catalog.edges_of(catalog.step(step))[0]) == edge)
-        {
-            return Ok(step);
-        }
-        let id = EdgeId(catalog.edges.add(&[*edge]) as u32);
-        let step = catalog.push_step(&[id])?;
-        self.edge_index.insert(hash, step);
-        Ok(step)
-    }
-
-    pub fn path(&mut self, steps: &[u32]) -> Result<u32, &'static str> {
-        let catalog = &mut self.catalog;
-        let mut buffer = [EdgeId(0); MAX_PATH_EDGES];
-        let edges = buffer.get_mut(..steps.len()).ok_or("a path of too many edges")?;
-        for (edge, &step) in edges.iter_mut().zip(steps) {
-            match ((step as usize) < catalog.steps.len()).then(|| catalog.edges_of(catalog.step(step))) {
-                Some(&[only]) => *edge = only,
-                _ => return Err("a path through something that is not an edge"),
-            }
-        }
-        let edges = &*edges;
-        match steps {
-            [] => return Err("an empty path"),
-            &[only] => return Ok(only),
-            _ => {}
-        }
-        let hash = StepIndex::hash(edges);
-        if let Some(step) = self.path_index.find(hash, |step| catalog.edges_of(catalog.step(step)) == edges) {
-            return Ok(step);
-        }
-        let step = catalog.push_step(edges)?;
-        self.path_index.insert(hash, step);
-        Ok(step)
-    }
-
-    pub fn actor(&mut self, actor: Actor) -> ActorId {
-        *self.actor_index.entry(actor).or_insert_with_key(|actor| {
-            self.catalog.actors.push(actor.clone());
-            ActorId(self.catalog.actors.len() as u32 - 1)
-        })
+    pub(crate) fn add_actor(&mut self, actor: Actor) -> ActorId {
+        self.actors.push(actor);
+        ActorId(self.actors.len() as u32 - 1)
     }
 }
 

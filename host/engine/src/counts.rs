@@ -1,12 +1,10 @@
 //! Totals of a whole trace, which need no order and no tape.
 
-use crate::catalog::lock;
-use crate::services::{self, Batch, Sink};
+use crate::counter::Counter;
+use crate::services;
 use crate::shares::Shares;
-use crate::{Actor, ActorId, At, Catalog, Decoding};
-use ptframe_sdk::abi::token;
-use ptframe_sdk::{Edge, Event, branch};
-use rustc_hash::FxHashMap;
+use crate::{Actor, Catalog, Decoding, EdgeId};
+use ptframe_sdk::{Edge, branch};
 
 /// What ran, within the filter. Both lists are sorted by their contents, so they do not depend on the threads.
 #[derive(Clone, Debug, Default)]
@@ -30,122 +28,74 @@ impl Counts {
         let open_ended = edge.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
         edge.is_taken() && !open_ended && edge.source() != 0 && edge.target != 0
     }
+
+    fn merged(self, other: Counts) -> Counts {
+        let edges = merge(self.edges, other.edges, |(edge, _)| edge, |(_, runs), (_, more)| *runs += more);
+        let add = |thread: &mut ThreadCount, more: ThreadCount| {
+            thread.instructions += more.instructions;
+            thread.taken_branches += more.taken_branches;
+        };
+        Counts { edges, threads: merge(self.threads, other.threads, |thread| &thread.actor, add) }
+    }
+}
+
+/// What one thread counted. Other parts may hold the same edges and threads, and nothing is in any order.
+pub struct CountedPart {
+    pub(crate) catalog: Catalog,
+    /// By edge.
+    pub(crate) runs: Vec<u64>,
+    pub threads: Vec<ThreadCount>,
+}
+
+impl CountedPart {
+    /// The edges that ran, and how often.
+    pub fn edges(&self) -> impl Iterator<Item = (&Edge, u64)> {
+        self.catalog.edges().zip(self.runs.iter().copied()).filter(|&(_, runs)| runs != 0)
+    }
+
+    fn sorted(mut self) -> Counts {
+        // Edges are large, so their numbers are sorted first, by the start alone.
+        let starts = self.catalog.edges().map(|edge| edge.start);
+        let mut order: Vec<(u64, u32)> = starts.zip(0..).filter(|&(_, id)| self.runs[id as usize] != 0).collect();
+        order.sort_unstable_by_key(|&(start, _)| start);
+        let counted = |&(_, id): &(u64, u32)| (*self.catalog.edge(EdgeId(id)), self.runs[id as usize]);
+        let mut edges: Vec<(Edge, u64)> = order.iter().map(counted).collect();
+        edges.chunk_by_mut(|a, b| a.0.start == b.0.start).for_each(<[_]>::sort_unstable);
+        self.threads.sort_unstable_by(|a, b| a.actor.cmp(&b.actor));
+        Counts { edges, threads: self.threads }
+    }
 }
 
 impl Decoding<'_> {
     pub fn count(&self) -> Counts {
-        let Some(instance) = self.instance() else { return Counts::default() };
-        let shares = Shares::new(self.plan.len());
-        let counters = self.on_each_thread(self.plan.len(), || {
-            let mut counter = Counter { decoding: self, tallies: Vec::new(), by_actor: FxHashMap::default() };
-            let mut worker = instance.worker();
+        self.count_in_parts(CountedPart::sorted).into_iter().reduce(Counts::merged).unwrap_or_default()
+    }
+
+    /// Has each thread `digest` what it has counted.
+    pub fn count_in_parts<T: Send>(&self, digest: impl Fn(CountedPart) -> T + Sync) -> Vec<T> {
+        let Some(instance) = self.instance() else { return Vec::new() };
+        let plan = self.plan_by_process(instance);
+        let shares = Shares::new(plan.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));
+        self.on_each_thread(plan.len(), || {
+            let (mut counter, mut worker) = (Counter::new(self), instance.worker());
             for index in shares.take() {
-                services::decode(self, &mut worker, &self.plan[index], &mut counter);
+                services::decode(self, &mut worker, &plan[index].planned, &mut counter);
             }
-            counter
-        });
-        self.sum(&counters, &lock(&self.numbering).catalog)
+            drop(worker);
+            digest(counter.finish())
+        })
     }
+}
 
-    fn sum(&self, counters: &[Counter], catalog: &Catalog) -> Counts {
-        let mut edges: Vec<(Edge, u64)> = catalog.edges().map(|&edge| (edge, 0)).collect();
-        let new = |actor: &Actor| ThreadCount { actor: actor.clone(), instructions: 0, taken_branches: 0 };
-        let mut threads: Vec<ThreadCount> = catalog.actors().iter().map(new).collect();
-        for counter in counters {
-            for (step, tally) in catalog.steps().zip(&counter.tallies) {
-                for id in catalog.edges_of(step) {
-                    edges[id.0 as usize].1 += tally.runs;
-                }
-            }
-            for (id, totals) in &counter.by_actor {
-                threads[id.0 as usize].instructions += totals.instructions;
-                threads[id.0 as usize].taken_branches += totals.taken_branches;
-            }
+/// Merges two lists that are sorted by `key`, and adds the items that both have.
+fn merge<T, K: Ord>(ours: Vec<T>, theirs: Vec<T>, key: impl Fn(&T) -> &K, add: impl Fn(&mut T, T)) -> Vec<T> {
+    let (mut merged, mut theirs) = (Vec::with_capacity(ours.len() + theirs.len()), theirs.into_iter().peekable());
+    for mut item in ours {
+        while let Some(other) = theirs.next_if(|other| key(other) <= key(&item)) {
+            if key(&other) == key(&item) { add(&mut item, other) } else { merged.push(other) }
         }
-        edges.retain(|(edge, runs)| *runs != 0 && self.settings().filter.shows_level(edge.level));
-        edges.sort_unstable_by_key(|&(edge, _)| edge);
-        threads.retain(|thread| thread.instructions != 0 || thread.taken_branches != 0);
-        threads.sort_unstable_by(|a, b| a.actor.cmp(&b.actor));
-        Counts { edges, threads }
+        merged.push(item);
     }
-}
-
-/// A step's count beside its size, so that counting it touches one cache line.
-struct Tally {
-    runs: u64,
-    /// Instructions above `BRANCH_BITS` bits of taken branches, so that one addition sums both over a batch.
-    size: u64,
-}
-
-const BRANCH_BITS: u32 = 20;
-
-struct Totals {
-    shown: bool,
-    instructions: u64,
-    taken_branches: u64,
-}
-
-struct Counter<'a> {
-    decoding: &'a Decoding<'a>,
-    tallies: Vec<Tally>,
-    by_actor: FxHashMap<ActorId, Totals>,
-}
-
-impl Counter<'_> {
-    fn learn_new_steps(&mut self) {
-        let filter = &self.decoding.settings().filter;
-        let catalog = &lock(&self.decoding.numbering).catalog;
-        let size = |edge: &Edge| u64::from(edge.instructions) << BRANCH_BITS | u64::from(Counts::is_whole_branch(edge));
-        self.tallies.extend(catalog.steps_from(self.tallies.len()).map(|step| {
-            let edges = catalog.edges_of(step).iter().map(|&id| catalog.edge(id));
-            Tally { runs: 0, size: edges.filter(|edge| filter.shows_level(edge.level)).map(size).sum() }
-        }));
-    }
-}
-
-/// Tokens other than steps are beyond the table's end, so the bounds check skips them.
-#[inline]
-fn tally(tallies: &mut [Tally], tokens: impl Iterator<Item = u32>) -> u64 {
-    let mut size = 0;
-    for word in tokens {
-        if let Some(tally) = tallies.get_mut(word as usize) {
-            tally.runs += 1;
-            size += tally.size;
-        }
-    }
-    size
-}
-
-impl Sink for Counter<'_> {
-    fn batch(&mut self, batch: &Batch) {
-        if batch.step_limit as usize > self.tallies.len() {
-            self.learn_new_steps();
-        }
-        let (filter, timing) = (&self.decoding.settings().filter, self.decoding.timing());
-        let totals = self.by_actor.entry(batch.at.actor).or_insert_with(|| Totals {
-            shown: filter.shows_actor(lock(&self.decoding.numbering).catalog.actor(batch.at.actor)),
-            instructions: 0,
-            taken_branches: 0,
-        });
-        if !totals.shown {
-            return;
-        }
-        let tokens = batch.tokens.iter().copied();
-        let size = if filter.times.is_empty() || !timing.matches_records {
-            tally(&mut self.tallies, tokens)
-        } else {
-            let mut time = batch.at.time;
-            let in_range = |word: &u32| {
-                if word & token::KIND == token::TIME {
-                    time = time.saturating_add(u64::from(word & token::NUMBER));
-                }
-                filter.shows_time(timing.nanoseconds(time))
-            };
-            tally(&mut self.tallies, tokens.filter(in_range))
-        };
-        totals.instructions += size >> BRANCH_BITS;
-        totals.taken_branches += size & ((1 << BRANCH_BITS) - 1);
-    }
-
-    fn event(&mut self, _at: At, _event: &Event) {}
+    merged.extend(theirs);
+    merged
 }

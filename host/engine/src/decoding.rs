@@ -1,8 +1,10 @@
 //! One run of a plugin over a recording.
 
-use crate::catalog::{Numbering, lock};
+use crate::catalog::lock;
+use crate::numbering::Numbering;
 use crate::plan::{Planned, plan};
-use crate::{Catalog, Cause, Filter, Loss, Losses, PluginInput, Recording, Timing};
+use crate::shares::Shares;
+use crate::{Actor, Catalog, Cause, Filter, Loss, Losses, PluginInput, Recording, Seen, Timing};
 use ptframe_perf_data::{Record, aux_flag, kind};
 use ptframe_sdk::driver::{Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, error, wants};
@@ -119,14 +121,14 @@ impl<'a> Decoding<'a> {
     }
 
     /// The guest's thread that the host's thread `host` runs at a time in ticks.
-    pub fn guest_of(&self, host: &crate::Actor, ticks: u64) -> crate::Actor {
+    pub fn guest_of(&self, host: &Actor, ticks: u64) -> Actor {
         let moment = match self.timing.matches_records {
             true => self.session().moment_at(self.timing.nanoseconds(ticks)),
             false => self.session().moment_after(host.position as usize),
         };
         let query = ptframe_session::Query { moment, tid: Some(host.tid), guest: true, ..Default::default() };
         let ptframe_session::Placement { thread, machine_pid, vcpu, .. } = self.session().resolve(&query);
-        crate::Actor { pid: thread.pid, tid: thread.tid, comm: thread.comm, guest: machine_pid.zip(vcpu), ..*host }
+        Actor { pid: thread.pid, tid: thread.tid, comm: thread.comm, guest: machine_pid.zip(vcpu), ..*host }
     }
 
     pub fn timing(&self) -> &Timing {
@@ -138,7 +140,12 @@ impl<'a> Decoding<'a> {
         self.wrote_nothing.load(Ordering::Relaxed)
     }
 
-    /// Asks about all that has been decoded so far, whether or not it passed the filter.
+    /// Of all that has been decoded so far, whether or not it passed the filter.
+    pub fn seen(&self) -> Seen {
+        lock(&self.numbering).seen
+    }
+
+    /// Asks about the catalog that all workers share. It lacks the steps that [`Decoding::count`] numbers apart.
     pub fn with_catalog<T>(&self, ask: impl FnOnce(&Catalog) -> T) -> T {
         ask(&lock(&self.numbering).catalog)
     }
@@ -164,6 +171,14 @@ impl<'a> Decoding<'a> {
         losses
     }
 
+    /// Unmaps the recording on all threads. On one, that takes a fortieth as long as counting it does.
+    pub fn close(self) {
+        const PIECE: usize = 4 << 20;
+        let Some(data) = self.recording.perf_data() else { return };
+        let length = data.file_bytes().len();
+        self.map_in_parallel(length / PIECE, |index| data.release(index * PIECE..(index + 1) * PIECE));
+    }
+
     /// How many records come before untimed trace: those before the sample that holds it, or before its thread exits.
     pub(crate) fn untimed_position(&self, stream: &Stream, buffer: u32) -> u32 {
         let session = self.session();
@@ -179,6 +194,13 @@ impl<'a> Decoding<'a> {
             (true, false) => 0,
             (false, _) => index as u64 + 1,
         }
+    }
+
+    /// The results of `work` for `0..count`, in no order.
+    pub(crate) fn map_in_parallel<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let shares = Shares::new([count]);
+        let results = self.on_each_thread(count, || shares.take().map(&work).collect::<Vec<_>>());
+        results.into_iter().flatten().collect()
     }
 
     /// Runs `work` on as many threads as are allowed and can be of use, this one among them.

@@ -3,7 +3,7 @@
 
 use crate::Decoding;
 use crate::tape::{Body, Chunk};
-use ptframe_perf_data::{CpuMode, Record, kind};
+use ptframe_perf_data::{Record, kind};
 use ptframe_sdk::{Description, error, event};
 use ptframe_session::{ImageId, MissingCode, SpaceId};
 use std::collections::BTreeMap;
@@ -46,10 +46,7 @@ impl MissingFiles {
                 && let Ok(Record::Sample(sample)) = data.parse(record)
                 && let Some(ip) = sample.ip
             {
-                let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
-                let (moment, pid, tid) = (session.moment_after(self.next_record), origin.pid, origin.tid);
-                let place =
-                    session.place_sample(moment, pid.unwrap_or(-1), tid.unwrap_or(-1), mode, origin.machine_pid);
+                let place = session.place_recorded(self.next_record, &sample);
                 if let Some(file) = missing_file(decoding, place.space_of(ip), ip) {
                     self.failures.entry(file).or_insert(1);
                 }

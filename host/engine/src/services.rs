@@ -1,6 +1,7 @@
 //! The host's side of a `decode` call: answers the plugin, and checks everything that it reports.
 
 use crate::catalog::lock;
+use crate::numbering::Numbering;
 use crate::plan::Planned;
 use crate::survey::survey;
 use crate::{Actor, ActorId, At, Cause, Decoding, Loss, Losses};
@@ -11,6 +12,7 @@ use ptframe_session::{Query, SpaceId};
 
 /// Longer batches are cut, because the merge takes a batch as its unit.
 const LARGEST_BATCH: usize = 1024;
+const NEAR_END: usize = 64;
 /// Keeps a plugin that says something new for each packet from filling the terminal.
 const MOST_NOTES: usize = 20;
 
@@ -27,6 +29,11 @@ pub(crate) struct Batch<'a> {
 pub(crate) trait Sink {
     fn batch(&mut self, batch: &Batch);
     fn event(&mut self, at: At, event: &Event);
+
+    /// Where steps are numbered, if not for all workers together.
+    fn own_numbering(&mut self) -> Option<&mut Numbering> {
+        None
+    }
 }
 
 /// Decodes one segment into `sink`. If the plugin fails, the rest of the segment becomes an error event.
@@ -40,6 +47,7 @@ pub(crate) fn decode(decoding: &Decoding, worker: &mut Worker, planned: &Planned
         at: At { stream: segment.stream, actor: ActorId(NONE), time: 0, since: 0 },
         restart: planned.after_gap,
         known_steps: 0,
+        last_code: (NONE, Code::default()),
         losses: Losses { trace_bytes: bytes, ..Losses::default() },
         violation: None,
     };
@@ -65,6 +73,8 @@ struct Services<'a, S> {
     /// A RESTART event is due, because trace before this segment was left out.
     restart: bool,
     known_steps: u32,
+    /// The space and the region of the last code lent, which is mostly the next one too.
+    last_code: (u32, Code<'a>),
     losses: Losses,
     /// The first breach of the contract. Nothing after it is used.
     violation: Option<&'static str>,
@@ -86,6 +96,14 @@ impl<S: Sink> Services<'_, S> {
         self.violation.get_or_insert(what);
     }
 
+    #[inline]
+    fn with_steps<T>(&mut self, work: impl FnOnce(&mut Numbering) -> T) -> T {
+        match self.sink.own_numbering() {
+            Some(numbering) => work(numbering),
+            None => work(&mut lock(&self.decoding.numbering)),
+        }
+    }
+
     fn numbered(&mut self, result: Result<u32, &'static str>) -> u32 {
         result.unwrap_or_else(|what| {
             self.violate(what);
@@ -104,7 +122,7 @@ impl<S: Sink> Services<'_, S> {
         self.at.time = self.at.time.saturating_add(survey(leading).0);
         let (ticks, step_limit) = survey(tokens);
         if step_limit > self.known_steps {
-            self.known_steps = lock(&self.decoding.numbering).catalog.steps().len() as u32;
+            self.known_steps = self.with_steps(|numbering| numbering.catalog.steps().len() as u32);
             if step_limit > self.known_steps {
                 self.violate("a step that it had not defined");
             }
@@ -196,22 +214,27 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     }
 
     fn code(&mut self, space: u32, address: u64) -> Code<'a> {
-        self.decoding.code(space, address).unwrap_or_else(|| {
-            self.violate("an address space that does not exist");
-            Code { start: address, ..Code::default() }
-        })
+        // Near a region's end, an instruction may reach into the next.
+        if self.last_code.0 != space || self.last_code.1.from(address).len() <= NEAR_END {
+            let code = self.decoding.code(space, address).unwrap_or_else(|| {
+                self.violate("an address space that does not exist");
+                Code { start: address, ..Code::default() }
+            });
+            self.last_code = (space, code);
+        }
+        self.last_code.1
     }
 
     fn edge(&mut self, edge: &Edge) -> u32 {
         let result = match self.has_space(edge.space) && self.has_space(edge.target_space) {
-            true => lock(&self.decoding.numbering).edge(edge),
+            true => self.with_steps(|numbering| numbering.edge(edge)),
             false => Err("an edge in an address space that does not exist"),
         };
         self.numbered(result)
     }
 
     fn path(&mut self, edges: &[u32]) -> u32 {
-        let result = lock(&self.decoding.numbering).path(edges);
+        let result = self.with_steps(|numbering| numbering.path(edges));
         self.numbered(result)
     }
 

@@ -6,28 +6,42 @@ use crate::catalog::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 
-pub(crate) struct Shares(Mutex<Vec<Range<usize>>>);
+pub(crate) struct Shares(Mutex<State>);
+
+struct State {
+    /// The groups that no thread has begun, with the largest last.
+    waiting: Vec<Range<usize>>,
+    by_thread: Vec<Range<usize>>,
+}
 
 impl Shares {
-    pub fn new(task_count: usize) -> Self {
-        Shares(Mutex::new(std::iter::once(0..task_count).collect()))
+    /// The tasks are numbered from 0, group after group.
+    pub fn new(group_sizes: impl IntoIterator<Item = usize>) -> Self {
+        let next_group = |end: &mut usize, size| Some(std::mem::replace(end, *end + size)..*end);
+        let mut waiting: Vec<_> = group_sizes.into_iter().scan(0, next_group).collect();
+        waiting.sort_by_key(Range::len);
+        Shares(Mutex::new(State { waiting, by_thread: Vec::new() }))
     }
 
-    /// One thread's tasks. Whenever it has none, it takes over the later half of the largest share.
+    /// One thread's tasks. Whenever it has none, it takes a whole group, or else the later half of the largest share.
     pub fn take(&self) -> impl Iterator<Item = usize> {
-        let mut shares = lock(&self.0);
-        let (own, first) = (shares.len(), std::mem::take(&mut shares[0]));
-        shares.push(first);
+        let by_thread = &mut lock(&self.0).by_thread;
+        let own = by_thread.len();
+        by_thread.push(0..0);
         std::iter::from_fn(move || {
-            let mut shares = lock(&self.0);
-            if shares[own].is_empty() {
-                let largest = shares.iter_mut().max_by_key(|share| share.len())?;
-                let middle = largest.start + largest.len() / 2;
-                shares[own] = middle..std::mem::replace(&mut largest.end, middle);
+            let State { waiting, by_thread } = &mut *lock(&self.0);
+            if by_thread[own].is_empty() {
+                by_thread[own] =
+                    waiting.pop().or_else(|| by_thread.iter_mut().max_by_key(|it| it.len()).map(later_half))?;
             }
-            shares[own].next()
+            by_thread[own].next()
         })
     }
+}
+
+fn later_half(share: &mut Range<usize>) -> Range<usize> {
+    let middle = share.start + share.len() / 2;
+    middle..std::mem::replace(&mut share.end, middle)
 }
 
 #[cfg(test)]
@@ -36,10 +50,18 @@ mod tests {
 
     #[test]
     fn each_task_is_taken_once_and_mostly_after_its_neighbour() {
-        let shares = Shares::new(12);
+        let shares = Shares::new([12]);
         let (mut slow, fast) = (shares.take(), shares.take());
         assert_eq!([slow.next(), slow.next()], [Some(0), Some(1)]);
         assert_eq!(fast.collect::<Vec<_>>(), [7, 8, 9, 10, 11, 4, 5, 6, 3, 2]);
         assert_eq!(slow.next(), None);
+    }
+
+    #[test]
+    fn no_group_is_split_while_another_waits() {
+        let shares = Shares::new([2, 4, 3]);
+        let (mut slow, fast) = (shares.take(), shares.take());
+        assert_eq!(slow.next(), Some(2));
+        assert_eq!(fast.collect::<Vec<_>>(), [6, 7, 8, 0, 1, 4, 5, 3]);
     }
 }

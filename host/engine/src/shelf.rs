@@ -18,6 +18,7 @@ impl<T: Copy + Default> Shelf<T> {
     }
 
     /// Adds at most a page of items, and returns the index of the first. It skips a page's end to keep them together.
+    #[inline(always)]
     pub fn add(&mut self, items: &[T]) -> usize {
         if self.length + items.len() > self.pages.len() * PAGE {
             self.length = self.pages.len() * PAGE;
@@ -27,6 +28,11 @@ impl<T: Copy + Default> Shelf<T> {
         Arc::make_mut(&mut self.pages[first / PAGE])[first % PAGE..][..items.len()].copy_from_slice(items);
         self.length += items.len();
         first
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) -> usize {
+        self.add(&[item])
     }
 
     /// Items that were added together.

@@ -53,6 +53,7 @@ impl Decoder for CsEtm {
 
     fn description(&self) -> Description {
         let (mut description, units) = (self.layout.description, &self.layout.units);
+        description.flags |= Description::STEPS_STAY_IN_WORKER;
         if units.iter().any(|unit| unit.protocol == Protocol::Ete) {
             description.events |= 1 << event::TRANSACTION | 1 << event::PAYLOAD;
         }

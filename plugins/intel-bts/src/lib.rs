@@ -46,7 +46,8 @@ impl Decoder for IntelBts {
     }
 
     fn description(&self) -> Description {
-        Description { attr: self.settings.attr.unwrap_or(NONE), ..Description::default() }
+        let (attr, flags) = (self.settings.attr.unwrap_or(NONE), Description::STEPS_STAY_IN_WORKER);
+        Description { attr, flags, ..Description::default() }
     }
 
     fn streams(&self) -> &[Stream] {

@@ -21,7 +21,7 @@ use flow::{Caches, Flow};
 use ptframe_sdk::{Decoder, Description, Error, Host, Info, Input, Segment, Slice, Stream, SyncPoint, Syntax, Text};
 use settings::{AuxtraceInfo, Settings};
 use std::{fmt, sync::OnceLock};
-use stream::{Header, Layout, Trace};
+use stream::{Layout, Trace};
 use time::GuestOffsets;
 
 /// perf's `PERF_AUXTRACE_INTEL_PT`.
@@ -62,7 +62,8 @@ impl Decoder for IntelPt {
     }
 
     fn description(&self) -> Description {
-        self.settings.description
+        let description = self.settings.description;
+        Description { flags: description.flags | Description::STEPS_STAY_IN_WORKER, ..description }
     }
 
     fn streams(&self) -> &[Stream] {
@@ -71,15 +72,15 @@ impl Decoder for IntelPt {
 
     fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
         let trace = Trace { input, layout: self.layouts.get(stream)? };
-        trace.intervals(from).find_map(|interval| {
-            let offset = interval.offset;
+        trace.psbs(from).find_map(|offset| {
             // Without a TSC, the time after a PSB depends on all that came before.
-            let time = match Header::read(&interval.bytes, self.settings.errata) {
-                _ if !self.settings.is_timed() => 0,
-                header => {
-                    let reference = trace.reference(offset, &self.settings);
+            let time = match self.settings.is_timed() {
+                true => {
+                    let (header, reference) =
+                        (trace.header_for_time(offset, &self.settings), trace.reference(offset, &self.settings));
                     time::time_of(&header, &|vmcs| self.guest_offset(input, vmcs), reference)?
                 }
+                false => 0,
             };
             Some(SyncPoint { offset, time, buffer: trace.piece(offset).buffer as u32, reserved: 0 })
         })

@@ -444,6 +444,8 @@ typedef struct ptframe_description {
 #define PTFRAME_DESCRIPTION_FOREIGN_CLOCK (UINT32_C(1) << 4)
 /* Of the `NO_CODE` errors in one missing file only the first two are printed, as perf does for Intel PT. */
 #define PTFRAME_DESCRIPTION_BRIEF_ABOUT_MISSING_FILES (UINT32_C(1) << 5)
+/* A step is used only with the worker that defined it, so the host may number each worker's steps apart. */
+#define PTFRAME_DESCRIPTION_STEPS_STAY_IN_WORKER (UINT32_C(1) << 6)
 
 /* The trace of one CPU or one thread. Offsets in it run from 0 to `length`; only the plugin knows what they mean. */
 typedef struct ptframe_stream {

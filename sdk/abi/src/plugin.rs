@@ -145,6 +145,8 @@ impl Description {
     pub const FOREIGN_CLOCK: u32 = 1 << 4;
     /// Of the `NO_CODE` errors in one missing file only the first two are printed, as perf does for Intel PT.
     pub const BRIEF_ABOUT_MISSING_FILES: u32 = 1 << 5;
+    /// A step is used only with the worker that defined it, so the host may number each worker's steps apart.
+    pub const STEPS_STAY_IN_WORKER: u32 = 1 << 6;
 }
 
 impl Default for Description {

@@ -30,6 +30,8 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     fn open(input: &Input) -> Result<Self, Error>;
 
     /// The recording's clock, and what its trace can tell. By default it has no times.
+    ///
+    /// A decoder that keeps its steps in its `Worker` counts faster with [`Description::STEPS_STAY_IN_WORKER`].
     fn description(&self) -> Description {
         Description::default()
     }

@@ -23,6 +23,7 @@ fn each_fault_fails_its_own_check() {
         ("step", "decoding: stream 0, bytes 0..50: it reports a step that it has not defined"),
         ("instructions", "decoding: stream 0, bytes 0..50: an edge has more than 2^24 instructions"),
         ("never-repeats", "results repeat: stream 0"),
+        ("shares-against-promise", "it reports a step that it has not defined"),
         ("forgets-at-seams", "any split equals no split: stream 0, split at every sync point, has the edge 0x1000.."),
         ("fails-when-corrupt", "corrupt input: with "),
         ("crashes-when-cut", "buffer 0 cut to 1 bytes: the plugin ended the process (signal: 9"),
@@ -33,6 +34,17 @@ fn each_fault_fails_its_own_check() {
         let first = run.output.lines().find(|line| line.starts_with("FAILED"));
         assert!(run.status == Some(1) && first.is_some_and(|line| line.contains(expected)), "{fault}: {run:#?}");
     }
+}
+
+#[test]
+fn workers_may_share_steps_unless_the_plugin_promises_not_to() {
+    let bench = Bench::new();
+    bench.compile_faulty("plugin.so", &[]);
+    bench.write("short", "x".repeat(50));
+    bench.run("plugins check ./plugin.so --raw short --option fault=shares").success();
+    bench.write("long", "x".repeat(200_000));
+    let stats = "stats --plugin ./plugin.so --raw long --option fault=shares --segment-bytes 100 -j4";
+    assert!(bench.run(stats).success().contains(" 200000 instructions\n"));
 }
 
 #[test]

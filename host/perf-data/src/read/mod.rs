@@ -10,6 +10,7 @@ mod source;
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 pub use aux_data::{AuxBuffer, AuxSample};
@@ -84,6 +85,11 @@ impl PerfData {
     /// The whole file, or a folder's file `data`.
     pub fn file_bytes(&self) -> &[u8] {
         self.parts.first().map_or(&[], Part::bytes)
+    }
+
+    /// Says that a range of [`PerfData::file_bytes`] is no longer needed. It stays readable.
+    pub fn release(&self, range: Range<usize>) {
+        self.parts.iter().take(1).for_each(|part| part.release(range.clone()));
     }
 
     pub fn byte_order(&self) -> ByteOrder {

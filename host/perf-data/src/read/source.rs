@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::format::header;
 use crate::{Error, Result};
@@ -70,6 +71,14 @@ impl Part {
         match &self.storage {
             Storage::Mapped(map) => map,
             Storage::Static(bytes) => bytes,
+        }
+    }
+
+    /// Takes the pages of a range out of the address space. Reading them brings them back.
+    pub fn release(&self, range: Range<usize>) {
+        if let (Storage::Mapped(map), Some(bytes)) = (&self.storage, self.bytes().get(range.clone())) {
+            // SAFETY: the mapping is a file's and read-only, so its contents do not change.
+            _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, bytes.len()) };
         }
     }
 

@@ -143,7 +143,7 @@ fn only_virtual_or_trusted_timestamps_are_the_kernels() {
     let flags = |source, wants| {
         let mut recording = perf(&[[&cpu(0, 0)[..10], &[source]].concat()]).timed();
         recording.wants = wants;
-        recording.open(|instance| instance.description().flags).unwrap()
+        recording.open(|instance| instance.description().flags & !Description::STEPS_STAY_IN_WORKER).unwrap()
     };
     assert_eq!(flags(1, 0), Description::TIMED);
     assert_eq!(flags(3, 0), Description::TIMED | Description::FOREIGN_CLOCK);

@@ -15,6 +15,7 @@ static PSB_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&PSB));
 
 /// perf pads each buffer with zeros to a multiple of 8 bytes.
 const MOST_PADDING: usize = 7;
+const SHORT_HEADER: u64 = 256;
 
 /// Where the pieces of a stream lie.
 pub struct Layout {
@@ -162,6 +163,17 @@ impl<'a> Trace<'a> {
         Interval { offset, bytes: self.bytes(offset..next.unwrap_or(end)), continues: next.is_some() }
     }
 
+    /// What the header at `offset` says about time. Most are short, and then the interval's end is not searched for.
+    pub fn header_for_time(&self, offset: u64, settings: &Settings) -> Header {
+        let start = self.bytes(offset..self.stretch(offset).end.min(offset + SHORT_HEADER));
+        let header = Header::read(&start, settings.errata);
+        let is_whole = header.is_complete && header.end + PSB.len() <= start.len();
+        match is_whole && PSB_FINDER.find(&start[PSB.len()..]).is_none() {
+            true => header,
+            false => Header::read(&self.interval(offset).bytes, settings.errata),
+        }
+    }
+
     /// The last interval of its stretch that starts before `offset`.
     pub fn interval_before(&self, offset: u64) -> Option<Interval<'a>> {
         let stretch = self.stretch(offset);
@@ -181,6 +193,12 @@ impl<'a> Trace<'a> {
     /// Whether an interval runs into the PSB at `offset`.
     pub fn is_continued_at(&self, offset: u64) -> bool {
         self.first_psb(self.stretch(offset)).is_some_and(|first| first < offset)
+    }
+
+    /// The PSBs at or after `from`, across gaps.
+    pub fn psbs(self, from: u64) -> impl Iterator<Item = u64> {
+        let mut from = from;
+        std::iter::from_fn(move || self.next_psb(from).inspect(|psb| from = psb + PSB.len() as u64))
     }
 
     /// The intervals from the first PSB at or after `from`, across gaps.

@@ -9,19 +9,18 @@ use ptframe_sdk::{SyncPoint, event};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// What the host has handed out to an instance.
+/// The steps that the host has handed out.
 #[derive(Default)]
-struct Numbers {
-    steps: Vec<Vec<Edge>>,
+struct Steps {
+    by_number: Vec<Vec<Edge>>,
     by_edges: HashMap<Vec<Edge>, u32>,
-    actors: HashSet<u32>,
 }
 
-impl Numbers {
+impl Steps {
     fn step(&mut self, edges: Vec<Edge>) -> u32 {
         *self.by_edges.entry(edges).or_insert_with_key(|edges| {
-            self.steps.push(edges.clone());
-            self.steps.len() as u32 - 1
+            self.by_number.push(edges.clone());
+            self.by_number.len() as u32 - 1
         })
     }
 }
@@ -30,12 +29,13 @@ impl Numbers {
 pub struct Referee<'a, M> {
     pub instance: Instance<'a>,
     machine: &'a Mutex<M>,
-    numbers: Mutex<Numbers>,
+    steps: Mutex<Steps>,
+    actors: Mutex<HashSet<u32>>,
 }
 
 impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
     pub fn open(plugin: Plugin, input: Input<'a>, machine: &'a Mutex<M>) -> Result<Self, Failure> {
-        Ok(Referee { instance: plugin.open(input)?, machine, numbers: Mutex::default() })
+        Ok(Referee { instance: plugin.open(input)?, machine, steps: Mutex::default(), actors: Mutex::default() })
     }
 
     pub fn streams(&self) -> std::ops::Range<u32> {
@@ -62,8 +62,13 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
         let starts = [SyncPoint::default()].into_iter().chain(cuts.iter().copied());
         for (start, end) in starts.zip(cuts.iter().map(|cut| cut.offset).chain([about.length])) {
             let segment = Segment { start: start.offset, end, stream, reserved: 0 };
+            // A new worker then knows no step, so one that it takes from another is undefined, or wrong.
+            let is_apart =
+                worker.is_none() && self.instance.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
+            let own_steps = Mutex::default();
             let mut call = Call {
                 referee: self,
+                steps: if is_apart { &own_steps } else { &self.steps },
                 stream: about,
                 transcript: &mut transcript,
                 earliest: start.time,
@@ -88,6 +93,7 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
 /// One call of `decode`.
 struct Call<'a, M> {
     referee: &'a Referee<'a, M>,
+    steps: &'a Mutex<Steps>,
     stream: Stream,
     transcript: &'a mut Transcript,
     /// The time of the segment's sync point.
@@ -130,7 +136,7 @@ impl<'code, M: Machine<'code>> Call<'_, M> {
 impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
     fn resolve(&mut self, context: &Context) -> Scope {
         let scope = lock(self.referee.machine).resolve(&self.stream, context);
-        lock(&self.referee.numbers).actors.insert(scope.actor);
+        lock(&self.referee.actors).insert(scope.actor);
         scope
     }
 
@@ -146,13 +152,13 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
         self.require(rules::edge(edge));
         self.code(edge.space, edge.start);
         self.code(edge.target_space, edge.target);
-        lock(&self.referee.numbers).step(vec![*edge])
+        lock(self.steps).step(vec![*edge])
     }
 
     fn path(&mut self, steps: &[u32]) -> u32 {
-        let mut numbers = lock(&self.referee.numbers);
+        let mut numbers = lock(self.steps);
         let edge_of =
-            |&step: &u32| numbers.steps.get(step as usize).filter(|edges| edges.len() == 1).map(|edges| edges[0]);
+            |&step: &u32| numbers.by_number.get(step as usize).filter(|edges| edges.len() == 1).map(|edges| edges[0]);
         match steps.iter().map(edge_of).collect::<Option<Vec<Edge>>>() {
             Some(edges) if (1..=MAX_PATH_EDGES).contains(&edges.len()) => numbers.step(edges),
             _ => {
@@ -171,7 +177,7 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
                 token::CYCLES => self.transcript.add_cycles(number),
                 token::CLOCK => self.add_clock(self.time.saturating_add(number)),
                 _ => {
-                    edges.extend(lock(&self.referee.numbers).steps.get(word as usize).into_iter().flatten());
+                    edges.extend(lock(self.steps).by_number.get(word as usize).into_iter().flatten());
                     if edges.is_empty() {
                         self.refuse("it reports a step that it has not defined");
                     }
@@ -188,7 +194,7 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
         match kind {
             event::ENTER => {
                 self.actor = u32::try_from(values[0]).unwrap_or(NONE);
-                if !lock(&self.referee.numbers).actors.contains(&self.actor) {
+                if !lock(&self.referee.actors).contains(&self.actor) {
                     self.refuse("it enters an actor that the host did not give it");
                 }
             }

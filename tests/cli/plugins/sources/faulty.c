@@ -42,6 +42,20 @@ static uint32_t fail(ptframe_writer *error) {
     return PTFRAME_STATUS_FAILED;
 }
 
+typedef struct {
+    ptframe_stream stream;
+    /* One more than the step that all workers report, if they share one. */
+    _Atomic uint32_t shared_step;
+} state;
+
+/* Only the first worker to get here defines it. */
+static uint32_t shared_step(state *instance, const ptframe_host_table *host, ptframe_edge edge) {
+    edge.start = ORIGIN, edge.end = edge.target = ORIGIN + 4;
+    if (instance->shared_step == 0)
+        instance->shared_step = 1 + host->edge(host->handle, &edge);
+    return instance->shared_step - 1;
+}
+
 static uint32_t open_trace(const ptframe_input *input, void **instance, ptframe_description *description,
                            ptframe_streams *streams, ptframe_writer *error) {
 #ifdef UNDEFINED
@@ -50,7 +64,9 @@ static uint32_t open_trace(const ptframe_input *input, void **instance, ptframe_
 #endif
     if (has(input, "open-fails"))
         return fail(error);
-    ptframe_stream *stream = *instance = calloc(1, sizeof *stream);
+    if (has(input, "shares-against-promise"))
+        description->flags |= PTFRAME_DESCRIPTION_STEPS_STAY_IN_WORKER;
+    ptframe_stream *stream = *instance = calloc(1, sizeof(state));
     *streams = (ptframe_streams){stream, input->buffers.count > 0};
     if (streams->count)
         *stream = (ptframe_stream){input->buffers.pointer[0].bytes.count, 0, -1, input->buffers.pointer[0].tid, 0};
@@ -85,7 +101,10 @@ uint32_t decode(const void *instance, void **worker, const ptframe_input *input,
         edge.target += has(input, "never-repeats") ? 4 * calls++ : 0;
         edge.space = has(input, "space") ? 12345 : 0;
         edge.instructions = has(input, "instructions") ? UINT32_MAX : 1;
-        uint32_t step = has(input, "step") ? 12345 : host->edge(host->handle, &edge);
+        uint32_t step = has(input, "step") ? 12345
+                        : has(input, "shares") || has(input, "shares-against-promise")
+                            ? shared_step((state *)instance, host, edge)
+                            : host->edge(host->handle, &edge);
         if (has(input, "path"))
             step = host->path(host->handle, (ptframe_u32s){(uint32_t[]){step, 12345}, 2});
         host->tokens(host->handle, (ptframe_u32s){&step, 1});
