@@ -13,13 +13,13 @@ from support import tools
 from support.recordings import Recording, make_workloads
 
 from . import chart
-from .measure import Run, RunFailed, best_seconds, best_seconds_in_turns, race
+from .measure import LONG_SECONDS, Run, RunFailed, best_seconds, best_seconds_beside, best_seconds_in_turns, race
 from .results import Report, Result
 from .rows import ROWS, SNAPSHOT, Alone, Row, perf_binaries
 
 
 class Benchmark:
-    """Times each command once, however many rows use it."""
+    """Times each peer, and each job that is set against one, once for all the rows that use it."""
 
     def __init__(self, report: Report, earlier: dict[str, float]) -> None:
         self.report = report
@@ -36,7 +36,11 @@ class Benchmark:
                 row.against.gauge(result, job, recording)
                 return result
             rivals = row.against(recording)
-            if rivals[0].peer:
+            if winner := self._winner_of_race(workload, rivals):
+                # The winner had a neighbour, so ptframe gets one too.
+                result.seconds = best_seconds_beside(job, winner, self.report.repeats)
+                result.against_seconds, fastest = self._time(workload, winner), winner
+            elif rivals[0].peer:
                 result.seconds = self._time(workload, job)
                 result.against_seconds, fastest = self._fastest(workload, rivals)
             else:
@@ -62,11 +66,6 @@ class Benchmark:
 
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
         """A peer that fails, as perf 6.1 does on newer CoreSight metadata, is left out with a note."""
-        if len(runs) > 1 and runs[0].races:
-            # If one fails, or cores are too few, they run one after the other.
-            with suppress(RunFailed):
-                winner = self._winner(workload, runs)
-                return self._time(workload, winner), winner
         timed, failures = [], {}
         for run in runs:
             try:
@@ -78,12 +77,17 @@ class Benchmark:
         self.report.notes += [f"`{label}` fails on {workload}, and is left out." for label in failures]
         return min(timed, key=lambda pair: pair[0])
 
-    def _winner(self, workload: str, runs: list[Run]) -> Run:
-        if known := [run for run in runs if _key(workload, run) in self.seconds]:
-            return min(known, key=lambda run: self.seconds[_key(workload, run)])
-        seconds, winner = race(runs)
-        self._keep(_key(workload, winner), seconds)
-        return winner
+    def _winner_of_race(self, workload: str, runs: list[Run]) -> Run | None:
+        """None if they are to be timed one after the other: also if one fails, cores are too few, or it was short."""
+        if len(runs) < 2 or not runs[0].races:
+            return None
+        if not any(_key(workload, run) in self.seconds for run in runs):
+            with suppress(RunFailed):
+                seconds, winner = race(runs)
+                if seconds >= LONG_SECONDS:
+                    self._keep(_key(workload, winner), seconds)
+        known = [run for run in runs if _key(workload, run) in self.seconds]
+        return known[0] if len(known) == 1 else None
 
     def _keep(self, key: str, seconds: float) -> None:
         self.seconds[key] = seconds
@@ -157,7 +161,7 @@ def main() -> int:
     add("--scale", type=_positive, default=10, help="the size of the workloads (default 10)")
     add("--rows", default="*", help="names or patterns, such as 'pt-*,report'")
     add("--workloads", default="*", help="names or patterns, such as 'python-*'")
-    add("--repeats", type=_positive, default=3, help="runs of each command that takes under 10 s (default 3)")
+    add("--repeats", type=_positive, default=3, help="the least number of runs of a short command (default 3)")
     add("--json", type=Path, default=tools.CACHE / "benchmark.json", metavar="FILE", help="where the JSON is saved")
     add("--format", choices=["markdown", "json"], default="markdown", help="what is printed")
     add("--reuse-peers", type=Path, metavar="JSON", help="take the peers' times from an earlier run where it has them")

@@ -56,6 +56,12 @@ def best_seconds_in_turns(runs: list[Run], repeats: int) -> list[float]:
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
+def best_seconds_beside(run: Run, neighbour: Run, repeats: int) -> float:
+    """The shortest wall time while a long command loads another core."""
+    with _started(neighbour, skipped_cores=1):
+        return best_seconds(run, repeats)
+
+
 def race(runs: list[Run]) -> tuple[float, Run]:
     """Starts each on a core of its own, and ends the others when the first is done."""
     with ExitStack() as stack:

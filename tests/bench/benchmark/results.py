@@ -52,7 +52,7 @@ class Report:
     def to_markdown(self) -> str:
         lines = [
             f"Machine: {self.machine}. Peers: {', '.join(self.peers)}.",
-            f"Scale {self.scale}; the best wall time of up to {self.repeats} runs, on one core unless said.",
+            f"Scale {self.scale}; the best wall time of {self.repeats} or more runs if they are short, on one core unless said.",
             *self.notes,
         ]
         if any(result.reused for result in self.results):

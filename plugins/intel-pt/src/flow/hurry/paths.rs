@@ -76,10 +76,13 @@ pub struct Paths {
 
 impl Default for Paths {
     fn default() -> Self {
-        // Memory this strictly aligned would be copied each time that it grows. What is not used costs nothing.
-        let mut slots = Vec::with_capacity(MOST_SLOTS);
-        slots.push(Path::empty(Key::VACANT));
-        Paths { slots, ends: vec![End::default()], tables: Vec::new(), abandoned: 0, misses: vec![0; MISS_COUNTERS] }
+        Paths {
+            slots: vec![Path::empty(Key::VACANT)],
+            ends: vec![End::default()],
+            tables: Vec::new(),
+            abandoned: 0,
+            misses: vec![0; MISS_COUNTERS],
+        }
     }
 }
 
