@@ -1,6 +1,6 @@
 //! One thread's counting of steps.
 //!
-//! No thread reads another's steps here. So if the plugin allows it, each numbers its own, and none waits for a lock.
+//! No thread reads another's steps here. So if the plugin allows it, each numbers its own, without a lock.
 
 use crate::catalog::lock;
 use crate::numbering::Numbering;

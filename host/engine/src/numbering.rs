@@ -74,7 +74,7 @@ impl Numbering {
             return Err("an edge of more than 2^24 instructions");
         }
         let catalog = &mut self.catalog;
-        let hash = StepIndex::hash((edge.start, edge.end, edge.target, edge.space, edge.flags));
+        let hash = StepIndex::hash(edge);
         let is_edge = |step| catalog.step(step).only_edge().is_some_and(|id| catalog.edge(id) == edge);
         if let Some(step) = self.edge_index.find(hash, is_edge) {
             return Ok(step);
