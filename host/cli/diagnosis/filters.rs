@@ -42,7 +42,8 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
         .or_else(|| unmatched("--tid", &filter.tids, "threads", threads.iter().map(|thread| thread.1)))
         .or_else(|| unmatched("--comms", &comms, "threads named", threads.iter().map(|thread| &*thread.2)))
         .or_else(|| {
-            let (seen, known) = (decoding.seen(), decoding.seen().levels());
+            let seen = decoding.seen();
+            let known = seen.levels();
             match known.is_empty() && seen.edges && !filter.levels.is_empty() {
                 true => Some("--el matches nothing: the trace has no exception levels".into()),
                 false => unmatched("--el", &filter.levels, "levels", known.into_iter()),

@@ -125,7 +125,7 @@ impl Catalog {
     }
 
     pub(crate) fn add_edge(&mut self, edge: &Edge) -> Result<u32, &'static str> {
-        let first = EdgeId(self.edges.push(*edge) as u32);
+        let first = EdgeId(self.edges.add(&[*edge]) as u32);
         let (Edge { instructions, flags, .. }, whole_branches) = (*edge, Counts::is_whole_branch(edge).into());
         self.add_step(Step { first, instructions, flags, count: 1, whole_branches })
     }
@@ -136,7 +136,7 @@ impl Catalog {
     }
 
     fn add_step(&mut self, step: Step) -> Result<u32, &'static str> {
-        (self.steps.len() <= token::NUMBER as usize).then(|| self.steps.push(step) as u32).ok_or(TOO_MANY_STEPS)
+        (self.steps.len() <= token::NUMBER as usize).then(|| self.steps.add(&[step]) as u32).ok_or(TOO_MANY_STEPS)
     }
 
     pub(crate) fn add_actor(&mut self, actor: Actor) -> ActorId {

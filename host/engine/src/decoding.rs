@@ -174,7 +174,8 @@ impl<'a> Decoding<'a> {
     /// Unmaps the recording on all threads. On one, that takes a fortieth as long as counting it does.
     pub fn close(self) {
         const PIECE: usize = 4 << 20;
-        let Some(data) = self.recording.perf_data() else { return };
+        // One thread gains nothing over leaving it to the mapping's drop.
+        let Some(data) = self.recording.perf_data().filter(|_| self.settings.jobs > 1) else { return };
         let length = data.file_bytes().len();
         self.map_in_parallel(length / PIECE, |index| data.release(index * PIECE..(index + 1) * PIECE));
     }

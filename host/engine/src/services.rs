@@ -12,6 +12,7 @@ use ptframe_session::{Query, SpaceId};
 
 /// Longer batches are cut, because the merge takes a batch as its unit.
 const LARGEST_BATCH: usize = 1024;
+/// No shorter than the copy that the session lends where two regions meet, which must not be lent again.
 const NEAR_END: usize = 64;
 /// Keeps a plugin that says something new for each packet from filling the terminal.
 const MOST_NOTES: usize = 20;

@@ -30,11 +30,6 @@ impl<T: Copy + Default> Shelf<T> {
         first
     }
 
-    #[inline]
-    pub fn push(&mut self, item: T) -> usize {
-        self.add(&[item])
-    }
-
     /// Items that were added together.
     #[inline]
     pub fn slice(&self, first: usize, count: usize) -> &[T] {

@@ -89,7 +89,9 @@ impl PerfData {
 
     /// Says that a range of [`PerfData::file_bytes`] is no longer needed. It stays readable.
     pub fn release(&self, range: Range<usize>) {
-        self.parts.iter().take(1).for_each(|part| part.release(range.clone()));
+        if let Some(part) = self.parts.first() {
+            part.release(range);
+        }
     }
 
     pub fn byte_order(&self) -> ByteOrder {
