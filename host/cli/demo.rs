@@ -19,7 +19,19 @@ static X86_PROGRAM: &[u8] = fixture!("demo-x86-64");
 
 /// The first is the default.
 pub static DEMOS: [Demo; 3] = [
-    Demo { plugin: "intel-pt", recording: fixture!("intel-pt.data"), program: X86_PROGRAM },
-    Demo { plugin: "intel-bts", recording: fixture!("intel-bts.data"), program: X86_PROGRAM },
-    Demo { plugin: "cs-etm", recording: fixture!("cs-etm.data"), program: fixture!("demo-arm64") },
+    Demo {
+        plugin: "intel-pt",
+        recording: fixture!("intel-pt.data"),
+        program: X86_PROGRAM,
+    },
+    Demo {
+        plugin: "intel-bts",
+        recording: fixture!("intel-bts.data"),
+        program: X86_PROGRAM,
+    },
+    Demo {
+        plugin: "cs-etm",
+        recording: fixture!("cs-etm.data"),
+        program: fixture!("demo-arm64"),
+    },
 ];

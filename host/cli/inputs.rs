@@ -14,15 +14,23 @@ static NOTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Notes files, recordings that are folders, or `-`. The loader and the search for binaries keep their own lists.
 pub fn note(paths: impl IntoIterator<Item = impl Into<PathBuf>>) {
-    NOTED.lock().unwrap_or_else(PoisonError::into_inner).extend(paths.into_iter().map(Into::into));
+    NOTED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(paths.into_iter().map(Into::into));
 }
 
 /// Binaries and debug files are only opened when they are needed. If `out` could be one, this opens them all.
 pub fn open_binaries_like(out: &Path, session: &Session) {
     let mut magic = [0; 4];
-    let is_read = out.is_file() && File::open(out).and_then(|mut file| file.read_exact(&mut magic)).is_ok();
+    let is_read = out.is_file()
+        && File::open(out)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok();
     if is_read && magic == *b"\x7fELF" {
-        session.images().for_each(|binary| _ = binary.image().files());
+        session
+            .images()
+            .for_each(|binary| _ = binary.image().files());
     }
 }
 
@@ -33,10 +41,20 @@ impl KnownInputs {
     pub fn now() -> KnownInputs {
         let mut paths = ptframe_loader::files_read();
         for path in NOTED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-            paths.push(if path == Path::new("-") { "/dev/stdin".into() } else { path.clone() });
+            paths.push(if path == Path::new("-") {
+                "/dev/stdin".into()
+            } else {
+                path.clone()
+            });
             paths.extend(parts_of_recording(path));
         }
-        KnownInputs(paths.iter().filter_map(|path| path.metadata().ok()).map(|file| identity(&file)).collect())
+        KnownInputs(
+            paths
+                .iter()
+                .filter_map(|path| path.metadata().ok())
+                .map(|file| identity(&file))
+                .collect(),
+        )
     }
 
     pub fn has(&self, file: &Metadata) -> bool {
@@ -65,7 +83,11 @@ fn parts_of_recording(folder: &Path) -> Vec<PathBuf> {
         let name = entry.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with("kcore_dir") {
             parts.extend(["kcore", "kallsyms", "modules"].map(|name| entry.join(name)));
-        } else if name == "data" || name.starts_with("data.") || name.ends_with(".ini") || name.ends_with(".bin") {
+        } else if name == "data"
+            || name.starts_with("data.")
+            || name.ends_with(".ini")
+            || name.ends_with(".bin")
+        {
             parts.push(entry);
         }
     }
@@ -73,5 +95,9 @@ fn parts_of_recording(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

@@ -27,7 +27,10 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
-#[allow(clippy::large_enum_variant, reason = "there is one, for the life of the program")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there is one, for the life of the program"
+)]
 enum Command {
     /// Print a recording's samples, as `perf script` does
     #[command(visible_alias = "script")]
@@ -83,7 +86,9 @@ fn main() -> ExitCode {
     });
     result.unwrap_or_else(|error| {
         let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-            cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+            cause
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
         };
         if error.chain().any(is_closed_pipe) {
             return ExitCode::SUCCESS;

@@ -8,9 +8,16 @@ pub struct Progress(ProgressBar);
 impl Progress {
     /// `streams_to_output` says that text is printed while decoding. On the same terminal a bar would garble it.
     pub fn new(streams_to_output: bool) -> Progress {
-        let is_shown = io::stderr().is_terminal() && !(streams_to_output && io::stdout().is_terminal());
-        let target = if is_shown { ProgressDrawTarget::stderr_with_hz(10) } else { ProgressDrawTarget::hidden() };
-        let style = ProgressStyle::with_template("decoding {wide_bar} {percent:>3}% of {total_bytes}, {eta} left");
+        let is_shown =
+            io::stderr().is_terminal() && !(streams_to_output && io::stdout().is_terminal());
+        let target = if is_shown {
+            ProgressDrawTarget::stderr_with_hz(10)
+        } else {
+            ProgressDrawTarget::hidden()
+        };
+        let style = ProgressStyle::with_template(
+            "decoding {wide_bar} {percent:>3}% of {total_bytes}, {eta} left",
+        );
         Progress(
             ProgressBar::with_draw_target(None, target)
                 .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),

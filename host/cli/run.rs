@@ -36,7 +36,8 @@ pub fn decode<T>(
         segment_bytes: arguments.segment_bytes,
         progress: &|bytes, total| progress.advance(bytes, total),
     };
-    let decoding = Decoding::open(recording, &input, opened.plugin, settings).inspect_err(|_| opened.tell_damage())?;
+    let decoding = Decoding::open(recording, &input, opened.plugin, settings)
+        .inspect_err(|_| opened.tell_damage())?;
     match work(&decoding) {
         Ok(result) => {
             let outcome = diagnosis::outcome(&decoding, needs, arguments.strict);
@@ -46,7 +47,9 @@ pub fn decode<T>(
         Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => Err(error),
         // What was lost is often why the command has nothing to give.
         Err(error) => {
-            diagnosis::losses_so_far(&decoding).iter().for_each(|warning| crate::tell("warning", warning));
+            diagnosis::losses_so_far(&decoding)
+                .iter()
+                .for_each(|warning| crate::tell("warning", warning));
             Err(error)
         }
     }
@@ -61,7 +64,9 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn tell(self) -> ExitCode {
-        self.warnings.iter().for_each(|warning| crate::tell("warning", warning));
+        self.warnings
+            .iter()
+            .for_each(|warning| crate::tell("warning", warning));
         ExitCode::from(u8::from(self.failed))
     }
 }

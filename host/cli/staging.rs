@@ -53,23 +53,43 @@ impl StagedFile {
         if let Some(old) = &old {
             ensure!(!old.is_dir(), "it is a folder");
         }
-        let is_standard_output = |old| standard_output.metadata().is_ok_and(|ours| same_file(old, &ours));
+        let is_standard_output = |old| {
+            standard_output
+                .metadata()
+                .is_ok_and(|ours| same_file(old, &ours))
+        };
         let destination = match &old {
             Some(old) if is_standard_output(old) => Destination::Stream(run::unbuffered_output()?),
-            Some(old) if !old.is_file() => Destination::Stream(File::options().write(true).open(out)?),
+            Some(old) if !old.is_file() => {
+                Destination::Stream(File::options().write(true).open(out)?)
+            }
             _ => Destination::Replace(follow_links(out)?),
         };
         let (scratch, destination) = match destination {
-            Destination::Stream(file) if !seekable => return Ok(StagedFile { file, staged: None, out: out.into() }),
+            Destination::Stream(file) if !seekable => {
+                return Ok(StagedFile {
+                    file,
+                    staged: None,
+                    out: out.into(),
+                });
+            }
             Destination::Stream(_) => (Scratch::new(&std::env::temp_dir())?, destination),
             Destination::Replace(ref path) => (Scratch::new(parent(path))?, destination),
         };
-        let file = File::options().read(true).write(true).create_new(true).open(scratch.new_output())?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .open(scratch.new_output())?;
         if let (Destination::Replace(_), Some(old)) = (&destination, old) {
             // A file that was private stays so. Some file systems have no permissions to set.
             _ = file.set_permissions(old.permissions());
         }
-        Ok(StagedFile { file, staged: Some((scratch, destination)), out: out.into() })
+        Ok(StagedFile {
+            file,
+            staged: Some((scratch, destination)),
+            out: out.into(),
+        })
     }
 
     pub fn file(&mut self) -> &mut File {
@@ -84,14 +104,23 @@ impl StagedFile {
 
     /// For work that can also fail in other ways: its error only names OUT if a write has failed.
     pub fn fill<T>(&mut self, work: impl FnOnce(&mut WatchedFile) -> Result<T>) -> Result<T> {
-        let mut file = WatchedFile { file: &mut self.file, has_failed: false };
+        let mut file = WatchedFile {
+            file: &mut self.file,
+            has_failed: false,
+        };
         let result = work(&mut file);
-        if file.has_failed { result.with_context(|| cannot_write(&self.out)) } else { result }
+        if file.has_failed {
+            result.with_context(|| cannot_write(&self.out))
+        } else {
+            result
+        }
     }
 
     /// Where [`file`](Self::file) is for now.
     pub fn path(&self) -> PathBuf {
-        self.staged.as_ref().map_or_else(|| self.out.clone(), |(scratch, _)| scratch.new_output())
+        self.staged
+            .as_ref()
+            .map_or_else(|| self.out.clone(), |(scratch, _)| scratch.new_output())
     }
 
     /// Whether OUT sees nothing before [`commit`](Self::commit).
@@ -100,13 +129,20 @@ impl StagedFile {
     }
 
     pub fn commit(self) -> Result<()> {
-        let Some((scratch, destination)) = self.staged else { return Ok(()) };
+        let Some((scratch, destination)) = self.staged else {
+            return Ok(());
+        };
         refuse_input(&self.out).with_context(|| cannot_write(&self.out))?;
         let staged = scratch.new_output();
         match destination {
             // Some file systems only say that they are full when the data is flushed.
-            Destination::Replace(path) => self.file.sync_data().and_then(|()| fs::rename(staged, path)),
-            Destination::Stream(mut stream) => io::copy(&mut File::open(staged)?, &mut stream).map(drop),
+            Destination::Replace(path) => self
+                .file
+                .sync_data()
+                .and_then(|()| fs::rename(staged, path)),
+            Destination::Stream(mut stream) => {
+                io::copy(&mut File::open(staged)?, &mut stream).map(drop)
+            }
         }
         .with_context(|| cannot_write(&self.out))
     }
@@ -119,7 +155,8 @@ pub struct WatchedFile<'a> {
 
 impl WatchedFile<'_> {
     fn watch<T>(&mut self, action: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
-        action(self.file).inspect_err(|error| self.has_failed |= error.kind() != ErrorKind::Interrupted)
+        action(self.file)
+            .inspect_err(|error| self.has_failed |= error.kind() != ErrorKind::Interrupted)
     }
 }
 
@@ -148,7 +185,10 @@ impl StagedFolder {
     pub fn create(out: &Path, inputs: &[&Path]) -> Result<StagedFolder> {
         inputs::note(inputs);
         let create = || {
-            ensure!(out != Path::new("-"), "the output is a folder, which cannot go to standard output");
+            ensure!(
+                out != Path::new("-"),
+                "the output is a folder, which cannot go to standard output"
+            );
             let out = follow_links(out)?;
             let scratch = match out.metadata() {
                 Ok(old) if !old.is_dir() => bail!("the output is a folder, and this is not one"),
@@ -186,13 +226,20 @@ impl StagedFolder {
             if !old.iter().all(may_go) {
                 old.retain(|name| new.contains(name));
                 if let Some(name) = old.iter().find(|name| !may_go(name)) {
-                    bail!("{} is in the way, and is an input or not this command's output", name.display());
+                    bail!(
+                        "{} is in the way, and is an input or not this command's output",
+                        name.display()
+                    );
                 }
             }
             let discarded = self.scratch.0.join("old");
             fs::create_dir(&discarded)?;
-            let leaving = old.iter().map(|name| (out.join(name), discarded.join(name)));
-            let arriving = new.iter().map(|name| (self.path().join(name), out.join(name)));
+            let leaving = old
+                .iter()
+                .map(|name| (out.join(name), discarded.join(name)));
+            let arriving = new
+                .iter()
+                .map(|name| (self.path().join(name), out.join(name)));
             Ok(rename_all(&leaving.chain(arriving).collect::<Vec<_>>())?)
         };
         commit().with_context(|| cannot_write(&self.out))
@@ -200,7 +247,15 @@ impl StagedFolder {
 }
 
 pub fn cannot_write(out: &Path) -> String {
-    format!("cannot write {}", if out == Path::new("-") { Path::new("to standard output") } else { out }.display())
+    format!(
+        "cannot write {}",
+        if out == Path::new("-") {
+            Path::new("to standard output")
+        } else {
+            out
+        }
+        .display()
+    )
 }
 
 /// Makes all the moves or none.
@@ -208,7 +263,10 @@ fn rename_all(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
     let _signals_wait = scratch_folders();
     for (done, (from, to)) in moves.iter().enumerate() {
         if let Err(error) = fs::rename(from, to) {
-            moves[..done].iter().rev().for_each(|(from, to)| _ = fs::rename(to, from));
+            moves[..done]
+                .iter()
+                .rev()
+                .for_each(|(from, to)| _ = fs::rename(to, from));
             return Err(error);
         }
     }
@@ -216,16 +274,25 @@ fn rename_all(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
 }
 
 fn names_in(folder: &Path) -> io::Result<BTreeSet<OsString>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
+    fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect()
 }
 
 fn metadata_of(out: &Path) -> io::Result<Metadata> {
-    if out == Path::new("-") { run::standard_output()?.metadata() } else { out.metadata() }
+    if out == Path::new("-") {
+        run::standard_output()?.metadata()
+    } else {
+        out.metadata()
+    }
 }
 
 /// Only a regular file can be lost: a terminal or a socket may well be both input and output.
 fn refuse_input(out: &Path) -> Result<()> {
-    ensure!(!metadata_of(out).is_ok_and(|old| old.is_file() && KnownInputs::now().has(&old)), "it is also an input");
+    ensure!(
+        !metadata_of(out).is_ok_and(|old| old.is_file() && KnownInputs::now().has(&old)),
+        "it is also an input"
+    );
     Ok(())
 }
 
@@ -242,7 +309,9 @@ fn follow_links(path: &Path) -> Result<PathBuf> {
 }
 
 fn parent(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// A temporary folder. What is made in it gets the usual permissions, and nobody sees it before it is moved out.
@@ -252,12 +321,18 @@ impl Scratch {
     fn new(parent: &Path) -> Result<Scratch> {
         static WATCH: Once = Once::new();
         WATCH.call_once(|| _ = clean_up_on_signals());
-        parent.metadata().with_context(|| parent.display().to_string())?;
+        parent
+            .metadata()
+            .with_context(|| parent.display().to_string())?;
         let mut folders = scratch_folders();
         // The library's error would name a path that the user has never heard of.
-        let folder =
-            tempfile::Builder::new().prefix(".ptframe-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent);
-        let path = folder.map_err(|error| io::Error::from(error.kind()))?.keep();
+        let folder = tempfile::Builder::new()
+            .prefix(".ptframe-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent);
+        let path = folder
+            .map_err(|error| io::Error::from(error.kind()))?
+            .keep();
         folders.push(path.clone());
         Ok(Scratch(path))
     }
@@ -287,8 +362,11 @@ fn remove(folder: &Path) {
 }
 
 fn clean_up_on_signals() -> io::Result<()> {
-    let mut signals =
-        Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ].into_iter().filter(|&s| !is_ignored(s)))?;
+    let mut signals = Signals::new(
+        [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ]
+            .into_iter()
+            .filter(|&s| !is_ignored(s)),
+    )?;
     let watch = move || {
         // Once the signal of `ulimit -f` is caught, the write fails as on a full disk.
         if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
@@ -304,6 +382,8 @@ fn clean_up_on_signals() -> io::Result<()> {
 /// As under `nohup`.
 fn is_ignored(signal: i32) -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
 }

@@ -4,7 +4,14 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
-const EXAMPLE: [&str; 6] = [".gitignore", "Cargo.toml", "README.md", "examples", "src", "tests"];
+const EXAMPLE: [&str; 6] = [
+    ".gitignore",
+    "Cargo.toml",
+    "README.md",
+    "examples",
+    "src",
+    "tests",
+];
 const SDK: [&str; 8] = [
     "abi/Cargo.toml",
     "abi/LICENSE-APACHE",
@@ -19,7 +26,10 @@ const SDK: [&str; 8] = [
 fn main() {
     let sdk = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("..");
     let mut code = String::new();
-    for (name, root, parts) in [("EXAMPLE", sdk.join("examples/rust"), &EXAMPLE[..]), ("SDK", sdk, &SDK)] {
+    for (name, root, parts) in [
+        ("EXAMPLE", sdk.join("examples/rust"), &EXAMPLE[..]),
+        ("SDK", sdk, &SDK),
+    ] {
         writeln!(code, "const {name}: &[(&str, &str)] = &[").unwrap();
         for part in parts {
             println!("cargo::rerun-if-changed={}", root.join(part).display());
@@ -27,7 +37,11 @@ fn main() {
         }
         code.push_str("];\n");
     }
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("files.rs"), code).unwrap();
+    fs::write(
+        Path::new(&env::var_os("OUT_DIR").unwrap()).join("files.rs"),
+        code,
+    )
+    .unwrap();
 }
 
 fn list(root: &Path, part: &Path, code: &mut String) {
@@ -35,7 +49,9 @@ fn list(root: &Path, part: &Path, code: &mut String) {
     let Ok(entries) = fs::read_dir(&path) else {
         return writeln!(code, "({part:?}, include_str!({path:?})),").unwrap();
     };
-    let mut parts: Vec<_> = entries.map(|entry| part.join(entry.unwrap().file_name())).collect();
+    let mut parts: Vec<_> = entries
+        .map(|entry| part.join(entry.unwrap().file_name()))
+        .collect();
     // Editors leave other files.
     parts.retain(|part| root.join(part).is_dir() || part.extension().is_some_and(|it| it == "rs"));
     parts.sort();

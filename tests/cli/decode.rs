@@ -10,7 +10,10 @@ fn number(hex: &str) -> u64 {
 /// The taken branches with both ends traced.
 fn branches(case: &Case) -> Vec<(u64, u64)> {
     let lines = case.lines("decode --itrace=b -F ip,addr");
-    let pairs = lines.iter().map(|line| line.split_once(" => ").unwrap()).map(|(from, to)| (number(from), number(to)));
+    let pairs = lines
+        .iter()
+        .map(|line| line.split_once(" => ").unwrap())
+        .map(|(from, to)| (number(from), number(to)));
     pairs.filter(|&(from, to)| from != 0 && to != 0).collect()
 }
 
@@ -38,7 +41,10 @@ fn stats_count_what_ran() {
             assert_eq!(counts["instructions"], truth.instructions);
             assert_eq!(counts["taken_branches"], truth.branches.len());
         }
-        assert_eq!((&stats["errors"], &stats["binaries"][0]["name"]), (&0.into(), &"/ptframe/demo".into()));
+        assert_eq!(
+            (&stats["errors"], &stats["binaries"][0]["name"]),
+            (&0.into(), &"/ptframe/demo".into())
+        );
     }
 }
 
@@ -48,25 +54,49 @@ fn ranges_and_instruction_samples_cover_every_instruction() {
     let instructions = Program::load("demo", Isa::X86).truth().instructions;
     let ranges = case.lines("decode --format ranges");
     assert_eq!(
-        ranges.iter().map(|line| line.split(' ').nth(3).unwrap().parse::<u64>().unwrap()).sum::<u64>(),
+        ranges
+            .iter()
+            .map(|line| line.split(' ').nth(3).unwrap().parse::<u64>().unwrap())
+            .sum::<u64>(),
         instructions
     );
     assert_eq!(case.lines("decode --itrace=i1i").len() as u64, instructions);
     let one_stream = Case::of_program("demo", Isa::X86, Format::PT);
-    assert_eq!(one_stream.lines("decode --itrace=i100i").len() as u64, instructions / 100);
+    assert_eq!(
+        one_stream.lines("decode --itrace=i100i").len() as u64,
+        instructions / 100
+    );
 }
 
 #[test]
 fn the_demo_decodes_from_any_folder_with_every_plugin() {
     for plugin in ["intel-pt", "intel-bts", "cs-etm"] {
-        let output =
-            Run::of(ptframe().current_dir("/").args(["decode", "--demo", "--plugin", plugin, "--itrace=be"])).success();
-        assert!(output.contains(" main+0x0 (/ptframe/demo)") && output.lines().count() > 3000, "{plugin}");
+        let output = Run::of(ptframe().current_dir("/").args([
+            "decode",
+            "--demo",
+            "--plugin",
+            plugin,
+            "--itrace=be",
+        ]))
+        .success();
+        assert!(
+            output.contains(" main+0x0 (/ptframe/demo)") && output.lines().count() > 3000,
+            "{plugin}"
+        );
     }
 }
 
 #[test]
 fn an_unusable_input_is_status_2_with_its_cause() {
-    assert!(run(["decode", "/no/such/file"]).refusal().contains("/no/such/file: cannot open"));
-    assert!(Case::of_bytes(b"not a recording at all", &[]).run("decode").refusal().contains("perf.data"));
+    assert!(
+        run(["decode", "/no/such/file"])
+            .refusal()
+            .contains("/no/such/file: cannot open")
+    );
+    assert!(
+        Case::of_bytes(b"not a recording at all", &[])
+            .run("decode")
+            .refusal()
+            .contains("perf.data")
+    );
 }

@@ -17,7 +17,10 @@ impl System {
         System(TempDir::new().unwrap())
             .with(PARANOID, "2")
             .with("proc/sys/kernel/perf_event_mlock_kb", "516")
-            .with("proc/self/limits", "Max locked memory         8388608              8388608              bytes")
+            .with(
+                "proc/self/limits",
+                "Max locked memory         8388608              8388608              bytes",
+            )
             .with("proc/self/status", "CapEff:\t0000000000000000")
             .with("proc/kcore", "")
             .with("sys/devices/system/cpu/online", "0-3,8-11")
@@ -32,10 +35,17 @@ impl System {
     }
 
     fn skylake() -> System {
-        let capabilities = [("mtc", "1"), ("mtc_periods", "249"), ("psb_cyc", "1"), ("psb_periods", "3f")];
+        let capabilities = [
+            ("mtc", "1"),
+            ("mtc_periods", "249"),
+            ("psb_cyc", "1"),
+            ("psb_periods", "3f"),
+        ];
         capabilities
             .iter()
-            .fold(System::bare(), |system, (name, value)| system.with(&format!("{PMUS}/intel_pt/caps/{name}"), value))
+            .fold(System::bare(), |system, (name, value)| {
+                system.with(&format!("{PMUS}/intel_pt/caps/{name}"), value)
+            })
     }
 
     fn arm(trcidr2: &str) -> System {
@@ -57,7 +67,11 @@ impl System {
 
     fn command(&self, options: &str) -> Command {
         let mut command = ptframe();
-        command.env("PATH", self.0.path().join("bin")).arg("record").arg("--system-root").arg(self.0.path());
+        command
+            .env("PATH", self.0.path().join("bin"))
+            .arg("record")
+            .arg("--system-root")
+            .arg(self.0.path());
         command.args(options.split_whitespace());
         command
     }
@@ -70,7 +84,11 @@ impl System {
     #[track_caller]
     fn settings(&self, options: &str) -> String {
         let line = self.dry_run(options).success();
-        line.strip_prefix("perf record ").unwrap().strip_suffix(" -o perf.data -- ls\n").unwrap().into()
+        line.strip_prefix("perf record ")
+            .unwrap()
+            .strip_suffix(" -o perf.data -- ls\n")
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -83,14 +101,22 @@ impl System {
 #[test]
 fn machine_without_hardware_says_why() {
     let system = System::bare().intel(85, "hypervisor");
-    system.refuses("", "error: this machine has no trace hardware\n  no intel_pt PMU: this is a virtual machine");
-    System::bare().intel(60, "pti").refuses("--plugin intel-bts", "page-table isolation");
+    system.refuses(
+        "",
+        "error: this machine has no trace hardware\n  no intel_pt PMU: this is a virtual machine",
+    );
+    System::bare()
+        .intel(60, "pti")
+        .refuses("--plugin intel-bts", "page-table isolation");
     System::skylake().refuses("--plugin cs-etm", "pass --plugin intel-pt");
 }
 
 #[test]
 fn pt_settings_follow_the_capabilities() {
-    assert_eq!(System::skylake().settings(""), "-e intel_pt/tsc=1,mtc=1,mtc_period=3,psb_period=3/u -m 512K,1M");
+    assert_eq!(
+        System::skylake().settings(""),
+        "-e intel_pt/tsc=1,mtc=1,mtc_period=3,psb_period=3/u -m 512K,1M"
+    );
     let other = System::skylake()
         .with(&format!("{PMUS}/intel_pt/caps/mtc_periods"), "240")
         .with(&format!("{PMUS}/intel_pt/caps/ptwrite"), "1");
@@ -102,22 +128,46 @@ fn pt_settings_follow_the_capabilities() {
 
 #[test]
 fn buffers_fit_the_memory_that_may_be_locked() {
-    assert!(System::skylake().into_root().settings("").ends_with("-m 512K,64M"));
-    assert!(System::skylake().settings("--per-thread").contains("-m 512K,8M"));
+    assert!(
+        System::skylake()
+            .into_root()
+            .settings("")
+            .ends_with("-m 512K,64M")
+    );
+    assert!(
+        System::skylake()
+            .settings("--per-thread")
+            .contains("-m 512K,8M")
+    );
     let tight = System::skylake().with("proc/self/limits", "Max locked memory 65536 65536 bytes");
     assert!(tight.settings("").ends_with("-m 256K,256K"));
     assert!(tight.dry_run("").errors.contains("only 256 KiB"));
-    tight.with("proc/sys/kernel/perf_event_mlock_kb", "0").refuses("", "only 64 KiB of memory may be locked");
+    tight
+        .with("proc/sys/kernel/perf_event_mlock_kb", "0")
+        .refuses("", "only 64 KiB of memory may be locked");
 }
 
 #[test]
 fn permissions_are_checked() {
-    System::skylake().with(PARANOID, "3").refuses("", "kernel.perf_event_paranoid is 3");
+    System::skylake()
+        .with(PARANOID, "3")
+        .refuses("", "kernel.perf_event_paranoid is 3");
     System::skylake().refuses("--kernel", "sysctl kernel.perf_event_paranoid=1");
-    System::skylake().into_root().with("proc/self/uid_map", "0 1000 1").refuses("--kernel", "not permitted");
-    assert!(System::skylake().into_root().settings("--kernel").ends_with("/uk -m 512K,64M --kcore"));
+    System::skylake()
+        .into_root()
+        .with("proc/self/uid_map", "0 1000 1")
+        .refuses("--kernel", "not permitted");
+    assert!(
+        System::skylake()
+            .into_root()
+            .settings("--kernel")
+            .ends_with("/uk -m 512K,64M --kcore")
+    );
     let user = System::skylake().with(PARANOID, "1").dry_run("--kernel");
-    assert!(user.errors.contains("only root may read /proc/kcore") && !user.success().contains("--kcore"));
+    assert!(
+        user.errors.contains("only root may read /proc/kcore")
+            && !user.success().contains("--kcore")
+    );
 }
 
 #[test]
@@ -128,7 +178,9 @@ fn broadwell_cannot_trace_while_a_guest_runs() {
         .with("sys/module/kvm_intel/refcnt", "0");
     assert_eq!(broadwell.settings(""), "-e intel_pt/tsc=1/u -m 512K,1M");
     broadwell.refuses("--guest", "from Skylake on");
-    broadwell.with("sys/module/kvm_intel/refcnt", "3").refuses("", "stop the guests");
+    broadwell
+        .with("sys/module/kvm_intel/refcnt", "3")
+        .refuses("", "stop the guests");
 }
 
 #[test]
@@ -139,16 +191,23 @@ fn guests_need_kvm_to_leave_pt_to_the_host() {
     host().refuses("--guest", "modprobe kvm_intel");
     host().with(mode, "1").refuses("--guest", "pt_mode=0");
     assert_eq!(
-        host().with(mode, "0").settings("--guest --per-thread --pid 9"),
+        host()
+            .with(mode, "0")
+            .settings("--guest --per-thread --pid 9"),
         "-e intel_pt/tsc=0,mtc=0,psb_period=3/ukhGH -m 512K,64M --per-thread --kcore --pid=9"
     );
 }
 
 #[test]
 fn a_guests_time_needs_advice_only_without_mtc() {
-    let host = System::skylake().into_root().with("sys/module/kvm_intel/parameters/pt_mode", "0");
+    let host = System::skylake()
+        .into_root()
+        .with("sys/module/kvm_intel/parameters/pt_mode", "0");
     assert!(!host.dry_run("--guest").errors.contains("offset"));
-    let errors = host.with(&format!("{PMUS}/intel_pt/caps/mtc"), "0").dry_run("--guest").errors;
+    let errors = host
+        .with(&format!("{PMUS}/intel_pt/caps/mtc"), "0")
+        .dry_run("--guest")
+        .errors;
     assert!(errors.contains("--option tsc-offset="), "{errors}");
 }
 
@@ -156,7 +215,10 @@ fn a_guests_time_needs_advice_only_without_mtc() {
 fn bts_is_per_thread_and_privileged() {
     let system = System::bare().with(&format!("{PMUS}/intel_bts/type"), "7");
     system.refuses("", "Intel BTS is not permitted");
-    assert_eq!(system.into_root().settings(""), "-e intel_bts//u -m 512K,64M --per-thread");
+    assert_eq!(
+        system.into_root().settings(""),
+        "-e intel_bts//u -m 512K,64M --per-thread"
+    );
 }
 
 #[test]
@@ -167,27 +229,52 @@ fn coresight_needs_a_sink_and_thread_ids() {
         System::arm("0x488").with(&sink, "1").settings(""),
         "-e cs_etm/@tmc_etr0,timestamp=1,contextid=1/u -m 512K,1M"
     );
-    assert_eq!(System::arm("0x408").with(&sink, "1").settings(""), "-e cs_etm/@tmc_etr0/u -m 512K,8M --per-thread");
+    assert_eq!(
+        System::arm("0x408").with(&sink, "1").settings(""),
+        "-e cs_etm/@tmc_etr0/u -m 512K,8M --per-thread"
+    );
     let with_trbe = System::arm("0x488").with("sys/bus/coresight/devices/trbe0/align", "6");
-    assert!(with_trbe.settings("").starts_with("-e cs_etm/timestamp=1,contextid=1/u"));
+    assert!(
+        with_trbe
+            .settings("")
+            .starts_with("-e cs_etm/timestamp=1,contextid=1/u")
+    );
 }
 
 #[test]
 fn dry_run_quotes_for_the_shell() {
-    let line = Run::of(System::skylake().command("--dry-run --").args(["sh", "-c", "echo it's", ""])).success();
+    let line =
+        Run::of(
+            System::skylake()
+                .command("--dry-run --")
+                .args(["sh", "-c", "echo it's", ""]),
+        )
+        .success();
     assert!(line.ends_with(" -- sh -c 'echo it'\\''s' ''\n"), "{line}");
 }
 
 #[test]
 fn real_perf_is_run_and_never_a_link_to_ptframe() {
     // The shell reads the made-up perf, as a file that was just written may be busy to execute.
-    let system = System::skylake().with("record", "echo \"$@\"; exit 7").with("bin/empty", "").with("real/empty", "");
+    let system = System::skylake()
+        .with("record", "echo \"$@\"; exit 7")
+        .with("bin/empty", "")
+        .with("real/empty", "");
     let root = system.0.path();
     symlink(env!("CARGO_BIN_EXE_ptframe"), root.join("bin/perf")).unwrap();
-    assert!(Run::of(&mut system.command("-- ls")).refusal().contains("real perf was not found"));
+    assert!(
+        Run::of(&mut system.command("-- ls"))
+            .refusal()
+            .contains("real perf was not found")
+    );
     symlink("/bin/sh", root.join("real/perf")).unwrap();
     let path = std::env::join_paths([root.join("bin"), root.join("real")]).unwrap();
-    let run = Run::of(system.command("-o out -- ls -l").env("PATH", path).current_dir(root));
+    let run = Run::of(
+        system
+            .command("-o out -- ls -l")
+            .env("PATH", path)
+            .current_dir(root),
+    );
     assert_eq!(run.status, Some(7), "{}", run.errors);
     assert_eq!(
         run.output.split_once("intel_pt/").unwrap().1,

@@ -28,9 +28,17 @@ const COMMANDS: [&str; 12] = [
 fn busy_case(format: Format) -> Case {
     let programs = ["demo", "recursion", "long_jump"].map(|name| Program::load(name, format.isa()));
     let folder = TempDir::new().unwrap();
-    let count = if format.tracer.cpus.is_some() { programs.len() } else { 1 };
+    let count = if format.tracer.cpus.is_some() {
+        programs.len()
+    } else {
+        1
+    };
     let files = Program::write_together(&programs.each_ref()[..count], format, folder.path());
-    Case { recording: files.recording, symfs: files.symfs, folder }
+    Case {
+        recording: files.recording,
+        symfs: files.symfs,
+        folder,
+    }
 }
 
 proptest! {
@@ -67,9 +75,22 @@ fn a_stream_too_long_for_memory_and_without_sync_points_decodes_whole() {
     let (top, laps) = (0x40_0000, 600_000);
     let code = [[0xeb, 0].repeat(40), vec![0x75, 0xae, 0x0f, 0x05]].concat();
     let program = Elf::program(Machine::X86_64, top, &code);
-    let trace = pt().psb().mode64().enable(top).tnt(&("1".repeat(laps - 1) + "0")).disable();
+    let trace = pt()
+        .psb()
+        .mode64()
+        .enable(top)
+        .tnt(&("1".repeat(laps - 1) + "0"))
+        .disable();
     let mut recording = Tracer::pt().recording();
-    recording.exec("spin").mmap2(&program.mapping("/spin")).itrace_start().aux(&trace).exit();
+    recording
+        .exec("spin")
+        .mmap2(&program.mapping("/spin"))
+        .itrace_start()
+        .aux(&trace)
+        .exit();
     let case = Case::of_bytes(&recording.to_bytes(), &[("/spin", &program.to_bytes())]);
-    assert_eq!(case.lines("decode --itrace=i4100000ie -F period,ip"), ["4100000 400050"; 6]);
+    assert_eq!(
+        case.lines("decode --itrace=i4100000ie -F period,ip"),
+        ["4100000 400050"; 6]
+    );
 }

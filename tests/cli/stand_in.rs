@@ -33,21 +33,39 @@ impl Bench {
     /// Another process writes it: a file that this one had open could still be busy in a child of another test.
     fn script(&self, folder: &str, body: &str) {
         let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
-        assert!(Command::new("sh").args(["-c", write]).arg(self.perf_in(folder)).arg(body).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", write])
+                .arg(self.perf_in(folder))
+                .arg(body)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn perf(&self, path: &str, line: &str) -> Command {
         let mut command = Command::new(self.perf_in("link"));
-        command.env_clear().env("PATH", path).current_dir(&self.0.folder).stdin(Stdio::null());
+        command
+            .env_clear()
+            .env("PATH", path)
+            .current_dir(&self.0.folder)
+            .stdin(Stdio::null());
         command.args(line.split_whitespace());
         command
     }
 
     #[track_caller]
     fn assert_hands_over(&self, command: &mut Command) {
-        let arguments: String = command.get_args().map(|argument| format!(" [{}]", argument.display())).collect();
+        let arguments: String = command
+            .get_args()
+            .map(|argument| format!(" [{}]", argument.display()))
+            .collect();
         let result = Run::of(command);
-        assert_eq!((result.status, result.output, result.errors), (Some(7), format!("real{arguments}"), "".into()));
+        assert_eq!(
+            (result.status, result.output, result.errors),
+            (Some(7), format!("real{arguments}"), "".into())
+        );
     }
 }
 
@@ -55,9 +73,17 @@ impl Bench {
 fn script_on_a_trace_is_answered() {
     let bench = Bench::new();
     let expected = bench.0.output("decode --ns --itrace=bep -F +flags");
-    for start in ["script", "script -i perf.data -f", "--no-pager --buildid-dir cache script --input=perf.data"] {
+    for start in [
+        "script",
+        "script -i perf.data -f",
+        "--no-pager --buildid-dir cache script --input=perf.data",
+    ] {
         let line = format!("{start} --symfs symfs --ns --itrace=bep -F +flags");
-        assert_eq!(Run::of(&mut bench.perf("link", &line)).success(), expected, "{line}");
+        assert_eq!(
+            Run::of(&mut bench.perf("link", &line)).success(),
+            expected,
+            "{line}"
+        );
     }
 }
 
@@ -66,9 +92,15 @@ fn everything_else_goes_to_the_real_perf_untouched() {
     let bench = Bench::new();
     let mut samples = Recording::per_thread();
     let cycles = samples.add_event(Event::cycles());
-    samples.sample(cycles, Sample::at(TOP)).write(bench.0.folder.path().join("samples.data")).unwrap();
+    samples
+        .sample(cycles, Sample::at(TOP))
+        .write(bench.0.folder.path().join("samples.data"))
+        .unwrap();
     let mut unknown = Recording::per_thread();
-    unknown.trace(Event::pmu("other", 9), 99, &[0]).write(bench.0.folder.path().join("unknown.data")).unwrap();
+    unknown
+        .trace(Event::pmu("other", 9), 99, &[0])
+        .write(bench.0.folder.path().join("unknown.data"))
+        .unwrap();
     let lines = [
         "--version",
         "record -e intel_pt//u -- ls script",
@@ -88,50 +120,113 @@ fn everything_else_goes_to_the_real_perf_untouched() {
         "script -i missing.data",
         "script -i real/perf",
     ];
-    lines.iter().for_each(|line| bench.assert_hands_over(&mut bench.perf("link:real", line)));
+    lines
+        .iter()
+        .for_each(|line| bench.assert_hands_over(&mut bench.perf("link:real", line)));
     bench.assert_hands_over(bench.perf("link:real", "record").args(["two words", ""]));
     bench.assert_hands_over(bench.perf("link:real", "script").stdin(Stdio::piped()));
-    let explained = Run::of(bench.perf("link:real", "script -i samples.data").env("PTFRAME_EXPLAIN", "1"));
-    assert!(explained.errors.contains("samples.data holds no trace"), "{explained:?}");
+    let explained = Run::of(
+        bench
+            .perf("link:real", "script -i samples.data")
+            .env("PTFRAME_EXPLAIN", "1"),
+    );
+    assert!(
+        explained.errors.contains("samples.data holds no trace"),
+        "{explained:?}"
+    );
 }
 
 #[test]
 fn it_never_takes_itself_for_perf() {
     let bench = Bench::new();
-    assert!(Command::new("cp").arg(PTFRAME).arg(bench.perf_in("copy")).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg(PTFRAME)
+            .arg(bench.perf_in("copy"))
+            .status()
+            .unwrap()
+            .success()
+    );
     bench.script("wrapper", r#"link/perf "$@""#);
     fs::write(bench.perf_in("text"), "not a program").unwrap();
-    bench.assert_hands_over(&mut bench.perf("link:copy:wrapper:text:missing:link:real", "--version"));
-    bench.assert_hands_over(bench.perf("link", "--version").env("PTFRAME_PERF", "real/perf"));
+    bench.assert_hands_over(
+        &mut bench.perf("link:copy:wrapper:text:missing:link:real", "--version"),
+    );
+    bench.assert_hands_over(
+        bench
+            .perf("link", "--version")
+            .env("PTFRAME_PERF", "real/perf"),
+    );
 
     let alone = Run::of(&mut bench.perf("link:copy:wrapper", "script --header")).refusal();
-    assert!(alone.contains("--header") && alone.contains("the real perf was not found"), "{alone}");
-    for (named, problem) in [("copy/perf", "runs ptframe"), ("wrapper/perf", "runs ptframe"), ("gone", "is not a")] {
-        assert!(Run::of(bench.perf("real", "version").env("PTFRAME_PERF", named)).refusal().contains(problem));
+    assert!(
+        alone.contains("--header") && alone.contains("the real perf was not found"),
+        "{alone}"
+    );
+    for (named, problem) in [
+        ("copy/perf", "runs ptframe"),
+        ("wrapper/perf", "runs ptframe"),
+        ("gone", "is not a"),
+    ] {
+        assert!(
+            Run::of(bench.perf("real", "version").env("PTFRAME_PERF", named))
+                .refusal()
+                .contains(problem)
+        );
     }
 }
 
 #[test]
 fn a_command_that_perf_runs_can_call_perf_again() {
     let bench = Bench::new();
-    bench.script("nesting", r#"if [ "$1" = record ]; then link/perf inner; else echo "$1"; fi"#);
-    assert_eq!(Run::of(&mut bench.perf("link:nesting", "record")).success(), "inner\n");
+    bench.script(
+        "nesting",
+        r#"if [ "$1" = record ]; then link/perf inner; else echo "$1"; fi"#,
+    );
+    assert_eq!(
+        Run::of(&mut bench.perf("link:nesting", "record")).success(),
+        "inner\n"
+    );
 }
 
 #[test]
 fn as_ptframe_an_option_of_perfs_is_refused_by_name() {
-    for (argument, name) in [("--xed", "--xed"), ("--switch-on=x", "--switch-on"), ("-D", "-D"), ("-sa.py", "-s")] {
+    for (argument, name) in [
+        ("--xed", "--xed"),
+        ("--switch-on=x", "--switch-on"),
+        ("-D", "-D"),
+        ("-sa.py", "-s"),
+    ] {
         let message = run(["script", "--demo", argument]).refusal();
-        assert!(message.starts_with(&format!("error: perf's option {name} is not supported")), "{message}");
+        assert!(
+            message.starts_with(&format!("error: perf's option {name} is not supported")),
+            "{message}"
+        );
     }
-    assert!(run(["decode", "--demo", "-F", "+metric"]).refusal().contains("`metric` is not supported"));
-    assert!(run(["decode", "--nonsense"]).refusal().contains("unexpected argument '--nonsense'"));
+    assert!(
+        run(["decode", "--demo", "-F", "+metric"])
+            .refusal()
+            .contains("`metric` is not supported")
+    );
+    assert!(
+        run(["decode", "--nonsense"])
+            .refusal()
+            .contains("unexpected argument '--nonsense'")
+    );
 }
 
 static FILTERS: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("filters.so");
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stand_in/filters.c");
-    assert!(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source).status().unwrap().success());
+    assert!(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&library)
+            .arg(source)
+            .status()
+            .unwrap()
+            .success()
+    );
     library
 });
 
@@ -144,16 +239,35 @@ fn filtered(case: &Case, options: &str) -> Command {
 /// `first` branches within itself and calls `second`, which jumps to where nothing is mapped.
 fn small_case() -> Case {
     let code = [0x75, 0x00, 0xe8, 2, 0, 0, 0, 0x90, 0x90, 0xff, 0xe0];
-    let program = Elf::program(Machine::X86_64, TOP, &code).symbol("first", TOP, 9).symbol("second", TOP + 9, 2);
+    let program = Elf::program(Machine::X86_64, TOP, &code)
+        .symbol("first", TOP, 9)
+        .symbol("second", TOP + 9, 2);
     let mut recording = Tracer::pt().recording();
-    recording.thread(7, 8).exec("app").mmap2(&program.mapping("/app")).itrace_start();
-    recording.aux(&pt().psb().mode64().enable(TOP).tnt("1").tip(0x9_0000).tnt("1")).exit();
+    recording
+        .thread(7, 8)
+        .exec("app")
+        .mmap2(&program.mapping("/app"))
+        .itrace_start();
+    recording
+        .aux(
+            &pt()
+                .psb()
+                .mode64()
+                .enable(TOP)
+                .tnt("1")
+                .tip(0x9_0000)
+                .tnt("1"),
+        )
+        .exit();
     Case::of_bytes(&recording.to_bytes(), &[("/app", &program.to_bytes())])
 }
 
 #[test]
 fn a_filter_like_magic_traces_drops_branches_within_a_function() {
-    let (case, options) = (Case::of_program("demo", Isa::X86, Format::PT_CYC), "--ns --itrace=be -F time,ip,sym,addr");
+    let (case, options) = (
+        Case::of_program("demo", Isa::X86, Format::PT_CYC),
+        "--ns --itrace=be -F time,ip,sym,addr",
+    );
     let crosses = |line: &&str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, _, a, _, _, b] if a != b || a == "[unknown]");
     let all = case.output(&format!("decode {options}"));
     let expected: Vec<&str> = all.lines().filter(crosses).collect();
@@ -167,7 +281,11 @@ fn a_filter_like_magic_traces_drops_branches_within_a_function() {
 
 #[test]
 fn a_filter_learns_about_a_sample_and_prints_before_its_line() {
-    let output = Run::of(&mut filtered(&small_case(), "--itrace=c -F ip --dlarg describe --dlarg -x")).success();
+    let output = Run::of(&mut filtered(
+        &small_case(),
+        "--itrace=c -F ip --dlarg describe --dlarg -x",
+    ))
+    .success();
     let place = |name: &str, offset: u64, start: u64, end: u64| {
         let file = |address: u64| Elf::program(Machine::X86_64, TOP, &[]).code_offset() + address;
         let (at, start, end) = (file(start + offset), file(start), file(end));
@@ -180,25 +298,39 @@ fn a_filter_learns_about_a_sample_and_prints_before_its_line() {
         place("second", 0, 9, 11),
         place("first", 3, 0, 9),
     );
-    assert!(output.starts_with("argument -x\n") && output.contains(&expected), "{output}");
+    assert!(
+        output.starts_with("argument -x\n") && output.contains(&expected),
+        "{output}"
+    );
 }
 
 #[test]
 fn what_a_filter_prints_stays_in_order_over_a_long_trace() {
     let case = Case::of_program("demo", Isa::X86, Format::PT_CPU);
-    let output = Run::of(&mut filtered(&case, "--itrace=i1i -F ip,srcline -j 4 --dlarg describe")).success();
+    let output = Run::of(&mut filtered(
+        &case,
+        "--itrace=i1i -F ip,srcline -j 4 --dlarg describe",
+    ))
+    .success();
     let lines: Vec<&str> = output.lines().collect();
     assert!(lines.len() > 30_000);
     for sample in lines.chunks(3) {
         let (_, path) = sample[0].split_once(" line=").unwrap_or_default();
-        assert!(sample[0].starts_with("# instructions") && (path.is_empty() || path.ends_with(sample[2].trim())));
+        assert!(
+            sample[0].starts_with("# instructions")
+                && (path.is_empty() || path.ends_with(sample[2].trim()))
+        );
     }
     assert!(output.contains("demo.c:"));
 }
 
 #[test]
 fn only_the_early_function_sees_what_the_options_hide() {
-    let output = Run::of(&mut filtered(&small_case(), "--itrace=b -S first --dlarg count")).success();
+    let output = Run::of(&mut filtered(
+        &small_case(),
+        "--itrace=b -S first --dlarg count",
+    ))
+    .success();
     let all = small_case().output("decode --itrace=b").lines().count();
     assert_eq!(output, format!("{all} early, {} hidden, 2 late\n", all - 2));
 }
@@ -206,17 +338,43 @@ fn only_the_early_function_sees_what_the_options_hide() {
 #[test]
 fn a_filter_cannot_hide_an_error() {
     let output = Run::of(&mut filtered(&small_case(), "--itrace=be --dlarg drop")).success();
-    assert!(output.lines().count() == 1 && output.contains("ip 0x90000 code 5"), "{output}");
+    assert!(
+        output.lines().count() == 1 && output.contains("ip 0x90000 code 5"),
+        "{output}"
+    );
 }
 
 #[test]
 fn a_filter_that_fails_ends_the_run() {
     let case = small_case();
     let failed = Run::of(&mut filtered(&case, "--itrace=b -F ip --dlarg fail"));
-    assert_eq!(failed.output.split_whitespace().collect::<Vec<_>>().join(" "), "0 1000 3 early, 0 hidden, 2 late");
-    assert!(failed.refusal().contains("`filter_event_early` failed with -22"));
-    assert!(Run::of(&mut filtered(&case, "--dlarg fail-to-start")).refusal().contains("`start` failed with -5"));
-    assert!(case.run("decode --dlfilter perf.data").refusal().contains("perf.data is not a usable filter"));
+    assert_eq!(
+        failed
+            .output
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+        "0 1000 3 early, 0 hidden, 2 late"
+    );
+    assert!(
+        failed
+            .refusal()
+            .contains("`filter_event_early` failed with -22")
+    );
+    assert!(
+        Run::of(&mut filtered(&case, "--dlarg fail-to-start"))
+            .refusal()
+            .contains("`start` failed with -5")
+    );
+    assert!(
+        case.run("decode --dlfilter perf.data")
+            .refusal()
+            .contains("perf.data is not a usable filter")
+    );
     let full = File::options().write(true).open("/dev/full").unwrap();
-    assert!(Run::of(filtered(&case, "--dlarg count").stdout(full)).refusal().contains("No space left"));
+    assert!(
+        Run::of(filtered(&case, "--dlarg count").stdout(full))
+            .refusal()
+            .contains("No space left")
+    );
 }

@@ -24,7 +24,11 @@ impl Run {
     pub fn of(command: &mut Command) -> Run {
         let result = command.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Run { status: result.status.code(), output: text(&result.stdout), errors: text(&result.stderr) }
+        Run {
+            status: result.status.code(),
+            output: text(&result.stdout),
+            errors: text(&result.stderr),
+        }
     }
 
     /// The output of a run that must succeed.
@@ -58,13 +62,21 @@ impl Case {
     pub fn of_program(name: &str, isa: Isa, format: Format) -> Case {
         let folder = TempDir::new().unwrap();
         let written = Program::load(name, isa).write(format, folder.path());
-        Case { recording: written.recording, symfs: written.symfs, folder }
+        Case {
+            recording: written.recording,
+            symfs: written.symfs,
+            folder,
+        }
     }
 
     /// A hand-made recording, and the files that it names.
     pub fn of_bytes(recording: &[u8], files: &[(&str, &[u8])]) -> Case {
         let folder = TempDir::new().unwrap();
-        let case = Case { recording: folder.path().join("perf.data"), symfs: folder.path().join("root"), folder };
+        let case = Case {
+            recording: folder.path().join("perf.data"),
+            symfs: folder.path().join("root"),
+            folder,
+        };
         std::fs::write(&case.recording, recording).unwrap();
         std::fs::create_dir(&case.symfs).unwrap();
         for (name, bytes) in files {
@@ -78,8 +90,14 @@ impl Case {
     /// `line` is a command and its options, separated by spaces. It runs in the case's folder.
     pub fn command(&self, line: &str) -> Command {
         let mut command = ptframe();
-        command.current_dir(&self.folder).args(line.split_whitespace());
-        command.arg("-i").arg(&self.recording).arg("--symfs").arg(&self.symfs);
+        command
+            .current_dir(&self.folder)
+            .args(line.split_whitespace());
+        command
+            .arg("-i")
+            .arg(&self.recording)
+            .arg("--symfs")
+            .arg(&self.symfs);
         command
     }
 
@@ -95,6 +113,9 @@ impl Case {
     /// The output's lines, with single spaces between their words.
     #[track_caller]
     pub fn lines(&self, line: &str) -> Vec<String> {
-        self.output(line).lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+        self.output(line)
+            .lines()
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect()
     }
 }

@@ -18,11 +18,20 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
         _ => copy_recording(&mut store, &inputs.path, content, &file)?,
     }
     let mut guest_data = None;
-    if let Some((guest, open)) = inputs.guest_recording.as_ref().zip(inputs.session.guest_data.as_ref()) {
+    if let Some((guest, open)) = inputs
+        .guest_recording
+        .as_ref()
+        .zip(inputs.session.guest_data.as_ref())
+    {
         let file = Inside(GUEST_RECORDING.into());
         copy_recording(&mut store, &guest.path, open.data.file_bytes(), &file)?;
         let (tsc_offset, tsc_scale) = (Some(Number(open.tsc_offset)), Some(guest.tsc_scale));
-        guest_data = Some(manifest::GuestData { file, pid: guest.pid, tsc_offset, tsc_scale });
+        guest_data = Some(manifest::GuestData {
+            file,
+            pid: guest.pid,
+            tsc_offset,
+            tsc_scale,
+        });
     }
     let mut kernels = kernels(&mut store, session)?;
     let mut images = images(&mut store, session)?;
@@ -31,9 +40,17 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
     if kernels.is_empty() && inputs.session.mentions_guest() {
         kernels.insert(MachineId::DEFAULT_GUEST, manifest::Kernel::default());
     }
-    let guests =
-        kernels.into_iter().filter_map(|(machine, kernel)| Some(manifest::Guest { pid: guest_pid(machine)?, kernel }));
-    let options = inputs.plugin_options.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let guests = kernels.into_iter().filter_map(|(machine, kernel)| {
+        Some(manifest::Guest {
+            pid: guest_pid(machine)?,
+            kernel,
+        })
+    });
+    let options = inputs
+        .plugin_options
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     let manifest = Manifest {
         version: VERSION,
         recording: manifest::Recording {
@@ -43,7 +60,10 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
             host_level: inputs.session.host_level,
             guest_code: inputs.session.guest_code,
         },
-        plugin: manifest::Plugin { name: inputs.plugin_name.clone(), options },
+        plugin: manifest::Plugin {
+            name: inputs.plugin_name.clone(),
+            options,
+        },
         kernel,
         images,
         placements,
@@ -56,20 +76,32 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
 /// The binaries whose code `original` has and `archived` has not, such as those read from a running kernel.
 pub fn left_behind<'a>(original: &'a Session, archived: &Session) -> Vec<&'a Binary> {
     let mut kept: FxHashMap<_, Vec<&Binary>> = FxHashMap::default();
-    archived.images().for_each(|binary| kept.entry((binary.machine, binary.name())).or_default().push(binary));
+    archived.images().for_each(|binary| {
+        kept.entry((binary.machine, binary.name()))
+            .or_default()
+            .push(binary)
+    });
     let is_kept = |binary: &Binary, bytes: &[u8]| {
-        let mut copies = kept.get(&(binary.machine, binary.name())).into_iter().flatten();
+        let mut copies = kept
+            .get(&(binary.machine, binary.name()))
+            .into_iter()
+            .flatten();
         copies.any(|copy| copy.bytes().is_ok_and(|copy| copy.len() == bytes.len()))
     };
-    let code = original.images().filter(|binary| binary.kind != BinaryKind::Data);
-    code.filter(|binary| binary.bytes().is_ok_and(|bytes| !is_kept(binary, bytes))).collect()
+    let code = original
+        .images()
+        .filter(|binary| binary.kind != BinaryKind::Data);
+    code.filter(|binary| binary.bytes().is_ok_and(|bytes| !is_kept(binary, bytes)))
+        .collect()
 }
 
 fn copy_recording(store: &mut Store, path: &Path, content: &[u8], to: &Inside) -> Result<()> {
     if path.as_os_str() == "-" || !path.is_dir() {
         return store.write(to, content);
     }
-    store.copy_folder(path, to, |name| name == "data" || name.starts_with("data.") || name.starts_with("kcore_dir"))
+    store.copy_folder(path, to, |name| {
+        name == "data" || name.starts_with("data.") || name.starts_with("kcore_dir")
+    })
 }
 
 fn guest_pid(machine: MachineId) -> Option<i32> {
@@ -85,16 +117,24 @@ fn add(store: &mut Store, name: &str, file: &UsedFile) -> Result<Inside> {
 
 fn kernels(store: &mut Store, session: &Session) -> Result<BTreeMap<MachineId, manifest::Kernel>> {
     let mut used: BTreeMap<MachineId, Vec<&UsedFile>> = BTreeMap::new();
-    session.kernel_files().for_each(|(machine, file)| used.entry(machine).or_default().push(file));
+    session
+        .kernel_files()
+        .for_each(|(machine, file)| used.entry(machine).or_default().push(file));
     let mut kernels = BTreeMap::new();
     for (machine, files) in used {
         let find = |role| files.iter().copied().find(|file| file.role == role);
         // A list that adds modules comes first. One that comes later has only vouched for a kcore.
         let modules = files.first().filter(|file| file.role == Role::Modules);
         let kernel = manifest::Kernel {
-            vmlinux: find(Role::Vmlinux).map(|file| add(store, "vmlinux", file)).transpose()?,
-            kallsyms: find(Role::Kallsyms).map(|file| add_kallsyms(store, file, find(Role::Kcore))).transpose()?,
-            modules: modules.map(|file| add(store, "modules", file)).transpose()?,
+            vmlinux: find(Role::Vmlinux)
+                .map(|file| add(store, "vmlinux", file))
+                .transpose()?,
+            kallsyms: find(Role::Kallsyms)
+                .map(|file| add_kallsyms(store, file, find(Role::Kcore)))
+                .transpose()?,
+            modules: modules
+                .map(|file| add(store, "modules", file))
+                .transpose()?,
         };
         kernels.insert(machine, kernel);
     }
@@ -102,10 +142,19 @@ fn kernels(store: &mut Store, session: &Session) -> Result<BTreeMap<MachineId, m
 }
 
 /// A kcore is found by lying beside its kallsyms.
-fn add_kallsyms(store: &mut Store, kallsyms: &UsedFile, kcore: Option<&UsedFile>) -> Result<Inside> {
+fn add_kallsyms(
+    store: &mut Store,
+    kallsyms: &UsedFile,
+    kcore: Option<&UsedFile>,
+) -> Result<Inside> {
     let place = add(store, "kallsyms", kallsyms)?;
     if let Some(kcore) = kcore {
-        let beside = Inside(Path::new(&place.0).with_file_name("kcore").to_string_lossy().into());
+        let beside = Inside(
+            Path::new(&place.0)
+                .with_file_name("kcore")
+                .to_string_lossy()
+                .into(),
+        );
         store.add_at(beside, kcore.path.as_deref(), kcore.bytes())?;
     }
     Ok(place)
@@ -113,18 +162,24 @@ fn add_kallsyms(store: &mut Store, kallsyms: &UsedFile, kcore: Option<&UsedFile>
 
 /// A mapping of data may be of any file, so only those that can give names or code are taken.
 fn is_needed(binary: &Binary) -> bool {
-    binary.kind != BinaryKind::Data || is_jitdump(binary.name()) || binary.image().layout().is_some()
+    binary.kind != BinaryKind::Data
+        || is_jitdump(binary.name())
+        || binary.image().layout().is_some()
 }
 
 fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> {
-    let mut binaries: Vec<_> =
-        session.images().filter(|binary| binary.kind != BinaryKind::Jit && is_needed(binary)).collect();
+    let mut binaries: Vec<_> = session
+        .images()
+        .filter(|binary| binary.kind != BinaryKind::Jit && is_needed(binary))
+        .collect();
     // Of several files of one name, a mapping without a build id takes the first.
     binaries.sort_by_key(|binary| binary.image().expected_build_id().is_some());
     let (mut images, mut listed) = (Vec::new(), FxHashSet::default());
     for binary in binaries {
         let (name, files) = (binary.image().long_name(), binary.image().files());
-        let Some((code, debug_files)) = files.split_first() else { continue };
+        let Some((code, debug_files)) = files.split_first() else {
+            continue;
+        };
         if !listed.insert((binary.machine, name, code.path.clone())) {
             continue;
         }
@@ -142,14 +197,26 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
     Ok(images)
 }
 
-fn placements(store: &mut Store, inputs: &Inputs, images: &mut Vec<manifest::Image>) -> Vec<manifest::Placement> {
+fn placements(
+    store: &mut Store,
+    inputs: &Inputs,
+    images: &mut Vec<manifest::Image>,
+) -> Vec<manifest::Placement> {
     let mut absent = FxHashMap::default();
     let mut placements = Vec::new();
     for raw in &inputs.session.images {
         // A file that is missing still gives its name to its addresses.
         let list_absent = |store: &mut Store, images: &mut Vec<_>| {
-            let earlier = inputs.session.finder.copies.iter().find(|copy| copy.path == raw.path);
-            let name = earlier.map_or_else(|| raw.path.to_string_lossy().into(), |copy| copy.name.clone());
+            let earlier = inputs
+                .session
+                .finder
+                .copies
+                .iter()
+                .find(|copy| copy.path == raw.path);
+            let name = earlier.map_or_else(
+                || raw.path.to_string_lossy().into(),
+                |copy| copy.name.clone(),
+            );
             let file = store.new_place(&name);
             images.push(manifest::Image {
                 name,
@@ -162,7 +229,10 @@ fn placements(store: &mut Store, inputs: &Inputs, images: &mut Vec<manifest::Ima
         };
         let file = match store.place_of(&raw.path) {
             Some(place) => place,
-            None => absent.entry(&raw.path).or_insert_with(|| list_absent(store, images)).clone(),
+            None => absent
+                .entry(&raw.path)
+                .or_insert_with(|| list_absent(store, images))
+                .clone(),
         };
         placements.push(manifest::Placement {
             file,

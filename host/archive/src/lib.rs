@@ -21,7 +21,11 @@ const GUEST_RECORDING: &str = "guest.data";
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {action} {}: {cause}", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error("{}: {problem}", path.display())]
     Invalid { path: PathBuf, problem: String },
 }
@@ -34,7 +38,11 @@ impl Error {
     }
 
     fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-        move |cause| Error::Io { action, path: path.into(), cause }
+        move |cause| Error::Io {
+            action,
+            path: path.into(),
+            cause,
+        }
     }
 }
 
@@ -52,5 +60,8 @@ pub fn is_part_of_archive(entry: &Path) -> bool {
     let recordings = [Kind::Perf, Kind::Raw, Kind::Snapshot].map(Kind::stored_name);
     let is_named_so = |name: &&str| entry.file_name().is_some_and(|own| own == *name);
     entry.parent().is_some_and(is_archive)
-        && recordings.iter().chain(&[MANIFEST, FILES, GUEST_RECORDING]).any(is_named_so)
+        && recordings
+            .iter()
+            .chain(&[MANIFEST, FILES, GUEST_RECORDING])
+            .any(is_named_so)
 }

@@ -140,11 +140,15 @@ impl<'de> Deserialize<'de> for Number {
             toml::Value::Integer(number) => number.try_into().ok(),
             toml::Value::String(text) => {
                 let text = text.trim().to_ascii_lowercase();
-                text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16)).ok()
+                text.strip_prefix("0x")
+                    .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+                    .ok()
             }
             _ => None,
         };
-        number.map(Number).ok_or_else(|| D::Error::custom("expected a decimal or 0x number of 64 bits"))
+        number
+            .map(Number)
+            .ok_or_else(|| D::Error::custom("expected a decimal or 0x number of 64 bits"))
     }
 }
 
@@ -154,22 +158,39 @@ impl Manifest {
         let metadata = path.metadata().map_err(Error::io("read", &path))?;
         let parsed = match metadata.is_file() {
             false => Err("it is not a regular file".into()),
-            true if metadata.len() > LARGEST => Err(format!("it is larger than {} MiB", LARGEST >> 20)),
+            true if metadata.len() > LARGEST => {
+                Err(format!("it is larger than {} MiB", LARGEST >> 20))
+            }
             true => Self::parse(&fs::read(&path).map_err(Error::io("read", &path))?),
         };
         parsed.map_err(|problem| Error::Invalid { path, problem })
     }
 
     fn parse(bytes: &[u8]) -> std::result::Result<Manifest, String> {
-        let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?.trim_start_matches('\u{feff}');
+        let text = std::str::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'));
+        let text = text
+            .ok_or("it is not UTF-8 text; save it as UTF-8")?
+            .trim_start_matches('\u{feff}');
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let explain = |error: toml::de::Error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            let before = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .unwrap_or_default();
+            format!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                error.message()
+            )
         };
         // A newer version may have any other keys, so it is refused before they are.
-        match toml::from_str::<toml::Table>(&text).map_err(explain)?.get("version").and_then(toml::Value::as_integer) {
+        match toml::from_str::<toml::Table>(&text)
+            .map_err(explain)?
+            .get("version")
+            .and_then(toml::Value::as_integer)
+        {
             Some(VERSION) => {}
             Some(newer) if newer > VERSION => {
                 return Err(format!(
@@ -183,14 +204,28 @@ impl Manifest {
     }
 
     fn check(&self) -> std::result::Result<(), String> {
-        let is_plain = |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+        let is_plain = |name: &str| {
+            name.chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+        };
         if let Some(name) = self.plugin.name.as_ref().filter(|name| !is_plain(name)) {
-            return Err(format!("`{name}` is not a plugin's name; an archive cannot name a library to load"));
+            return Err(format!(
+                "`{name}` is not a plugin's name; an archive cannot name a library to load"
+            ));
         }
-        if let Some(option) = self.plugin.options.iter().find(|option| !option.contains('=')) {
+        if let Some(option) = self
+            .plugin
+            .options
+            .iter()
+            .find(|option| !option.contains('='))
+        {
             return Err(format!("the plugin's option `{option}` is not KEY=VALUE"));
         }
-        if self.recording.host_level.is_some_and(|level| level != 1 && level != 2) {
+        if self
+            .recording
+            .host_level
+            .is_some_and(|level| level != 1 && level != 2)
+        {
             return Err("host_level must be 1 or 2".into());
         }
         Ok(())
@@ -198,8 +233,13 @@ impl Manifest {
 
     pub fn write(&self, folder: &Path) -> Result<()> {
         let path = folder.join(MANIFEST);
-        let text = self.check().and_then(|()| toml::to_string(self).map_err(|error| error.to_string()));
-        let text = text.map_err(|problem| Error::Invalid { path: MANIFEST.into(), problem })?;
+        let text = self
+            .check()
+            .and_then(|()| toml::to_string(self).map_err(|error| error.to_string()));
+        let text = text.map_err(|problem| Error::Invalid {
+            path: MANIFEST.into(),
+            problem,
+        })?;
         fs::write(&path, text).map_err(Error::io("write", Path::new(MANIFEST)))
     }
 }

@@ -19,16 +19,34 @@ pub struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn new(folder: &'a Path) -> Self {
-        Store { folder, stored: FxHashMap::default(), numbers_used: 0 }
+        Store {
+            folder,
+            stored: FxHashMap::default(),
+            numbers_used: 0,
+        }
     }
 
     /// A place that nothing has yet, in a folder of its own, and that looks like `name`.
     pub fn new_place(&mut self, name: &str) -> Inside {
-        let last = name.rsplit('/').next().unwrap_or_default().trim_matches(['.', '[', ']']);
-        let plain = |letter: char| if letter.is_ascii_alphanumeric() || ".+-".contains(letter) { letter } else { '_' };
+        let last = name
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .trim_matches(['.', '[', ']']);
+        let plain = |letter: char| {
+            if letter.is_ascii_alphanumeric() || ".+-".contains(letter) {
+                letter
+            } else {
+                '_'
+            }
+        };
         let plain: String = last.chars().take(LONGEST_NAME).map(plain).collect();
         self.numbers_used += 1;
-        Inside(format!("{FILES}/{}/{}", self.numbers_used, if plain.is_empty() { "file" } else { &plain }))
+        Inside(format!(
+            "{FILES}/{}/{}",
+            self.numbers_used,
+            if plain.is_empty() { "file" } else { &plain }
+        ))
     }
 
     pub fn place_of(&self, origin: &Path) -> Option<Inside> {
@@ -49,13 +67,16 @@ impl<'a> Store<'a> {
         if !place.under(self.folder).exists() {
             self.write(&place, bytes)?;
         }
-        self.stored.extend(origin.map(|origin| (origin.into(), place.clone())));
+        self.stored
+            .extend(origin.map(|origin| (origin.into(), place.clone())));
         Ok(place)
     }
 
     pub fn write(&self, place: &Inside, bytes: &[u8]) -> Result<()> {
         self.create(place)
-            .and_then(|mut file| io::Write::write_all(&mut file, bytes).and_then(|()| file.sync_data()))
+            .and_then(|mut file| {
+                io::Write::write_all(&mut file, bytes).and_then(|()| file.sync_data())
+            })
             .map_err(Error::io("write", place.0.as_ref()))
     }
 
@@ -66,7 +87,12 @@ impl<'a> Store<'a> {
     }
 
     /// Copies the entries of `from` that are `wanted`, and all below them, apart from FIFOs, devices and archives.
-    pub fn copy_folder(&mut self, from: &Path, to: &Inside, wanted: fn(&str) -> bool) -> Result<()> {
+    pub fn copy_folder(
+        &mut self,
+        from: &Path,
+        to: &Inside,
+        wanted: fn(&str) -> bool,
+    ) -> Result<()> {
         let mut pending = vec![(from.to_owned(), to.clone(), wanted)];
         // Links may form a loop, and the archive may be inside the folder.
         let mut visited: Vec<_> = self.folder.canonicalize().into_iter().collect();
@@ -78,13 +104,18 @@ impl<'a> Store<'a> {
             visited.push(real);
             for entry in fs::read_dir(&from).map_err(Error::io("read", &from))? {
                 let path = entry.map_err(Error::io("read", &from))?.path();
-                let name = path.file_name().and_then(|name| name.to_str()).filter(|name| wanted(name));
-                let Some(place) = name.map(|name| Inside(format!("{}/{name}", to.0))) else { continue };
+                let name = path
+                    .file_name()
+                    .and_then(|name| name.to_str())
+                    .filter(|name| wanted(name));
+                let Some(place) = name.map(|name| Inside(format!("{}/{name}", to.0))) else {
+                    continue;
+                };
                 if path.is_file() {
                     let mut file = File::open(&path).map_err(Error::io("read", &path))?;
-                    let copied = self
-                        .create(&place)
-                        .and_then(|mut copy| io::copy(&mut file, &mut copy).and_then(|_| copy.sync_data()));
+                    let copied = self.create(&place).and_then(|mut copy| {
+                        io::copy(&mut file, &mut copy).and_then(|_| copy.sync_data())
+                    });
                     copied.map_err(Error::io("write", place.0.as_ref()))?;
                     self.stored.insert(path, place);
                 } else if path.is_dir() && !is_archive(&path) {

@@ -60,14 +60,23 @@ pub struct FileArguments {
 impl FileArguments {
     pub fn session_options(&self) -> Result<Options> {
         self.check_paths()?;
-        ensure!(self.host_level.is_none_or(|level| level == 1 || level == 2), "a host's kernel runs at level 1 or 2");
+        ensure!(
+            self.host_level.is_none_or(|level| level == 1 || level == 2),
+            "a host's kernel runs at level 1 or 2"
+        );
         let mut finder = ptframe_images::Options::from_environment();
         finder.symfs.clone_from(&self.symfs);
         finder.build_id_cache = self.build_id_cache.clone().or(finder.build_id_cache);
         finder.extra_folders.clone_from(&self.extra_folders);
         if self.debuginfod {
-            ensure!(finder.allow_downloads(), "--debuginfod needs the address of a server in DEBUGINFOD_URLS");
-            ensure!(finder.debuginfod_cache.is_some(), "--debuginfod needs a cache: set DEBUGINFOD_CACHE_PATH or HOME");
+            ensure!(
+                finder.allow_downloads(),
+                "--debuginfod needs the address of a server in DEBUGINFOD_URLS"
+            );
+            ensure!(
+                finder.debuginfod_cache.is_some(),
+                "--debuginfod needs a cache: set DEBUGINFOD_CACHE_PATH or HOME"
+            );
         }
         finder.demangle = !self.no_demangle;
         Ok(Options {
@@ -86,14 +95,25 @@ impl FileArguments {
     }
 
     pub fn guest_recording(&self) -> Result<Option<GuestRecording>> {
-        self.guest_data.as_deref().map(guest_data).transpose().context("--guest-data")
+        self.guest_data
+            .as_deref()
+            .map(guest_data)
+            .transpose()
+            .context("--guest-data")
     }
 
     /// A mistyped path would otherwise show only as missing code.
     fn check_paths(&self) -> Result<()> {
         for folder in &self.extra_folders {
-            let is_folder = folder.metadata().with_context(|| format!("--search {}", folder.display()))?.is_dir();
-            ensure!(is_folder, "--search {}: not a folder; unpack it first", folder.display());
+            let is_folder = folder
+                .metadata()
+                .with_context(|| format!("--search {}", folder.display()))?
+                .is_dir();
+            ensure!(
+                is_folder,
+                "--search {}: not a folder; unpack it first",
+                folder.display()
+            );
         }
         let named = [
             ("--symfs", &self.symfs),
@@ -104,12 +124,20 @@ impl FileArguments {
             ("--guestmodules", &self.guest_modules),
             ("--guestmount", &self.guest_mount),
         ];
-        let named = named.into_iter().filter_map(|(option, path)| Some((option, path.as_deref()?)));
-        for (option, path) in named.chain(self.images.iter().map(|image| ("--image", image.path.as_path()))) {
+        let named = named
+            .into_iter()
+            .filter_map(|(option, path)| Some((option, path.as_deref()?)));
+        for (option, path) in named.chain(
+            self.images
+                .iter()
+                .map(|image| ("--image", image.path.as_path())),
+        ) {
             // perf looks for a kernel's image under --symfs.
-            let under_symfs = |symfs: &Path| symfs.join(path.strip_prefix("/").unwrap_or(path)).exists();
+            let under_symfs =
+                |symfs: &Path| symfs.join(path.strip_prefix("/").unwrap_or(path)).exists();
             if !self.symfs.as_deref().is_some_and(under_symfs) {
-                path.metadata().with_context(|| format!("{option} {}", path.display()))?;
+                path.metadata()
+                    .with_context(|| format!("{option} {}", path.display()))?;
             }
         }
         Ok(())
@@ -120,14 +148,28 @@ impl FileArguments {
 fn guest_data(text: &str) -> Result<GuestRecording> {
     let mut fields = text.split(',').map(str::trim);
     let path = fields.next().unwrap_or_default();
-    let mut guest = GuestRecording { path: path.into(), pid: None, tsc_offset: None, tsc_scale: 1.0 };
-    guest.pid = fields.next().filter(|pid| !pid.is_empty()).map(str::parse).transpose().context("the pid")?;
+    let mut guest = GuestRecording {
+        path: path.into(),
+        pid: None,
+        tsc_offset: None,
+        tsc_scale: 1.0,
+    };
+    guest.pid = fields
+        .next()
+        .filter(|pid| !pid.is_empty())
+        .map(str::parse)
+        .transpose()
+        .context("the pid")?;
     if let Some(offset) = fields.next().filter(|offset| !offset.is_empty()) {
-        let parsed =
-            offset.strip_prefix("0x").map_or_else(|| offset.parse(), |digits| i128::from_str_radix(digits, 16));
+        let parsed = offset
+            .strip_prefix("0x")
+            .map_or_else(|| offset.parse(), |digits| i128::from_str_radix(digits, 16));
         guest.tsc_offset = Some(parsed.context("the TSC offset")? as u64);
     }
-    guest.tsc_scale = fields.next().map_or(Ok(1.0), str::parse).context("the TSC scale")?;
+    guest.tsc_scale = fields
+        .next()
+        .map_or(Ok(1.0), str::parse)
+        .context("the TSC scale")?;
     ensure!(
         guest.tsc_scale > 0.0 && fields.next().is_none(),
         "expected FILE[,PID[,OFFSET[,SCALE]]] with a positive scale"

@@ -16,10 +16,20 @@ pub struct FilterArguments {
     #[arg(short = 'C', long, value_name = "CPUS", value_delimiter = ',', value_parser = cpu_range)]
     cpu: Vec<RangeInclusive<u32>>,
     /// Only these processes
-    #[arg(long, value_name = "PIDS", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "PIDS",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
     pid: Vec<i32>,
     /// Only these threads
-    #[arg(long, value_name = "TIDS", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "TIDS",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
     tid: Vec<i32>,
     /// Only threads with these names
     #[arg(short = 'c', long, value_name = "NAMES", value_delimiter = ',')]
@@ -31,10 +41,9 @@ pub struct FilterArguments {
 
 impl FilterArguments {
     pub fn resolve(&self, recording: &Recording) -> Result<Filter> {
-        let times = self
-            .time
-            .as_deref()
-            .map(|text| time_ranges(text, || time_span(recording)).with_context(|| format!("--time {text}")));
+        let times = self.time.as_deref().map(|text| {
+            time_ranges(text, || time_span(recording)).with_context(|| format!("--time {text}"))
+        });
         Ok(Filter {
             times: times.transpose()?.unwrap_or_default(),
             cpus: self.cpu.clone(),
@@ -48,7 +57,11 @@ impl FilterArguments {
 
 pub fn level(text: &str) -> Result<u8, &'static str> {
     let digits = text.trim().trim_start_matches(['e', 'E', 'l', 'L']);
-    digits.parse().ok().filter(|&level| level <= 3).ok_or("an exception level is from 0 to 3")
+    digits
+        .parse()
+        .ok()
+        .filter(|&level| level <= 3)
+        .ok_or("an exception level is from 0 to 3")
 }
 
 fn cpu_range(text: &str) -> Result<RangeInclusive<u32>> {
@@ -60,27 +73,49 @@ fn cpu_range(text: &str) -> Result<RangeInclusive<u32>> {
 
 /// What percentages refer to: as in perf the first and the last sample, and without samples all records.
 fn time_span(recording: &Recording) -> Option<(u64, u64)> {
-    let mut times = recording.records().iter().map(|record| record.time).filter(|&time| time != 0);
-    let of_samples = recording.perf_data()?.features().sample_time.filter(|(first, last)| first < last);
+    let mut times = recording
+        .records()
+        .iter()
+        .map(|record| record.time)
+        .filter(|&time| time != 0);
+    let of_samples = recording
+        .perf_data()?
+        .features()
+        .sample_time
+        .filter(|(first, last)| first < last);
     of_samples.or_else(|| Some((times.next()?, times.next_back()?)))
 }
 
-fn time_ranges(text: &str, span: impl FnOnce() -> Option<(u64, u64)>) -> Result<Vec<RangeInclusive<u64>>> {
+fn time_ranges(
+    text: &str,
+    span: impl FnOnce() -> Option<(u64, u64)>,
+) -> Result<Vec<RangeInclusive<u64>>> {
     let ranges: Vec<_> = if text.contains('%') {
         let span = span().context("the recording has no times to take a percentage of")?;
-        text.split(',').map(|part| percent_range(part.trim(), span)).collect::<Result<_>>()?
+        text.split(',')
+            .map(|part| percent_range(part.trim(), span))
+            .collect::<Result<_>>()?
     } else {
         // A space beside a comma does not start another range.
         let joined = text.split(',').map(str::trim).collect::<Vec<_>>().join(",");
-        joined.split_whitespace().map(second_range).collect::<Result<_>>()?
+        joined
+            .split_whitespace()
+            .map(second_range)
+            .collect::<Result<_>>()?
     };
-    ensure!(ranges.iter().all(|range| !range.is_empty()), "a range ends before it starts");
+    ensure!(
+        ranges.iter().all(|range| !range.is_empty()),
+        "a range ends before it starts"
+    );
     Ok(ranges)
 }
 
 fn second_range(text: &str) -> Result<RangeInclusive<u64>> {
     let (start, stop) = text.split_once(',').unwrap_or((text, ""));
-    Ok(nanoseconds(start)?..=Some(nanoseconds(stop)?).filter(|&stop| stop != 0).unwrap_or(u64::MAX))
+    Ok(nanoseconds(start)?
+        ..=Some(nanoseconds(stop)?)
+            .filter(|&stop| stop != 0)
+            .unwrap_or(u64::MAX))
 }
 
 fn nanoseconds(seconds: &str) -> Result<u64> {
@@ -98,11 +133,17 @@ fn nanoseconds(seconds: &str) -> Result<u64> {
 }
 
 fn percent_range(text: &str, (first, last): (u64, u64)) -> Result<RangeInclusive<u64>> {
-    let percent = |text: &str| -> Result<f64> { Ok(text.strip_suffix('%').context("expected a % sign")?.parse()?) };
+    let percent = |text: &str| -> Result<f64> {
+        Ok(text
+            .strip_suffix('%')
+            .context("expected a % sign")?
+            .parse()?)
+    };
     let (start, end) = match (text.split_once('/'), text.split_once('-')) {
-        (Some((size, slice)), _) => {
-            (percent(size)? * (slice.parse::<f64>()? - 1.0), percent(size)? * slice.parse::<f64>()?)
-        }
+        (Some((size, slice)), _) => (
+            percent(size)? * (slice.parse::<f64>()? - 1.0),
+            percent(size)? * slice.parse::<f64>()?,
+        ),
         (_, Some((start, end))) => (percent(start)?, percent(end)?),
         _ => (0.0, percent(text)?),
     };
@@ -111,7 +152,8 @@ fn percent_range(text: &str, (first, last): (u64, u64)) -> Result<RangeInclusive
     }
     let time = |percent: f64| first + ((last - first) as f64 * percent / 100.0).round() as u64;
     // Neighbouring slices share no time.
-    Ok(time(start)..=time(end).saturating_sub(u64::from(time(end) != last && time(end) > time(start))))
+    Ok(time(start)
+        ..=time(end).saturating_sub(u64::from(time(end) != last && time(end) > time(start))))
 }
 
 #[cfg(test)]
@@ -124,15 +166,28 @@ mod tests {
 
     #[test]
     fn seconds_are_exact_to_the_nanosecond() {
-        assert_eq!(ranges("10000.000000001,10000.5").unwrap(), [10_000_000_000_001..=10_000_500_000_000]);
-        assert_eq!(ranges(",1 2,").unwrap(), [0..=NANOSECONDS, 2 * NANOSECONDS..=u64::MAX]);
+        assert_eq!(
+            ranges("10000.000000001,10000.5").unwrap(),
+            [10_000_000_000_001..=10_000_500_000_000]
+        );
+        assert_eq!(
+            ranges(",1 2,").unwrap(),
+            [0..=NANOSECONDS, 2 * NANOSECONDS..=u64::MAX]
+        );
         assert_eq!(ranges("2,1").unwrap_err(), "a range ends before it starts");
-        assert!(ranges("1.0000000001,").unwrap_err().contains("nine decimals"));
+        assert!(
+            ranges("1.0000000001,")
+                .unwrap_err()
+                .contains("nine decimals")
+        );
     }
 
     #[test]
     fn percentages_slice_the_span() {
-        assert_eq!(ranges("10%/2,90%-100%").unwrap(), [1100..=1199, 1900..=2000]);
+        assert_eq!(
+            ranges("10%/2,90%-100%").unwrap(),
+            [1100..=1199, 1900..=2000]
+        );
         assert!(ranges("10%/11").unwrap_err().contains("not within"));
     }
 }

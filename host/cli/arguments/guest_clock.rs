@@ -14,7 +14,11 @@ impl Visitor for Search<'_> {
     fn step(&mut self, _at: &At, _step: u32) {}
 
     fn event(&mut self, at: &At, event: &Event) {
-        if event.kind == event::GUEST_CLOCK && self.pid.is_none_or(|pid| self.catalog.actor(at.actor).pid == pid) {
+        if event.kind == event::GUEST_CLOCK
+            && self
+                .pid
+                .is_none_or(|pid| self.catalog.actor(at.actor).pid == pid)
+        {
             self.offset.get_or_insert(event.values[0]);
         }
     }
@@ -23,12 +27,22 @@ impl Visitor for Search<'_> {
 /// Reads sync points until one lies in the guest that `pid` runs. `host` has no guest sideband yet.
 pub(super) fn tsc_offset(host: &Opened, pid: Option<i32>) -> Option<u64> {
     let (input, plugin) = (host.plugin_input(), host.choose_plugin(None).ok()?);
-    let settings = Settings { wants: wants::TIME | wants::QUICK | wants::QUICKER, ..Settings::default() };
+    let settings = Settings {
+        wants: wants::TIME | wants::QUICK | wants::QUICKER,
+        ..Settings::default()
+    };
     let decoding = Decoding::open(&host.recording, &input, plugin, settings).ok()?;
     let mut offset = None;
     // The error only stops the decode.
     let _stopped = decoding.in_order(|window, catalog| {
-        window.visit(Order::Thread, &mut Search { catalog, pid, offset: &mut offset });
+        window.visit(
+            Order::Thread,
+            &mut Search {
+                catalog,
+                pid,
+                offset: &mut offset,
+            },
+        );
         offset.map_or(Ok(()), |_| Err(std::io::ErrorKind::Interrupted.into()))
     });
     offset

@@ -38,10 +38,20 @@ pub struct DecodingArguments {
 impl DecodingArguments {
     /// The same arguments once for each recording that they name. Only commands that call this take several.
     pub fn each(&self) -> Vec<DecodingArguments> {
-        self.source.each().into_iter().map(|source| DecodingArguments { source, ..self.clone() }).collect()
+        self.source
+            .each()
+            .into_iter()
+            .map(|source| DecodingArguments {
+                source,
+                ..self.clone()
+            })
+            .collect()
     }
 
     pub fn jobs(&self) -> usize {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from).min(MOST_JOBS)
+        self.jobs
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, usize::from)
+            .min(MOST_JOBS)
     }
 }

@@ -48,12 +48,18 @@ impl Opened {
     }
 
     pub(super) fn of_demo(mut inputs: Inputs, chosen: Option<Plugin>) -> Result<Opened> {
-        let name = chosen.map_or(DEMOS[0].plugin.into(), |plugin| plugin.info().name.to_text());
+        let name = chosen.map_or(DEMOS[0].plugin.into(), |plugin| {
+            plugin.info().name.to_text()
+        });
         let Some(demo) = DEMOS.iter().find(|demo| demo.plugin == name) else {
             bail!("there is no demo for the {name} plugin")
         };
         inputs.path = "-".into();
-        inputs.session.finder.memory_files.push((demo::PROGRAM_NAME.into(), demo.program));
+        inputs
+            .session
+            .finder
+            .memory_files
+            .push((demo::PROGRAM_NAME.into(), demo.program));
         Self::of_perf_data(PerfData::from_static(demo.recording)?, inputs)
     }
 
@@ -70,10 +76,16 @@ impl Opened {
         check(&path)?;
         if let Some(guest) = &inputs.guest_recording {
             check(&guest.path)?;
-            let data =
-                PerfData::open(&guest.path).with_context(|| format!("--guest-data: {}", guest.path.display()))?;
-            let (pid, tsc_offset, tsc_scale) = (guest.pid, guest.tsc_offset.unwrap_or(0), guest.tsc_scale);
-            inputs.session.guest_data = Some(GuestData { data: Arc::new(data), pid, tsc_offset, tsc_scale });
+            let data = PerfData::open(&guest.path)
+                .with_context(|| format!("--guest-data: {}", guest.path.display()))?;
+            let (pid, tsc_offset, tsc_scale) =
+                (guest.pid, guest.tsc_offset.unwrap_or(0), guest.tsc_scale);
+            inputs.session.guest_data = Some(GuestData {
+                data: Arc::new(data),
+                pid,
+                tsc_offset,
+                tsc_scale,
+            });
         }
         let trace: Box<dyn RawTrace> = match inputs.kind {
             Kind::Perf => {
@@ -82,34 +94,62 @@ impl Opened {
                 } else {
                     PerfData::open(&path)
                 };
-                return Self::of_perf_data(data.with_context(|| path.display().to_string())?, inputs);
+                return Self::of_perf_data(
+                    data.with_context(|| path.display().to_string())?,
+                    inputs,
+                );
             }
-            Kind::Raw => Box::new(RawFile::open(&path).with_context(|| format!("cannot read {}", path.display()))?),
+            Kind::Raw => Box::new(
+                RawFile::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
+            ),
             Kind::Snapshot => {
                 let mut snapshot = Snapshot::open(&path, inputs.buffer.as_deref())?;
                 crate::inputs::note(&snapshot.files);
                 // An archive lists the memory dumps itself, wherever the snapshot had them.
                 if !is_archived {
-                    snapshot.notes.iter().for_each(|note| crate::tell("note", note));
+                    snapshot
+                        .notes
+                        .iter()
+                        .for_each(|note| crate::tell("note", note));
                     inputs.session.images.splice(..0, snapshot.images.drain(..));
                 }
                 Box::new(SnapshotTrace(snapshot))
             }
         };
         let session = Session::from_images(Vec::new(), inputs.session.clone());
-        Ok(Opened { recording: Recording { source: Source::Raw(trace), session }, plugin: None, inputs })
+        Ok(Opened {
+            recording: Recording {
+                source: Source::Raw(trace),
+                session,
+            },
+            plugin: None,
+            inputs,
+        })
     }
 
     fn of_perf_data(data: PerfData, mut inputs: Inputs) -> Result<Opened> {
-        let lacks_offset = inputs.guest_recording.as_ref().is_some_and(|guest| guest.tsc_offset.is_none());
+        let lacks_offset = inputs
+            .guest_recording
+            .as_ref()
+            .is_some_and(|guest| guest.tsc_offset.is_none());
         let waiting = inputs.session.guest_data.take_if(|_| lacks_offset);
         let session = Session::from_perf_data(&data, inputs.session.clone())?;
-        let mut opened =
-            Opened { recording: Recording { source: Source::Perf(Box::new(data)), session }, plugin: None, inputs };
+        let mut opened = Opened {
+            recording: Recording {
+                source: Source::Perf(Box::new(data)),
+                session,
+            },
+            plugin: None,
+            inputs,
+        };
         if let Some((guest, data)) = waiting.zip(opened.recording.perf_data()) {
             let found = super::guest_clock::tsc_offset(&opened, guest.pid);
-            opened.inputs.session.guest_data = Some(GuestData { tsc_offset: found.unwrap_or(0), ..guest });
-            opened.recording.session = Session::from_perf_data(data, opened.inputs.session.clone())?;
+            opened.inputs.session.guest_data = Some(GuestData {
+                tsc_offset: found.unwrap_or(0),
+                ..guest
+            });
+            opened.recording.session =
+                Session::from_perf_data(data, opened.inputs.session.clone())?;
             if found.is_none() {
                 crate::tell("warning", NO_TSC_OFFSET);
             }
@@ -120,7 +160,12 @@ impl Opened {
     /// The user's choice, the archive's, or the one for the trace. `None` if there is no trace.
     pub fn choose_plugin(&self, chosen: Option<Plugin>) -> Result<Option<Plugin>> {
         let usual = (self.inputs.kind == Kind::Snapshot).then_some(SNAPSHOT_PLUGIN);
-        let named = self.inputs.plugin_name.as_deref().or(usual).filter(|_| chosen.is_none());
+        let named = self
+            .inputs
+            .plugin_name
+            .as_deref()
+            .or(usual)
+            .filter(|_| chosen.is_none());
         let chosen = chosen.or(named.map(ptframe_loader::by_name_or_path).transpose()?);
         let Some(data) = self.recording.perf_data() else {
             return chosen.context("a raw trace needs --plugin").map(Some);
@@ -133,7 +178,9 @@ impl Opened {
                     ptframe_loader::trace_type_name(kind)
                 )
             }
-            (Some(kind), _) => Ok(Some(chosen.map_or_else(|| ptframe_loader::for_auxtrace_type(kind), Ok)?)),
+            (Some(kind), _) => Ok(Some(
+                chosen.map_or_else(|| ptframe_loader::for_auxtrace_type(kind), Ok)?,
+            )),
             (None, _) if !data.aux_buffers().is_empty() => {
                 bail!("the recording holds trace, but no AUXTRACE_INFO record that says which kind")
             }
@@ -147,8 +194,13 @@ impl Opened {
 
     /// For commands that end with no summary of their own.
     pub fn tell_damage(&self) {
-        let warnings = self.recording.perf_data().map_or(&[][..], PerfData::warnings);
-        warnings.iter().for_each(|warning| crate::tell("warning", &warning.message));
+        let warnings = self
+            .recording
+            .perf_data()
+            .map_or(&[][..], PerfData::warnings);
+        warnings
+            .iter()
+            .for_each(|warning| crate::tell("warning", &warning.message));
     }
 }
 
@@ -172,7 +224,10 @@ impl RawFile {
             let mut file = tempfile::tempfile()?;
             io::copy(&mut stream, &mut file).map(|_| file)
         };
-        let file = match (path != Path::new("-")).then(|| File::open(path)).transpose()? {
+        let file = match (path != Path::new("-"))
+            .then(|| File::open(path))
+            .transpose()?
+        {
             Some(file) if file.metadata()?.is_file() => file,
             Some(stream) => spooled(Box::new(stream))?,
             None => spooled(Box::new(io::stdin()))?,

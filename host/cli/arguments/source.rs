@@ -44,7 +44,9 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 
 impl SourceArguments {
     pub fn path(&self) -> &Path {
-        self.named().next().map_or(Path::new("perf.data"), PathBuf::as_path)
+        self.named()
+            .next()
+            .map_or(Path::new("perf.data"), PathBuf::as_path)
     }
 
     fn named(&self) -> impl Iterator<Item = &PathBuf> {
@@ -56,7 +58,13 @@ impl SourceArguments {
         if self.named().count() < 2 {
             return vec![self.clone()];
         }
-        self.named().map(|path| Self { paths: vec![path.clone()], input: Vec::new(), ..self.clone() }).collect()
+        self.named()
+            .map(|path| Self {
+                paths: vec![path.clone()],
+                input: Vec::new(),
+                ..self.clone()
+            })
+            .collect()
     }
 
     pub fn open(&self, files: &FileArguments) -> Result<Opened> {
@@ -66,7 +74,8 @@ impl SourceArguments {
     /// Leaves it to the caller to say that the recording is damaged.
     pub fn open_quietly(&self, files: &FileArguments) -> Result<Opened> {
         let (mut opened, chosen) = self.read(files)?;
-        opened.plugin = tell_passed_over(opened.choose_plugin(chosen)).inspect_err(|_| opened.tell_damage())?;
+        opened.plugin =
+            tell_passed_over(opened.choose_plugin(chosen)).inspect_err(|_| opened.tell_damage())?;
         check_options(&opened)?;
         Ok(opened)
     }
@@ -74,7 +83,9 @@ impl SourceArguments {
     /// The same for commands that can do without a plugin for the trace, unless the user named one.
     pub fn open_leniently(&self, files: &FileArguments) -> Result<Opened> {
         let (mut opened, chosen) = self.read(files)?;
-        opened.plugin = opened.choose_plugin(chosen).or_else(|error| chosen.map_or(Ok(None), |_| Err(error)))?;
+        opened.plugin = opened
+            .choose_plugin(chosen)
+            .or_else(|error| chosen.map_or(Ok(None), |_| Err(error)))?;
         check_options(&opened)?;
         Ok(opened)
     }
@@ -82,9 +93,16 @@ impl SourceArguments {
     /// The recording, and the plugin that the user named.
     fn read(&self, files: &FileArguments) -> Result<(Opened, Option<Plugin>)> {
         if let Some(second) = self.named().nth(1) {
-            bail!("this command reads one recording, but {} follows {}", second.display(), self.path().display());
+            bail!(
+                "this command reads one recording, but {} follows {}",
+                second.display(),
+                self.path().display()
+            );
         }
-        let chosen = self.plugin.as_deref().map(|choice| Ok(ptframe_loader::by_name_or_path(choice)?));
+        let chosen = self
+            .plugin
+            .as_deref()
+            .map(|choice| Ok(ptframe_loader::by_name_or_path(choice)?));
         let chosen = chosen.map(tell_passed_over).transpose()?;
         let path = self.path();
         let mut inputs = plain_inputs(path, files.session_options()?);
@@ -101,10 +119,17 @@ impl SourceArguments {
             inputs.kind = Kind::Snapshot;
         }
         if self.buffer.is_some() && inputs.kind != Kind::Snapshot {
-            bail!("--buffer applies to Arm snapshot folders, and {} is not one", path.display());
+            bail!(
+                "--buffer applies to Arm snapshot folders, and {} is not one",
+                path.display()
+            );
         }
         crate::inputs::note(inputs.files());
-        let opened = if self.demo { Opened::of_demo(inputs, chosen) } else { Opened::read(inputs, is_archive) };
+        let opened = if self.demo {
+            Opened::of_demo(inputs, chosen)
+        } else {
+            Opened::read(inputs, is_archive)
+        };
         Ok((opened?, chosen))
     }
 }
@@ -115,19 +140,41 @@ fn tell_passed_over<T>(choice: Result<T>) -> Result<T> {
     let error = choice.as_ref().err().map(ToString::to_string);
     let mut warnings = ptframe_loader::warnings();
     warnings.retain(|warning| Some(warning) != error.as_ref());
-    TOLD.call_once(|| warnings.iter().for_each(|warning| crate::tell("warning", warning)));
+    TOLD.call_once(|| {
+        warnings
+            .iter()
+            .for_each(|warning| crate::tell("warning", warning))
+    });
     choice
 }
 
 fn check_options(opened: &Opened) -> Result<()> {
-    let Some(info) = opened.plugin.map(|plugin| plugin.info()) else { return Ok(()) };
-    let keys: Vec<_> = info.options.iter().map(|option| option.key.to_text()).collect();
-    match opened.inputs.plugin_options.iter().find(|(key, _)| !keys.iter().any(|known| known == key)) {
+    let Some(info) = opened.plugin.map(|plugin| plugin.info()) else {
+        return Ok(());
+    };
+    let keys: Vec<_> = info
+        .options
+        .iter()
+        .map(|option| option.key.to_text())
+        .collect();
+    match opened
+        .inputs
+        .plugin_options
+        .iter()
+        .find(|(key, _)| !keys.iter().any(|known| known == key))
+    {
         Some((key, _)) if keys.is_empty() => {
-            bail!("the {} plugin has no option `{key}`, nor any other", info.name.to_text())
+            bail!(
+                "the {} plugin has no option `{key}`, nor any other",
+                info.name.to_text()
+            )
         }
         Some((key, _)) => {
-            bail!("the {} plugin has no option `{key}`; it has {}", info.name.to_text(), keys.join(", "))
+            bail!(
+                "the {} plugin has no option `{key}`; it has {}",
+                info.name.to_text(),
+                keys.join(", ")
+            )
         }
         None => Ok(()),
     }

@@ -165,22 +165,36 @@ impl SidebandArguments {
         let choices: [(bool, &[u32]); 9] = [
             (self.show_task_events, &[kind::FORK, kind::COMM, kind::EXIT]),
             (self.show_mmap_events, &[kind::MMAP, kind::MMAP2]),
-            (self.show_switch_events, &[kind::SWITCH, kind::SWITCH_CPU_WIDE]),
+            (
+                self.show_switch_events,
+                &[kind::SWITCH, kind::SWITCH_CPU_WIDE],
+            ),
             (self.show_namespace_events, &[kind::NAMESPACES]),
             (self.show_cgroup_events, &[kind::CGROUP]),
             (self.show_lost_events, &[kind::LOST]),
             (self.show_round_events, &[kind::FINISHED_ROUND]),
             (self.show_bpf_events, &[kind::KSYMBOL, kind::BPF_EVENT]),
-            (self.show_text_poke_events, &[kind::KSYMBOL, kind::TEXT_POKE]),
+            (
+                self.show_text_poke_events,
+                &[kind::KSYMBOL, kind::TEXT_POKE],
+            ),
         ];
-        choices.into_iter().filter(|choice| choice.0).flat_map(|choice| choice.1).copied().collect()
+        choices
+            .into_iter()
+            .filter(|choice| choice.0)
+            .flat_map(|choice| choice.1)
+            .copied()
+            .collect()
     }
 }
 
 impl OutputArguments {
     fn resolve(self, stacks: StackArguments, sideband: Vec<u32>) -> Result<Options> {
-        let (mut fields, mut itrace) =
-            (FieldSelection::default(), self.itrace.map(|letters| letters.unwrap_or(Itrace::SCRIPT_DEFAULT)));
+        let (mut fields, mut itrace) = (
+            FieldSelection::default(),
+            self.itrace
+                .map(|letters| letters.unwrap_or(Itrace::SCRIPT_DEFAULT)),
+        );
         if let Some(style) = self.insn_trace {
             fields.apply(match style {
                 InstructionStyle::Raw => "+insn,-event,-period",
@@ -200,7 +214,11 @@ impl OutputArguments {
         for list in &self.fields {
             fields.apply(list).with_context(|| format!("-F {list}"))?;
         }
-        let mut itrace = if self.no_itrace { Itrace::NONE } else { itrace.unwrap_or(Itrace::SCRIPT_DEFAULT) };
+        let mut itrace = if self.no_itrace {
+            Itrace::NONE
+        } else {
+            itrace.unwrap_or(Itrace::SCRIPT_DEFAULT)
+        };
         itrace.depths = fields.has_anywhere(Field::CallIndent) || !stacks.graph_function.is_empty();
         let text = TextOptions {
             fields,
@@ -214,7 +232,9 @@ impl OutputArguments {
             full_source_paths: self.full_source_path,
             kernel_paths: self.show_kernel_path,
             hide_call_chains: stacks.hide_call_graph,
-            max_stack: stacks.max_stack.unwrap_or(DEFAULT_MAX_STACK.max(itrace.chain_length)),
+            max_stack: stacks
+                .max_stack
+                .unwrap_or(DEFAULT_MAX_STACK.max(itrace.chain_length)),
             stop_at: stacks.stop_bt,
             inlined_frames: stacks.inline,
             max_blocks: stacks.max_blocks.filter(|&most| most != 0),
@@ -230,13 +250,20 @@ impl OutputArguments {
             Format::Jsonl => ptframe_script::Format::JsonLines,
             Format::Ranges => ptframe_script::Format::Ranges,
         };
-        Ok(Options { format, itrace, text })
+        Ok(Options {
+            format,
+            itrace,
+            text,
+        })
     }
 }
 
 /// The plugin that knows the instructions of the machine that a recording without trace was made on.
 fn disassembler(decoding: &Decoding) -> Option<Plugin> {
-    let data = decoding.recording().perf_data().filter(|_| decoding.plugin().is_none())?;
+    let data = decoding
+        .recording()
+        .perf_data()
+        .filter(|_| decoding.plugin().is_none())?;
     let name = match data.features().arch.as_deref()? {
         "x86_64" => "intel-pt",
         "aarch64" | "arm64" => "cs-etm",
@@ -246,9 +273,14 @@ fn disassembler(decoding: &Decoding) -> Option<Plugin> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let mut options = arguments.output.resolve(arguments.stacks, arguments.sideband.kinds())?;
-    let needs =
-        Needs { wants: options.wants() | arguments.dlfilter.wants(), streams_to_output: true, ..Needs::default() };
+    let mut options = arguments
+        .output
+        .resolve(arguments.stacks, arguments.sideband.kinds())?;
+    let needs = Needs {
+        wants: options.wants() | arguments.dlfilter.wants(),
+        streams_to_output: true,
+        ..Needs::default()
+    };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         options.text.disassembler = disassembler(decoding);
         arguments.dlfilter.write(decoding, &options)

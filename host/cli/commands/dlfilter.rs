@@ -18,23 +18,40 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     dlfilter: Option<PathBuf>,
     /// An argument for that filter; give it once for each
-    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true, requires = "dlfilter")]
+    #[arg(
+        long,
+        value_name = "ARGUMENT",
+        allow_hyphen_values = true,
+        requires = "dlfilter"
+    )]
     dlarg: Vec<OsString>,
 }
 
 impl Arguments {
     /// A filter can read a sample's cycles whether or not they are printed.
     pub fn wants(&self) -> u32 {
-        if self.dlfilter.is_some() { wants::CYCLES } else { 0 }
+        if self.dlfilter.is_some() {
+            wants::CYCLES
+        } else {
+            0
+        }
     }
 
     /// Prints the samples that the filter lets through, or all if there is none.
     pub fn write(&self, decoding: &Decoding, options: &Options) -> Result<()> {
         let written = match &self.dlfilter {
-            None => ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?).map_err(Error::from),
+            None => ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?)
+                .map_err(Error::from),
             Some(path) => {
-                ensure!(options.format != Format::Ranges, "--dlfilter chooses samples, and --format ranges has none");
-                let arguments: Vec<&[u8]> = self.dlarg.iter().map(|argument| argument.as_bytes()).collect();
+                ensure!(
+                    options.format != Format::Ranges,
+                    "--dlfilter chooses samples, and --format ranges has none"
+                );
+                let arguments: Vec<&[u8]> = self
+                    .dlarg
+                    .iter()
+                    .map(|argument| argument.as_bytes())
+                    .collect();
                 ptframe_dlfilter::write(Library::load(path)?, &arguments, decoding, options)
             }
         };

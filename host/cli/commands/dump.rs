@@ -25,16 +25,27 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let opened = arguments.source.open(&arguments.files)?;
     let (recording, input) = (&opened.recording, opened.plugin_input());
     let decoding = Decoding::open(recording, &input, opened.plugin, Settings::default())?;
-    let buffers = decoding.instance().map_or(&[][..], |instance| instance.input().buffers.get_all());
+    let buffers = decoding
+        .instance()
+        .map_or(&[][..], |instance| instance.input().buffers.get_all());
     let mut details = Details {
         decoding: &decoding,
-        buffers: (0..).zip(buffers).map(|(index, buffer)| (buffer.bytes.as_ptr(), index)).collect(),
+        buffers: (0..)
+            .zip(buffers)
+            .map(|(index, buffer)| (buffer.bytes.as_ptr(), index))
+            .collect(),
         records: recording.records().iter().copied().zip(0..).collect(),
     };
     let mut out = BufWriter::with_capacity(1 << 16, run::unbuffered_output()?);
     match recording.perf_data() {
-        Some(data) => text::dump(data, &arguments.source.path().to_string_lossy(), &mut details, &mut out)?,
-        None => (0..buffers.len() as u32).try_for_each(|index| details.packets(Some(index), &mut out))?,
+        Some(data) => text::dump(
+            data,
+            &arguments.source.path().to_string_lossy(),
+            &mut details,
+            &mut out,
+        )?,
+        None => (0..buffers.len() as u32)
+            .try_for_each(|index| details.packets(Some(index), &mut out))?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
@@ -50,7 +61,9 @@ struct Details<'a> {
 
 impl Details<'_> {
     fn packets(&self, buffer: Option<u32>, out: &mut dyn Write) -> io::Result<()> {
-        let Some(instance) = self.decoding.instance() else { return Ok(()) };
+        let Some(instance) = self.decoding.instance() else {
+            return Ok(());
+        };
         let mut written = Ok(());
         let dumped = instance.dump(buffer, &mut |text| {
             if written.is_ok() {
@@ -67,14 +80,23 @@ impl DumpDetails for Details<'_> {
     }
 
     fn trace(&mut self, buffer: &AuxBuffer, out: &mut dyn Write) -> io::Result<()> {
-        self.buffers.get(&buffer.data.as_ptr()).map_or(Ok(()), |&index| self.packets(Some(index), out))
+        self.buffers
+            .get(&buffer.data.as_ptr())
+            .map_or(Ok(()), |&index| self.packets(Some(index), out))
     }
 
-    fn sample_place(&mut self, record: RecordRef, sample: &Sample) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
+    fn sample_place(
+        &mut self,
+        record: RecordRef,
+        sample: &Sample,
+    ) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
         let session = self.decoding.session();
         let placement = session.place_recorded(*self.records.get(&record)?, sample);
         let space = placement.space_in(CpuMode::from_misc(sample.misc));
         let image = session.locate(space, sample.ip.unwrap_or(0)).image;
-        Some((placement.thread.comm.as_bytes().into(), image.map(|(_, image)| image.long_name().into())))
+        Some((
+            placement.thread.comm.as_bytes().into(),
+            image.map(|(_, image)| image.long_name().into()),
+        ))
     }
 }

@@ -27,17 +27,39 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let (options, out) = (Options { itrace: arguments.itrace, strip: arguments.strip }, &arguments.output);
-    ensure!(options.itrace.log.is_none(), "inject keeps no decoder log: use --itrace=d with `ptframe decode`");
+    let (options, out) = (
+        Options {
+            itrace: arguments.itrace,
+            strip: arguments.strip,
+        },
+        &arguments.output,
+    );
+    ensure!(
+        options.itrace.log.is_none(),
+        "inject keeps no decoder log: use --itrace=d with `ptframe decode`"
+    );
     let mut staged = StagedFile::create_seekable(out, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants: options.itrace.wants(), ..Needs::default() };
-    let ((samples, has_kcore), mut outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        staged.check_against(decoding.session())?;
-        let samples = staged.fill(|file| Ok(ptframe_inject::write(decoding, &options, file)?))?;
-        Ok((samples, decoding.recording().perf_data().is_some_and(|data| !data.kcore_dirs().is_empty())))
-    })?;
+    let needs = Needs {
+        wants: options.itrace.wants(),
+        ..Needs::default()
+    };
+    let ((samples, has_kcore), mut outcome) =
+        run::decode(&arguments.decoding, needs, |decoding| {
+            staged.check_against(decoding.session())?;
+            let samples =
+                staged.fill(|file| Ok(ptframe_inject::write(decoding, &options, file)?))?;
+            Ok((
+                samples,
+                decoding
+                    .recording()
+                    .perf_data()
+                    .is_some_and(|data| !data.kcore_dirs().is_empty()),
+            ))
+        })?;
     if samples == 0 && !options.itrace.add_chains && !options.itrace.add_last_branches {
-        outcome.warnings.push("no sample was made from the trace".into());
+        outcome
+            .warnings
+            .push("no sample was made from the trace".into());
     }
     if has_kcore {
         let advice = "the input's kcore_dir is not copied: for the kernel's names, pass its kallsyms with --kallsyms";

@@ -20,9 +20,17 @@ pub fn run(Arguments { folder }: Arguments) -> Result<ExitCode> {
         fs::create_dir_all(&pages)?;
         fs::create_dir_all(&completions)?;
         clap_mangen::generate_to(crate::CommandLine::command(), pages)?;
-        [Shell::Bash, Shell::Fish, Shell::Zsh].into_iter().try_for_each(|shell| {
-            clap_complete::generate_to(shell, &mut crate::CommandLine::command(), "ptframe", &completions).map(drop)
-        })
+        [Shell::Bash, Shell::Fish, Shell::Zsh]
+            .into_iter()
+            .try_for_each(|shell| {
+                clap_complete::generate_to(
+                    shell,
+                    &mut crate::CommandLine::command(),
+                    "ptframe",
+                    &completions,
+                )
+                .map(drop)
+            })
     };
     write().with_context(|| cannot_write(&folder))?;
     Ok(ExitCode::SUCCESS)

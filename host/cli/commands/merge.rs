@@ -27,11 +27,19 @@ pub struct Arguments {
 
 fn format(name: &str) -> Result<Format, &'static str> {
     let is_named = |format: &Format| format.to_string().eq_ignore_ascii_case(name);
-    [Format::Bolt, Format::AutoFdo, Format::Llvm].into_iter().find(is_named).ok_or("expected bolt, autofdo or llvm")
+    [Format::Bolt, Format::AutoFdo, Format::Llvm]
+        .into_iter()
+        .find(is_named)
+        .ok_or("expected bolt, autofdo or llvm")
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let inputs: Vec<&Path> = arguments.paths.iter().chain(&arguments.input).map(PathBuf::as_path).collect();
+    let inputs: Vec<&Path> = arguments
+        .paths
+        .iter()
+        .chain(&arguments.input)
+        .map(PathBuf::as_path)
+        .collect();
     let out = arguments.output.as_path();
     let names_a_folder = out.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/");
     if names_a_folder || inputs.iter().any(|input| input.is_dir()) {
@@ -40,7 +48,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         for input in inputs {
             files.extend(files_of(input).with_context(|| input.display().to_string())?);
         }
-        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         write_folder(staged, out, &sum(&files, arguments.format, name_of)?)?;
     } else {
         let mut staged = StagedFile::create(out, &inputs)?;
@@ -61,7 +74,11 @@ fn files_of(input: &Path) -> Result<Vec<PathBuf>> {
     for entry in input.read_dir()? {
         let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
         if !name.as_encoded_bytes().starts_with(b".") {
-            ensure!(path.is_file(), "{} is not a regular file, so not a profile", name.display());
+            ensure!(
+                path.is_file(),
+                "{} is not a regular file, so not a profile",
+                name.display()
+            );
             files.push(path);
         }
     }
@@ -81,15 +98,25 @@ fn sum(
         crate::inputs::note([path]);
         let profile = read_profile(path).with_context(|| path.display().to_string())?;
         let wanted = *format.get_or_insert(profile.format);
-        ensure!(profile.format == wanted, "{} has the format {}, not {wanted}", path.display(), profile.format);
+        ensure!(
+            profile.format == wanted,
+            "{} has the format {}, not {wanted}",
+            path.display(),
+            profile.format
+        );
         match sums.entry(name_of(path)) {
             Entry::Vacant(entry) => _ = entry.insert(profile),
-            Entry::Occupied(mut sum) => match sum.get().origin.build_id.zip(profile.origin.build_id) {
-                Some((known, id)) if known != id => {
-                    bail!("{} is of build {id}, and cannot be added to a profile of build {known}", path.display())
+            Entry::Occupied(mut sum) => {
+                match sum.get().origin.build_id.zip(profile.origin.build_id) {
+                    Some((known, id)) if known != id => {
+                        bail!(
+                            "{} is of build {id}, and cannot be added to a profile of build {known}",
+                            path.display()
+                        )
+                    }
+                    _ => sum.get_mut().add(profile),
                 }
-                _ => sum.get_mut().add(profile),
-            },
+            }
         }
     }
     Ok(sums)

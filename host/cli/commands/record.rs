@@ -40,35 +40,78 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER", default_value = "/")]
     system_root: PathBuf,
     /// The program to trace, and its arguments
-    #[arg(value_name = "COMMAND", trailing_var_arg = true, required_unless_present = "pid")]
+    #[arg(
+        value_name = "COMMAND",
+        trailing_var_arg = true,
+        required_unless_present = "pid"
+    )]
     command: Vec<OsString>,
 }
 
 fn tracer(name: String) -> Result<Tracer, &'static str> {
-    Tracer::ALL.into_iter().find(|tracer| tracer.plugin() == name).ok_or("no such kind of trace")
+    Tracer::ALL
+        .into_iter()
+        .find(|tracer| tracer.plugin() == name)
+        .ok_or("no such kind of trace")
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { plugin: tracer, per_thread, kernel, guest, snapshot, pid, output, dry_run, system_root, command } =
-        arguments;
-    system_root.metadata().with_context(|| format!("--system-root {}", system_root.display()))?;
-    let request = Request { tracer, per_thread, kernel, guest, snapshot, pid };
+    let Arguments {
+        plugin: tracer,
+        per_thread,
+        kernel,
+        guest,
+        snapshot,
+        pid,
+        output,
+        dry_run,
+        system_root,
+        command,
+    } = arguments;
+    system_root
+        .metadata()
+        .with_context(|| format!("--system-root {}", system_root.display()))?;
+    let request = Request {
+        tracer,
+        per_thread,
+        kernel,
+        guest,
+        snapshot,
+        pid,
+    };
     let mut plan = ptframe_recorder::plan(&System::new(&system_root), &request);
     let mut record = crate::stand_in::perf_command().unwrap_or_else(|error| {
-        if dry_run { &mut plan.warnings } else { &mut plan.problems }.push(format!("{error:#}"));
+        if dry_run {
+            &mut plan.warnings
+        } else {
+            &mut plan.problems
+        }
+        .push(format!("{error:#}"));
         Command::new("perf")
     });
     if !plan.problems.is_empty() {
-        plan.problems.iter().for_each(|problem| crate::tell("error", problem));
+        plan.problems
+            .iter()
+            .for_each(|problem| crate::tell("error", problem));
         return Ok(ExitCode::from(crate::UNUSABLE));
     }
-    plan.warnings.iter().for_each(|warning| crate::tell("warning", warning));
-    record.arg("record").args(&plan.arguments).arg("-o").arg(output);
+    plan.warnings
+        .iter()
+        .for_each(|warning| crate::tell("warning", warning));
+    record
+        .arg("record")
+        .args(&plan.arguments)
+        .arg("-o")
+        .arg(output);
     if !command.is_empty() {
         record.arg("--").args(command);
     }
     if dry_run {
-        let words: Vec<_> = [record.get_program()].into_iter().chain(record.get_args()).map(quoted).collect();
+        let words: Vec<_> = [record.get_program()]
+            .into_iter()
+            .chain(record.get_args())
+            .map(quoted)
+            .collect();
         io::stdout().write_all(&[words.join(&b' '), b"\n".into()].concat())?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -79,8 +122,20 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 /// As a shell reads it back.
 fn quoted(word: &OsStr) -> Vec<u8> {
     let bytes = word.as_bytes();
-    if !bytes.is_empty() && bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_./,=@:+%".contains(byte)) {
+    if !bytes.is_empty()
+        && bytes
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./,=@:+%".contains(byte))
+    {
         return bytes.into();
     }
-    [b"'", &bytes.split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..])[..], b"'"].concat()
+    [
+        b"'",
+        &bytes
+            .split(|&byte| byte == b'\'')
+            .collect::<Vec<_>>()
+            .join(&b"'\\''"[..])[..],
+        b"'",
+    ]
+    .concat()
 }

@@ -4,7 +4,9 @@ use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use anyhow::{Result, ensure};
 use ptframe_engine::Decoding;
-use ptframe_report::{Endings, Latency, Profile, Pruning, Sort, WANTS, Weight, is_timed, json, text};
+use ptframe_report::{
+    Endings, Latency, Profile, Pruning, Sort, WANTS, Weight, is_timed, json, text,
+};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -65,7 +67,9 @@ enum SortName {
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let share = text.trim().trim_end_matches('%').parse().ok();
-    share.filter(|share| (0.0..=100.0).contains(share)).ok_or("expected a number from 0 to 100")
+    share
+        .filter(|share| (0.0..=100.0).contains(share))
+        .ok_or("expected a number from 0 to 100")
 }
 
 /// The weight that was asked for, or else `default` if the trace allows it.
@@ -86,13 +90,21 @@ pub fn weight(name: Option<WeightName>, default: Weight, decoding: &Decoding) ->
 
 /// Refuses a recording in which there is nothing to follow.
 pub fn require_trace(decoding: &Decoding) -> Result<()> {
-    ensure!(decoding.plugin().is_some(), "the recording holds no hardware trace; `perf report` reads its samples");
+    ensure!(
+        decoding.plugin().is_some(),
+        "the recording holds no hardware trace; `perf report` reads its samples"
+    );
     Ok(())
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let needs = Needs { wants: WANTS, ..Needs::default() };
-    let (report, outcome) = run::decode(&arguments.decoding, needs, |decoding| report(&arguments, decoding))?;
+    let needs = Needs {
+        wants: WANTS,
+        ..Needs::default()
+    };
+    let (report, outcome) = run::decode(&arguments.decoding, needs, |decoding| {
+        report(&arguments, decoding)
+    })?;
     io::stdout().write_all(&report)?;
     Ok(outcome.tell())
 }
@@ -101,12 +113,23 @@ fn report(arguments: &Arguments, decoding: &Decoding) -> Result<Vec<u8>> {
     require_trace(decoding)?;
     let mut out = Vec::new();
     if let Some(count) = arguments.last {
-        let write = if arguments.json { json::endings } else { text::endings };
+        let write = if arguments.json {
+            json::endings
+        } else {
+            text::endings
+        };
         write(&Endings::of(decoding, count)?, &mut out)?;
     } else if let Some(name) = &arguments.function {
-        let write = if arguments.json { json::latency } else { text::latency };
+        let write = if arguments.json {
+            json::latency
+        } else {
+            text::latency
+        };
         let weight = weight(arguments.weight, Weight::Time, decoding)?;
-        write(&Latency::of(decoding, name, weight, arguments.limit(SLOWEST_SHOWN))??, &mut out)?;
+        write(
+            &Latency::of(decoding, name, weight, arguments.limit(SLOWEST_SHOWN))??,
+            &mut out,
+        )?;
     } else {
         let weight = weight(arguments.weight, Weight::Instructions, decoding)?;
         arguments.write_profile(&Profile::of(decoding)?, weight, &mut out)?;
@@ -116,12 +139,15 @@ fn report(arguments: &Arguments, decoding: &Decoding) -> Result<Vec<u8>> {
 
 impl Arguments {
     fn limit(&self, default: usize) -> usize {
-        self.limit.map_or(default, |limit| if limit == 0 { usize::MAX } else { limit })
+        self.limit
+            .map_or(default, |limit| if limit == 0 { usize::MAX } else { limit })
     }
 
     fn write_profile(&self, profile: &Profile, weight: Weight, out: &mut dyn Write) -> Result<()> {
         let pruning = Pruning {
-            min_share: self.min_share.unwrap_or(if self.json { 0.0 } else { SMALLEST_SHARE_SHOWN }),
+            min_share: self
+                .min_share
+                .unwrap_or(if self.json { 0.0 } else { SMALLEST_SHARE_SHOWN }),
             max_depth: self.max_depth.unwrap_or(u32::MAX),
         };
         let (key, rows) = match &self.callers {
@@ -129,18 +155,33 @@ impl Arguments {
             None if self.tree => ("tree", profile.tree(pruning, weight)),
             None => return self.write_functions(profile, weight, out),
         };
-        Ok(if self.json { json::rows(profile, key, &rows, out) } else { text::tree(profile, &rows, weight, key, out) }?)
+        Ok(if self.json {
+            json::rows(profile, key, &rows, out)
+        } else {
+            text::tree(profile, &rows, weight, key, out)
+        }?)
     }
 
-    fn write_functions(&self, profile: &Profile, weight: Weight, out: &mut dyn Write) -> Result<()> {
+    fn write_functions(
+        &self,
+        profile: &Profile,
+        weight: Weight,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         let sort = match self.sort.unwrap_or(SortName::Own) {
             SortName::Own => Sort::Own,
             SortName::Total => Sort::Total,
             SortName::Calls => Sort::Calls,
         };
         let all = profile.by_function(sort, weight);
-        let (rows, rest) =
-            all.split_at(self.limit(if self.json { usize::MAX } else { FUNCTIONS_SHOWN }).min(all.len()));
+        let (rows, rest) = all.split_at(
+            self.limit(if self.json {
+                usize::MAX
+            } else {
+                FUNCTIONS_SHOWN
+            })
+            .min(all.len()),
+        );
         match self.json {
             true => json::rows(profile, "functions", rows, out)?,
             false => text::functions(profile, rows, rest.len(), weight, out)?,

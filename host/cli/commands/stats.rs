@@ -70,7 +70,9 @@ impl Amount {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |decoding| Ok(count(decoding)))?;
+    let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |decoding| {
+        Ok(count(decoding))
+    })?;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&stats)?)?;
@@ -82,26 +84,63 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn count(decoding: &Decoding) -> Stats {
-    let (mut total, mut binaries, mut threads) = (Amount::default(), BTreeMap::new(), BTreeMap::new());
-    for (by_binary, by_thread) in decoding.count_in_parts(|part| (by_binary(decoding.session(), &part), part.threads)) {
-        for (name, Amount { instructions, taken_branches }) in by_binary {
+    let (mut total, mut binaries, mut threads) =
+        (Amount::default(), BTreeMap::new(), BTreeMap::new());
+    for (by_binary, by_thread) in
+        decoding.count_in_parts(|part| (by_binary(decoding.session(), &part), part.threads))
+    {
+        for (
+            name,
+            Amount {
+                instructions,
+                taken_branches,
+            },
+        ) in by_binary
+        {
             total.add(instructions, taken_branches);
-            Amount::add(binaries.entry(name).or_default(), instructions, taken_branches);
+            Amount::add(
+                binaries.entry(name).or_default(),
+                instructions,
+                taken_branches,
+            );
         }
-        for ThreadCount { actor, instructions, taken_branches } in by_thread {
-            Amount::add(threads.entry((actor.pid, actor.tid, actor.comm)).or_default(), instructions, taken_branches);
+        for ThreadCount {
+            actor,
+            instructions,
+            taken_branches,
+        } in by_thread
+        {
+            Amount::add(
+                threads
+                    .entry((actor.pid, actor.tid, actor.comm))
+                    .or_default(),
+                instructions,
+                taken_branches,
+            );
         }
     }
-    let mut binaries: Vec<_> =
-        binaries.into_iter().map(|(name, amount)| Binary { name: name.into(), amount }).collect();
+    let mut binaries: Vec<_> = binaries
+        .into_iter()
+        .map(|(name, amount)| Binary {
+            name: name.into(),
+            amount,
+        })
+        .collect();
     let mut threads: Vec<_> = threads
         .into_iter()
-        .map(|((pid, tid, comm), amount)| Thread { pid, tid, comm: comm.to_string(), amount })
+        .map(|((pid, tid, comm), amount)| Thread {
+            pid,
+            tid,
+            comm: comm.to_string(),
+            amount,
+        })
         .collect();
     binaries.sort_by_key(|binary| binary.amount.rank());
     threads.sort_by_key(|thread| thread.amount.rank());
     let losses = decoding.losses();
-    let plugin = decoding.plugin().map(|plugin| plugin.info().name.to_text().into());
+    let plugin = decoding
+        .plugin()
+        .map(|plugin| plugin.info().name.to_text().into());
     Stats {
         plugin,
         total,
@@ -114,16 +153,30 @@ fn count(decoding: &Decoding) -> Stats {
 }
 
 fn by_binary<'a>(session: &'a Session, part: &CountedPart) -> BTreeMap<&'a str, Amount> {
-    let address = |edge: &Edge| if edge.instructions == 0 { edge.source() } else { edge.start };
-    let counts_anything = |(edge, _): &(&Edge, u64)| edge.instructions != 0 || Counts::is_whole_branch(edge);
-    let (mut binaries, mut edges) = (BTreeMap::<_, Amount>::new(), part.edges().filter(counts_anything).peekable());
+    let address = |edge: &Edge| {
+        if edge.instructions == 0 {
+            edge.source()
+        } else {
+            edge.start
+        }
+    };
+    let counts_anything =
+        |(edge, _): &(&Edge, u64)| edge.instructions != 0 || Counts::is_whole_branch(edge);
+    let (mut binaries, mut edges) = (
+        BTreeMap::<_, Amount>::new(),
+        part.edges().filter(counts_anything).peekable(),
+    );
     while let Some(first @ (edge, _)) = edges.next() {
         // Edges come as they first ran, so most lie in the mapping of the one before.
         let Location { dso, span, .. } = session.locate(SpaceId(edge.space), address(edge));
-        let is_near = |(next, _): &(&Edge, u64)| next.space == edge.space && span.contains(&address(next));
+        let is_near =
+            |(next, _): &(&Edge, u64)| next.space == edge.space && span.contains(&address(next));
         let amount = binaries.entry(dso).or_default();
         for (edge, runs) in iter::once(first).chain(iter::from_fn(|| edges.next_if(is_near))) {
-            amount.add(u64::from(edge.instructions) * runs, u64::from(Counts::is_whole_branch(edge)) * runs);
+            amount.add(
+                u64::from(edge.instructions) * runs,
+                u64::from(Counts::is_whole_branch(edge)) * runs,
+            );
         }
     }
     binaries
@@ -134,9 +187,16 @@ fn print(stats: &Stats, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{:>15} taken branches", stats.total.taken_branches)?;
     writeln!(out, "{:>15} errors", stats.errors)?;
     writeln!(out, "{:>15} bytes of trace", stats.trace_bytes)?;
-    let binaries = stats.binaries.iter().map(|binary| (binary.amount, binary.name.clone()));
-    let threads =
-        stats.threads.iter().map(|thread| (thread.amount, format!("{} {}/{}", thread.comm, thread.pid, thread.tid)));
+    let binaries = stats
+        .binaries
+        .iter()
+        .map(|binary| (binary.amount, binary.name.clone()));
+    let threads = stats.threads.iter().map(|thread| {
+        (
+            thread.amount,
+            format!("{} {}/{}", thread.comm, thread.pid, thread.tid),
+        )
+    });
     table(out, "binary", stats.total, binaries)?;
     table(out, "thread", stats.total, threads)
 }
@@ -147,11 +207,18 @@ fn table(
     total: Amount,
     rows: impl Iterator<Item = (Amount, String)>,
 ) -> io::Result<()> {
-    writeln!(out, "\n{:>15} {:>7} {:>15}  {title}", "instructions", "share", "taken branches")?;
+    writeln!(
+        out,
+        "\n{:>15} {:>7} {:>15}  {title}",
+        "instructions", "share", "taken branches"
+    )?;
     for (amount, name) in rows {
         let share = 100.0 * amount.instructions as f64 / total.instructions.max(1) as f64;
-        let mut line =
-            format!("{:>15} {share:>6.2}% {:>15}  ", amount.instructions, amount.taken_branches).into_bytes();
+        let mut line = format!(
+            "{:>15} {share:>6.2}% {:>15}  ",
+            amount.instructions, amount.taken_branches
+        )
+        .into_bytes();
         escape(&mut line, name.as_bytes());
         line.push(b'\n');
         out.write_all(&line)?;

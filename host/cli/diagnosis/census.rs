@@ -35,21 +35,35 @@ impl Census {
                 };
             }
         };
-        let mut times = data.records().iter().map(|record| record.time).filter(|&time| time != 0);
+        let mut times = data
+            .records()
+            .iter()
+            .map(|record| record.time)
+            .filter(|&time| time != 0);
         let mut census = Census {
             trace_type: data.auxtrace_info().map(|info| info.kind),
-            trace_bytes: data.aux_buffers().iter().map(|buffer| buffer.data.len() as u64).sum(),
-            has_branch_stacks: data.attrs().iter().any(|attr| attr.sample_type & sample_type::BRANCH_STACK != 0),
-            span: times.next().map(|first| (first, times.next_back().unwrap_or(first))),
+            trace_bytes: data
+                .aux_buffers()
+                .iter()
+                .map(|buffer| buffer.data.len() as u64)
+                .sum(),
+            has_branch_stacks: data
+                .attrs()
+                .iter()
+                .any(|attr| attr.sample_type & sample_type::BRANCH_STACK != 0),
+            span: times
+                .next()
+                .map(|first| (first, times.next_back().unwrap_or(first))),
             ..Census::default()
         };
         for &record in data.records() {
             match record.kind {
                 kind::SAMPLE => census.samples += 1,
                 kind::ITRACE_START => census.trace_starts += 1,
-                kind::AUX | kind::LOST | kind::LOST_SAMPLES => {
-                    data.parse(record).into_iter().for_each(|record| census.add(record))
-                }
+                kind::AUX | kind::LOST | kind::LOST_SAMPLES => data
+                    .parse(record)
+                    .into_iter()
+                    .for_each(|record| census.add(record)),
                 _ => {}
             }
         }
@@ -59,7 +73,9 @@ impl Census {
     fn add(&mut self, record: Record) {
         match record {
             Record::Lost { lost, .. } => self.lost_records = self.lost_records.saturating_add(lost),
-            Record::LostSamples { lost } => self.lost_samples = self.lost_samples.saturating_add(lost),
+            Record::LostSamples { lost } => {
+                self.lost_samples = self.lost_samples.saturating_add(lost)
+            }
             Record::Aux(aux) => {
                 self.announced_bytes = self.announced_bytes.saturating_add(aux.size);
                 self.full_buffers += u64::from(aux.flags & aux_flag::TRUNCATED != 0);
@@ -101,6 +117,8 @@ pub fn traces_kernel(recording: &Recording) -> bool {
     recording.perf_data().is_some_and(|data| {
         // perf's event for sideband is a software event that never counts.
         let is_dummy = |kind, config| (kind, config) == (ptframe_perf_data::attr_type::SOFTWARE, 9);
-        data.attrs().iter().any(|attr| !attr.has_flag(attr_flag::EXCLUDE_KERNEL) && !is_dummy(attr.kind, attr.config))
+        data.attrs().iter().any(|attr| {
+            !attr.has_flag(attr_flag::EXCLUDE_KERNEL) && !is_dummy(attr.kind, attr.config)
+        })
     })
 }

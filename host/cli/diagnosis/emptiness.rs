@@ -12,34 +12,38 @@ pub fn without_trace(recording: &Recording, census: &Census) -> Option<String> {
     if census.trace_bytes != 0 {
         return None;
     }
-    let Some(data) = recording.perf_data() else { return Some("the trace is empty".into()) };
-    Some(if data.warnings().iter().any(|warning| warning.data_lost) && census.trace_type.is_some() {
-        "the recording ends before its first trace data".into()
-    } else if census.announced_bytes != 0 {
-        format!(
-            "the kernel wrote {} of trace (AUX records), but the recording holds none of it\n  \
+    let Some(data) = recording.perf_data() else {
+        return Some("the trace is empty".into());
+    };
+    Some(
+        if data.warnings().iter().any(|warning| warning.data_lost) && census.trace_type.is_some() {
+            "the recording ends before its first trace data".into()
+        } else if census.announced_bytes != 0 {
+            format!(
+                "the kernel wrote {} of trace (AUX records), but the recording holds none of it\n  \
              in snapshot mode, send perf SIGUSR2 or use --snapshot=e; `perf inject --itrace` also removes the trace",
-            size(census.announced_bytes)
-        )
-    } else if census.trace_starts != 0 {
-        let causes = likely_causes(census.trace_type, data.features().cpuid.as_deref());
-        format!(
-            "tracing started ({}) but wrote no AUX data\n  {causes}",
-            count(census.trace_starts, "ITRACE_START record")
-        )
-    } else if census.trace_type.is_some() {
-        "the recording is set up for trace, but tracing never started\n  \
+                size(census.announced_bytes)
+            )
+        } else if census.trace_starts != 0 {
+            let causes = likely_causes(census.trace_type, data.features().cpuid.as_deref());
+            format!(
+                "tracing started ({}) but wrote no AUX data\n  {causes}",
+                count(census.trace_starts, "ITRACE_START record")
+            )
+        } else if census.trace_type.is_some() {
+            "the recording is set up for trace, but tracing never started\n  \
          the program may not have run while it was recorded, or not on the CPUs that were"
-            .into()
-    } else {
-        let samples = match census.samples {
-            0 => "and no samples".into(),
-            samples => format!("only {}", count(samples, "ordinary sample")),
-        };
-        format!(
-            "the recording has no hardware trace, {samples}\n  record with `ptframe record`, or with perf's event intel_pt//, intel_bts// or cs_etm//"
-        )
-    })
+                .into()
+        } else {
+            let samples = match census.samples {
+                0 => "and no samples".into(),
+                samples => format!("only {}", count(samples, "ordinary sample")),
+            };
+            format!(
+                "the recording has no hardware trace, {samples}\n  record with `ptframe record`, or with perf's event intel_pt//, intel_bts// or cs_etm//"
+            )
+        },
+    )
 }
 
 fn likely_causes(trace_type: Option<u32>, cpu_id: Option<&str>) -> String {
@@ -65,7 +69,8 @@ pub fn without_sync_point(decoding: &Decoding, losses: &Losses) -> Option<String
     if is_filtered || decoding.seen().edges {
         return None;
     }
-    let has_sync_point = (0..decoding.streams().len() as u32).any(|stream| instance.next_sync(stream, 0).is_some());
+    let has_sync_point =
+        (0..decoding.streams().len() as u32).any(|stream| instance.next_sync(stream, 0).is_some());
     (!has_sync_point).then(|| {
         "the trace has no sync point, so there is no place to start decoding it\n  \
          record with a larger buffer or snapshot; for a raw trace, check --plugin and its options"

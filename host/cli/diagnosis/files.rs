@@ -6,7 +6,11 @@ use ptframe_session::{Binary, BinaryKind};
 
 /// What is wrong, and on a second line the paths that were tried.
 pub fn missing_file(binary: &Binary, why: &Missing) -> String {
-    let id = binary.image().expected_build_id().map(|id| format!(" (build id {id})")).unwrap_or_default();
+    let id = binary
+        .image()
+        .expected_build_id()
+        .map(|id| format!(" (build id {id})"))
+        .unwrap_or_default();
     let name = format!("{}{id}", one_line(binary.name()));
     let what = match (&why.reason, binary.kind) {
         (Reason::Anonymous, BinaryKind::KernelGenerated) => {
@@ -29,7 +33,11 @@ pub fn looked_in(why: &Missing) -> String {
         _ => attempt.to_string(),
     };
     let tried: Vec<_> = why.tried.iter().map(describe).collect();
-    if tried.is_empty() { String::new() } else { format!("\n  looked in: {}", one_line(&tried.join(", "))) }
+    if tried.is_empty() {
+        String::new()
+    } else {
+        format!("\n  looked in: {}", one_line(&tried.join(", ")))
+    }
 }
 
 pub fn way_out(binary: &Binary) -> &'static str {
@@ -37,8 +45,12 @@ pub fn way_out(binary: &Binary) -> &'static str {
         BinaryKind::Kernel | BinaryKind::Module => {
             "for the kernel, record with `ptframe record --kernel` or `perf record --kcore`, or pass --vmlinux"
         }
-        BinaryKind::KernelGenerated => "for BPF programs and trampolines, record as root with `perf record --kcore`",
-        BinaryKind::Anonymous | BinaryKind::Jit => "for JIT code, have the JIT write a jitdump file",
+        BinaryKind::KernelGenerated => {
+            "for BPF programs and trampolines, record as root with `perf record --kcore`"
+        }
+        BinaryKind::Anonymous | BinaryKind::Jit => {
+            "for JIT code, have the JIT write a jitdump file"
+        }
         BinaryKind::Raw => "put the memory dump back, or place the code with --image",
         BinaryKind::File | BinaryKind::Data => {
             "run `ptframe archive` on the traced machine, or pass --symfs, --search or --debuginfod"

@@ -21,34 +21,69 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
     }
     let cpus = cpus(decoding);
     if !cpus.is_empty() && !cpus.iter().any(|&cpu| filter.shows_cpu(cpu)) {
-        return Some(format!("--cpu matches nothing: the recording has CPUs {}", some(cpus)));
+        return Some(format!(
+            "--cpu matches nothing: the recording has CPUs {}",
+            some(cpus)
+        ));
     }
-    if filter.pids.is_empty() && filter.tids.is_empty() && filter.comms.is_empty() && filter.levels.is_empty() {
+    if filter.pids.is_empty()
+        && filter.tids.is_empty()
+        && filter.comms.is_empty()
+        && filter.levels.is_empty()
+    {
         return None;
     }
     let mut threads: Vec<_> = decoding.with_catalog(|catalog| {
-        catalog.actors().iter().map(|actor| (actor.pid, actor.tid, actor.comm.clone())).collect()
+        catalog
+            .actors()
+            .iter()
+            .map(|actor| (actor.pid, actor.tid, actor.comm.clone()))
+            .collect()
     });
     if census.samples != 0 {
         // Samples may carry any of the names that a thread has had, and only its last is listed.
         if !decoding.wrote_nothing() {
             return None;
         }
-        threads
-            .extend(decoding.session().threads().into_iter().map(|(_, thread)| (thread.pid, thread.tid, thread.comm)));
+        threads.extend(
+            decoding
+                .session()
+                .threads()
+                .into_iter()
+                .map(|(_, thread)| (thread.pid, thread.tid, thread.comm)),
+        );
     }
     let comms = filter.comms.iter().map(String::as_str).collect::<Vec<_>>();
-    unmatched("--pid", &filter.pids, "processes", threads.iter().map(|thread| thread.0))
-        .or_else(|| unmatched("--tid", &filter.tids, "threads", threads.iter().map(|thread| thread.1)))
-        .or_else(|| unmatched("--comms", &comms, "threads named", threads.iter().map(|thread| &*thread.2)))
-        .or_else(|| {
-            let seen = decoding.seen();
-            let known = seen.levels();
-            match known.is_empty() && seen.edges && !filter.levels.is_empty() {
-                true => Some("--el matches nothing: the trace has no exception levels".into()),
-                false => unmatched("--el", &filter.levels, "levels", known.into_iter()),
-            }
-        })
+    unmatched(
+        "--pid",
+        &filter.pids,
+        "processes",
+        threads.iter().map(|thread| thread.0),
+    )
+    .or_else(|| {
+        unmatched(
+            "--tid",
+            &filter.tids,
+            "threads",
+            threads.iter().map(|thread| thread.1),
+        )
+    })
+    .or_else(|| {
+        unmatched(
+            "--comms",
+            &comms,
+            "threads named",
+            threads.iter().map(|thread| &*thread.2),
+        )
+    })
+    .or_else(|| {
+        let seen = decoding.seen();
+        let known = seen.levels();
+        match known.is_empty() && seen.edges && !filter.levels.is_empty() {
+            true => Some("--el matches nothing: the trace has no exception levels".into()),
+            false => unmatched("--el", &filter.levels, "levels", known.into_iter()),
+        }
+    })
 }
 
 fn unmatched<T: Ord + ToString>(
@@ -58,8 +93,15 @@ fn unmatched<T: Ord + ToString>(
     present: impl Iterator<Item = T>,
 ) -> Option<String> {
     let present: BTreeSet<T> = present.collect();
-    let is_unmatched = !wanted.is_empty() && !present.is_empty() && !wanted.iter().any(|one| present.contains(one));
-    is_unmatched.then(|| format!("{option} matches nothing: the recording has {things} {}", some(present)))
+    let is_unmatched = !wanted.is_empty()
+        && !present.is_empty()
+        && !wanted.iter().any(|one| present.contains(one));
+    is_unmatched.then(|| {
+        format!(
+            "{option} matches nothing: the recording has {things} {}",
+            some(present)
+        )
+    })
 }
 
 /// As in perf, what has no time or no CPU passes those filters.
@@ -74,7 +116,8 @@ pub fn without_effect(decoding: &Decoding) -> Vec<String> {
         && streams.iter().all(|stream| stream.cpu < 0)
         && cpus(decoding).is_empty()
     {
-        messages.push("the trace does not say on which CPU it ran, so --cpu does not narrow it".into());
+        messages
+            .push("the trace does not say on which CPU it ran, so --cpu does not narrow it".into());
     }
     messages
 }
@@ -90,9 +133,19 @@ pub fn described(decoding: &Decoding, census: &Census) -> Option<String> {
         ("--comms", filter.comms.is_empty()),
         ("--el", filter.levels.is_empty()),
     ];
-    let used: Vec<_> = is_unused.iter().filter(|option| !option.1).map(|option| option.0).collect();
+    let used: Vec<_> = is_unused
+        .iter()
+        .filter(|option| !option.1)
+        .map(|option| option.0)
+        .collect();
     let span = span(decoding, census).filter(|_| !filter.times.is_empty());
-    let span = span.map(|(first, last)| format!("\n  the recording runs from {} to {}", seconds(first), seconds(last)));
+    let span = span.map(|(first, last)| {
+        format!(
+            "\n  the recording runs from {} to {}",
+            seconds(first),
+            seconds(last)
+        )
+    });
     (!used.is_empty()).then(|| used.join(" and ") + &span.unwrap_or_default())
 }
 
@@ -103,10 +156,14 @@ fn is_timed(decoding: &Decoding) -> bool {
 /// The span of the records, widened to the start of any trace before them.
 fn span(decoding: &Decoding, census: &Census) -> Option<(u64, u64)> {
     let (first, last) = census.span?;
-    let starts = (0..decoding.streams().len() as u32).filter_map(|stream| decoding.instance()?.next_sync(stream, 0));
-    let starts =
-        starts.map(|point| decoding.timing().nanoseconds(point.time)).filter(|&time| time != 0 && is_timed(decoding));
-    Some(starts.fold((first, last), |(first, last), time| (first.min(time), last.max(time))))
+    let starts = (0..decoding.streams().len() as u32)
+        .filter_map(|stream| decoding.instance()?.next_sync(stream, 0));
+    let starts = starts
+        .map(|point| decoding.timing().nanoseconds(point.time))
+        .filter(|&time| time != 0 && is_timed(decoding));
+    Some(starts.fold((first, last), |(first, last), time| {
+        (first.min(time), last.max(time))
+    }))
 }
 
 /// Empty if the CPUs are not known, or need not be.
@@ -117,8 +174,15 @@ fn cpus(decoding: &Decoding) -> BTreeSet<i32> {
     let mut cpus: BTreeSet<i32> = decoding.streams().iter().map(|stream| stream.cpu).collect();
     decoding.with_catalog(|catalog| cpus.extend(catalog.actors().iter().map(|actor| actor.cpu)));
     if let Some(data) = decoding.recording().perf_data() {
-        let samples = data.records().iter().filter(|record| record.kind == ptframe_perf_data::kind::SAMPLE);
-        cpus.extend(samples.filter_map(|&record| data.origin(record).cpu).map(|cpu| cpu as i32));
+        let samples = data
+            .records()
+            .iter()
+            .filter(|record| record.kind == ptframe_perf_data::kind::SAMPLE);
+        cpus.extend(
+            samples
+                .filter_map(|&record| data.origin(record).cpu)
+                .map(|cpu| cpu as i32),
+        );
     }
     cpus.retain(|&cpu| cpu >= 0);
     cpus

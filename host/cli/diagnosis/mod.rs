@@ -32,31 +32,61 @@ pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
     let no_sync_point = emptiness::without_sync_point(decoding, &losses);
     let is_lossy = is_lossy || has_failed_to_trace || no_sync_point.is_some();
     let has_no_branches = decoding.instance().is_some() && !decoding.seen().edges;
-    let is_empty = if needs.streams_to_output { printed_nothing } else { !uses_samples && has_no_branches };
+    let is_empty = if needs.streams_to_output {
+        printed_nothing
+    } else {
+        !uses_samples && has_no_branches
+    };
     // Only the first reason for an empty result is of use.
     let emptiness = no_trace
         .or_else(|| {
-            (printed_nothing || !needs.streams_to_output).then(|| filters::matching_nothing(decoding, &census))?
+            (printed_nothing || !needs.streams_to_output)
+                .then(|| filters::matching_nothing(decoding, &census))?
         })
         .or(no_sync_point.filter(|_| warnings.is_empty()))
         .or_else(|| (is_empty && !is_lossy).then(|| emptiness::without_samples(decoding, &census)));
-    warnings.extend(filters::without_effect(decoding).into_iter().filter(|_| !has_no_trace));
+    warnings.extend(
+        filters::without_effect(decoding)
+            .into_iter()
+            .filter(|_| !has_no_trace),
+    );
     warnings.extend(emptiness);
-    Outcome { warnings, failed: !losses.failures.is_empty() || strict && is_lossy }
+    Outcome {
+        warnings,
+        failed: !losses.failures.is_empty() || strict && is_lossy,
+    }
 }
 
 /// For a command that gives up, and may not have decoded everything.
 pub fn losses_so_far(decoding: &Decoding) -> Vec<String> {
-    of_losses(decoding, &decoding.losses(), &Census::of(decoding.recording())).0
+    of_losses(
+        decoding,
+        &decoding.losses(),
+        &Census::of(decoding.recording()),
+    )
+    .0
 }
 
 /// The messages, and whether anything was lost.
 fn of_losses(decoding: &Decoding, losses: &Losses, census: &Census) -> (Vec<String>, bool) {
-    let damage = decoding.recording().perf_data().map_or(&[][..], PerfData::warnings);
+    let damage = decoding
+        .recording()
+        .perf_data()
+        .map_or(&[][..], PerfData::warnings);
     let mut notes = decoding.session().notes();
     notes.extend(losses.notes.iter().map(|note| words::one_line(note)));
-    let mut lost: Vec<_> = losses::summary(decoding, losses, &mut notes).into_iter().collect();
+    let mut lost: Vec<_> = losses::summary(decoding, losses, &mut notes)
+        .into_iter()
+        .collect();
     lost.extend(census.dropped());
     let is_lossy = !lost.is_empty() || damage.iter().any(|warning| warning.data_lost);
-    (damage.iter().map(ToString::to_string).chain(notes).chain(lost).collect(), is_lossy)
+    (
+        damage
+            .iter()
+            .map(ToString::to_string)
+            .chain(notes)
+            .chain(lost)
+            .collect(),
+        is_lossy,
+    )
 }

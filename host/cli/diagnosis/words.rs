@@ -26,7 +26,11 @@ pub fn share(part: u64, whole: u64) -> String {
 
 /// As `--time` takes it.
 pub fn seconds(nanoseconds: u64) -> String {
-    format!("{}.{:09}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000)
+    format!(
+        "{}.{:09}",
+        nanoseconds / 1_000_000_000,
+        nanoseconds % 1_000_000_000
+    )
 }
 
 /// A name from a recording must not pass for another line of a message.
@@ -36,7 +40,11 @@ pub fn one_line(text: &str) -> String {
 
 /// The first few items, with commas.
 pub fn some(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut items: Vec<_> = items.into_iter().take(MOST_LISTED + 1).map(|item| one_line(&item.to_string())).collect();
+    let mut items: Vec<_> = items
+        .into_iter()
+        .take(MOST_LISTED + 1)
+        .map(|item| one_line(&item.to_string()))
+        .collect();
     if let Some(extra) = items.get_mut(MOST_LISTED) {
         *extra = "...".into();
     }

@@ -25,7 +25,11 @@ use std::path::{Path, PathBuf};
 const EXPLAIN: &str = "PTFRAME_EXPLAIN";
 
 pub fn is_called_as_perf() -> bool {
-    env::args_os().next().is_some_and(|name| Path::new(&name).file_name().is_some_and(|name| name == "perf"))
+    env::args_os().next().is_some_and(|name| {
+        Path::new(&name)
+            .file_name()
+            .is_some_and(|name| name == "perf")
+    })
 }
 
 /// Returns the command that answers in perf's place, or else replaces this process with the real perf.
@@ -44,15 +48,26 @@ pub fn answer_or_hand_over() -> Result<Command> {
 
 /// The error says why ptframe does not answer.
 fn answer(arguments: &[OsString]) -> Result<Command> {
-    let matches = CommandLine::command().try_get_matches_from(as_decode(arguments)?).map_err(|error| {
-        let text = error.to_string();
-        let problem = text.lines().next().and_then(|line| line.strip_prefix("error: "));
-        anyhow!("ptframe does not take its options ({})", problem.unwrap_or("they ask for help"))
-    })?;
+    let matches = CommandLine::command()
+        .try_get_matches_from(as_decode(arguments)?)
+        .map_err(|error| {
+            let text = error.to_string();
+            let problem = text
+                .lines()
+                .next()
+                .and_then(|line| line.strip_prefix("error: "));
+            anyhow!(
+                "ptframe does not take its options ({})",
+                problem.unwrap_or("they ask for help")
+            )
+        })?;
     let (_, options) = matches.subcommand().context("there is no command")?;
     check_options(options)?;
     let mut inputs = options.get_many::<PathBuf>("input").into_iter().flatten();
-    ensure!(inputs.clone().count() < 2, "it names several recordings, of which perf reads only the last");
+    ensure!(
+        inputs.clone().count() < 2,
+        "it names several recordings, of which perf reads only the last"
+    );
     check_recording(inputs.next())?;
     Ok(CommandLine::from_arg_matches(&matches)?.command)
 }
@@ -80,8 +95,13 @@ fn check_options(options: &ArgMatches) -> Result<()> {
     if let Some(name) = values("paths").next() {
         bail!("it runs perf's script `{}`", name.display());
     }
-    let mut lists = ["comms", "dsos", "symbols", "stop_bt"].into_iter().flat_map(values);
-    ensure!(!lists.any(|list| list.as_bytes().starts_with(b"file://")), "it reads a list from a file");
+    let mut lists = ["comms", "dsos", "symbols", "stop_bt"]
+        .into_iter()
+        .flat_map(values);
+    ensure!(
+        !lists.any(|list| list.as_bytes().starts_with(b"file://")),
+        "it reads a list from a file"
+    );
     let mut fields = FieldSelection::default();
     Ok(values("fields").try_for_each(|list| fields.apply(&list.to_string_lossy()))?)
 }
@@ -90,13 +110,24 @@ fn check_options(options: &ArgMatches) -> Result<()> {
 fn check_recording(input: Option<&PathBuf>) -> Result<()> {
     let stdin_is_pipe = || {
         let file = io::stdin().as_fd().try_clone_to_owned().map(File::from);
-        file.and_then(|file| file.metadata()).is_ok_and(|it| it.file_type().is_fifo())
+        file.and_then(|file| file.metadata())
+            .is_ok_and(|it| it.file_type().is_fifo())
     };
-    ensure!(!input.map_or_else(stdin_is_pipe, |path| path == Path::new("-")), "it reads standard input");
+    ensure!(
+        !input.map_or_else(stdin_is_pipe, |path| path == Path::new("-")),
+        "it reads standard input"
+    );
     let path = input.map_or(Path::new("perf.data"), PathBuf::as_path);
-    ensure!(path.is_file() || path.is_dir(), "{} is neither a file nor a folder", path.display());
-    let data = PerfData::open(path).with_context(|| format!("ptframe cannot read {}", path.display()))?;
-    let info = data.auxtrace_info().with_context(|| format!("{} holds no trace", path.display()))?;
+    ensure!(
+        path.is_file() || path.is_dir(),
+        "{} is neither a file nor a folder",
+        path.display()
+    );
+    let data =
+        PerfData::open(path).with_context(|| format!("ptframe cannot read {}", path.display()))?;
+    let info = data
+        .auxtrace_info()
+        .with_context(|| format!("{} holds no trace", path.display()))?;
     ptframe_loader::for_auxtrace_type(info.kind)?;
     Ok(())
 }

@@ -5,25 +5,63 @@ use clap::error::{ContextKind, ErrorKind};
 
 /// Their names, and what comes closest.
 const UNSUPPORTED: &[(&[&str], Option<&str>)] = &[
-    (&["-D", "--dump-raw-trace", "--dump-unsorted-raw-trace"], Some("`ptframe dump`")),
-    (&["-I", "--show-info", "--header", "--header-only"], Some("`ptframe info`")),
-    (&["-s", "--script", "-g", "--gen-script", "-l", "--list"], Some("--format jsonl, --dlfilter or `ptframe export`")),
-    (&["--xed"], Some("--insn-trace=disasm")),
-    (&["--switch-on", "--switch-off", "--show-on-off-events"], Some("--time")),
-    (&["-a", "--all-cpus", "-d", "--debug-mode", "-L", "--Latency", "-v", "--verbose"], None),
     (
-        &["--addr-range", "--addr2line", "--demangle-kernel", "--list-dlfilters", "--per-event-dump", "--stitch-lbr"],
+        &["-D", "--dump-raw-trace", "--dump-unsorted-raw-trace"],
+        Some("`ptframe dump`"),
+    ),
+    (
+        &["-I", "--show-info", "--header", "--header-only"],
+        Some("`ptframe info`"),
+    ),
+    (
+        &["-s", "--script", "-g", "--gen-script", "-l", "--list"],
+        Some("--format jsonl, --dlfilter or `ptframe export`"),
+    ),
+    (&["--xed"], Some("--insn-trace=disasm")),
+    (
+        &["--switch-on", "--switch-off", "--show-on-off-events"],
+        Some("--time"),
+    ),
+    (
+        &[
+            "-a",
+            "--all-cpus",
+            "-d",
+            "--debug-mode",
+            "-L",
+            "--Latency",
+            "-v",
+            "--verbose",
+        ],
+        None,
+    ),
+    (
+        &[
+            "--addr-range",
+            "--addr2line",
+            "--demangle-kernel",
+            "--list-dlfilters",
+            "--per-event-dump",
+            "--stitch-lbr",
+        ],
         None,
     ),
 ];
 
 /// A better message than "unexpected argument", if the argument is an option of perf's.
 pub fn refusal_of_perf_option(error: &clap::Error) -> Option<anyhow::Error> {
-    let is_decode = std::env::args_os().nth(1).is_some_and(|command| command == "decode" || command == "script");
-    let argument =
-        error.get(ContextKind::InvalidArg).filter(|_| is_decode && error.kind() == ErrorKind::UnknownArgument)?;
+    let is_decode = std::env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "decode" || command == "script");
+    let argument = error
+        .get(ContextKind::InvalidArg)
+        .filter(|_| is_decode && error.kind() == ErrorKind::UnknownArgument)?;
     let name = argument.to_string();
-    let (_, closest) = UNSUPPORTED.iter().find(|(names, _)| names.contains(&name.as_str()))?;
-    let advice = closest.map_or("run perf itself for it".into(), |closest| format!("try {closest}"));
+    let (_, closest) = UNSUPPORTED
+        .iter()
+        .find(|(names, _)| names.contains(&name.as_str()))?;
+    let advice = closest.map_or("run perf itself for it".into(), |closest| {
+        format!("try {closest}")
+    });
     Some(anyhow!("perf's option {name} is not supported; {advice}"))
 }

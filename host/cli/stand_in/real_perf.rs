@@ -23,20 +23,38 @@ fn real_perf() -> Result<PathBuf> {
     let handed_to = paths_in(HANDED_TO);
     let leads_back = |path: &PathBuf| {
         let listed = without_colons(path.clone());
-        handed_to.iter().filter(|earlier| **earlier == listed).count() >= MOST_HANDOVERS || is_ptframe(path)
+        handed_to
+            .iter()
+            .filter(|earlier| **earlier == listed)
+            .count()
+            >= MOST_HANDOVERS
+            || is_ptframe(path)
     };
-    if let Some(named) = env::var_os(REAL_PERF).filter(|name| !name.is_empty()).map(PathBuf::from) {
+    if let Some(named) = env::var_os(REAL_PERF)
+        .filter(|name| !name.is_empty())
+        .map(PathBuf::from)
+    {
         let mut places = vec![named.clone()];
         if named.components().count() == 1 {
-            places = paths_in("PATH").iter().map(|folder| folder.join(&named)).collect();
+            places = paths_in("PATH")
+                .iter()
+                .map(|folder| folder.join(&named))
+                .collect();
         }
         return match places.into_iter().find(|path| is_executable(path)) {
-            None => bail!("{REAL_PERF} names {}, which is not a program", named.display()),
-            Some(path) if leads_back(&path) => bail!("{REAL_PERF} names {}, which runs ptframe", named.display()),
+            None => bail!(
+                "{REAL_PERF} names {}, which is not a program",
+                named.display()
+            ),
+            Some(path) if leads_back(&path) => {
+                bail!("{REAL_PERF} names {}, which runs ptframe", named.display())
+            }
             Some(path) => Ok(path),
         };
     }
-    let mut places = paths_in("PATH").into_iter().map(|folder| folder.join("perf"));
+    let mut places = paths_in("PATH")
+        .into_iter()
+        .map(|folder| folder.join("perf"));
     match places.find(|path| is_executable(path) && !leads_back(path)) {
         Some(path) => Ok(path),
         None => bail!("the real perf was not found on PATH: install it, or name it in {REAL_PERF}"),
@@ -47,7 +65,15 @@ fn real_perf() -> Result<PathBuf> {
 pub fn perf_command() -> Result<Command> {
     let path = real_perf()?;
     let mut command = Command::new(&path);
-    command.env(HANDED_TO, env::join_paths(paths_in(HANDED_TO).into_iter().chain([path]).map(without_colons))?);
+    command.env(
+        HANDED_TO,
+        env::join_paths(
+            paths_in(HANDED_TO)
+                .into_iter()
+                .chain([path])
+                .map(without_colons),
+        )?,
+    );
     Ok(command)
 }
 
@@ -58,8 +84,16 @@ fn without_colons(path: PathBuf) -> PathBuf {
 
 /// The paths that a variable lists. An empty one is the current folder.
 fn paths_in(variable: &str) -> Vec<PathBuf> {
-    let or_here = |path: PathBuf| if path == OsString::new() { PathBuf::from(".") } else { path };
-    env::var_os(variable).map_or_else(Vec::new, |list| env::split_paths(&list).map(or_here).collect())
+    let or_here = |path: PathBuf| {
+        if path == OsString::new() {
+            PathBuf::from(".")
+        } else {
+            path
+        }
+    };
+    env::var_os(variable).map_or_else(Vec::new, |list| {
+        env::split_paths(&list).map(or_here).collect()
+    })
 }
 
 fn is_executable(path: &Path) -> bool {

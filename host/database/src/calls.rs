@@ -57,17 +57,33 @@ impl<'a, S: Store> Calls<'a, S> {
     pub fn new(mut names: Names<'a, S>, timing: &'a Timing) -> Self {
         names.rows.add(Table::CallPaths, row![ROOT_PATH, 0, 0, 0]);
         let (threads, paths) = Default::default();
-        Calls { names, timing, samples: 0, current_sample: 0, threads, calls: 0, paths, written_paths: vec![true; 2] }
+        Calls {
+            names,
+            timing,
+            samples: 0,
+            current_sample: 0,
+            threads,
+            calls: 0,
+            paths,
+            written_paths: vec![true; 2],
+        }
     }
 
     pub fn progress(&mut self, thread: ThreadId) -> &mut Progress {
-        self.threads.resize(self.threads.len().max(thread.0 as usize + 1), Progress::default());
+        self.threads.resize(
+            self.threads.len().max(thread.0 as usize + 1),
+            Progress::default(),
+        );
         &mut self.threads[thread.0 as usize]
     }
 
     /// 0 unless the trace's clock is the kernel's.
     pub fn nanoseconds(&self, ticks: u64) -> u64 {
-        if self.timing.orders_streams && self.timing.matches_records { self.timing.nanoseconds(ticks) } else { 0 }
+        if self.timing.orders_streams && self.timing.matches_records {
+            self.timing.nanoseconds(ticks)
+        } else {
+            0
+        }
     }
 }
 
@@ -75,11 +91,17 @@ impl<S: Store> Observer for Calls<'_, S> {
     type Data = Call;
 
     fn enter(&mut self, change: Change<Call>, function: FunctionId, _: Entry) -> Call {
-        let (caller, progress) = (change.callers.last().map(|frame| &frame.data), *self.progress(change.now.thread));
-        let path = *self.paths.entry((caller.map_or(ROOT_PATH, |caller| caller.path), function)).or_insert_with(|| {
-            self.written_paths.push(false);
-            self.written_paths.len() as u64 - 1
-        });
+        let (caller, progress) = (
+            change.callers.last().map(|frame| &frame.data),
+            *self.progress(change.now.thread),
+        );
+        let path = *self
+            .paths
+            .entry((caller.map_or(ROOT_PATH, |caller| caller.path), function))
+            .or_insert_with(|| {
+                self.written_paths.push(false);
+                self.written_paths.len() as u64 - 1
+            });
         self.calls += 1;
         Call {
             id: self.calls,
@@ -105,18 +127,26 @@ impl<S: Store> Observer for Calls<'_, S> {
         if call.who.thread == 0 {
             call.who = progress.who;
         }
-        let (parent, parent_path) =
-            change.callers.last().map_or((0, ROOT_PATH), |frame| (frame.data.id, frame.data.path));
+        let (parent, parent_path) = change
+            .callers
+            .last()
+            .map_or((0, ROOT_PATH), |frame| (frame.data.id, frame.data.path));
         if !std::mem::replace(&mut self.written_paths[call.path as usize], true) {
             let function = change.functions.get(frame.function);
             let symbol = self.names.function(function);
-            self.names.rows.add(Table::CallPaths, row![call.path, parent_path, symbol, function.address]);
+            self.names.rows.add(
+                Table::CallPaths,
+                row![call.path, parent_path, symbol, function.address],
+            );
         }
         let when = |condition: bool, flags: u32| if condition { flags } else { 0 };
         let flags = when(frame.entry == Entry::Jump, JUMP)
             | when(!frame.entry.is_call(), NO_CALL)
             | when(!matches!(exit, Exit::Return | Exit::Jump), NO_RETURN);
-        let (call_time, return_time) = (self.nanoseconds(call.time), self.nanoseconds(change.now.time.max(call.time)));
+        let (call_time, return_time) = (
+            self.nanoseconds(call.time),
+            self.nanoseconds(change.now.time.max(call.time)),
+        );
         self.names.note_calls(call.who.comm);
         self.names.rows.add(
             Table::Calls,

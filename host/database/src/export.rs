@@ -13,7 +13,15 @@ use ptframe_synthesis::{EventList, Itrace};
 use std::io;
 
 pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
-    let events = EventList::new(decoding, &Itrace { branches: true, payloads: true, power: true, ..Itrace::NONE });
+    let events = EventList::new(
+        decoding,
+        &Itrace {
+            branches: true,
+            payloads: true,
+            power: true,
+            ..Itrace::NONE
+        },
+    );
     let mut export = Export {
         decoding,
         events: &events,
@@ -26,9 +34,19 @@ pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
         switches: 0,
     };
     decoding.in_order(|window, catalog| {
-        export.actors.resize(catalog.actors().len().max(export.actors.len()), None);
-        export.branches.resize(catalog.edges().len().max(export.branches.len()), None);
-        window.visit(Order::Time, &mut Walk { export: &mut export, catalog });
+        export
+            .actors
+            .resize(catalog.actors().len().max(export.actors.len()), None);
+        export
+            .branches
+            .resize(catalog.edges().len().max(export.branches.len()), None);
+        window.visit(
+            Order::Time,
+            &mut Walk {
+                export: &mut export,
+                catalog,
+            },
+        );
         export.calls.names.rows.check()
     })?;
     export.stacks.finish(&mut export.calls);
@@ -72,7 +90,17 @@ struct Sample {
 
 impl<S: Store> Export<'_, S> {
     fn add_sample(&mut self, sample: Sample) -> u64 {
-        let Sample { who, branch: Branch { from, to, kind, flags }, .. } = sample;
+        let Sample {
+            who,
+            branch:
+                Branch {
+                    from,
+                    to,
+                    kind,
+                    flags,
+                },
+            ..
+        } = sample;
         self.calls.samples += 1;
         let (id, in_transaction) = (self.calls.samples, flags & branch::IN_TRANSACTION != 0);
         #[rustfmt::skip]
@@ -91,32 +119,85 @@ impl<S: Store> Export<'_, S> {
     }
 
     /// The thread of a record, or of the other side of a switch.
-    fn place(&self, index: usize, origin: &Origin, (pid, tid): (i32, i32), mode: CpuMode) -> (Actor, Placement) {
+    fn place(
+        &self,
+        index: usize,
+        origin: &Origin,
+        (pid, tid): (i32, i32),
+        mode: CpuMode,
+    ) -> (Actor, Placement) {
         let session = self.decoding.session();
-        let placement = session.place_sample(session.moment_after(index), pid, tid, mode, origin.machine_pid);
-        let mut actor = Actor::new(pid, tid, placement.thread.comm.clone(), origin.cpu.map_or(-1, |cpu| cpu as i32));
+        let placement = session.place_sample(
+            session.moment_after(index),
+            pid,
+            tid,
+            mode,
+            origin.machine_pid,
+        );
+        let mut actor = Actor::new(
+            pid,
+            tid,
+            placement.thread.comm.clone(),
+            origin.cpu.map_or(-1, |cpu| cpu as i32),
+        );
         actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
         (actor, placement)
     }
 
     fn recorded_sample(&mut self, index: usize, sample: &ptframe_perf_data::Sample) {
         let (origin, time) = (&sample.origin, sample.origin.time.unwrap_or(0));
-        let (actor, placement) = self.place(index, origin, thread_of(origin), CpuMode::from_misc(sample.misc));
+        let (actor, placement) = self.place(
+            index,
+            origin,
+            thread_of(origin),
+            CpuMode::from_misc(sample.misc),
+        );
         if self.decoding.settings().filter.shows_actor(&actor) {
-            let (event, names, ip) = (self.event_id(origin.attr), &mut self.calls.names, sample.ip.unwrap_or(0));
-            let branch = Branch { from: names.end(placement.space_of(ip), ip), ..Branch::default() };
+            let (event, names, ip) = (
+                self.event_id(origin.attr),
+                &mut self.calls.names,
+                sample.ip.unwrap_or(0),
+            );
+            let branch = Branch {
+                from: names.end(placement.space_of(ip), ip),
+                ..Branch::default()
+            };
             let who = names.who(&actor, time);
-            self.add_sample(Sample { event, who, time, cpu: actor.cpu, branch, ..Sample::default() });
+            self.add_sample(Sample {
+                event,
+                who,
+                time,
+                cpu: actor.cpu,
+                branch,
+                ..Sample::default()
+            });
         }
     }
 
     fn switch(&mut self, index: usize, origin: &Origin, switch: Switch) {
         let actor = |thread| self.place(index, origin, thread, CpuMode::Kernel).0;
-        let (own, other, time) = (actor(thread_of(origin)), switch.other.map(actor), origin.time.unwrap_or(0));
-        if [&own].into_iter().chain(&other).any(|actor| self.decoding.settings().filter.shows_actor(actor)) {
+        let (own, other, time) = (
+            actor(thread_of(origin)),
+            switch.other.map(actor),
+            origin.time.unwrap_or(0),
+        );
+        if [&own]
+            .into_iter()
+            .chain(&other)
+            .any(|actor| self.decoding.settings().filter.shows_actor(actor))
+        {
             let (names, cpu) = (&mut self.calls.names, own.cpu);
-            let (own, other) = (names.who(&own, time), other.map(|other| names.who(&other, time)).unwrap_or_default());
-            let (leaving, coming) = if switch.out { (own, other) } else { (other, own) };
+            let (own, other) = (
+                names.who(&own, time),
+                other
+                    .map(|other| names.who(&other, time))
+                    .unwrap_or_default(),
+            );
+            let (leaving, coming) = if switch.out {
+                (own, other)
+            } else {
+                (other, own)
+            };
             let flags = u32::from(switch.out) | u32::from(switch.out && switch.preempt) << 1;
             self.switches += 1;
             let row = row![
@@ -146,7 +227,10 @@ impl<S: Store> Export<'_, S> {
                 rows.add(Table::Cbr, row![id, ratio, megahertz, percent]);
             }
             event::SLEEP_REQUEST => rows.add(Table::Mwait, row![id, value & 0xff, value >> 32 & 3]),
-            event::SLEEP_ENTRY => rows.add(Table::Pwre, row![id, nibble(3), nibble(2), value & 0x80 != 0]),
+            event::SLEEP_ENTRY => rows.add(
+                Table::Pwre,
+                row![id, nibble(3), nibble(2), value & 0x80 != 0],
+            ),
             event::EXECUTION_STOP => rows.add(Table::Exstop, row![id, value != 0]),
             event::SLEEP_EXIT => rows.add(Table::Pwrx, row![id, nibble(0), nibble(1), nibble(2)]),
             _ => {}
@@ -167,26 +251,44 @@ impl<S: Store> Walk<'_, '_, S> {
     /// A sample with only its thread and time, if the filters let those through.
     fn blank(&mut self, at: &At) -> Option<Sample> {
         let (export, actor) = (&mut *self.export, self.catalog.actor(at.actor));
-        let (filter, time) = (&export.decoding.settings().filter, export.calls.nanoseconds(at.time));
+        let (filter, time) = (
+            &export.decoding.settings().filter,
+            export.calls.nanoseconds(at.time),
+        );
         if !filter.shows_time(time) {
             return None;
         }
-        let look_up = || filter.shows_actor(actor).then(|| export.calls.names.who(actor, time));
+        let look_up = || {
+            filter
+                .shows_actor(actor)
+                .then(|| export.calls.names.who(actor, time))
+        };
         let who = (*export.actors[at.actor.0 as usize].get_or_insert_with(look_up))?;
-        Some(Sample { who, time, cpu: actor.cpu, ..Sample::default() })
+        Some(Sample {
+            who,
+            time,
+            cpu: actor.cpu,
+            ..Sample::default()
+        })
     }
 
     fn edge(&mut self, at: &At, id: EdgeId) {
         let (edge, blank) = (self.catalog.edge(id), self.blank(at));
         let export = &mut *self.export;
-        export.stacks.arrive(at, id, self.catalog, &mut export.calls);
+        export
+            .stacks
+            .arrive(at, id, self.catalog, &mut export.calls);
         let (thread, instructions) = (export.stacks.now().thread, export.stacks.now().instructions);
         let mut progress = *export.calls.progress(thread);
         progress.who = blank.as_ref().map_or(progress.who, |sample| sample.who);
-        progress.cycles = progress.cycles.wrapping_add(std::mem::take(&mut export.cycles[at.stream as usize]));
+        progress.cycles = progress
+            .cycles
+            .wrapping_add(std::mem::take(&mut export.cycles[at.stream as usize]));
         if edge.is_taken() {
             let instructions = instructions + u64::from(edge.instructions);
-            if let Some(blank) = blank.filter(|_| export.decoding.settings().filter.shows_level(edge.level)) {
+            if let Some(blank) =
+                blank.filter(|_| export.decoding.settings().filter.shows_level(edge.level))
+            {
                 let (names, events) = (&mut export.calls.names, export.events);
                 let branch = *export.branches[id.0 as usize].get_or_insert_with(|| Branch {
                     from: names.end(SpaceId(edge.space), edge.source()),
@@ -194,7 +296,13 @@ impl<S: Store> Walk<'_, '_, S> {
                     kind: names.branch_type(edge.flags),
                     flags: edge.flags,
                 });
-                let name = || names.event(events.branches.map_or("branches", |index| &events.attrs[index].name));
+                let name = || {
+                    names.event(
+                        events
+                            .branches
+                            .map_or("branches", |index| &events.attrs[index].name),
+                    )
+                };
                 let event = *export.branch_event.get_or_insert_with(name);
                 progress.last_sample = export.add_sample(Sample {
                     event,
@@ -206,7 +314,10 @@ impl<S: Store> Walk<'_, '_, S> {
                 export.calls.current_sample = progress.last_sample;
             }
             progress.branches += 1;
-            (progress.instructions_at_last_branch, progress.cycles_at_last_branch) = (instructions, progress.cycles);
+            (
+                progress.instructions_at_last_branch,
+                progress.cycles_at_last_branch,
+            ) = (instructions, progress.cycles);
         }
         *export.calls.progress(thread) = progress;
         export.stacks.edge(at, id, self.catalog, &mut export.calls);
@@ -224,14 +335,26 @@ impl<S: Store> Visitor for Walk<'_, '_, S> {
     }
 
     fn event(&mut self, at: &At, event: &Event) {
-        self.export.stacks.event(at, event, self.catalog, &mut self.export.calls);
+        self.export
+            .stacks
+            .event(at, event, self.catalog, &mut self.export.calls);
         if let Some(index) = self.export.events.of_kind(event.kind)
             && let Some(blank) = self.blank(at)
         {
             let (export, flags) = (&mut *self.export, event.flags);
-            let [from, to] = [event.address, event.target].map(|at| export.calls.names.end(SpaceId(event.space), at));
-            let branch = Branch { from, to, kind: export.calls.names.branch_type(flags), flags };
-            let sample = Sample { event: export.event_id(index), branch, ..blank };
+            let [from, to] = [event.address, event.target]
+                .map(|at| export.calls.names.end(SpaceId(event.space), at));
+            let branch = Branch {
+                from,
+                to,
+                kind: export.calls.names.branch_type(flags),
+                flags,
+            };
+            let sample = Sample {
+                event: export.event_id(index),
+                branch,
+                ..blank
+            };
             let id = export.add_sample(sample);
             export.add_details(id, event);
         }
@@ -239,14 +362,20 @@ impl<S: Store> Visitor for Walk<'_, '_, S> {
 
     fn record(&mut self, index: usize) {
         let decoding = self.export.decoding;
-        let Some(data) = decoding.recording().perf_data() else { return };
+        let Some(data) = decoding.recording().perf_data() else {
+            return;
+        };
         let record = data.records()[index];
-        if matches!(record.kind, kind::SAMPLE | kind::SWITCH | kind::SWITCH_CPU_WIDE)
-            && decoding.settings().filter.shows_time(record.time)
+        if matches!(
+            record.kind,
+            kind::SAMPLE | kind::SWITCH | kind::SWITCH_CPU_WIDE
+        ) && decoding.settings().filter.shows_time(record.time)
         {
             match data.parse(record) {
                 Ok(Record::Sample(sample)) => self.export.recorded_sample(index, &sample),
-                Ok(Record::Switch(switch)) => self.export.switch(index, &data.origin(record), switch),
+                Ok(Record::Switch(switch)) => {
+                    self.export.switch(index, &data.origin(record), switch)
+                }
                 _ => {}
             }
         }

@@ -21,12 +21,17 @@ pub const WANTS: u32 = wants::TIME | wants::CYCLES | wants::POWER | wants::PAYLO
 
 /// `path` must be an empty file. It is of no use after an error.
 pub fn write_sqlite(decoding: &Decoding, path: &Path) -> io::Result<()> {
-    export::export(decoding, sqlite::Sqlite::create(path).map_err(io::Error::other)?)
+    export::export(
+        decoding,
+        sqlite::Sqlite::create(path).map_err(io::Error::other)?,
+    )
 }
 
 /// Whether an error of [`write_sqlite`] is about the database, and not about the decode.
 pub fn is_from_sqlite(error: &io::Error) -> bool {
-    error.get_ref().is_some_and(|cause| cause.is::<rusqlite::Error>())
+    error
+        .get_ref()
+        .is_some_and(|cause| cause.is::<rusqlite::Error>())
 }
 
 /// Writes a script for `psql`.

@@ -125,11 +125,15 @@ impl<'a, S: Store> Names<'a, S> {
         self.rows.add(Table::SelectedEvents, row![0, "unknown"]);
         self.rows.add(Table::Machines, row![0, 0, "unknown"]);
         self.rows.add(Table::Threads, row![0, 0, 0, -1, -1]);
-        self.rows.add(Table::Comms, row![0, "unknown", 0, 0, false, false]);
-        self.rows.add(Table::Dsos, row![0, 0, "unknown", "unknown", ""]);
-        self.rows.add(Table::Symbols, row![0, 0, 0, 0, 0, "unknown"]);
+        self.rows
+            .add(Table::Comms, row![0, "unknown", 0, 0, false, false]);
+        self.rows
+            .add(Table::Dsos, row![0, 0, "unknown", "unknown", ""]);
+        self.rows
+            .add(Table::Symbols, row![0, 0, 0, 0, 0, "unknown"]);
         for table in [Table::Samples, Table::CallPaths, Table::Calls] {
-            self.rows.add(table, &vec![Value::Number(0); table.columns().count()]);
+            self.rows
+                .add(table, &vec![Value::Number(0); table.columns().count()]);
         }
         // The viewer looks for the host even if nothing ran.
         self.machine(HOST);
@@ -143,21 +147,28 @@ impl<'a, S: Store> Names<'a, S> {
     }
 
     pub fn event(&mut self, name: &'a str) -> u64 {
-        self.events.get(name, |id| self.rows.add(Table::SelectedEvents, row![id, name]))
+        self.events.get(name, |id| {
+            self.rows.add(Table::SelectedEvents, row![id, name])
+        })
     }
 
     fn machine(&mut self, pid: i32) -> u64 {
-        self.machines.get(pid, |id| self.rows.add(Table::Machines, row![id, pid, ""]))
+        self.machines
+            .get(pid, |id| self.rows.add(Table::Machines, row![id, pid, ""]))
     }
 
     pub fn who(&mut self, actor: &Actor, time: u64) -> Who {
         let (pid, tid, rows) = (actor.pid, actor.tid, &mut self.rows);
         let machine_pid = actor.guest.map_or(HOST, |(pid, _)| pid);
-        let machine = self.machines.get(machine_pid, |id| rows.add(Table::Machines, row![id, machine_pid, ""]));
-        let process =
-            self.threads.get((machine, pid, pid), |id| rows.add(Table::Threads, row![id, machine, id, pid, pid]));
-        let thread =
-            self.threads.get((machine, pid, tid), |id| rows.add(Table::Threads, row![id, machine, process, pid, tid]));
+        let machine = self.machines.get(machine_pid, |id| {
+            rows.add(Table::Machines, row![id, machine_pid, ""])
+        });
+        let process = self.threads.get((machine, pid, pid), |id| {
+            rows.add(Table::Threads, row![id, machine, id, pid, pid])
+        });
+        let thread = self.threads.get((machine, pid, tid), |id| {
+            rows.add(Table::Threads, row![id, machine, process, pid, tid])
+        });
         let comm = self.comm_ids.get((machine, pid, actor.comm.clone()), |_| {
             self.comms.push(Comm {
                 name: actor.comm.clone(),
@@ -167,8 +178,14 @@ impl<'a, S: Store> Names<'a, S> {
                 has_calls: false,
             });
         });
-        self.comm_threads.get((comm, thread), |id| rows.add(Table::CommThreads, row![id, comm, thread]));
-        Who { machine, thread, comm }
+        self.comm_threads.get((comm, thread), |id| {
+            rows.add(Table::CommThreads, row![id, comm, thread])
+        });
+        Who {
+            machine,
+            thread,
+            comm,
+        }
     }
 
     pub fn note_calls(&mut self, comm: u64) {
@@ -179,11 +196,21 @@ impl<'a, S: Store> Names<'a, S> {
     pub fn branch_type(&mut self, flags: u32) -> u32 {
         let kind = flags & PERF_BITS & !(IN_TRANSACTION | INTERRUPTS_DISABLED | INTERRUPTS_TOGGLED);
         if self.branch_types.insert(kind) {
-            let find = |kind: u32| BRANCH_TYPES.iter().find(|entry| entry.0 == kind).map(|entry| entry.1);
+            let find = |kind: u32| {
+                BRANCH_TYPES
+                    .iter()
+                    .find(|entry| entry.0 == kind)
+                    .map(|entry| entry.1)
+            };
             let name = find(kind).map(String::from).unwrap_or_else(|| {
                 let when = |flag: u32, text| if kind & flag != 0 { text } else { "" };
                 let middle = find(kind & !(TRACE_BEGIN | TRACE_END)).unwrap_or("other branch");
-                [when(TRACE_BEGIN, "trace begin / "), middle, when(TRACE_END, " / trace end")].concat()
+                [
+                    when(TRACE_BEGIN, "trace begin / "),
+                    middle,
+                    when(TRACE_END, " / trace end"),
+                ]
+                .concat()
             });
             self.rows.add(Table::BranchTypes, row![kind, name.as_str()]);
         }
@@ -191,55 +218,114 @@ impl<'a, S: Store> Names<'a, S> {
     }
 
     fn dso(&mut self, image: ImageId) -> u64 {
-        let Some(binary) = self.session.image(image) else { return 0 };
-        let machine = self.machine(if let MachineId::Guest(pid) = binary.machine { pid } else { HOST });
+        let Some(binary) = self.session.image(image) else {
+            return 0;
+        };
+        let machine = self.machine(if let MachineId::Guest(pid) = binary.machine {
+            pid
+        } else {
+            HOST
+        });
         self.dsos.get(image, |id| {
             let (name, image) = (binary.name(), binary.image());
-            let build_id = image.build_id().map(|id| id.to_string()).unwrap_or_default();
+            let build_id = image
+                .build_id()
+                .map(|id| id.to_string())
+                .unwrap_or_default();
             let short_name = name.rsplit('/').next().unwrap_or(name);
-            self.rows.add(Table::Dsos, row![id, machine, short_name, image.long_name(), build_id.as_str()]);
+            self.rows.add(
+                Table::Dsos,
+                row![
+                    id,
+                    machine,
+                    short_name,
+                    image.long_name(),
+                    build_id.as_str()
+                ],
+            );
         })
     }
 
     fn symbol(&mut self, dso: u64, symbol: ptframe_images::Symbol) -> u64 {
-        self.symbols.get((dso, SymbolKey::Function(Naming::Symbol(symbol.index))), |id| {
-            let binding = if symbol.is_local() { LOCAL_BINDING } else { GLOBAL_BINDING };
-            self.rows.add(Table::Symbols, row![id, dso, symbol.start, symbol.end, binding, symbol.name()]);
-        })
+        self.symbols.get(
+            (dso, SymbolKey::Function(Naming::Symbol(symbol.index))),
+            |id| {
+                let binding = if symbol.is_local() {
+                    LOCAL_BINDING
+                } else {
+                    GLOBAL_BINDING
+                };
+                self.rows.add(
+                    Table::Symbols,
+                    row![id, dso, symbol.start, symbol.end, binding, symbol.name()],
+                );
+            },
+        )
     }
 
     fn made_up_symbol(&mut self, dso: u64, key: SymbolKey, start: u64, name: &str) -> u64 {
-        self.symbols
-            .get((dso, key), |id| self.rows.add(Table::Symbols, row![id, dso, start, start, LOCAL_BINDING, name]))
+        self.symbols.get((dso, key), |id| {
+            self.rows.add(
+                Table::Symbols,
+                row![id, dso, start, start, LOCAL_BINDING, name],
+            )
+        })
     }
 
     pub fn end(&mut self, space: SpaceId, address: u64) -> End {
         let location = self.session.locate(space, address);
         let Some((id, image)) = location.image.filter(|_| address != 0) else {
-            return End { address, ..End::default() };
+            return End {
+                address,
+                ..End::default()
+            };
         };
         let (dso, at) = (self.dso(id), location.offset);
         let (symbol, offset) = match image.symbol(at) {
             Some(symbol) => (self.symbol(dso, symbol), at.wrapping_sub(symbol.start)),
-            None => (self.made_up_symbol(dso, SymbolKey::Unnamed(at), at, "unknown"), 0),
+            None => (
+                self.made_up_symbol(dso, SymbolKey::Unnamed(at), at, "unknown"),
+                0,
+            ),
         };
-        End { dso, symbol, offset, address }
+        End {
+            dso,
+            symbol,
+            offset,
+            address,
+        }
     }
 
     pub fn function(&mut self, function: &Function) -> u64 {
-        let Some((id, image)) = function.image else { return 0 };
+        let Some((id, image)) = function.image else {
+            return 0;
+        };
         let (dso, key) = (self.dso(id), SymbolKey::Function(function.naming));
         match function.naming {
-            Naming::Symbol(index) => image.symbols().get(index).map_or(0, |symbol| self.symbol(dso, symbol)),
-            Naming::Unwind(start) | Naming::CallTarget(start) => self.made_up_symbol(dso, key, start, &function.name()),
+            Naming::Symbol(index) => image
+                .symbols()
+                .get(index)
+                .map_or(0, |symbol| self.symbol(dso, symbol)),
+            Naming::Unwind(start) | Naming::CallTarget(start) => {
+                self.made_up_symbol(dso, key, start, &function.name())
+            }
             Naming::Rest => self.made_up_symbol(dso, key, 0, &function.name()),
         }
     }
 
     pub fn finish(mut self) -> Rows<S> {
         for (id, comm) in (1u64..).zip(&self.comms) {
-            self.rows
-                .add(Table::Comms, row![id, &*comm.name, comm.thread, comm.time, comm.is_of_process, comm.has_calls]);
+            self.rows.add(
+                Table::Comms,
+                row![
+                    id,
+                    &*comm.name,
+                    comm.thread,
+                    comm.time,
+                    comm.is_of_process,
+                    comm.has_calls
+                ],
+            );
         }
         self.rows
     }

@@ -15,9 +15,15 @@ pub(crate) struct Script<W> {
 impl<W: Write> Script<W> {
     /// The script is one transaction, so one that fails or is cut short leaves the database as it was.
     pub fn start(mut out: W) -> io::Result<Self> {
-        out.write_all(b"\\set ON_ERROR_STOP on\n\\set QUIET on\nSET client_encoding = 'UTF8';\nBEGIN;\n")?;
-        Table::all().try_for_each(|table| out.write_all(table.definition("bigint NOT NULL").as_bytes()))?;
-        Ok(Script { out, blocks: Table::all().map(|_| Vec::new()).collect() })
+        out.write_all(
+            b"\\set ON_ERROR_STOP on\n\\set QUIET on\nSET client_encoding = 'UTF8';\nBEGIN;\n",
+        )?;
+        Table::all()
+            .try_for_each(|table| out.write_all(table.definition("bigint NOT NULL").as_bytes()))?;
+        Ok(Script {
+            out,
+            blocks: Table::all().map(|_| Vec::new()).collect(),
+        })
     }
 
     fn write_block(&mut self, table: Table) -> io::Result<()> {
@@ -37,17 +43,29 @@ impl<W: Write + Send> Store for Script<W> {
         let block = &mut self.blocks[table as usize];
         for (column, value) in (1..).zip(row) {
             match *value {
-                Value::Number(number) => block.extend(itoa::Buffer::new().format(number).as_bytes()),
+                Value::Number(number) => {
+                    block.extend(itoa::Buffer::new().format(number).as_bytes())
+                }
                 Value::Text(text) => escape(block, text),
             }
             block.push(if column == row.len() { b'\n' } else { b'\t' });
         }
-        if block.len() >= BLOCK_BYTES { self.write_block(table) } else { Ok(()) }
+        if block.len() >= BLOCK_BYTES {
+            self.write_block(table)
+        } else {
+            Ok(())
+        }
     }
 
     fn finish(mut self) -> io::Result<()> {
         Table::all().try_for_each(|table| self.write_block(table))?;
-        Table::all().try_for_each(|table| writeln!(self.out, "ALTER TABLE {} ADD PRIMARY KEY (id);", table.name()))?;
+        Table::all().try_for_each(|table| {
+            writeln!(
+                self.out,
+                "ALTER TABLE {} ADD PRIMARY KEY (id);",
+                table.name()
+            )
+        })?;
         writeln!(
             self.out,
             "{INDEXES}\n{}\nCOMMIT;\nANALYZE samples, calls, call_paths, symbols;",

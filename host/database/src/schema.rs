@@ -28,11 +28,27 @@ use Table::*;
 pub(crate) const TABLES: [(Table, &str, &str); 18] = [
     (SelectedEvents, "selected_events", "name:text"),
     (Machines, "machines", "pid:integer root_dir:text"),
-    (Threads, "threads", "machine_id process_id pid:integer tid:integer"),
-    (Comms, "comms", "comm:text c_thread_id c_time exec_flag:boolean has_calls:boolean"),
+    (
+        Threads,
+        "threads",
+        "machine_id process_id pid:integer tid:integer",
+    ),
+    (
+        Comms,
+        "comms",
+        "comm:text c_thread_id c_time exec_flag:boolean has_calls:boolean",
+    ),
     (CommThreads, "comm_threads", "comm_id thread_id"),
-    (Dsos, "dsos", "machine_id short_name:text long_name:text build_id:text"),
-    (Symbols, "symbols", "dso_id sym_start sym_end binding:integer name:text"),
+    (
+        Dsos,
+        "dsos",
+        "machine_id short_name:text long_name:text build_id:text",
+    ),
+    (
+        Symbols,
+        "symbols",
+        "dso_id sym_start sym_end binding:integer name:text",
+    ),
     (BranchTypes, "branch_types", "name:text"),
     (
         Samples,
@@ -52,7 +68,11 @@ pub(crate) const TABLES: [(Table, &str, &str); 18] = [
     (Mwait, "mwait", "hints:integer extensions:integer"),
     (Pwre, "pwre", "cstate:integer subcstate:integer hw:boolean"),
     (Exstop, "exstop", "exact_ip:boolean"),
-    (Pwrx, "pwrx", "deepest_cstate:integer last_cstate:integer wake_reason:integer"),
+    (
+        Pwrx,
+        "pwrx",
+        "deepest_cstate:integer last_cstate:integer wake_reason:integer",
+    ),
     (
         ContextSwitches,
         "context_switches",
@@ -61,8 +81,7 @@ pub(crate) const TABLES: [(Table, &str, &str); 18] = [
 ];
 
 /// The viewer finds a call's children by these. They are made last, which is faster than keeping them up to date.
-pub(crate) const INDEXES: &str =
-    "CREATE INDEX pcpid_idx ON calls (parent_call_path_id);\nCREATE INDEX pid_idx ON calls (parent_id);\n";
+pub(crate) const INDEXES: &str = "CREATE INDEX pcpid_idx ON calls (parent_call_path_id);\nCREATE INDEX pid_idx ON calls (parent_id);\n";
 
 impl Table {
     pub fn all() -> impl Iterator<Item = Table> {
@@ -75,12 +94,18 @@ impl Table {
 
     /// Names and types.
     pub fn columns(self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let columns = ["id"].into_iter().chain(TABLES[self as usize].2.split_whitespace());
+        let columns = ["id"]
+            .into_iter()
+            .chain(TABLES[self as usize].2.split_whitespace());
         columns.map(|column| column.split_once(':').unwrap_or((column, "bigint")))
     }
 
     pub fn definition(self, id_type: &str) -> String {
-        let columns: String = self.columns().skip(1).map(|(name, kind)| format!(", {name} {kind}")).collect();
+        let columns: String = self
+            .columns()
+            .skip(1)
+            .map(|(name, kind)| format!(", {name} {kind}"))
+            .collect();
         format!("CREATE TABLE {} (id {id_type}{columns});\n", self.name())
     }
 }

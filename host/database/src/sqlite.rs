@@ -25,10 +25,17 @@ impl Sqlite {
         connection.set_prepared_statement_cache_capacity(2 * Table::all().count());
         // The file is thrown away if anything fails, so it needs no journal.
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;")?;
-        Table::all()
-            .try_for_each(|table| connection.execute_batch(&table.definition("integer NOT NULL PRIMARY KEY")))?;
+        Table::all().try_for_each(|table| {
+            connection.execute_batch(&table.definition("integer NOT NULL PRIMARY KEY"))
+        })?;
         let batches = Table::all().map(|_| Vec::new()).collect();
-        Ok(Sqlite { connection, batches, statements: Table::all().map(|table| insertion(table, BATCH_ROWS)).collect() })
+        Ok(Sqlite {
+            connection,
+            batches,
+            statements: Table::all()
+                .map(|table| insertion(table, BATCH_ROWS))
+                .collect(),
+        })
     }
 
     fn execute<'v>(&self, sql: &str, values: impl Iterator<Item = Value<'v>>) -> io::Result<()> {
@@ -36,7 +43,9 @@ impl Sqlite {
             let mut statement = self.connection.prepare_cached(sql)?;
             for (index, value) in (1..).zip(values) {
                 match value {
-                    Value::Number(number) => statement.raw_bind_parameter::<usize, _>(index, number)?,
+                    Value::Number(number) => {
+                        statement.raw_bind_parameter::<usize, _>(index, number)?
+                    }
                     Value::Text(text) => statement.raw_bind_parameter::<usize, _>(index, text)?,
                 }
             }
@@ -48,7 +57,11 @@ impl Sqlite {
 
 fn insertion(table: Table, rows: usize) -> String {
     let row = format!("({})", vec!["?"; table.columns().count()].join(","));
-    format!("INSERT INTO {} VALUES {}", table.name(), vec![row; rows].join(","))
+    format!(
+        "INSERT INTO {} VALUES {}",
+        table.name(),
+        vec![row; rows].join(",")
+    )
 }
 
 impl Store for Sqlite {
@@ -57,21 +70,40 @@ impl Store for Sqlite {
             return self.execute(&insertion(table, 1), row.iter().copied());
         }
         let index = table as usize;
-        self.batches[index].extend(row.iter().map(|value| if let Value::Number(number) = value { *number } else { 0 }));
+        self.batches[index].extend(row.iter().map(|value| {
+            if let Value::Number(number) = value {
+                *number
+            } else {
+                0
+            }
+        }));
         if self.batches[index].len() == BATCH_ROWS * row.len() {
-            self.execute(&self.statements[index], self.batches[index].iter().copied().map(Value::Number))?;
+            self.execute(
+                &self.statements[index],
+                self.batches[index].iter().copied().map(Value::Number),
+            )?;
             self.batches[index].clear();
         }
         Ok(())
     }
 
     fn finish(self) -> io::Result<()> {
-        for (table, batch) in Table::all().zip(&self.batches).filter(|(_, batch)| !batch.is_empty()) {
+        for (table, batch) in Table::all()
+            .zip(&self.batches)
+            .filter(|(_, batch)| !batch.is_empty())
+        {
             let rows = batch.len() / table.columns().count();
-            self.execute(&insertion(table, rows), batch.iter().copied().map(Value::Number))?;
+            self.execute(
+                &insertion(table, rows),
+                batch.iter().copied().map(Value::Number),
+            )?;
         }
         let end = format!("{INDEXES}{}COMMIT;", schema::views("printf('%x', "));
-        self.connection.execute_batch(&end).map_err(io::Error::other)?;
-        self.connection.close().map_err(|(_, error)| io::Error::other(error))
+        self.connection
+            .execute_batch(&end)
+            .map_err(io::Error::other)?;
+        self.connection
+            .close()
+            .map_err(|(_, error)| io::Error::other(error))
     }
 }

@@ -5,7 +5,8 @@ use std::ffi::{c_char, c_int, c_void};
 
 pub type Start = unsafe extern "C" fn(data: *mut *mut c_void, context: *mut c_void) -> c_int;
 pub type Stop = unsafe extern "C" fn(data: *mut c_void, context: *mut c_void) -> c_int;
-pub type FilterEvent = unsafe extern "C" fn(data: *mut c_void, sample: *const Sample, context: *mut c_void) -> c_int;
+pub type FilterEvent =
+    unsafe extern "C" fn(data: *mut c_void, sample: *const Sample, context: *mut c_void) -> c_int;
 
 /// `perf_dlfilter_sample`.
 #[repr(C)]

@@ -32,28 +32,60 @@ pub enum Error {
     #[error("{} is not a usable filter: {why}", path.display())]
     Load { path: PathBuf, why: String },
     #[error("the filter's function `{function}` failed with {status}")]
-    Failed { function: &'static str, status: c_int },
+    Failed {
+        function: &'static str,
+        status: c_int,
+    },
     #[error(transparent)]
     Script(#[from] ptframe_script::Error),
 }
 
 /// Prints the samples that the filter keeps to standard output, with what the filter itself prints among them.
-pub fn write(library: Library, arguments: &[&[u8]], decoding: &Decoding, options: &Options) -> Result<(), Error> {
+pub fn write(
+    library: Library,
+    arguments: &[&[u8]],
+    decoding: &Decoding,
+    options: &Options,
+) -> Result<(), Error> {
     let samples = Samples::new(decoding, &EventList::new(decoding, &options.itrace));
     let locations = Locations::new(decoding.session(), options.text.kernel_paths);
-    let (mut context, mut out) = (Context::new(decoding, samples, locations, arguments), CStdout::open());
-    let mut run = Run { library, context: &raw mut context, data: ptr::null_mut(), out, seen: 0, failure: None };
+    let (mut context, mut out) = (
+        Context::new(decoding, samples, locations, arguments),
+        CStdout::open(),
+    );
+    let mut run = Run {
+        library,
+        context: &raw mut context,
+        data: ptr::null_mut(),
+        out,
+        seen: 0,
+        failure: None,
+    };
     // SAFETY: the ABI gives the functions these arguments, and the context outlives every call.
-    let status = library.start.map_or(0, |start| unsafe { start(&raw mut run.data, run.context.cast()) });
+    let status = library.start.map_or(0, |start| unsafe {
+        start(&raw mut run.data, run.context.cast())
+    });
     if status != 0 {
-        return Err(Error::Failed { function: "start", status });
+        return Err(Error::Failed {
+            function: "start",
+            status,
+        });
     }
     let written = ptframe_script::write(decoding, options, Some(&mut run), &mut out);
     // SAFETY: as above.
-    let status = library.stop.map_or(0, |stop| unsafe { stop(run.data, run.context.cast()) });
+    let status = library
+        .stop
+        .map_or(0, |stop| unsafe { stop(run.data, run.context.cast()) });
     run.failure.map_or(Ok(()), Err)?;
     written.and_then(|()| Ok(out.flush()?))?;
-    if status < 0 { Err(Error::Failed { function: "stop", status }) } else { Ok(()) }
+    if status < 0 {
+        Err(Error::Failed {
+            function: "stop",
+            status,
+        })
+    } else {
+        Ok(())
+    }
 }
 
 struct Run<'a> {
@@ -79,9 +111,14 @@ impl Run<'_> {
         sample: &abi::Sample,
     ) -> io::Result<bool> {
         // SAFETY: the ABI gives the function these arguments, and they outlive the call.
-        match function.map_or(0, |function| unsafe { function(self.data, sample, self.context.cast()) }) {
+        match function.map_or(0, |function| unsafe {
+            function(self.data, sample, self.context.cast())
+        }) {
             status @ ..0 => {
-                self.failure = Some(Error::Failed { function: name, status });
+                self.failure = Some(Error::Failed {
+                    function: name,
+                    status,
+                });
                 Err(io::ErrorKind::Other.into())
             }
             status => Ok(status == 0),
@@ -95,8 +132,14 @@ impl ptframe_script::Filter for Run<'_> {
         let context = unsafe { &mut *self.context };
         (context.sample, context.is_selected) = (ptr::from_ref(sample).cast(), is_selected);
         let converted = context.samples.convert(sample);
-        let verdict = match self.ask("filter_event_early", self.library.filter_event_early, &converted) {
-            Ok(true) if is_selected => self.ask("filter_event", self.library.filter_event, &converted),
+        let verdict = match self.ask(
+            "filter_event_early",
+            self.library.filter_event_early,
+            &converted,
+        ) {
+            Ok(true) if is_selected => {
+                self.ask("filter_event", self.library.filter_event, &converted)
+            }
             early => early.map(|_| false),
         };
         // SAFETY: as above.

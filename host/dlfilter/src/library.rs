@@ -21,10 +21,19 @@ pub struct Library {
 
 impl Library {
     pub fn load(name: &Path) -> Result<Library, Error> {
-        let unusable = |why: String| Error::Load { path: name.into(), why };
+        let unusable = |why: String| Error::Load {
+            path: name.into(),
+            why,
+        };
         // SAFETY: loading runs the library's code, which the user has chosen to trust.
         let library = unsafe { unix::Library::open(Some(&find(name)), RTLD_NOW | RTLD_LOCAL) }
-            .map_err(|error| unusable(error.source().map_or_else(|| error.to_string(), ToString::to_string)))?;
+            .map_err(|error| {
+                unusable(
+                    error
+                        .source()
+                        .map_or_else(|| error.to_string(), ToString::to_string),
+                )
+            })?;
         // The filter may have left functions to run at exit.
         let library = Box::leak(Box::new(library));
         // SAFETY: the ABI gives these symbols these types, and the library is never unloaded.
@@ -40,9 +49,14 @@ impl Library {
             }
         };
         match loaded {
-            Library { start: None, stop: None, filter_event_early: None, filter_event: None } => {
-                Err(unusable("it exports none of start, stop, filter_event and filter_event_early".into()))
-            }
+            Library {
+                start: None,
+                stop: None,
+                filter_event_early: None,
+                filter_event: None,
+            } => Err(unusable(
+                "it exports none of start, stop, filter_event and filter_event_early".into(),
+            )),
             _ => Ok(loaded),
         }
     }
@@ -53,7 +67,15 @@ fn find(name: &Path) -> PathBuf {
     if name.components().count() > 1 {
         return name.into();
     }
-    let of_perf = env::var_os("PERF_EXEC_PATH").map(PathBuf::from).into_iter().chain(PERF_FOLDERS.map(PathBuf::from));
-    let folders = [PathBuf::from(".")].into_iter().chain(of_perf.map(|folder| folder.join("dlfilters")));
-    folders.map(|folder| folder.join(name)).find(|path| path.is_file()).unwrap_or_else(|| name.into())
+    let of_perf = env::var_os("PERF_EXEC_PATH")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(PERF_FOLDERS.map(PathBuf::from));
+    let folders = [PathBuf::from(".")]
+        .into_iter()
+        .chain(of_perf.map(|folder| folder.join("dlfilters")));
+    folders
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| name.into())
 }

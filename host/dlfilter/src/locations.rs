@@ -25,7 +25,11 @@ impl Strings {
         if let Some(copy) = self.0.get(text) {
             return copy.as_ptr().cast();
         }
-        self.0.entry(text.into()).or_insert([text, &[0]].concat()).as_ptr().cast()
+        self.0
+            .entry(text.into())
+            .or_insert([text, &[0]].concat())
+            .as_ptr()
+            .cast()
     }
 }
 
@@ -39,12 +43,20 @@ pub struct Locations<'a> {
 
 impl<'a> Locations<'a> {
     pub fn new(session: &'a Session, long_names: bool) -> Self {
-        Locations { session, long_names, known: FxHashMap::default(), strings: Strings::default() }
+        Locations {
+            session,
+            long_names,
+            known: FxHashMap::default(),
+            strings: Strings::default(),
+        }
     }
 
     #[inline]
     pub fn get(&mut self, address: Address) -> Location {
-        self.known.get(&address).copied().unwrap_or_else(|| self.resolve(address))
+        self.known
+            .get(&address)
+            .copied()
+            .unwrap_or_else(|| self.resolve(address))
     }
 
     #[cold]
@@ -57,7 +69,11 @@ impl<'a> Locations<'a> {
             ..Location::default()
         };
         if let Some((_, image)) = place.image {
-            location.dso = self.strings.get(if self.long_names { image.long_name() } else { place.dso });
+            location.dso = self.strings.get(if self.long_names {
+                image.long_name()
+            } else {
+                place.dso
+            });
             self.describe(&mut location, image);
         }
         if self.known.len() >= MOST_LOCATIONS {
@@ -69,10 +85,14 @@ impl<'a> Locations<'a> {
 
     fn describe(&mut self, location: &mut Location, image: &Image) {
         let is_kernel = location.is_kernel_ip != 0;
-        location.is_64_bit = image.layout().map_or(is_kernel, |layout| layout.is_64_bit).into();
+        location.is_64_bit = image
+            .layout()
+            .map_or(is_kernel, |layout| layout.is_64_bit)
+            .into();
         let build_id = image.expected_build_id().or_else(|| image.build_id());
         let build_id = build_id.as_ref().map_or(&[][..], |id| id.as_bytes());
-        (location.buildid, location.buildid_size) = (self.strings.get(build_id).cast(), build_id.len() as u32);
+        (location.buildid, location.buildid_size) =
+            (self.strings.get(build_id).cast(), build_id.len() as u32);
         if let Some(symbol) = image.symbol(location.addr) {
             location.sym = self.strings.get(symbol.name());
             (location.sym_start, location.sym_end) = (symbol.start, symbol.end);

@@ -17,7 +17,14 @@ impl CStdout {
         if !io::stdout().is_terminal() {
             let buffer = vec![0u8; BUFFER_BYTES].leak();
             // SAFETY: the stream is unused so far, and the buffer lasts as long as the process.
-            unsafe { libc::setvbuf(stdout, buffer.as_mut_ptr().cast(), libc::_IOFBF, BUFFER_BYTES) };
+            unsafe {
+                libc::setvbuf(
+                    stdout,
+                    buffer.as_mut_ptr().cast(),
+                    libc::_IOFBF,
+                    BUFFER_BYTES,
+                )
+            };
         }
         CStdout(())
     }
@@ -26,7 +33,11 @@ impl CStdout {
     #[inline]
     pub fn check(self) -> io::Result<()> {
         // SAFETY: the stream is open.
-        if unsafe { libc::ferror(stdout) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        if unsafe { libc::ferror(stdout) } == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
     }
 }
 
@@ -35,7 +46,11 @@ impl Write for CStdout {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
         // SAFETY: the stream is open, and the slice is valid.
         let written = unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };
-        if written == text.len() { Ok(written) } else { Err(io::Error::last_os_error()) }
+        if written == text.len() {
+            Ok(written)
+        } else {
+            Err(io::Error::last_os_error())
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -43,7 +43,13 @@ pub struct Samples<'a> {
 impl<'a> Samples<'a> {
     pub fn new(decoding: &'a Decoding<'a>, events: &EventList) -> Self {
         let (raw, branches, chain) = Default::default();
-        Samples { decoding, events: events.attrs.iter().map(Event::new).collect(), raw, branches, chain }
+        Samples {
+            decoding,
+            events: events.attrs.iter().map(Event::new).collect(),
+            raw,
+            branches,
+            chain,
+        }
     }
 
     #[inline]
@@ -71,7 +77,11 @@ impl<'a> Samples<'a> {
             vcpu: actor.guest.map_or(0, |guest| guest.1 as i32),
             ..abi::Sample::default()
         };
-        if sample.extras.is_some() || sample.cause.is_some() || sample.chain.is_some() || sample.branches.is_some() {
+        if sample.extras.is_some()
+            || sample.cause.is_some()
+            || sample.chain.is_some()
+            || sample.branches.is_some()
+        {
             self.add_lists(&mut converted, sample);
             self.add_extras(&mut converted, sample);
         }
@@ -79,24 +89,40 @@ impl<'a> Samples<'a> {
     }
 
     fn add_lists(&mut self, converted: &mut abi::Sample, sample: &Sample) {
-        if let Some(cause) = sample.cause.filter(|_| self.events[sample.event].is_synthetic) {
+        if let Some(cause) = sample
+            .cause
+            .filter(|_| self.events[sample.event].is_synthetic)
+        {
             // Four bytes come first, so that the words after the flags are aligned, as they are in a recording.
             self.raw = [&[0; 4][..], &raw_of_event(cause)].concat();
-            (converted.raw_data, converted.raw_size) = (self.raw[4..].as_ptr(), self.raw[4..].len() as u32);
+            (converted.raw_data, converted.raw_size) =
+                (self.raw[4..].as_ptr(), self.raw[4..].len() as u32);
         }
         if let Some(branches) = sample.branches {
             self.branches.clear();
-            self.branches.extend(branches.iter().map(|branch| [branch.from.value, branch.to.value, branch.flags.0]));
-            (converted.brstack, converted.brstack_nr) = (self.branches.as_ptr(), branches.len() as u64);
+            self.branches.extend(
+                branches
+                    .iter()
+                    .map(|branch| [branch.from.value, branch.to.value, branch.flags.0]),
+            );
+            (converted.brstack, converted.brstack_nr) =
+                (self.branches.as_ptr(), branches.len() as u64);
         }
         if let Some(chain) = sample.chain {
             self.chain.clear();
-            for frames in chain.chunk_by(|a, b| is_kernel_address(a.value) == is_kernel_address(b.value)) {
+            for frames in
+                chain.chunk_by(|a, b| is_kernel_address(a.value) == is_kernel_address(b.value))
+            {
                 let in_kernel = is_kernel_address(frames[0].value);
-                self.chain.push(if in_kernel { callchain_context::KERNEL } else { callchain_context::USER });
+                self.chain.push(if in_kernel {
+                    callchain_context::KERNEL
+                } else {
+                    callchain_context::USER
+                });
                 self.chain.extend(frames.iter().map(|frame| frame.value));
             }
-            (converted.raw_callchain, converted.raw_callchain_nr) = (self.chain.as_ptr(), self.chain.len() as u64);
+            (converted.raw_callchain, converted.raw_callchain_nr) =
+                (self.chain.as_ptr(), self.chain.len() as u64);
         }
     }
 
@@ -113,10 +139,18 @@ impl<'a> Samples<'a> {
         converted.cgroup = extras.cgroup;
         if let Some((data, index)) = self.decoding.recording().perf_data().zip(extras.record) {
             let origin = data.origin(data.records()[index]);
-            (converted.id, converted.stream_id) = (origin.id.unwrap_or(u64::MAX), origin.stream_id.unwrap_or(u64::MAX));
-            (converted.misc, converted.cpumode) = (extras.misc, (extras.misc & misc::CPUMODE_MASK) as u8);
+            (converted.id, converted.stream_id) = (
+                origin.id.unwrap_or(u64::MAX),
+                origin.stream_id.unwrap_or(u64::MAX),
+            );
+            (converted.misc, converted.cpumode) =
+                (extras.misc, (extras.misc & misc::CPUMODE_MASK) as u8);
             converted.raw_size = extras.raw.len() as u32;
-            converted.raw_data = if extras.raw.is_empty() { ptr::null() } else { extras.raw.as_ptr() };
+            converted.raw_data = if extras.raw.is_empty() {
+                ptr::null()
+            } else {
+                extras.raw.as_ptr()
+            };
         }
     }
 }
@@ -124,8 +158,15 @@ impl<'a> Samples<'a> {
 /// Where tracing starts there is no source, and the target tells.
 #[inline]
 fn mode_of(session: &Session, sample: &Sample) -> CpuMode {
-    let address = if sample.ip.value == 0 { sample.addr } else { sample.ip };
-    match (session.space(address.space).machine.is_guest(), is_kernel_address(address.value)) {
+    let address = if sample.ip.value == 0 {
+        sample.addr
+    } else {
+        sample.ip
+    };
+    match (
+        session.space(address.space).machine.is_guest(),
+        is_kernel_address(address.value),
+    ) {
         (false, true) => CpuMode::Kernel,
         (false, false) => CpuMode::User,
         (true, true) => CpuMode::GuestKernel,

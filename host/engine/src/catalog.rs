@@ -35,7 +35,15 @@ pub struct Actor {
 
 impl Actor {
     pub fn new(pid: i32, tid: i32, comm: Arc<str>, cpu: i32) -> Actor {
-        Actor { pid, tid, comm, cpu, source: 0, guest: None, position: 0 }
+        Actor {
+            pid,
+            tid,
+            comm,
+            cpu,
+            source: 0,
+            guest: None,
+            position: 0,
+        }
     }
 }
 
@@ -121,22 +129,41 @@ impl Catalog {
         self.edges.catch_up(&source.edges);
         self.steps.catch_up(&source.steps);
         self.path_edges.catch_up(&source.path_edges);
-        self.actors.extend_from_slice(&source.actors[self.actors.len()..]);
+        self.actors
+            .extend_from_slice(&source.actors[self.actors.len()..]);
     }
 
     pub(crate) fn add_edge(&mut self, edge: &Edge) -> Result<u32, &'static str> {
         let first = EdgeId(self.edges.add(&[*edge]) as u32);
-        let (Edge { instructions, flags, .. }, whole_branches) = (*edge, Counts::is_whole_branch(edge).into());
-        self.add_step(Step { first, instructions, flags, count: 1, whole_branches })
+        let (
+            Edge {
+                instructions,
+                flags,
+                ..
+            },
+            whole_branches,
+        ) = (*edge, Counts::is_whole_branch(edge).into());
+        self.add_step(Step {
+            first,
+            instructions,
+            flags,
+            count: 1,
+            whole_branches,
+        })
     }
 
     pub(crate) fn add_path(&mut self, edges: &[EdgeId], sums: Step) -> Result<u32, &'static str> {
         let first = u32::try_from(self.path_edges.add(edges)).map_err(|_| TOO_MANY_STEPS)?;
-        self.add_step(Step { first: EdgeId(first), ..sums })
+        self.add_step(Step {
+            first: EdgeId(first),
+            ..sums
+        })
     }
 
     fn add_step(&mut self, step: Step) -> Result<u32, &'static str> {
-        (self.steps.len() <= token::NUMBER as usize).then(|| self.steps.add(&[step]) as u32).ok_or(TOO_MANY_STEPS)
+        (self.steps.len() <= token::NUMBER as usize)
+            .then(|| self.steps.add(&[step]) as u32)
+            .ok_or(TOO_MANY_STEPS)
     }
 
     pub(crate) fn add_actor(&mut self, actor: Actor) -> ActorId {

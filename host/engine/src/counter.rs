@@ -36,13 +36,24 @@ impl<'a> Counter<'a> {
     pub fn new(decoding: &'a Decoding<'a>) -> Self {
         let has_own_steps = decoding.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
         let numbering = has_own_steps.then(Numbering::default);
-        Counter { decoding, numbering, tallies: Vec::new(), by_actor: FxHashMap::default() }
+        Counter {
+            decoding,
+            numbering,
+            tallies: Vec::new(),
+            by_actor: FxHashMap::default(),
+        }
     }
 
     fn learn_new_steps(&mut self) {
         let (filter, mut shared) = (&self.decoding.settings().filter, None);
-        let catalog = &self.numbering.as_ref().unwrap_or_else(|| shared.insert(lock(&self.decoding.numbering))).catalog;
-        let size = |instructions: u32, branches: u8| u64::from(instructions) << BRANCH_BITS | u64::from(branches);
+        let catalog = &self
+            .numbering
+            .as_ref()
+            .unwrap_or_else(|| shared.insert(lock(&self.decoding.numbering)))
+            .catalog;
+        let size = |instructions: u32, branches: u8| {
+            u64::from(instructions) << BRANCH_BITS | u64::from(branches)
+        };
         let shown_size = |step: &Step| match filter.levels.is_empty() {
             true => size(step.instructions, step.whole_branches),
             false => (catalog.edges_of(step).iter().map(|&id| catalog.edge(id)))
@@ -51,18 +62,33 @@ impl<'a> Counter<'a> {
                 .sum(),
         };
         self.tallies
-            .extend(catalog.steps_from(self.tallies.len()).map(|step| Tally { runs: 0, size: shown_size(step) }));
+            .extend(catalog.steps_from(self.tallies.len()).map(|step| Tally {
+                runs: 0,
+                size: shown_size(step),
+            }));
     }
 
     pub fn finish(self) -> CountedPart {
         let mut shared = lock(&self.decoding.numbering);
-        let ran = self.by_actor.iter().filter(|(_, totals)| totals.instructions != 0 || totals.taken_branches != 0);
+        let ran = self
+            .by_actor
+            .iter()
+            .filter(|(_, totals)| totals.instructions != 0 || totals.taken_branches != 0);
         let threads = ran
-            .map(|(&id, &Totals { instructions, taken_branches, .. })| ThreadCount {
-                actor: shared.catalog.actor(id).clone(),
-                instructions,
-                taken_branches,
-            })
+            .map(
+                |(
+                    &id,
+                    &Totals {
+                        instructions,
+                        taken_branches,
+                        ..
+                    },
+                )| ThreadCount {
+                    actor: shared.catalog.actor(id).clone(),
+                    instructions,
+                    taken_branches,
+                },
+            )
             .collect();
         let catalog = match self.numbering {
             Some(own) => {
@@ -73,8 +99,15 @@ impl<'a> Counter<'a> {
         };
         drop(shared);
         let mut runs = vec![0; catalog.edges().len()];
-        for (step, tally) in catalog.steps().zip(&self.tallies).filter(|(_, tally)| tally.runs != 0) {
-            catalog.edges_of(step).iter().for_each(|id| runs[id.0 as usize] += tally.runs);
+        for (step, tally) in catalog
+            .steps()
+            .zip(&self.tallies)
+            .filter(|(_, tally)| tally.runs != 0)
+        {
+            catalog
+                .edges_of(step)
+                .iter()
+                .for_each(|id| runs[id.0 as usize] += tally.runs);
         }
         let filter = &self.decoding.settings().filter;
         catalog
@@ -82,7 +115,11 @@ impl<'a> Counter<'a> {
             .zip(&mut runs)
             .filter(|(edge, _)| !filter.shows_level(edge.level))
             .for_each(|(_, runs)| *runs = 0);
-        CountedPart { catalog, runs, threads }
+        CountedPart {
+            catalog,
+            runs,
+            threads,
+        }
     }
 }
 
@@ -105,11 +142,15 @@ impl Sink for Counter<'_> {
             self.learn_new_steps();
         }
         let (filter, timing) = (&self.decoding.settings().filter, self.decoding.timing());
-        let totals = self.by_actor.entry(batch.at.actor).or_insert_with(|| Totals {
-            shown: filter.shows_actor(lock(&self.decoding.numbering).catalog.actor(batch.at.actor)),
-            instructions: 0,
-            taken_branches: 0,
-        });
+        let totals = self
+            .by_actor
+            .entry(batch.at.actor)
+            .or_insert_with(|| Totals {
+                shown: filter
+                    .shows_actor(lock(&self.decoding.numbering).catalog.actor(batch.at.actor)),
+                instructions: 0,
+                taken_branches: 0,
+            });
         if !totals.shown {
             return;
         }

@@ -30,12 +30,20 @@ impl Counts {
     }
 
     fn merged(self, other: Counts) -> Counts {
-        let edges = merge(self.edges, other.edges, |(edge, _)| edge, |(_, runs), (_, more)| *runs += more);
+        let edges = merge(
+            self.edges,
+            other.edges,
+            |(edge, _)| edge,
+            |(_, runs), (_, more)| *runs += more,
+        );
         let add = |thread: &mut ThreadCount, more: ThreadCount| {
             thread.instructions += more.instructions;
             thread.taken_branches += more.taken_branches;
         };
-        Counts { edges, threads: merge(self.threads, other.threads, |thread| &thread.actor, add) }
+        Counts {
+            edges,
+            threads: merge(self.threads, other.threads, |thread| &thread.actor, add),
+        }
     }
 }
 
@@ -50,30 +58,47 @@ pub struct CountedPart {
 impl CountedPart {
     /// The edges that ran, and how often.
     pub fn edges(&self) -> impl Iterator<Item = (&Edge, u64)> {
-        self.catalog.edges().zip(self.runs.iter().copied()).filter(|&(_, runs)| runs != 0)
+        self.catalog
+            .edges()
+            .zip(self.runs.iter().copied())
+            .filter(|&(_, runs)| runs != 0)
     }
 
     fn sorted(mut self) -> Counts {
         // Edges are large, so their numbers are sorted first, by the start alone.
         let starts = self.catalog.edges().map(|edge| edge.start);
-        let mut order: Vec<(u64, u32)> = starts.zip(0..).filter(|&(_, id)| self.runs[id as usize] != 0).collect();
+        let mut order: Vec<(u64, u32)> = starts
+            .zip(0..)
+            .filter(|&(_, id)| self.runs[id as usize] != 0)
+            .collect();
         order.sort_unstable_by_key(|&(start, _)| start);
-        let counted = |&(_, id): &(u64, u32)| (*self.catalog.edge(EdgeId(id)), self.runs[id as usize]);
+        let counted =
+            |&(_, id): &(u64, u32)| (*self.catalog.edge(EdgeId(id)), self.runs[id as usize]);
         let mut edges: Vec<(Edge, u64)> = order.iter().map(counted).collect();
-        edges.chunk_by_mut(|a, b| a.0.start == b.0.start).for_each(<[_]>::sort_unstable);
+        edges
+            .chunk_by_mut(|a, b| a.0.start == b.0.start)
+            .for_each(<[_]>::sort_unstable);
         self.threads.sort_unstable_by(|a, b| a.actor.cmp(&b.actor));
-        Counts { edges, threads: self.threads }
+        Counts {
+            edges,
+            threads: self.threads,
+        }
     }
 }
 
 impl Decoding<'_> {
     pub fn count(&self) -> Counts {
-        self.count_in_parts(CountedPart::sorted).into_iter().reduce(Counts::merged).unwrap_or_default()
+        self.count_in_parts(CountedPart::sorted)
+            .into_iter()
+            .reduce(Counts::merged)
+            .unwrap_or_default()
     }
 
     /// Has each thread `digest` what it has counted.
     pub fn count_in_parts<T: Send>(&self, digest: impl Fn(CountedPart) -> T + Sync) -> Vec<T> {
-        let Some(instance) = self.instance() else { return Vec::new() };
+        let Some(instance) = self.instance() else {
+            return Vec::new();
+        };
         let plan = self.plan_by_process(instance);
         let shares = Shares::new(plan.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));
         self.on_each_thread(plan.len(), || {
@@ -88,11 +113,23 @@ impl Decoding<'_> {
 }
 
 /// Merges two lists that are sorted by `key`, and adds the items that both have.
-fn merge<T, K: Ord>(ours: Vec<T>, theirs: Vec<T>, key: impl Fn(&T) -> &K, add: impl Fn(&mut T, T)) -> Vec<T> {
-    let (mut merged, mut theirs) = (Vec::with_capacity(ours.len() + theirs.len()), theirs.into_iter().peekable());
+fn merge<T, K: Ord>(
+    ours: Vec<T>,
+    theirs: Vec<T>,
+    key: impl Fn(&T) -> &K,
+    add: impl Fn(&mut T, T),
+) -> Vec<T> {
+    let (mut merged, mut theirs) = (
+        Vec::with_capacity(ours.len() + theirs.len()),
+        theirs.into_iter().peekable(),
+    );
     for mut item in ours {
         while let Some(other) = theirs.next_if(|other| key(other) <= key(&item)) {
-            if key(&other) == key(&item) { add(&mut item, other) } else { merged.push(other) }
+            if key(&other) == key(&item) {
+                add(&mut item, other)
+            } else {
+                merged.push(other)
+            }
         }
         merged.push(item);
     }

@@ -36,7 +36,13 @@ pub struct Settings<'a> {
 
 impl Default for Settings<'_> {
     fn default() -> Self {
-        Settings { jobs: 1, wants: 0, filter: Filter::default(), segment_bytes: None, progress: &|_, _| {} }
+        Settings {
+            jobs: 1,
+            wants: 0,
+            filter: Filter::default(),
+            segment_bytes: None,
+            progress: &|_, _| {},
+        }
     }
 }
 
@@ -62,14 +68,25 @@ impl<'a> Decoding<'a> {
         plugin: Option<Plugin>,
         settings: Settings<'a>,
     ) -> Result<Self, Error> {
-        let wants = settings.wants | if settings.filter.times.is_empty() { 0 } else { wants::TIME };
+        let wants = settings.wants
+            | if settings.filter.times.is_empty() {
+                0
+            } else {
+                wants::TIME
+            };
         let open = |plugin: Plugin| {
             plugin
                 .open(input.get(wants & !WANTS_HISTORY))
-                .map_err(|failure| Error::Open { plugin: plugin.info().name.to_text().into(), failure })
+                .map_err(|failure| Error::Open {
+                    plugin: plugin.info().name.to_text().into(),
+                    failure,
+                })
         };
         let instance = plugin.map(open).transpose()?;
-        let mut description = instance.as_ref().map(|instance| *instance.description()).unwrap_or_default();
+        let mut description = instance
+            .as_ref()
+            .map(|instance| *instance.description())
+            .unwrap_or_default();
         if wants & wants::TIMELESS != 0 {
             description.flags &= !Description::TIMED;
         }
@@ -87,7 +104,10 @@ impl<'a> Decoding<'a> {
             wrote_nothing: AtomicBool::new(false),
         };
         decoding.plan = plan(&decoding);
-        let sizes = decoding.plan.iter().map(|planned| planned.segment.end - planned.segment.start);
+        let sizes = decoding
+            .plan
+            .iter()
+            .map(|planned| planned.segment.end - planned.segment.start);
         decoding.planned_bytes = sizes.fold(0, u64::saturating_add);
         Ok(decoding)
     }
@@ -126,9 +146,25 @@ impl<'a> Decoding<'a> {
             true => self.session().moment_at(self.timing.nanoseconds(ticks)),
             false => self.session().moment_after(host.position as usize),
         };
-        let query = ptframe_session::Query { moment, tid: Some(host.tid), guest: true, ..Default::default() };
-        let ptframe_session::Placement { thread, machine_pid, vcpu, .. } = self.session().resolve(&query);
-        Actor { pid: thread.pid, tid: thread.tid, comm: thread.comm, guest: machine_pid.zip(vcpu), ..*host }
+        let query = ptframe_session::Query {
+            moment,
+            tid: Some(host.tid),
+            guest: true,
+            ..Default::default()
+        };
+        let ptframe_session::Placement {
+            thread,
+            machine_pid,
+            vcpu,
+            ..
+        } = self.session().resolve(&query);
+        Actor {
+            pid: thread.pid,
+            tid: thread.tid,
+            comm: thread.comm,
+            guest: machine_pid.zip(vcpu),
+            ..*host
+        }
     }
 
     pub fn timing(&self) -> &Timing {
@@ -154,18 +190,39 @@ impl<'a> Decoding<'a> {
     pub fn losses(&self) -> Losses {
         let mut losses = lock(&self.losses).clone();
         if let Some(failure) = self.plugin().and_then(|plugin| plugin.first_failure()) {
-            losses.add(Cause::Plugin, Loss { errors: 1, ..Loss::default() });
+            losses.add(
+                Cause::Plugin,
+                Loss {
+                    errors: 1,
+                    ..Loss::default()
+                },
+            );
             losses.failures.insert(failure.to_string());
         }
-        let Some(data) = self.recording.perf_data() else { return losses };
-        for &record in data.records().iter().filter(|record| matches!(record.kind, kind::AUX | kind::AUXTRACE_ERROR)) {
+        let Some(data) = self.recording.perf_data() else {
+            return losses;
+        };
+        for &record in data
+            .records()
+            .iter()
+            .filter(|record| matches!(record.kind, kind::AUX | kind::AUXTRACE_ERROR))
+        {
             let (code, address) = match data.parse(record) {
-                Ok(Record::Aux(aux)) if aux.flags & aux_flag::TRUNCATED != 0 => (error::LOST_DATA, 0),
+                Ok(Record::Aux(aux)) if aux.flags & aux_flag::TRUNCATED != 0 => {
+                    (error::LOST_DATA, 0)
+                }
                 Ok(Record::AuxtraceError(recorded)) => (recorded.code.into(), recorded.ip),
                 _ => continue,
             };
             if self.settings.filter.shows_time(record.time) {
-                losses.add(Cause::Error(code), Loss { bytes: 0, errors: 1, address });
+                losses.add(
+                    Cause::Error(code),
+                    Loss {
+                        bytes: 0,
+                        errors: 1,
+                        address,
+                    },
+                );
             }
         }
         losses
@@ -175,44 +232,69 @@ impl<'a> Decoding<'a> {
     pub fn close(self) {
         const PIECE: usize = 4 << 20;
         // One thread gains nothing over leaving it to the mapping's drop.
-        let Some(data) = self.recording.perf_data().filter(|_| self.settings.jobs > 1) else { return };
+        let Some(data) = self
+            .recording
+            .perf_data()
+            .filter(|_| self.settings.jobs > 1)
+        else {
+            return;
+        };
         let length = data.file_bytes().len();
-        self.map_in_parallel(length / PIECE, |index| data.release(index * PIECE..(index + 1) * PIECE));
+        self.map_in_parallel(length / PIECE, |index| {
+            data.release(index * PIECE..(index + 1) * PIECE)
+        });
     }
 
     /// How many records come before untimed trace: those before the sample that holds it, or before its thread exits.
     pub(crate) fn untimed_position(&self, stream: &Stream, buffer: u32) -> u32 {
         let session = self.session();
         let before_exit = || session.records_before(session.untimed_moment(stream.tid));
-        self.input.sample_of(buffer).map_or_else(before_exit, |(index, _)| index) as u32
+        self.input
+            .sample_of(buffer)
+            .map_or_else(before_exit, |(index, _)| index) as u32
     }
 
     /// Where a record stands among the keys of the trace. It goes before trace with the same key.
     pub(crate) fn record_key(&self, index: usize) -> u64 {
         let session = self.session();
         match (self.timing.orders_streams, self.timing.matches_records) {
-            (true, true) => self.timing.first_tick(session.time_of(session.moment_after(index + 1))),
+            (true, true) => self
+                .timing
+                .first_tick(session.time_of(session.moment_after(index + 1))),
             (true, false) => 0,
             (false, _) => index as u64 + 1,
         }
     }
 
     /// The results of `work` for `0..count`, in no order.
-    pub(crate) fn map_in_parallel<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    pub(crate) fn map_in_parallel<T: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> T + Sync,
+    ) -> Vec<T> {
         let shares = Shares::new([count]);
         let results = self.on_each_thread(count, || shares.take().map(&work).collect::<Vec<_>>());
         results.into_iter().flatten().collect()
     }
 
     /// Runs `work` on as many threads as are allowed and can be of use, this one among them.
-    pub(crate) fn on_each_thread<T: Send>(&self, useful: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+    pub(crate) fn on_each_thread<T: Send>(
+        &self,
+        useful: usize,
+        work: impl Fn() -> T + Sync,
+    ) -> Vec<T> {
         std::thread::scope(|scope| {
             // If the system has no more threads to give, the others do the work.
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, &work).ok();
-            let others: Vec<_> = (1..self.settings.jobs.min(useful)).map_while(spawn).collect();
+            let others: Vec<_> = (1..self.settings.jobs.min(useful))
+                .map_while(spawn)
+                .collect();
             let mut results = vec![work()];
             let joined = others.into_iter().map(|thread| thread.join());
-            results.extend(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
+            results.extend(
+                joined
+                    .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            );
             results
         })
     }

@@ -20,17 +20,25 @@ impl Filter {
     /// What has no time passes, as in perf.
     #[inline]
     pub fn shows_time(&self, nanoseconds: u64) -> bool {
-        self.times.is_empty() || nanoseconds == 0 || self.times.iter().any(|range| range.contains(&nanoseconds))
+        self.times.is_empty()
+            || nanoseconds == 0
+            || self.times.iter().any(|range| range.contains(&nanoseconds))
     }
 
     /// Whether any time from `first` to `last` passes.
     pub fn shows_any_time(&self, first: u64, last: u64) -> bool {
-        self.times.is_empty() || self.times.iter().any(|range| *range.start() <= last && first <= *range.end())
+        self.times.is_empty()
+            || self
+                .times
+                .iter()
+                .any(|range| *range.start() <= last && first <= *range.end())
     }
 
     /// What has no CPU passes, as in perf.
     pub fn shows_cpu(&self, cpu: i32) -> bool {
-        self.cpus.is_empty() || cpu < 0 || self.cpus.iter().any(|range| range.contains(&(cpu as u32)))
+        self.cpus.is_empty()
+            || cpu < 0
+            || self.cpus.iter().any(|range| range.contains(&(cpu as u32)))
     }
 
     pub fn shows_actor(&self, actor: &Actor) -> bool {

@@ -50,14 +50,21 @@ impl Losses {
     }
 
     pub fn lost_bytes(&self) -> u64 {
-        self.causes.values().fold(0u64, |sum, loss| sum.saturating_add(loss.bytes)).min(self.trace_bytes)
+        self.causes
+            .values()
+            .fold(0u64, |sum, loss| sum.saturating_add(loss.bytes))
+            .min(self.trace_bytes)
     }
 
     pub(crate) fn add(&mut self, cause: Cause, more: Loss) {
         let loss = self.causes.entry(cause).or_default();
         loss.bytes = loss.bytes.saturating_add(more.bytes);
         loss.errors += more.errors;
-        loss.address = [loss.address, more.address].into_iter().filter(|&address| address != 0).min().unwrap_or(0);
+        loss.address = [loss.address, more.address]
+            .into_iter()
+            .filter(|&address| address != 0)
+            .min()
+            .unwrap_or(0);
     }
 
     pub(crate) fn absorb(&mut self, other: Losses) {

@@ -63,7 +63,11 @@ pub(crate) struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     pub fn new(decoding: &'a Decoding<'a>, window_tokens: usize) -> Self {
-        let mut queues: Vec<Queue> = decoding.streams().iter().map(|_| Queue::default()).collect();
+        let mut queues: Vec<Queue> = decoding
+            .streams()
+            .iter()
+            .map(|_| Queue::default())
+            .collect();
         let mut unloaded = BinaryHeap::new();
         for (index, planned) in decoding.plan.iter().enumerate() {
             let queue = &mut queues[planned.segment.stream as usize];
@@ -86,7 +90,9 @@ impl<'a> Merge<'a> {
 
     /// Takes the tape that [`Merge::next`] asked for.
     pub fn load(&mut self, tape: Tape) {
-        let Some(Reverse((_, stream))) = self.unloaded.pop() else { return };
+        let Some(Reverse((_, stream))) = self.unloaded.pop() else {
+            return;
+        };
         let queue = &mut self.queues[stream as usize];
         let was_empty = queue.chunks.is_empty();
         let timed = self.decoding.timing().orders_streams;
@@ -102,7 +108,11 @@ impl<'a> Merge<'a> {
             if timed {
                 chunk.raise(queue.floor);
             }
-            let key = if timed { chunk.end_time } else { numbering.catalog.actor(chunk.actor).position.into() };
+            let key = if timed {
+                chunk.end_time
+            } else {
+                numbering.catalog.actor(chunk.actor).position.into()
+            };
             queue.floor = queue.floor.max(key);
             queue.chunks.push_back((queue.floor, chunk));
         }
@@ -117,21 +127,40 @@ impl<'a> Merge<'a> {
             queue.unloaded.pop_front();
         }
         if let Some(&index) = queue.unloaded.front() {
-            self.unloaded.push(Reverse((self.decoding.plan[index].key.max(queue.floor), stream)));
+            self.unloaded.push(Reverse((
+                self.decoding.plan[index].key.max(queue.floor),
+                stream,
+            )));
         }
     }
 
     pub fn next(&mut self) -> Next {
-        let horizon = self.unloaded.peek().map(|&Reverse((key, stream))| (key, Some(stream)));
+        let horizon = self
+            .unloaded
+            .peek()
+            .map(|&Reverse((key, stream))| (key, Some(stream)));
         let first_record = self.next_record;
         let mut lanes = BTreeMap::<u32, Vec<(u64, Chunk)>>::new();
         let (mut cut, mut size) = (None, 0);
         while size < self.window_tokens {
-            let stream = self.loaded.peek().map(|&Reverse((key, stream))| (key, Some(stream)));
-            let record_count = RECORDS_AT_A_TIME.min(self.decoding.recording().records().len() - self.next_record);
-            let records =
-                (record_count > 0).then(|| (self.decoding.record_key(self.next_record + record_count - 1), None));
-            let Some(end) = stream.into_iter().chain(records).min().filter(|&end| horizon.is_none_or(|at| end <= at))
+            let stream = self
+                .loaded
+                .peek()
+                .map(|&Reverse((key, stream))| (key, Some(stream)));
+            let record_count =
+                RECORDS_AT_A_TIME.min(self.decoding.recording().records().len() - self.next_record);
+            let records = (record_count > 0).then(|| {
+                (
+                    self.decoding
+                        .record_key(self.next_record + record_count - 1),
+                    None,
+                )
+            });
+            let Some(end) = stream
+                .into_iter()
+                .chain(records)
+                .min()
+                .filter(|&end| horizon.is_none_or(|at| end <= at))
             else {
                 break;
             };
@@ -145,31 +174,67 @@ impl<'a> Merge<'a> {
             };
         }
         let Some(cut) = cut else {
-            let Some((_, Some(stream))) = horizon else { return Next::Done };
+            let Some((_, Some(stream))) = horizon else {
+                return Next::Done;
+            };
             let queue = &mut self.queues[stream as usize];
-            return queue.rest.take().map_or(Next::Needs(queue.unloaded[0]), Next::NeedsRest);
+            return queue
+                .rest
+                .take()
+                .map_or(Next::Needs(queue.unloaded[0]), Next::NeedsRest);
         };
         self.take_parts_before(cut, &mut lanes);
         let lane = |(stream, chunks): (u32, Vec<(u64, Chunk)>)| {
             let since = &mut self.queues[stream as usize].since;
-            let latest = chunks.iter().rev().find_map(|(_, chunk)| chunk.last_activity()).unwrap_or(*since);
-            Lane { stream, since: std::mem::replace(since, latest), chunks }
+            let latest = chunks
+                .iter()
+                .rev()
+                .find_map(|(_, chunk)| chunk.last_activity())
+                .unwrap_or(*since);
+            Lane {
+                stream,
+                since: std::mem::replace(since, latest),
+                chunks,
+            }
         };
-        let lanes: Vec<Lane> = lanes.into_iter().filter(|(_, chunks)| !chunks.is_empty()).map(lane).collect();
-        let records = (first_record..self.next_record).map(|index| (self.decoding.record_key(index), index)).collect();
+        let lanes: Vec<Lane> = lanes
+            .into_iter()
+            .filter(|(_, chunks)| !chunks.is_empty())
+            .map(lane)
+            .collect();
+        let records = (first_record..self.next_record)
+            .map(|index| (self.decoding.record_key(index), index))
+            .collect();
         let timed = self.decoding.timing().orders_streams;
         let tangled = timed && lanes.len() > 1 && self.is_tangled(&lanes);
-        Next::Window(Window { timed, tangled, lanes, records })
+        Next::Window(Window {
+            timed,
+            tangled,
+            lanes,
+            records,
+        })
     }
 
     /// A thread that leaves a CPU and is the next to run there again stays in one chunk, wherever it ran meanwhile.
     fn is_tangled(&self, lanes: &[Lane]) -> bool {
         let numbering = lock(&self.decoding.numbering);
-        let span = |(_, chunk): &(u64, Chunk)| (numbering.catalog.actor(chunk.actor).tid, chunk.time, chunk.end_time);
-        let mut spans: Vec<_> =
-            lanes.iter().flat_map(|lane| &lane.chunks).map(span).filter(|span| span.0 > 0).collect();
+        let span = |(_, chunk): &(u64, Chunk)| {
+            (
+                numbering.catalog.actor(chunk.actor).tid,
+                chunk.time,
+                chunk.end_time,
+            )
+        };
+        let mut spans: Vec<_> = lanes
+            .iter()
+            .flat_map(|lane| &lane.chunks)
+            .map(span)
+            .filter(|span| span.0 > 0)
+            .collect();
         spans.sort_unstable();
-        spans.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2)
+        spans
+            .windows(2)
+            .any(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2)
     }
 
     /// Moves the chunk that ends first to its lane, and returns its size.
@@ -177,16 +242,21 @@ impl<'a> Merge<'a> {
         let chunks = &mut self.queues[stream as usize].chunks;
         let first = chunks.pop_front();
         self.loaded.pop();
-        self.loaded.extend(chunks.front().map(|&(key, _)| Reverse((key, stream))));
+        self.loaded
+            .extend(chunks.front().map(|&(key, _)| Reverse((key, stream))));
         let size = first.as_ref().map_or(0, |(_, chunk)| chunk.tokens().len());
-        lane.extend(first.filter(|(key, chunk)| !self.missing_files.hides(self.decoding, *key, chunk)));
+        lane.extend(
+            first.filter(|(key, chunk)| !self.missing_files.hides(self.decoding, *key, chunk)),
+        );
         size.max(EVENT_SIZE)
     }
 
     /// Adds what comes before `cut` of the chunks and records that reach past it.
     fn take_parts_before(&mut self, cut: Position, lanes: &mut BTreeMap<u32, Vec<(u64, Chunk)>>) {
         let record_count = self.decoding.recording().records().len();
-        while self.next_record < record_count && (self.decoding.record_key(self.next_record), None) <= cut {
+        while self.next_record < record_count
+            && (self.decoding.record_key(self.next_record), None) <= cut
+        {
             self.next_record += 1;
         }
         let mut started = Vec::new();
@@ -195,13 +265,25 @@ impl<'a> Merge<'a> {
         }
         for stream in started {
             let queue = &mut self.queues[stream as usize];
-            let last = if Some(stream) < cut.1 { Some(cut.0) } else { cut.0.checked_sub(1) };
+            let last = if Some(stream) < cut.1 {
+                Some(cut.0)
+            } else {
+                cut.0.checked_sub(1)
+            };
             let first = queue.chunks.front_mut().filter(|_| Some(stream) != cut.1);
-            if let Some(head) = first.zip(last).and_then(|((_, chunk), last)| chunk.split_off_until(last)) {
+            if let Some(head) = first
+                .zip(last)
+                .and_then(|((_, chunk), last)| chunk.split_off_until(last))
+            {
                 lanes.entry(stream).or_default().push((head.end_time, head));
             }
             queue.has_start = !queue.chunks.is_empty();
-            self.starts.extend(queue.chunks.front().map(|(_, chunk)| Reverse((chunk.time, stream))));
+            self.starts.extend(
+                queue
+                    .chunks
+                    .front()
+                    .map(|(_, chunk)| Reverse((chunk.time, stream))),
+            );
         }
     }
 }

@@ -18,27 +18,36 @@ pub(crate) struct MissingFiles {
 impl MissingFiles {
     /// Whether `chunk` is an error that is not shown. Chunks must come in the order of their keys.
     pub fn hides(&mut self, decoding: &Decoding, key: u64, chunk: &Chunk) -> bool {
-        let Body::Event(event) = &chunk.body else { return false };
+        let Body::Event(event) = &chunk.body else {
+            return false;
+        };
         let is_error = (event.kind, event.values[0]) == (event::ERROR, error::NO_CODE);
         if !is_error && event.kind != event::SYNC
             || decoding.description().flags & Description::BRIEF_ABOUT_MISSING_FILES == 0
         {
             return false;
         }
-        let Some(file) = missing_file(decoding, SpaceId(event.space), event.address) else { return false };
+        let Some(file) = missing_file(decoding, SpaceId(event.space), event.address) else {
+            return false;
+        };
         if !is_error {
             self.failures.entry(file).or_insert(1);
             return false;
         }
         self.try_sampled_files(decoding, key);
-        let failures = self.failures.entry(file).or_insert_with(|| decoding.session().is_known_missing(file).into());
+        let failures = self
+            .failures
+            .entry(file)
+            .or_insert_with(|| decoding.session().is_known_missing(file).into());
         *failures += 1;
         *failures > 2
     }
 
     /// perf reads the instruction of each sample that it prints.
     fn try_sampled_files(&mut self, decoding: &Decoding, until: u64) {
-        let (session, Some(data)) = (decoding.session(), decoding.recording().perf_data()) else { return };
+        let (session, Some(data)) = (decoding.session(), decoding.recording().perf_data()) else {
+            return;
+        };
         while let Some(&record) = data.records().get(self.next_record)
             && decoding.record_key(self.next_record) <= until
         {

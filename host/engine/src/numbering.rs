@@ -30,7 +30,11 @@ pub struct Seen {
 impl Seen {
     fn of(edge: &Edge) -> Seen {
         let bit = |level: u8| if level <= 3 { 1 << level } else { 0 };
-        Seen { edges: true, instructions: edge.instructions != 0, levels: bit(edge.level) | bit(edge.target_level) }
+        Seen {
+            edges: true,
+            instructions: edge.instructions != 0,
+            levels: bit(edge.level) | bit(edge.target_level),
+        }
     }
 
     pub(crate) fn absorb(&mut self, other: Seen) {
@@ -40,7 +44,9 @@ impl Seen {
     }
 
     pub fn levels(&self) -> Vec<u8> {
-        (0..=3).filter(|level| self.levels >> level & 1 != 0).collect()
+        (0..=3)
+            .filter(|level| self.levels >> level & 1 != 0)
+            .collect()
     }
 }
 
@@ -59,11 +65,18 @@ impl StepIndex {
     }
 
     fn find(&self, hash: u32, has_key: impl Fn(u32) -> bool) -> Option<u32> {
-        self.0.find(Self::widen(hash), |&(other, step)| other == hash && has_key(step)).map(|&(_, step)| step)
+        self.0
+            .find(Self::widen(hash), |&(other, step)| {
+                other == hash && has_key(step)
+            })
+            .map(|&(_, step)| step)
     }
 
     fn insert(&mut self, hash: u32, step: u32) {
-        self.0.insert_unique(Self::widen(hash), (hash, step), |&(hash, _)| Self::widen(hash));
+        self.0
+            .insert_unique(Self::widen(hash), (hash, step), |&(hash, _)| {
+                Self::widen(hash)
+            });
     }
 }
 
@@ -75,7 +88,12 @@ impl Numbering {
         }
         let catalog = &mut self.catalog;
         let hash = StepIndex::hash(edge);
-        let is_edge = |step| catalog.step(step).only_edge().is_some_and(|id| catalog.edge(id) == edge);
+        let is_edge = |step| {
+            catalog
+                .step(step)
+                .only_edge()
+                .is_some_and(|id| catalog.edge(id) == edge)
+        };
         if let Some(step) = self.edge_index.find(hash, is_edge) {
             return Ok(step);
         }
@@ -88,10 +106,14 @@ impl Numbering {
     pub fn path(&mut self, steps: &[u32]) -> Result<u32, &'static str> {
         let catalog = &mut self.catalog;
         let (mut buffer, mut sums) = ([EdgeId(0); MAX_PATH_EDGES], Step::default());
-        let edges = buffer.get_mut(..steps.len()).ok_or("a path of too many edges")?;
+        let edges = buffer
+            .get_mut(..steps.len())
+            .ok_or("a path of too many edges")?;
         for (edge, &number) in edges.iter_mut().zip(steps) {
             let step = ((number as usize) < catalog.steps().len()).then(|| catalog.step(number));
-            *edge = step.and_then(Step::only_edge).ok_or("a path through something that is not an edge")?;
+            *edge = step
+                .and_then(Step::only_edge)
+                .ok_or("a path through something that is not an edge")?;
             sums.absorb(catalog.step(number));
         }
         let edges = &*edges;
@@ -102,7 +124,10 @@ impl Numbering {
         }
         // By steps, so that the look-up need not wait for their edges.
         let hash = StepIndex::hash(steps);
-        if let Some(step) = self.path_index.find(hash, |step| catalog.edges_of(catalog.step(step)) == edges) {
+        if let Some(step) = self
+            .path_index
+            .find(hash, |step| catalog.edges_of(catalog.step(step)) == edges)
+        {
             return Ok(step);
         }
         let step = catalog.add_path(edges, sums)?;
@@ -111,6 +136,9 @@ impl Numbering {
     }
 
     pub fn actor(&mut self, actor: Actor) -> ActorId {
-        *self.actor_index.entry(actor).or_insert_with_key(|actor| self.catalog.add_actor(actor.clone()))
+        *self
+            .actor_index
+            .entry(actor)
+            .or_insert_with_key(|actor| self.catalog.add_actor(actor.clone()))
     }
 }

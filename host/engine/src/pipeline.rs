@@ -22,7 +22,10 @@ const SERIAL_WINDOW_TOKENS: usize = 64 << 10;
 
 impl Decoding<'_> {
     /// Calls `visit` for each window in order, one call at a time, while the other threads decode ahead.
-    pub fn in_order(&self, mut visit: impl FnMut(&Window, &Catalog) -> io::Result<()> + Send) -> io::Result<()> {
+    pub fn in_order(
+        &self,
+        mut visit: impl FnMut(&Window, &Catalog) -> io::Result<()> + Send,
+    ) -> io::Result<()> {
         self.write_serially(&mut io::sink(), |window, catalog, output| {
             visit(window, catalog).unwrap_or_else(|error| output.fail(error));
         })?;
@@ -36,7 +39,9 @@ impl Decoding<'_> {
         out: &mut (dyn Write + Send),
         render: impl FnMut(&Window, &Catalog, &mut Output) + Send,
     ) -> io::Result<()> {
-        self.run(out, SERIAL_WINDOW_TOKENS, render, || |_: &Window, _: &Catalog, _: &mut Output| {})
+        self.run(out, SERIAL_WINDOW_TOKENS, render, || {
+            |_: &Window, _: &Catalog, _: &mut Output| {}
+        })
     }
 
     /// Renders windows of about `window_tokens` tokens in parallel, and writes the results to `out` in order.
@@ -58,8 +63,15 @@ impl Decoding<'_> {
         new_renderer: impl Fn() -> R + Sync,
     ) -> io::Result<()> {
         let serial = Mutex::new((Merge::new(self, window_tokens), render_serially));
-        let state = State { started: vec![false; self.plan.len()], ..State::default() };
-        let shared = Shared { state: Mutex::new(state), changed: Condvar::new(), out: Mutex::new(out) };
+        let state = State {
+            started: vec![false; self.plan.len()],
+            ..State::default()
+        };
+        let shared = Shared {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            out: Mutex::new(out),
+        };
         let work = (self.planned_bytes >> 12) as usize + (self.recording().records().len() >> 10);
         self.on_each_thread(work.max(self.plan.len()), || {
             let _stop_others = StopOnPanic(&shared);
@@ -71,19 +83,24 @@ impl Decoding<'_> {
                     Task::Merge(number) => {
                         let mut guard = lock(&serial);
                         let (merge, render_serially) = &mut *guard;
-                        let Some(window) = shared.next_window(merge) else { continue };
+                        let Some(window) = shared.next_window(merge) else {
+                            continue;
+                        };
                         catalog.catch_up(&lock(&self.numbering).catalog);
                         let mut output = shared.output(number);
                         render_serially(&window, &catalog, &mut output);
                         drop(guard);
-                        shared.change(|state| (state.merging, state.windows_made) = (false, number + 1));
+                        shared.change(|state| {
+                            (state.merging, state.windows_made) = (false, number + 1)
+                        });
                         render(&window, &catalog, &mut output);
                         output.finish();
                     }
                 }
             }
         });
-        self.wrote_nothing.store(!lock(&shared.state).has_written, Ordering::Relaxed);
+        self.wrote_nothing
+            .store(!lock(&shared.state).has_written, Ordering::Relaxed);
         let error = lock(&shared.state).error.take();
         error.map_or_else(|| lock(&shared.out).flush(), Err)
     }
@@ -130,7 +147,10 @@ struct State {
 
 impl State {
     fn task(&mut self, jobs: usize) -> Option<Task> {
-        let can_merge = !self.merging && self.needed.is_none_or(|index| self.tapes.contains_key(&index));
+        let can_merge = !self.merging
+            && self
+                .needed
+                .is_none_or(|index| self.tapes.contains_key(&index));
         if can_merge && self.windows_made - self.windows_written < 2 * jobs as u64 {
             self.merging = true;
             return Some(Task::Merge(self.windows_made));
@@ -161,7 +181,9 @@ impl<'a> Shared<'a> {
     }
 
     fn wait<'g>(&self, state: MutexGuard<'g, State>) -> MutexGuard<'g, State> {
-        self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+        self.changed
+            .wait(state)
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn fail(&self, error: io::Error) {
@@ -198,7 +220,10 @@ impl<'a> Shared<'a> {
                 let tape = needed.and_then(|index| state.tapes.remove(&index));
                 match tape {
                     Some(_) => (state.needed, state.ahead) = (None, state.ahead - 1),
-                    None => (state.needed, state.merging, state.done) = (needed, false, state.done || needed.is_none()),
+                    None => {
+                        (state.needed, state.merging, state.done) =
+                            (needed, false, state.done || needed.is_none())
+                    }
                 }
                 tape
             })?);
@@ -207,7 +232,13 @@ impl<'a> Shared<'a> {
 
     fn output(&self, number: u64) -> Output<'_, 'a> {
         let text = lock(&self.state).spare_buffers.pop().unwrap_or_default();
-        Output { text, next_check: PROMPT_BUFFER, was_diverted: false, number, shared: self }
+        Output {
+            text,
+            next_check: PROMPT_BUFFER,
+            was_diverted: false,
+            number,
+            shared: self,
+        }
     }
 
     fn write(&self, text: &mut Vec<u8>) {
@@ -287,7 +318,9 @@ impl Output<'_, '_> {
         let mut due = self.shared.change(|state| {
             state.has_written |= self.was_diverted;
             state.parked.insert(self.number, self.text);
-            (state.windows_written == self.number).then(|| state.parked.remove(&self.number)).flatten()
+            (state.windows_written == self.number)
+                .then(|| state.parked.remove(&self.number))
+                .flatten()
         });
         while let Some(mut text) = due {
             self.shared.write(&mut text);

@@ -45,18 +45,27 @@ impl Recording {
             Source::Raw(raw) => PluginInput {
                 buffers: (0..)
                     .zip(raw.buffers())
-                    .map(|(queue, bytes)| Buffer { queue, ..Buffer::new(bytes) })
+                    .map(|(queue, bytes)| Buffer {
+                        queue,
+                        ..Buffer::new(bytes)
+                    })
                     .collect(),
                 properties: as_properties(raw.properties()),
                 ..PluginInput::default()
             },
         };
-        PluginInput { options: as_properties(options), ..input }
+        PluginInput {
+            options: as_properties(options),
+            ..input
+        }
     }
 }
 
 fn as_properties(pairs: &[(String, String)]) -> Vec<Property<'_>> {
-    pairs.iter().map(|(key, value)| Property::new(key, value)).collect()
+    pairs
+        .iter()
+        .map(|(key, value)| Property::new(key, value))
+        .collect()
 }
 
 /// Owns the arrays that an [`Input`] points to.
@@ -98,22 +107,35 @@ impl<'a> PluginInput<'a> {
     }
 
     fn of_perf_data(data: &'a PerfData, session: &Session) -> Self {
-        let Some(info) = data.auxtrace_info() else { return Self::default() };
+        let Some(info) = data.auxtrace_info() else {
+            return Self::default();
+        };
         let features = data.features();
-        let facts = [("arch", &features.arch), ("cpuid", &features.cpuid), ("os-release", &features.os_release)];
-        let facts = facts.into_iter().filter_map(|(key, value)| Some(Property::new(key, value.as_deref()?)));
+        let facts = [
+            ("arch", &features.arch),
+            ("cpuid", &features.cpuid),
+            ("os-release", &features.os_release),
+        ];
+        let facts = facts
+            .into_iter()
+            .filter_map(|(key, value)| Some(Property::new(key, value.as_deref()?)));
         let (buffers, sample_indexes) = buffers_of(data);
         let attrs: Vec<Attr> = data.attrs().iter().map(attr_of).collect();
         // Finding the address loads the kernel's symbols, which a trace of user space has no use for.
-        let traces_kernel =
-            attrs.iter().any(|attr| attr.kind > attr_type::BREAKPOINT && attr.flags & Attr::EXCLUDE_KERNEL == 0);
+        let traces_kernel = attrs.iter().any(|attr| {
+            attr.kind > attr_type::BREAKPOINT && attr.flags & Attr::EXCLUDE_KERNEL == 0
+        });
         PluginInput {
             auxtrace_type: info.kind,
             info: &info.words,
             attrs,
             buffers,
             sample_indexes,
-            records: data.records().iter().filter_map(|&record| aux_record_of(data, record)).collect(),
+            records: data
+                .records()
+                .iter()
+                .filter_map(|&record| aux_record_of(data, record))
+                .collect(),
             properties: facts.collect(),
             options: Vec::new(),
             clock: clock_of(data),
@@ -136,37 +158,73 @@ fn attr_of(attr: &ptframe_perf_data::Attr) -> Attr {
 }
 
 fn clock_of(data: &PerfData) -> Clock {
-    let Some(time) = data.time_conv().filter(|time| time.cap_user_time_zero) else { return Clock::default() };
-    let (base, mask) = if time.cap_user_time_short { (time.time_cycles, time.time_mask) } else { (0, 0) };
-    Clock { shift: time.time_shift as u32, multiplier: time.time_mult as u32, zero: time.time_zero, base, mask }
+    let Some(time) = data.time_conv().filter(|time| time.cap_user_time_zero) else {
+        return Clock::default();
+    };
+    let (base, mask) = if time.cap_user_time_short {
+        (time.time_cycles, time.time_mask)
+    } else {
+        (0, 0)
+    };
+    Clock {
+        shift: time.time_shift as u32,
+        multiplier: time.time_mult as u32,
+        zero: time.time_zero,
+        base,
+        mask,
+    }
 }
 
 /// AUXTRACE payloads in file order, and then the trace inside samples in the order of the samples.
 fn buffers_of(data: &PerfData) -> (Vec<Buffer<'_>>, Vec<Option<usize>>) {
-    let mut found: Vec<_> = data.aux_buffers().into_iter().map(|buffer| (buffer, None)).collect();
+    let mut found: Vec<_> = data
+        .aux_buffers()
+        .into_iter()
+        .map(|buffer| (buffer, None))
+        .collect();
     if found.iter().any(|(buffer, _)| buffer.sample.is_some()) {
         found.retain(|(buffer, _)| buffer.sample.is_none());
-        let samples = data.records().iter().enumerate().filter(|(_, record)| record.kind == kind::SAMPLE);
-        found.extend(samples.filter_map(|(index, &record)| Some((data.aux_buffer(record)?, Some(index)))));
+        let samples = data
+            .records()
+            .iter()
+            .enumerate()
+            .filter(|(_, record)| record.kind == kind::SAMPLE);
+        found.extend(
+            samples.filter_map(|(index, &record)| Some((data.aux_buffer(record)?, Some(index)))),
+        );
     }
-    found.into_iter().map(|(buffer, index)| (buffer_of(buffer), index)).unzip()
+    found
+        .into_iter()
+        .map(|(buffer, index)| (buffer_of(buffer), index))
+        .unzip()
 }
 
 fn buffer_of(buffer: AuxBuffer<'_>) -> Buffer<'_> {
     Buffer {
         bytes: Slice::new(buffer.data),
         offset: buffer.offset,
-        reference: if buffer.sample.is_some() { 0 } else { buffer.reference },
+        reference: if buffer.sample.is_some() {
+            0
+        } else {
+            buffer.reference
+        },
         time: buffer.sample.map_or(0, |sample| sample.time),
         queue: buffer.idx,
         cpu: buffer.cpu.map_or(-1, |cpu| cpu as i32),
         tid: buffer.tid.unwrap_or(-1),
-        flags: if buffer.sample.is_some() { Buffer::IN_SAMPLE } else { 0 },
+        flags: if buffer.sample.is_some() {
+            Buffer::IN_SAMPLE
+        } else {
+            0
+        },
     }
 }
 
 fn aux_record_of(data: &PerfData, record: RecordRef) -> Option<AuxRecord> {
-    if !matches!(record.kind, kind::AUX | kind::ITRACE_START | kind::AUX_OUTPUT_HW_ID) {
+    if !matches!(
+        record.kind,
+        kind::AUX | kind::ITRACE_START | kind::AUX_OUTPUT_HW_ID
+    ) {
         return None;
     }
     let values = match data.parse(record).ok()? {
@@ -180,7 +238,10 @@ fn aux_record_of(data: &PerfData, record: RecordRef) -> Option<AuxRecord> {
     Some(AuxRecord {
         kind: record.kind,
         attr: origin.attr as u32,
-        cpu: origin.cpu.or(opened_on.and_then(|entry| entry.cpu)).map_or(-1, |cpu| cpu as i32),
+        cpu: origin
+            .cpu
+            .or(opened_on.and_then(|entry| entry.cpu))
+            .map_or(-1, |cpu| cpu as i32),
         tid: origin.tid.unwrap_or(-1),
         time: origin.time.unwrap_or(0),
         values,

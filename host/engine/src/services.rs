@@ -7,7 +7,9 @@ use crate::survey::survey;
 use crate::{Actor, ActorId, At, Cause, Decoding, Loss, Losses};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{self, Worker};
-use ptframe_sdk::{Code, Context, Edge, Event, NO_LEVEL, NONE, Scope, Slice, Stream, Text, error, event};
+use ptframe_sdk::{
+    Code, Context, Edge, Event, NO_LEVEL, NONE, Scope, Slice, Stream, Text, error, event,
+};
 use ptframe_session::{Query, SpaceId};
 
 /// Longer batches are cut, because the merge takes a batch as its unit.
@@ -38,28 +40,56 @@ pub(crate) trait Sink {
 }
 
 /// Decodes one segment into `sink`. If the plugin fails, the rest of the segment becomes an error event.
-pub(crate) fn decode(decoding: &Decoding, worker: &mut Worker, planned: &Planned, sink: &mut impl Sink) {
+pub(crate) fn decode(
+    decoding: &Decoding,
+    worker: &mut Worker,
+    planned: &Planned,
+    sink: &mut impl Sink,
+) {
     let segment = &planned.segment;
     let bytes = segment.end - segment.start;
     let mut services = Services {
         decoding,
         stream: decoding.streams()[segment.stream as usize],
         sink,
-        at: At { stream: segment.stream, actor: ActorId(NONE), time: 0, since: 0 },
+        at: At {
+            stream: segment.stream,
+            actor: ActorId(NONE),
+            time: 0,
+            since: 0,
+        },
         restart: planned.after_gap,
         known_steps: 0,
         last_code: (NONE, Code::default()),
-        losses: Losses { trace_bytes: bytes, ..Losses::default() },
+        losses: Losses {
+            trace_bytes: bytes,
+            ..Losses::default()
+        },
         violation: None,
     };
-    let failure = worker.decode(segment, &mut services).err().map(|failure| failure.to_string());
-    let violation = services.violation.take().map(|what| format!("the plugin reported {what}"));
+    let failure = worker
+        .decode(segment, &mut services)
+        .err()
+        .map(|failure| failure.to_string());
+    let violation = services
+        .violation
+        .take()
+        .map(|what| format!("the plugin reported {what}"));
     if let Some(message) = violation.or(failure) {
-        let report =
-            Event { data: Text::of(&message), ..Event::new(event::ERROR, [error::INTERNAL, segment.start, 0]) };
+        let report = Event {
+            data: Text::of(&message),
+            ..Event::new(event::ERROR, [error::INTERNAL, segment.start, 0])
+        };
         services.prepare();
         services.sink.event(services.at, &report);
-        services.losses.add(Cause::Plugin, Loss { bytes, errors: 1, address: 0 });
+        services.losses.add(
+            Cause::Plugin,
+            Loss {
+                bytes,
+                errors: 1,
+                address: 0,
+            },
+        );
         services.losses.failures.insert(message);
     }
     lock(&decoding.losses).absorb(services.losses);
@@ -85,11 +115,15 @@ impl<S: Sink> Services<'_, S> {
     /// Makes sure that what comes next has an actor, even from a plugin that entered none.
     fn prepare(&mut self) {
         if self.at.actor.0 == NONE {
-            let context = Context { time: self.at.time, ..Context::default() };
+            let context = Context {
+                time: self.at.time,
+                ..Context::default()
+            };
             self.at.actor = ActorId(driver::Services::resolve(self, &context).actor);
         }
         if std::mem::take(&mut self.restart) {
-            self.sink.event(self.at, &Event::new(event::RESTART, [0; 3]));
+            self.sink
+                .event(self.at, &Event::new(event::RESTART, [0; 3]));
         }
     }
 
@@ -119,7 +153,8 @@ impl<S: Sink> Services<'_, S> {
     fn take_batch(&mut self, tokens: &[u32]) {
         let is_time = |word: &&u32| **word & token::KIND == token::TIME;
         let (leading, rest) = tokens.split_at(tokens.iter().take_while(is_time).count());
-        let (tokens, trailing) = rest.split_at(rest.len() - rest.iter().rev().take_while(is_time).count());
+        let (tokens, trailing) =
+            rest.split_at(rest.len() - rest.iter().rev().take_while(is_time).count());
         self.at.time = self.at.time.saturating_add(survey(leading).0);
         let (ticks, step_limit) = survey(tokens);
         if step_limit > self.known_steps {
@@ -131,20 +166,46 @@ impl<S: Sink> Services<'_, S> {
         let end_time = self.at.time.saturating_add(ticks);
         if !tokens.is_empty() && self.violation.is_none() {
             self.prepare();
-            self.sink.batch(&Batch { at: self.at, end_time, tokens, step_limit });
+            self.sink.batch(&Batch {
+                at: self.at,
+                end_time,
+                tokens,
+                step_limit,
+            });
         }
         self.at.time = end_time.saturating_add(survey(trailing).0);
     }
 
     fn add_loss(&mut self, event: &Event, bytes: u64, errors: u64) {
         let timing = self.decoding.timing();
-        if timing.matches_records && !self.decoding.settings().filter.shows_time(timing.nanoseconds(self.at.time)) {
+        if timing.matches_records
+            && !self
+                .decoding
+                .settings()
+                .filter
+                .shows_time(timing.nanoseconds(self.at.time))
+        {
             return;
         }
         let kind = event.values[0];
-        let missing = || self.decoding.session().code(SpaceId(event.space), event.address).err();
-        let cause = (kind == error::NO_CODE).then(missing).flatten().map_or(Cause::Error(kind), Cause::from);
-        self.losses.add(cause, Loss { bytes, errors, address: event.address });
+        let missing = || {
+            self.decoding
+                .session()
+                .code(SpaceId(event.space), event.address)
+                .err()
+        };
+        let cause = (kind == error::NO_CODE)
+            .then(missing)
+            .flatten()
+            .map_or(Cause::Error(kind), Cause::from);
+        self.losses.add(
+            cause,
+            Loss {
+                bytes,
+                errors,
+                address: event.address,
+            },
+        );
     }
 }
 
@@ -152,14 +213,26 @@ impl<'a> Decoding<'a> {
     /// Who runs in a context of a stream, as a plugin is told.
     pub fn resolve(&self, stream: &Stream, context: &Context) -> Scope {
         let (session, timing) = (self.session(), self.timing());
-        let cpu = if context.cpu < 0 { stream.cpu } else { context.cpu };
+        let cpu = if context.cpu < 0 {
+            stream.cpu
+        } else {
+            context.cpu
+        };
         let nanoseconds = timing.nanoseconds(context.time);
-        let position = if timing.matches_records { 0 } else { self.untimed_position(stream, context.buffer) };
+        let position = if timing.matches_records {
+            0
+        } else {
+            self.untimed_position(stream, context.buffer)
+        };
         let moment = match timing.matches_records {
             true => session.moment_at(nanoseconds),
             false => session.moment_after(position as usize),
         };
-        let incoming = || session.switch_near(u32::try_from(cpu).ok()?, nanoseconds).map(|(_, tid)| tid);
+        let incoming = || {
+            session
+                .switch_near(u32::try_from(cpu).ok()?, nanoseconds)
+                .map(|(_, tid)| tid)
+        };
         let follows_switches = stream.cpu >= 0 && session.has_switches();
         let given = |value: u8| (value != NO_LEVEL).then_some(value);
         let placement = session.resolve(&Query {
@@ -169,7 +242,11 @@ impl<'a> Decoding<'a> {
                 .then(incoming)
                 .flatten()
                 .or((context.tid != -1).then_some(context.tid))
-                .or(self.input.sample_of(context.buffer).filter(|_| !follows_switches).map(|(_, tid)| tid))
+                .or(self
+                    .input
+                    .sample_of(context.buffer)
+                    .filter(|_| !follows_switches)
+                    .map(|(_, tid)| tid))
                 .or((!follows_switches).then_some(stream.tid)),
             level: given(context.level),
             outer_level: given(context.outer_level),
@@ -177,18 +254,36 @@ impl<'a> Decoding<'a> {
             guest: context.flags & Context::GUEST != 0,
             host_level: given(context.host_level),
         });
-        let until = placement.until.filter(|_| timing.matches_records).map(|moment| session.time_of(moment));
+        let until = placement
+            .until
+            .filter(|_| timing.matches_records)
+            .map(|moment| session.time_of(moment));
         let guest = placement.machine_pid.zip(placement.vcpu);
         let thread = placement.thread;
-        let source = if context.source == NONE { stream.id } else { context.source };
-        let actor = Actor { source, guest, position, ..Actor::new(thread.pid, thread.tid, thread.comm, cpu) };
+        let source = if context.source == NONE {
+            stream.id
+        } else {
+            context.source
+        };
+        let actor = Actor {
+            source,
+            guest,
+            position,
+            ..Actor::new(thread.pid, thread.tid, thread.comm, cpu)
+        };
         Scope {
-            until: until.map_or(u64::MAX, |time| timing.first_tick(time).max(context.time.saturating_add(1))),
+            until: until.map_or(u64::MAX, |time| {
+                timing.first_tick(time).max(context.time.saturating_add(1))
+            }),
             split: placement.split,
             low_space: placement.low.0,
             high_space: placement.high.0,
             actor: lock(&self.numbering).actor(actor).0,
-            tid: if guest.is_some() { context.tid } else { thread.tid },
+            tid: if guest.is_some() {
+                context.tid
+            } else {
+                thread.tid
+            },
         }
     }
 
@@ -203,9 +298,20 @@ impl<'a> Decoding<'a> {
             Err(_) => (address, &[][..], 0),
         };
         let location = session.locate(SpaceId(space), address);
-        let file = if location.image.is_some() { location.dso } else { "" };
+        let file = if location.image.is_some() {
+            location.dso
+        } else {
+            ""
+        };
         let file_offset = location.offset.wrapping_sub(address.wrapping_sub(start));
-        Some(Code { start, bytes: Slice::new(bytes), file: Text::of(file), file_offset, bitness, reserved: 0 })
+        Some(Code {
+            start,
+            bytes: Slice::new(bytes),
+            file: Text::of(file),
+            file_offset,
+            bitness,
+            reserved: 0,
+        })
     }
 }
 
@@ -219,7 +325,10 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
         if self.last_code.0 != space || self.last_code.1.from(address).len() <= NEAR_END {
             let code = self.decoding.code(space, address).unwrap_or_else(|| {
                 self.violate("an address space that does not exist");
-                Code { start: address, ..Code::default() }
+                Code {
+                    start: address,
+                    ..Code::default()
+                }
             });
             self.last_code = (space, code);
         }
@@ -254,7 +363,10 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
         }
         match event.kind {
             event::TIME => self.at.time = event.values[0],
-            event::ENTER if event.values[0] < lock(&self.decoding.numbering).catalog.actors().len() as u64 => {
+            event::ENTER
+                if event.values[0]
+                    < lock(&self.decoding.numbering).catalog.actors().len() as u64 =>
+            {
                 self.at.actor = ActorId(event.values[0] as u32);
             }
             event::ENTER => self.violate("an actor that does not exist"),

@@ -20,7 +20,10 @@ impl Shares {
         let next_group = |end: &mut usize, size| Some(std::mem::replace(end, *end + size)..*end);
         let mut waiting: Vec<_> = group_sizes.into_iter().scan(0, next_group).collect();
         waiting.sort_by_key(Range::len);
-        Shares(Mutex::new(State { waiting, by_thread: Vec::new() }))
+        Shares(Mutex::new(State {
+            waiting,
+            by_thread: Vec::new(),
+        }))
     }
 
     /// One thread's tasks. Whenever it has none, it takes a whole group, or else the later half of the largest share.
@@ -31,8 +34,12 @@ impl Shares {
         std::iter::from_fn(move || {
             let State { waiting, by_thread } = &mut *lock(&self.0);
             if by_thread[own].is_empty() {
-                by_thread[own] =
-                    waiting.pop().or_else(|| by_thread.iter_mut().max_by_key(|it| it.len()).map(later_half))?;
+                by_thread[own] = waiting.pop().or_else(|| {
+                    by_thread
+                        .iter_mut()
+                        .max_by_key(|it| it.len())
+                        .map(later_half)
+                })?;
             }
             by_thread[own].next()
         })

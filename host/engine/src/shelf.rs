@@ -25,7 +25,8 @@ impl<T: Copy + Default> Shelf<T> {
             self.pages.push(Arc::new([T::default(); PAGE]));
         }
         let first = self.length;
-        Arc::make_mut(&mut self.pages[first / PAGE])[first % PAGE..][..items.len()].copy_from_slice(items);
+        Arc::make_mut(&mut self.pages[first / PAGE])[first % PAGE..][..items.len()]
+            .copy_from_slice(items);
         self.length += items.len();
         first
     }
@@ -44,7 +45,8 @@ impl<T: Copy + Default> Shelf<T> {
     pub fn catch_up(&mut self, source: &Shelf<T>) {
         if self.length != source.length {
             self.pages.truncate(self.length / PAGE);
-            self.pages.extend_from_slice(&source.pages[self.pages.len()..]);
+            self.pages
+                .extend_from_slice(&source.pages[self.pages.len()..]);
             self.length = source.length;
         }
     }
@@ -72,9 +74,19 @@ mod tests {
             if count % 5 == 0 {
                 assert!(copy.len() < shelf.len());
                 copy.catch_up(&shelf);
-                assert!(added.iter().all(|(first, items)| copy.slice(*first, items.len()) == items));
+                assert!(
+                    added
+                        .iter()
+                        .all(|(first, items)| copy.slice(*first, items.len()) == items)
+                );
             }
         }
-        assert!(shelf.pages.iter().zip(&copy.pages).all(|(page, other)| Arc::ptr_eq(page, other)));
+        assert!(
+            shelf
+                .pages
+                .iter()
+                .zip(&copy.pages)
+                .all(|(page, other)| Arc::ptr_eq(page, other))
+        );
     }
 }

@@ -24,10 +24,17 @@ impl SpillWriter {
         match &chunk.body {
             Body::Tokens(tokens) => {
                 self.words([tokens.len() as u64])?;
-                tokens.iter().try_for_each(|word| self.0.write_all(&word.to_ne_bytes()))
+                tokens
+                    .iter()
+                    .try_for_each(|word| self.0.write_all(&word.to_ne_bytes()))
             }
             Body::Event(event) => {
-                self.words([EVENT, event.kind.into(), event.flags.into(), event.space.into()])?;
+                self.words([
+                    EVENT,
+                    event.kind.into(),
+                    event.flags.into(),
+                    event.space.into(),
+                ])?;
                 self.words([event.address, event.target, event.data.len() as u64])?;
                 self.words(event.values)?;
                 self.0.write_all(&event.data)
@@ -54,7 +61,8 @@ impl SpillReader {
         let [actor, time, end_time, count] = self.words()?;
         let body = if count == EVENT {
             let [kind, flags, space, address, target, length] = self.words()?;
-            let (kind, flags, space, values) = (kind as u32, flags as u32, space as u32, self.words()?);
+            let (kind, flags, space, values) =
+                (kind as u32, flags as u32, space as u32, self.words()?);
             Body::Event(Box::new(Event {
                 kind,
                 flags,
@@ -65,9 +73,22 @@ impl SpillReader {
                 data: self.bytes(length)?.into(),
             }))
         } else {
-            Body::Tokens(self.bytes(4 * count)?.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect())
+            Body::Tokens(
+                self.bytes(4 * count)?
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .copied()
+                    .map(u32::from_ne_bytes)
+                    .collect(),
+            )
         };
-        Ok(Some(Chunk { actor: ActorId(actor as u32), time, end_time, body }))
+        Ok(Some(Chunk {
+            actor: ActorId(actor as u32),
+            time,
+            end_time,
+            body,
+        }))
     }
 
     fn words<const N: usize>(&mut self) -> io::Result<[u64; N]> {

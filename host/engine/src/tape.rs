@@ -44,9 +44,15 @@ impl Chunk {
 
     /// The time of its event or its last step. A chunk may end after the move in time that dates the next one's step.
     pub fn last_activity(&self) -> Option<u64> {
-        let Body::Tokens(tokens) = &self.body else { return Some(self.time) };
-        let last = tokens.iter().rposition(|&word| word & token::KIND == token::STEP)?;
-        Some(tokens[last..].iter().fold(self.end_time, |time, &word| time.saturating_sub(ticks_of(word))))
+        let Body::Tokens(tokens) = &self.body else {
+            return Some(self.time);
+        };
+        let last = tokens
+            .iter()
+            .rposition(|&word| word & token::KIND == token::STEP)?;
+        Some(tokens[last..].iter().fold(self.end_time, |time, &word| {
+            time.saturating_sub(ticks_of(word))
+        }))
     }
 
     /// About how much memory it takes.
@@ -62,7 +68,9 @@ impl Chunk {
     pub fn raise(&mut self, floor: u64) {
         let mut behind = floor.saturating_sub(self.time);
         (self.time, self.end_time) = (self.time.max(floor), self.end_time.max(floor));
-        let Body::Tokens(tokens) = &mut self.body else { return };
+        let Body::Tokens(tokens) = &mut self.body else {
+            return;
+        };
         for word in tokens {
             if behind == 0 {
                 break;
@@ -78,7 +86,9 @@ impl Chunk {
 
     /// Removes and returns the part up to the time `last`, if that is neither nothing nor all.
     pub fn split_off_until(&mut self, last: u64) -> Option<Chunk> {
-        let Body::Tokens(tokens) = &mut self.body else { return None };
+        let Body::Tokens(tokens) = &mut self.body else {
+            return None;
+        };
         if last < self.time || self.end_time <= last {
             return None;
         }
@@ -88,10 +98,18 @@ impl Chunk {
             time = time.saturating_add(ticks_of(word));
             time > last
         })?;
-        let moves = tokens[later + 1..].iter().take_while(|&&word| word & token::KIND == token::TIME);
-        let (resume, time) =
-            moves.fold((later + 1, time), |(at, time), &word| (at + 1, time.saturating_add(ticks_of(word))));
-        let head = Chunk { actor: self.actor, time: self.time, end_time, body: Body::Tokens(tokens[..later].to_vec()) };
+        let moves = tokens[later + 1..]
+            .iter()
+            .take_while(|&&word| word & token::KIND == token::TIME);
+        let (resume, time) = moves.fold((later + 1, time), |(at, time), &word| {
+            (at + 1, time.saturating_add(ticks_of(word)))
+        });
+        let head = Chunk {
+            actor: self.actor,
+            time: self.time,
+            end_time,
+            body: Body::Tokens(tokens[..later].to_vec()),
+        };
         tokens.drain(..resume);
         self.time = time;
         Some(head)
@@ -100,7 +118,11 @@ impl Chunk {
 
 #[inline]
 fn ticks_of(word: u32) -> u64 {
-    if word & token::KIND == token::TIME { (word & token::NUMBER).into() } else { 0 }
+    if word & token::KIND == token::TIME {
+        (word & token::NUMBER).into()
+    } else {
+        0
+    }
 }
 
 /// Several times the tape of a usual segment.
@@ -117,11 +139,16 @@ impl Tape {
     pub fn resume(mut rest: SpillReader) -> io::Result<Tape> {
         let (mut chunks, mut bytes) = (Vec::new(), 0);
         while bytes < MOST_BYTES_IN_MEMORY / 4 {
-            let Some(chunk) = rest.read()? else { return Ok(Tape { chunks, rest: None }) };
+            let Some(chunk) = rest.read()? else {
+                return Ok(Tape { chunks, rest: None });
+            };
             bytes += chunk.bytes();
             chunks.push(chunk);
         }
-        Ok(Tape { chunks, rest: Some(rest) })
+        Ok(Tape {
+            chunks,
+            rest: Some(rest),
+        })
     }
 }
 
@@ -134,10 +161,19 @@ pub(crate) struct TapeRecorder {
 
 impl TapeRecorder {
     pub fn finish(self) -> io::Result<Tape> {
-        let rest = self.rest.map(|writer| writer?.into_reader()).transpose().map_err(|error| {
-            io::Error::other(format!("cannot keep a long stretch of decoded trace in a temporary file: {error}"))
-        })?;
-        Ok(Tape { chunks: self.chunks, rest })
+        let rest = self
+            .rest
+            .map(|writer| writer?.into_reader())
+            .transpose()
+            .map_err(|error| {
+                io::Error::other(format!(
+                    "cannot keep a long stretch of decoded trace in a temporary file: {error}"
+                ))
+            })?;
+        Ok(Tape {
+            chunks: self.chunks,
+            rest,
+        })
     }
 
     fn push(&mut self, chunk: Chunk) {
@@ -155,14 +191,46 @@ impl TapeRecorder {
 
 impl Sink for TapeRecorder {
     fn batch(&mut self, batch: &Batch) {
-        let Batch { at, end_time, tokens, .. } = *batch;
-        self.push(Chunk { actor: at.actor, time: at.time, end_time, body: Body::Tokens(tokens.to_vec()) });
+        let Batch {
+            at,
+            end_time,
+            tokens,
+            ..
+        } = *batch;
+        self.push(Chunk {
+            actor: at.actor,
+            time: at.time,
+            end_time,
+            body: Body::Tokens(tokens.to_vec()),
+        });
     }
 
     fn event(&mut self, at: At, event: &ptframe_sdk::Event) {
-        let ptframe_sdk::Event { kind, flags, address, target, space, values, data, .. } = *event;
-        let event = Event { kind, flags, address, target, space, values, data: data.get_all().into() };
-        self.push(Chunk { actor: at.actor, time: at.time, end_time: at.time, body: Body::Event(Box::new(event)) });
+        let ptframe_sdk::Event {
+            kind,
+            flags,
+            address,
+            target,
+            space,
+            values,
+            data,
+            ..
+        } = *event;
+        let event = Event {
+            kind,
+            flags,
+            address,
+            target,
+            space,
+            values,
+            data: data.get_all().into(),
+        };
+        self.push(Chunk {
+            actor: at.actor,
+            time: at.time,
+            end_time: at.time,
+            body: Body::Event(Box::new(event)),
+        });
     }
 }
 
@@ -172,7 +240,12 @@ mod tests {
     use token::TIME;
 
     fn chunk(time: u64, end_time: u64, tokens: &[u32]) -> Chunk {
-        Chunk { actor: ActorId(0), time, end_time, body: Body::Tokens(tokens.to_vec()) }
+        Chunk {
+            actor: ActorId(0),
+            time,
+            end_time,
+            body: Body::Tokens(tokens.to_vec()),
+        }
     }
 
     #[test]
@@ -184,7 +257,10 @@ mod tests {
 
     #[test]
     fn a_move_in_time_after_the_last_step_is_no_activity() {
-        assert_eq!(chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, token::CYCLES | 5]).last_activity(), Some(110));
+        assert_eq!(
+            chunk(100, 130, &[1, TIME | 10, 2, TIME | 20, token::CYCLES | 5]).last_activity(),
+            Some(110)
+        );
         assert_eq!(chunk(100, 100, &[token::CYCLES | 5]).last_activity(), None);
     }
 
@@ -198,15 +274,25 @@ mod tests {
             ..Event::default()
         };
         let nth = |number: u64| match number % 3 {
-            0 => Chunk { body: Body::Event(Box::new(event(number))), ..chunk(number, number, &[]) },
+            0 => Chunk {
+                body: Body::Event(Box::new(event(number))),
+                ..chunk(number, number, &[])
+            },
             _ => chunk(number, number + 1, &[number as u32; 1024]),
         };
         let mut recorder = TapeRecorder::default();
         (0..12_000).for_each(|number| recorder.push(nth(number)));
         let (mut next, mut parts, mut seen) = (Some(recorder.finish().unwrap()), 0, 0);
         while let Some(tape) = next {
-            assert!(tape.chunks.iter().map(Chunk::bytes).sum::<usize>() < MOST_BYTES_IN_MEMORY + 8192);
-            assert!(tape.chunks.iter().zip(seen..).all(|(chunk, number)| *chunk == nth(number)));
+            assert!(
+                tape.chunks.iter().map(Chunk::bytes).sum::<usize>() < MOST_BYTES_IN_MEMORY + 8192
+            );
+            assert!(
+                tape.chunks
+                    .iter()
+                    .zip(seen..)
+                    .all(|(chunk, number)| *chunk == nth(number))
+            );
             (parts, seen) = (parts + 1, seen + tape.chunks.len() as u64);
             next = tape.rest.map(|rest| Tape::resume(rest).unwrap());
         }
@@ -217,7 +303,10 @@ mod tests {
     fn a_split_falls_at_the_first_move_past_the_time() {
         let mut rest = chunk(100, 135, &[1, TIME | 10, 2, TIME | 20, TIME | 5, 3]);
         assert_eq!(rest.split_off_until(99), None);
-        assert_eq!(rest.split_off_until(110), Some(chunk(100, 110, &[1, TIME | 10, 2])));
+        assert_eq!(
+            rest.split_off_until(110),
+            Some(chunk(100, 110, &[1, TIME | 10, 2]))
+        );
         assert_eq!(rest, chunk(135, 135, &[3]));
     }
 }

@@ -14,7 +14,10 @@ pub(crate) struct Tournament {
 impl Tournament {
     /// A player without a key is out.
     pub fn new(keys: impl Iterator<Item = Option<u64>>) -> Self {
-        let leaves: Vec<u128> = keys.enumerate().map(|(player, key)| entry(player, key)).collect();
+        let leaves: Vec<u128> = keys
+            .enumerate()
+            .map(|(player, key)| entry(player, key))
+            .collect();
         let mut nodes = [vec![OUT; leaves.len()], leaves].concat();
         for node in (1..nodes.len() / 2).rev() {
             nodes[node] = nodes[2 * node].min(nodes[2 * node + 1]);
@@ -58,17 +61,20 @@ mod tests {
     #[test]
     fn winners_come_by_key_and_then_by_number() {
         for count in 0..12_usize {
-            let keys =
-                |player: usize| (0..player as u64 % 4).map(move |turn| u64::MAX - 9 + turn * (player as u64 % 3));
+            let keys = |player: usize| {
+                (0..player as u64 % 4).map(move |turn| u64::MAX - 9 + turn * (player as u64 % 3))
+            };
             let mut players: Vec<_> = (0..count).map(|player| keys(player).peekable()).collect();
-            let mut tournament = Tournament::new(players.iter_mut().map(|keys| keys.peek().copied()));
+            let mut tournament =
+                Tournament::new(players.iter_mut().map(|keys| keys.peek().copied()));
             let (mut winner, mut order) = (tournament.winner(), Vec::new());
             while let Some(player) = winner {
                 order.push((players[player].next().unwrap(), player));
                 winner = tournament.replay(player, players[player].peek().copied());
             }
-            let mut expected: Vec<_> =
-                (0..count).flat_map(|player| keys(player).map(move |key| (key, player))).collect();
+            let mut expected: Vec<_> = (0..count)
+                .flat_map(|player| keys(player).map(move |key| (key, player)))
+                .collect();
             expected.sort_unstable();
             assert_eq!(order, expected);
         }

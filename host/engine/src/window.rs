@@ -81,15 +81,31 @@ impl Window {
 
     /// The actors that have something in it, some more than once.
     pub fn actors(&self) -> impl Iterator<Item = ActorId> {
-        self.lanes.iter().flat_map(|lane| &lane.chunks).map(|(_, chunk)| chunk.actor)
+        self.lanes
+            .iter()
+            .flat_map(|lane| &lane.chunks)
+            .map(|(_, chunk)| chunk.actor)
     }
 
     pub fn visit(&self, order: Order, visitor: &mut impl Visitor) {
-        let start = |lane: &'_ Lane| At { stream: lane.stream, actor: ActorId(0), time: 0, since: lane.since };
-        let mut cursors: Vec<Cursor> =
-            self.lanes.iter().map(|lane| Cursor { at: start(lane), tokens: &[], chunks: &lane.chunks }).collect();
+        let start = |lane: &'_ Lane| At {
+            stream: lane.stream,
+            actor: ActorId(0),
+            time: 0,
+            since: lane.since,
+        };
+        let mut cursors: Vec<Cursor> = self
+            .lanes
+            .iter()
+            .map(|lane| Cursor {
+                at: start(lane),
+                tokens: &[],
+                chunks: &lane.chunks,
+            })
+            .collect();
         let mut records = self.records.iter();
-        let first_record = |records: &Iter<(u64, usize)>| records.as_slice().first().map(|&(key, _)| key);
+        let first_record =
+            |records: &Iter<(u64, usize)>| records.as_slice().first().map(|&(key, _)| key);
         // Records rank first. Lanes are sorted by stream, so their indexes rank as the streams do.
         let lanes = cursors.iter().map(|cursor| cursor.key(self.timed));
         let mut due = Tournament::new([first_record(&records)].into_iter().chain(lanes));
@@ -117,7 +133,10 @@ impl Cursor<'_> {
     #[inline]
     fn key(&self, timed: bool) -> Option<u64> {
         match self.tokens {
-            [] => self.chunks.first().map(|(key, chunk)| if timed { chunk.time } else { *key }),
+            [] => self
+                .chunks
+                .first()
+                .map(|(key, chunk)| if timed { chunk.time } else { *key }),
             _ => Some(self.at.time),
         }
     }
@@ -126,7 +145,8 @@ impl Cursor<'_> {
     #[inline]
     fn advance(&mut self, stop_at_time: bool, visitor: &mut impl Visitor) {
         if let ([], [(_, chunk), rest @ ..]) = (self.tokens, self.chunks) {
-            (self.at.actor, self.at.time, self.tokens, self.chunks) = (chunk.actor, chunk.time, chunk.tokens(), rest);
+            (self.at.actor, self.at.time, self.tokens, self.chunks) =
+                (chunk.actor, chunk.time, chunk.tokens(), rest);
             if let Body::Event(event) = &chunk.body {
                 visitor.event(&self.at, event);
                 self.at.since = self.at.time;

@@ -24,9 +24,14 @@ impl BuildId {
 
     /// Reads the form that `Display` writes, in either letter case.
     pub fn from_hex(text: &str) -> Option<Self> {
-        let (pairs, []) = text.trim().as_bytes().as_chunks::<2>() else { return None };
+        let (pairs, []) = text.trim().as_bytes().as_chunks::<2>() else {
+            return None;
+        };
         let digit = |byte: u8| char::from(byte).to_digit(16).map(|value| value as u8);
-        let bytes: Option<Vec<u8>> = pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect();
+        let bytes: Option<Vec<u8>> = pairs
+            .iter()
+            .map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?))
+            .collect();
         Self::new(&bytes?)
     }
 
@@ -36,10 +41,13 @@ impl BuildId {
 
     /// The names under which a cache may hold this id: as it is, without padding (MD5, xxHash), and with it.
     pub(crate) fn spellings(&self) -> Vec<String> {
-        let others = [16, 8, CAPACITY]
-            .into_iter()
-            .filter(|&length| length != self.length && self.padded[length..].iter().all(|&byte| byte == 0));
-        std::iter::once(self.length).chain(others).map(|length| Self { length, ..*self }.to_string()).collect()
+        let others = [16, 8, CAPACITY].into_iter().filter(|&length| {
+            length != self.length && self.padded[length..].iter().all(|&byte| byte == 0)
+        });
+        std::iter::once(self.length)
+            .chain(others)
+            .map(|length| Self { length, ..*self }.to_string())
+            .collect()
     }
 }
 
@@ -59,7 +67,9 @@ impl Hash for BuildId {
 
 impl fmt::Display for BuildId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_bytes().iter().try_for_each(|byte| write!(formatter, "{byte:02x}"))
+        self.as_bytes()
+            .iter()
+            .try_for_each(|byte| write!(formatter, "{byte:02x}"))
     }
 }
 

@@ -31,7 +31,10 @@ pub(crate) struct Bytes {
 impl Bytes {
     pub fn new(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
         let range = 0..owner.as_ref().len();
-        Self { owner: Arc::new(owner), range }
+        Self {
+            owner: Arc::new(owner),
+            range,
+        }
     }
 
     pub fn map(path: &Path) -> Result<Self, Reason> {
@@ -52,17 +55,28 @@ impl Bytes {
     /// For text that may be in `/proc`, where files have no size, or that may still be growing.
     pub fn read(path: &Path) -> Result<Self, Reason> {
         let mut content = Vec::new();
-        open_regular(path)?.take(UNMAPPED_LIMIT + 1).read_to_end(&mut content)?;
+        open_regular(path)?
+            .take(UNMAPPED_LIMIT + 1)
+            .read_to_end(&mut content)?;
         if content.len() as u64 > UNMAPPED_LIMIT {
-            return Err(Reason::Unusable(format!("larger than {} MiB", UNMAPPED_LIMIT >> 20)));
+            return Err(Reason::Unusable(format!(
+                "larger than {} MiB",
+                UNMAPPED_LIMIT >> 20
+            )));
         }
         Ok(Self::new(content))
     }
 
     pub fn slice(&self, offset: u64, size: u64) -> Option<Self> {
-        let start = self.range.start.checked_add(usize::try_from(offset).ok()?)?;
+        let start = self
+            .range
+            .start
+            .checked_add(usize::try_from(offset).ok()?)?;
         let end = start.checked_add(usize::try_from(size).ok()?)?;
-        (end <= self.range.end).then(|| Self { owner: self.owner.clone(), range: start..end })
+        (end <= self.range.end).then(|| Self {
+            owner: self.owner.clone(),
+            range: start..end,
+        })
     }
 }
 
@@ -71,18 +85,27 @@ pub(crate) fn open_regular(path: &Path) -> Result<File, Reason> {
     if !path.metadata()?.is_file() {
         return Err(Reason::NotRegularFile);
     }
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let file = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
     let opened = file.metadata()?;
     if !opened.is_file() {
         return Err(Reason::NotRegularFile);
     }
-    OPENED.lock().unwrap_or_else(PoisonError::into_inner).insert((opened.dev(), opened.ino()));
+    OPENED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert((opened.dev(), opened.ino()));
     Ok(file)
 }
 
 /// Whether this process has opened `file` in a search for code or symbols, under any name.
 pub fn has_opened(file: &Metadata) -> bool {
-    OPENED.lock().unwrap_or_else(PoisonError::into_inner).contains(&(file.dev(), file.ino()))
+    OPENED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .contains(&(file.dev(), file.ino()))
 }
 
 impl From<io::Error> for Reason {

@@ -11,7 +11,10 @@ const LIMIT: usize = 1 << 30;
 const RATIO_LIMIT: usize = 1000;
 
 fn limit(packed: &[u8]) -> usize {
-    packed.len().saturating_mul(RATIO_LIMIT).clamp(1 << 20, LIMIT)
+    packed
+        .len()
+        .saturating_mul(RATIO_LIMIT)
+        .clamp(1 << 20, LIMIT)
 }
 
 /// Unpacks a gzip, xz or zstd file. Anything else is returned as it is.
@@ -22,8 +25,15 @@ pub(crate) fn unpack(file: Bytes) -> Result<Bytes, Reason> {
         [0x28, 0xb5, 0x2f, 0xfd, ..] => ("zstd", zstd(&file)),
         _ => return Ok(file),
     };
-    let damaged = || format!("{format} data is damaged, or unpacks to more than {} bytes", limit(&file));
-    content.map(Bytes::new).ok_or_else(|| Reason::Unusable(damaged()))
+    let damaged = || {
+        format!(
+            "{format} data is damaged, or unpacks to more than {} bytes",
+            limit(&file)
+        )
+    };
+    content
+        .map(Bytes::new)
+        .ok_or_else(|| Reason::Unusable(damaged()))
 }
 
 pub(crate) fn zlib(packed: &[u8]) -> Option<Vec<u8>> {
@@ -34,14 +44,22 @@ pub(crate) fn zstd(packed: &[u8]) -> Option<Vec<u8>> {
     // Linkers that compress in parallel write several frames.
     let (mut rest, mut content) = (packed, Vec::new());
     while !rest.is_empty() {
-        read_capped(ruzstd::decoding::StreamingDecoder::new(&mut rest).ok()?, limit(packed), &mut content)?;
+        read_capped(
+            ruzstd::decoding::StreamingDecoder::new(&mut rest).ok()?,
+            limit(packed),
+            &mut content,
+        )?;
     }
     Some(content)
 }
 
 pub(crate) fn xz(packed: &[u8]) -> Option<Vec<u8>> {
     let mut content = Vec::new();
-    read_capped(lzma_rust2::XzReader::new(packed, true), limit(packed), &mut content)?;
+    read_capped(
+        lzma_rust2::XzReader::new(packed, true),
+        limit(packed),
+        &mut content,
+    )?;
     Some(content)
 }
 
@@ -64,10 +82,15 @@ fn gzip(file: &[u8]) -> Option<Vec<u8>> {
     }
     let (stream, trailer) = rest.split_last_chunk::<8>()?;
     let content = miniz_oxide::inflate::decompress_to_vec_with_limit(stream, limit(file)).ok()?;
-    trailer.starts_with(&crc32fast::hash(&content).to_le_bytes()).then_some(content)
+    trailer
+        .starts_with(&crc32fast::hash(&content).to_le_bytes())
+        .then_some(content)
 }
 
 fn read_capped(reader: impl Read, limit: usize, content: &mut Vec<u8>) -> Option<()> {
-    reader.take((limit + 1 - content.len()) as u64).read_to_end(content).ok()?;
+    reader
+        .take((limit + 1 - content.len()) as u64)
+        .read_to_end(content)
+        .ok()?;
     (content.len() <= limit).then_some(())
 }

@@ -9,7 +9,9 @@ use crate::find::File;
 use crate::kernel::short_name;
 use crate::lines::Dwarf;
 use crate::symbols::{Builder, Candidate};
-use crate::{BuildId, Finder, Frame, Layout, Missing, SourceLine, Symbol, SymbolTable, compression};
+use crate::{
+    BuildId, Finder, Frame, Layout, Missing, SourceLine, Symbol, SymbolTable, compression,
+};
 
 type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 
@@ -43,18 +45,32 @@ pub(crate) struct Contents {
 
 impl Contents {
     pub fn of(code: Result<File, Missing>) -> Self {
-        Self { code, symbols: None, lines: Vec::new(), sources: Vec::new(), long_name: None, position: 0 }
+        Self {
+            code,
+            symbols: None,
+            lines: Vec::new(),
+            sources: Vec::new(),
+            long_name: None,
+            position: 0,
+        }
     }
 
     pub fn with_symbols(self, read: impl FnOnce() -> SymbolTable + Send + 'static) -> Self {
-        Self { symbols: Some(LazyLock::new(Box::new(read))), ..self }
+        Self {
+            symbols: Some(LazyLock::new(Box::new(read))),
+            ..self
+        }
     }
 
     /// Code that is all one function.
     pub fn function(code: Bytes, name: String, demangle: bool) -> Self {
         let size = code.len() as u64;
-        Self::of(Ok(File { path: None, bytes: code, elf: None }))
-            .with_symbols(move || one_symbol(&name, size, demangle))
+        Self::of(Ok(File {
+            path: None,
+            bytes: code,
+            elf: None,
+        }))
+        .with_symbols(move || one_symbol(&name, size, demangle))
     }
 }
 
@@ -92,7 +108,12 @@ pub struct UsedFile {
 
 impl UsedFile {
     pub(crate) fn new(role: Role, file: &File) -> Self {
-        Self { role, path: file.path.clone(), build_id: file.build_id(), bytes: file.bytes.clone() }
+        Self {
+            role,
+            path: file.path.clone(),
+            build_id: file.build_id(),
+            bytes: file.bytes.clone(),
+        }
     }
 
     /// The content, decompressed.
@@ -102,7 +123,12 @@ impl UsedFile {
 }
 
 impl Image {
-    fn new(finder: Option<&Finder>, name: &str, build_id: Option<BuildId>, contents: Lazy<Contents>) -> Self {
+    fn new(
+        finder: Option<&Finder>,
+        name: &str,
+        build_id: Option<BuildId>,
+        contents: Lazy<Contents>,
+    ) -> Self {
         Self {
             name: name.into(),
             expected_build_id: build_id,
@@ -138,8 +164,11 @@ impl Image {
     /// A name for `size` bytes of code that the recording does not carry.
     pub fn from_symbol(name: &str, size: u64, symbol: &str) -> Self {
         let symbol = symbol.to_owned();
-        let contents = Contents::of(Err(Missing { reason: crate::Reason::Anonymous, tried: Vec::new() }))
-            .with_symbols(move || one_symbol(&symbol, size, false));
+        let contents = Contents::of(Err(Missing {
+            reason: crate::Reason::Anonymous,
+            tried: Vec::new(),
+        }))
+        .with_symbols(move || one_symbol(&symbol, size, false));
         Self::new(None, name, None, LazyLock::new(Box::new(|| contents)))
     }
 
@@ -176,7 +205,9 @@ impl Image {
 
     /// The id of the file that was found, or else the expected one.
     pub fn build_id(&self) -> Option<BuildId> {
-        self.elf().and_then(|elf| elf.build_id).or(self.expected_build_id)
+        self.elf()
+            .and_then(|elf| elf.build_id)
+            .or(self.expected_build_id)
     }
 
     /// Machine, class and segments; `None` unless the code was found in an ELF file.
@@ -192,7 +223,9 @@ impl Image {
     pub fn symbols(&self) -> &SymbolTable {
         match &self.contents.symbols {
             Some(symbols) => symbols,
-            None => self.symbols.get_or_init(|| self.read_symbols().unwrap_or_default()),
+            None => self
+                .symbols
+                .get_or_init(|| self.read_symbols().unwrap_or_default()),
         }
     }
 
@@ -200,7 +233,10 @@ impl Image {
     pub fn source_line(&self, offset: u64) -> Option<SourceLine> {
         let lines = &self.contents.lines;
         match lines[..lines.partition_point(|(start, ..)| *start <= offset)].last() {
-            Some((_, file, line)) => Some(SourceLine { file: file.to_string(), line: *line }),
+            Some((_, file, line)) => Some(SourceLine {
+                file: file.to_string(),
+                line: *line,
+            }),
             None => self.dwarf()?.line(self.address_of(offset)),
         }
     }
@@ -210,7 +246,10 @@ impl Image {
     pub fn source_line_text(&self, offset: u64, full_path: bool) -> String {
         let without_line = || {
             let file = self.line_files().first()?.elf.as_deref()?;
-            let file = self.origins.get_or_init(|| Origins::new(file)).file_at(self.address_of(offset))?;
+            let file = self
+                .origins
+                .get_or_init(|| Origins::new(file))
+                .file_at(self.address_of(offset))?;
             Some(SourceLine { file, line: 0 })
         };
         match self.source_line(offset).or_else(without_line) {
@@ -223,7 +262,9 @@ impl Image {
     /// The functions that the instruction belongs to: the innermost inlined one first, and the real one last. Empty
     /// without DWARF.
     pub fn frames(&self, offset: u64) -> Vec<Frame> {
-        self.dwarf().map(|dwarf| dwarf.frames(self.address_of(offset), self.demangles())).unwrap_or_default()
+        self.dwarf()
+            .map(|dwarf| dwarf.frames(self.address_of(offset), self.demangles()))
+            .unwrap_or_default()
     }
 
     /// The files that code, names and source lines come from. It looks for them all, but reads no tables.
@@ -233,7 +274,14 @@ impl Image {
             && files.is_empty()
             && (code.path.is_some() || code.elf.is_some())
         {
-            files.push(UsedFile::new(if self.name.starts_with("[vdso") { Role::Vdso } else { Role::Binary }, code));
+            files.push(UsedFile::new(
+                if self.name.starts_with("[vdso") {
+                    Role::Vdso
+                } else {
+                    Role::Binary
+                },
+                code,
+            ));
         }
         for debug in self.symbol_file().into_iter().chain(self.line_files()) {
             if files.iter().all(|file| file.path != debug.path) {
@@ -248,7 +296,9 @@ impl Image {
     }
 
     fn demangles(&self) -> bool {
-        self.finder.as_ref().is_some_and(|finder| finder.options.demangle)
+        self.finder
+            .as_ref()
+            .is_some_and(|finder| finder.options.demangle)
     }
 
     /// The address that DWARF knows the offset by.
@@ -257,15 +307,24 @@ impl Image {
             let text = elf.section(".text").filter(|_| !elf.layout.relocatable)?;
             Some(offset.wrapping_sub(text.offset).wrapping_add(text.address))
         };
-        self.elf().and_then(|elf| elf.layout.address_of(offset).or_else(|| by_section(elf))).unwrap_or(offset)
+        self.elf()
+            .and_then(|elf| elf.layout.address_of(offset).or_else(|| by_section(elf)))
+            .unwrap_or(offset)
     }
 
     fn find_debug_file(&self, is_useful: impl Fn(&Elf) -> bool) -> Option<File> {
-        self.finder.as_ref()?.find_debug_file(self.long_name(), self.elf()?, is_useful)
+        self.finder
+            .as_ref()?
+            .find_debug_file(self.long_name(), self.elf()?, is_useful)
     }
 
     fn symbol_file(&self) -> Option<&File> {
-        let find = || self.contents.symbols.is_none().then(|| self.find_debug_file(|elf| elf.symtab().is_some()))?;
+        let find = || {
+            self.contents
+                .symbols
+                .is_none()
+                .then(|| self.find_debug_file(|elf| elf.symtab().is_some()))?
+        };
         self.symbol_file.get_or_init(find).as_ref()
     }
 
@@ -275,9 +334,14 @@ impl Image {
         if debug.is_none()
             && binary.symtab().is_none()
             && let Some(packed) = binary.unpacked(".gnu_debugdata")
-            && let Some(mini) = compression::xz(&packed).and_then(|mini| Elf::parse(&Bytes::new(mini)))
+            && let Some(mini) =
+                compression::xz(&packed).and_then(|mini| Elf::parse(&Bytes::new(mini)))
         {
-            return Some(elf::symbols::with_mini_debug_info(binary, &mini, self.demangles()));
+            return Some(elf::symbols::with_mini_debug_info(
+                binary,
+                &mini,
+                self.demangles(),
+            ));
         }
         Some(elf::symbols::of_program(binary, debug, self.demangles()))
     }
@@ -287,18 +351,35 @@ impl Image {
         self.line_files.get_or_init(|| {
             // The DWARF of an object file needs its relocations, without which it would give wrong lines.
             let has_lines = |elf: &Elf| {
-                !elf.layout.relocatable && elf.section(".debug_line").or(elf.section(".zdebug_line")).is_some()
+                !elf.layout.relocatable
+                    && elf
+                        .section(".debug_line")
+                        .or(elf.section(".zdebug_line"))
+                        .is_some()
             };
-            let own = self.contents.code.as_ref().ok().filter(|_| self.elf().is_some_and(has_lines));
-            let Some(file) = own.cloned().or_else(|| self.find_debug_file(has_lines)) else { return Vec::new() };
-            let shared = self.finder.as_ref().and_then(|finder| finder.find_shared_debug_file(&file));
+            let own = self
+                .contents
+                .code
+                .as_ref()
+                .ok()
+                .filter(|_| self.elf().is_some_and(has_lines));
+            let Some(file) = own.cloned().or_else(|| self.find_debug_file(has_lines)) else {
+                return Vec::new();
+            };
+            let shared = self
+                .finder
+                .as_ref()
+                .and_then(|finder| finder.find_shared_debug_file(&file));
             std::iter::once(file).chain(shared).collect()
         })
     }
 
     fn dwarf(&self) -> Option<&Dwarf> {
         let load = || {
-            let mut files = self.line_files().iter().filter_map(|file| file.elf.as_deref());
+            let mut files = self
+                .line_files()
+                .iter()
+                .filter_map(|file| file.elf.as_deref());
             Dwarf::new(files.next()?, files.next())
         };
         self.dwarf.get_or_init(load).as_ref()

@@ -21,7 +21,11 @@ pub struct SourceLine {
 /// `name.c:12`, as perf prints it; the alternate form (`{:#}`) has the whole path.
 impl std::fmt::Display for SourceLine {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let file = if formatter.alternate() { &self.file } else { base_name(&self.file) };
+        let file = if formatter.alternate() {
+            &self.file
+        } else {
+            base_name(&self.file)
+        };
         write!(formatter, "{file}:{}", self.line)
     }
 }
@@ -44,7 +48,9 @@ impl Dwarf {
         if let Some(shared) = shared.and_then(load) {
             sections.set_sup(shared);
         }
-        addr2line::Context::from_dwarf(sections).ok().map(|context| Self(Mutex::new(context)))
+        addr2line::Context::from_dwarf(sections)
+            .ok()
+            .map(|context| Self(Mutex::new(context)))
     }
 
     pub fn line(&self, address: u64) -> Option<SourceLine> {
@@ -54,14 +60,27 @@ impl Dwarf {
 
     pub fn frames(&self, address: u64, demangle: bool) -> Vec<Frame> {
         let context = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(Ok(mut found)) = probe(address).map(|address| context.find_frames(address).skip_all_loads()) else {
+        let Some(Ok(mut found)) =
+            probe(address).map(|address| context.find_frames(address).skip_all_loads())
+        else {
             return Vec::new();
         };
         let mut frames = Vec::new();
         while let Ok(Some(frame)) = found.next() {
-            let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-            let function = name.map(|name| demangle.then(|| crate::demangle(&name)).flatten().unwrap_or(name.into()));
-            frames.push(Frame { function, source: frame.location.and_then(source_line) });
+            let name = frame
+                .function
+                .as_ref()
+                .and_then(|function| function.raw_name().ok());
+            let function = name.map(|name| {
+                demangle
+                    .then(|| crate::demangle(&name))
+                    .flatten()
+                    .unwrap_or(name.into())
+            });
+            frames.push(Frame {
+                function,
+                source: frame.location.and_then(source_line),
+            });
         }
         frames
     }
@@ -73,16 +92,30 @@ fn probe(address: u64) -> Option<u64> {
 }
 
 fn load(file: &Elf) -> Option<gimli::Dwarf<Reader>> {
-    let endian = if file.endian == object::Endianness::Big { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    let endian = if file.endian == object::Endianness::Big {
+        RunTimeEndian::Big
+    } else {
+        RunTimeEndian::Little
+    };
     gimli::Dwarf::load(|section| {
         // Where variables live is of no use here, and takes long to decompress.
-        let skipped = matches!(section.name(), ".debug_loc" | ".debug_loclists" | ".debug_macro" | ".debug_macinfo");
-        let content = if skipped { None } else { file.unpacked(section.name()) };
+        let skipped = matches!(
+            section.name(),
+            ".debug_loc" | ".debug_loclists" | ".debug_macro" | ".debug_macinfo"
+        );
+        let content = if skipped {
+            None
+        } else {
+            file.unpacked(section.name())
+        };
         Ok::<_, ()>(Reader::new(content.unwrap_or_default(), endian))
     })
     .ok()
 }
 
 fn source_line(location: addr2line::Location<'_>) -> Option<SourceLine> {
-    Some(SourceLine { file: location.file?.into(), line: location.line.unwrap_or(0) })
+    Some(SourceLine {
+        file: location.file?.into(),
+        line: location.line.unwrap_or(0),
+    })
 }

@@ -40,12 +40,21 @@ pub struct Missing {
 
 impl Missing {
     pub(crate) fn after(tried: Vec<Attempt>) -> Self {
-        let telling = tried.iter().map(|attempt| &attempt.reason).find(|reason| **reason != Reason::NotFound);
-        Self { reason: telling.cloned().unwrap_or(Reason::NotFound), tried }
+        let telling = tried
+            .iter()
+            .map(|attempt| &attempt.reason)
+            .find(|reason| **reason != Reason::NotFound);
+        Self {
+            reason: telling.cloned().unwrap_or(Reason::NotFound),
+            tried,
+        }
     }
 
     pub(crate) fn at(path: &Path, reason: Reason) -> Self {
-        Self::after(vec![Attempt { path: path.into(), reason }])
+        Self::after(vec![Attempt {
+            path: path.into(),
+            reason,
+        }])
     }
 }
 
@@ -65,11 +74,18 @@ impl fmt::Display for Missing {
         write!(formatter, "{}", self.reason)?;
         for (index, attempt) in self.tried.iter().enumerate() {
             let attempt = if attempt.reason == self.reason {
-                Attempt { path: attempt.path.clone(), reason: Reason::NotFound }
+                Attempt {
+                    path: attempt.path.clone(),
+                    reason: Reason::NotFound,
+                }
             } else {
                 attempt.clone()
             };
-            write!(formatter, "{}{attempt}", if index == 0 { "; looked in: " } else { ", " })?;
+            write!(
+                formatter,
+                "{}{attempt}",
+                if index == 0 { "; looked in: " } else { ", " }
+            )?;
         }
         Ok(())
     }

@@ -25,7 +25,9 @@ impl Builder {
     }
 
     pub fn finish(&mut self) -> io::Result<&[u8]> {
-        let too_long = |_| io::Error::other("a sample would be longer than the 65535 bytes that perf.data allows");
+        let too_long = |_| {
+            io::Error::other("a sample would be longer than the 65535 bytes that perf.data allows")
+        };
         let size = u16::try_from(self.bytes.len()).map_err(too_long)?;
         self.bytes[6..8].copy_from_slice(&reorder(self.order, size.to_le_bytes()));
         Ok(&self.bytes)
@@ -35,13 +37,21 @@ impl Builder {
         // Version 2 adds the guest.
         let version = if error.machine_pid == 0 { 1 } else { 2 };
         self.start(kind::AUXTRACE_ERROR, 0);
-        for field in [error.kind, error.code, error.cpu as u32, error.pid as u32, error.tid as u32, version] {
+        for field in [
+            error.kind,
+            error.code,
+            error.cpu as u32,
+            error.pid as u32,
+            error.tid as u32,
+            version,
+        ] {
             self.number(field.to_le_bytes());
         }
         self.number(error.ip.to_le_bytes());
         self.number(error.time.to_le_bytes());
         let message = error.message.iter().copied().take(MESSAGE_SIZE - 1);
-        self.bytes.extend(message.chain(std::iter::repeat(0)).take(MESSAGE_SIZE));
+        self.bytes
+            .extend(message.chain(std::iter::repeat(0)).take(MESSAGE_SIZE));
         self.number(error.machine_pid.to_le_bytes());
         self.number(error.vcpu.to_le_bytes());
         self.finish()

@@ -4,7 +4,8 @@ use crate::Options;
 use crate::bytes::Builder;
 use crate::recorded::{self, Original};
 use ptframe_perf_data::{
-    Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleEncoder, Writer, callchain_context, kind,
+    Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleEncoder, Writer,
+    callchain_context, kind,
 };
 use ptframe_session::{Session, SpaceId};
 use ptframe_synthesis::{Address, SYNTHETIC_TYPE, Sample, SampleSink, raw_of_event};
@@ -51,7 +52,10 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             options,
             writer,
             outputs,
-            builder: Builder { order: input.byte_order(), bytes: Vec::new() },
+            builder: Builder {
+                order: input.byte_order(),
+                bytes: Vec::new(),
+            },
             chain: Vec::new(),
             branches: Vec::new(),
             last_recorded: None,
@@ -100,24 +104,42 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
                 CpuMode::GuestUser => callchain_context::GUEST_USER,
                 _ => callchain_context::USER,
             };
-            self.chain.extend((std::mem::replace(&mut context, own) != own).then_some(own));
+            self.chain
+                .extend((std::mem::replace(&mut context, own) != own).then_some(own));
             self.chain.push(address.value);
         }
         self.branches.clear();
-        self.branches.extend(sample.branches.unwrap_or_default().iter().map(|branch| BranchEntry {
-            from: branch.from.value,
-            to: branch.to.value,
-            flags: branch.flags,
-        }));
+        self.branches
+            .extend(
+                sample
+                    .branches
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|branch| BranchEntry {
+                        from: branch.from.value,
+                        to: branch.to.value,
+                        flags: branch.flags,
+                    }),
+            );
     }
 
     fn write_synthesized(&mut self, sample: &Sample) -> io::Result<()> {
         if sample.time == 0 {
             self.release_queued_records()?;
         }
-        let Some(output) = &self.outputs[sample.event] else { return Ok(()) };
-        let raw = sample.cause.filter(|_| output.attr.kind == SYNTHETIC_TYPE).map(raw_of_event).unwrap_or_default();
-        let known_end = if sample.ip == Address::NONE { sample.addr } else { sample.ip };
+        let Some(output) = &self.outputs[sample.event] else {
+            return Ok(());
+        };
+        let raw = sample
+            .cause
+            .filter(|_| output.attr.kind == SYNTHETIC_TYPE)
+            .map(raw_of_event)
+            .unwrap_or_default();
+        let known_end = if sample.ip == Address::NONE {
+            sample.addr
+        } else {
+            sample.ip
+        };
         let new = NewSample {
             cpumode: mode_of(self.session, known_end.space),
             ip: sample.ip.value,
@@ -142,11 +164,28 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
         }
         let record = self.input.records()[index];
         let parsed = self.input.sample(record).map_err(io::Error::other)?;
-        let Some(Output { attr, .. }) = &self.outputs[parsed.origin.attr] else { return Ok(()) };
+        let Some(Output { attr, .. }) = &self.outputs[parsed.origin.attr] else {
+            return Ok(());
+        };
         let old = &self.input.attrs()[parsed.origin.attr];
-        let original = Original { attr: old, parsed, body: &self.input.bytes(record)[8..] };
-        recorded::rebuild(&mut self.builder, &original, attr, &self.chain, &self.branches)
-            .ok_or_else(|| io::Error::other(format!("a sample of {} is shorter than its fields", old.name)))?;
+        let original = Original {
+            attr: old,
+            parsed,
+            body: &self.input.bytes(record)[8..],
+        };
+        recorded::rebuild(
+            &mut self.builder,
+            &original,
+            attr,
+            &self.chain,
+            &self.branches,
+        )
+        .ok_or_else(|| {
+            io::Error::other(format!(
+                "a sample of {} is shorter than its fields",
+                old.name
+            ))
+        })?;
         self.has_queued_records |= record.time != 0;
         self.writer.write_encoded(self.builder.finish()?)
     }
@@ -165,10 +204,12 @@ fn mode_of(session: &Session, space: SpaceId) -> CpuMode {
 impl<W: Write + Seek> SampleSink for Sink<'_, W> {
     fn sample(&mut self, sample: &Sample) {
         self.gather_stacks(sample);
-        self.attempt(|sink| match sample.extras.and_then(|extras| extras.record) {
-            Some(index) => sink.write_recorded(index),
-            None => sink.write_synthesized(sample),
-        });
+        self.attempt(
+            |sink| match sample.extras.and_then(|extras| extras.record) {
+                Some(index) => sink.write_recorded(index),
+                None => sink.write_synthesized(sample),
+            },
+        );
     }
 
     fn error(&mut self, error: &AuxtraceError) {

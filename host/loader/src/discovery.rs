@@ -36,29 +36,61 @@ pub struct Found {
 impl Found {
     pub(crate) fn in_manifest(path: &Path, folder: Option<FolderKind>) -> Found {
         let manifest = Manifest::read(path);
-        let stem = |_| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let name = manifest.as_ref().map_or_else(stem, |manifest| manifest.name.clone());
-        Found { name, origin: Origin::File(path.into(), folder), manifest }
+        let stem = |_| {
+            path.file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        let name = manifest
+            .as_ref()
+            .map_or_else(stem, |manifest| manifest.name.clone());
+        Found {
+            name,
+            origin: Origin::File(path.into(), folder),
+            manifest,
+        }
     }
 
     fn built_in(plugin: Plugin) -> Found {
         let manifest = Manifest::of(plugin, PathBuf::new());
-        Found { name: manifest.name.clone(), origin: Origin::BuiltIn(plugin), manifest: Ok(manifest) }
+        Found {
+            name: manifest.name.clone(),
+            origin: Origin::BuiltIn(plugin),
+            manifest: Ok(manifest),
+        }
     }
 
     /// Why its manifest cannot be used.
     pub fn problem(&self) -> Option<Error> {
-        let (Origin::File(path, _), Err(why)) = (&self.origin, &self.manifest) else { return None };
-        Some(Error::Manifest { path: path.clone(), why: why.clone() })
+        let (Origin::File(path, _), Err(why)) = (&self.origin, &self.manifest) else {
+            return None;
+        };
+        Some(Error::Manifest {
+            path: path.clone(),
+            why: why.clone(),
+        })
     }
 
     pub(crate) fn load(&self) -> Result<Loaded, Error> {
         let path = match &self.origin {
-            Origin::BuiltIn(plugin) => return Ok(Loaded { plugin: *plugin, library: None, has_layout: false }),
+            Origin::BuiltIn(plugin) => {
+                return Ok(Loaded {
+                    plugin: *plugin,
+                    library: None,
+                    has_layout: false,
+                });
+            }
             Origin::File(path, _) => path,
         };
-        let unusable = |why: String| Error::Manifest { path: path.clone(), why };
-        let manifest = self.manifest.as_ref().map_err(|why| unusable(why.clone()))?;
+        let unusable = |why: String| Error::Manifest {
+            path: path.clone(),
+            why,
+        };
+        let manifest = self
+            .manifest
+            .as_ref()
+            .map_err(|why| unusable(why.clone()))?;
         let loaded = library::load(&manifest.library)?;
         manifest.describes(loaded.plugin).map_err(unusable)?;
         Ok(loaded)
@@ -78,16 +110,25 @@ impl Plugins {
         let mut found = Vec::new();
         for folder in &folders {
             match manifests_in(&folder.path) {
-                Ok(paths) => found.extend(paths.iter().map(|path| Found::in_manifest(path, Some(folder.kind)))),
+                Ok(paths) => found.extend(
+                    paths
+                        .iter()
+                        .map(|path| Found::in_manifest(path, Some(folder.kind))),
+                ),
                 // The usual folders need not exist, nor be this user's to read.
                 Err(_) if folder.kind != FolderKind::Variable && !folder.path.is_dir() => {}
-                Err(error) => {
-                    skipped_folders.push(format!("cannot look for plugins in {}: {error}", folder.path.display()))
-                }
+                Err(error) => skipped_folders.push(format!(
+                    "cannot look for plugins in {}: {error}",
+                    folder.path.display()
+                )),
             }
         }
         found.extend(built_ins().into_iter().map(Found::built_in));
-        Plugins { found, folders, skipped_folders }
+        Plugins {
+            found,
+            folders,
+            skipped_folders,
+        }
     }
 
     /// A broken manifest is returned too: the user who put it there does not want the plugin that it shadows.
@@ -96,14 +137,23 @@ impl Plugins {
     }
 
     pub fn for_type(&self, kind: u32) -> Option<&Found> {
-        let decodes = |found: &Found| found.manifest.as_ref().is_ok_and(|it| it.auxtrace_types.contains(&kind));
+        let decodes = |found: &Found| {
+            found
+                .manifest
+                .as_ref()
+                .is_ok_and(|it| it.auxtrace_types.contains(&kind))
+        };
         let candidates = self.found.iter().filter(|found| decodes(found));
         let mut in_effect = candidates.filter_map(|found| self.named(&found.name));
         in_effect.find(|found| decodes(found) || found.manifest.is_err())
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let broken = self.found.iter().filter_map(Found::problem).map(|problem| problem.to_string());
+        let broken = self
+            .found
+            .iter()
+            .filter_map(Found::problem)
+            .map(|problem| problem.to_string());
         self.skipped_folders.iter().cloned().chain(broken).collect()
     }
 }

@@ -31,14 +31,25 @@ pub struct Folder {
 
 /// `ptframe/plugins` in the user's folder for data.
 pub fn user_folder() -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let data = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))?;
+    let absolute = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
+    let data =
+        absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))?;
     Some(data.join("ptframe/plugins"))
 }
 
 /// `PREFIX/lib/ptframe/plugins`, for the program `PREFIX/bin/ptframe`.
 fn prefix_folder() -> Option<PathBuf> {
-    Some(env::current_exe().ok()?.parent()?.parent()?.join("lib/ptframe/plugins"))
+    Some(
+        env::current_exe()
+            .ok()?
+            .parent()?
+            .parent()?
+            .join("lib/ptframe/plugins"),
+    )
 }
 
 /// The folders in the order of the search, and a warning for each entry that is left out.
@@ -46,7 +57,9 @@ pub(crate) fn search_path() -> (Vec<Folder>, Vec<String>) {
     let variable = env::var_os(PATH_VARIABLE).unwrap_or_default();
     let entries = env::split_paths(&variable).filter(|entry| !entry.as_os_str().is_empty());
     let (absolute, relative): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.is_absolute());
-    let listed = absolute.into_iter().map(|path| (path, FolderKind::Variable));
+    let listed = absolute
+        .into_iter()
+        .map(|path| (path, FolderKind::Variable));
     let user = user_folder().map(|path| (path, FolderKind::User));
     let prefix = prefix_folder().map(|path| (path, FolderKind::Prefix));
     let mut folders: Vec<Folder> = Vec::new();
@@ -55,7 +68,11 @@ pub(crate) fn search_path() -> (Vec<Folder>, Vec<String>) {
             folders.push(Folder { path, kind });
         }
     }
-    let warning =
-        |entry: &PathBuf| format!("ignored `{}` in {PATH_VARIABLE}: it is not an absolute path", entry.display());
+    let warning = |entry: &PathBuf| {
+        format!(
+            "ignored `{}` in {PATH_VARIABLE}: it is not an absolute path",
+            entry.display()
+        )
+    };
     (folders, relative.iter().map(warning).collect())
 }

@@ -10,14 +10,25 @@ pub(crate) fn check(layout: &Layout) -> Result<bool, String> {
     if !layout.header.is_valid() {
         return Ok(false);
     }
-    let Err(report) = check_layout_compatibility(LAYOUT.table, layout.table) else { return Ok(true) };
+    let Err(report) = check_layout_compatibility(LAYOUT.table, layout.table) else {
+        return Ok(true);
+    };
     // The whole report takes hundreds of lines. The way to the innermost difference says enough.
-    let deepest = report.errors.iter().map(|error| &error.stack_trace).max_by_key(|trace| trace.len());
-    let mut fields = deepest.into_iter().flatten().filter_map(|step| match step.expected {
-        TLFieldOrFunction::Field(field) => Some(field.layout().name()),
-        TLFieldOrFunction::Function(_) => None,
-    });
-    let is_ours = |name: &&str| name.starts_with(char::is_uppercase) && !["Option", "PhantomData"].contains(name);
+    let deepest = report
+        .errors
+        .iter()
+        .map(|error| &error.stack_trace)
+        .max_by_key(|trace| trace.len());
+    let mut fields = deepest
+        .into_iter()
+        .flatten()
+        .filter_map(|step| match step.expected {
+            TLFieldOrFunction::Field(field) => Some(field.layout().name()),
+            TLFieldOrFunction::Function(_) => None,
+        });
+    let is_ours = |name: &&str| {
+        name.starts_with(char::is_uppercase) && !["Option", "PhantomData"].contains(name)
+    };
     let innermost = fields.rfind(is_ours).unwrap_or("PluginTable");
     Err(format!(
         "the layout of its type `{innermost}` is not that of ABI 1; build it with an unchanged ptframe-abi 1.x"

@@ -33,7 +33,10 @@ pub enum Error {
     Library { path: PathBuf, why: String },
     #[error("{} is not a usable plugin manifest: {why}", path.display())]
     Manifest { path: PathBuf, why: String },
-    #[error("there is no plugin named {name}; {}", trace_types::advice_for_name(name))]
+    #[error(
+        "there is no plugin named {name}; {}",
+        trace_types::advice_for_name(name)
+    )]
     NoSuchName { name: String },
     #[error("no plugin decodes this recording's trace, which is {}; {}", trace_type_name(*.0), trace_types::advice_for_type(*.0))]
     NoneForType(u32),
@@ -41,7 +44,9 @@ pub enum Error {
 
 /// Sorted by name.
 pub fn built_ins() -> Vec<Plugin> {
-    let mut plugins: Vec<Plugin> = inventory::iter::<BuiltIn>().map(|built_in| built_in.0()).collect();
+    let mut plugins: Vec<Plugin> = inventory::iter::<BuiltIn>()
+        .map(|built_in| built_in.0())
+        .collect();
     plugins.sort_by_key(|plugin| plugin.info().name.get_all());
     plugins
 }
@@ -54,7 +59,12 @@ pub fn load(choice: &str) -> Result<Loaded, Error> {
     } else if choice.contains('/') || choice.ends_with(".so") {
         library::load(Path::new(choice))
     } else {
-        installed().named(choice).ok_or_else(|| Error::NoSuchName { name: choice.into() })?.load()
+        installed()
+            .named(choice)
+            .ok_or_else(|| Error::NoSuchName {
+                name: choice.into(),
+            })?
+            .load()
     }
 }
 
@@ -65,19 +75,31 @@ pub fn by_name_or_path(choice: &str) -> Result<Plugin, Error> {
 
 /// The first plugin that decodes a type of trace.
 pub fn for_auxtrace_type(kind: u32) -> Result<Plugin, Error> {
-    Ok(installed().for_type(kind).ok_or(Error::NoneForType(kind))?.load()?.plugin)
+    Ok(installed()
+        .for_type(kind)
+        .ok_or(Error::NoneForType(kind))?
+        .load()?
+        .plugin)
 }
 
 /// What the search for plugins passed over, a line each, for the user. It is empty if there has been no search.
 pub fn warnings() -> Vec<String> {
-    discovery::searched().map(Plugins::warnings).unwrap_or_default()
+    discovery::searched()
+        .map(Plugins::warnings)
+        .unwrap_or_default()
 }
 
 /// The manifests and libraries that this process has read.
 pub fn files_read() -> Vec<PathBuf> {
-    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    FILES_READ
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
 }
 
 fn note_read(path: &Path) {
-    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).push(path.into());
+    FILES_READ
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push(path.into());
 }

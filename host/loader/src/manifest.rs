@@ -42,7 +42,11 @@ impl Manifest {
             abi: ABI_VERSION,
             library,
             auxtrace_types: info.auxtrace_types.to_vec(),
-            options: info.options.iter().map(|option| (text(option.key), text(option.value))).collect(),
+            options: info
+                .options
+                .iter()
+                .map(|option| (text(option.key), text(option.value)))
+                .collect(),
         }
     }
 
@@ -59,7 +63,10 @@ impl Manifest {
         }
         crate::note_read(&path);
         let manifest = Manifest::parse(&fs::read(&path).map_err(|error| error.to_string())?)?;
-        Ok(Manifest { library: path.parent().unwrap_or(&path).join(&manifest.library), ..manifest })
+        Ok(Manifest {
+            library: path.parent().unwrap_or(&path).join(&manifest.library),
+            ..manifest
+        })
     }
 
     fn parse(bytes: &[u8]) -> Result<Manifest, String> {
@@ -69,13 +76,26 @@ impl Manifest {
             abi: Option<u32>,
         }
 
-        let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?.trim_start_matches('\u{feff}');
+        let text = str::from_utf8(bytes)
+            .map_err(|_| "it is not UTF-8 text")?
+            .trim_start_matches('\u{feff}');
         let one_line = |error: toml::de::Error| {
-            let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
-            match error.span().filter(|_| !message.starts_with("missing field")) {
+            let message = error
+                .message()
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ");
+            match error
+                .span()
+                .filter(|_| !message.starts_with("missing field"))
+            {
                 Some(span) => format!(
                     "line {}: {message}",
-                    1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+                    1 + text
+                        .bytes()
+                        .take(span.start)
+                        .filter(|&byte| byte == b'\n')
+                        .count()
                 ),
                 None => message.replace("missing field", "it has no"),
             }
@@ -83,16 +103,23 @@ impl Manifest {
         // A later format may have other keys, so the versions are looked at first.
         match toml::from_str(text).map_err(one_line)? {
             Versions { format, .. } if format != FORMAT => {
-                return Err(format!("it has format {format}, and this ptframe reads format {FORMAT}"));
+                return Err(format!(
+                    "it has format {format}, and this ptframe reads format {FORMAT}"
+                ));
             }
             Versions { abi: Some(abi), .. } if abi != ABI_VERSION => {
-                return Err(format!("it is for plugin ABI {abi}, and this ptframe has ABI {ABI_VERSION}"));
+                return Err(format!(
+                    "it is for plugin ABI {abi}, and this ptframe has ABI {ABI_VERSION}"
+                ));
             }
             _ => {}
         }
         let manifest: Manifest = toml::from_str(text).map_err(one_line)?;
         if !is_name(&manifest.name) {
-            return Err(format!("its name {:?} is not made of {NAME_RULE}", manifest.name));
+            return Err(format!(
+                "its name {:?} is not made of {NAME_RULE}",
+                manifest.name
+            ));
         }
         Ok(manifest)
     }
@@ -101,10 +128,21 @@ impl Manifest {
     pub(crate) fn describes(&self, plugin: Plugin) -> Result<(), String> {
         let (info, library) = (plugin.info(), self.library.display());
         if info.name.to_text() != self.name {
-            return Err(format!("it names the plugin {}, but {library} is {}", self.name, info.name.to_text()));
+            return Err(format!(
+                "it names the plugin {}, but {library} is {}",
+                self.name,
+                info.name.to_text()
+            ));
         }
-        match self.auxtrace_types.iter().find(|kind| !info.auxtrace_types.contains(kind)) {
-            Some(kind) => Err(format!("it lists {}, which {library} does not decode", crate::trace_type_name(*kind))),
+        match self
+            .auxtrace_types
+            .iter()
+            .find(|kind| !info.auxtrace_types.contains(kind))
+        {
+            Some(kind) => Err(format!(
+                "it lists {}, which {library} does not decode",
+                crate::trace_type_name(*kind)
+            )),
             None => Ok(()),
         }
     }
@@ -124,10 +162,16 @@ mod tests {
     #[test]
     fn line_ends_a_byte_order_mark_and_later_keys_change_nothing() {
         let plain = Manifest::parse(GOOD.as_bytes()).unwrap();
-        assert_eq!((&*plain.auxtrace_types, &*plain.options["mode"]), (&[0x8000_0001][..], "fast or slow"));
+        assert_eq!(
+            (&*plain.auxtrace_types, &*plain.options["mode"]),
+            (&[0x8000_0001][..], "fast or slow")
+        );
         let saved_elsewhere = format!("\u{feff}homepage = \"none\"\n{GOOD}").replace('\n', "\r\n");
         assert_eq!(Manifest::parse(saved_elsewhere.as_bytes()).unwrap(), plain);
-        assert_eq!(Manifest::parse(plain.to_toml().unwrap().as_bytes()).unwrap(), plain);
+        assert_eq!(
+            Manifest::parse(plain.to_toml().unwrap().as_bytes()).unwrap(),
+            plain
+        );
     }
 
     #[test]
@@ -136,11 +180,17 @@ mod tests {
             problem("format = 1\nname", "format = 2\ntitle"),
             "it has format 2, and this ptframe reads format 1"
         );
-        assert_eq!(problem("abi = 1", "abi = 2"), "it is for plugin ABI 2, and this ptframe has ABI 1");
+        assert_eq!(
+            problem("abi = 1", "abi = 2"),
+            "it is for plugin ABI 2, and this ptframe has ABI 1"
+        );
         assert_eq!(problem("library", "libary"), "it has no `library`");
         assert!(problem("0x8000_0001", "-1").starts_with("line 6: invalid value"));
         assert!(problem("\"2.0\"", "\"2.0").starts_with("line 3: "));
         assert!(problem("\"acme\"", "\"../acme\"").starts_with("its name \"../acme\" is not"));
-        assert_eq!(Manifest::parse(b"\xff\xfef\0").unwrap_err(), "it is not UTF-8 text");
+        assert_eq!(
+            Manifest::parse(b"\xff\xfef\0").unwrap_err(),
+            "it is not UTF-8 text"
+        );
     }
 }

@@ -24,11 +24,17 @@ pub enum Error {
 impl Error {
     #[cold]
     pub(crate) fn malformed(reason: impl Into<String>, offset: u64) -> Self {
-        Self::Malformed { reason: reason.into(), offset }
+        Self::Malformed {
+            reason: reason.into(),
+            offset,
+        }
     }
 
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io { action: action.into(), cause }
+        move |cause| Self::Io {
+            action: action.into(),
+            cause,
+        }
     }
 }
 

@@ -19,8 +19,12 @@ pub enum ParseError {
 const BOLT_LINE: &str = "`B FROM TO COUNT MISPREDICTED` or `F START END COUNT`";
 
 pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
-    let text = str::from_utf8(bytes).map_err(|_| ParseError::NotText)?.trim_start_matches('\u{feff}');
-    let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    let text = str::from_utf8(bytes)
+        .map_err(|_| ParseError::NotText)?
+        .trim_start_matches('\u{feff}');
+    let lines = (1..)
+        .zip(text.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty());
     let (comments, lines): (Vec<_>, Vec<_>) = lines.partition(|(_, line)| line.starts_with("//"));
     let mut origin = Origin::default();
     for comment in comments.iter().map(|(_, line)| line[2..].trim()) {
@@ -38,8 +42,14 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
 
 /// Whether a file that starts with these bytes is worth reading whole as a profile.
 pub fn looks_like_profile(start: &[u8]) -> bool {
-    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
-    matches!(start, [] | [b'0'..=b'9' | b'B' | b'F' | b'b' | b'f' | b'/', ..]) && !start.contains(&0)
+    let start = start
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(start)
+        .trim_ascii_start();
+    matches!(
+        start,
+        [] | [b'0'..=b'9' | b'B' | b'F' | b'b' | b'f' | b'/', ..]
+    ) && !start.contains(&0)
 }
 
 fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
@@ -53,15 +63,24 @@ fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
         words.extend(line.split_whitespace());
         match words[..] {
             ["B", from, to, count, mispredicted] => {
-                let taken = Taken { count: count.parse().ok()?, mispredicted: mispredicted.parse().ok()? };
+                let taken = Taken {
+                    count: count.parse().ok()?,
+                    mispredicted: mispredicted.parse().ok()?,
+                };
                 branches.push(((place(from)?, place(to)?), taken));
             }
-            ["F", first, last, count] => ranges.push(((hex(first)?, hex(last)?), count.parse().ok()?)),
+            ["F", first, last, count] => {
+                ranges.push(((hex(first)?, hex(last)?), count.parse().ok()?))
+            }
             _ => return None,
         }
         Some(())
     })?;
-    Ok(Profile { ranges: sum(ranges, add), branches: sum(branches, Taken::add), ..Profile::new(Format::Bolt, origin) })
+    Ok(Profile {
+        ranges: sum(ranges, add),
+        branches: sum(branches, Taken::add),
+        ..Profile::new(Format::Bolt, origin)
+    })
 }
 
 fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
@@ -77,10 +96,23 @@ fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseErro
         })?;
     }
     lines.section("`FROM->TO:COUNT`", |key, count| {
-        let taken = Taken { count, mispredicted: 0 };
-        pair(key, "->").map(|(from, to)| profile.branches.entry((Some(from), Some(to))).or_default().add(taken))
+        let taken = Taken {
+            count,
+            mispredicted: 0,
+        };
+        pair(key, "->").map(|(from, to)| {
+            profile
+                .branches
+                .entry((Some(from), Some(to)))
+                .or_default()
+                .add(taken)
+        })
     })?;
-    lines.take(lines.0.len(), "the end of the file, which holds one binary's profile", |_| None)?;
+    lines.take(
+        lines.0.len(),
+        "the end of the file, which holds one binary's profile",
+        |_| None,
+    )?;
     Ok(profile)
 }
 
@@ -95,7 +127,10 @@ impl<'a> Lines<'a> {
         mut read: impl FnMut(&'a str) -> Option<()>,
     ) -> Result<(), ParseError> {
         for _ in 0..count {
-            let &(line, text) = self.0.split_off_first().ok_or(ParseError::CutShort { expected })?;
+            let &(line, text) = self
+                .0
+                .split_off_first()
+                .ok_or(ParseError::CutShort { expected })?;
             read(text).ok_or(ParseError::Line { line, expected })?;
         }
         Ok(())
@@ -108,7 +143,9 @@ impl<'a> Lines<'a> {
         mut read: impl FnMut(&str, u64) -> Option<()>,
     ) -> Result<(), ParseError> {
         let mut length = 0;
-        self.take(1, "the number of lines in a section", |line| line.parse().ok().map(|number| length = number))?;
+        self.take(1, "the number of lines in a section", |line| {
+            line.parse().ok().map(|number| length = number)
+        })?;
         self.take(length, expected, |line| {
             let (key, count) = line.split_once(':')?;
             read(key, count.trim().parse().ok()?)
@@ -126,7 +163,9 @@ fn hex(text: &str) -> Option<u64> {
 }
 
 fn without_0x(text: &str) -> &str {
-    text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text)
+    text.strip_prefix("0x")
+        .or(text.strip_prefix("0X"))
+        .unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -134,7 +173,10 @@ mod tests {
     use super::*;
 
     fn rewritten(text: &str) -> Result<(Format, String), String> {
-        let (profile, mut out) = (parse(text.as_bytes()).map_err(|error| error.to_string())?, Vec::new());
+        let (profile, mut out) = (
+            parse(text.as_bytes()).map_err(|error| error.to_string())?,
+            Vec::new(),
+        );
         profile.write(&mut out).unwrap();
         Ok((profile.format, String::from_utf8(out).unwrap()))
     }
@@ -146,7 +188,10 @@ mod tests {
             (Format::Llvm, "1\n10-1a:8\n1\n1a->10:7\n"),
             (Format::Llvm, "1\n10-1a:8\n0\n"),
             (Format::AutoFdo, "1\n10-1a:8\n0\n0\n"),
-            (Format::AutoFdo, "1\n10-1a:8\n1\n12:3\n1\n1a->10:7\n// /bin/app\n\n"),
+            (
+                Format::AutoFdo,
+                "1\n10-1a:8\n1\n12:3\n1\n1a->10:7\n// /bin/app\n\n",
+            ),
         ] {
             assert_eq!(rewritten(text), Ok((format, text.into())));
         }
@@ -155,14 +200,31 @@ mod tests {
     #[test]
     fn text_may_have_passed_through_an_editor() {
         let text = "\u{feff}1\r\n  0x10 - 1A : 8 \r\n\r\n1\r\n1A->10:7";
-        assert_eq!(rewritten(text), Ok((Format::Llvm, "1\n10-1a:8\n1\n1a->10:7\n".into())));
+        assert_eq!(
+            rewritten(text),
+            Ok((Format::Llvm, "1\n10-1a:8\n1\n1a->10:7\n".into()))
+        );
     }
 
     #[test]
     fn damage_is_named_with_its_line() {
-        assert_eq!(rewritten("2\n10-1a:8\n1\n").unwrap_err(), "line 3: expected `START-END:COUNT`");
-        assert_eq!(rewritten("99999999999\n1-2:3").unwrap_err(), "it is cut short: expected `START-END:COUNT`");
-        assert!(rewritten("F 1 2 3\nB 1 2 -3 0").unwrap_err().starts_with("line 2: expected `B FROM"));
-        assert!(rewritten("0\n0\n0\n1\n1-2:3\n0\n0\n").unwrap_err().starts_with("line 4: expected the end"));
+        assert_eq!(
+            rewritten("2\n10-1a:8\n1\n").unwrap_err(),
+            "line 3: expected `START-END:COUNT`"
+        );
+        assert_eq!(
+            rewritten("99999999999\n1-2:3").unwrap_err(),
+            "it is cut short: expected `START-END:COUNT`"
+        );
+        assert!(
+            rewritten("F 1 2 3\nB 1 2 -3 0")
+                .unwrap_err()
+                .starts_with("line 2: expected `B FROM")
+        );
+        assert!(
+            rewritten("0\n0\n0\n1\n1-2:3\n0\n0\n")
+                .unwrap_err()
+                .starts_with("line 4: expected the end")
+        );
     }
 }

@@ -37,12 +37,27 @@ pub(crate) struct Places<'a> {
 
 /// Code that no compiler will build again, such as a JIT's, gets no profile.
 pub(crate) fn gets_profile(binary: &Binary) -> bool {
-    matches!(binary.kind, BinaryKind::File | BinaryKind::Kernel | BinaryKind::Module | BinaryKind::Raw)
+    matches!(
+        binary.kind,
+        BinaryKind::File | BinaryKind::Kernel | BinaryKind::Module | BinaryKind::Raw
+    )
 }
 
 impl<'a> Places<'a> {
-    pub fn new(session: &'a Session, Options { format, from_first_segment }: Options) -> Self {
-        Places { session, format, from_first_segment, last: None, binaries: BTreeMap::new() }
+    pub fn new(
+        session: &'a Session,
+        Options {
+            format,
+            from_first_segment,
+        }: Options,
+    ) -> Self {
+        Places {
+            session,
+            format,
+            from_first_segment,
+            last: None,
+            binaries: BTreeMap::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -50,33 +65,68 @@ impl<'a> Places<'a> {
     }
 
     pub fn find(&mut self, space: SpaceId, address: u64) -> Option<Place> {
-        self.last.take_if(|(known, location)| *known != space || !location.span.contains(&address));
-        let (_, near) = self.last.get_or_insert_with(|| (space, self.session.locate(space, address)));
-        let binary = self.session.image(near.image?.0).filter(|binary| gets_profile(binary))?;
+        self.last
+            .take_if(|(known, location)| *known != space || !location.span.contains(&address));
+        let (_, near) = self
+            .last
+            .get_or_insert_with(|| (space, self.session.locate(space, address)));
+        let binary = self
+            .session
+            .image(near.image?.0)
+            .filter(|binary| gets_profile(binary))?;
         let offset_of = |address: u64| near.offset.wrapping_add(address.wrapping_sub(near.address));
         let (offset, layout) = (offset_of(address), binary.image().layout());
-        let own_address = || layout.and_then(|layout| layout.address_of(offset)).unwrap_or(offset);
+        let own_address = || {
+            layout
+                .and_then(|layout| layout.address_of(offset))
+                .unwrap_or(offset)
+        };
         let (address, base) = match self.format {
             Format::Bolt => (own_address(), 0),
-            Format::AutoFdo if self.from_first_segment => (own_address(), layout.map_or(0, |layout| layout.base())),
+            Format::AutoFdo if self.from_first_segment => {
+                (own_address(), layout.map_or(0, |layout| layout.base()))
+            }
             Format::AutoFdo => (offset, 0),
             // The page of the first executable segment is where the mapping starts, so the file is not needed.
-            Format::Llvm => {
-                (own_address(), layout.and_then(|layout| layout.code_base()).unwrap_or(offset_of(near.mapping_start)))
-            }
+            Format::Llvm => (
+                own_address(),
+                layout
+                    .and_then(|layout| layout.code_base())
+                    .unwrap_or(offset_of(near.mapping_start)),
+            ),
         };
-        Some(Place { image: binary.id, address: address.wrapping_sub(base), base })
+        Some(Place {
+            image: binary.id,
+            address: address.wrapping_sub(base),
+            base,
+        })
     }
 
     /// `last` and `end` count from the run's start.
     pub fn add_run(&mut self, start: Place, last: u64, end: u64, ending: Ending, count: u64) {
         let [last, end] = [last, end].map(|distance| start.address.wrapping_add(distance));
-        self.binaries.entry(start.image).or_default().runs.push(Run { first: start.address, last, end, ending, count });
+        self.binaries
+            .entry(start.image)
+            .or_default()
+            .runs
+            .push(Run {
+                first: start.address,
+                last,
+                end,
+                ending,
+                count,
+            });
     }
 
     /// A branch between binaries is in the profiles of both, as far as the format has a use for it.
     pub fn add_branch(&mut self, from: Option<Place>, to: Option<Place>, taken: Taken) {
-        let mut add = |place: Place, ends| self.binaries.entry(place.image).or_default().branches.push((ends, taken));
+        let mut add = |place: Place, ends| {
+            self.binaries
+                .entry(place.image)
+                .or_default()
+                .branches
+                .push((ends, taken))
+        };
         if let Some((from, to)) = from.zip(to).filter(|(from, to)| from.image == to.image) {
             return add(from, (Some(from.address), Some(to.address)));
         }
@@ -87,7 +137,10 @@ impl<'a> Places<'a> {
         }
         match (self.format, to) {
             (Format::Bolt, Some(to)) => add(to, (None, Some(to.address))),
-            (Format::Llvm, Some(to)) => add(to, (Some(LLVM_EXTERNAL.wrapping_sub(to.base)), Some(to.address))),
+            (Format::Llvm, Some(to)) => add(
+                to,
+                (Some(LLVM_EXTERNAL.wrapping_sub(to.base)), Some(to.address)),
+            ),
             _ => {}
         }
     }
@@ -95,12 +148,19 @@ impl<'a> Places<'a> {
     pub fn finish(self) -> Collected {
         let (mut profiles, mut absent) = (Vec::new(), Vec::new());
         for (id, counted) in self.binaries {
-            let Some(binary) = self.session.image(id) else { continue };
-            let origin = Origin { path: binary.name().into(), build_id: binary.image().build_id() };
+            let Some(binary) = self.session.image(id) else {
+                continue;
+            };
+            let origin = Origin {
+                path: binary.name().into(),
+                build_id: binary.image().build_id(),
+            };
             let mut profile = counted.into_profile(self.format, origin);
             match binary.bytes() {
                 Ok(bytes) if self.format == Format::Bolt => drop_stubs(&mut profile, bytes),
-                Err(_) if self.format == Format::Bolt && binary.kind == BinaryKind::File => absent.push(binary.name()),
+                Err(_) if self.format == Format::Bolt && binary.kind == BinaryKind::File => {
+                    absent.push(binary.name())
+                }
                 _ => {}
             }
             profiles.push(profile);
@@ -112,16 +172,26 @@ impl<'a> Places<'a> {
                  BOLT needs addresses, which differ if a binary is not position-independent or was linked by lld: pass --symfs"
             )
         });
-        Collected { profiles, warnings: warning.into_iter().collect() }
+        Collected {
+            profiles,
+            warnings: warning.into_iter().collect(),
+        }
     }
 }
 
 /// BOLT builds no flow graph for the procedure linkage table, and counts every range in it as a mismatch.
 fn drop_stubs(profile: &mut Profile, binary: &[u8]) {
-    let Ok(file) = object::File::parse(binary) else { return };
+    let Ok(file) = object::File::parse(binary) else {
+        return;
+    };
     let is_stubs = |name: &str| [".plt", ".plt.got", ".plt.sec", ".iplt"].contains(&name);
-    for section in file.sections().filter(|section| section.name().is_ok_and(is_stubs)) {
-        profile.ranges.retain(|&(first, _), _| first.wrapping_sub(section.address()) >= section.size());
+    for section in file
+        .sections()
+        .filter(|section| section.name().is_ok_and(is_stubs))
+    {
+        profile
+            .ranges
+            .retain(|&(first, _), _| first.wrapping_sub(section.address()) >= section.size());
     }
 }
 
@@ -133,7 +203,9 @@ impl Counted {
         if format != Format::AutoFdo {
             runs = runs::join(runs, Ending::NotTaken);
         }
-        let ranges = runs.into_iter().map(|run| ((run.first, run.last), run.count));
+        let ranges = runs
+            .into_iter()
+            .map(|run| ((run.first, run.last), run.count));
         Profile {
             ranges: sum(ranges.collect(), add),
             branches: sum(self.branches, Taken::add),

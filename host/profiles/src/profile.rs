@@ -81,7 +81,13 @@ pub(crate) fn sum<K: Ord + Copy, V: Copy + Default>(
 
 impl Profile {
     pub fn new(format: Format, origin: Origin) -> Profile {
-        Profile { format, origin, ranges: BTreeMap::new(), addresses: BTreeMap::new(), branches: BTreeMap::new() }
+        Profile {
+            format,
+            origin,
+            ranges: BTreeMap::new(),
+            addresses: BTreeMap::new(),
+            branches: BTreeMap::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -92,35 +98,69 @@ impl Profile {
     pub fn add(&mut self, other: Profile) {
         self.origin.build_id = self.origin.build_id.or(other.origin.build_id);
         // The least of the paths, so that the order of the inputs does not show.
-        if self.origin.path.is_empty() || !other.origin.path.is_empty() && other.origin.path < self.origin.path {
+        if self.origin.path.is_empty()
+            || !other.origin.path.is_empty() && other.origin.path < self.origin.path
+        {
             self.origin.path = other.origin.path;
         }
-        other.ranges.into_iter().for_each(|(range, count)| add(self.ranges.entry(range).or_default(), count));
-        other.addresses.into_iter().for_each(|(at, count)| add(self.addresses.entry(at).or_default(), count));
-        other.branches.into_iter().for_each(|(ends, taken)| self.branches.entry(ends).or_default().add(taken));
+        other
+            .ranges
+            .into_iter()
+            .for_each(|(range, count)| add(self.ranges.entry(range).or_default(), count));
+        other
+            .addresses
+            .into_iter()
+            .for_each(|(at, count)| add(self.addresses.entry(at).or_default(), count));
+        other
+            .branches
+            .into_iter()
+            .for_each(|(ends, taken)| self.branches.entry(ends).or_default().add(taken));
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.format == Format::Bolt { self.write_lines(out) } else { self.write_sections(out) }
+        if self.format == Format::Bolt {
+            self.write_lines(out)
+        } else {
+            self.write_sections(out)
+        }
     }
 
     fn write_lines(&self, out: &mut impl Write) -> io::Result<()> {
         for (&(from, to), taken) in &self.branches {
-            writeln!(out, "B {} {} {} {}", BoltPlace(from), BoltPlace(to), taken.count, taken.mispredicted)?;
+            writeln!(
+                out,
+                "B {} {} {} {}",
+                BoltPlace(from),
+                BoltPlace(to),
+                taken.count,
+                taken.mispredicted
+            )?;
         }
-        self.ranges.iter().try_for_each(|((first, last), count)| writeln!(out, "F {first:x} {last:x} {count}"))
+        self.ranges
+            .iter()
+            .try_for_each(|((first, last), count)| writeln!(out, "F {first:x} {last:x} {count}"))
     }
 
     fn write_sections(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}", self.ranges.len())?;
-        self.ranges.iter().try_for_each(|((first, last), count)| writeln!(out, "{first:x}-{last:x}:{count}"))?;
+        self.ranges
+            .iter()
+            .try_for_each(|((first, last), count)| writeln!(out, "{first:x}-{last:x}:{count}"))?;
         if self.format == Format::AutoFdo {
             writeln!(out, "{}", self.addresses.len())?;
-            self.addresses.iter().try_for_each(|(address, count)| writeln!(out, "{address:x}:{count}"))?;
+            self.addresses
+                .iter()
+                .try_for_each(|(address, count)| writeln!(out, "{address:x}:{count}"))?;
         }
         writeln!(out, "{}", self.branches.len())?;
         for ((from, to), taken) in &self.branches {
-            writeln!(out, "{:x}->{:x}:{}", from.unwrap_or(0), to.unwrap_or(0), taken.count)?;
+            writeln!(
+                out,
+                "{:x}->{:x}:{}",
+                from.unwrap_or(0),
+                to.unwrap_or(0),
+                taken.count
+            )?;
         }
         // AutoFDO reads no further than the sections, and simpleperf puts these comments after them.
         if self.format == Format::AutoFdo {
@@ -128,7 +168,11 @@ impl Profile {
                 writeln!(out, "// build_id: 0x{:0<40}", id.to_string())?;
             }
             if !self.origin.path.is_empty() {
-                writeln!(out, "// {}\n", self.origin.path.replace(char::is_control, "?"))?;
+                writeln!(
+                    out,
+                    "// {}\n",
+                    self.origin.path.replace(char::is_control, "?")
+                )?;
             }
         }
         Ok(())

@@ -26,8 +26,15 @@ pub(crate) struct Run {
 
 /// ETM, as perf does, makes one edge of a branch that was not taken and an interrupt right after it.
 pub(crate) fn find_hidden_branches(runs: &mut [Run]) {
-    let branch_ends: FxHashSet<u64> = runs.iter().filter(|run| run.ending != Ending::Cut).map(|run| run.end).collect();
-    for run in runs.iter_mut().filter(|run| run.ending == Ending::Cut && branch_ends.contains(&run.end)) {
+    let branch_ends: FxHashSet<u64> = runs
+        .iter()
+        .filter(|run| run.ending != Ending::Cut)
+        .map(|run| run.end)
+        .collect();
+    for run in runs
+        .iter_mut()
+        .filter(|run| run.ending == Ending::Cut && branch_ends.contains(&run.end))
+    {
         run.ending = Ending::NotTaken;
     }
 }
@@ -41,12 +48,22 @@ pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
     for alike in runs.chunk_by_mut(|a, b| a.first == b.first).rev() {
         alike.sort_unstable_by_key(|run| (run.end, run.ending, run.last));
         for &(mut run) in &*alike {
-            let from_its_end =
-                if run.ending == ending { done.partition_point(|next| next.first >= run.end) } else { 0 };
-            let following = done[..from_its_end].iter_mut().rev().take_while(|next| next.first == run.end);
+            let from_its_end = if run.ending == ending {
+                done.partition_point(|next| next.first >= run.end)
+            } else {
+                0
+            };
+            let following = done[..from_its_end]
+                .iter_mut()
+                .rev()
+                .take_while(|next| next.first == run.end);
             for next in following.filter(|next| next.count != 0) {
                 let count = run.count.min(next.count);
-                joined.push(Run { first: run.first, count, ..*next });
+                joined.push(Run {
+                    first: run.first,
+                    count,
+                    ..*next
+                });
                 (run.count, next.count) = (run.count - count, next.count - count);
                 if run.count == 0 {
                     break;
@@ -57,7 +74,10 @@ pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
         // One order, whatever the cuts were, so that later pairings do not depend on them.
         joined.sort_unstable_by_key(|run| (run.end, run.ending, run.last));
         joined.dedup_by(|run, kept| {
-            let is_same = Run { count: kept.count, ..*run } == *kept;
+            let is_same = Run {
+                count: kept.count,
+                ..*run
+            } == *kept;
             kept.count += if is_same { run.count } else { 0 };
             is_same
         });
@@ -74,9 +94,17 @@ mod tests {
     use Ending::*;
 
     fn joined(runs: &[(u64, u64, Ending, u64)], ending: Ending) -> Vec<(u64, u64, Ending, u64)> {
-        let runs = runs.iter().map(|&(first, end, ending, count)| Run { first, last: end - 4, end, ending, count });
-        let mut runs: Vec<_> =
-            join(runs.collect(), ending).iter().map(|run| (run.first, run.end, run.ending, run.count)).collect();
+        let runs = runs.iter().map(|&(first, end, ending, count)| Run {
+            first,
+            last: end - 4,
+            end,
+            ending,
+            count,
+        });
+        let mut runs: Vec<_> = join(runs.collect(), ending)
+            .iter()
+            .map(|run| (run.first, run.end, run.ending, run.count))
+            .collect();
         runs.sort();
         runs
     }
@@ -96,12 +124,24 @@ mod tests {
 
     #[test]
     fn a_run_that_never_goes_on_stays_short() {
-        assert_eq!(joined(&[(0, 8, Cut, 3), (8, 16, Taken, 2)], Cut), [(0, 8, Cut, 1), (0, 16, Taken, 2)]);
+        assert_eq!(
+            joined(&[(0, 8, Cut, 3), (8, 16, Taken, 2)], Cut),
+            [(0, 8, Cut, 1), (0, 16, Taken, 2)]
+        );
     }
 
     #[test]
     fn fall_throughs_reach_from_a_target_to_a_taken_branch() {
-        let runs = [(0, 8, Taken, 4), (0, 8, NotTaken, 6), (8, 16, Taken, 1), (8, 16, NotTaken, 5), (16, 24, Taken, 5)];
-        assert_eq!(joined(&runs, NotTaken), [(0, 8, Taken, 4), (0, 16, Taken, 1), (0, 24, Taken, 5)]);
+        let runs = [
+            (0, 8, Taken, 4),
+            (0, 8, NotTaken, 6),
+            (8, 16, Taken, 1),
+            (8, 16, NotTaken, 5),
+            (16, 24, Taken, 5),
+        ];
+        assert_eq!(
+            joined(&runs, NotTaken),
+            [(0, 8, Taken, 4), (0, 16, Taken, 1), (0, 24, Taken, 5)]
+        );
     }
 }

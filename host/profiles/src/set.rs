@@ -31,11 +31,17 @@ impl Namesakes {
     /// The first profile of the same binary.
     fn find(&self, origin: &Origin) -> Option<usize> {
         let marks = match origin.build_id {
-            Some(id) => vec![Mark::BuildId(id), Mark::PathWithoutBuildId(origin.path.clone())],
+            Some(id) => vec![
+                Mark::BuildId(id),
+                Mark::PathWithoutBuildId(origin.path.clone()),
+            ],
             None => vec![Mark::Path(origin.path.clone())],
         };
         let is_same = |&index: &usize| is_same_binary(&self.profiles[index].origin, origin);
-        marks.iter().filter_map(|mark| self.marked.get(mark)?.iter().copied().find(is_same)).min()
+        marks
+            .iter()
+            .filter_map(|mark| self.marked.get(mark)?.iter().copied().find(is_same))
+            .min()
     }
 
     fn add(&mut self, profile: Profile) {
@@ -46,7 +52,10 @@ impl Namesakes {
         }
         // A sum may have a new path or build id.
         let Origin { path, build_id } = self.profiles[index].origin.clone();
-        for mark in [Mark::Path(path.clone()), build_id.map_or(Mark::PathWithoutBuildId(path), Mark::BuildId)] {
+        for mark in [
+            Mark::Path(path.clone()),
+            build_id.map_or(Mark::PathWithoutBuildId(path), Mark::BuildId),
+        ] {
             self.marked.entry(mark).or_default().insert(index);
         }
     }
@@ -55,7 +64,10 @@ impl Namesakes {
 impl ProfileSet {
     /// A build that ran under several paths, as in containers, gets one profile.
     pub fn add(&mut self, profile: Profile) {
-        self.0.entry(file_name(&profile.origin.path)).or_default().add(profile);
+        self.0
+            .entry(file_name(&profile.origin.path))
+            .or_default()
+            .add(profile);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,7 +80,11 @@ impl ProfileSet {
         for (name, Namesakes { profiles, .. }) in self.0 {
             let is_shared = profiles.len() > 1;
             for profile in profiles {
-                let mut name = if is_shared { format!("{name}-{}", suffix(&profile.origin)) } else { name.clone() };
+                let mut name = if is_shared {
+                    format!("{name}-{}", suffix(&profile.origin))
+                } else {
+                    name.clone()
+                };
                 while files.contains_key(&name) {
                     name.push('_');
                 }
@@ -80,21 +96,30 @@ impl ProfileSet {
 }
 
 fn is_same_binary(a: &Origin, b: &Origin) -> bool {
-    a.build_id.zip(b.build_id).map_or(a.path == b.path, |(a, b)| a == b)
+    a.build_id
+        .zip(b.build_id)
+        .map_or(a.path == b.path, |(a, b)| a == b)
 }
 
 /// The path is a recording's, so it may hold anything.
 fn file_name(path: &str) -> String {
-    let name = path.rsplit('/').find(|part| !part.is_empty()).unwrap_or("unnamed").replace(char::is_control, "_");
+    let name = path
+        .rsplit('/')
+        .find(|part| !part.is_empty())
+        .unwrap_or("unnamed")
+        .replace(char::is_control, "_");
     let name = &name[..name.floor_char_boundary(LONGEST_NAME)];
-    name.strip_prefix('.').map_or(name.into(), |rest| format!("_{rest}"))
+    name.strip_prefix('.')
+        .map_or(name.into(), |rest| format!("_{rest}"))
 }
 
 /// The start of the build id, or without one the FNV-1a hash of the path.
 fn suffix(origin: &Origin) -> String {
     let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
     let of_path = || format!("{:08x}", origin.path.bytes().fold(0x811c_9dc5, step));
-    origin.build_id.map_or_else(of_path, |id| format!("{:.8}", id.to_string()))
+    origin
+        .build_id
+        .map_or_else(of_path, |id| format!("{:.8}", id.to_string()))
 }
 
 #[cfg(test)]
@@ -106,19 +131,39 @@ mod tests {
     fn names(binaries: &[(&str, &str)]) -> Vec<String> {
         let mut set = ProfileSet::default();
         for &(path, id) in binaries {
-            set.add(Profile::new(Format::Bolt, Origin { path: path.into(), build_id: BuildId::from_hex(id) }));
+            set.add(Profile::new(
+                Format::Bolt,
+                Origin {
+                    path: path.into(),
+                    build_id: BuildId::from_hex(id),
+                },
+            ));
         }
         set.into_files().into_keys().collect()
     }
 
     #[test]
     fn only_other_builds_of_one_name_get_suffixes() {
-        assert_eq!(names(&[("/a/app", "1122334455"), ("/b/app", "1122334455")]), ["app"]);
-        assert_eq!(names(&[("/a/app", "1122334455"), ("/a/app", "aabbccddee")]), ["app-11223344", "app-aabbccdd"]);
-        assert_eq!(names(&[("/a/app", "1122334455"), ("/b/app", "1122334466")]), ["app-11223344", "app-11223344_"]);
+        assert_eq!(
+            names(&[("/a/app", "1122334455"), ("/b/app", "1122334455")]),
+            ["app"]
+        );
+        assert_eq!(
+            names(&[("/a/app", "1122334455"), ("/a/app", "aabbccddee")]),
+            ["app-11223344", "app-aabbccdd"]
+        );
+        assert_eq!(
+            names(&[("/a/app", "1122334455"), ("/b/app", "1122334466")]),
+            ["app-11223344", "app-11223344_"]
+        );
         assert_eq!(names(&[("/a/app", ""), ("/b/app", "")]).len(), 2);
         assert_eq!(
-            names(&[("/b/app", ""), ("/b/app", "1122334455"), ("/a/app", "1122334455"), ("/a/app", "")]),
+            names(&[
+                ("/b/app", ""),
+                ("/b/app", "1122334455"),
+                ("/a/app", "1122334455"),
+                ("/a/app", "")
+            ]),
             ["app"]
         );
     }

@@ -23,16 +23,36 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
             && let Some(start) = places.find(space, edge.start)
         {
             let length = edge.end.wrapping_sub(edge.start);
-            let last = if edge.last_length == 0 { last_instruction(decoding, &edge) } else { edge.source() };
+            let last = if edge.last_length == 0 {
+                last_instruction(decoding, &edge)
+            } else {
+                edge.source()
+            };
             places.add_run(start, last.wrapping_sub(edge.start), length, ending, count);
         }
         let is_kernel = |space: u32| decoding.session().space(SpaceId(space)).is_kernel;
-        let changes_side = edge.target != 0 && is_kernel(edge.space) != is_kernel(edge.target_space);
+        let changes_side =
+            edge.target != 0 && is_kernel(edge.space) != is_kernel(edge.target_space);
         if ending == Ending::Taken && edge.flags & NOT_THE_PROGRAMS == 0 && !changes_side {
             let from = places.find(space, edge.source());
-            let to = if edge.target == 0 { None } else { places.find(SpaceId(edge.target_space), edge.target) };
-            let mispredicted = if edge.flags & branch::MISPREDICTED != 0 { count } else { 0 };
-            places.add_branch(from, to, Taken { count, mispredicted });
+            let to = if edge.target == 0 {
+                None
+            } else {
+                places.find(SpaceId(edge.target_space), edge.target)
+            };
+            let mispredicted = if edge.flags & branch::MISPREDICTED != 0 {
+                count
+            } else {
+                0
+            };
+            places.add_branch(
+                from,
+                to,
+                Taken {
+                    count,
+                    mispredicted,
+                },
+            );
         }
     }
 }
@@ -53,7 +73,9 @@ fn ending(edge: &Edge) -> Ending {
 fn last_instruction(decoding: &Decoding, edge: &Edge) -> u64 {
     let length_at = |address: u64| {
         let code = decoding.session().code(SpaceId(edge.space), address).ok()?;
-        decoding.plugin()?.instruction_length(edge.isa, code.bytes.get((address - code.start) as usize..)?)
+        decoding
+            .plugin()?
+            .instruction_length(edge.isa, code.bytes.get((address - code.start) as usize..)?)
     };
     let even_length = edge.end.wrapping_sub(edge.start) / u64::from(edge.instructions);
     (1..edge.instructions).fold(edge.start, |address, _| {

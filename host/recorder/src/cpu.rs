@@ -3,7 +3,11 @@
 /// Whether a CPU id in perf's form, `GenuineIntel,6,61,4` or `GenuineIntel-6-3D-4`, is a Broadwell's. Those stop
 /// tracing while a virtual machine runs. `None` if the text is no x86 id.
 pub fn is_broadwell(id: &str) -> Option<bool> {
-    let (separator, radix) = if id.contains(',') { (',', 10) } else { ('-', 16) };
+    let (separator, radix) = if id.contains(',') {
+        (',', 10)
+    } else {
+        ('-', 16)
+    };
     let mut fields = id.split(separator).map(str::trim);
     let (vendor, family) = (fields.next()?, fields.next()?.parse::<u32>().ok()?);
     let model = u32::from_str_radix(fields.next()?, radix).ok()?;

@@ -28,7 +28,9 @@ pub struct Plan {
 
 pub fn plan(system: &System, request: &Request) -> Plan {
     let mut plan = Plan::default();
-    let candidates = request.tracer.map_or(Tracer::ALL.to_vec(), |tracer| vec![tracer]);
+    let candidates = request
+        .tracer
+        .map_or(Tracer::ALL.to_vec(), |tracer| vec![tracer]);
     let Some(&tracer) = candidates.iter().find(|tracer| tracer.is_present(system)) else {
         plan.problems.push(no_hardware(system, &candidates));
         return plan;
@@ -42,13 +44,27 @@ pub fn plan(system: &System, request: &Request) -> Plan {
         (true, false) => "uk",
         (true, true) => "ukhGH",
     };
-    plan.arguments =
-        vec!["-e".into(), format!("{}/{}/{modifiers}", tracer.pmu(), event.terms.join(",")), "-m".into(), sizes];
+    plan.arguments = vec![
+        "-e".into(),
+        format!("{}/{}/{modifiers}", tracer.pmu(), event.terms.join(",")),
+        "-m".into(),
+        sizes,
+    ];
     let copies_kernel = traces_kernel && can_copy_kernel(system, &mut plan);
     // With `e`, perf takes a last snapshot when the command ends.
-    let switches = [(event.per_thread, "--per-thread"), (copies_kernel, "--kcore"), (request.snapshot, "--snapshot=e")];
-    plan.arguments.extend(switches.into_iter().filter(|switch| switch.0).map(|switch| switch.1.into()));
-    plan.arguments.extend(request.pid.map(|pid| format!("--pid={pid}")));
+    let switches = [
+        (event.per_thread, "--per-thread"),
+        (copies_kernel, "--kcore"),
+        (request.snapshot, "--snapshot=e"),
+    ];
+    plan.arguments.extend(
+        switches
+            .into_iter()
+            .filter(|switch| switch.0)
+            .map(|switch| switch.1.into()),
+    );
+    plan.arguments
+        .extend(request.pid.map(|pid| format!("--pid={pid}")));
     plan
 }
 
@@ -56,7 +72,10 @@ fn no_hardware(system: &System, candidates: &[Tracer]) -> String {
     if system.paranoia().is_none() && !system.has(crate::system::PMUS) {
         return "this machine has no trace hardware that can be used: its kernel has no perf events, or /sys and /proc are hidden".into();
     }
-    let others: Vec<_> = Tracer::ALL.into_iter().filter(|tracer| tracer.is_present(system)).collect();
+    let others: Vec<_> = Tracer::ALL
+        .into_iter()
+        .filter(|tracer| tracer.is_present(system))
+        .collect();
     let mut text = match candidates {
         [only] if !others.is_empty() => format!("this machine has no {} hardware", only.plugin()),
         _ => "this machine has no trace hardware".into(),
@@ -66,7 +85,9 @@ fn no_hardware(system: &System, candidates: &[Tracer]) -> String {
     }
     match others.first() {
         Some(other) => text + &format!("\n  pass --plugin {}, which it has", other.plugin()),
-        None => text + "\n  record on another machine; decoding works anywhere, as `ptframe decode --demo` shows",
+        None => {
+            text + "\n  record on another machine; decoding works anywhere, as `ptframe decode --demo` shows"
+        }
     }
 }
 
@@ -93,8 +114,9 @@ fn can_copy_kernel(system: &System, plan: &mut Plan) -> bool {
         1 => system.may(Capability::Syslog),
         _ => false,
     };
-    let is_locked_down =
-        system.text("sys/kernel/security/lockdown").is_some_and(|modes| modes.contains("[confidentiality]"));
+    let is_locked_down = system
+        .text("sys/kernel/security/lockdown")
+        .is_some_and(|modes| modes.contains("[confidentiality]"));
     let obstacle = match () {
         _ if !shows_addresses => "kernel.kptr_restrict hides its addresses; set that to 0",
         _ if !system.has("proc/kcore") => "there is no /proc/kcore",

@@ -30,7 +30,9 @@ impl System {
     }
 
     pub(crate) fn text(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.root.join(path)).ok().map(|text| text.trim().into())
+        fs::read_to_string(self.root.join(path))
+            .ok()
+            .map(|text| text.trim().into())
     }
 
     pub(crate) fn number(&self, path: &str) -> Option<i64> {
@@ -43,8 +45,13 @@ impl System {
 
     /// Sorted.
     pub(crate) fn names_in(&self, path: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.root.join(path)).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        let entries = fs::read_dir(self.root.join(path))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut names: Vec<String> = entries
+            .map(|entry| entry.file_name().to_string_lossy().into())
+            .collect();
         names.sort();
         names
     }
@@ -53,15 +60,19 @@ impl System {
     pub(crate) fn field(&self, path: &str, key: &str) -> Option<String> {
         let text = self.text(path)?;
         let mut fields = text.lines().filter_map(|line| line.split_once(':'));
-        fields.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().into())
+        fields
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim().into())
     }
 
     pub(crate) fn cpu_has(&self, flag: &str) -> bool {
-        self.field("proc/cpuinfo", "flags").is_some_and(|flags| flags.split_whitespace().any(|name| name == flag))
+        self.field("proc/cpuinfo", "flags")
+            .is_some_and(|flags| flags.split_whitespace().any(|name| name == flag))
     }
 
     pub(crate) fn is_broadwell(&self) -> bool {
-        let id = ["vendor_id", "cpu family", "model"].map(|key| self.field("proc/cpuinfo", key).unwrap_or_default());
+        let id = ["vendor_id", "cpu family", "model"]
+            .map(|key| self.field("proc/cpuinfo", key).unwrap_or_default());
         crate::is_broadwell(&id.join(",")) == Some(true)
     }
 
@@ -70,14 +81,20 @@ impl System {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             Some(u64::from(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?) + 1)
         };
-        let list = self.text("sys/devices/system/cpu/online").unwrap_or_default();
+        let list = self
+            .text("sys/devices/system/cpu/online")
+            .unwrap_or_default();
         list.split(',').filter_map(count).sum::<u64>().max(1)
     }
 
     pub(crate) fn may(&self, capability: Capability) -> bool {
-        let mask = self.field("proc/self/status", "CapEff").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        let mask = self
+            .field("proc/self/status", "CapEff")
+            .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
         // Capabilities in a container's own user namespace give no right over the kernel's counters.
-        let is_first_namespace = self.text("proc/self/uid_map").is_none_or(|map| map.ends_with("4294967295"));
+        let is_first_namespace = self
+            .text("proc/self/uid_map")
+            .is_none_or(|map| map.ends_with("4294967295"));
         is_first_namespace && mask.is_some_and(|mask| mask >> capability as u32 & 1 != 0)
     }
 
@@ -87,14 +104,22 @@ impl System {
 
     /// Whether this process may do what the kernel allows everyone up to this `perf_event_paranoid`.
     pub(crate) fn allows(&self, paranoia: i64) -> bool {
-        self.may(Capability::Monitor) || self.may(Capability::Administer) || self.paranoia().unwrap_or(2) <= paranoia
+        self.may(Capability::Monitor)
+            || self.may(Capability::Administer)
+            || self.paranoia().unwrap_or(2) <= paranoia
     }
 
     /// `ulimit -l` in KiB, or `None` if there is no limit.
     pub(crate) fn lock_limit(&self) -> Option<u64> {
         let limits = self.text("proc/self/limits").unwrap_or_default();
-        let soft = limits.lines().find_map(|line| line.strip_prefix("Max locked memory")?.split_whitespace().next());
-        soft.map_or(Some(0), |bytes| bytes.parse::<u64>().ok().map(|bytes| bytes >> 10))
+        let soft = limits.lines().find_map(|line| {
+            line.strip_prefix("Max locked memory")?
+                .split_whitespace()
+                .next()
+        });
+        soft.map_or(Some(0), |bytes| {
+            bytes.parse::<u64>().ok().map(|bytes| bytes >> 10)
+        })
     }
 
     /// In KiB.
@@ -107,6 +132,7 @@ impl System {
 
     /// Each running KVM guest holds its module.
     pub(crate) fn runs_guest(&self) -> bool {
-        self.number("sys/module/kvm_intel/refcnt").is_some_and(|users| users > 0)
+        self.number("sys/module/kvm_intel/refcnt")
+            .is_some_and(|users| users > 0)
     }
 }

@@ -72,8 +72,12 @@ fn hexadecimal<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::
 impl Endings {
     /// Keeps the last `count` events of each thread.
     pub fn of(decoding: &Decoding, count: usize) -> io::Result<Endings> {
-        let mut recorder =
-            Recorder { count, actors: FxHashMap::default(), shown: Shown::default(), threads: Vec::new() };
+        let mut recorder = Recorder {
+            count,
+            actors: FxHashMap::default(),
+            shown: Shown::default(),
+            threads: Vec::new(),
+        };
         let stacks = walk::walk(decoding, &mut recorder)?;
         let describe = |trail: Trail| {
             let thread = recorder.actors[&trail.last?.actor].clone();
@@ -81,7 +85,11 @@ impl Endings {
         };
         let mut threads: Vec<Ending> = recorder.threads.into_iter().filter_map(describe).collect();
         threads.sort_by_key(|ending| (ending.time_ns, ending.thread.pid, ending.thread.tid));
-        Ok(Endings { timed: is_timed(decoding), gaps: decoding.losses().errors(), threads })
+        Ok(Endings {
+            timed: is_timed(decoding),
+            gaps: decoding.losses().errors(),
+            threads,
+        })
     }
 }
 
@@ -128,21 +136,45 @@ impl Trail {
 
     fn step(&self, kind: &'static str, now: &Now) -> Step {
         let (time, instructions, depth) = (now.time, now.instructions, self.frames.len());
-        Step { kind, time, instructions, depth, function: None, guessed: false, cause: None, at: self.source }
+        Step {
+            kind,
+            time,
+            instructions,
+            depth,
+            function: None,
+            guessed: false,
+            cause: None,
+            at: self.source,
+        }
     }
 
     fn keep_final_frames(&mut self) {
         self.final_frames.get_or_insert_with(|| self.frames.clone());
     }
 
-    fn describe(self, thread: Thread, decoding: &Decoding, functions: &Functions) -> Option<Ending> {
+    fn describe(
+        self,
+        thread: Thread,
+        decoding: &Decoding,
+        functions: &Functions,
+    ) -> Option<Ending> {
         let (last, session) = (self.last?, decoding.session());
         let time = |ticks| is_timed(decoding).then(|| decoding.timing().nanoseconds(ticks));
         let place = |(space, address): Address| {
             let location = session.locate(space, address);
-            let symbol = session.symbol(&location).map(|symbol| format!("{}+{:#x}", symbol.name, symbol.offset));
-            let line = location.image.and_then(|(_, image)| image.source_line(location.offset));
-            Place { address, symbol, source: line.filter(|line| line.line != 0).map(|line| line.to_string()) }
+            let symbol = session
+                .symbol(&location)
+                .map(|symbol| format!("{}+{:#x}", symbol.name, symbol.offset));
+            let line = location
+                .image
+                .and_then(|(_, image)| image.source_line(location.offset));
+            Place {
+                address,
+                symbol,
+                source: line
+                    .filter(|line| line.line != 0)
+                    .map(|line| line.to_string()),
+            }
         };
         let function = |id| Function::of(functions.get(id));
         let happening = |step: Step| Happening {
@@ -156,15 +188,26 @@ impl Trail {
             at: step.at.map(place),
         };
         let mut frames = self.final_frames.unwrap_or(self.frames);
-        frames.last_mut().into_iter().for_each(|top| top.at = self.position);
+        frames
+            .last_mut()
+            .into_iter()
+            .for_each(|top| top.at = self.position);
         let frame = |frame: OpenFrame| FinalFrame {
             function: function(frame.function),
             guessed: frame.guessed,
             at: frame.at.map(place),
         };
-        let (events, stack) =
-            (self.steps.into_iter().map(happening).collect(), frames.into_iter().rev().map(frame).collect());
-        Some(Ending { thread, instructions: last.instructions, time_ns: time(last.time), events, stack })
+        let (events, stack) = (
+            self.steps.into_iter().map(happening).collect(),
+            frames.into_iter().rev().map(frame).collect(),
+        );
+        Some(Ending {
+            thread,
+            instructions: last.instructions,
+            time_ns: time(last.time),
+            events,
+            stack,
+        })
     }
 }
 
@@ -179,7 +222,10 @@ impl Observer for Recorder {
     type Data = ();
 
     fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
-        let (trail, guessed) = (of_thread(&mut self.threads, change.now.thread), entry.is_guessed());
+        let (trail, guessed) = (
+            of_thread(&mut self.threads, change.now.thread),
+            entry.is_guessed(),
+        );
         let kind = match entry {
             Entry::Call => "call",
             Entry::Jump => "jump",
@@ -191,15 +237,31 @@ impl Observer for Recorder {
         if self.shown.run {
             let step = trail.step(kind, change.now);
             let at = step.at.filter(|_| entry.is_call());
-            trail.add(Step { function: Some(function), guessed, at, ..step }, self.count);
+            trail.add(
+                Step {
+                    function: Some(function),
+                    guessed,
+                    at,
+                    ..step
+                },
+                self.count,
+            );
         } else {
             trail.keep_final_frames();
         }
         // After a jump, the caller still waits in the same call.
-        if let Some(caller) = trail.frames.last_mut().filter(|_| entry.is_call() && entry != Entry::Jump) {
+        if let Some(caller) = trail
+            .frames
+            .last_mut()
+            .filter(|_| entry.is_call() && entry != Entry::Jump)
+        {
             caller.at = trail.source;
         }
-        trail.frames.push(OpenFrame { function, guessed, at: None });
+        trail.frames.push(OpenFrame {
+            function,
+            guessed,
+            at: None,
+        });
     }
 
     fn leave(&mut self, change: Change<()>, frame: Frame<()>, exit: Exit) {
@@ -209,8 +271,21 @@ impl Observer for Recorder {
         }
         trail.frames.pop();
         if self.shown.run && matches!(exit, Exit::Return | Exit::Unwound) {
-            let step = trail.step(if exit == Exit::Return { "return" } else { "unwind" }, change.now);
-            trail.add(Step { function: Some(frame.function), ..step }, self.count);
+            let step = trail.step(
+                if exit == Exit::Return {
+                    "return"
+                } else {
+                    "unwind"
+                },
+                change.now,
+            );
+            trail.add(
+                Step {
+                    function: Some(frame.function),
+                    ..step
+                },
+                self.count,
+            );
         }
     }
 }
@@ -232,9 +307,18 @@ impl Listener for Recorder {
         if !self.shown.run {
             return;
         }
-        let end = Now { time: at.time, instructions: now.instructions + u64::from(edge.instructions), ..*now };
-        let leaves_trace = edge.is_taken() && (edge.target == 0 || edge.flags & branch::TRACE_END != 0);
-        trail.position = if leaves_trace { trail.source } else { Some((SpaceId(edge.target_space), edge.target)) };
+        let end = Now {
+            time: at.time,
+            instructions: now.instructions + u64::from(edge.instructions),
+            ..*now
+        };
+        let leaves_trace =
+            edge.is_taken() && (edge.target == 0 || edge.flags & branch::TRACE_END != 0);
+        trail.position = if leaves_trace {
+            trail.source
+        } else {
+            Some((SpaceId(edge.target_space), edge.target))
+        };
         (trail.last, trail.final_frames) = (Some(end), None);
         if leaves_trace {
             let kind = match edge.flags {
@@ -247,10 +331,24 @@ impl Listener for Recorder {
     }
 
     fn gap(&mut self, thread: Option<ThreadId>, at: &At, cause: &'static str, shown: bool) {
-        let Some(trail) = thread.filter(|_| shown).map(|thread| of_thread(&mut self.threads, thread)) else { return };
+        let Some(trail) = thread
+            .filter(|_| shown)
+            .map(|thread| of_thread(&mut self.threads, thread))
+        else {
+            return;
+        };
         if let Some(last) = trail.last {
-            let step =
-                Step { cause: Some(cause), at: trail.position, ..trail.step("gap", &Now { time: at.time, ..last }) };
+            let step = Step {
+                cause: Some(cause),
+                at: trail.position,
+                ..trail.step(
+                    "gap",
+                    &Now {
+                        time: at.time,
+                        ..last
+                    },
+                )
+            };
             trail.add(step, self.count);
         }
     }

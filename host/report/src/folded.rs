@@ -7,8 +7,17 @@ use std::io::{self, Write};
 const BUFFER: usize = 256 << 10;
 
 /// With `mark_guesses`, guessed frames end in ` ?`.
-pub fn write_folded(profile: &Profile, weight: Weight, mark_guesses: bool, out: &mut dyn Write) -> io::Result<()> {
-    let names: Vec<Vec<u8>> = profile.functions.iter().map(|function| frame_name(&function.name)).collect();
+pub fn write_folded(
+    profile: &Profile,
+    weight: Weight,
+    mark_guesses: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let names: Vec<Vec<u8>> = profile
+        .functions
+        .iter()
+        .map(|function| frame_name(&function.name))
+        .collect();
     // The text of the current path, and its length up to each depth.
     let (mut path, mut lengths) = (Vec::new(), vec![0]);
     let mut text = Vec::with_capacity(BUFFER);
@@ -37,15 +46,27 @@ pub fn write_folded(profile: &Profile, weight: Weight, mark_guesses: bool, out: 
 
 /// The format has no quoting, so a name loses whatever a reader would take for syntax.
 fn frame_name(name: &str) -> Vec<u8> {
-    let mut name = name.trim().replace(';', ":").replace(['\t', '\u{2028}', '\u{2029}'], " ");
+    let mut name = name
+        .trim()
+        .replace(';', ":")
+        .replace(['\t', '\u{2028}', '\u{2029}'], " ");
     // A line that ends in two numbers is read as a difference between two profiles.
     if let Some((head, tail)) = name.rsplit_once(' ')
-        && tail.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && tail
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.')
     {
         name = format!("{head}_{tail}");
     }
     let mut text = Vec::new();
-    escape(&mut text, if name.is_empty() { b"[unnamed]" } else { name.as_bytes() });
+    escape(
+        &mut text,
+        if name.is_empty() {
+            b"[unnamed]"
+        } else {
+            name.as_bytes()
+        },
+    );
     text
 }
 
@@ -55,7 +76,10 @@ mod tests {
 
     #[test]
     fn a_name_cannot_add_a_frame_a_line_or_a_count() {
-        assert_eq!(frame_name("Ljava/lang/String;::length"), b"Ljava/lang/String:::length");
+        assert_eq!(
+            frame_name("Ljava/lang/String;::length"),
+            b"Ljava/lang/String:::length"
+        );
         assert_eq!(frame_name("a 1\nb"), b"a 1\\x0ab");
         assert_eq!(frame_name("stub 12"), b"stub_12");
         assert_eq!(frame_name(" "), b"[unnamed]");

@@ -47,17 +47,33 @@ pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> 
     });
     let (total, rows) = (profile.total(), [(key, rows.collect())].into());
     let Profile { threads, gaps, .. } = *profile;
-    write(&Costs { instructions: total.instructions, time_ns: time(total.nanoseconds), threads, gaps, rows }, out)
+    write(
+        &Costs {
+            instructions: total.instructions,
+            time_ns: time(total.nanoseconds),
+            threads,
+            gaps,
+            rows,
+        },
+        out,
+    )
 }
 
 pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     let values = &latency.distribution;
-    let percentiles = PERCENTILES.map(|(name, per_mille)| (name, json!(values.per_mille(per_mille))));
-    let summary = [("min", json!(values.smallest())), ("mean", json!(values.mean()))].into_iter().chain(percentiles);
+    let percentiles =
+        PERCENTILES.map(|(name, per_mille)| (name, json!(values.per_mille(per_mille))));
+    let summary = [
+        ("min", json!(values.smallest())),
+        ("mean", json!(values.mean())),
+    ]
+    .into_iter()
+    .chain(percentiles);
     let summary: Map<String, Value> = summary.map(|(name, value)| (name.into(), value)).collect();
     let bins = values.histogram(HISTOGRAM_BINS).into_iter();
-    let histogram: Value =
-        bins.map(|(bin, calls)| json!({"from": bin.start(), "to": bin.end(), "calls": calls})).collect();
+    let histogram: Value = bins
+        .map(|(bin, calls)| json!({"from": bin.start(), "to": bin.end(), "calls": calls}))
+        .collect();
     let time = |nanoseconds: u64| latency.timed.then_some(nanoseconds);
     let slow_call = |call: &SlowCall| {
         json!({
@@ -97,7 +113,9 @@ fn write(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     // JSON allows DEL and the C1 controls in a string, but a terminal would obey them.
     for part in text.split_inclusive(|character| ('\x7f'..='\u{9f}').contains(&character)) {
         match part.char_indices().next_back() {
-            Some((at, last @ '\x7f'..='\u{9f}')) => write!(out, "{}\\u{:04x}", &part[..at], u32::from(last))?,
+            Some((at, last @ '\x7f'..='\u{9f}')) => {
+                write!(out, "{}\\u{:04x}", &part[..at], u32::from(last))?
+            }
             _ => out.write_all(part.as_bytes())?,
         }
     }

@@ -16,14 +16,22 @@ pub struct Function {
 
 impl Function {
     pub(crate) fn of(function: &ptframe_stacks::Function) -> Function {
-        let binary = if function.dso.is_empty() { "[unknown]" } else { function.dso };
-        Function { name: function.name().into(), binary: binary.into() }
+        let binary = if function.dso.is_empty() {
+            "[unknown]"
+        } else {
+            function.dso
+        };
+        Function {
+            name: function.name().into(),
+            binary: binary.into(),
+        }
     }
 
     /// Whether a user who types `name` means this function. Parameters and a symbol's version may be left out.
     pub fn is_called(&self, name: &str) -> bool {
-        let is_optional =
-            |rest: &str| rest.is_empty() || rest.starts_with('(') || rest.starts_with('@') && rest != "@plt";
+        let is_optional = |rest: &str| {
+            rest.is_empty() || rest.starts_with('(') || rest.starts_with('@') && rest != "@plt"
+        };
         !self.binary.is_empty() && self.name.strip_prefix(name.trim()).is_some_and(is_optional)
     }
 
@@ -42,7 +50,11 @@ pub struct Thread {
 
 impl Thread {
     pub(crate) fn of(actor: &Actor) -> Thread {
-        Thread { pid: actor.pid, tid: actor.tid, comm: actor.comm.to_string() }
+        Thread {
+            pid: actor.pid,
+            tid: actor.tid,
+            comm: actor.comm.to_string(),
+        }
     }
 }
 
@@ -54,21 +66,34 @@ pub struct UnknownFunction {
 }
 
 impl UnknownFunction {
-    pub(crate) fn new<'a>(name: &str, known: impl Iterator<Item = &'a Function>) -> UnknownFunction {
+    pub(crate) fn new<'a>(
+        name: &str,
+        known: impl Iterator<Item = &'a Function>,
+    ) -> UnknownFunction {
         let wanted = name.trim().to_lowercase();
         let score = |name: &str| {
             let name = name.to_lowercase();
             let last_part = name.rsplit("::").next().unwrap_or_default();
-            let similarity = strsim::jaro_winkler(&wanted, &name).max(strsim::jaro_winkler(&wanted, last_part));
+            let similarity =
+                strsim::jaro_winkler(&wanted, &name).max(strsim::jaro_winkler(&wanted, last_part));
             similarity + f64::from(name.contains(&wanted))
         };
         let functions = known.filter(|function| !function.binary.is_empty());
-        let mut near: Vec<(f64, &str)> = functions.map(|function| (score(&function.name), &*function.name)).collect();
+        let mut near: Vec<(f64, &str)> = functions
+            .map(|function| (score(&function.name), &*function.name))
+            .collect();
         near.retain(|&(score, _)| score >= SIMILAR);
         near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         near.dedup();
-        let near = near.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name.replace('\n', "\\x0a")).collect();
-        UnknownFunction { name: name.into(), near }
+        let near = near
+            .into_iter()
+            .take(MOST_SUGGESTIONS)
+            .map(|(_, name)| name.replace('\n', "\\x0a"))
+            .collect();
+        UnknownFunction {
+            name: name.into(),
+            near,
+        }
     }
 }
 
@@ -86,14 +111,24 @@ mod tests {
     use super::*;
 
     fn function(name: &str) -> Function {
-        Function { name: name.into(), binary: "/app".into() }
+        Function {
+            name: name.into(),
+            binary: "/app".into(),
+        }
     }
 
     #[test]
     fn a_name_needs_no_version_but_is_not_its_stub() {
         let called = |name| function(name).is_called("read");
         assert_eq!(
-            ["read", "read@@GLIBC_2.2.5", "read(int)", "read@plt", "readv"].map(called),
+            [
+                "read",
+                "read@@GLIBC_2.2.5",
+                "read(int)",
+                "read@plt",
+                "readv"
+            ]
+            .map(called),
             [true, true, true, false, false]
         );
     }
@@ -101,6 +136,9 @@ mod tests {
     #[test]
     fn parts_and_misspellings_are_near() {
         let known = ["net::Server::accept", "acept", "main"].map(function);
-        assert_eq!(UnknownFunction::new("Accept", known.iter()).near, ["net::Server::accept", "acept"]);
+        assert_eq!(
+            UnknownFunction::new("Accept", known.iter()).near,
+            ["net::Server::accept", "acept"]
+        );
     }
 }

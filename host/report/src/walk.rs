@@ -2,7 +2,9 @@
 //!
 //! A filter never keeps a step from the stacks: what is shown may stand on calls that are not.
 
-use ptframe_engine::{Actor, ActorId, At, Catalog, Decoding, EdgeId, Event, Order, Visitor, WANTS_HISTORY};
+use ptframe_engine::{
+    Actor, ActorId, At, Catalog, Decoding, EdgeId, Event, Order, Visitor, WANTS_HISTORY,
+};
 use ptframe_sdk::{Edge, error, event, wants};
 use ptframe_stacks::{Now, Observer, Stacks, ThreadId};
 use std::io;
@@ -19,7 +21,11 @@ pub fn is_timed(decoding: &Decoding) -> bool {
 pub(crate) fn nanoseconds_in(decoding: &Decoding, ticks: u64) -> u64 {
     let clock = decoding.timing().clock;
     let nanoseconds = (u128::from(ticks) * u128::from(clock.multiplier)) >> (clock.shift & 63);
-    if is_timed(decoding) { nanoseconds.try_into().unwrap_or(u64::MAX) } else { 0 }
+    if is_timed(decoding) {
+        nanoseconds.try_into().unwrap_or(u64::MAX)
+    } else {
+        0
+    }
 }
 
 /// What the filter lets through of an edge.
@@ -50,13 +56,24 @@ pub(crate) trait Listener: Observer<Data = ()> + Send {
 }
 
 /// Gives the stacks after every frame has been left.
-pub(crate) fn walk<'a, L: Listener>(decoding: &Decoding<'a>, listener: &mut L) -> io::Result<Stacks<'a>> {
+pub(crate) fn walk<'a, L: Listener>(
+    decoding: &Decoding<'a>,
+    listener: &mut L,
+) -> io::Result<Stacks<'a>> {
     let (mut stacks, mut turn) = (Stacks::new(decoding.session()), None);
     let filter = &decoding.settings().filter;
     let by_edge = L::BY_EDGE || !filter.levels.is_empty();
     let varies = by_edge || !filter.times.is_empty();
     decoding.in_order(|window, catalog| {
-        let mut walker = Walker { decoding, catalog, stacks: &mut stacks, listener, turn, by_edge, steady: None };
+        let mut walker = Walker {
+            decoding,
+            catalog,
+            stacks: &mut stacks,
+            listener,
+            turn,
+            by_edge,
+            steady: None,
+        };
         walker.steady = turn.filter(|_| !varies).map(|turn| turn.actor);
         window.visit(Order::Thread, &mut walker);
         turn = walker.turn;
@@ -100,7 +117,11 @@ impl<L: Listener> Walker<'_, '_, L> {
             _ => filter.shows_actor(catalog.actor(at.actor)),
         };
         let shown = shows_actor && self.shows_time(at);
-        let turn = |run, target| Turn { actor: at.actor, shows_actor, shown: Shown { run, target } };
+        let turn = |run, target| Turn {
+            actor: at.actor,
+            shows_actor,
+            shown: Shown { run, target },
+        };
         if !self.by_edge {
             self.take_turn(turn(shown, shown));
             self.steady = filter.times.is_empty().then_some(at.actor);
@@ -126,7 +147,12 @@ impl<L: Listener> Walker<'_, '_, L> {
     fn take_turn(&mut self, turn: Turn) {
         if self.turn != Some(turn) {
             let before = self.turn.replace(turn).map(|_| self.stacks.now());
-            self.listener.turn(before, turn.actor, self.catalog.actor(turn.actor), turn.shown);
+            self.listener.turn(
+                before,
+                turn.actor,
+                self.catalog.actor(turn.actor),
+                turn.shown,
+            );
         }
     }
 }

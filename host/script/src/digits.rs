@@ -57,7 +57,10 @@ mod tests {
             hex(&mut text, value, 0);
             padded_decimal(&mut text, value, 10);
             fixed_decimal::<6>(&mut text, (value % 1_000_000) as u32);
-            assert_eq!(text, format!("{value:16x}{value:x}{value:10}{:06}", value % 1_000_000).as_bytes());
+            assert_eq!(
+                text,
+                format!("{value:16x}{value:x}{value:10}{:06}", value % 1_000_000).as_bytes()
+            );
         }
     }
 }

@@ -68,8 +68,9 @@ pub(crate) enum EventType {
 
 use EventType::*;
 
-pub(crate) const EVENT_TYPES: [EventType; 8] =
-    [Hardware, Software, Tracepoint, Cache, Raw, Breakpoint, Synthetic, Other];
+pub(crate) const EVENT_TYPES: [EventType; 8] = [
+    Hardware, Software, Tracepoint, Cache, Raw, Breakpoint, Synthetic, Other,
+];
 
 impl EventType {
     pub fn of(attr: &Attr) -> EventType {
@@ -83,8 +84,16 @@ impl EventType {
     fn default_fields(self) -> FieldSet {
         use Field::*;
         let place = [Ip, Sym, SymOffset, Dso];
-        let memory =
-            [Addr, DataSource, Weight, PhysicalAddress, DataPageSize, CodePageSize, InstructionLatency, RetireLatency];
+        let memory = [
+            Addr,
+            DataSource,
+            Weight,
+            PhysicalAddress,
+            DataPageSize,
+            CodePageSize,
+            InstructionLatency,
+            RetireLatency,
+        ];
         let own: &[&[Field]] = match self {
             Tracepoint => &[&[Trace]],
             Synthetic => &[&place, &[Synth]],
@@ -142,7 +151,10 @@ impl Default for FieldSelection {
             removed: none,
             is_default: true,
         });
-        FieldSelection { by_type, flags: false }
+        FieldSelection {
+            by_type,
+            flags: false,
+        }
     }
 }
 
@@ -154,8 +166,16 @@ impl FieldSelection {
             None if argument.trim().is_empty() => return Err(FieldError::Empty),
             None => (None, argument),
         };
-        let types = || EVENT_TYPES.into_iter().filter(move |&kind| only.is_none_or(|only| only == kind));
-        let words = || list.split(',').map(str::trim).filter(|word| !word.is_empty());
+        let types = || {
+            EVENT_TYPES
+                .into_iter()
+                .filter(move |&kind| only.is_none_or(|only| only == kind))
+        };
+        let words = || {
+            list.split(',')
+                .map(str::trim)
+                .filter(|word| !word.is_empty())
+        };
         let changes = words().filter(|word| word.starts_with(['+', '-'])).count();
         if changes == 0 {
             types().for_each(|kind| self.by_type[kind as usize].fields = FieldSet::default());
@@ -164,7 +184,10 @@ impl FieldSelection {
             return Err(FieldError::Mixed);
         }
         for word in words() {
-            let (field, on) = (field_named(word.strip_prefix(['+', '-']).unwrap_or(word))?, !word.starts_with('-'));
+            let (field, on) = (
+                field_named(word.strip_prefix(['+', '-']).unwrap_or(word))?,
+                !word.starts_with('-'),
+            );
             if field == Field::Flags {
                 self.flags = on;
                 continue;
@@ -188,11 +211,18 @@ impl FieldSelection {
     }
 
     /// A type's fields, less those that its first event does not record.
-    pub(crate) fn resolve(&self, kind: EventType, first: Option<&Attr>, has_trace: bool) -> Result<Chosen, FieldError> {
+    pub(crate) fn resolve(
+        &self,
+        kind: EventType,
+        first: Option<&Attr>,
+        has_trace: bool,
+    ) -> Result<Chosen, FieldError> {
         use {Field as F, sample_type as s};
         let mut chosen = self.by_type[kind as usize];
         chosen.fields.set(F::Flags, self.flags);
-        chosen.fields.set(F::Dso, chosen.fields.has_any(&[F::Dso, F::DsoOffset]));
+        chosen
+            .fields
+            .set(F::Dso, chosen.fields.has_any(&[F::Dso, F::DsoOffset]));
         let Some(attr) = first else { return Ok(chosen) };
         // Each with the bits that record it, and whether a trace can supply it without them.
         let needs = [
@@ -213,7 +243,10 @@ impl FieldSelection {
             (F::RetireLatency, s::WEIGHT_STRUCT, false),
             (F::Cgroup, s::CGROUP, false),
         ];
-        for (field, _, from_trace) in needs.into_iter().filter(|&(_, bits, _)| !attr.samples(bits)) {
+        for (field, _, from_trace) in needs
+            .into_iter()
+            .filter(|&(_, bits, _)| !attr.samples(bits))
+        {
             if !chosen.named.has(field) || !chosen.fields.has(field) {
                 chosen.fields.set(field, false);
             } else if !(from_trace && has_trace) {
@@ -223,7 +256,11 @@ impl FieldSelection {
                 });
             }
         }
-        for (field, needed) in [(F::SymOffset, F::Sym), (F::SourceLine, F::Ip), (F::SourceCode, F::Ip)] {
+        for (field, needed) in [
+            (F::SymOffset, F::Sym),
+            (F::SourceLine, F::Ip),
+            (F::SourceCode, F::Ip),
+        ] {
             if chosen.fields.has(field) && chosen.named.has(field) && !chosen.fields.has(needed) {
                 return Err(FieldError::Needs(name_of(field), name_of(needed)));
             }
@@ -262,14 +299,25 @@ mod tests {
 
     fn selection(arguments: &[&str]) -> Result<FieldSelection, FieldError> {
         let mut selection = FieldSelection::default();
-        arguments.iter().try_for_each(|argument| selection.apply(argument))?;
+        arguments
+            .iter()
+            .try_for_each(|argument| selection.apply(argument))?;
         Ok(selection)
     }
 
     #[test]
     fn a_list_replaces_and_signs_change() {
-        let fields = |arguments, kind| selection(arguments).unwrap().resolve(kind, None, true).unwrap().fields;
-        assert_eq!(fields(&["ip,sym", "+addr,-sym"], Hardware), FieldSet::of(&[Field::Ip, Field::Addr]));
+        let fields = |arguments, kind| {
+            selection(arguments)
+                .unwrap()
+                .resolve(kind, None, true)
+                .unwrap()
+                .fields
+        };
+        assert_eq!(
+            fields(&["ip,sym", "+addr,-sym"], Hardware),
+            FieldSet::of(&[Field::Ip, Field::Addr])
+        );
         assert_eq!(fields(&["sw:ip"], Hardware), Hardware.default_fields());
         assert!(fields(&["sw:"], Software).is_empty());
         assert_eq!(selection(&["ip,+sym"]).unwrap_err(), FieldError::Mixed);
@@ -277,13 +325,29 @@ mod tests {
 
     #[test]
     fn a_field_that_was_not_recorded_is_dropped_unless_it_was_named() {
-        let attr = Attr { name: "branches".into(), sample_type: sample_type::IP | sample_type::TID, ..Attr::default() };
-        let resolve = |arguments| selection(arguments).unwrap().resolve(Hardware, Some(&attr), true);
-        assert!(!resolve(&[]).unwrap().fields.has_any(&[Field::Time, Field::Cpu]));
+        let attr = Attr {
+            name: "branches".into(),
+            sample_type: sample_type::IP | sample_type::TID,
+            ..Attr::default()
+        };
+        let resolve = |arguments| {
+            selection(arguments)
+                .unwrap()
+                .resolve(Hardware, Some(&attr), true)
+        };
+        assert!(
+            !resolve(&[])
+                .unwrap()
+                .fields
+                .has_any(&[Field::Time, Field::Cpu])
+        );
         assert!(resolve(&["+cpu"]).unwrap().fields.has(Field::Cpu));
         assert_eq!(
             resolve(&["+time"]).unwrap_err(),
-            FieldError::NotRecorded { field: "time", event: "branches".into() }
+            FieldError::NotRecorded {
+                field: "time",
+                event: "branches".into()
+            }
         );
     }
 }

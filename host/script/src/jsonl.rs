@@ -21,7 +21,11 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(decoding: &Decoding<'a>, events: &'a EventList) -> Self {
-        Printer { session: decoding.session(), events, places: FxHashMap::default() }
+        Printer {
+            session: decoding.session(),
+            events,
+            places: FxHashMap::default(),
+        }
     }
 
     /// `{"address":"0x401000","sym":"main","symoff":0,"dso":"/bin/true"}`, with null for what is unknown.
@@ -36,14 +40,24 @@ impl<'a> Printer<'a> {
             hex(&mut text, address.value, 0);
             text.push(b'"');
             member(&mut text, "sym", symbol.as_ref().map(|symbol| symbol.name));
-            member(&mut text, "symoff", symbol.as_ref().map(|symbol| symbol.offset));
+            member(
+                &mut text,
+                "symoff",
+                symbol.as_ref().map(|symbol| symbol.offset),
+            );
             member(&mut text, "dso", location.image.map(|_| location.dso));
             text.push(b'}');
             text.into()
         }));
     }
 
-    fn list<T: Copy>(&mut self, text: &mut Vec<u8>, name: &str, items: &[T], print: fn(&mut Self, &mut Vec<u8>, T)) {
+    fn list<T: Copy>(
+        &mut self,
+        text: &mut Vec<u8>,
+        name: &str,
+        items: &[T],
+        print: fn(&mut Self, &mut Vec<u8>, T),
+    ) {
         key(text, name);
         text.push(b'[');
         for (index, &item) in items.iter().enumerate() {
@@ -84,7 +98,14 @@ impl Print for Printer<'_> {
             member(text, "vcpu", vcpu);
         }
         member(text, "period", sample.period);
-        member(text, "flags", flag_text(sample.flags).split_whitespace().collect::<Vec<_>>().join(" "));
+        member(
+            text,
+            "flags",
+            flag_text(sample.flags)
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
+        );
         if sample.level != NO_LEVEL {
             member(text, "el", level_name(sample.level));
         }

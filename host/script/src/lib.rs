@@ -71,9 +71,13 @@ pub fn write(
     match options.format {
         Format::Text => {
             let layout = text::Layout::new(decoding, &events, &options.text)?;
-            print(decoding, options, &events, filter, out, || text::Printer::new(decoding, &layout))?
+            print(decoding, options, &events, filter, out, || {
+                text::Printer::new(decoding, &layout)
+            })?
         }
-        Format::JsonLines => print(decoding, options, &events, filter, out, || jsonl::Printer::new(decoding, &events))?,
+        Format::JsonLines => print(decoding, options, &events, filter, out, || {
+            jsonl::Printer::new(decoding, &events)
+        })?,
         Format::Ranges => ranges::write(decoding, out)?,
     }
     Ok(())
@@ -120,16 +124,33 @@ fn print<P: Print>(
         printer: new_printer(),
         log,
     };
-    let mut first = new_renderer(options.itrace.log.map(|log| log::Log::create(decoding, log)).transpose()?);
-    if first.synthesizer.is_stateful() || first.printer.is_stateful() || first.log.is_some() || filter.is_some() {
+    let mut first = new_renderer(
+        options
+            .itrace
+            .log
+            .map(|log| log::Log::create(decoding, log))
+            .transpose()?,
+    );
+    if first.synthesizer.is_stateful()
+        || first.printer.is_stateful()
+        || first.log.is_some()
+        || filter.is_some()
+    {
         decoding.write_serially(out, |window, catalog, output| {
-            first.render(window, catalog, filter.as_mut().map(|filter| &mut **filter as _), output)
+            first.render(
+                window,
+                catalog,
+                filter.as_mut().map(|filter| &mut **filter as _),
+                output,
+            )
         })?;
         return first.log.map_or(Ok(()), log::Log::finish);
     }
     decoding.write_in_parallel(out, options.window_tokens(), || {
         let mut renderer = new_renderer(None);
-        move |window: &Window, catalog: &Catalog, output: &mut Output| renderer.render(window, catalog, None, output)
+        move |window: &Window, catalog: &Catalog, output: &mut Output| {
+            renderer.render(window, catalog, None, output)
+        }
     })
 }
 
@@ -140,9 +161,20 @@ struct Renderer<'a, P> {
 }
 
 impl<P: Print> Renderer<'_, P> {
-    fn render(&mut self, window: &Window, catalog: &Catalog, filter: Option<SampleFilter>, output: &mut Output) {
+    fn render(
+        &mut self,
+        window: &Window,
+        catalog: &Catalog,
+        filter: Option<SampleFilter>,
+        output: &mut Output,
+    ) {
         let filter = filter.map(|filter| filter as _);
-        let mut lines = Lines { printer: &mut self.printer, log: self.log.as_mut(), filter, output };
+        let mut lines = Lines {
+            printer: &mut self.printer,
+            log: self.log.as_mut(),
+            filter,
+            output,
+        };
         self.synthesizer.run(window, catalog, &mut lines);
         lines.print_queued();
         lines.pass_filter(None);
@@ -165,9 +197,13 @@ impl<P: Print> Lines<'_, '_, '_, P> {
 
     /// Hands the filter the text so far, and then the sample. Returns whether to print the sample.
     fn pass_filter(&mut self, sample: Option<&Sample>) -> bool {
-        let Some(filter) = &mut self.filter else { return true };
+        let Some(filter) = &mut self.filter else {
+            return true;
+        };
         let written = self.output.divert(|lines| filter.write(lines));
-        let verdict = written.and_then(|()| sample.map_or(Ok(true), |it| filter.keeps(it, self.printer.selects(it))));
+        let verdict = written.and_then(|()| {
+            sample.map_or(Ok(true), |it| filter.keeps(it, self.printer.selects(it)))
+        });
         verdict.unwrap_or_else(|error| {
             self.output.fail(error);
             self.filter = None;
@@ -189,7 +225,8 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
     #[inline]
     fn repeat_steps(&mut self, tokens: &[u32], stamp: &Stamp) -> usize {
         self.output.relieve();
-        self.printer.repeat_steps(&mut self.output.text, tokens, stamp)
+        self.printer
+            .repeat_steps(&mut self.output.text, tokens, stamp)
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {

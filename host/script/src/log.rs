@@ -19,10 +19,16 @@ pub struct Log {
 impl Log {
     /// The file is named as perf names it: `intel_pt.log` in the working directory.
     pub fn create(decoding: &Decoding, options: ptframe_synthesis::Log) -> io::Result<Log> {
-        let plugin = decoding.plugin().map_or("trace".into(), |plugin| plugin.info().name.to_text());
+        let plugin = decoding
+            .plugin()
+            .map_or("trace".into(), |plugin| plugin.info().name.to_text());
         let name = plugin.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_") + ".log";
-        let named = |error: io::Error| io::Error::new(error.kind(), format!("cannot create {name}: {error}"));
-        let file = (!options.to_output).then(|| NamedTempFile::new_in(".").map_err(named)).transpose()?;
+        let named = |error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot create {name}: {error}"))
+        };
+        let file = (!options.to_output)
+            .then(|| NamedTempFile::new_in(".").map_err(named))
+            .transpose()?;
         Ok(Log {
             file: file.map(|file| (BufWriter::new(file), name)),
             recent: options.only_on_error.then(VecDeque::new),
@@ -30,7 +36,9 @@ impl Log {
     }
 
     pub fn add(&mut self, output: &mut Output, lines: &[u8]) {
-        let Some(recent) = &mut self.recent else { return self.write(output, lines) };
+        let Some(recent) = &mut self.recent else {
+            return self.write(output, lines);
+        };
         recent.extend(lines);
         if let Some(excess) = recent.len().checked_sub(RECENT_BYTES) {
             let line_end = recent.iter().skip(excess).position(|&byte| byte == b'\n');
@@ -45,7 +53,9 @@ impl Log {
     }
 
     pub fn finish(self) -> io::Result<()> {
-        let Some((file, name)) = self.file else { return Ok(()) };
+        let Some((file, name)) = self.file else {
+            return Ok(());
+        };
         file.into_inner()?.persist(name)?;
         Ok(())
     }
@@ -58,6 +68,7 @@ impl Log {
             }
             return output.relieve();
         };
-        file.write_all(lines).unwrap_or_else(|error| output.fail(error));
+        file.write_all(lines)
+            .unwrap_or_else(|error| output.fail(error));
     }
 }

@@ -9,7 +9,14 @@ const WINDOW_TOKENS: usize = 4096;
 pub fn write(decoding: &Decoding, out: &mut (dyn Write + Send)) -> io::Result<()> {
     decoding.write_in_parallel(out, WINDOW_TOKENS, || {
         |window: &Window, catalog: &Catalog, output: &mut Output| {
-            window.visit(Order::Time, &mut Printer { decoding, catalog, output });
+            window.visit(
+                Order::Time,
+                &mut Printer {
+                    decoding,
+                    catalog,
+                    output,
+                },
+            );
         }
     })
 }
@@ -24,11 +31,17 @@ impl Visitor for Printer<'_, '_, '_> {
     fn step(&mut self, at: &At, step: u32) {
         let (filter, timing) = (&self.decoding.settings().filter, self.decoding.timing());
         let actor = self.catalog.actor(at.actor);
-        if !filter.shows_actor(actor) || timing.matches_records && !filter.shows_time(timing.nanoseconds(at.time)) {
+        if !filter.shows_actor(actor)
+            || timing.matches_records && !filter.shows_time(timing.nanoseconds(at.time))
+        {
             return;
         }
         let text = &mut self.output.text;
-        let edges = self.catalog.edges_of(self.catalog.step(step)).iter().map(|&id| self.catalog.edge(id));
+        let edges = self
+            .catalog
+            .edges_of(self.catalog.step(step))
+            .iter()
+            .map(|&id| self.catalog.edge(id));
         for edge in edges.filter(|edge| edge.instructions != 0 && filter.shows_level(edge.level)) {
             for number in [actor.source.into(), edge.start, edge.end] {
                 hex(text, number, 0);

@@ -53,7 +53,9 @@ impl Binary {
 
     /// The whole image, or why it is not there. The first call looks for the file.
     pub fn bytes(&self) -> Result<&[u8], &Missing> {
-        self.missing.as_ref().map_or_else(|| self.image.bytes(), Err)
+        self.missing
+            .as_ref()
+            .map_or_else(|| self.image.bytes(), Err)
     }
 }
 
@@ -61,9 +63,21 @@ impl Binary {
 pub(crate) struct Binaries(pub Vec<Binary>);
 
 impl Binaries {
-    pub fn add(&mut self, machine: MachineId, kind: BinaryKind, image: impl Into<Arc<Image>>) -> ImageId {
+    pub fn add(
+        &mut self,
+        machine: MachineId,
+        kind: BinaryKind,
+        image: impl Into<Arc<Image>>,
+    ) -> ImageId {
         let id = ImageId(self.0.len() as u32);
-        self.0.push(Binary { id, machine, kind, image: image.into(), missing: None, has_offsets: true });
+        self.0.push(Binary {
+            id,
+            machine,
+            kind,
+            image: image.into(),
+            missing: None,
+            has_offsets: true,
+        });
         id
     }
 

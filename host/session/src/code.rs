@@ -47,7 +47,10 @@ pub enum MissingCode<'a> {
     Unmapped,
     /// The file was not found, is not the traced one, or (a perf map, kallsyms) has names only: see `why.reason`.
     #[error("{}: {why}", binary.name())]
-    Image { binary: &'a Binary, why: &'a Missing },
+    Image {
+        binary: &'a Binary,
+        why: &'a Missing,
+    },
     #[error("{} ends before that address", binary.name())]
     PastEnd { binary: &'a Binary },
     #[error("there is no image of the guest's kernel")]
@@ -67,11 +70,16 @@ impl<'a> MissingCode<'a> {
     }
 
     fn topic_and_advice(&self) -> Option<(Topic, &'static str)> {
-        let is_guest_kernel = |binary: &Binary| binary.kind == BinaryKind::Kernel && binary.machine.is_guest();
+        let is_guest_kernel =
+            |binary: &Binary| binary.kind == BinaryKind::Kernel && binary.machine.is_guest();
         Some(match self {
             Self::NoGuestImage => (Topic::GuestImage, NO_GUEST_IMAGE),
-            Self::Image { binary, .. } if is_guest_kernel(binary) => (Topic::GuestImage, NO_GUEST_IMAGE),
-            Self::Image { why, .. } if why.reason == Reason::PerfMapOnly => (Topic::NamesOnly, NAMES_ONLY),
+            Self::Image { binary, .. } if is_guest_kernel(binary) => {
+                (Topic::GuestImage, NO_GUEST_IMAGE)
+            }
+            Self::Image { why, .. } if why.reason == Reason::PerfMapOnly => {
+                (Topic::NamesOnly, NAMES_ONLY)
+            }
             Self::NoGuestProcess => (Topic::GuestUserSpace, NO_GUEST_PROCESS),
             Self::ForeignLevel => (Topic::ForeignCode, FOREIGN_LEVEL),
             _ => return None,
@@ -93,15 +101,24 @@ impl Session {
     /// An instruction at `address` lies wholly in the region, even if it straddles a patch or two mappings. One further
     /// on may be cut by the region's end: ask again with its address.
     pub fn code(&self, space: SpaceId, address: u64) -> Result<Code<'_>, MissingCode<'_>> {
-        let region = self.region(self.spaces.get(space), address).inspect_err(|missing| self.advise(space, missing))?;
+        let region = self
+            .region(self.spaces.get(space), address)
+            .inspect_err(|missing| self.advise(space, missing))?;
         let remaining = region.end() - address;
         if remaining < LOOKAHEAD {
             let mut seam = [0; SEAM_SIZE];
             let length = self.read(space, address, &mut seam);
             if length as u64 > remaining {
                 let seam = &seam[..length];
-                let bytes = self.seams.get(seam).unwrap_or_else(|| self.seams.insert(seam.into(), seam.into()));
-                return Ok(Code { start: address, bytes, ..region });
+                let bytes = self
+                    .seams
+                    .get(seam)
+                    .unwrap_or_else(|| self.seams.insert(seam.into(), seam.into()));
+                return Ok(Code {
+                    start: address,
+                    bytes,
+                    ..region
+                });
             }
         }
         Ok(region)
@@ -124,36 +141,56 @@ impl Session {
 
     /// The bytes around `address` that come from one source. They always include `address`.
     fn region(&self, space: &Space, address: u64) -> Result<Code<'_>, MissingCode<'_>> {
-        let Found { mut span, mapping, index } = self.mapping_at(space, address);
+        let Found {
+            mut span,
+            mapping,
+            index,
+        } = self.mapping_at(space, address);
         if space.info.is_kernel {
             let originals = self.spaces.originals.get(&(space.info.machine, index));
             for &patches in [&space.patched].into_iter().chain(originals) {
                 let (extent, patch) = self.spaces.forest.find(patches, address);
                 span = intersection(&span, &extent);
                 if let Some(patch) = patch.map(|patch| &self.spaces.patches[patch as usize]) {
-                    let bytes =
-                        &patch.bytes[(span.start - patch.address) as usize..(span.end - patch.address) as usize];
+                    let bytes = &patch.bytes[(span.start - patch.address) as usize
+                        ..(span.end - patch.address) as usize];
                     let bitness = mapping.and_then(|mapping| bitness(self.image(mapping.image)?));
-                    return Ok(Code { start: span.start, bytes, bitness });
+                    return Ok(Code {
+                        start: span.start,
+                        bytes,
+                        bitness,
+                    });
                 }
             }
         }
         let mapping = mapping.ok_or_else(|| self.why_unmapped(space, address))?;
-        self.mapped_bytes(mapping, span.clone(), address).or_else(|missing| {
-            // A copy of kcore holds the BPF programs and trampolines that existed when it was made.
-            if missing.binary().is_some_and(|binary| binary.kind == BinaryKind::KernelGenerated)
-                && let (extent, Some(beneath)) = self.open_kernels().find(space.info.machine, address)
-                && let Ok(code) = self.mapped_bytes(beneath, intersection(&span, &extent), address)
-            {
-                return Ok(code);
-            }
-            Err(missing)
-        })
+        self.mapped_bytes(mapping, span.clone(), address)
+            .or_else(|missing| {
+                // A copy of kcore holds the BPF programs and trampolines that existed when it was made.
+                if missing
+                    .binary()
+                    .is_some_and(|binary| binary.kind == BinaryKind::KernelGenerated)
+                    && let (extent, Some(beneath)) =
+                        self.open_kernels().find(space.info.machine, address)
+                    && let Ok(code) =
+                        self.mapped_bytes(beneath, intersection(&span, &extent), address)
+                {
+                    return Ok(code);
+                }
+                Err(missing)
+            })
     }
 
-    fn mapped_bytes(&self, mapping: Mapping, span: Range<u64>, address: u64) -> Result<Code<'_>, MissingCode<'_>> {
+    fn mapped_bytes(
+        &self,
+        mapping: Mapping,
+        span: Range<u64>,
+        address: u64,
+    ) -> Result<Code<'_>, MissingCode<'_>> {
         let binary = self.image(mapping.image).ok_or(MissingCode::Unmapped)?;
-        let file = binary.bytes().map_err(|why| MissingCode::Image { binary, why })?;
+        let file = binary
+            .bytes()
+            .map_err(|why| MissingCode::Image { binary, why })?;
         let offset = mapping.offset_of(address);
         if offset >= file.len() as u64 {
             return Err(MissingCode::PastEnd { binary });
@@ -161,21 +198,33 @@ impl Session {
         let before = (address - span.start).min(offset);
         let after = (span.end - address).min(file.len() as u64 - offset);
         let bytes = &file[(offset - before) as usize..(offset + after) as usize];
-        Ok(Code { start: address - before, bytes, bitness: bitness(binary) })
+        Ok(Code {
+            start: address - before,
+            bytes,
+            bitness: bitness(binary),
+        })
     }
 
     fn why_unmapped(&self, space: &Space, address: u64) -> MissingCode<'_> {
         let machine = space.info.machine;
-        let lowest_kernel_address = self.kernels.get(&machine).map_or(UPPER_HALF, |kernel| kernel.lowest_address);
+        let lowest_kernel_address = self
+            .kernels
+            .get(&machine)
+            .map_or(UPPER_HALF, |kernel| kernel.lowest_address);
         match space.role {
             Role::Foreign => MissingCode::ForeignLevel,
             Role::Raw if !self.has_recording => MissingCode::Unmapped,
             // Only a level can have chosen a space on the wrong side of the split.
-            _ if space.info.is_kernel != (address >= lowest_kernel_address) && self.has_recording => {
+            _ if space.info.is_kernel != (address >= lowest_kernel_address)
+                && self.has_recording =>
+            {
                 MissingCode::LevelConflict
             }
             Role::UnknownGuestProcess => MissingCode::NoGuestProcess,
-            _ if space.info.is_kernel && machine.is_guest() && !self.open_kernels().has_maps(machine) => {
+            _ if space.info.is_kernel
+                && machine.is_guest()
+                && !self.open_kernels().has_maps(machine) =>
+            {
                 MissingCode::NoGuestImage
             }
             _ => MissingCode::Unmapped,
@@ -186,7 +235,9 @@ impl Session {
     fn advise(&self, space: SpaceId, missing: &MissingCode<'_>) {
         let (topic, text) = match (missing, missing.topic_and_advice()) {
             (_, Some(advice)) => advice,
-            (MissingCode::LevelConflict, _) if self.space(space).is_kernel => (Topic::LevelConflict, USER_ADDRESS),
+            (MissingCode::LevelConflict, _) if self.space(space).is_kernel => {
+                (Topic::LevelConflict, USER_ADDRESS)
+            }
             (MissingCode::LevelConflict, _) => (Topic::LevelConflict, KERNEL_ADDRESS),
             _ => return,
         };
@@ -210,5 +261,11 @@ const USER_ADDRESS: &str = "the trace has a user address at a kernel's exception
 fn bitness(binary: &Binary) -> Option<u8> {
     let layout = binary.image.layout()?;
     // x32 programs are 32-bit files of 64-bit code.
-    Some(if layout.is_64_bit || matches!(layout.machine, Machine::X86_64 | Machine::Arm64) { 64 } else { 32 })
+    Some(
+        if layout.is_64_bit || matches!(layout.machine, Machine::X86_64 | Machine::Arm64) {
+            64
+        } else {
+            32
+        },
+    )
 }

@@ -23,7 +23,9 @@ pub(crate) struct History<T> {
 
 impl<T: PartialEq> History<T> {
     pub fn new(first: T) -> Self {
-        Self { changes: vec![(Moment::START, first)] }
+        Self {
+            changes: vec![(Moment::START, first)],
+        }
     }
 
     /// Records a change. Moments must not decrease.
@@ -52,11 +54,16 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub fn at(moment: Moment) -> Self {
-        Self { moment, until: None }
+        Self {
+            moment,
+            until: None,
+        }
     }
 
     pub fn read<'a, T>(&mut self, history: &'a History<T>) -> &'a T {
-        let next = history.changes.partition_point(|(at, _)| *at <= self.moment);
+        let next = history
+            .changes
+            .partition_point(|(at, _)| *at <= self.moment);
         if let Some(&(change, _)) = history.changes.get(next) {
             self.until = Some(self.until.map_or(change, |until| until.min(change)));
         }

@@ -39,7 +39,10 @@ impl OpenKernels {
         let (before, after) = maps.split_at(maps.partition_point(|map| map.start <= address));
         match before.last() {
             Some(map) if address < map.end => (map.range(), Some(*map)),
-            last => (last.map_or(0, |map| map.end)..after.first().map_or(u64::MAX, |map| map.start), None),
+            last => (
+                last.map_or(0, |map| map.end)..after.first().map_or(u64::MAX, |map| map.start),
+                None,
+            ),
         }
     }
 }
@@ -48,18 +51,31 @@ impl Session {
     /// Where the host's kernel changes thread: the address of `__switch_to`. It reads the kernel's symbols.
     pub fn switch_address(&self) -> Option<u64> {
         *self.switch_address.get_or_init(|| {
-            self.open_kernels().maps.get(&MachineId::Host)?.iter().find_map(|map| {
-                let binary = self.image(map.image).filter(|binary| binary.kind == BinaryKind::Kernel)?;
-                // Kernel names are not mangled, so the linker's names spare demangling the whole table.
-                let symbol = binary.image.symbols().iter().find(|symbol| symbol.linkage_name() == "__switch_to")?;
-                Some(map.address_of(symbol.start)).filter(|address| map.range().contains(address))
-            })
+            self.open_kernels()
+                .maps
+                .get(&MachineId::Host)?
+                .iter()
+                .find_map(|map| {
+                    let binary = self
+                        .image(map.image)
+                        .filter(|binary| binary.kind == BinaryKind::Kernel)?;
+                    // Kernel names are not mangled, so the linker's names spare demangling the whole table.
+                    let symbol = binary
+                        .image
+                        .symbols()
+                        .iter()
+                        .find(|symbol| symbol.linkage_name() == "__switch_to")?;
+                    Some(map.address_of(symbol.start))
+                        .filter(|address| map.range().contains(address))
+                })
         })
     }
 
     /// Each kernel's vmlinux, kallsyms, kcore and list of modules, as far as they are used. It opens the kernels.
     pub fn kernel_files(&self) -> impl Iterator<Item = (MachineId, &UsedFile)> {
-        self.kernels.iter().flat_map(|(&machine, kernel)| kernel.files.files().iter().map(move |file| (machine, file)))
+        self.kernels.iter().flat_map(|(&machine, kernel)| {
+            kernel.files.files().iter().map(move |file| (machine, file))
+        })
     }
 
     pub(crate) fn open_kernels(&self) -> &OpenKernels {
@@ -71,7 +87,11 @@ impl Session {
                     let image = *ids.entry(Arc::as_ptr(&map.image)).or_insert_with(|| {
                         let id = ImageId((self.binaries.0.len() + open.binaries.len()) as u32);
                         let is_kernel = is_kernel_itself(map.image.name());
-                        let kind = if is_kernel { BinaryKind::Kernel } else { BinaryKind::Module };
+                        let kind = if is_kernel {
+                            BinaryKind::Kernel
+                        } else {
+                            BinaryKind::Module
+                        };
                         open.binaries.push(Binary {
                             id,
                             machine,
@@ -82,14 +102,26 @@ impl Session {
                         });
                         id
                     });
-                    let mapping = Mapping { start: map.start, end: map.end, offset: map.offset, image };
+                    let mapping = Mapping {
+                        start: map.start,
+                        end: map.end,
+                        offset: map.offset,
+                        image,
+                    };
                     open.maps.entry(machine).or_default().push(mapping);
                 }
             }
-            let problems: Vec<_> =
-                self.kernels.values().flat_map(|kernel| kernel.files.problems()).map(ToString::to_string).collect();
+            let problems: Vec<_> = self
+                .kernels
+                .values()
+                .flat_map(|kernel| kernel.files.problems())
+                .map(ToString::to_string)
+                .collect();
             if let Some(problem) = problems.first() {
-                self.notes.add(Topic::KernelImage, &format!("a kernel's file cannot be used: {problem}"));
+                self.notes.add(
+                    Topic::KernelImage,
+                    &format!("a kernel's file cannot be used: {problem}"),
+                );
             }
             open
         })
@@ -98,5 +130,7 @@ impl Session {
 
 /// Whether an image is (a section of) the kernel, and not a module.
 fn is_kernel_itself(name: &str) -> bool {
-    name.starts_with("[kernel") || name.starts_with("[guest.kernel") || name.contains("vmlinu") && !name.contains(".ko")
+    name.starts_with("[kernel")
+        || name.starts_with("[guest.kernel")
+        || name.contains("vmlinu") && !name.contains(".ko")
 }

@@ -75,13 +75,22 @@ impl Session {
 
     pub fn image(&self, id: ImageId) -> Option<&Binary> {
         let (index, others) = (id.0 as usize, &self.binaries.0);
-        others.get(index).or_else(|| self.open_kernels().binaries.get(index - others.len()))
+        others
+            .get(index)
+            .or_else(|| self.open_kernels().binaries.get(index - others.len()))
     }
 
     /// Every thread under its last name, the host's first, and then by pid and tid.
     pub fn threads(&self) -> Vec<(MachineId, Thread)> {
         let machines = self.machines.values();
-        machines.flat_map(|machine| machine.threads().into_iter().map(|thread| (machine.id, thread))).collect()
+        machines
+            .flat_map(|machine| {
+                machine
+                    .threads()
+                    .into_iter()
+                    .map(|thread| (machine.id, thread))
+            })
+            .collect()
     }
 
     pub fn space(&self, space: SpaceId) -> SpaceInfo {
@@ -105,6 +114,9 @@ impl Session {
 
 impl std::fmt::Debug for Session {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Session").field("spaces", &self.space_count()).finish_non_exhaustive()
+        formatter
+            .debug_struct("Session")
+            .field("spaces", &self.space_count())
+            .finish_non_exhaustive()
     }
 }

@@ -31,13 +31,18 @@ impl<'a> Location<'a> {
     pub fn dso_with_offset(&self) -> Option<&'a str> {
         let binary = self.binary?;
         let is_kernel = matches!(binary.kind, BinaryKind::Kernel | BinaryKind::Module);
-        let names_only = || binary.bytes().is_err_and(|missing| missing.reason == Reason::KallsymsOnly);
+        let names_only = || {
+            binary
+                .bytes()
+                .is_err_and(|missing| missing.reason == Reason::KallsymsOnly)
+        };
         (binary.has_offsets && !(is_kernel && names_only())).then(|| binary.image.long_name())
     }
 
     /// What perf prints as `dsoff`. It differs from [`Self::offset`] only in kernel modules.
     pub fn file_offset(&self) -> u64 {
-        self.image.map_or(self.offset, |(_, image)| image.file_offset(self.offset))
+        self.image
+            .map_or(self.offset, |(_, image)| image.file_offset(self.offset))
     }
 }
 
@@ -88,8 +93,12 @@ impl Session {
         let symbol = symbol?;
         let offset = location.offset.wrapping_sub(symbol.start);
         let start = location.address.wrapping_sub(offset);
-        let span = location.address.saturating_sub(location.offset.saturating_sub(span.start))
-            ..location.address.saturating_add(span.end.saturating_sub(location.offset));
+        let span = location
+            .address
+            .saturating_sub(location.offset.saturating_sub(span.start))
+            ..location
+                .address
+                .saturating_add(span.end.saturating_sub(location.offset));
         Some(Symbol {
             name: symbol.name(),
             start,
@@ -105,7 +114,11 @@ impl Session {
         let (space, mut mappings, mut address) = (self.spaces.get(space), Vec::new(), 0);
         while address < u64::MAX {
             let found = self.mapping_at(space, address);
-            mappings.extend(found.mapping.map(|mapping| mapping.cut_to(address..found.span.end)));
+            mappings.extend(
+                found
+                    .mapping
+                    .map(|mapping| mapping.cut_to(address..found.span.end)),
+            );
             address = found.span.end;
         }
         mappings
@@ -120,13 +133,25 @@ impl Session {
             let (extent, index) = self.spaces.find(layer, address);
             span = intersection(&span, &extent);
             if let Some(index) = index {
-                return Found { span, mapping: Some(self.spaces.mappings[index as usize].0), index: Some(index) };
+                return Found {
+                    span,
+                    mapping: Some(self.spaces.mappings[index as usize].0),
+                    index: Some(index),
+                };
             }
         }
         if !space.info.is_kernel {
-            return Found { span, mapping: None, index: None };
+            return Found {
+                span,
+                mapping: None,
+                index: None,
+            };
         }
         let (extent, mapping) = self.open_kernels().find(space.info.machine, address);
-        Found { span: intersection(&span, &extent), mapping, index: None }
+        Found {
+            span: intersection(&span, &extent),
+            mapping,
+            index: None,
+        }
     }
 }

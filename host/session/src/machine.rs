@@ -37,8 +37,16 @@ impl Thread {
     /// A thread that no record has named, called as perf calls it.
     pub(crate) fn unnamed(pid: i32, tid: i32) -> Self {
         match tid {
-            0 => Self { pid: 0, tid, comm: "swapper".into() },
-            _ => Self { pid, tid, comm: format!(":{tid}").into() },
+            0 => Self {
+                pid: 0,
+                tid,
+                comm: "swapper".into(),
+            },
+            _ => Self {
+                pid,
+                tid,
+                comm: format!(":{tid}").into(),
+            },
         }
     }
 }
@@ -77,7 +85,11 @@ impl Machine {
     pub fn new(id: MachineId, spaces: &mut Spaces) -> Self {
         Self {
             id,
-            kernel: History::new(spaces.create(SpaceInfo { machine: id, is_kernel: true, pid: -1 })),
+            kernel: History::new(spaces.create(SpaceInfo {
+                machine: id,
+                is_kernel: true,
+                pid: -1,
+            })),
             tasks: FxHashMap::default(),
             processes: Vec::new(),
             process_of_pid: FxHashMap::default(),
@@ -89,19 +101,31 @@ impl Machine {
 
     /// The thread `tid` and its user space. `pid` is used when no record gives one.
     pub fn thread(&self, reader: &mut Reader, pid: i32, tid: i32) -> (Thread, Option<SpaceId>) {
-        let task = self.tasks.get(&tid).map(|history| reader.read(history)).filter(|task| task.pid != -1);
+        let task = self
+            .tasks
+            .get(&tid)
+            .map(|history| reader.read(history))
+            .filter(|task| task.pid != -1);
         let pid = task.map_or(pid, |task| task.pid);
-        let process = task.map_or_else(|| self.process_of_pid.get(&pid).copied(), |task| task.process);
+        let process = task.map_or_else(
+            || self.process_of_pid.get(&pid).copied(),
+            |task| task.process,
+        );
         let thread = match task.and_then(|task| task.comm.clone()) {
             Some(comm) => Thread { pid, tid, comm },
             None => Thread::unnamed(pid, tid),
         };
-        (thread, process.map(|process| *reader.read(&self.processes[process])))
+        (
+            thread,
+            process.map(|process| *reader.read(&self.processes[process])),
+        )
     }
 
     /// The thread on `cpu`, or -1.
     pub fn running_on(&self, reader: &mut Reader, cpu: u32) -> i32 {
-        self.running.get(&cpu).map_or(-1, |history| *reader.read(history))
+        self.running
+            .get(&cpu)
+            .map_or(-1, |history| *reader.read(history))
     }
 
     pub fn has_switches(&self) -> bool {
@@ -113,7 +137,9 @@ impl Machine {
         let next = switches.partition_point(|switch| switch.time < time);
         // On a tie the later one wins: a trace's clock lags, and never runs ahead.
         let neighbours = switches[next.saturating_sub(1)..].iter().take(2).rev();
-        neighbours.min_by_key(|switch| switch.time.abs_diff(time)).copied()
+        neighbours
+            .min_by_key(|switch| switch.time.abs_diff(time))
+            .copied()
     }
 
     pub fn before_exit(&self, tid: i32) -> Option<Moment> {
@@ -145,28 +171,55 @@ impl Machine {
         if tid == -1 || pid == -1 || known == Some(pid) {
             return;
         }
-        let task = Task { pid, comm: None, process: self.process(spaces, pid) };
+        let task = Task {
+            pid,
+            comm: None,
+            process: self.process(spaces, pid),
+        };
         // A thread that no FORK record announced was there from the start. One that turns up in another process has
         // had its id reused, and the FORK record was lost.
-        self.tasks.entry(tid).or_insert_with(|| History::new(task.clone())).set(now, task);
+        self.tasks
+            .entry(tid)
+            .or_insert_with(|| History::new(task.clone()))
+            .set(now, task);
     }
 
     pub fn rename(&mut self, now: Moment, tid: i32, comm: Option<Arc<str>>) {
         if let Some(history) = self.tasks.get_mut(&tid) {
-            history.set(now, Task { comm, ..history.latest().clone() });
+            history.set(
+                now,
+                Task {
+                    comm,
+                    ..history.latest().clone()
+                },
+            );
         }
     }
 
     /// Starts `child`, a (pid, tid) pair. A new process gets a copy of its parent's mappings if `inherit` is set.
-    pub fn fork(&mut self, spaces: &mut Spaces, now: Moment, parent: (i32, i32), child: (i32, i32), inherit: bool) {
+    pub fn fork(
+        &mut self,
+        spaces: &mut Spaces,
+        now: Moment,
+        parent: (i32, i32),
+        child: (i32, i32),
+        inherit: bool,
+    ) {
         let (pid, tid) = child;
         if pid == -1 || tid == -1 {
             return;
         }
         self.see_thread(spaces, now, parent.0, parent.1);
-        let comm = self.tasks.get(&parent.1).and_then(|history| history.latest().comm.clone());
+        let comm = self
+            .tasks
+            .get(&parent.1)
+            .and_then(|history| history.latest().comm.clone());
         if pid == tid && pid != parent.0 {
-            let info = SpaceInfo { machine: self.id, is_kernel: false, pid };
+            let info = SpaceInfo {
+                machine: self.id,
+                is_kernel: false,
+                pid,
+            };
             let space = match self.process_of_pid.get(&parent.0).filter(|_| inherit) {
                 Some(&process) => spaces.copy(*self.processes[process].latest(), info),
                 None => spaces.create(info),
@@ -174,8 +227,20 @@ impl Machine {
             self.process_of_pid.insert(pid, self.processes.len());
             self.processes.push(History::new(space));
         }
-        let task = Task { pid, comm, process: self.process(spaces, pid) };
-        self.tasks.entry(tid).or_insert_with(|| History::new(Task { comm: None, ..task.clone() })).set(now, task);
+        let task = Task {
+            pid,
+            comm,
+            process: self.process(spaces, pid),
+        };
+        self.tasks
+            .entry(tid)
+            .or_insert_with(|| {
+                History::new(Task {
+                    comm: None,
+                    ..task.clone()
+                })
+            })
+            .set(now, task);
     }
 
     pub fn exit(&mut self, just_before: Moment, tid: i32) {
@@ -184,12 +249,16 @@ impl Machine {
 
     /// The versions of the address space of the process `pid`.
     pub fn user_space(&mut self, spaces: &mut Spaces, pid: i32) -> Option<&mut History<SpaceId>> {
-        self.process(spaces, pid).map(|process| &mut self.processes[process])
+        self.process(spaces, pid)
+            .map(|process| &mut self.processes[process])
     }
 
     /// Puts `tid` on `cpu`. `switch_time` is there when a context switch did so, and not the start of tracing.
     pub fn run(&mut self, now: Moment, cpu: u32, tid: i32, switch_time: Option<u64>) {
-        self.running.entry(cpu).or_insert_with(|| History::new(-1)).set(now, tid);
+        self.running
+            .entry(cpu)
+            .or_insert_with(|| History::new(-1))
+            .set(now, tid);
         if let Some(time) = switch_time {
             let switches = self.switches.entry(cpu).or_default();
             let time = switches.last().map_or(time, |last| time.max(last.time));
@@ -205,7 +274,11 @@ impl Machine {
     fn process(&mut self, spaces: &mut Spaces, pid: i32) -> Option<usize> {
         (pid != -1).then(|| {
             *self.process_of_pid.entry(pid).or_insert_with(|| {
-                self.processes.push(History::new(spaces.create(SpaceInfo { machine: self.id, is_kernel: false, pid })));
+                self.processes.push(History::new(spaces.create(SpaceInfo {
+                    machine: self.id,
+                    is_kernel: false,
+                    pid,
+                })));
                 self.processes.len() - 1
             })
         })

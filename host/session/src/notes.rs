@@ -24,7 +24,9 @@ pub(crate) struct Notes(RwLock<BTreeMap<Topic, String>>);
 impl Notes {
     /// Of several texts on one topic the lowest stays, so that notes do not depend on which worker came first.
     pub fn add(&self, topic: Topic, text: &str) {
-        let wins = |notes: &BTreeMap<Topic, String>| notes.get(&topic).is_none_or(|known| text < known.as_str());
+        let wins = |notes: &BTreeMap<Topic, String>| {
+            notes.get(&topic).is_none_or(|known| text < known.as_str())
+        };
         if wins(&self.0.read().unwrap_or_else(PoisonError::into_inner)) {
             let mut notes = self.0.write().unwrap_or_else(PoisonError::into_inner);
             if wins(&notes) {
@@ -36,6 +38,9 @@ impl Notes {
     /// Names from a recording must not drive a terminal, or make two lines of one.
     pub fn all(&self) -> Vec<String> {
         let notes = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        notes.values().map(|text| text.replace(char::is_control, "?")).collect()
+        notes
+            .values()
+            .map(|text| text.replace(char::is_control, "?"))
+            .collect()
     }
 }

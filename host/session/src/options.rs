@@ -42,7 +42,12 @@ pub struct KernelFiles {
 
 impl Options {
     pub fn mentions_guest(&self) -> bool {
-        let paths = [&self.guest_vmlinux, &self.guest_kallsyms, &self.guest_modules, &self.guest_mount];
+        let paths = [
+            &self.guest_vmlinux,
+            &self.guest_kallsyms,
+            &self.guest_modules,
+            &self.guest_mount,
+        ];
         paths.iter().any(|path| path.is_some())
             || self.guest_code
             || self.guest_data.is_some()
@@ -64,6 +69,11 @@ pub struct GuestData {
 impl GuestData {
     /// For a guest whose TSC equals the host's.
     pub fn new(data: Arc<PerfData>) -> Self {
-        Self { data, pid: None, tsc_offset: 0, tsc_scale: 1.0 }
+        Self {
+            data,
+            pid: None,
+            tsc_offset: 0,
+            tsc_scale: 1.0,
+        }
     }
 }

@@ -54,12 +54,20 @@ pub struct Placement {
 
 impl Placement {
     pub fn space_of(&self, address: u64) -> SpaceId {
-        if address >= self.split { self.high } else { self.low }
+        if address >= self.split {
+            self.high
+        } else {
+            self.low
+        }
     }
 
     /// Where perf looks up a sample's own address: it goes by the mode, whatever the address.
     pub fn space_in(&self, mode: CpuMode) -> SpaceId {
-        if matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel) { self.high } else { self.low }
+        if matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel) {
+            self.high
+        } else {
+            self.low
+        }
     }
 }
 
@@ -77,7 +85,9 @@ impl Session {
     pub fn resolve(&self, query: &Query) -> Placement {
         let mut reader = Reader::at(query.moment);
         let tid = query.tid.filter(|&tid| tid != -1);
-        let tid = tid.or_else(|| Some(self.host().running_on(&mut reader, query.cpu?))).unwrap_or(-1);
+        let tid = tid
+            .or_else(|| Some(self.host().running_on(&mut reader, query.cpu?)))
+            .unwrap_or(-1);
         let (thread, user) = self.host().thread(&mut reader, -1, tid);
         let mut placement = if !self.has_recording {
             let space = self.raw.space_for(query);
@@ -118,10 +128,17 @@ impl Session {
             (Some(machine_pid), _) => {
                 let guest = self.guest_of(machine_pid);
                 let (thread, user) = guest.thread(&mut reader, pid, tid);
-                Placement { machine_pid: Some(machine_pid), ..self.place_in(guest, &mut reader, thread, user) }
+                Placement {
+                    machine_pid: Some(machine_pid),
+                    ..self.place_in(guest, &mut reader, thread, user)
+                }
             }
-            (None, CpuMode::GuestKernel | CpuMode::GuestUser) => self.place_without_sideband(&mut reader, thread, user),
-            (None, CpuMode::Hypervisor) => self.place(thread, MachineId::Host, SpaceId::EMPTY, SpaceId::EMPTY),
+            (None, CpuMode::GuestKernel | CpuMode::GuestUser) => {
+                self.place_without_sideband(&mut reader, thread, user)
+            }
+            (None, CpuMode::Hypervisor) => {
+                self.place(thread, MachineId::Host, SpaceId::EMPTY, SpaceId::EMPTY)
+            }
             (None, _) => self.place_on_host(&mut reader, thread, user),
         };
         placement.until = reader.until;
@@ -130,7 +147,9 @@ impl Session {
 
     /// The context switch on `cpu` that is nearest in time: its time and the incoming thread.
     pub fn switch_near(&self, cpu: u32, nanoseconds: u64) -> Option<(u64, i32)> {
-        self.host().switch_near(cpu, nanoseconds).map(|switch| (switch.time, switch.tid))
+        self.host()
+            .switch_near(cpu, nanoseconds)
+            .map(|switch| (switch.time, switch.tid))
     }
 
     /// Whether the recording has context switches. If so, perf ignores the tid in the header of a per-CPU buffer.
@@ -139,21 +158,59 @@ impl Session {
     }
 
     fn place(&self, thread: Thread, machine: MachineId, low: SpaceId, high: SpaceId) -> Placement {
-        let split = self.kernels.get(&machine).map_or(UPPER_HALF, |kernel| kernel.lowest_address);
-        Placement { thread, machine, machine_pid: None, vcpu: None, low, high, split, until: None }
+        let split = self
+            .kernels
+            .get(&machine)
+            .map_or(UPPER_HALF, |kernel| kernel.lowest_address);
+        Placement {
+            thread,
+            machine,
+            machine_pid: None,
+            vcpu: None,
+            low,
+            high,
+            split,
+            until: None,
+        }
     }
 
-    fn place_on_host(&self, reader: &mut Reader, thread: Thread, user: Option<SpaceId>) -> Placement {
+    fn place_on_host(
+        &self,
+        reader: &mut Reader,
+        thread: Thread,
+        user: Option<SpaceId>,
+    ) -> Placement {
         let kernel = *reader.read(&self.host().kernel);
-        self.place(thread, MachineId::Host, user.unwrap_or(self.raw.everywhere), kernel)
+        self.place(
+            thread,
+            MachineId::Host,
+            user.unwrap_or(self.raw.everywhere),
+            kernel,
+        )
     }
 
-    fn place_in(&self, guest: &Machine, reader: &mut Reader, thread: Thread, user: Option<SpaceId>) -> Placement {
+    fn place_in(
+        &self,
+        guest: &Machine,
+        reader: &mut Reader,
+        thread: Thread,
+        user: Option<SpaceId>,
+    ) -> Placement {
         let kernel = *reader.read(&guest.kernel);
-        self.place(thread, guest.id, user.unwrap_or(self.unknown_guest_process), kernel)
+        self.place(
+            thread,
+            guest.id,
+            user.unwrap_or(self.unknown_guest_process),
+            kernel,
+        )
     }
 
-    fn place_in_x86_guest(&self, reader: &mut Reader, vcpu_thread: Thread, user: Option<SpaceId>) -> Placement {
+    fn place_in_x86_guest(
+        &self,
+        reader: &mut Reader,
+        vcpu_thread: Thread,
+        user: Option<SpaceId>,
+    ) -> Placement {
         self.place_by_sideband(reader, &vcpu_thread)
             .unwrap_or_else(|| self.place_without_sideband(reader, vcpu_thread, user))
     }
@@ -165,11 +222,20 @@ impl Session {
         let tid = guest.running_on(reader, vcpu);
         let (thread, user) = guest.thread(reader, -1, tid);
         let placement = self.place_in(guest, reader, thread, user);
-        (tid != -1).then_some(Placement { machine_pid: Some(machine_pid), vcpu: Some(vcpu), ..placement })
+        (tid != -1).then_some(Placement {
+            machine_pid: Some(machine_pid),
+            vcpu: Some(vcpu),
+            ..placement
+        })
     }
 
     /// perf gives such code the ids of the host's thread, but not its name. It names a known guest's main thread itself.
-    fn place_without_sideband(&self, reader: &mut Reader, host_thread: Thread, user: Option<SpaceId>) -> Placement {
+    fn place_without_sideband(
+        &self,
+        reader: &mut Reader,
+        host_thread: Thread,
+        user: Option<SpaceId>,
+    ) -> Placement {
         let Thread { pid, tid, .. } = host_thread;
         let guest = self.guest_of(pid);
         let mut thread = Thread::unnamed(pid, tid);
@@ -193,17 +259,23 @@ impl Session {
             Owner::HostKernel => (MachineId::Host, *reader.read(&self.host().kernel)),
             Owner::Foreign => (MachineId::Host, self.raw.space_for(query)),
             owner @ (Owner::GuestUser | Owner::GuestKernel) => {
-                let placement = self.place_by_sideband(reader, &thread).unwrap_or_else(|| Placement {
-                    thread: thread.clone(),
-                    ..self.place_without_sideband(reader, thread, user)
-                });
+                let placement =
+                    self.place_by_sideband(reader, &thread)
+                        .unwrap_or_else(|| Placement {
+                            thread: thread.clone(),
+                            ..self.place_without_sideband(reader, thread, user)
+                        });
                 let space = match owner {
                     // Code that lives in the hypervisor's process runs at the guest's EL1 too.
                     Owner::GuestKernel if self.guest_code => return placement,
                     Owner::GuestKernel => placement.high,
                     _ => placement.low,
                 };
-                return Placement { low: space, high: space, ..placement };
+                return Placement {
+                    low: space,
+                    high: space,
+                    ..placement
+                };
             }
         };
         self.place(thread, machine, space, space)
@@ -213,7 +285,10 @@ impl Session {
         if query.security.is_some_and(|state| state != 0) || level > 2 {
             return Owner::Foreign;
         }
-        let host_level = self.host_level.or(query.host_level).or_else(|| self.assumed_host_level(query, level));
+        let host_level = self
+            .host_level
+            .or(query.host_level)
+            .or_else(|| self.assumed_host_level(query, level));
         match (level, host_level) {
             (0, Some(2)) if query.outer_level == Some(1) => Owner::GuestUser,
             (0, _) => Owner::HostUser,
@@ -234,6 +309,8 @@ impl Session {
 
     /// The guest that the host's process `pid` runs.
     fn guest_of(&self, pid: i32) -> &Machine {
-        self.machines.get(&MachineId::Guest(pid)).unwrap_or_else(|| &self.machines[&MachineId::DEFAULT_GUEST])
+        self.machines
+            .get(&MachineId::Guest(pid))
+            .unwrap_or_else(|| &self.machines[&MachineId::DEFAULT_GUEST])
     }
 }

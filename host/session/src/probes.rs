@@ -18,7 +18,9 @@ pub(crate) struct Probes {
 impl Probes {
     pub fn insert(&mut self, files: Arc<[ImageId]>) {
         if self.lists.insert(files.clone()) {
-            files.iter().for_each(|&image| self.by_image.entry(image).or_default().push(files.clone()));
+            files
+                .iter()
+                .for_each(|&image| self.by_image.entry(image).or_default().push(files.clone()));
         }
     }
 }

@@ -33,7 +33,11 @@ pub(crate) struct Forest<T> {
 
 impl<T: Copy + Default> Default for Forest<T> {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], shared: 1, priorities: RandomState::new() }
+        Self {
+            nodes: vec![Node::default()],
+            shared: 1,
+            priorities: RandomState::new(),
+        }
     }
 }
 
@@ -62,7 +66,11 @@ impl<T: Copy + Default> Forest<T> {
     }
 
     /// The entries and the holes that cover `range`, cut to it, in ascending order.
-    pub fn cover(&self, tree: Tree, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, Option<T>)> {
+    pub fn cover(
+        &self,
+        tree: Tree,
+        range: Range<u64>,
+    ) -> impl Iterator<Item = (Range<u64>, Option<T>)> {
         let mut next = range.start;
         std::iter::from_fn(move || {
             (next < range.end).then(|| {
@@ -76,7 +84,8 @@ impl<T: Copy + Default> Forest<T> {
 
     /// The entries that overlap `range`, cut to it, in ascending order.
     pub fn overlaps(&self, tree: Tree, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, T)> {
-        self.cover(tree, range).filter_map(|(piece, value)| Some((piece, value?)))
+        self.cover(tree, range)
+            .filter_map(|(piece, value)| Some((piece, value?)))
     }
 
     /// Maps `range` to `value`, cutting back whatever was there.
@@ -117,10 +126,29 @@ impl<T: Copy + Default> Forest<T> {
         let node = *self.node(tree);
         if node.start < address {
             let (below, above) = self.split(node.above, address);
-            (self.replace(tree, Node { above: below, end: node.end.min(address), ..node }), above)
+            (
+                self.replace(
+                    tree,
+                    Node {
+                        above: below,
+                        end: node.end.min(address),
+                        ..node
+                    },
+                ),
+                above,
+            )
         } else {
             let (below, above) = self.split(node.below, address);
-            (below, self.replace(tree, Node { below: above, ..node }))
+            (
+                below,
+                self.replace(
+                    tree,
+                    Node {
+                        below: above,
+                        ..node
+                    },
+                ),
+            )
         }
     }
 
@@ -140,7 +168,14 @@ impl<T: Copy + Default> Forest<T> {
 
     fn leaf(&mut self, range: Range<u64>, value: T) -> Tree {
         let priority = self.priorities.hash_one(self.nodes.len()) as u32;
-        self.push(Node { start: range.start, end: range.end, value, priority, below: EMPTY, above: EMPTY })
+        self.push(Node {
+            start: range.start,
+            end: range.end,
+            value,
+            priority,
+            below: EMPTY,
+            above: EMPTY,
+        })
     }
 
     fn replace(&mut self, tree: Tree, node: Node<T>) -> Tree {

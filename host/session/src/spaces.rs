@@ -56,7 +56,12 @@ impl Mapping {
     }
 
     pub(crate) fn cut_to(&self, range: Range<u64>) -> Self {
-        Self { start: range.start, end: range.end, offset: self.offset_of(range.start), image: self.image }
+        Self {
+            start: range.start,
+            end: range.end,
+            offset: self.offset_of(range.start),
+            image: self.image,
+        }
     }
 }
 
@@ -128,7 +133,11 @@ impl Default for Spaces {
             patches: Vec::new(),
             originals: FxHashMap::default(),
         };
-        spaces.create(SpaceInfo { machine: MachineId::Host, is_kernel: false, pid: -1 });
+        spaces.create(SpaceInfo {
+            machine: MachineId::Host,
+            is_kernel: false,
+            pid: -1,
+        });
         spaces
     }
 }
@@ -136,7 +145,9 @@ impl Default for Spaces {
 impl Spaces {
     /// An id from elsewhere gives the empty space.
     pub fn get(&self, id: SpaceId) -> &Space {
-        self.versions.get(id.0 as usize).unwrap_or(&self.versions[0])
+        self.versions
+            .get(id.0 as usize)
+            .unwrap_or(&self.versions[0])
     }
 
     pub fn create(&mut self, info: SpaceInfo) -> SpaceId {
@@ -145,12 +156,22 @@ impl Spaces {
 
     pub fn create_for(&mut self, role: Role, info: SpaceInfo) -> SpaceId {
         let empty = Tree::default();
-        self.push(Space { info, role, mapped: empty, generated: empty, patched: empty, first_live_mapping: 0 })
+        self.push(Space {
+            info,
+            role,
+            mapped: empty,
+            generated: empty,
+            patched: empty,
+            first_live_mapping: 0,
+        })
     }
 
     pub fn copy(&mut self, original: SpaceId, info: SpaceInfo) -> SpaceId {
         self.forest.share();
-        self.push(Space { info, ..*self.get(original) })
+        self.push(Space {
+            info,
+            ..*self.get(original)
+        })
     }
 
     pub fn exec(&mut self, history: &mut History<SpaceId>, now: Moment) {
@@ -161,13 +182,21 @@ impl Spaces {
         space.generated = Tree::default();
     }
 
-    pub fn map(&mut self, history: &mut History<SpaceId>, now: Moment, mapping: Mapping, content: Content) {
+    pub fn map(
+        &mut self,
+        history: &mut History<SpaceId>,
+        now: Moment,
+        mapping: Mapping,
+        content: Content,
+    ) {
         let (space, range) = (*self.get(*history.latest()), mapping.range());
         // A JIT that makes its code writable for a while does not lose its names by that.
         if content == Content::AnonymousData && self.has_anonymous_code(&space, &range) {
             return;
         }
-        let replaces = |index: u32| index >= space.first_live_mapping && self.replaces(&mapping, content, index);
+        let replaces = |index: u32| {
+            index >= space.first_live_mapping && self.replaces(&mapping, content, index)
+        };
         let hides_generated = !matches!(content, Content::Anonymous | Content::AnonymousData);
         let new_version = self.any(space.mapped, &range, replaces)
             || hides_generated && self.any(space.generated, &range, replaces)
@@ -181,7 +210,11 @@ impl Spaces {
         if hides_generated {
             self.forest.remove(&mut space.generated, range.clone());
         }
-        let layer = if content == Content::Generated { &mut space.generated } else { &mut space.mapped };
+        let layer = if content == Content::Generated {
+            &mut space.generated
+        } else {
+            &mut space.mapped
+        };
         self.forest.insert(layer, range, index);
     }
 
@@ -192,20 +225,31 @@ impl Spaces {
             Content::FileData | Content::AnonymousData => false,
             Content::Anonymous if content == Content::Generated => false,
             // Code that becomes data counts as a hole from then on, so its version must end.
-            _ => old_content != content || old.image != new.image || old.offset_of(new.start) != new.offset,
+            _ => {
+                old_content != content
+                    || old.image != new.image
+                    || old.offset_of(new.start) != new.offset
+            }
         }
     }
 
     fn has_anonymous_code(&self, space: &Space, range: &Range<u64>) -> bool {
-        let mut overlaps = self.forest.overlaps(space.mapped, range.clone()).take(OVERLAPS_EXAMINED);
+        let mut overlaps = self
+            .forest
+            .overlaps(space.mapped, range.clone())
+            .take(OVERLAPS_EXAMINED);
         overlaps.any(|(_, index)| {
-            index >= space.first_live_mapping && self.mappings[index as usize].1 == Content::Anonymous
+            index >= space.first_live_mapping
+                && self.mappings[index as usize].1 == Content::Anonymous
         })
     }
 
     /// Takes away the generated code at `address`, and the patches to it.
     pub fn unmap_generated(&mut self, history: &mut History<SpaceId>, now: Moment, address: u64) {
-        if let (range, Some(_)) = self.forest.find(self.get(*history.latest()).generated, address) {
+        if let (range, Some(_)) = self
+            .forest
+            .find(self.get(*history.latest()).generated, address)
+        {
             let version = self.version_to_change(history, now, true);
             let space = &mut self.versions[version];
             self.forest.remove(&mut space.generated, range.clone());
@@ -215,21 +259,35 @@ impl Spaces {
 
     /// Replaces `old` with `new` at `address`. The first bytes that were replaced at an address are those of all
     /// earlier versions, whatever the image says: a kernel patches itself at boot, and kcore may be copied later.
-    pub fn patch(&mut self, history: &mut History<SpaceId>, now: Moment, address: u64, old: &[u8], new: &[u8]) {
+    pub fn patch(
+        &mut self,
+        history: &mut History<SpaceId>,
+        now: Moment,
+        address: u64,
+        old: &[u8],
+        new: &[u8],
+    ) {
         let space = *self.get(*history.latest());
         if !old.is_empty() {
             let key = (space.info.machine, self.find(&space, address).1);
             let mut originals = self.originals.get(&key).copied().unwrap_or_default();
             let (range, index) = self.add_patch(address, old);
-            let holes: Vec<_> = self.forest.cover(originals, range).filter(|(_, patch)| patch.is_none()).collect();
-            holes.into_iter().for_each(|(hole, _)| self.forest.insert(&mut originals, hole, index));
+            let holes: Vec<_> = self
+                .forest
+                .cover(originals, range)
+                .filter(|(_, patch)| patch.is_none())
+                .collect();
+            holes
+                .into_iter()
+                .for_each(|(hole, _)| self.forest.insert(&mut originals, hole, index));
             self.originals.insert(key, originals);
         }
         if !new.is_empty() {
             let (range, index) = self.add_patch(address, new);
             let new_version = !old.is_empty() || self.any(space.patched, &range, |_| true);
             let version = self.version_to_change(history, now, new_version);
-            self.forest.insert(&mut self.versions[version].patched, range, index);
+            self.forest
+                .insert(&mut self.versions[version].patched, range, index);
         }
     }
 
@@ -244,8 +302,14 @@ impl Spaces {
     }
 
     fn add_patch(&mut self, address: u64, bytes: &[u8]) -> (Range<u64>, u32) {
-        self.patches.push(Patch { address, bytes: bytes.into() });
-        (address..address.saturating_add(bytes.len() as u64), (self.patches.len() - 1) as u32)
+        self.patches.push(Patch {
+            address,
+            bytes: bytes.into(),
+        });
+        (
+            address..address.saturating_add(bytes.len() as u64),
+            (self.patches.len() - 1) as u32,
+        )
     }
 
     /// Whether an entry in `range` may pass `test`.
@@ -254,7 +318,12 @@ impl Spaces {
         overlaps.any(|(count, (_, index))| count >= OVERLAPS_EXAMINED || test(index))
     }
 
-    fn version_to_change(&mut self, history: &mut History<SpaceId>, now: Moment, new_version: bool) -> usize {
+    fn version_to_change(
+        &mut self,
+        history: &mut History<SpaceId>,
+        now: Moment,
+        new_version: bool,
+    ) -> usize {
         if new_version {
             let latest = *history.latest();
             history.set(now, self.copy(latest, self.get(latest).info));

@@ -26,7 +26,8 @@ impl Timeline {
 
     /// Adds a step between two records, and returns the moment after it.
     pub fn insert(&mut self, time: u64) -> Moment {
-        self.inserted.push((self.times.len() - self.inserted.len()) as u32);
+        self.inserted
+            .push((self.times.len() - self.inserted.len()) as u32);
         self.inserted_steps.push(self.times.len() as u32);
         self.push_record(time)
     }
@@ -39,24 +40,41 @@ impl Timeline {
 impl Session {
     /// The state at a time, in nanoseconds. Records at exactly that time have happened.
     pub fn moment_at(&self, nanoseconds: u64) -> Moment {
-        Moment(self.timeline.times.partition_point(|&time| time <= nanoseconds) as u32)
+        Moment(
+            self.timeline
+                .times
+                .partition_point(|&time| time <= nanoseconds) as u32,
+        )
     }
 
     /// The state after the first `records` of `PerfData::records()`, and just before the next.
     pub fn moment_after(&self, records: usize) -> Moment {
-        let inserted = self.timeline.inserted.partition_point(|&before| before as usize <= records);
-        Moment(records.saturating_add(inserted).min(self.timeline.times.len()) as u32)
+        let inserted = self
+            .timeline
+            .inserted
+            .partition_point(|&before| before as usize <= records);
+        Moment(
+            records
+                .saturating_add(inserted)
+                .min(self.timeline.times.len()) as u32,
+        )
     }
 
     /// How many of `PerfData::records()` have happened at `moment`.
     pub fn records_before(&self, moment: Moment) -> usize {
         let steps = moment.min(self.end()).0;
-        steps as usize - self.timeline.inserted_steps.partition_point(|&step| step < steps)
+        steps as usize
+            - self
+                .timeline
+                .inserted_steps
+                .partition_point(|&step| step < steps)
     }
 
     /// The time from which `moment` holds, in nanoseconds.
     pub fn time_of(&self, moment: Moment) -> u64 {
-        (moment.min(self.end()).0 as usize).checked_sub(1).map_or(0, |step| self.timeline.times[step])
+        (moment.min(self.end()).0 as usize)
+            .checked_sub(1)
+            .map_or(0, |step| self.timeline.times[step])
     }
 
     /// The state after the last record.

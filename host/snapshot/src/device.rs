@@ -24,28 +24,51 @@ pub struct Device {
 
 impl Device {
     fn new(ini: Ini) -> Result<Device, Error> {
-        let class = match ini.get("device", "class").unwrap_or_default().to_ascii_lowercase().as_str() {
+        let class = match ini
+            .get("device", "class")
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .as_str()
+        {
             "core" => Class::Core,
             "trace_source" => Class::Source,
             _ => Class::Other,
         };
         let kind = ini.get("device", "type").unwrap_or_default().to_owned();
-        Ok(Device { name: ini.require("device", "name")?.to_owned(), class, kind, ini })
+        Ok(Device {
+            name: ini.require("device", "name")?.to_owned(),
+            class,
+            kind,
+            ini,
+        })
     }
 
     /// Whether it carries messages that software wrote, and no flow of instructions.
     pub fn traces_software(&self) -> bool {
-        ["STM", "ITM"].iter().any(|kind| self.kind.to_ascii_uppercase().starts_with(kind))
+        ["STM", "ITM"]
+            .iter()
+            .any(|kind| self.kind.to_ascii_uppercase().starts_with(kind))
     }
 
     /// Names and values. A name loses its suffix, as in `TRCCONFIGR(0x004)`.
     pub fn registers(&self) -> impl Iterator<Item = (String, &str)> {
-        let name = |key: &str| key.split('(').next().unwrap_or(key).trim().to_ascii_uppercase();
-        self.ini.entries("regs").map(move |(key, value)| (name(key), value))
+        let name = |key: &str| {
+            key.split('(')
+                .next()
+                .unwrap_or(key)
+                .trim()
+                .to_ascii_uppercase()
+        };
+        self.ini
+            .entries("regs")
+            .map(move |(key, value)| (name(key), value))
     }
 
     fn dumps(&self) -> impl Iterator<Item = &Section> {
-        self.ini.sections.iter().filter(|section| section.name.to_ascii_lowercase().starts_with("dump"))
+        self.ini
+            .sections
+            .iter()
+            .filter(|section| section.name.to_ascii_lowercase().starts_with("dump"))
     }
 
     fn image(&self, folder: &Folder, dump: &Section, cpu: Option<u32>) -> Result<RawImage, Error> {
@@ -54,10 +77,15 @@ impl Device {
         let unknown = || ini.invalid(format!("[{}] has the unknown space `{space}`", dump.name));
         let (levels, security_states) = visibility(space).ok_or_else(unknown)?;
         Ok(RawImage {
-            path: folder.path(dump.get("file").ok_or_else(|| ini.missing(&dump.name, "file"))?),
+            path: folder.path(
+                dump.get("file")
+                    .ok_or_else(|| ini.missing(&dump.name, "file"))?,
+            ),
             offset: ini.number(dump, "offset")?.unwrap_or(0),
             size: ini.number(dump, "length")?.filter(|&length| length != 0),
-            address: ini.number(dump, "address")?.ok_or_else(|| ini.missing(&dump.name, "address"))?,
+            address: ini
+                .number(dump, "address")?
+                .ok_or_else(|| ini.missing(&dump.name, "address"))?,
             cpu,
             levels,
             security_states,
@@ -66,7 +94,11 @@ impl Device {
 }
 
 /// Real snapshots list device files that they do not have, so those only cost a note.
-pub fn read_all(folder: &Folder, index: &Ini, notes: &mut Vec<String>) -> Result<Vec<Device>, Error> {
+pub fn read_all(
+    folder: &Folder,
+    index: &Ini,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Device>, Error> {
     let mut devices = Vec::new();
     for (_, file) in index.entries("device_list") {
         match folder.ini(file) {
@@ -83,7 +115,11 @@ pub fn cores(devices: &[Device]) -> impl Iterator<Item = (u32, &Device)> {
 }
 
 /// Each core's own dumps, and then the memory that all cores share.
-pub fn images(folder: &Folder, devices: &[Device], notes: &mut Vec<String>) -> Result<Vec<RawImage>, Error> {
+pub fn images(
+    folder: &Folder,
+    devices: &[Device],
+    notes: &mut Vec<String>,
+) -> Result<Vec<RawImage>, Error> {
     let mut images = Vec::new();
     for (cpu, core) in cores(devices) {
         for dump in core.dumps() {
@@ -93,16 +129,24 @@ pub fn images(folder: &Folder, devices: &[Device], notes: &mut Vec<String>) -> R
     // A debugger dumps the memory of a cluster through one of its cores.
     let dumped = images.clone();
     for (cpu, _) in cores(devices).filter(|(_, core)| core.dumps().next().is_none()) {
-        images.extend(dumped.iter().map(|image| RawImage { cpu: Some(cpu), ..image.clone() }));
+        images.extend(dumped.iter().map(|image| RawImage {
+            cpu: Some(cpu),
+            ..image.clone()
+        }));
     }
     for device in devices.iter().filter(|device| device.class == Class::Other) {
         for dump in device.dumps() {
             images.push(device.image(folder, dump, None)?);
         }
     }
-    let (present, absent): (Vec<_>, Vec<_>) = images.into_iter().partition(|image| image.path.is_file());
+    let (present, absent): (Vec<_>, Vec<_>) =
+        images.into_iter().partition(|image| image.path.is_file());
     let absent: BTreeSet<_> = absent.into_iter().map(|image| image.path).collect();
-    notes.extend(absent.iter().map(|path| format!("skipped the memory dump {}: no such file", path.display())));
+    notes.extend(
+        absent
+            .iter()
+            .map(|path| format!("skipped the memory dump {}: no such file", path.display())),
+    );
     Ok(present)
 }
 

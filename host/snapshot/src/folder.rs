@@ -18,7 +18,10 @@ pub struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub fn new(path: &'a Path) -> Self {
-        Folder { path, named: RefCell::default() }
+        Folder {
+            path,
+            named: RefCell::default(),
+        }
     }
 
     /// Every path that [`Self::path`] has given.
@@ -28,10 +31,18 @@ impl<'a> Folder<'a> {
 
     /// Snapshots made on Windows have backslashes, and names in another letter case than their files.
     pub fn path(&self, name: &str) -> PathBuf {
-        let mut path = if name.starts_with('/') { PathBuf::from("/") } else { self.path.to_owned() };
+        let mut path = if name.starts_with('/') {
+            PathBuf::from("/")
+        } else {
+            self.path.to_owned()
+        };
         for part in name.split(['/', '\\']).filter(|part| !part.is_empty()) {
             let exact = path.join(part);
-            path = if exact.exists() { exact } else { in_any_case(&path, part).unwrap_or(exact) };
+            path = if exact.exists() {
+                exact
+            } else {
+                in_any_case(&path, part).unwrap_or(exact)
+            };
         }
         self.named.borrow_mut().push(path.clone());
         path
@@ -42,7 +53,10 @@ impl<'a> Folder<'a> {
         let mut bytes = Vec::new();
         match open(&path).and_then(|file| file.take(INI_LIMIT + 1).read_to_end(&mut bytes)) {
             Ok(size) if size as u64 <= INI_LIMIT => Ini::parse(path, &bytes),
-            Ok(_) => Err(Error::Invalid { path, problem: "it is too big for an ini file".into() }),
+            Ok(_) => Err(Error::Invalid {
+                path,
+                problem: "it is too big for an ini file".into(),
+            }),
             Err(source) => Err(Error::Read { path, source }),
         }
     }
@@ -50,10 +64,17 @@ impl<'a> Folder<'a> {
 
 /// Refuses FIFOs and devices, where opening or reading may never end.
 pub fn open(path: &Path) -> io::Result<File> {
-    if fs::metadata(path)?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a regular file")) }
+    if fs::metadata(path)?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 fn in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
     let entries = fs::read_dir(folder).ok()?.flatten();
-    entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name)).map(|entry| entry.path()).min()
+    entries
+        .filter(|entry| entry.file_name().eq_ignore_ascii_case(name))
+        .map(|entry| entry.path())
+        .min()
 }

@@ -25,7 +25,10 @@ pub enum Error {
     #[error("{}: {problem}", path.display())]
     Invalid { path: PathBuf, problem: String },
     #[error("the snapshot has no buffer named `{name}`; it has: {}", available.join(", "))]
-    NoSuchBuffer { name: String, available: Vec<String> },
+    NoSuchBuffer {
+        name: String,
+        available: Vec<String>,
+    },
 }
 
 #[derive(Debug, Default)]
@@ -63,12 +66,15 @@ impl Snapshot {
         let devices = device::read_all(&folder, &index, &mut snapshot.notes)?;
         snapshot.buffers = buffer::read_all(&folder, &trace, buffer, &mut snapshot.notes)?;
         for (index, buffer) in snapshot.buffers.iter().enumerate() {
-            snapshot.properties.push((format!("buffer.{index}.format"), buffer.format.clone()));
+            snapshot
+                .properties
+                .push((format!("buffer.{index}.format"), buffer.format.clone()));
         }
         snapshot.add_sources(&trace, &devices)?;
         snapshot.images = device::images(&folder, &devices, &mut snapshot.notes)?;
-        let buffer_files =
-            buffer::sections(&trace).filter_map(|section| trace.get(section, "file")).flat_map(ini::list);
+        let buffer_files = buffer::sections(&trace)
+            .filter_map(|section| trace.get(section, "file"))
+            .flat_map(ini::list);
         buffer_files.for_each(|file| _ = folder.path(file));
         snapshot.files = folder.into_named();
         Ok(snapshot)
@@ -76,14 +82,25 @@ impl Snapshot {
 
     fn add_sources(&mut self, trace: &Ini, devices: &[Device]) -> Result<(), Error> {
         let (mut count, mut has_source) = (0, vec![false; self.buffers.len()]);
-        for source in devices.iter().filter(|device| device.class == Class::Source) {
-            let Some(buffer) = self.buffer_of(trace, source) else { continue };
+        for source in devices
+            .iter()
+            .filter(|device| device.class == Class::Source)
+        {
+            let Some(buffer) = self.buffer_of(trace, source) else {
+                continue;
+            };
             has_source[buffer] = true;
             if source.traces_software() {
-                self.notes.push(format!("skipped {}: an {} does not trace instructions", source.name, source.kind));
+                self.notes.push(format!(
+                    "skipped {}: an {} does not trace instructions",
+                    source.name, source.kind
+                ));
                 continue;
             }
-            let mut add = |key: &str, value: String| self.properties.push((format!("source.{count}.{key}"), value));
+            let mut add = |key: &str, value: String| {
+                self.properties
+                    .push((format!("source.{count}.{key}"), value))
+            };
             add("name", source.name.clone());
             add("type", source.kind.clone());
             add("buffer", buffer.to_string());
@@ -97,12 +114,27 @@ impl Snapshot {
             count += 1;
         }
         if count == 0 {
-            let names: Vec<&str> = self.buffers.iter().map(|buffer| buffer.name.as_str()).collect();
-            return Err(trace.invalid(format!("no source of instruction trace writes to {}", names.join(" or "))));
+            let names: Vec<&str> = self
+                .buffers
+                .iter()
+                .map(|buffer| buffer.name.as_str())
+                .collect();
+            return Err(trace.invalid(format!(
+                "no source of instruction trace writes to {}",
+                names.join(" or ")
+            )));
         }
         // A misspelt name would otherwise lose a buffer's trace without a word.
-        for (buffer, _) in self.buffers.iter().zip(has_source).filter(|(_, has_source)| !has_source) {
-            self.notes.push(format!("skipped {}: [source_buffers] ties no listed device to it", buffer.name));
+        for (buffer, _) in self
+            .buffers
+            .iter()
+            .zip(has_source)
+            .filter(|(_, has_source)| !has_source)
+        {
+            self.notes.push(format!(
+                "skipped {}: [source_buffers] ties no listed device to it",
+                buffer.name
+            ));
         }
         Ok(())
     }
@@ -113,12 +145,18 @@ impl Snapshot {
             return (buffer::sections(trace).count() == 1).then_some(0);
         }
         let mut names = ini::list(trace.get("source_buffers", &source.name)?);
-        names.find_map(|name| self.buffers.iter().position(|buffer| buffer.name.eq_ignore_ascii_case(name)))
+        names.find_map(|name| {
+            self.buffers
+                .iter()
+                .position(|buffer| buffer.name.eq_ignore_ascii_case(name))
+        })
     }
 }
 
 /// A source's core, and that core's number.
 fn core_of<'a>(trace: &Ini, devices: &'a [Device], source: &Device) -> Option<(u32, &'a Device)> {
-    let (name, _) = trace.entries("core_trace_sources").find(|(_, name)| name.eq_ignore_ascii_case(&source.name))?;
+    let (name, _) = trace
+        .entries("core_trace_sources")
+        .find(|(_, name)| name.eq_ignore_ascii_case(&source.name))?;
     device::cores(devices).find(|(_, core)| core.name.eq_ignore_ascii_case(name))
 }

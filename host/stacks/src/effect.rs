@@ -36,7 +36,10 @@ impl Action {
     /// Whether the thread's next edge may lie anywhere.
     #[inline]
     pub fn ends_trace(self) -> bool {
-        matches!(self, Action::Pause | Action::JumpOut | Action::ReturnOut | Action::LeaveGuest)
+        matches!(
+            self,
+            Action::Pause | Action::JumpOut | Action::ReturnOut | Action::LeaveGuest
+        )
     }
 }
 
@@ -56,7 +59,10 @@ impl Effect {
         action: Action::Nothing,
         target: 0,
         target_space: SpaceId::EMPTY,
-        place: Place { function: FunctionId(0), is_start: false },
+        place: Place {
+            function: FunctionId(0),
+            is_start: false,
+        },
         next: ReturnAddress::UNKNOWN,
     };
 
@@ -69,29 +75,52 @@ impl Effect {
         if action == Action::Call && catches_speculation(edge, functions) {
             action = Action::Retpoline;
         }
-        let is_called = matches!(action, Action::Call | Action::EnterKernel | Action::Interrupt);
+        let is_called = matches!(
+            action,
+            Action::Call | Action::EnterKernel | Action::Interrupt
+        );
         let place = functions.place(target_space, edge.target, is_called);
         if matches!(action, Action::Jump | Action::Leap) {
             let source = functions.at(space, edge.source());
             let (from, to) = (functions.get(source), functions.get(place.function));
             // Without symbols, a `switch` between the hot and the cold part of a function looks like a leap.
-            let has_symbols = matches!((from.naming, to.naming), (Naming::Symbol(_), Naming::Symbol(_)));
+            let has_symbols = matches!(
+                (from.naming, to.naming),
+                (Naming::Symbol(_), Naming::Symbol(_))
+            );
             if source == place.function || to.role == Role::Thunk {
                 action = Action::Nothing;
             } else if place.is_start || from.image_id() == to.image_id() && !has_symbols {
                 action = Action::Jump;
             }
         }
-        Effect { action, target: edge.target, target_space, place, next: ReturnAddress { address: edge.end, space } }
+        Effect {
+            action,
+            target: edge.target,
+            target_space,
+            place,
+            next: ReturnAddress {
+                address: edge.end,
+                space,
+            },
+        }
     }
 }
 
 fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
     let has = |flags: u32| edge.flags & flags != 0;
-    let is_special = has(branch::SYSCALL | branch::INTERRUPT | branch::ASYNC | branch::VM_ENTRY | branch::VM_EXIT);
+    let is_special = has(branch::SYSCALL
+        | branch::INTERRUPT
+        | branch::ASYNC
+        | branch::VM_ENTRY
+        | branch::VM_EXIT);
     let is_return = has(branch::RETURN) && !has(branch::INDIRECT_JUMP);
     if has(branch::TRACE_BEGIN) || edge.end == 0 {
-        return if edge.target == 0 { Action::Nothing } else { Action::Begin };
+        return if edge.target == 0 {
+            Action::Nothing
+        } else {
+            Action::Begin
+        };
     }
     if has(branch::TRACE_END) || edge.target == 0 {
         return match () {
@@ -102,10 +131,15 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
         };
     }
     // The spaces tell more than the flags: Arm enters a guest with an exception return, and BTS may lack the code.
-    let [from, to] = [edge.space, edge.target_space].map(|space| functions.session.space(SpaceId(space)));
+    let [from, to] =
+        [edge.space, edge.target_space].map(|space| functions.session.space(SpaceId(space)));
     match () {
-        _ if has(branch::VM_EXIT) || from.machine.is_guest() && !to.machine.is_guest() => Action::LeaveGuest,
-        _ if has(branch::VM_ENTRY) || !from.machine.is_guest() && to.machine.is_guest() => Action::EnterGuest,
+        _ if has(branch::VM_EXIT) || from.machine.is_guest() && !to.machine.is_guest() => {
+            Action::LeaveGuest
+        }
+        _ if has(branch::VM_ENTRY) || !from.machine.is_guest() && to.machine.is_guest() => {
+            Action::EnterGuest
+        }
         _ if !from.is_kernel && to.is_kernel => Action::EnterKernel,
         _ if from.is_kernel && !to.is_kernel => Action::LeaveKernel,
         _ if has(branch::TRANSACTION_ABORT) => Action::Leap,
@@ -131,10 +165,16 @@ fn catches_speculation(edge: &Edge, functions: &Functions) -> bool {
         return false;
     }
     let mut buffer = [0; 5];
-    let length = functions.session.read(SpaceId(edge.space), edge.end, &mut buffer[..distance.min(5) as usize]);
+    let length = functions.session.read(
+        SpaceId(edge.space),
+        edge.end,
+        &mut buffer[..distance.min(5) as usize],
+    );
     let skipped = &buffer[..length];
     // Padding after a call that never returns is INT3 too, but longer.
-    [INT3, A64_BRANCH_TO_SELF].contains(&skipped) || skipped == PAUSE_LFENCE || skipped.starts_with(LFENCE_JMP)
+    [INT3, A64_BRANCH_TO_SELF].contains(&skipped)
+        || skipped == PAUSE_LFENCE
+        || skipped.starts_with(LFENCE_JMP)
 }
 
 /// A step, as the edges in it that have an effect.
@@ -162,7 +202,11 @@ pub(crate) struct Effects {
     pub moves: Vec<Move>,
 }
 
-const UNPLANNED: Plan = Plan { instructions: 0, first: 0, end: u32::MAX };
+const UNPLANNED: Plan = Plan {
+    instructions: 0,
+    first: 0,
+    end: u32::MAX,
+};
 
 impl Effects {
     #[inline]
@@ -177,16 +221,30 @@ impl Effects {
     #[inline]
     pub fn expect(&self, tokens: &[u32]) {
         if let Some(ahead) = tokens.first_chunk::<25>() {
-            let step_or_0 = |word: u32| if word & token::KIND == token::STEP { word as usize } else { 0 };
+            let step_or_0 = |word: u32| {
+                if word & token::KIND == token::STEP {
+                    word as usize
+                } else {
+                    0
+                }
+            };
             prefetch(&self.plans, step_or_0(ahead[24]));
-            prefetch(&self.moves, self.plans.get(step_or_0(ahead[12])).map_or(0, |plan| plan.first as usize));
+            prefetch(
+                &self.moves,
+                self.plans
+                    .get(step_or_0(ahead[12]))
+                    .map_or(0, |plan| plan.first as usize),
+            );
         }
     }
 
     /// The instructions of a step that is known to leave the stack alone.
     #[inline]
     pub fn quiet(&self, step: u32) -> Option<u32> {
-        self.plans.get(step as usize).filter(|plan| plan.end == 0).map(|plan| plan.instructions)
+        self.plans
+            .get(step as usize)
+            .filter(|plan| plan.end == 0)
+            .map(|plan| plan.instructions)
     }
 
     #[inline]
@@ -204,13 +262,28 @@ impl Effects {
             instructions += catalog.edge(id).instructions;
             let effect = *self.of_edge(id, catalog, functions);
             if effect.action != Action::Nothing {
-                self.moves.push(Move { instructions: std::mem::take(&mut instructions), effect });
+                self.moves.push(Move {
+                    instructions: std::mem::take(&mut instructions),
+                    effect,
+                });
             }
         }
         let end = self.moves.len() as u32;
-        let plan =
-            if first == end { Plan { instructions, first: 0, end: 0 } } else { Plan { instructions, first, end } };
-        self.plans.resize(catalog.steps().len().max(self.plans.len()), UNPLANNED);
+        let plan = if first == end {
+            Plan {
+                instructions,
+                first: 0,
+                end: 0,
+            }
+        } else {
+            Plan {
+                instructions,
+                first,
+                end,
+            }
+        };
+        self.plans
+            .resize(catalog.steps().len().max(self.plans.len()), UNPLANNED);
         self.plans[step as usize] = plan;
         plan
     }

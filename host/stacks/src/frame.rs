@@ -42,7 +42,10 @@ pub enum Entry {
 impl Entry {
     /// Whether the trace shows this frame's start.
     pub fn is_call(self) -> bool {
-        matches!(self, Entry::Call | Entry::Jump | Entry::Trap | Entry::Signal)
+        matches!(
+            self,
+            Entry::Call | Entry::Jump | Entry::Trap | Entry::Signal
+        )
     }
 
     pub fn is_guessed(self) -> bool {
@@ -113,7 +116,11 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub fn unknown(called: FunctionId) -> Origin {
-        Origin { returns_to: ReturnAddress::UNKNOWN, called, link: Link::Unknown }
+        Origin {
+            returns_to: ReturnAddress::UNKNOWN,
+            called,
+            link: Link::Unknown,
+        }
     }
 }
 
@@ -136,7 +143,12 @@ pub struct Change<'c, D> {
 pub trait Observer {
     type Data;
 
-    fn enter(&mut self, change: Change<Self::Data>, function: FunctionId, entry: Entry) -> Self::Data;
+    fn enter(
+        &mut self,
+        change: Change<Self::Data>,
+        function: FunctionId,
+        entry: Entry,
+    ) -> Self::Data;
 
     fn leave(&mut self, change: Change<Self::Data>, frame: Frame<Self::Data>, exit: Exit);
 }

@@ -54,7 +54,9 @@ impl<'a> Function<'a> {
                 let symbol = self.image.and_then(|(_, image)| image.symbols().get(index));
                 symbol.map_or("[unknown]", |symbol| symbol.name()).into()
             }
-            Naming::Unwind(offset) | Naming::CallTarget(offset) => format!("{file}+{offset:#x}").into(),
+            Naming::Unwind(offset) | Naming::CallTarget(offset) => {
+                format!("{file}+{offset:#x}").into()
+            }
             Naming::Rest if file.starts_with('[') => file.into(),
             Naming::Rest => format!("[{file}]").into(),
         }
@@ -84,7 +86,13 @@ pub struct Functions<'a> {
 impl<'a> Functions<'a> {
     pub fn new(session: &'a Session) -> Self {
         let (ids, unwind_tables, by_name) = Default::default();
-        Functions { session, list: Vec::new(), ids, unwind_tables, by_name }
+        Functions {
+            session,
+            list: Vec::new(),
+            ids,
+            unwind_tables,
+            by_name,
+        }
     }
 
     #[inline]
@@ -113,10 +121,21 @@ impl<'a> Functions<'a> {
         let function = *self.ids.entry(key).or_insert_with(|| {
             let address = address.wrapping_sub(location.offset).wrapping_add(start);
             let (image, dso, role) = (location.image, location.dso, role_of(&location, naming));
-            self.list.push(Function { image, dso, naming, address, space, is_kernel, role });
+            self.list.push(Function {
+                image,
+                dso,
+                naming,
+                address,
+                space,
+                is_kernel,
+                role,
+            });
             FunctionId(self.list.len() as u32 - 1)
         });
-        Place { function, is_start: naming != Naming::Rest && start == location.offset }
+        Place {
+            function,
+            is_start: naming != Naming::Rest && start == location.offset,
+        }
     }
 
     /// The function at a location, and the offset of its start.
@@ -129,7 +148,12 @@ impl<'a> Functions<'a> {
         };
         let name = symbol.linkage_name();
         let whole = name.split_once(".cold").and_then(|(whole, _)| {
-            let all = || symbols.iter().map(|symbol| (symbol.linkage_name(), symbol.index)).collect();
+            let all = || {
+                symbols
+                    .iter()
+                    .map(|symbol| (symbol.linkage_name(), symbol.index))
+                    .collect()
+            };
             symbols.get(*self.by_name.entry(id).or_insert_with(all).get(whole)?)
         });
         let symbol = whole.unwrap_or(symbol);
@@ -137,31 +161,52 @@ impl<'a> Functions<'a> {
     }
 
     fn unwind_table(&mut self, id: ImageId, image: &Image) -> &UnwindTable {
-        self.unwind_tables.entry(id).or_insert_with(|| image.bytes().map(UnwindTable::read).unwrap_or_default())
+        self.unwind_tables
+            .entry(id)
+            .or_insert_with(|| image.bytes().map(UnwindTable::read).unwrap_or_default())
     }
 
     /// Whether a new program starts at this address.
     pub(crate) fn is_program_entry(&mut self, space: SpaceId, address: u64) -> bool {
         let location = self.session.locate(space, address);
-        location.image.is_some_and(|(id, image)| self.unwind_table(id, image).entry == Some(location.offset))
+        location
+            .image
+            .is_some_and(|(id, image)| self.unwind_table(id, image).entry == Some(location.offset))
     }
 
     /// Whether code that was found to be in `found` may be that of a frame of `function`.
     pub(crate) fn holds(&self, function: FunctionId, found: FunctionId) -> bool {
         function == found || {
             let (function, found) = (self.get(function), self.get(found));
-            matches!((function.naming, found.naming), (Naming::CallTarget(_), Naming::Rest))
-                && function.image_id() == found.image_id()
+            matches!(
+                (function.naming, found.naming),
+                (Naming::CallTarget(_), Naming::Rest)
+            ) && function.image_id() == found.image_id()
         }
     }
 }
 
 fn role_of(location: &Location, naming: Naming) -> Role {
-    const THUNKS: [&str; 4] = ["__x86_indirect_", "__llvm_retpoline_", "__llvm_external_retpoline_", "__llvm_slsblr_"];
-    let (Naming::Symbol(index), Some((_, image))) = (naming, location.image) else { return Role::Ordinary };
-    match image.symbols().get(index).map(|symbol| symbol.linkage_name()).as_deref() {
+    const THUNKS: [&str; 4] = [
+        "__x86_indirect_",
+        "__llvm_retpoline_",
+        "__llvm_external_retpoline_",
+        "__llvm_slsblr_",
+    ];
+    let (Naming::Symbol(index), Some((_, image))) = (naming, location.image) else {
+        return Role::Ordinary;
+    };
+    match image
+        .symbols()
+        .get(index)
+        .map(|symbol| symbol.linkage_name())
+        .as_deref()
+    {
         Some("_Unwind_Resume") => Role::ResumesUnwinding,
-        Some(name) if name.ends_with("_return_thunk") || THUNKS.iter().any(|thunk| name.starts_with(thunk)) => {
+        Some(name)
+            if name.ends_with("_return_thunk")
+                || THUNKS.iter().any(|thunk| name.starts_with(thunk)) =>
+        {
             Role::Thunk
         }
         _ => Role::Ordinary,

@@ -18,7 +18,10 @@ pub struct ReturnAddress {
 }
 
 impl ReturnAddress {
-    pub(crate) const UNKNOWN: ReturnAddress = ReturnAddress { address: 0, space: SpaceId::EMPTY };
+    pub(crate) const UNKNOWN: ReturnAddress = ReturnAddress {
+        address: 0,
+        space: SpaceId::EMPTY,
+    };
 }
 
 /// The frames of a stack that does not run, the outermost first.
@@ -41,7 +44,15 @@ pub struct Stack<D> {
 impl<D> Default for Stack<D> {
     fn default() -> Self {
         let (frames, frameless, suspended, guest) = Default::default();
-        Stack { frames, frameless, paused_at: None, has_gap: false, suspended, guest, shallow_until: 0 }
+        Stack {
+            frames,
+            frameless,
+            paused_at: None,
+            has_gap: false,
+            suspended,
+            guest,
+            shallow_until: 0,
+        }
     }
 }
 
@@ -53,12 +64,19 @@ impl<D> Stack<D> {
 
     /// The innermost comes first.
     pub fn return_addresses(&self) -> impl Iterator<Item = ReturnAddress> {
-        self.frameless.iter().rev().copied().chain(self.frames.iter().rev().filter_map(Frame::return_address))
+        self.frameless
+            .iter()
+            .rev()
+            .copied()
+            .chain(self.frames.iter().rev().filter_map(Frame::return_address))
     }
 
     /// How many calls the trace has shown that are still open.
     pub fn calls(&self) -> usize {
-        let unknown = self.frames.first().is_some_and(|frame| frame.origin.link == Link::Unknown);
+        let unknown = self
+            .frames
+            .first()
+            .is_some_and(|frame| frame.origin.link == Link::Unknown);
         self.frames.len() + self.frameless.len() - usize::from(unknown)
     }
 }
@@ -77,7 +95,9 @@ impl<O: Observer> Editor<'_, '_, O> {
         let is_shallow = self.stack.frames.len() < MAX_DEPTH;
         match effect.action {
             Action::Call if is_shallow => self.call(effect, Link::Call, Entry::Call),
-            Action::Return if is_shallow && self.returns_by(effect.target, Link::Call) => self.pop(Exit::Return),
+            Action::Return if is_shallow && self.returns_by(effect.target, Link::Call) => {
+                self.pop(Exit::Return)
+            }
             Action::Nothing => {}
             _ => self.apply_rare(effect),
         }
@@ -95,7 +115,12 @@ impl<O: Observer> Editor<'_, '_, O> {
             Action::Return => self.stray_return(effect),
             Action::Jump => self.jump(effect.place.function),
             Action::Leap => self.leap(effect),
-            Action::Retpoline => self.stack.frames.last_mut().into_iter().for_each(|top| top.in_retpoline = true),
+            Action::Retpoline => self
+                .stack
+                .frames
+                .last_mut()
+                .into_iter()
+                .for_each(|top| top.in_retpoline = true),
             Action::EnterKernel => self.deep_call(effect, Link::KernelEntry, Entry::Trap),
             Action::Interrupt => self.deep_call(effect, Link::Interrupt, Entry::Trap),
             Action::LeaveKernel => self.leave_kernel(effect),
@@ -114,7 +139,9 @@ impl<O: Observer> Editor<'_, '_, O> {
         match effect.action {
             Action::Return | Action::LeaveKernel | Action::LeaveInterrupt => {
                 let frameless = &mut self.stack.frameless;
-                let found = frameless.iter().rposition(|place| place.address == effect.target);
+                let found = frameless
+                    .iter()
+                    .rposition(|place| place.address == effect.target);
                 frameless.truncate(found.unwrap_or(0));
                 found.is_some()
             }
@@ -125,7 +152,10 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     #[inline]
     fn returns_by(&self, target: u64, link: Link) -> bool {
-        self.stack.frames.last().is_some_and(|top| top.origin.returns_to.address == target && top.origin.link == link)
+        self.stack
+            .frames
+            .last()
+            .is_some_and(|top| top.origin.returns_to.address == target && top.origin.link == link)
     }
 
     pub fn top_link(&self) -> Option<Link> {
@@ -133,20 +163,37 @@ impl<O: Observer> Editor<'_, '_, O> {
     }
 
     pub fn top_holds(&self, function: FunctionId) -> bool {
-        self.stack.frames.last().is_some_and(|top| self.functions.holds(top.function, function))
+        self.stack
+            .frames
+            .last()
+            .is_some_and(|top| self.functions.holds(top.function, function))
     }
 
     #[inline(always)]
     pub fn push(&mut self, function: FunctionId, origin: Origin, entry: Entry) {
-        let change = Change { now: self.now, functions: self.functions, callers: &mut self.stack.frames };
+        let change = Change {
+            now: self.now,
+            functions: self.functions,
+            callers: &mut self.stack.frames,
+        };
         let data = self.observer.enter(change, function, entry);
-        self.stack.frames.push(Frame { function, entry, data, origin, in_retpoline: false });
+        self.stack.frames.push(Frame {
+            function,
+            entry,
+            data,
+            origin,
+            in_retpoline: false,
+        });
     }
 
     #[inline(always)]
     pub fn pop(&mut self, exit: Exit) {
         if let Some(frame) = self.stack.frames.pop() {
-            let change = Change { now: self.now, functions: self.functions, callers: &mut self.stack.frames };
+            let change = Change {
+                now: self.now,
+                functions: self.functions,
+                callers: &mut self.stack.frames,
+            };
             self.observer.leave(change, frame, exit);
         }
     }
@@ -161,7 +208,11 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     /// Puts another function in the top frame's place.
     pub fn replace(&mut self, function: FunctionId, exit: Exit, entry: Entry) {
-        let origin = self.stack.frames.last().map_or(Origin::unknown(function), |top| top.origin);
+        let origin = self
+            .stack
+            .frames
+            .last()
+            .map_or(Origin::unknown(function), |top| top.origin);
         self.pop(exit);
         self.push(function, origin, entry);
     }
@@ -169,7 +220,15 @@ impl<O: Observer> Editor<'_, '_, O> {
     #[inline(always)]
     fn call(&mut self, effect: &Effect, link: Link, entry: Entry) {
         let called = effect.place.function;
-        self.push(called, Origin { returns_to: effect.next, called, link }, entry);
+        self.push(
+            called,
+            Origin {
+                returns_to: effect.next,
+                called,
+                link,
+            },
+            entry,
+        );
     }
 
     pub fn deep_call(&mut self, effect: &Effect, link: Link, entry: Entry) {
@@ -190,8 +249,11 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     /// The frame with which the running kernel or guest was entered, if `wanted` accepts the way.
     fn barrier(&mut self, wanted: Link) -> Option<usize> {
-        let stops =
-            |link: Link| link == wanted || link == Link::Guest || link == Link::KernelEntry && wanted != Link::Guest;
+        let stops = |link: Link| {
+            link == wanted
+                || link == Link::Guest
+                || link == Link::KernelEntry && wanted != Link::Guest
+        };
         let index = self.search(|_, frames, index| stops(frames[index].origin.link))?;
         (self.stack.frames[index].origin.link == wanted).then_some(index)
     }
@@ -210,12 +272,20 @@ impl<O: Observer> Editor<'_, '_, O> {
         let frames = &self.stack.frames;
         let inside = |frame: &&Frame<O::Data>| is_kernel(frame) && frame.origin.link != Link::Guest;
         let index = frames.len() - frames.iter().rev().take_while(inside).count();
-        let expected = if index < frames.len() { self.return_from(index) } else { self.stack.paused_at.take() };
+        let expected = if index < frames.len() {
+            self.return_from(index)
+        } else {
+            self.stack.paused_at.take()
+        };
         match self.stack.frames.last() {
-            None if index == 0 => {
-                self.push(effect.place.function, Origin::unknown(effect.place.function), Entry::Revealed)
-            }
-            Some(top) if top.origin.link == Link::Guest && self.functions.get(top.function).is_kernel => {
+            None if index == 0 => self.push(
+                effect.place.function,
+                Origin::unknown(effect.place.function),
+                Entry::Revealed,
+            ),
+            Some(top)
+                if top.origin.link == Link::Guest && self.functions.get(top.function).is_kernel =>
+            {
                 self.replace(effect.place.function, Exit::Return, Entry::Revealed);
             }
             _ => self.come_back(effect, expected),
@@ -238,7 +308,9 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     fn enter_guest(&mut self, effect: &Effect) {
         let mut frames = std::mem::take(&mut self.stack.guest);
-        let Some((_, origin)) = frames.first_mut() else { return self.deep_call(effect, Link::Guest, Entry::Trap) };
+        let Some((_, origin)) = frames.first_mut() else {
+            return self.deep_call(effect, Link::Guest, Entry::Trap);
+        };
         origin.returns_to = effect.next;
         self.resume(frames);
         self.find(effect.place.function);
@@ -246,7 +318,9 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     fn leave_guest(&mut self, effect: &Effect) {
         // A guest's thread that its own sideband names has a stack of its own, which just waits.
-        let Some(index) = self.barrier(Link::Guest) else { return self.stack.paused_at = Some(effect.next) };
+        let Some(index) = self.barrier(Link::Guest) else {
+            return self.stack.paused_at = Some(effect.next);
+        };
         self.stack.guest = self.suspend(index);
         if effect.target != 0 {
             self.find(effect.place.function);
@@ -255,6 +329,11 @@ impl<O: Observer> Editor<'_, '_, O> {
 
     /// A return into code that is not traced.
     fn return_out(&mut self) {
-        self.stack.paused_at = self.stack.frames.len().checked_sub(1).and_then(|top| self.return_from(top));
+        self.stack.paused_at = self
+            .stack
+            .frames
+            .len()
+            .checked_sub(1)
+            .and_then(|top| self.return_from(top));
     }
 }

@@ -47,17 +47,39 @@ struct ThreadKey {
 
 impl ThreadKey {
     fn of(actor: &Actor) -> ThreadKey {
-        let cpu = actor.guest.map_or((actor.cpu, actor.source), |(_, vcpu)| (-1, vcpu));
-        ThreadKey { guest: actor.guest.map(|(pid, _)| pid), tid: actor.tid, cpu: (actor.tid <= 0).then_some(cpu) }
+        let cpu = actor
+            .guest
+            .map_or((actor.cpu, actor.source), |(_, vcpu)| (-1, vcpu));
+        ThreadKey {
+            guest: actor.guest.map(|(pid, _)| pid),
+            tid: actor.tid,
+            cpu: (actor.tid <= 0).then_some(cpu),
+        }
     }
 }
 
 impl<'a, D> Stacks<'a, D> {
     pub fn new(session: &'a Session) -> Self {
-        let now = Now { thread: ThreadId(0), actor: ActorId(0), time: 0, instructions: 0, busy: 0 };
+        let now = Now {
+            thread: ThreadId(0),
+            actor: ActorId(0),
+            time: 0,
+            instructions: 0,
+            busy: 0,
+        };
         let (effects, threads, ids, by_actor, running, in_use) = Default::default();
         let functions = Functions::new(session);
-        Stacks { functions, effects, threads, ids, by_actor, now, ready: None, running, in_use }
+        Stacks {
+            functions,
+            effects,
+            threads,
+            ids,
+            by_actor,
+            now,
+            ready: None,
+            running,
+            in_use,
+        }
     }
 
     /// Call this from `Visitor::steps`, to make the coming steps faster.
@@ -68,7 +90,13 @@ impl<'a, D> Stacks<'a, D> {
 
     /// Call this from `Visitor::step`.
     #[inline(always)]
-    pub fn step(&mut self, at: &At, step: u32, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    pub fn step(
+        &mut self,
+        at: &At,
+        step: u32,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         match self.effects.quiet(step) {
             Some(instructions) if self.ready == Some(at.actor) => {
                 self.now.instructions += u64::from(instructions);
@@ -85,17 +113,36 @@ impl<'a, D> Stacks<'a, D> {
     }
 
     #[inline(never)]
-    fn eventful_step(&mut self, at: &At, step: u32, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    fn eventful_step(
+        &mut self,
+        at: &At,
+        step: u32,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         if self.ready == Some(at.actor) {
             self.pass_time(at);
         } else {
-            self.prepare(at, catalog.edge(catalog.edges_of(catalog.step(step))[0]), catalog, observer);
+            self.prepare(
+                at,
+                catalog.edge(catalog.edges_of(catalog.step(step))[0]),
+                catalog,
+                observer,
+            );
         }
         let plan = self.effects.of_step(step, catalog, &mut self.functions);
-        let Thread { stack, is_flowing, .. } = &mut self.threads[self.now.thread.0 as usize];
+        let Thread {
+            stack, is_flowing, ..
+        } = &mut self.threads[self.now.thread.0 as usize];
         for next in &self.effects.moves[plan.first as usize..plan.end as usize] {
             self.now.instructions += u64::from(next.instructions);
-            Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(&next.effect);
+            Editor {
+                stack,
+                now: &self.now,
+                functions: &mut self.functions,
+                observer,
+            }
+            .apply(&next.effect);
             if next.effect.action.ends_trace() {
                 (self.ready, *is_flowing) = (None, false);
             }
@@ -106,7 +153,13 @@ impl<'a, D> Stacks<'a, D> {
     /// In place of [`Self::step`], for those who take a step edge by edge. From a step's second edge on, `at.since`
     /// should be `at.time`.
     #[inline]
-    pub fn edge(&mut self, at: &At, id: EdgeId, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    pub fn edge(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         let edge = catalog.edge(id);
         if self.ready == Some(at.actor) {
             self.pass_time(at);
@@ -115,15 +168,29 @@ impl<'a, D> Stacks<'a, D> {
         }
         self.now.instructions += u64::from(edge.instructions);
         let effect = self.effects.of_edge(id, catalog, &mut self.functions);
-        let Thread { stack, is_flowing, .. } = &mut self.threads[self.now.thread.0 as usize];
-        Editor { stack, now: &self.now, functions: &mut self.functions, observer }.apply(effect);
+        let Thread {
+            stack, is_flowing, ..
+        } = &mut self.threads[self.now.thread.0 as usize];
+        Editor {
+            stack,
+            now: &self.now,
+            functions: &mut self.functions,
+            observer,
+        }
+        .apply(effect);
         if effect.action.ends_trace() {
             (self.ready, *is_flowing) = (None, false);
         }
     }
 
     /// Call this from `Visitor::event`.
-    pub fn event(&mut self, at: &At, event: &Event, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    pub fn event(
+        &mut self,
+        at: &At,
+        event: &Event,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         match event.kind {
             event::ERROR => {
                 if let Some(&id) = self.ids.get(&ThreadKey::of(catalog.actor(at.actor))) {
@@ -156,8 +223,16 @@ impl<'a, D> Stacks<'a, D> {
     /// Each thread that has run, by [`ThreadId`].
     pub fn threads(&self) -> impl Iterator<Item = (&Now, &Stack<D>)> {
         let threads = self.threads.iter();
-        threads
-            .map(|thread| (if thread.now.thread == self.now.thread { &self.now } else { &thread.now }, &thread.stack))
+        threads.map(|thread| {
+            (
+                if thread.now.thread == self.now.thread {
+                    &self.now
+                } else {
+                    &thread.now
+                },
+                &thread.stack,
+            )
+        })
     }
 
     /// An actor's thread, if it has run. The actor need not be in the catalog.
@@ -173,17 +248,39 @@ impl<'a, D> Stacks<'a, D> {
     /// Makes the stack of `at`'s thread the current one, and fits it to the edge that comes next. Afterwards
     /// [`Self::now`] is that thread's. Stepping does this by itself.
     #[inline]
-    pub fn arrive(&mut self, at: &At, id: EdgeId, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    pub fn arrive(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         // After an edge that begins the trace, the stack is fitted by that edge.
         if self.ready != Some(at.actor) {
-            self.prepare(&At { since: at.time, ..*at }, catalog.edge(id), catalog, observer);
-            self.ready = self.ready.filter(|_| catalog.edge(id).flags & branch::TRACE_BEGIN == 0);
+            self.prepare(
+                &At {
+                    since: at.time,
+                    ..*at
+                },
+                catalog.edge(id),
+                catalog,
+                observer,
+            );
+            self.ready = self
+                .ready
+                .filter(|_| catalog.edge(id).flags & branch::TRACE_BEGIN == 0);
         }
     }
 
     /// Changes to the thread of `at`, whose next edge is `edge`, and moves its time on.
     #[cold]
-    fn prepare(&mut self, at: &At, edge: &Edge, catalog: &Catalog, observer: &mut impl Observer<Data = D>) {
+    fn prepare(
+        &mut self,
+        at: &At,
+        edge: &Edge,
+        catalog: &Catalog,
+        observer: &mut impl Observer<Data = D>,
+    ) {
         self.save_now();
         let id = self.number(at.actor, catalog);
         let thread = &mut self.threads[id.0 as usize];
@@ -192,19 +289,37 @@ impl<'a, D> Stacks<'a, D> {
             self.in_use.insert((at.stream, id.0));
         }
         let stayed = self.running.insert(at.stream, id) == Some(id) && thread.stream == at.stream;
-        let goes_on = std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
-        (self.now, thread.stream, self.ready) = (Now { actor: at.actor, ..thread.now }, at.stream, Some(at.actor));
+        let goes_on =
+            std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
+        (self.now, thread.stream, self.ready) = (
+            Now {
+                actor: at.actor,
+                ..thread.now
+            },
+            at.stream,
+            Some(at.actor),
+        );
         if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
             self.now.time = at.time;
             return;
         }
-        let since = if at.since == 0 { at.time } else { at.since.max(self.now.time).min(at.time) };
+        let since = if at.since == 0 {
+            at.time
+        } else {
+            at.since.max(self.now.time).min(at.time)
+        };
         self.now.time = since;
         let stack = &mut thread.stack;
         (stack.has_gap, stack.paused_at) = (false, None);
         if stack.frames.is_empty() || !goes_on && stack.frameless.is_empty() {
             let function = self.functions.at(SpaceId(edge.space), edge.start);
-            Editor { stack, now: &self.now, functions: &mut self.functions, observer }.find(function);
+            Editor {
+                stack,
+                now: &self.now,
+                functions: &mut self.functions,
+                observer,
+            }
+            .find(function);
         }
         self.pass_time(&At { since, ..*at });
     }
@@ -216,20 +331,30 @@ impl<'a, D> Stacks<'a, D> {
     }
 
     fn number(&mut self, actor: ActorId, catalog: &Catalog) -> ThreadId {
-        self.by_actor.resize(catalog.actors().len().max(self.by_actor.len()), None);
+        self.by_actor
+            .resize(catalog.actors().len().max(self.by_actor.len()), None);
         *self.by_actor[actor.0 as usize].get_or_insert_with(|| {
-            *self.ids.entry(ThreadKey::of(catalog.actor(actor))).or_insert_with(|| {
-                let thread = ThreadId(self.threads.len() as u32);
-                let now = Now { thread, actor, time: 0, instructions: 0, busy: 0 };
-                self.threads.push(Thread {
-                    stack: Stack::default(),
-                    now,
-                    stream: 0,
-                    is_flowing: false,
-                    is_in_use: false,
-                });
-                thread
-            })
+            *self
+                .ids
+                .entry(ThreadKey::of(catalog.actor(actor)))
+                .or_insert_with(|| {
+                    let thread = ThreadId(self.threads.len() as u32);
+                    let now = Now {
+                        thread,
+                        actor,
+                        time: 0,
+                        instructions: 0,
+                        busy: 0,
+                    };
+                    self.threads.push(Thread {
+                        stack: Stack::default(),
+                        now,
+                        stream: 0,
+                        is_flowing: false,
+                        is_in_use: false,
+                    });
+                    thread
+                })
         })
     }
 
@@ -238,12 +363,22 @@ impl<'a, D> Stacks<'a, D> {
         self.save_now();
         self.ready = None;
         let on_stream = (stream.unwrap_or(0), 0)..=(stream.unwrap_or(u32::MAX), u32::MAX);
-        let mut numbers: Vec<u32> = self.in_use.extract_if(on_stream, |_| true).map(|(_, number)| number).collect();
+        let mut numbers: Vec<u32> = self
+            .in_use
+            .extract_if(on_stream, |_| true)
+            .map(|(_, number)| number)
+            .collect();
         numbers.sort_unstable();
         for number in numbers {
             let thread = &mut self.threads[number as usize];
             thread.is_in_use = false;
-            Editor { stack: &mut thread.stack, now: &thread.now, functions: &mut self.functions, observer }.restart();
+            Editor {
+                stack: &mut thread.stack,
+                now: &thread.now,
+                functions: &mut self.functions,
+                observer,
+            }
+            .restart();
         }
     }
 }

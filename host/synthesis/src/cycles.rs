@@ -52,7 +52,10 @@ impl Counters {
             Accuracy::Exact | Accuracy::Estimated => self.settled,
         };
         let last = &mut self.last_reports[reader as usize];
-        let ipc = Ipc { instructions: self.instructions - last.0, cycles: cycles - last.1 };
+        let ipc = Ipc {
+            instructions: self.instructions - last.0,
+            cycles: cycles - last.1,
+        };
         (ipc.cycles != 0).then(|| {
             *last = (self.instructions, cycles);
             ipc

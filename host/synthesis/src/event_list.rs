@@ -30,8 +30,15 @@ pub struct EventList {
 
 impl EventList {
     pub fn new(decoding: &Decoding, itrace: &Itrace) -> EventList {
-        let attrs = decoding.recording().perf_data().map_or(Vec::new(), |data| data.attrs().to_vec());
-        let mut list = EventList { recorded: attrs.len(), attrs, ..EventList::default() };
+        let attrs = decoding
+            .recording()
+            .perf_data()
+            .map_or(Vec::new(), |data| data.attrs().to_vec());
+        let mut list = EventList {
+            recorded: attrs.len(),
+            attrs,
+            ..EventList::default()
+        };
         if decoding.instance().is_some() {
             list.add_synthesized(decoding, itrace);
             list.adds_chains = itrace.add_chains;
@@ -41,12 +48,16 @@ impl EventList {
 
     /// Whether an event's samples have call chains, recorded or from the trace.
     pub fn has_chains(&self, event: usize) -> bool {
-        self.attrs[event].samples(sample_type::CALLCHAIN) || self.adds_chains && event < self.recorded
+        self.attrs[event].samples(sample_type::CALLCHAIN)
+            || self.adds_chains && event < self.recorded
     }
 
     /// The event that a plugin's event of this kind is a sample of, if it is wanted.
     pub fn of_kind(&self, kind: u32) -> Option<usize> {
-        self.by_kind.iter().find(|entry| entry.0 == kind).map(|entry| entry.1)
+        self.by_kind
+            .iter()
+            .find(|entry| entry.0 == kind)
+            .map(|entry| entry.1)
     }
 
     fn add_synthesized(&mut self, decoding: &Decoding, itrace: &Itrace) {
@@ -54,7 +65,11 @@ impl EventList {
         let mut attr = template(self.attrs.get(description.attr as usize), description);
         if itrace.branches {
             let fields = attr.sample_type | sample_type::ADDR;
-            self.branches = Some(self.add(Attr { config: HARDWARE_BRANCHES, sample_type: fields, ..attr.clone() }));
+            self.branches = Some(self.add(Attr {
+                config: HARDWARE_BRANCHES,
+                sample_type: fields,
+                ..attr.clone()
+            }));
         }
         if itrace.chains {
             attr.sample_type |= sample_type::CALLCHAIN;
@@ -63,17 +78,31 @@ impl EventList {
             attr.sample_type |= sample_type::BRANCH_STACK;
             attr.branch_sample_type |= branch_sample_type::HW_INDEX;
         }
-        let (Period::Instructions(sample_period) | Period::Ticks(sample_period)) = itrace.period_in(decoding) else {
+        let (Period::Instructions(sample_period) | Period::Ticks(sample_period)) =
+            itrace.period_in(decoding)
+        else {
             return;
         };
         if itrace.instructions {
-            self.instructions = Some(self.add(Attr { config: HARDWARE_INSTRUCTIONS, sample_period, ..attr.clone() }));
+            self.instructions = Some(self.add(Attr {
+                config: HARDWARE_INSTRUCTIONS,
+                sample_period,
+                ..attr.clone()
+            }));
         }
         if itrace.cycles && description.flags & Description::COUNTS_CYCLES != 0 {
-            self.cycles = Some(self.add(Attr { config: HARDWARE_CYCLES, sample_period, ..attr.clone() }));
+            self.cycles = Some(self.add(Attr {
+                config: HARDWARE_CYCLES,
+                sample_period,
+                ..attr.clone()
+            }));
         }
         attr.sample_type &= !sample_type::PERIOD;
-        let synthetic = Attr { kind: SYNTHETIC_TYPE, sample_type: attr.sample_type | sample_type::RAW, ..attr.clone() };
+        let synthetic = Attr {
+            kind: SYNTHETIC_TYPE,
+            sample_type: attr.sample_type | sample_type::RAW,
+            ..attr.clone()
+        };
         let kinds = [
             (itrace.transactions, event::TRANSACTION, "transactions"),
             (itrace.payloads, event::PAYLOAD, "ptwrite"),
@@ -88,9 +117,15 @@ impl EventList {
         ];
         for (wanted, kind, name) in kinds {
             if wanted && description.events >> kind & 1 != 0 {
-                let (config, attr) =
-                    crate::raw::config_of(kind).map_or((HARDWARE_INSTRUCTIONS, &attr), |config| (config, &synthetic));
-                let index = self.add(Attr { name: name.into(), config, ..attr.clone() });
+                let (config, attr) = crate::raw::config_of(kind)
+                    .map_or((HARDWARE_INSTRUCTIONS, &attr), |config| {
+                        (config, &synthetic)
+                    });
+                let index = self.add(Attr {
+                    name: name.into(),
+                    config,
+                    ..attr.clone()
+                });
                 self.by_kind.push((kind, index));
             }
         }
@@ -110,13 +145,25 @@ impl EventList {
 fn template(trace: Option<&Attr>, description: &Description) -> Attr {
     use attr_flag::*;
     use sample_type::*;
-    let when = |flag: u32, field: u64| if description.flags & flag != 0 { field } else { 0 };
-    let kept_fields =
-        trace.map_or(CPU, |attr| attr.sample_type) & (ID | STREAM_ID | IDENTIFIER | when(Description::SHOWS_CPU, CPU));
-    let kept_flags = EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_HOST | EXCLUDE_GUEST | SAMPLE_ID_ALL;
+    let when = |flag: u32, field: u64| {
+        if description.flags & flag != 0 {
+            field
+        } else {
+            0
+        }
+    };
+    let kept_fields = trace.map_or(CPU, |attr| attr.sample_type)
+        & (ID | STREAM_ID | IDENTIFIER | when(Description::SHOWS_CPU, CPU));
+    let kept_flags =
+        EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_HOST | EXCLUDE_GUEST | SAMPLE_ID_ALL;
     Attr {
         kind: attr_type::HARDWARE,
-        ids: vec![trace.and_then(|attr| attr.ids.first()).unwrap_or(&0).wrapping_add(ID_DISTANCE)],
+        ids: vec![
+            trace
+                .and_then(|attr| attr.ids.first())
+                .unwrap_or(&0)
+                .wrapping_add(ID_DISTANCE),
+        ],
         sample_period: 1,
         sample_type: IP | TID | PERIOD | kept_fields | when(Description::TIMED, TIME),
         read_format: trace.map_or(0, |attr| attr.read_format),
@@ -132,12 +179,18 @@ impl Itrace {
     pub(crate) fn period_in(&self, decoding: &Decoding) -> Period {
         let has_clock = decoding.description().events >> event::CLOCK & 1 != 0;
         let period = match self.period {
-            Period::Nanoseconds(span) if has_clock => Period::Ticks(decoding.timing().clock.ticks_in(span)),
+            Period::Nanoseconds(span) if has_clock => {
+                Period::Ticks(decoding.timing().clock.ticks_in(span))
+            }
             Period::Ticks(ticks) if has_clock => Period::Ticks(ticks),
             Period::Instructions(count) | Period::Ticks(count) | Period::Nanoseconds(count) => {
                 Period::Instructions(count)
             }
         };
-        if matches!(period, Period::Ticks(0) | Period::Instructions(0)) { Period::Instructions(1) } else { period }
+        if matches!(period, Period::Ticks(0) | Period::Instructions(0)) {
+            Period::Instructions(1)
+        } else {
+            period
+        }
     }
 }

@@ -54,7 +54,10 @@ impl Rings {
 
     /// Empties the rings of the threads that last ran on `stream`.
     fn restart(&mut self, stream: u32) {
-        for (_, thread) in self.in_use.extract_if((stream, 0)..=(stream, u32::MAX), |_| true) {
+        for (_, thread) in self
+            .in_use
+            .extract_if((stream, 0)..=(stream, u32::MAX), |_| true)
+        {
             self.by_thread[thread as usize] = Ring::default();
         }
     }
@@ -77,14 +80,27 @@ pub(crate) struct Past {
 impl<'a> History<'a> {
     pub fn new(decoding: &Decoding<'a>, itrace: &'a Itrace) -> Self {
         let (session, data) = (decoding.session(), decoding.recording().perf_data());
-        let is_coresight = data.and_then(|data| data.auxtrace_info()).is_some_and(|info| info.kind == CORESIGHT);
-        let assumed = if is_coresight { BranchFlags::PREDICTED } else { 0 };
+        let is_coresight = data
+            .and_then(|data| data.auxtrace_info())
+            .is_some_and(|info| info.kind == CORESIGHT);
+        let assumed = if is_coresight {
+            BranchFlags::PREDICTED
+        } else {
+            0
+        };
         let ring_size = match itrace.last_branch_count {
             count if itrace.add_last_branches => (count + LATE_BRANCHES).next_power_of_two(),
             count if itrace.last_branches => count.next_power_of_two(),
             _ => 0,
         };
-        History { session, itrace, stacks: Stacks::new(session), rings: Rings::default(), ring_size, assumed }
+        History {
+            session,
+            itrace,
+            stacks: Stacks::new(session),
+            rings: Rings::default(),
+            ring_size,
+            assumed,
+        }
     }
 
     #[inline]
@@ -110,7 +126,8 @@ impl<'a> History<'a> {
         if self.ring_size == 0 || flags & branch::TAKEN == 0 {
             return;
         }
-        self.rings.add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
+        self.rings
+            .add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
     }
 
     pub fn event(&mut self, at: &At, event: &Event, catalog: &Catalog) {
@@ -136,13 +153,25 @@ impl<'a> History<'a> {
     }
 
     /// For a sample that is made from the trace.
-    pub fn at_sample(&self, thread: Option<ThreadId>, ip: Address, catalog: &Catalog, past: &mut Past) {
+    pub fn at_sample(
+        &self,
+        thread: Option<ThreadId>,
+        ip: Address,
+        catalog: &Catalog,
+        past: &mut Past,
+    ) {
         if self.itrace.chains {
-            self.fill_chain(&mut past.chain, [ip].into_iter().chain(self.return_addresses(thread)));
+            self.fill_chain(
+                &mut past.chain,
+                [ip].into_iter().chain(self.return_addresses(thread)),
+            );
         }
         if self.itrace.last_branches {
             past.branches.clear();
-            past.branches.extend(self.branches(thread, catalog).take(self.itrace.last_branch_count));
+            past.branches.extend(
+                self.branches(thread, catalog)
+                    .take(self.itrace.last_branch_count),
+            );
         }
     }
 
@@ -151,20 +180,33 @@ impl<'a> History<'a> {
     pub fn late_chain(&self, thread: Option<ThreadId>, ip: Address) -> Vec<Address> {
         let mut chain = Vec::new();
         let is_later = |place: &Address| self.is_kernel(*place) && place.value != ip.value;
-        self.fill_chain(&mut chain, self.return_addresses(thread).skip_while(is_later));
+        self.fill_chain(
+            &mut chain,
+            self.return_addresses(thread).skip_while(is_later),
+        );
         if chain.is_empty() { vec![ip] } else { chain }
     }
 
-    pub fn late_branches(&self, thread: Option<ThreadId>, ip: Address, catalog: &Catalog) -> Vec<Branch> {
+    pub fn late_branches(
+        &self,
+        thread: Option<ThreadId>,
+        ip: Address,
+        catalog: &Catalog,
+    ) -> Vec<Branch> {
         let is_user = |place: Address| place.value != 0 && !self.is_kernel(place);
         let mut next_source = None;
         let is_later = |branch: &Branch| {
-            let run = next_source.replace(branch.from.value).map(|source| branch.to.value..=source);
+            let run = next_source
+                .replace(branch.from.value)
+                .map(|source| branch.to.value..=source);
             let leads_to_sample = run.is_some_and(|run| run.contains(&ip.value));
             let began_earlier = leads_to_sample || branch.from.value == 0 || is_user(branch.from);
             !(is_user(branch.to) || self.is_kernel(ip) && began_earlier)
         };
-        self.branches(thread, catalog).skip_while(is_later).take(self.itrace.last_branch_count).collect()
+        self.branches(thread, catalog)
+            .skip_while(is_later)
+            .take(self.itrace.last_branch_count)
+            .collect()
     }
 
     fn is_kernel(&self, place: Address) -> bool {
@@ -172,8 +214,13 @@ impl<'a> History<'a> {
     }
 
     fn return_addresses(&self, thread: Option<ThreadId>) -> impl Iterator<Item = Address> {
-        let places = thread.into_iter().flat_map(|thread| self.stacks.stack(thread).return_addresses());
-        places.map(|place| Address { value: place.address, space: place.space })
+        let places = thread
+            .into_iter()
+            .flat_map(|thread| self.stacks.stack(thread).return_addresses());
+        places.map(|place| Address {
+            value: place.address,
+            space: place.space,
+        })
     }
 
     /// In perf's chains, each change between kernel and user space takes up a place.
@@ -181,23 +228,47 @@ impl<'a> History<'a> {
         chain.clear();
         let mut room = self.itrace.chain_length;
         for address in addresses {
-            let changes =
-                |last: &Address| last.space != address.space && self.is_kernel(*last) != self.is_kernel(address);
-            let Some(left) = room.checked_sub(1 + usize::from(chain.last().is_some_and(changes))) else { break };
+            let changes = |last: &Address| {
+                last.space != address.space && self.is_kernel(*last) != self.is_kernel(address)
+            };
+            let Some(left) = room.checked_sub(1 + usize::from(chain.last().is_some_and(changes)))
+            else {
+                break;
+            };
             room = left;
             chain.push(address);
         }
     }
 
     /// The newest comes first.
-    fn branches<'h>(&'h self, thread: Option<ThreadId>, catalog: &'h Catalog) -> impl Iterator<Item = Branch> {
+    fn branches<'h>(
+        &'h self,
+        thread: Option<ThreadId>,
+        catalog: &'h Catalog,
+    ) -> impl Iterator<Item = Branch> {
         let ring = thread.and_then(|thread| self.rings.by_thread.get(thread.0 as usize));
-        let (newer, older) = ring.map_or((&[][..], &[][..]), |ring| ring.entries.split_at(ring.added % self.ring_size));
-        let edges = newer.iter().rev().chain(older.iter().rev()).flat_map(|&entry| {
-            let path = if entry & EDGE == 0 { catalog.edges_of(catalog.step(entry)) } else { &[] };
-            path.iter().rev().copied().chain((entry & EDGE != 0).then_some(EdgeId(entry & !EDGE)))
+        let (newer, older) = ring.map_or((&[][..], &[][..]), |ring| {
+            ring.entries.split_at(ring.added % self.ring_size)
         });
-        edges.map(|id| catalog.edge(id)).filter(|edge| edge.is_taken()).map(|edge| branch_of(edge, self.assumed))
+        let edges = newer
+            .iter()
+            .rev()
+            .chain(older.iter().rev())
+            .flat_map(|&entry| {
+                let path = if entry & EDGE == 0 {
+                    catalog.edges_of(catalog.step(entry))
+                } else {
+                    &[]
+                };
+                path.iter()
+                    .rev()
+                    .copied()
+                    .chain((entry & EDGE != 0).then_some(EdgeId(entry & !EDGE)))
+            });
+        edges
+            .map(|id| catalog.edge(id))
+            .filter(|edge| edge.is_taken())
+            .map(|edge| branch_of(edge, self.assumed))
     }
 }
 
@@ -212,7 +283,9 @@ fn branch_of(edge: &Edge, assumed: u64) -> Branch {
         from: Address::new(edge.source(), edge.space),
         to: Address::new(edge.target, edge.target_space),
         flags: BranchFlags(
-            bits.into_iter().filter(|bit| edge.flags & bit.0 != 0).fold(assumed, |all, bit| all | bit.1),
+            bits.into_iter()
+                .filter(|bit| edge.flags & bit.0 != 0)
+                .fold(assumed, |all, bit| all | bit.1),
         ),
     }
 }
@@ -224,7 +297,13 @@ mod tests {
     #[test]
     fn a_restart_empties_the_rings_of_the_threads_that_last_ran_on_its_stream() {
         let mut rings = Rings::default();
-        let lengths = |rings: &Rings| rings.by_thread.iter().map(|ring| ring.entries.len()).collect::<Vec<_>>();
+        let lengths = |rings: &Rings| {
+            rings
+                .by_thread
+                .iter()
+                .map(|ring| ring.entries.len())
+                .collect::<Vec<_>>()
+        };
         for (thread, stream) in [(0, 0), (1, 0), (2, 1), (1, 1)] {
             rings.add(thread, stream, 7, 4);
         }

@@ -116,12 +116,17 @@ impl Itrace {
 
     /// Whether samples show what their threads did before.
     pub(crate) fn needs_history(&self) -> bool {
-        self.chains || self.add_chains || self.last_branches || self.add_last_branches || self.depths
+        self.chains
+            || self.add_chains
+            || self.last_branches
+            || self.add_last_branches
+            || self.depths
     }
 
     /// The [`wants`] bits for the plugin. Ask for `CYCLES` as well to get instructions per cycle.
     pub fn wants(&self) -> u32 {
-        let samples_by_time = (self.instructions || self.cycles) && !matches!(self.period, Period::Instructions(_));
+        let samples_by_time =
+            (self.instructions || self.cycles) && !matches!(self.period, Period::Instructions(_));
         let bits = [
             (true, wants::TIME),
             (self.needs_history(), ptframe_engine::WANTS_HISTORY),
@@ -138,7 +143,10 @@ impl Itrace {
             (self.timeless, wants::TIMELESS),
             (self.trust_timestamps, wants::TRUST_TIMESTAMPS),
         ];
-        bits.into_iter().filter(|&(wanted, _)| wanted).map(|(_, bit)| bit).sum()
+        bits.into_iter()
+            .filter(|&(wanted, _)| wanted)
+            .map(|(_, bit)| bit)
+            .sum()
     }
 }
 
@@ -185,9 +193,17 @@ impl Itrace {
             *flag = true;
             match letter {
                 'i' | 'y' => options.period = rest.period()?.unwrap_or(options.period),
-                'g' | 'G' => options.chain_length = rest.stack_size()?.unwrap_or(DEFAULT_CHAIN_LENGTH),
-                'l' | 'L' => options.last_branch_count = rest.stack_size()?.unwrap_or(DEFAULT_LAST_BRANCHES),
-                's' => options.skip = rest.number()?.ok_or_else(|| before.error("`s` needs a number"))?,
+                'g' | 'G' => {
+                    options.chain_length = rest.stack_size()?.unwrap_or(DEFAULT_CHAIN_LENGTH)
+                }
+                'l' | 'L' => {
+                    options.last_branch_count = rest.stack_size()?.unwrap_or(DEFAULT_LAST_BRANCHES)
+                }
+                's' => {
+                    options.skip = rest
+                        .number()?
+                        .ok_or_else(|| before.error("`s` needs a number"))?
+                }
                 'q' => options.quick = options.quick.saturating_add(1),
                 'e' => {
                     let flags = rest.flags()?;
@@ -196,7 +212,10 @@ impl Itrace {
                 }
                 'd' => {
                     let flags = rest.flags()?;
-                    options.log = Some(Log { to_output: flags.contains("+o"), only_on_error: flags.contains("+e") });
+                    options.log = Some(Log {
+                        to_output: flags.contains("+o"),
+                        only_on_error: flags.contains("+e"),
+                    });
                 }
                 _ => {}
             }
@@ -212,7 +231,10 @@ struct Letters<'a>(&'a str);
 
 impl Letters<'_> {
     fn error(self, problem: &'static str) -> ItraceError {
-        ItraceError { problem, rest: self.0.into() }
+        ItraceError {
+            problem,
+            rest: self.0.into(),
+        }
     }
 
     fn next(&mut self) -> Option<char> {
@@ -223,19 +245,32 @@ impl Letters<'_> {
 
     fn take(&mut self, prefix: &str) -> bool {
         self.0 = self.0.trim_start_matches([' ', ',']);
-        self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
+        self.0
+            .strip_prefix(prefix)
+            .map(|rest| self.0 = rest)
+            .is_some()
     }
 
     fn number(&mut self) -> Result<Option<u64>, ItraceError> {
         self.take("");
-        let (digits, rest) = self.0.split_at(self.0.find(|c: char| !c.is_ascii_digit()).unwrap_or(self.0.len()));
-        let number = (!digits.is_empty()).then(|| digits.parse().map_err(|_| self.error("the number is too large")));
+        let (digits, rest) = self.0.split_at(
+            self.0
+                .find(|c: char| !c.is_ascii_digit())
+                .unwrap_or(self.0.len()),
+        );
+        let number = (!digits.is_empty()).then(|| {
+            digits
+                .parse()
+                .map_err(|_| self.error("the number is too large"))
+        });
         self.0 = rest;
         number.transpose()
     }
 
     fn period(&mut self) -> Result<Option<Period>, ItraceError> {
-        let Some(number) = self.number()? else { return Ok(None) };
+        let Some(number) = self.number()? else {
+            return Ok(None);
+        };
         let period = match () {
             _ if self.take("i") => Period::Instructions(number),
             _ if self.take("t") => Period::Ticks(number),
@@ -244,13 +279,19 @@ impl Letters<'_> {
             _ if self.take("ns") || self.0.is_empty() => Period::Nanoseconds(number),
             _ => return Err(self.error("a period's unit is i, t, ms, us or ns")),
         };
-        Ok(Some(if number == 0 { Period::Instructions(1) } else { period }))
+        Ok(Some(if number == 0 {
+            Period::Instructions(1)
+        } else {
+            period
+        }))
     }
 
     fn stack_size(&mut self) -> Result<Option<usize>, ItraceError> {
         let before = *self;
         match self.number()? {
-            Some(size) if !(1..=LONGEST_STACK).contains(&size) => Err(before.error("a size is from 1 to 1024")),
+            Some(size) if !(1..=LONGEST_STACK).contains(&size) => {
+                Err(before.error("a size is from 1 to 1024"))
+            }
             size => Ok(size.map(|size| size as usize)),
         }
     }
@@ -261,7 +302,11 @@ impl Letters<'_> {
         while let Some(sign) = ["+", "-"].into_iter().find(|sign| self.take(sign)) {
             let before = *self;
             flags.push_str(sign);
-            flags.push(self.next().filter(char::is_ascii_lowercase).ok_or_else(|| before.error("a flag is a letter"))?);
+            flags.push(
+                self.next()
+                    .filter(char::is_ascii_lowercase)
+                    .ok_or_else(|| before.error("a flag is a letter"))?,
+            );
         }
         Ok(flags)
     }
@@ -288,7 +333,15 @@ mod tests {
     #[test]
     fn letters_take_their_sizes_and_flags() {
         let options = parse("i100usg32l8cs5e-oqq");
-        assert_eq!((options.chain_length, options.last_branch_count, options.skip, options.quick), (32, 8, 5, 2));
+        assert_eq!(
+            (
+                options.chain_length,
+                options.last_branch_count,
+                options.skip,
+                options.quick
+            ),
+            (32, 8, 5, 2)
+        );
         assert!(options.branches && options.calls && !options.returns);
         assert!(options.hide_overflow && !options.hide_lost_data);
     }
@@ -297,7 +350,10 @@ mod tests {
     fn mistakes_are_pointed_at() {
         let message = |text: &str| text.parse::<Itrace>().unwrap_err().to_string();
         assert_eq!(message("bk"), "no such letter, at `k`");
-        assert_eq!(message("i10b"), "a period's unit is i, t, ms, us or ns, at `b`");
+        assert_eq!(
+            message("i10b"),
+            "a period's unit is i, t, ms, us or ns, at `b`"
+        );
         assert_eq!(message("g2000"), "a size is from 1 to 1024, at `2000`");
     }
 }

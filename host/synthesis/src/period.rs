@@ -32,9 +32,16 @@ impl Sampler {
         match period {
             Period::Ticks(ticks) => {
                 let slot_length = 1 << ticks.max(1).ilog2();
-                Sampler::Ticks(TickSampler { slot_length, estimate: 0, sampled_slot: 0, unbroken: false })
+                Sampler::Ticks(TickSampler {
+                    slot_length,
+                    estimate: 0,
+                    sampled_slot: 0,
+                    unbroken: false,
+                })
             }
-            Period::Instructions(period) | Period::Nanoseconds(period) => Sampler::Instructions { period, count: 0 },
+            Period::Instructions(period) | Period::Nanoseconds(period) => {
+                Sampler::Instructions { period, count: 0 }
+            }
         }
     }
 
@@ -45,7 +52,8 @@ impl Sampler {
             Sampler::Instructions { period, count } => count + instructions < *period,
             Sampler::Ticks(ticks) => {
                 let end = ticks.estimate.saturating_add(instructions + 1);
-                instructions < ticks.slot_length && end < ticks.sampled_slot.saturating_add(ticks.slot_length)
+                instructions < ticks.slot_length
+                    && end < ticks.sampled_slot.saturating_add(ticks.slot_length)
             }
         }
     }
@@ -64,7 +72,11 @@ impl Sampler {
             }
             (ticks.sampled_slot, ticks.unbroken) = (slot, true);
         }
-        if slot < ticks.sampled_slot { ticks.slot_length } else { ticks.slot_length - (now - slot) }
+        if slot < ticks.sampled_slot {
+            ticks.slot_length
+        } else {
+            ticks.slot_length - (now - slot)
+        }
     }
 
     #[inline]
@@ -79,8 +91,9 @@ impl Sampler {
         match self {
             Sampler::Instructions { count, .. } => *count = 0,
             Sampler::Ticks(ticks) => {
-                ticks.sampled_slot =
-                    ticks.slot_of(ticks.estimate).max(ticks.sampled_slot.saturating_add(ticks.slot_length));
+                ticks.sampled_slot = ticks
+                    .slot_of(ticks.estimate)
+                    .max(ticks.sampled_slot.saturating_add(ticks.slot_length));
             }
         }
     }

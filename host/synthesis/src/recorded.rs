@@ -2,7 +2,9 @@
 
 use crate::{Address, Branch, Extras, Registers, Sample};
 use ptframe_engine::{Actor, Event, Recording};
-use ptframe_perf_data::{BranchFlags, CpuMode, PerfData, attr_flag, branch_sample_type, callchain_context};
+use ptframe_perf_data::{
+    BranchFlags, CpuMode, PerfData, attr_flag, branch_sample_type, callchain_context,
+};
 use ptframe_sdk::sample_key;
 use ptframe_session::{Placement, SpaceId};
 use rustc_hash::FxHashMap;
@@ -30,13 +32,25 @@ impl<'a> Parts<'a> {
     }
 
     /// Places the sample that is the record at `index`.
-    pub fn of_record(recording: &Recording, index: usize, sample: &ptframe_perf_data::Sample<'a>) -> (Actor, Self) {
+    pub fn of_record(
+        recording: &Recording,
+        index: usize,
+        sample: &ptframe_perf_data::Sample<'a>,
+    ) -> (Actor, Self) {
         let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
         let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
         let placement = recording.session.place_recorded(index, sample);
-        let mut actor = Actor::new(pid, tid, placement.thread.comm.clone(), origin.cpu.map_or(-1, |cpu| cpu as i32));
+        let mut actor = Actor::new(
+            pid,
+            tid,
+            placement.thread.comm.clone(),
+            origin.cpu.map_or(-1, |cpu| cpu as i32),
+        );
         actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
-        let anywhere = |value: u64| Address { value, space: placement.space_of(value) };
+        let anywhere = |value: u64| Address {
+            value,
+            space: placement.space_of(value),
+        };
         let registers = |registers: ptframe_perf_data::Registers| Registers {
             abi: registers.abi,
             values: registers.iter().collect(),
@@ -47,10 +61,17 @@ impl<'a> Parts<'a> {
             flags: entry.flags,
         };
         let mut parts = Parts {
-            ip: sample.ip.map(|value| Address { value, space: placement.space_in(mode) }),
+            ip: sample.ip.map(|value| Address {
+                value,
+                space: placement.space_in(mode),
+            }),
             addr: sample.addr.map(anywhere),
-            chain: sample.callchain.map(|words| chain_of(words.iter(), &placement)),
-            branches: sample.branch_stack.map(|stack| stack.iter().map(branch).collect()),
+            chain: sample
+                .callchain
+                .map(|words| chain_of(words.iter(), &placement)),
+            branches: sample
+                .branch_stack
+                .map(|stack| stack.iter().map(branch).collect()),
             extras: Extras {
                 record: Some(index),
                 misc: sample.misc,
@@ -64,11 +85,19 @@ impl<'a> Parts<'a> {
                 data_page_size: sample.data_page_size.unwrap_or(0),
                 code_page_size: sample.code_page_size.unwrap_or(0),
                 cgroup: sample.cgroup.unwrap_or(0),
-                interrupt_registers: sample.intr_regs.filter(|found| found.abi != 0).map(registers),
-                user_registers: sample.user_regs.filter(|found| found.abi != 0).map(registers),
+                interrupt_registers: sample
+                    .intr_regs
+                    .filter(|found| found.abi != 0)
+                    .map(registers),
+                user_registers: sample
+                    .user_regs
+                    .filter(|found| found.abi != 0)
+                    .map(registers),
             },
         };
-        let attr = recording.perf_data().and_then(|data| data.attrs().get(origin.attr));
+        let attr = recording
+            .perf_data()
+            .and_then(|data| data.attrs().get(origin.attr));
         if attr.is_some_and(|attr| attr.branch_sample_type & branch_sample_type::CALL_STACK != 0) {
             parts.use_branches_as_chain(sample, &placement);
         }
@@ -77,10 +106,21 @@ impl<'a> Parts<'a> {
 
     /// In its call stack mode, LBR holds the open calls of user space.
     fn use_branches_as_chain(&mut self, sample: &ptframe_perf_data::Sample, placement: &Placement) {
-        let (Some(words), Some(calls @ [newest, ..])) = (sample.callchain, self.branches.as_deref()) else { return };
-        if let Some(user) = words.iter().position(|word| word == callchain_context::USER) {
+        let (Some(words), Some(calls @ [newest, ..])) =
+            (sample.callchain, self.branches.as_deref())
+        else {
+            return;
+        };
+        if let Some(user) = words
+            .iter()
+            .position(|word| word == callchain_context::USER)
+        {
             let mut chain = chain_of(words.iter().take(user), placement);
-            chain.extend([newest.to].into_iter().chain(calls.iter().map(|call| call.from)));
+            chain.extend(
+                [newest.to]
+                    .into_iter()
+                    .chain(calls.iter().map(|call| call.from)),
+            );
             self.chain = Some(chain);
         }
     }
@@ -102,8 +142,14 @@ impl<'a> Parts<'a> {
                 sample_key::REGISTER_ABI => registers.abi = value,
                 sample_key::BRANCH_SOURCE => from = address,
                 sample_key::BRANCH_TARGET => to = address,
-                sample_key::BRANCH_FLAGS => branches.push(Branch { from, to, flags: BranchFlags(value) }),
-                sample_key::REGISTER..128 => registers.values.push(((key - sample_key::REGISTER) as u32, value)),
+                sample_key::BRANCH_FLAGS => branches.push(Branch {
+                    from,
+                    to,
+                    flags: BranchFlags(value),
+                }),
+                sample_key::REGISTER..128 => registers
+                    .values
+                    .push(((key - sample_key::REGISTER) as u32, value)),
                 _ => {}
             }
         }
@@ -119,15 +165,29 @@ pub(crate) struct Readings(FxHashMap<(u64, Option<i32>), u64>);
 
 impl Readings {
     /// The events and periods that a record stands for: one for each counter that it read and that has moved.
-    pub fn shares(&mut self, data: &PerfData, sample: &ptframe_perf_data::Sample) -> Vec<(usize, u64)> {
+    pub fn shares(
+        &mut self,
+        data: &PerfData,
+        sample: &ptframe_perf_data::Sample,
+    ) -> Vec<(usize, u64)> {
         let origin = &sample.origin;
-        let Some(read) = sample.read.as_ref().filter(|read| read.values.iter().all(|value| value.id.is_some())) else {
+        let Some(read) = sample
+            .read
+            .as_ref()
+            .filter(|read| read.values.iter().all(|value| value.id.is_some()))
+        else {
             return vec![(origin.attr, sample.period)];
         };
-        let is_inherited = data.attrs().get(origin.attr).is_some_and(|attr| attr.has_flag(attr_flag::INHERIT));
+        let is_inherited = data
+            .attrs()
+            .get(origin.attr)
+            .is_some_and(|attr| attr.has_flag(attr_flag::INHERIT));
         let shares = read.values.iter().filter_map(|reading| {
             let event = data.attr_index(reading.id?)?;
-            let before = self.0.insert((reading.id?, origin.tid.filter(|_| is_inherited)), reading.value);
+            let before = self.0.insert(
+                (reading.id?, origin.tid.filter(|_| is_inherited)),
+                reading.value,
+            );
             Some((event, reading.value.wrapping_sub(before.unwrap_or(0))))
         });
         shares.filter(|&(_, period)| period != 0).collect()
@@ -137,7 +197,11 @@ impl Readings {
 /// The pairs of little-endian words in an event's data.
 pub fn pairs(data: &[u8]) -> impl Iterator<Item = (u64, u64)> {
     let words = data.as_chunks::<8>().0;
-    words.as_chunks::<2>().0.iter().map(|[key, value]| (u64::from_le_bytes(*key), u64::from_le_bytes(*value)))
+    words
+        .as_chunks::<2>()
+        .0
+        .iter()
+        .map(|[key, value]| (u64::from_le_bytes(*key), u64::from_le_bytes(*value)))
 }
 
 /// Resolves a recorded call chain, whose markers say which side the addresses after them are on.

@@ -13,11 +13,17 @@ pub struct Address {
 }
 
 impl Address {
-    pub const NONE: Address = Address { value: 0, space: SpaceId::EMPTY };
+    pub const NONE: Address = Address {
+        value: 0,
+        space: SpaceId::EMPTY,
+    };
 
     #[inline]
     pub fn new(value: u64, space: u32) -> Address {
-        Address { value, space: SpaceId(space) }
+        Address {
+            value,
+            space: SpaceId(space),
+        }
     }
 }
 

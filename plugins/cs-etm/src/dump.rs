@@ -14,11 +14,20 @@ use crate::unit::Unit;
 pub fn buffer(layout: &Layout, input: &Input, buffer: usize, out: &mut dyn Write) -> fmt::Result {
     let pieces = layout.pieces_of_buffer(buffer);
     for fragment in pieces.chunk_by(|left, right| left.range == right.range) {
-        let (protocol, size) = (layout.units[fragment[0].unit].protocol, fragment[0].range.len());
-        writeln!(out, "\n. ... CoreSight {} Trace data: size {size:#x} bytes", protocol.name())?;
+        let (protocol, size) = (
+            layout.units[fragment[0].unit].protocol,
+            fragment[0].range.len(),
+        );
+        writeln!(
+            out,
+            "\n. ... CoreSight {} Trace data: size {size:#x} bytes",
+            protocol.name()
+        )?;
         for piece in fragment {
             let unit = &layout.units[piece.unit];
-            let base = input.buffers[buffer].offset.wrapping_add(piece.range.start as u64);
+            let base = input.buffers[buffer]
+                .offset
+                .wrapping_add(piece.range.start as u64);
             let mut window = Window::near(piece.bytes(input), piece.framing, unit.trace_id, 0);
             run(unit, base, &mut window, out)?;
             while window.next_run() {
@@ -42,21 +51,37 @@ fn run(unit: &Unit, base: u64, window: &mut Window, out: &mut dyn Write) -> fmt:
         )
     };
     if !window.bytes().is_empty() && !window.bytes().starts_with(syncs.needle()) {
-        let name = if unit.protocol.is_etm4_family() { "I_NOT_SYNC" } else { "NOTSYNC" };
+        let name = if unit.protocol.is_etm4_family() {
+            "I_NOT_SYNC"
+        } else {
+            "NOTSYNC"
+        };
         line(window, 0, name, "skipped up to the first A-sync")?;
     }
     loop {
-        let sync = syncs.find(&window.bytes()[at..]).map(|distance| at + distance);
+        let sync = syncs
+            .find(&window.bytes()[at..])
+            .map(|distance| at + distance);
         let (end, ready) = (sync.unwrap_or(window.bytes().len()), window.ready());
         while let Some(synced) = parser.as_mut().filter(|_| at < end.min(ready)) {
             match synced.read(&window.bytes()[at..end], &mut elements) {
                 Ok(length) => {
                     let name = packets::name(unit.protocol, &window.bytes()[at..at + length]);
-                    line(window, at, name, &elements.iter().map(Element::to_string).collect::<Vec<_>>().join("; "))?;
+                    line(
+                        window,
+                        at,
+                        name,
+                        &elements
+                            .iter()
+                            .map(Element::to_string)
+                            .collect::<Vec<_>>()
+                            .join("; "),
+                    )?;
                     at += length;
                 }
                 Err(damage) => {
-                    let details = format!("{} (header {:#04x})", damage.message(), window.bytes()[at]);
+                    let details =
+                        format!("{} (header {:#04x})", damage.message(), window.bytes()[at]);
                     line(window, at, "BAD_SEQUENCE", &details)?;
                     parser = None;
                 }
@@ -64,7 +89,12 @@ fn run(unit: &Unit, base: u64, window: &mut Window, out: &mut dyn Write) -> fmt:
         }
         at = at.max(end.min(ready));
         if at < ready {
-            line(window, at, packets::name(unit.protocol, syncs.needle()), "Alignment Synchronisation.")?;
+            line(
+                window,
+                at,
+                packets::name(unit.protocol, syncs.needle()),
+                "Alignment Synchronisation.",
+            )?;
             parser.get_or_insert_with(|| Parser::new(unit));
             at += syncs.needle().len();
         } else if window.is_last() {

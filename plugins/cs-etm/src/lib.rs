@@ -24,7 +24,8 @@ mod unit;
 use std::fmt;
 
 use ptframe_sdk::{
-    Decoder, Description, Error, Host, Info, Input, Segment, Slice, Stream, SyncPoint, Syntax, Text, event,
+    Decoder, Description, Error, Host, Info, Input, Segment, Slice, Stream, SyncPoint, Syntax,
+    Text, event,
 };
 
 use isa::Mode;
@@ -48,7 +49,9 @@ impl Decoder for CsEtm {
     type Worker = flow::Cache;
 
     fn open(input: &Input) -> Result<Self, Error> {
-        Ok(CsEtm { layout: Layout::of(input)? })
+        Ok(CsEtm {
+            layout: Layout::of(input)?,
+        })
     }
 
     fn description(&self) -> Description {
@@ -71,7 +74,13 @@ impl Decoder for CsEtm {
         seam::next(&self.layout, input, stream, from)
     }
 
-    fn decode(&self, cache: &mut flow::Cache, input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
+    fn decode(
+        &self,
+        cache: &mut flow::Cache,
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error> {
         cache.trim();
         segment::decode(&self.layout, cache, input, segment, host);
         Ok(())
@@ -89,7 +98,13 @@ impl Decoder for CsEtm {
         isa::classify(Mode(isa).isa(), 0, code).map(|instruction| instruction.length.into())
     }
 
-    fn disassemble(isa: u8, _syntax: Syntax, address: u64, code: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+    fn disassemble(
+        isa: u8,
+        _syntax: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut dyn fmt::Write,
+    ) -> fmt::Result {
         isa::disassemble(Mode(isa).isa(), address, code, out)
     }
 }

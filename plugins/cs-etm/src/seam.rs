@@ -30,8 +30,15 @@ impl<'a> Seam<'a> {
     pub fn read(layout: &Layout, unit: &'a Unit, syncs: &Finder, bytes: &[u8]) -> Option<Seam<'a>> {
         let start = syncs.needle().len();
         let bytes = &bytes[..bytes.len().min(LONGEST)];
-        let bytes = &bytes[..syncs.find(&bytes[start..]).map_or(bytes.len(), |next| start + next)];
-        let mut seam = Seam { elements: Vec::new(), length: start, parser: Parser::new(unit), time: 0 };
+        let bytes = &bytes[..syncs
+            .find(&bytes[start..])
+            .map_or(bytes.len(), |next| start + next)];
+        let mut seam = Seam {
+            elements: Vec::new(),
+            length: start,
+            parser: Parser::new(unit),
+            time: 0,
+        };
         let mut elements = Vec::new();
         loop {
             let mut parser = seam.parser.clone();
@@ -59,7 +66,9 @@ impl<'a> Seam<'a> {
                     has_thread |= unit.thread_ids.of(context).is_some();
                 }
                 // ETMv3 and PTM compress timestamps against those before the A-sync.
-                Element::Timestamp(ticks) if unit.protocol.is_etm4_family() => self.time = layout.timing.time(*ticks),
+                Element::Timestamp(ticks) if unit.protocol.is_etm4_family() => {
+                    self.time = layout.timing.time(*ticks)
+                }
                 Element::Timestamp(_) => {}
                 _ => return None,
             }
@@ -67,7 +76,11 @@ impl<'a> Seam<'a> {
         // At level 0, only earlier trace tells whose user space it is.
         let has_levels = level? != 0 || !layout.tracks_outer_level;
         let has_time = self.time != 0 || !layout.timing.is_timed();
-        self.time = if layout.timing.is_timed() { self.time } else { 0 };
+        self.time = if layout.timing.is_timed() {
+            self.time
+        } else {
+            0
+        };
         (has_address && has_thread && has_levels && has_time).then_some(self)
     }
 }
@@ -85,13 +98,21 @@ pub fn next(layout: &Layout, input: &Input, stream: usize, from: u64) -> Option<
         let mut window = Window::near(piece.bytes(input), piece.framing, unit.trace_id, start);
         loop {
             let ready = window.ready();
-            let found: Vec<usize> = syncs.find_iter(window.bytes()).take_while(|&at| at < ready).collect();
+            let found: Vec<usize> = syncs
+                .find_iter(window.bytes())
+                .take_while(|&at| at < ready)
+                .collect();
             for at in found {
                 let offset = piece.offset + window.exact_offset(at) as u64;
                 if offset >= from
                     && let Some(seam) = Seam::read(layout, unit, &syncs, &window.bytes()[at..])
                 {
-                    return Some(SyncPoint { offset, time: seam.time, buffer: piece.buffer as u32, reserved: 0 });
+                    return Some(SyncPoint {
+                        offset,
+                        time: seam.time,
+                        buffer: piece.buffer as u32,
+                        reserved: 0,
+                    });
                 }
             }
             if !window.is_last() {

@@ -16,9 +16,17 @@ use crate::unit::Unit;
 /// How many bytes to search for the timestamp that dates a new context.
 const TIMESTAMP_SEARCH: usize = Window::LOOKAHEAD / 2;
 
-pub fn decode(layout: &Layout, cache: &mut Cache, input: &Input, segment: &Segment, host: &mut Host) {
+pub fn decode(
+    layout: &Layout,
+    cache: &mut Cache,
+    input: &Input,
+    segment: &Segment,
+    host: &mut Host,
+) {
     let pieces = layout.pieces_from(segment.stream as usize, segment.start);
-    let Some(first) = pieces.first().filter(|_| segment.start < segment.end) else { return };
+    let Some(first) = pieces.first().filter(|_| segment.start < segment.end) else {
+        return;
+    };
     let mut flow = Flow::new(layout, first, input.wants, cache, host);
     if segment.start == 0 {
         flow.start_stream();
@@ -27,15 +35,32 @@ pub fn decode(layout: &Layout, cache: &mut Cache, input: &Input, segment: &Segme
         let (unit, bytes) = (&layout.units[piece.unit], piece.bytes(input));
         let starts_at_seam = index == 0 && segment.start != 0;
         let window = match starts_at_seam {
-            true => Window::at(bytes, piece.framing, unit.trace_id, (segment.start - piece.offset) as usize),
+            true => Window::at(
+                bytes,
+                piece.framing,
+                unit.trace_id,
+                (segment.start - piece.offset) as usize,
+            ),
             false => Window::near(bytes, piece.framing, unit.trace_id, 0),
         };
         if index != 0 {
             flow.start_piece(piece);
         }
         let syncs = Finder::new(sync_pattern(unit.protocol));
-        let mut reader = Reader { layout, piece, unit, syncs, window, at: 0, synced: None, elements: Vec::new() };
-        if reader.read(&mut flow, starts_at_seam, segment.end).is_break() {
+        let mut reader = Reader {
+            layout,
+            piece,
+            unit,
+            syncs,
+            window,
+            at: 0,
+            synced: None,
+            elements: Vec::new(),
+        };
+        if reader
+            .read(&mut flow, starts_at_seam, segment.end)
+            .is_break()
+        {
             return;
         }
     }
@@ -64,14 +89,22 @@ struct Synced<'a> {
 
 impl<'a> Reader<'a> {
     /// Reads to the end of the piece, or breaks at the first seam from `end` on.
-    fn read(&mut self, flow: &mut Flow<'a, '_>, mut starts_at_seam: bool, end: u64) -> ControlFlow<()> {
+    fn read(
+        &mut self,
+        flow: &mut Flow<'a, '_>,
+        mut starts_at_seam: bool,
+        end: u64,
+    ) -> ControlFlow<()> {
         if !starts_at_seam {
             self.await_first_sync(flow);
         }
         loop {
             // Searching for A-syncs apart from the packets finds them even where a damaged packet runs over one.
             let (bytes, ready) = (self.window.bytes(), self.window.ready());
-            let sync = self.syncs.find(&bytes[self.at..]).map(|distance| self.at + distance);
+            let sync = self
+                .syncs
+                .find(&bytes[self.at..])
+                .map(|distance| self.at + distance);
             let packets_end = sync.unwrap_or(bytes.len());
             self.read_packets(flow, packets_end.min(ready), packets_end);
             if self.at < ready {
@@ -94,7 +127,13 @@ impl<'a> Reader<'a> {
 
     /// A buffer that has wrapped starts in the middle of packets.
     fn await_first_sync(&mut self, flow: &mut Flow) {
-        if self.window.bytes().iter().take(self.syncs.needle().len() - 1).any(|&byte| byte != 0) {
+        if self
+            .window
+            .bytes()
+            .iter()
+            .take(self.syncs.needle().len() - 1)
+            .any(|&byte| byte != 0)
+        {
             self.locate(flow);
             flow.open_gap(error::LOST_DATA);
         }
@@ -106,7 +145,9 @@ impl<'a> Reader<'a> {
 
     fn drop_sync(&mut self, flow: &mut Flow) {
         if let Some(mut synced) = self.synced.take() {
-            synced.speculation.abandon(&mut |element| flow.apply(element));
+            synced
+                .speculation
+                .abandon(&mut |element| flow.apply(element));
         }
     }
 
@@ -120,8 +161,14 @@ impl<'a> Reader<'a> {
             speculation: Speculation::new(self.unit, has_trace_info),
             has_trace_info,
         };
-        let Some(seam) = Seam::read(self.layout, self.unit, &self.syncs, &self.window.bytes()[self.at..]) else {
-            self.synced.get_or_insert_with(|| fresh(Parser::new(self.unit), false));
+        let Some(seam) = Seam::read(
+            self.layout,
+            self.unit,
+            &self.syncs,
+            &self.window.bytes()[self.at..],
+        ) else {
+            self.synced
+                .get_or_insert_with(|| fresh(Parser::new(self.unit), false));
             self.at += self.syncs.needle().len();
             return ControlFlow::Continue(());
         };
@@ -141,14 +188,17 @@ impl<'a> Reader<'a> {
     /// Reads the packets that start before `limit`. None reaches past `end`.
     fn read_packets(&mut self, flow: &mut Flow, limit: usize, end: usize) {
         while self.at < limit {
-            let Some(synced) = &mut self.synced else { return self.at = limit };
+            let Some(synced) = &mut self.synced else {
+                return self.at = limit;
+            };
             let bytes = self.window.bytes();
             if let Parser::Etm4(parser) = &mut synced.parser
                 && bytes[self.at] >= etm4::FIRST_ATOM_HEADER
                 && synced.has_trace_info
                 && !parser.awaits_address()
             {
-                self.at += flow.follow_paths(&mut parser.history, &bytes[self.at..], limit - self.at);
+                self.at +=
+                    flow.follow_paths(&mut parser.history, &bytes[self.at..], limit - self.at);
             }
             self.locate(flow);
             if let Err(damage) = self.read_packet(flow, end) {
@@ -159,9 +209,13 @@ impl<'a> Reader<'a> {
     }
 
     fn read_packet(&mut self, flow: &mut Flow, end: usize) -> Result<(), Damage> {
-        let Some(synced) = &mut self.synced else { return Ok(()) };
+        let Some(synced) = &mut self.synced else {
+            return Ok(());
+        };
         let bytes = self.window.bytes();
-        self.at += synced.parser.read(&bytes[self.at..end], &mut self.elements)?;
+        self.at += synced
+            .parser
+            .read(&bytes[self.at..end], &mut self.elements)?;
         for &element in &self.elements {
             match element {
                 Element::TraceInfo { .. } => synced.has_trace_info = true,
@@ -173,7 +227,9 @@ impl<'a> Reader<'a> {
                 }
                 _ => {}
             }
-            synced.speculation.push(element, &mut |element| flow.apply(element))?;
+            synced
+                .speculation
+                .push(element, &mut |element| flow.apply(element))?;
         }
         if self.elements.last() == Some(&Element::Discard) {
             self.synced = None;

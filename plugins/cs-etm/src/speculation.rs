@@ -19,12 +19,21 @@ pub struct Speculation<'a> {
 
 impl<'a> Speculation<'a> {
     pub fn new(unit: &'a Unit, has_trace_info: bool) -> Self {
-        Speculation { unit, waiting: VecDeque::new(), depth: 0, has_trace_info }
+        Speculation {
+            unit,
+            waiting: VecDeque::new(),
+            depth: 0,
+            has_trace_info,
+        }
     }
 
     /// Takes one element, and passes those that are now certain to `certain`.
     #[inline]
-    pub fn push(&mut self, element: Element, certain: &mut impl FnMut(Element)) -> Result<(), Damage> {
+    pub fn push(
+        &mut self,
+        element: Element,
+        certain: &mut impl FnMut(Element),
+    ) -> Result<(), Damage> {
         if self.unit.speculation_depth == 0 {
             certain(element);
             return Ok(());
@@ -42,7 +51,9 @@ impl<'a> Speculation<'a> {
                 self.abandon(certain);
                 certain(element);
             }
-            Element::Atoms(atoms) => atoms.iter().for_each(|taken| self.add(Element::Atoms(Atoms::one(taken)))),
+            Element::Atoms(atoms) => atoms
+                .iter()
+                .for_each(|taken| self.add(Element::Atoms(Atoms::one(taken)))),
             Element::TraceInfo { speculative, .. } if !self.has_trace_info => {
                 // Elements from before the sync will be committed or cancelled too.
                 (0..speculative.min(LIMIT as u32)).for_each(|_| self.add(Element::Placeholder));
@@ -54,12 +65,18 @@ impl<'a> Speculation<'a> {
         if self.waiting.len() > LIMIT {
             return Err(Damage::OutOfOrder);
         }
-        self.commit(self.depth.saturating_sub(self.unit.speculation_depth), certain)
+        self.commit(
+            self.depth.saturating_sub(self.unit.speculation_depth),
+            certain,
+        )
     }
 
     /// Drops what is still speculative.
     pub fn abandon(&mut self, certain: &mut impl FnMut(Element)) {
-        self.waiting.drain(..).filter(survives_cancel).for_each(certain);
+        self.waiting
+            .drain(..)
+            .filter(survives_cancel)
+            .for_each(certain);
         self.depth = 0;
     }
 
@@ -89,7 +106,11 @@ impl<'a> Speculation<'a> {
             self.waiting.pop_front();
             certain(element);
         }
-        if count == 0 { Ok(()) } else { Err(Damage::OutOfOrder) }
+        if count == 0 {
+            Ok(())
+        } else {
+            Err(Damage::OutOfOrder)
+        }
     }
 
     fn cancel(&mut self, count: u32) -> Result<(), Damage> {
@@ -123,5 +144,8 @@ impl<'a> Speculation<'a> {
 }
 
 fn survives_cancel(element: &Element) -> bool {
-    matches!(element, Element::Timestamp(_) | Element::Payload(_) | Element::TraceInfo { .. })
+    matches!(
+        element,
+        Element::Timestamp(_) | Element::Payload(_) | Element::TraceInfo { .. }
+    )
 }

@@ -101,7 +101,15 @@ impl Unit {
         let bit = |name: &str, bit: u32| field(name, bit, 1) != 0;
         let plain = Unit {
             protocol,
-            trace_id: field(if protocol.is_etm4_family() { "TRCTRACEIDR" } else { "ETMTRACEIDR" }, 0, 7) as u8,
+            trace_id: field(
+                if protocol.is_etm4_family() {
+                    "TRCTRACEIDR"
+                } else {
+                    "ETMTRACEIDR"
+                },
+                0,
+                7,
+            ) as u8,
             cpu,
             microcontroller: false,
             thread_ids: ThreadIds::Untraced,
@@ -123,12 +131,18 @@ impl Unit {
         };
         if protocol.is_etm4_family() {
             return Unit {
-                thread_ids: match (bit("TRCCONFIGR", 7) && bit("TRCCONFIGR", 15), bit("TRCCONFIGR", 6)) {
+                thread_ids: match (
+                    bit("TRCCONFIGR", 7) && bit("TRCCONFIGR", 15),
+                    bit("TRCCONFIGR", 6),
+                ) {
                     (true, _) => ThreadIds::Vmid,
                     (false, true) => ThreadIds::ContextId,
                     (false, false) => ThreadIds::Untraced,
                 },
-                waypoints: Waypoints { waits: bit("TRCIDR2", 31), barriers: false },
+                waypoints: Waypoints {
+                    waits: bit("TRCIDR2", 31),
+                    barriers: false,
+                },
                 context_id_bytes: field("TRCIDR2", 5, 5).min(4) as usize,
                 vmid_bytes: field("TRCIDR2", 10, 5).min(4) as usize,
                 return_stack: bit("TRCCONFIGR", 12),
@@ -142,10 +156,20 @@ impl Unit {
                 ..plain
             };
         }
-        let (is_ptm, context_id_bytes) = (protocol == Protocol::Ptm, [0, 1, 2, 4][field("ETMCR", 14, 2) as usize]);
+        let (is_ptm, context_id_bytes) = (
+            protocol == Protocol::Ptm,
+            [0, 1, 2, 4][field("ETMCR", 14, 2) as usize],
+        );
         Unit {
-            thread_ids: if context_id_bytes == 0 { ThreadIds::Untraced } else { ThreadIds::ContextId },
-            waypoints: Waypoints { waits: false, barriers: is_ptm && bit("ETMCCER", 24) },
+            thread_ids: if context_id_bytes == 0 {
+                ThreadIds::Untraced
+            } else {
+                ThreadIds::ContextId
+            },
+            waypoints: Waypoints {
+                waits: false,
+                barriers: is_ptm && bit("ETMCCER", 24),
+            },
             context_id_bytes,
             return_stack: is_ptm && bit("ETMCR", 29),
             traces_data: !is_ptm && field("ETMCR", 2, 2) != 0,

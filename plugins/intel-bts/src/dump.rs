@@ -14,10 +14,17 @@ const INFO_WORDS: [(&str, bool); 6] = [
 ];
 
 pub fn info(words: &[u64], out: &mut dyn Write) -> fmt::Result {
-    INFO_WORDS.iter().zip(words).try_for_each(|(&(name, signed), &word)| {
-        let value = if signed { i128::from(word.cast_signed()) } else { i128::from(word) };
-        writeln!(out, "  {name:<18} {value}")
-    })
+    INFO_WORDS
+        .iter()
+        .zip(words)
+        .try_for_each(|(&(name, signed), &word)| {
+            let value = if signed {
+                i128::from(word.cast_signed())
+            } else {
+                i128::from(word)
+            };
+            writeln!(out, "  {name:<18} {value}")
+        })
 }
 
 pub fn records(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
@@ -28,11 +35,21 @@ pub fn records(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
         line.clear();
         write!(line, ".  {:08x}: ", index * SIZE)?;
         let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        line.extend(chunk.iter().flat_map(|byte| [' ', digit(byte >> 4), digit(byte & 15)]));
+        line.extend(
+            chunk
+                .iter()
+                .flat_map(|byte| [' ', digit(byte >> 4), digit(byte & 15)]),
+        );
         match chunk.try_into().map(Record::parse) {
-            Ok(Record { source, target, predicted }) => {
-                writeln!(line, " {source:x} -> {target:x} {}", if predicted { "pred" } else { "miss" })?
-            }
+            Ok(Record {
+                source,
+                target,
+                predicted,
+            }) => writeln!(
+                line,
+                " {source:x} -> {target:x} {}",
+                if predicted { "pred" } else { "miss" }
+            )?,
             Err(_) => writeln!(line, "{} Bad record!", "   ".repeat(SIZE - chunk.len()))?,
         }
         out.write_str(&line)?;

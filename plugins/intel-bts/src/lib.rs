@@ -12,7 +12,8 @@ mod snapshots;
 mod trace;
 
 use ptframe_sdk::{
-    Decoder, Description, Error, Host, Info, Input, NONE, Property, Segment, Slice, Stream, SyncPoint, Syntax, Text,
+    Decoder, Description, Error, Host, Info, Input, NONE, Property, Segment, Slice, Stream,
+    SyncPoint, Syntax, Text,
 };
 use settings::Settings;
 use std::fmt;
@@ -42,12 +43,23 @@ impl Decoder for IntelBts {
         let settings = Settings::read(input)?;
         let traces = Trace::all(input, settings.snapshots);
         let streams = traces.iter().map(|trace| trace.queue.stream()).collect();
-        Ok(IntelBts { settings, traces, streams })
+        Ok(IntelBts {
+            settings,
+            traces,
+            streams,
+        })
     }
 
     fn description(&self) -> Description {
-        let (attr, flags) = (self.settings.attr.unwrap_or(NONE), Description::STEPS_STAY_IN_WORKER);
-        Description { attr, flags, ..Description::default() }
+        let (attr, flags) = (
+            self.settings.attr.unwrap_or(NONE),
+            Description::STEPS_STAY_IN_WORKER,
+        );
+        Description {
+            attr,
+            flags,
+            ..Description::default()
+        }
     }
 
     fn streams(&self) -> &[Stream] {
@@ -65,7 +77,10 @@ impl Decoder for IntelBts {
         segment: &Segment,
         host: &mut Host,
     ) -> Result<(), Error> {
-        let trace = self.traces.get(segment.stream as usize).ok_or("no such stream")?;
+        let trace = self
+            .traces
+            .get(segment.stream as usize)
+            .ok_or("no such stream")?;
         worker.decode(trace, &self.settings, input, segment, host);
         Ok(())
     }
@@ -82,7 +97,13 @@ impl Decoder for IntelBts {
         ptframe_x86::instruction_length(isa, code)
     }
 
-    fn disassemble(isa: u8, syntax: Syntax, address: u64, code: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+    fn disassemble(
+        isa: u8,
+        syntax: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut dyn fmt::Write,
+    ) -> fmt::Result {
         ptframe_x86::disassemble(isa, syntax, address, code, out)
     }
 }

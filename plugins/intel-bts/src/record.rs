@@ -18,7 +18,11 @@ impl Record {
     #[inline]
     pub fn parse(bytes: &[u8; SIZE]) -> Record {
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
-        Record { source: word(0), target: word(1), predicted: bytes[16] & PREDICTED != 0 }
+        Record {
+            source: word(0),
+            target: word(1),
+            predicted: bytes[16] & PREDICTED != 0,
+        }
     }
 
     /// The kernel fills the unused end of a page with zeros.
@@ -36,5 +40,8 @@ pub fn whole(bytes: &[u8]) -> &[[u8; SIZE]] {
 /// The records in `bytes` that are not padding.
 #[inline]
 pub fn branches(bytes: &[u8]) -> impl DoubleEndedIterator<Item = Record> {
-    whole(bytes).iter().map(Record::parse).filter(|record| !record.is_padding())
+    whole(bytes)
+        .iter()
+        .map(Record::parse)
+        .filter(|record| !record.is_padding())
 }

@@ -32,12 +32,20 @@ impl Rebuilder<'_, '_> {
     /// The edges from `start`, the target of the record before or 0, through the branch from `source` to `target`.
     pub fn rebuild(&mut self, start: u64, source: u64, target: u64) -> Rebuilt {
         if source == 0 {
-            let edges = vec![Edge::trace_begin(target, self.scope.space(target), NO_LEVEL)];
-            return Rebuilt { edges, missing: None };
+            let edges = vec![Edge::trace_begin(
+                target,
+                self.scope.space(target),
+                NO_LEVEL,
+            )];
+            return Rebuilt {
+                edges,
+                missing: None,
+            };
         }
         // A trace of user space has the returns from the kernel but not the entries. The thread left where it resumes.
         let resumes = self.is_kernel(source) && !self.is_kernel(start) && !self.is_kernel(target);
-        let (mut edges, mut missing) = match self.run(start, if resumes { target } else { source }) {
+        let (mut edges, mut missing) = match self.run(start, if resumes { target } else { source })
+        {
             Ok(edges) => (edges, None),
             Err(missing) => (Vec::new(), missing),
         };
@@ -58,30 +66,62 @@ impl Rebuilder<'_, '_> {
     fn branch(&self, source: u64, target: u64) -> Option<Edge> {
         let bare = self.bare_branch(source, target);
         if target == 0 {
-            return Some(Edge { flags: TAKEN | BRANCH | TRACE_END, ..bare });
+            return Some(Edge {
+                flags: TAKEN | BRANCH | TRACE_END,
+                ..bare
+            });
         }
         let instruction = ptframe_x86::instruction_at(self.host, self.place(source))?;
         let flags = TAKEN | instruction.flags;
-        let ran = Edge { end: instruction.end(), instructions: 1, last_length: instruction.length, flags, ..bare };
-        if self.is_kernel(source) || !self.is_kernel(target) || instruction.flags == BRANCH | CALL | SYSCALL {
+        let ran = Edge {
+            end: instruction.end(),
+            instructions: 1,
+            last_length: instruction.length,
+            flags,
+            ..bare
+        };
+        if self.is_kernel(source)
+            || !self.is_kernel(target)
+            || instruction.flags == BRANCH | CALL | SYSCALL
+        {
             return Some(ran);
         }
         // Any other entry to the kernel is an interrupt. It comes before the instruction, unless that raised it.
-        let edge = if instruction.flags == BRANCH | CALL | INTERRUPT { ran } else { bare };
-        Some(Edge { flags: TAKEN | BRANCH | CALL | ASYNC | INTERRUPT, ..edge })
+        let edge = if instruction.flags == BRANCH | CALL | INTERRUPT {
+            ran
+        } else {
+            bare
+        };
+        Some(Edge {
+            flags: TAKEN | BRANCH | CALL | ASYNC | INTERRUPT,
+            ..edge
+        })
     }
 
     /// A transfer of control without instructions or a kind.
     fn bare_branch(&self, source: u64, target: u64) -> Edge {
         let edge = cut_run(self.place(source), source, 0);
-        let target_space = if target == 0 { edge.space } else { self.scope.space(target) };
-        Edge { target, target_space, flags: TAKEN, ..edge }
+        let target_space = if target == 0 {
+            edge.space
+        } else {
+            self.scope.space(target)
+        };
+        Edge {
+            target,
+            target_space,
+            flags: TAKEN,
+            ..edge
+        }
     }
 
     /// The edges from `start` to just before `stop`, if the code leads there without a taken branch. The last one has
     /// no branch and may be empty.
     fn run(&mut self, start: u64, stop: u64) -> Result<Vec<Edge>, Option<Missing>> {
-        if start == 0 || start > stop || stop - start > MAX_RUN_BYTES || self.is_kernel(start) != self.is_kernel(stop) {
+        if start == 0
+            || start > stop
+            || stop - start > MAX_RUN_BYTES
+            || self.is_kernel(start) != self.is_kernel(stop)
+        {
             return Err(None);
         }
         let mut place = self.place(start);
@@ -89,11 +129,16 @@ impl Rebuilder<'_, '_> {
         while edges.len() < MAX_RUN_BLOCKS && (start..=stop).contains(&place.address) {
             let id = self.blocks.at(place);
             if self.blocks[id].shape.exit == Exit::Unread {
-                self.blocks.fill(id, ptframe_x86::read_block(self.host, place));
+                self.blocks
+                    .fill(id, ptframe_x86::read_block(self.host, place));
             }
             let shape = self.blocks[id].shape;
             if stop <= shape.end.wrapping_sub(shape.last_length.into()) {
-                edges.push(cut_run(place, stop, self.count_before(place, &shape, stop).ok_or(None)?));
+                edges.push(cut_run(
+                    place,
+                    stop,
+                    self.count_before(place, &shape, stop).ok_or(None)?,
+                ));
                 return Ok(edges);
             }
             edges.push(match shape.exit {
@@ -118,8 +163,18 @@ impl Rebuilder<'_, '_> {
     /// BTS does not record the CPU's mode, so the image tells the width of its code.
     fn place(&self, address: u64) -> Place {
         let space = self.scope.space(address);
-        let isa = if self.host.code(space, address).bitness == 32 { 32 } else { 64 };
-        Place { address, space, isa, level: NO_LEVEL, flags: 0 }
+        let isa = if self.host.code(space, address).bitness == 32 {
+            32
+        } else {
+            64
+        };
+        Place {
+            address,
+            space,
+            isa,
+            level: NO_LEVEL,
+            flags: 0,
+        }
     }
 
     fn is_kernel(&self, address: u64) -> bool {

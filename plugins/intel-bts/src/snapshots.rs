@@ -21,5 +21,8 @@ pub fn overlap(earlier: &[u8], later: &[u8]) -> usize {
     for index in 1..most {
         fallback[index] = extend(&fallback, fallback[index - 1], &later[index]);
     }
-    earlier.iter().fold(0, |matched, next| extend(&fallback, matched, next)) * SIZE
+    earlier
+        .iter()
+        .fold(0, |matched, next| extend(&fallback, matched, next))
+        * SIZE
 }

@@ -18,7 +18,9 @@ mod stream;
 mod time;
 
 use flow::{Caches, Flow};
-use ptframe_sdk::{Decoder, Description, Error, Host, Info, Input, Segment, Slice, Stream, SyncPoint, Syntax, Text};
+use ptframe_sdk::{
+    Decoder, Description, Error, Host, Info, Input, Segment, Slice, Stream, SyncPoint, Syntax, Text,
+};
 use settings::{AuxtraceInfo, Settings};
 use std::{fmt, sync::OnceLock};
 use stream::{Layout, Trace};
@@ -39,7 +41,9 @@ pub struct IntelPt {
 impl IntelPt {
     fn guest_offset(&self, input: &Input, vmcs: u64) -> Option<u64> {
         let traces = self.layouts.iter().map(|layout| Trace { input, layout });
-        self.guest_offsets.get_or_init(|| GuestOffsets::find(traces, &self.settings)).get(vmcs)
+        self.guest_offsets
+            .get_or_init(|| GuestOffsets::find(traces, &self.settings))
+            .get(vmcs)
     }
 }
 
@@ -58,12 +62,21 @@ impl Decoder for IntelPt {
         let settings = Settings::new(input)?;
         let layouts = Layout::all(input, &settings);
         let streams = layouts.iter().map(|layout| layout.queue.stream()).collect();
-        Ok(IntelPt { settings, layouts, streams, counters: pebs::Counters::new(input), guest_offsets: OnceLock::new() })
+        Ok(IntelPt {
+            settings,
+            layouts,
+            streams,
+            counters: pebs::Counters::new(input),
+            guest_offsets: OnceLock::new(),
+        })
     }
 
     fn description(&self) -> Description {
         let description = self.settings.description;
-        Description { flags: description.flags | Description::STEPS_STAY_IN_WORKER, ..description }
+        Description {
+            flags: description.flags | Description::STEPS_STAY_IN_WORKER,
+            ..description
+        }
     }
 
     fn streams(&self) -> &[Stream] {
@@ -71,25 +84,55 @@ impl Decoder for IntelPt {
     }
 
     fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
-        let trace = Trace { input, layout: self.layouts.get(stream)? };
+        let trace = Trace {
+            input,
+            layout: self.layouts.get(stream)?,
+        };
         trace.psbs(from).find_map(|offset| {
             // Without a TSC, the time after a PSB depends on all that came before.
             let time = match self.settings.is_timed() {
                 true => {
-                    let (header, reference) =
-                        (trace.header_for_time(offset, &self.settings), trace.reference(offset, &self.settings));
+                    let (header, reference) = (
+                        trace.header_for_time(offset, &self.settings),
+                        trace.reference(offset, &self.settings),
+                    );
                     time::time_of(&header, &|vmcs| self.guest_offset(input, vmcs), reference)?
                 }
                 false => 0,
             };
-            Some(SyncPoint { offset, time, buffer: trace.piece(offset).buffer as u32, reserved: 0 })
+            Some(SyncPoint {
+                offset,
+                time,
+                buffer: trace.piece(offset).buffer as u32,
+                reserved: 0,
+            })
         })
     }
 
-    fn decode(&self, caches: &mut Caches, input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
-        let trace = Trace { input, layout: self.layouts.get(segment.stream as usize).ok_or("no such stream")? };
+    fn decode(
+        &self,
+        caches: &mut Caches,
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error> {
+        let trace = Trace {
+            input,
+            layout: self
+                .layouts
+                .get(segment.stream as usize)
+                .ok_or("no such stream")?,
+        };
         let offset_of = |vmcs| self.guest_offset(input, vmcs);
-        Flow::new(&self.settings, &self.counters, trace, &offset_of, caches, host).decode(segment);
+        Flow::new(
+            &self.settings,
+            &self.counters,
+            trace,
+            &offset_of,
+            caches,
+            host,
+        )
+        .decode(segment);
         Ok(())
     }
 
@@ -98,14 +141,23 @@ impl Decoder for IntelPt {
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
-        input.buffers.get(buffer).map_or(Ok(()), |buffer| packet::dump(&buffer.bytes, out))
+        input
+            .buffers
+            .get(buffer)
+            .map_or(Ok(()), |buffer| packet::dump(&buffer.bytes, out))
     }
 
     fn instruction_length(isa: u8, code: &[u8]) -> Option<usize> {
         ptframe_x86::instruction_length(isa, code)
     }
 
-    fn disassemble(isa: u8, syntax: Syntax, address: u64, code: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+    fn disassemble(
+        isa: u8,
+        syntax: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut dyn fmt::Write,
+    ) -> fmt::Result {
         ptframe_x86::disassemble(isa, syntax, address, code, out)
     }
 }

@@ -52,7 +52,11 @@ impl Record {
         self.memory(attr, cpu, &mut pairs);
         self.registers(&mut pairs);
         self.last_branches(&mut pairs);
-        pairs.into_iter().flat_map(|(key, value)| [key, value]).flat_map(u64::to_le_bytes).collect()
+        pairs
+            .into_iter()
+            .flat_map(|(key, value)| [key, value])
+            .flat_map(u64::to_le_bytes)
+            .collect()
     }
 
     fn memory(&self, attr: &Attr, cpu: Cpu, pairs: &mut Vec<(u64, u64)>) {
@@ -60,7 +64,9 @@ impl Record {
         pairs.extend(address.map(|address| (sample_key::DATA_ADDRESS, address)));
         pairs.push((
             sample_key::DATA_SOURCE,
-            source.and_then(|bits| data_source(bits, attr, cpu)).unwrap_or(UNKNOWN_SOURCE),
+            source
+                .and_then(|bits| data_source(bits, attr, cpu))
+                .unwrap_or(UNKNOWN_SOURCE),
         ));
         // Newer CPUs put the cache's latency in the upper half, and the instruction's in the lower.
         let weight = match latency {
@@ -70,21 +76,32 @@ impl Record {
             }
             whole => whole,
         };
-        let weight = weight.filter(|&weight| weight != 0).or(transaction.map(|info| info & 0xffff_ffff));
+        let weight = weight
+            .filter(|&weight| weight != 0)
+            .or(transaction.map(|info| info & 0xffff_ffff));
         pairs.extend(weight.map(|weight| (sample_key::WEIGHT, weight)));
         if let Some(info) = transaction {
             // An explicit abort of a restricted transaction leaves its code in bits 24 to 31 of ax.
             let (kind, ax) = (info >> 32 & 0xff, self.get(REGISTERS, 2).unwrap_or(0));
-            let code = if kind & 2 != 0 && ax & 1 != 0 { ax >> 24 & 0xff } else { 0 };
+            let code = if kind & 2 != 0 && ax & 1 != 0 {
+                ax >> 24 & 0xff
+            } else {
+                0
+            };
             pairs.push((sample_key::TRANSACTION, kind | code << 32));
         }
     }
 
     fn registers(&self, pairs: &mut Vec<(u64, u64)>) {
-        let general = (0..).zip(REGISTER_NUMBERS).filter_map(|(id, number)| Some((number, self.get(REGISTERS, id)?)));
-        let vectors = (0..32).filter_map(|id| Some((FIRST_VECTOR_NUMBER + u64::from(id), self.get(VECTORS, id)?)));
-        let mut registers =
-            general.chain(vectors).map(|(number, value)| (sample_key::REGISTER + number, value)).peekable();
+        let general = (0..)
+            .zip(REGISTER_NUMBERS)
+            .filter_map(|(id, number)| Some((number, self.get(REGISTERS, id)?)));
+        let vectors = (0..32)
+            .filter_map(|id| Some((FIRST_VECTOR_NUMBER + u64::from(id), self.get(VECTORS, id)?)));
+        let mut registers = general
+            .chain(vectors)
+            .map(|(number, value)| (sample_key::REGISTER + number, value))
+            .peekable();
         if registers.peek().is_some() {
             pairs.push((sample_key::REGISTER_ABI, if self.is_32_bit { 1 } else { 2 }));
             pairs.extend(registers);
@@ -92,12 +109,24 @@ impl Record {
     }
 
     fn last_branches(&self, pairs: &mut Vec<(u64, u64)>) {
-        for (block, first) in LAST_BRANCHES.into_iter().flat_map(|block| (0..10).map(move |entry| (block, entry * 3))) {
-            if let [Some(source), Some(target), Some(info)] = [0, 1, 2].map(|item| self.get(block, first + item)) {
+        for (block, first) in LAST_BRANCHES
+            .into_iter()
+            .flat_map(|block| (0..10).map(move |entry| (block, entry * 3)))
+        {
+            if let [Some(source), Some(target), Some(info)] =
+                [0, 1, 2].map(|item| self.get(block, first + item))
+            {
                 // perf's bits: mispredicted, predicted, in a transaction, aborted, then 16 of cycles.
-                let flags = (2 - (info >> 63)) | (info >> 62 & 1) << 2 | (info >> 61 & 1) << 3 | (info & 0xffff) << 4;
+                let flags = (2 - (info >> 63))
+                    | (info >> 62 & 1) << 2
+                    | (info >> 61 & 1) << 3
+                    | (info & 0xffff) << 4;
                 use sample_key::{BRANCH_FLAGS, BRANCH_SOURCE, BRANCH_TARGET};
-                pairs.extend([(BRANCH_SOURCE, source), (BRANCH_TARGET, target), (BRANCH_FLAGS, flags)]);
+                pairs.extend([
+                    (BRANCH_SOURCE, source),
+                    (BRANCH_TARGET, target),
+                    (BRANCH_FLAGS, flags),
+                ]);
             }
         }
     }
@@ -116,7 +145,11 @@ fn data_source(bits: u64, attr: &Attr, cpu: Cpu) -> Option<u64> {
     // Where the data was found, as perf's old bit mask and its newer level number.
     let level = |mask: u64, number: u64| mask << 5 | number << 33;
     let (hit, remote) = (2 << 5, 1 << 37);
-    let (l3, ram, far_ram) = (hit | level(0x40, 3), hit | level(0x80, 13), hit | remote | level(0, 13));
+    let (l3, ram, far_ram) = (
+        hit | level(0x40, 3),
+        hit | level(0x80, 13),
+        hit | remote | level(0, 13),
+    );
     let [unknown, none, shared, miss, modified] = [1, 2, 4, 8, 16].map(|snoop: u64| snoop << 19);
     let forwarded = 1 << 38;
     let found = match (bits & 15, is_crestmont) {
@@ -141,7 +174,8 @@ fn data_source(bits: u64, attr: &Attr, cpu: Cpu) -> Option<u64> {
         (14, _) => hit | level(0x1000, 15) | none,
         _ => hit | level(0x2000, 15) | none,
     };
-    let [locked, missed_tlb, blocked] = [4, 5, 6].map(|bit| bits >> (bit + u32::from(is_crestmont)) & 1 != 0);
+    let [locked, missed_tlb, blocked] =
+        [4, 5, 6].map(|bit| bits >> (bit + u32::from(is_crestmont)) & 1 != 0);
     let tlb: u64 = if missed_tlb { 0x14 } else { 0x1a };
     Some(2 | found | u64::from(locked) << 25 | tlb << 26 | (1 + u64::from(blocked)) << 40)
 }
@@ -157,32 +191,58 @@ pub struct Counters {
 
 impl Counters {
     pub fn new(input: &Input) -> Counters {
-        let assigns =
-            |record: &&AuxRecord| record.kind == AuxRecord::HARDWARE_ID && (record.attr as usize) < input.attrs.len();
-        let first = input.attrs.iter().position(|attr| attr.flags & Attr::AUX_OUTPUT != 0);
-        let mut counters = Counters { first, ..Counters::default() };
-        input.records.iter().filter(assigns).for_each(|record| counters.assign(record));
+        let assigns = |record: &&AuxRecord| {
+            record.kind == AuxRecord::HARDWARE_ID && (record.attr as usize) < input.attrs.len()
+        };
+        let first = input
+            .attrs
+            .iter()
+            .position(|attr| attr.flags & Attr::AUX_OUTPUT != 0);
+        let mut counters = Counters {
+            first,
+            ..Counters::default()
+        };
+        input
+            .records
+            .iter()
+            .filter(assigns)
+            .for_each(|record| counters.assign(record));
         counters
     }
 
     fn assign(&mut self, record: &AuxRecord) {
         for owner in Owner::candidates(record) {
-            self.assignments.entry((owner, record.values[0])).or_default().push((record.time, record.attr as usize));
+            self.assignments
+                .entry((owner, record.values[0]))
+                .or_default()
+                .push((record.time, record.attr as usize));
         }
     }
 
     /// The event of the last assignment up to `now`, or else of the first after it.
     fn attr_of(&self, owner: Owner, counter: u64, now: u64) -> Option<usize> {
         let assignments = self.assignments.get(&(owner, counter))?;
-        Some(assignments[assignments.partition_point(|&(time, _)| time <= now).saturating_sub(1)].1)
+        Some(
+            assignments[assignments
+                .partition_point(|&(time, _)| time <= now)
+                .saturating_sub(1)]
+            .1,
+        )
     }
 
     /// The events that a record samples. `now` is in nanoseconds.
     pub fn attrs_of(&self, record: &Record, queue: &Queue, now: u64) -> Vec<usize> {
         let attr_of = |counter| self.attr_of(queue.owner(), counter, now);
         let counters = record.get(BASIC, 1).unwrap_or(0);
-        let attrs: Vec<usize> = (0..64).filter(|counter| counters >> counter & 1 != 0).filter_map(attr_of).collect();
-        if attrs.is_empty() { self.first.into_iter().collect() } else { attrs }
+        let attrs: Vec<usize> = (0..64)
+            .filter(|counter| counters >> counter & 1 != 0)
+            .filter_map(attr_of)
+            .collect();
+        if attrs.is_empty() {
+            self.first.into_iter().collect()
+        } else {
+            attrs
+        }
     }
 }
 
@@ -194,7 +254,14 @@ mod tests {
     fn a_counter_has_the_event_that_its_cpu_or_thread_last_put_on_it() {
         let mut counters = Counters::default();
         for (time, cpu, tid, attr) in [(10, 0, 7, 1), (20, 1, 8, 2), (30, 0, 8, 3)] {
-            counters.assign(&AuxRecord { time, cpu, tid, attr, values: [5, 0, 0], ..AuxRecord::default() });
+            counters.assign(&AuxRecord {
+                time,
+                cpu,
+                tid,
+                attr,
+                values: [5, 0, 0],
+                ..AuxRecord::default()
+            });
         }
         let over_time = |owner| [0, 29, 30].map(|now| counters.attr_of(owner, 5, now));
         assert_eq!(over_time(Owner::Cpu(0)), [1, 1, 3].map(Some));

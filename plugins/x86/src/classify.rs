@@ -3,7 +3,9 @@
 use crate::Instruction;
 use iced_x86::{Code::*, Mnemonic::*, Register};
 use ptframe_sdk::Exit;
-use ptframe_sdk::branch::{BRANCH, CALL, CONDITIONAL, INDIRECT_JUMP, INTERRUPT, RETURN, SYSCALL, VM_ENTRY};
+use ptframe_sdk::branch::{
+    BRANCH, CALL, CONDITIONAL, INDIRECT_JUMP, INTERRUPT, RETURN, SYSCALL, VM_ENTRY,
+};
 
 /// Bits of [`Instruction::tag`] and `Shape::tag`. A block has the bits of all its instructions.
 pub mod tag {
@@ -34,11 +36,16 @@ pub(crate) fn classify(decoded: &iced_x86::Instruction) -> Instruction {
         target: decoded.near_branch_target(),
         ..plain
     };
-    let indirect = |flags, tag| Instruction { exit: Exit::Indirect, flags: BRANCH | flags, tag, ..plain };
+    let indirect = |flags, tag| Instruction {
+        exit: Exit::Indirect,
+        flags: BRANCH | flags,
+        tag,
+        ..plain
+    };
     let code = decoded.code();
     match code.mnemonic() {
-        Jo | Jno | Jb | Jae | Je | Jne | Jbe | Ja | Js | Jns | Jp | Jnp | Jl | Jge | Jle | Jg | Jcxz | Jecxz
-        | Jrcxz | Loop | Loope | Loopne => direct(Exit::Conditional, CONDITIONAL, 0),
+        Jo | Jno | Jb | Jae | Je | Jne | Jbe | Ja | Js | Jns | Jp | Jnp | Jl | Jge | Jle | Jg
+        | Jcxz | Jecxz | Jrcxz | Loop | Loope | Loopne => direct(Exit::Conditional, CONDITIONAL, 0),
         Jmp => match code {
             Jmp_rm16 | Jmp_rm32 | Jmp_rm64 => indirect(INDIRECT_JUMP, 0),
             Jmp_m1616 | Jmp_m1632 | Jmp_m1664 => indirect(INDIRECT_JUMP, tag::FAR),
@@ -48,17 +55,33 @@ pub(crate) fn classify(decoded: &iced_x86::Instruction) -> Instruction {
         Call => match code {
             Call_rel16 | Call_rel32_32 | Call_rel32_64 => {
                 let to_next = decoded.near_branch_target() == decoded.next_ip();
-                direct(Exit::Direct, CALL, if to_next { tag::CALL_TO_NEXT } else { tag::PUSHES_RETURN })
+                direct(
+                    Exit::Direct,
+                    CALL,
+                    if to_next {
+                        tag::CALL_TO_NEXT
+                    } else {
+                        tag::PUSHES_RETURN
+                    },
+                )
             }
             Call_rm16 | Call_rm32 | Call_rm64 => indirect(CALL, tag::PUSHES_RETURN),
             _ => indirect(CALL, tag::FAR),
         },
         Ret => indirect(RETURN, tag::NEAR_RETURN),
         Retf => indirect(RETURN, tag::FAR),
-        Mov if matches!(code, Mov_cr_r32 | Mov_cr_r64) && decoded.op0_register() == Register::CR3 => {
-            Instruction { tag: tag::WRITES_CR3, ..plain }
+        Mov if matches!(code, Mov_cr_r32 | Mov_cr_r64)
+            && decoded.op0_register() == Register::CR3 =>
+        {
+            Instruction {
+                tag: tag::WRITES_CR3,
+                ..plain
+            }
         }
-        Ptwrite => Instruction { tag: tag::PTWRITE, ..plain },
+        Ptwrite => Instruction {
+            tag: tag::PTWRITE,
+            ..plain
+        },
         other => match far_flags(other) {
             Some(flags) => indirect(flags, tag::FAR),
             None => plain,

@@ -43,7 +43,14 @@ impl Instruction {
 
     #[inline]
     pub(crate) fn plain(address: u64, length: usize) -> Instruction {
-        Instruction { address, target: 0, flags: 0, length: length as u8, exit: Exit::FallThrough, tag: 0 }
+        Instruction {
+            address,
+            target: 0,
+            flags: 0,
+            length: length as u8,
+            exit: Exit::FallThrough,
+            tag: 0,
+        }
     }
 }
 
@@ -53,13 +60,22 @@ pub fn instruction_length(isa: u8, code: &[u8]) -> Option<usize> {
 }
 
 pub(crate) fn bitness(isa: u8) -> u32 {
-    if matches!(isa, 16 | 32) { isa.into() } else { 64 }
+    if matches!(isa, 16 | 32) {
+        isa.into()
+    } else {
+        64
+    }
 }
 
 /// The trace proves that the code ran, so odd prefixes and reserved bits are no reason to reject it.
 #[inline]
 pub(crate) fn decoder(isa: u8, address: u64, code: &[u8]) -> Decoder<'_> {
-    Decoder::with_ip(bitness(isa), code, address, DecoderOptions::NO_INVALID_CHECK)
+    Decoder::with_ip(
+        bitness(isa),
+        code,
+        address,
+        DecoderOptions::NO_INVALID_CHECK,
+    )
 }
 
 /// The instruction at the start of `code`, if iced-x86 knows it.

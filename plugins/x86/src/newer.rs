@@ -12,7 +12,10 @@ pub(crate) fn decode(isa: u8, address: u64, code: &[u8]) -> Option<Instruction> 
     let code = &code[..code.len().min(MAX_LENGTH)];
     let long_mode = bitness(isa) == 64;
     let is_prefix = |byte: u8| {
-        matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3) || (long_mode && byte >> 4 == 4)
+        matches!(
+            byte,
+            0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3
+        ) || (long_mode && byte >> 4 == 4)
     };
     let (prefixes, body) = code.split_at(code.iter().position(|&byte| !is_prefix(byte))?);
     let instruction = if long_mode && body[0] == REX2 {
@@ -28,11 +31,17 @@ pub(crate) fn decode(isa: u8, address: u64, code: &[u8]) -> Option<Instruction> 
 
 /// REX2 only adds register bits and stands in for the 0F escape, so the form with REX has the same operands.
 fn with_rex2(address: u64, prefixes: &[u8], body: &[u8]) -> Option<Instruction> {
-    let &[_, payload, opcode, ..] = body else { return None };
+    let &[_, payload, opcode, ..] = body else {
+        return None;
+    };
     if opcode == 0xa1 && payload & (REX2_MAP_1 | REX_W) == 0 {
         // The CPU traces JMPABS with its target, like an indirect jump.
         let plain = Instruction::plain(address, prefixes.len() + 11);
-        return Some(Instruction { exit: Exit::Indirect, flags: branch::BRANCH, ..plain });
+        return Some(Instruction {
+            exit: Exit::Indirect,
+            flags: branch::BRANCH,
+            ..plain
+        });
     }
     let rex = 0x40 | (payload & 0x0f);
     let mut legacy = [0; MAX_LENGTH];
@@ -52,8 +61,12 @@ fn layout(body: &[u8], long_mode: bool) -> Option<(usize, usize)> {
             4 => Some((5, promoted_immediate(opcode, modrm, second & 0x83 == 1))),
             map => Some((5, vector_immediate(map, opcode)?)),
         },
-        [0xc4, first, _, opcode, ..] if is_vector_prefix(first) => Some((4, vector_immediate(first & 0x1f, opcode)?)),
-        [0xc5, first, opcode, ..] if is_vector_prefix(first) => Some((3, vector_immediate(1, opcode)?)),
+        [0xc4, first, _, opcode, ..] if is_vector_prefix(first) => {
+            Some((4, vector_immediate(first & 0x1f, opcode)?))
+        }
+        [0xc5, first, opcode, ..] if is_vector_prefix(first) => {
+            Some((3, vector_immediate(1, opcode)?))
+        }
         [0x0f, 0x38, ..] => Some((3, 0)),
         [0x0f, 0x3a, ..] => Some((3, 1)),
         [0x0f, 0x00 | 0x01 | 0xae | 0xc7, ..] => Some((2, 0)),
@@ -91,7 +104,11 @@ fn operand_length(operand: &[u8], short_addresses: bool) -> Option<usize> {
         return Some(1);
     }
     let has_sib = !short_addresses && register == 4;
-    let base = if has_sib { operand.get(1)? & 7 } else { register };
+    let base = if has_sib {
+        operand.get(1)? & 7
+    } else {
+        register
+    };
     let (no_base, wide) = if short_addresses { (6, 2) } else { (5, 4) };
     let displacement = match mode {
         0 if base != no_base => 0,

@@ -13,11 +13,21 @@ thread_local! {
 }
 
 /// Writes the instruction at the start of `code`. One that has only a length is written as its bytes.
-pub fn disassemble(isa: u8, syntax: Syntax, address: u64, code: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+pub fn disassemble(
+    isa: u8,
+    syntax: Syntax,
+    address: u64,
+    code: &[u8],
+    out: &mut dyn fmt::Write,
+) -> fmt::Result {
     let Some(decoded) = known(isa, address, code) else {
-        let Some(length) = instruction_length(isa, code) else { return out.write_str("(bad)") };
+        let Some(length) = instruction_length(isa, code) else {
+            return out.write_str("(bad)");
+        };
         write!(out, ".byte {:#04x}", code[0])?;
-        return code[1..length].iter().try_for_each(|byte| write!(out, ", {byte:#04x}"));
+        return code[1..length]
+            .iter()
+            .try_for_each(|byte| write!(out, ", {byte:#04x}"));
     };
     let mut write = |formatter: &mut dyn Formatter, text: &mut String| {
         text.clear();

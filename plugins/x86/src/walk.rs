@@ -23,7 +23,12 @@ impl<'h, 'a> Instructions<'h, 'a> {
     #[inline]
     pub fn new(host: &'h Host<'a>, place: Place) -> Self {
         let code = host.code(place.space, place.address).from(place.address);
-        Instructions { host, place, decoder: decoder(place.isa, place.address, code), decoded: Default::default() }
+        Instructions {
+            host,
+            place,
+            decoder: decoder(place.isa, place.address, code),
+            decoded: Default::default(),
+        }
     }
 
     /// Takes an instruction that lies in the next region, straddles two, or is new to iced-x86.
@@ -31,7 +36,13 @@ impl<'h, 'a> Instructions<'h, 'a> {
     fn next_unusual(&mut self) -> Option<Instruction> {
         let found = instruction_at(self.host, self.place);
         let address = found.map_or(self.place.address, |instruction| instruction.end());
-        *self = Instructions::new(self.host, Place { address, ..self.place });
+        *self = Instructions::new(
+            self.host,
+            Place {
+                address,
+                ..self.place
+            },
+        );
         found
     }
 }
@@ -52,12 +63,21 @@ impl Iterator for Instructions<'_, '_> {
 
 /// The one instruction at `place`.
 pub fn instruction_at(host: &Host, place: Place) -> Option<Instruction> {
-    Instruction::decode(place.isa, place.address, host.read(place.space, place.address, &mut [0; MAX_LENGTH]))
+    Instruction::decode(
+        place.isa,
+        place.address,
+        host.read(place.space, place.address, &mut [0; MAX_LENGTH]),
+    )
 }
 
 /// Reads from `place` up to and including the first branch.
 pub fn read_block(host: &Host, place: Place) -> Shape {
-    let mut shape = Shape { end: place.address, target_isa: place.isa, exit: Exit::NoCode, ..Shape::default() };
+    let mut shape = Shape {
+        end: place.address,
+        target_isa: place.isa,
+        exit: Exit::NoCode,
+        ..Shape::default()
+    };
     for instruction in Instructions::new(host, place) {
         shape.end = instruction.end();
         shape.instructions += 1;
@@ -66,11 +86,26 @@ pub fn read_block(host: &Host, place: Place) -> Shape {
             if skips_ptwrite_marker(host, place.space, &instruction) {
                 shape.tag |= tag::EMULATED_PTWRITE;
             }
-            let Instruction { target, flags, length, exit, .. } = instruction;
-            return Shape { target, flags, last_length: length, exit, ..shape };
+            let Instruction {
+                target,
+                flags,
+                length,
+                exit,
+                ..
+            } = instruction;
+            return Shape {
+                target,
+                flags,
+                last_length: length,
+                exit,
+                ..shape
+            };
         }
         if shape.instructions == MAX_BLOCK_INSTRUCTIONS {
-            return Shape { exit: Exit::FallThrough, ..shape };
+            return Shape {
+                exit: Exit::FallThrough,
+                ..shape
+            };
         }
     }
     shape

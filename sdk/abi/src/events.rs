@@ -26,7 +26,11 @@ pub struct Event<'a> {
 
 impl Event<'_> {
     pub fn new(kind: u32, values: [u64; 3]) -> Self {
-        Event { kind, values, ..Event::default() }
+        Event {
+            kind,
+            values,
+            ..Event::default()
+        }
     }
 }
 

@@ -58,7 +58,15 @@ impl Edge {
     /// Trace begins at `target`.
     pub fn trace_begin(target: u64, space: u32, level: u8) -> Edge {
         let flags = branch::TAKEN | branch::BRANCH | branch::TRACE_BEGIN;
-        Edge { target, flags, space, target_space: space, level, target_level: level, ..Edge::default() }
+        Edge {
+            target,
+            flags,
+            space,
+            target_space: space,
+            level,
+            target_level: level,
+            ..Edge::default()
+        }
     }
 }
 

@@ -95,7 +95,11 @@ pub struct Scope {
 impl Scope {
     #[inline]
     pub fn space(&self, address: u64) -> u32 {
-        if address < self.split { self.low_space } else { self.high_space }
+        if address < self.split {
+            self.low_space
+        } else {
+            self.high_space
+        }
     }
 }
 

@@ -44,7 +44,11 @@ impl<'a> Input<'a> {
 }
 
 fn find<'a>(list: Slice<'a, Property<'a>>, key: &str) -> Option<&'a str> {
-    let entry = list.get_all().iter().rev().find(|entry| *entry.key == *key.as_bytes())?;
+    let entry = list
+        .get_all()
+        .iter()
+        .rev()
+        .find(|entry| *entry.key == *key.as_bytes())?;
     str::from_utf8(entry.value.get_all()).ok()
 }
 
@@ -119,7 +123,16 @@ impl<'a> Buffer<'a> {
 
     /// A buffer of no particular CPU or thread.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Buffer { bytes: Slice::new(bytes), offset: 0, reference: 0, time: 0, queue: 0, cpu: -1, tid: -1, flags: 0 }
+        Buffer {
+            bytes: Slice::new(bytes),
+            offset: 0,
+            reference: 0,
+            time: 0,
+            queue: 0,
+            cpu: -1,
+            tid: -1,
+            flags: 0,
+        }
     }
 }
 
@@ -147,7 +160,14 @@ impl AuxRecord {
 
 impl Default for AuxRecord {
     fn default() -> Self {
-        AuxRecord { kind: 0, attr: NONE, cpu: -1, tid: -1, time: 0, values: [0; 3] }
+        AuxRecord {
+            kind: 0,
+            attr: NONE,
+            cpu: -1,
+            tid: -1,
+            time: 0,
+            values: [0; 3],
+        }
     }
 }
 
@@ -161,7 +181,10 @@ pub struct Property<'a> {
 
 impl<'a> Property<'a> {
     pub const fn new(key: &'a str, value: &'a str) -> Self {
-        Property { key: Text::of(key), value: Text::of(value) }
+        Property {
+            key: Text::of(key),
+            value: Text::of(value),
+        }
     }
 }
 
@@ -179,12 +202,22 @@ pub struct Clock {
 
 impl Clock {
     /// Ticks are nanoseconds.
-    pub const IDENTITY: Clock = Clock { shift: 0, multiplier: 1, zero: 0, base: 0, mask: 0 };
+    pub const IDENTITY: Clock = Clock {
+        shift: 0,
+        multiplier: 1,
+        zero: 0,
+        base: 0,
+        mask: 0,
+    };
 
     #[inline]
     pub fn nanoseconds(&self, ticks: u64) -> u64 {
-        let ticks =
-            if self.mask == 0 { ticks } else { self.base.wrapping_add(ticks.wrapping_sub(self.base) & self.mask) };
+        let ticks = if self.mask == 0 {
+            ticks
+        } else {
+            self.base
+                .wrapping_add(ticks.wrapping_sub(self.base) & self.mask)
+        };
         let scaled = (u128::from(ticks) * u128::from(self.multiplier)) >> (self.shift & 63);
         self.zero.wrapping_add(scaled as u64)
     }
@@ -197,6 +230,10 @@ impl Clock {
     /// The inverse of [`Clock::nanoseconds`], rounded down. Times before the clock's zero give 0.
     pub fn ticks(&self, nanoseconds: u64) -> u64 {
         let since_zero = nanoseconds.wrapping_sub(self.zero);
-        if since_zero >> 63 == 0 { self.ticks_in(since_zero) } else { 0 }
+        if since_zero >> 63 == 0 {
+            self.ticks_in(since_zero)
+        } else {
+            0
+        }
     }
 }

@@ -22,7 +22,10 @@ pub use plugin::*;
 pub use slice::*;
 
 // Offsets are specified for one size of pointer.
-const _: () = assert!(size_of::<usize>() == 8, "plugin ABI 1 is for 64-bit machines");
+const _: () = assert!(
+    size_of::<usize>() == 8,
+    "plugin ABI 1 is for 64-bit machines"
+);
 
 /// The version of the tables in this crate.
 pub const ABI_VERSION: u32 = 1;

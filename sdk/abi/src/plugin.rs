@@ -17,7 +17,10 @@ pub struct Layout {
     pub table: &'static TypeLayout,
 }
 
-pub static LAYOUT: Layout = Layout { header: AbiHeader::VALUE, table: PluginTable::LAYOUT };
+pub static LAYOUT: Layout = Layout {
+    header: AbiHeader::VALUE,
+    table: PluginTable::LAYOUT,
+};
 
 /// What the table's functions return. After a failure the `error` writer holds the message.
 pub mod status {
@@ -80,8 +83,14 @@ pub struct PluginTable {
         ) -> u32,
     >,
     /// Sets `*length` to that of the instruction at the start of `code`, or leaves it 0.
-    pub instruction_length:
-        Option<unsafe extern "C" fn(isa: u8, code: Slice<'_, u8>, length: *mut u32, error: *mut Writer) -> u32>,
+    pub instruction_length: Option<
+        unsafe extern "C" fn(
+            isa: u8,
+            code: Slice<'_, u8>,
+            length: *mut u32,
+            error: *mut Writer,
+        ) -> u32,
+    >,
     /// Writes the instruction at the start of `code`, in a [`syntax`].
     pub disassemble: Option<
         unsafe extern "C" fn(
@@ -151,7 +160,12 @@ impl Description {
 
 impl Default for Description {
     fn default() -> Self {
-        Description { clock: Clock::IDENTITY, events: 0, attr: NONE, flags: 0 }
+        Description {
+            clock: Clock::IDENTITY,
+            events: 0,
+            attr: NONE,
+            flags: 0,
+        }
     }
 }
 

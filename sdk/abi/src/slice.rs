@@ -19,7 +19,11 @@ impl<'a, T> Slice<'a, T> {
     pub const EMPTY: Self = Slice::new(&[]);
 
     pub const fn new(items: &'a [T]) -> Self {
-        Slice { pointer: items.as_ptr(), count: items.len(), lifetime: PhantomData }
+        Slice {
+            pointer: items.as_ptr(),
+            count: items.len(),
+            lifetime: PhantomData,
+        }
     }
 
     pub fn get_all(self) -> &'a [T] {

@@ -9,29 +9,60 @@ use std::process::{Command, Stdio};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn snake_case(name: &str) -> String {
-    let parts = name.chars().map(|c| if c.is_uppercase() { format!("_{}", c.to_lowercase()) } else { c.into() });
+    let parts = name.chars().map(|c| {
+        if c.is_uppercase() {
+            format!("_{}", c.to_lowercase())
+        } else {
+            c.into()
+        }
+    });
     parts.collect::<String>().trim_start_matches('_').into()
 }
 
 /// Every struct of this crate that a type leads to.
 fn structs(layout: &'static TypeLayout, found: &mut BTreeMap<String, &'static TypeLayout>) {
-    let is_ours = layout.package().as_str() == "ptframe-abi" && !["Slice", "Opaque"].contains(&layout.name());
+    let is_ours =
+        layout.package().as_str() == "ptframe-abi" && !["Slice", "Opaque"].contains(&layout.name());
     if is_ours && found.insert(snake_case(layout.name()), layout).is_some() {
         return;
     }
-    for field in layout.get_fields().into_iter().flatten().chain(layout.phantom_fields()) {
+    for field in layout
+        .get_fields()
+        .into_iter()
+        .flatten()
+        .chain(layout.phantom_fields())
+    {
         structs(field.layout(), found);
         for function in field.function_range() {
-            let parts = function.param_type_layouts.iter().chain(function.return_type_layout());
+            let parts = function
+                .param_type_layouts
+                .iter()
+                .chain(function.return_type_layout());
             parts.for_each(|part| structs(part(), found));
         }
     }
 }
 
 fn compile(assertions: &str) {
-    let arguments = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", "-"];
-    let mut compiler = Command::new("cc").args(arguments).stdin(Stdio::piped()).spawn().unwrap();
-    write!(compiler.stdin.take().unwrap(), "#include \"{ROOT}/include/ptframe.h\"\n{assertions}").unwrap();
+    let arguments = [
+        "-std=c11",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fsyntax-only",
+        "-xc",
+        "-",
+    ];
+    let mut compiler = Command::new("cc")
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    write!(
+        compiler.stdin.take().unwrap(),
+        "#include \"{ROOT}/include/ptframe.h\"\n{assertions}"
+    )
+    .unwrap();
     assert!(compiler.wait().unwrap().success());
 }
 
@@ -44,9 +75,12 @@ fn every_field_lies_right_after_the_one_before_in_both_languages() {
         let mut offset = 0;
         for field in layout.get_fields().unwrap() {
             let (member, size) = (field.name(), field.layout().size());
-            assertions += &format!("static_assert(offsetof(ptframe_{name}, {member}) == {offset}, \"\");\n");
+            assertions +=
+                &format!("static_assert(offsetof(ptframe_{name}, {member}) == {offset}, \"\");\n");
             if matches!(field.layout().data(), TLData::Primitive(TLPrimitive::I32)) {
-                assertions += &format!("static_assert(_Generic((ptframe_{name}){{0}}.{member}, int32_t: 1), \"\");\n");
+                assertions += &format!(
+                    "static_assert(_Generic((ptframe_{name}){{0}}.{member}, int32_t: 1), \"\");\n"
+                );
             }
             offset += size;
         }
@@ -61,17 +95,32 @@ fn every_constant_has_the_same_value_in_both_languages() {
     let mut assertions = Vec::new();
     for file in std::fs::read_dir(format!("{ROOT}/src")).unwrap() {
         let mut group = String::new();
-        for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
-            let words: Vec<_> = line.split([' ', ':', '<', ';']).filter(|word| !word.is_empty()).collect();
+        for line in std::fs::read_to_string(file.unwrap().path())
+            .unwrap()
+            .lines()
+        {
+            let words: Vec<_> = line
+                .split([' ', ':', '<', ';'])
+                .filter(|word| !word.is_empty())
+                .collect();
             match words[..] {
                 ["pub", "mod", name, "{"] | ["impl", name, "{"] | ["impl", "'a>", name, ..] => {
                     group = format!("{}_", snake_case(name).to_uppercase());
                 }
                 ["pub", "const", name, "u8" | "u32" | "u64" | "usize", ..] => {
                     let group = if line.starts_with(' ') { &*group } else { "" };
-                    let value = line.split_once(" = ").unwrap().1.trim_end_matches(';').replace(" <<", "ull <<");
-                    let value = value.replace("u32::MAX", "UINT32_MAX").replace("!KIND", "~PTFRAME_TOKEN_KIND");
-                    assertions.push(format!("static_assert(PTFRAME_{group}{name} == ({value}), \"\");\n"));
+                    let value = line
+                        .split_once(" = ")
+                        .unwrap()
+                        .1
+                        .trim_end_matches(';')
+                        .replace(" <<", "ull <<");
+                    let value = value
+                        .replace("u32::MAX", "UINT32_MAX")
+                        .replace("!KIND", "~PTFRAME_TOKEN_KIND");
+                    assertions.push(format!(
+                        "static_assert(PTFRAME_{group}{name} == ({value}), \"\");\n"
+                    ));
                 }
                 _ => {}
             }

@@ -62,7 +62,10 @@ pub struct Link {
     pub to: BlockId,
 }
 
-const UNLINKED: Link = Link { step: NONE, to: BlockId(NONE) };
+const UNLINKED: Link = Link {
+    step: NONE,
+    to: BlockId(NONE),
+};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -151,7 +154,11 @@ impl BlockCache {
     /// The block that starts at `place`.
     pub fn at(&mut self, place: Place) -> BlockId {
         *self.by_place.entry(place).or_insert_with(|| {
-            self.blocks.push(Block { place, shape: Shape::default(), links: [UNLINKED; 2] });
+            self.blocks.push(Block {
+                place,
+                shape: Shape::default(),
+                links: [UNLINKED; 2],
+            });
             BlockId(self.blocks.len() as u32 - 1)
         })
     }
@@ -165,15 +172,26 @@ impl BlockCache {
     #[inline]
     pub fn follow(&mut self, id: BlockId, taken: bool, host: &Host) -> Link {
         let link = self[id].links[usize::from(taken)];
-        if link.step == NONE { self.link(id, taken, host) } else { link }
+        if link.step == NONE {
+            self.link(id, taken, host)
+        } else {
+            link
+        }
     }
 
     /// The block after a block's last instruction, to which a call returns. It defines no edge.
     #[inline]
     pub fn after(&mut self, id: BlockId) -> BlockId {
-        let Block { place, shape, links: [not_taken, _] } = self[id];
+        let Block {
+            place,
+            shape,
+            links: [not_taken, _],
+        } = self[id];
         if not_taken.to == UNLINKED.to {
-            self.blocks[id.0 as usize].links[0].to = self.at(Place { address: shape.end, ..place });
+            self.blocks[id.0 as usize].links[0].to = self.at(Place {
+                address: shape.end,
+                ..place
+            });
         }
         self[id].links[0].to
     }
@@ -182,12 +200,25 @@ impl BlockCache {
     fn link(&mut self, id: BlockId, taken: bool, host: &Host) -> Link {
         let block = &self[id];
         let (to, edge) = if taken {
-            let to = Place { address: block.shape.target, isa: block.shape.target_isa, ..block.place };
+            let to = Place {
+                address: block.shape.target,
+                isa: block.shape.target_isa,
+                ..block.place
+            };
             (to, block.edge_to(to))
         } else {
-            (Place { address: block.shape.end, ..block.place }, block.edge_not_taken())
+            (
+                Place {
+                    address: block.shape.end,
+                    ..block.place
+                },
+                block.edge_not_taken(),
+            )
         };
-        let link = Link { step: host.define_edge(&edge), to: self.at(to) };
+        let link = Link {
+            step: host.define_edge(&edge),
+            to: self.at(to),
+        };
         self.blocks[id.0 as usize].links[usize::from(taken)] = link;
         link
     }
@@ -198,7 +229,10 @@ impl BlockCache {
         if let Some(&link) = self.jumps.get(&(id, to)) {
             return link;
         }
-        let link = Link { step: host.define_edge(&self[id].edge_to(to)), to: self.at(to) };
+        let link = Link {
+            step: host.define_edge(&self[id].edge_to(to)),
+            to: self.at(to),
+        };
         self.jumps.insert((id, to), link);
         link
     }

@@ -18,7 +18,9 @@ impl Burst<'_> {
     #[inline]
     #[must_use]
     pub fn step(&mut self, step: u32) -> bool {
-        let Some(slot) = self.tokens.get_mut(self.count) else { return false };
+        let Some(slot) = self.tokens.get_mut(self.count) else {
+            return false;
+        };
         (*slot, self.count) = (step, self.count + 1);
         true
     }
@@ -27,7 +29,8 @@ impl Burst<'_> {
     #[inline]
     #[must_use]
     pub fn time(&mut self, ticks: u64) -> bool {
-        let is_done = distance(self.time, ticks).is_some_and(|delta| delta == 0 || self.step(token::TIME | delta));
+        let is_done = distance(self.time, ticks)
+            .is_some_and(|delta| delta == 0 || self.step(token::TIME | delta));
         if is_done {
             self.time = Some(ticks);
         }

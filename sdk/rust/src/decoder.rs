@@ -45,8 +45,13 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     }
 
     /// Reports a segment's flow to `host`.
-    fn decode(&self, worker: &mut Self::Worker, input: &Input, segment: &Segment, host: &mut Host)
-    -> Result<(), Error>;
+    fn decode(
+        &self,
+        worker: &mut Self::Worker,
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error>;
 
     /// Writes the contents of the AUXTRACE_INFO record, for `ptframe dump`.
     fn dump_info(&self, _input: &Input, _out: &mut dyn fmt::Write) -> fmt::Result {
@@ -67,7 +72,13 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     }
 
     /// Writes the instruction at the start of `code`, for `-F disasm`. `isa` is as for `instruction_length`.
-    fn disassemble(_isa: u8, _syntax: Syntax, _address: u64, _code: &[u8], _out: &mut dyn fmt::Write) -> fmt::Result {
+    fn disassemble(
+        _isa: u8,
+        _syntax: Syntax,
+        _address: u64,
+        _code: &[u8],
+        _out: &mut dyn fmt::Write,
+    ) -> fmt::Result {
         Ok(())
     }
 }

@@ -50,10 +50,16 @@ unsafe impl Sync for Offer {}
 
 impl Offer {
     pub const fn of<E: Extension>(table: &'static E) -> Offer {
-        Offer { id: E::ID, table: ptr::from_ref(table).cast() }
+        Offer {
+            id: E::ID,
+            table: ptr::from_ref(table).cast(),
+        }
     }
 
     pub(crate) fn find(offers: &[Offer], id: &[u8]) -> *const Opaque {
-        offers.iter().find(|offer| offer.id.as_bytes() == id).map_or(ptr::null(), |offer| offer.table)
+        offers
+            .iter()
+            .find(|offer| offer.id.as_bytes() == id)
+            .map_or(ptr::null(), |offer| offer.table)
     }
 }

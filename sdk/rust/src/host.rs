@@ -18,7 +18,13 @@ impl<'a> Host<'a> {
     /// # Safety
     /// The table's functions must be callable with its handle for all of `'a`, and lend code for as long.
     pub(crate) unsafe fn new(table: &'a HostTable) -> Self {
-        Host { table, tokens: [0; BATCH], token_count: 0, time: None, actor: NONE }
+        Host {
+            table,
+            tokens: [0; BATCH],
+            token_count: 0,
+            time: None,
+            actor: NONE,
+        }
     }
 
     /// Finds who runs in `context`, and in which address spaces. It has no effect on the output.
@@ -111,7 +117,11 @@ impl<'a> Host<'a> {
     /// Lets `report` fill the current batch, which has room for at least one token.
     #[inline(always)]
     pub fn burst<T>(&mut self, report: impl FnOnce(&mut Burst) -> T) -> T {
-        let mut burst = Burst { tokens: &mut self.tokens, count: self.token_count, time: self.time };
+        let mut burst = Burst {
+            tokens: &mut self.tokens,
+            count: self.token_count,
+            time: self.time,
+        };
         let result = report(&mut burst);
         (self.token_count, self.time) = (burst.count, burst.time);
         if self.token_count == BATCH {
@@ -128,28 +138,46 @@ impl<'a> Host<'a> {
 
     /// Reports that decoding lost the flow, for a reason from [`error`](crate::error), at `offset` in the stream.
     pub fn error(&mut self, kind: u64, space: u32, address: u64, offset: u64) {
-        self.event(&Event { space, address, ..Event::new(event::ERROR, [kind, offset, 0]) });
+        self.event(&Event {
+            space,
+            address,
+            ..Event::new(event::ERROR, [kind, offset, 0])
+        });
     }
 
     /// Reports how many bytes of trace an error cost.
     pub fn skipped(&mut self, kind: u64, space: u32, address: u64, bytes: u64) {
-        self.event(&Event { space, address, ..Event::new(event::SKIPPED, [kind, bytes, 0]) });
+        self.event(&Event {
+            space,
+            address,
+            ..Event::new(event::SKIPPED, [kind, bytes, 0])
+        });
     }
 
     /// Tells the user something, once however often it is said.
     pub fn note(&mut self, line: &str) {
-        self.event(&Event { data: Text::of(line), ..Event::new(event::NOTE, [0; 3]) });
+        self.event(&Event {
+            data: Text::of(line),
+            ..Event::new(event::NOTE, [0; 3])
+        });
     }
 
     /// Adds lines to the decoder's log.
     pub fn log(&mut self, lines: &str) {
-        self.event(&Event { data: Text::of(lines), ..Event::new(event::LOG, [0; 3]) });
+        self.event(&Event {
+            data: Text::of(lines),
+            ..Event::new(event::LOG, [0; 3])
+        });
     }
 
     /// The table of a later addition to the ABI, if this host has it.
     pub fn extension<E: Extension>(&self) -> Option<&'a E> {
         // SAFETY: see `new`; and `Extension` promises that the table with this id is an `E`.
-        unsafe { (self.table.extension)(self.table.handle, Text::of(E::ID)).cast::<E>().as_ref() }
+        unsafe {
+            (self.table.extension)(self.table.handle, Text::of(E::ID))
+                .cast::<E>()
+                .as_ref()
+        }
     }
 
     #[cold]

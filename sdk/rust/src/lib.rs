@@ -102,8 +102,9 @@ pub use host::Host;
 pub use prefetch::prefetch;
 pub use ptframe_abi as abi;
 pub use ptframe_abi::{
-    Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input, MAX_PATH_EDGES, NO_LEVEL,
-    NONE, Property, Scope, Segment, Slice, Stream, SyncPoint, Text, branch, error, event, sample_key, wants,
+    Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input,
+    MAX_PATH_EDGES, NO_LEVEL, NONE, Property, Scope, Segment, Slice, Stream, SyncPoint, Text,
+    branch, error, event, sample_key, wants,
 };
 pub use queues::{Owner, Piece, Queue};
 pub use table::table;
@@ -115,7 +116,10 @@ pub use table::table;
 macro_rules! export {
     ($decoder:ty) => {
         const _: () = {
-            assert!(cfg!(panic = "unwind"), "a ptframe plugin must not be built with panic = \"abort\"");
+            assert!(
+                cfg!(panic = "unwind"),
+                "a ptframe plugin must not be built with panic = \"abort\""
+            );
 
             #[unsafe(no_mangle)]
             extern "C" fn ptframe_plugin_v1() -> &'static $crate::abi::PluginTable {

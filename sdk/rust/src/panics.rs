@@ -23,7 +23,10 @@ pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     INSIDE.set(outer);
     let pending = PENDING.try_with(Cell::take).ok().flatten();
     result.map_err(|payload| {
-        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        let text = payload
+            .downcast_ref::<&str>()
+            .copied()
+            .or(payload.downcast_ref::<String>().map(String::as_str));
         pending.unwrap_or_else(|| text.unwrap_or("no message").to_owned())
     })
 }
@@ -36,7 +39,10 @@ fn install_hook() {
         if !INSIDE.get() {
             return usual(info);
         }
-        let place = info.location().map(|at| format!(" ({}:{})", at.file(), at.line())).unwrap_or_default();
+        let place = info
+            .location()
+            .map(|at| format!(" ({}:{})", at.file(), at.line()))
+            .unwrap_or_default();
         let line = format!("{}{place}", info.payload_as_str().unwrap_or("no message"));
         match PENDING.try_with(|pending| pending.replace(Some(line))) {
             // A second panic means that the first could not unwind. The process is about to end, so both are told.

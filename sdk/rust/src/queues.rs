@@ -62,27 +62,45 @@ pub struct Queue {
 impl Queue {
     /// A queue for each AUX area, with its buffers whole.
     pub fn all(input: &Input) -> Vec<Queue> {
-        Self::trimmed(input, |_, buffer| (0..input.buffers[buffer].bytes.len(), true))
+        Self::trimmed(input, |_, buffer| {
+            (0..input.buffers[buffer].bytes.len(), true)
+        })
     }
 
     /// The same, keeping of each buffer the range that `keep` gives, with whether it continues the queue so far.
     /// Snapshots overlap, and need this.
-    pub fn trimmed(input: &Input, mut keep: impl FnMut(&Queue, usize) -> (Range<usize>, bool)) -> Vec<Queue> {
+    pub fn trimmed(
+        input: &Input,
+        mut keep: impl FnMut(&Queue, usize) -> (Range<usize>, bool),
+    ) -> Vec<Queue> {
         let mut queues = BTreeMap::new();
         for (index, buffer) in input.buffers.iter().enumerate() {
-            let new = || Queue { id: buffer.queue, cpu: buffer.cpu, tid: buffer.tid, pieces: Vec::new() };
+            let new = || Queue {
+                id: buffer.queue,
+                cpu: buffer.cpu,
+                tid: buffer.tid,
+                pieces: Vec::new(),
+            };
             let queue = queues.entry(buffer.queue).or_insert_with(new);
             let (range, continues) = keep(queue, index);
             queue.push(index, range, continues);
         }
-        queues.into_values().filter(|queue| !queue.pieces.is_empty()).collect()
+        queues
+            .into_values()
+            .filter(|queue| !queue.pieces.is_empty())
+            .collect()
     }
 
     /// Appends a range of a buffer, unless it is empty.
     pub fn push(&mut self, buffer: usize, range: Range<usize>, continues: bool) {
         if !range.is_empty() {
             let continues = continues && !self.pieces.is_empty();
-            self.pieces.push(Piece { offset: self.length(), buffer, range, continues });
+            self.pieces.push(Piece {
+                offset: self.length(),
+                buffer,
+                range,
+                continues,
+            });
         }
     }
 
@@ -97,10 +115,20 @@ impl Queue {
 
     /// Its CPU, or in a per-thread recording its thread.
     pub fn owner(&self) -> Owner {
-        if self.cpu >= 0 { Owner::Cpu(self.cpu) } else { Owner::Thread(self.tid) }
+        if self.cpu >= 0 {
+            Owner::Cpu(self.cpu)
+        } else {
+            Owner::Thread(self.tid)
+        }
     }
 
     pub fn stream(&self) -> Stream {
-        Stream { length: self.length(), id: self.id, cpu: self.cpu, tid: self.tid, reserved: 0 }
+        Stream {
+            length: self.length(),
+            id: self.id,
+            cpu: self.cpu,
+            tid: self.tid,
+            reserved: 0,
+        }
     }
 }

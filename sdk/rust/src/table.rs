@@ -1,7 +1,10 @@
 //! Wraps a [`Decoder`] in the ABI's table. No panic crosses it, because the host could not catch one.
 
 use crate::panics::contained;
-use crate::{Decoder, Description, Error, Host, Input, NONE, Offer, Segment, Slice, Stream, SyncPoint, Syntax, Text};
+use crate::{
+    Decoder, Description, Error, Host, Input, NONE, Offer, Segment, Slice, Stream, SyncPoint,
+    Syntax, Text,
+};
 use ptframe_abi::{ABI_VERSION, HostTable, Opaque, PluginTable, Writer, status, syntax};
 use std::fmt::{self, Write};
 
@@ -47,7 +50,10 @@ fn reported(writer: &Writer, work: impl FnOnce() -> Result<(), Error>) -> u32 {
 }
 
 fn with_causes(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {}", with_causes(cause)))
+    error.source().map_or_else(
+        || error.to_string(),
+        |cause| format!("{error}: {}", with_causes(cause)),
+    )
 }
 
 unsafe extern "C" fn open<D: Decoder>(
@@ -58,8 +64,15 @@ unsafe extern "C" fn open<D: Decoder>(
     error: *mut Writer,
 ) -> u32 {
     // SAFETY: the host passes valid pointers.
-    let (input, instance, description, streams, error) =
-        unsafe { (&*input, &mut *instance, &mut *description, &mut *streams, &*error) };
+    let (input, instance, description, streams, error) = unsafe {
+        (
+            &*input,
+            &mut *instance,
+            &mut *description,
+            &mut *streams,
+            &*error,
+        )
+    };
     reported(error, || {
         let decoder = D::open(input)?;
         *description = decoder.description();
@@ -86,9 +99,12 @@ unsafe extern "C" fn next_sync<D: Decoder>(
     error: *mut Writer,
 ) -> u32 {
     // SAFETY: the instance came from `open`, and the host passes valid pointers.
-    let (decoder, input, found, error) = unsafe { (&*instance.cast::<D>(), &*input, &mut *found, &*error) };
+    let (decoder, input, found, error) =
+        unsafe { (&*instance.cast::<D>(), &*input, &mut *found, &*error) };
     reported(error, || {
-        *found = decoder.next_sync(input, stream as usize, from).unwrap_or(*found);
+        *found = decoder
+            .next_sync(input, stream as usize, from)
+            .unwrap_or(*found);
         Ok(())
     })
 }
@@ -102,13 +118,25 @@ unsafe extern "C" fn decode<D: Decoder>(
     error: *mut Writer,
 ) -> u32 {
     // SAFETY: the instance came from `open`, and the host passes pointers and a table that are valid for this call.
-    let (decoder, slot, input, segment, mut host, error) =
-        unsafe { (&*instance.cast::<D>(), &mut *worker, &*input, &*segment, Host::new(&*host), &*error) };
+    let (decoder, slot, input, segment, mut host, error) = unsafe {
+        (
+            &*instance.cast::<D>(),
+            &mut *worker,
+            &*input,
+            &*segment,
+            Host::new(&*host),
+            &*error,
+        )
+    };
     let status = reported(error, || {
         // A panic drops the caches, which it may have left half changed.
         let kept = std::mem::take(slot).cast::<D::Worker>();
         // SAFETY: a worker that is not null is the box that the last call on this thread left.
-        let mut worker = if kept.is_null() { Box::default() } else { unsafe { Box::from_raw(kept) } };
+        let mut worker = if kept.is_null() {
+            Box::default()
+        } else {
+            unsafe { Box::from_raw(kept) }
+        };
         let result = decoder.decode(&mut worker, input, segment, &mut host);
         *slot = Box::into_raw(worker).cast();
         result
@@ -141,7 +169,9 @@ unsafe extern "C" fn instruction_length<D: Decoder>(
     // SAFETY: the host passes valid pointers.
     let (length, error) = unsafe { (&mut *length, &*error) };
     reported(error, || {
-        *length = D::instruction_length(isa, &code).and_then(|length| length.try_into().ok()).unwrap_or(0);
+        *length = D::instruction_length(isa, &code)
+            .and_then(|length| length.try_into().ok())
+            .unwrap_or(0);
         Ok(())
     })
 }
@@ -156,8 +186,20 @@ unsafe extern "C" fn disassemble<D: Decoder>(
 ) -> u32 {
     // SAFETY: the host passes valid writers.
     let (out, error) = unsafe { (&*out, &*error) };
-    let style = if style == syntax::VENDOR { Syntax::Vendor } else { Syntax::Usual };
-    reported(error, || Ok(D::disassemble(isa, style, address, &code, &mut HostWriter(out))?))
+    let style = if style == syntax::VENDOR {
+        Syntax::Vendor
+    } else {
+        Syntax::Usual
+    };
+    reported(error, || {
+        Ok(D::disassemble(
+            isa,
+            style,
+            address,
+            &code,
+            &mut HostWriter(out),
+        )?)
+    })
 }
 
 extern "C" fn extension<D: Decoder>(id: Text) -> *const Opaque {

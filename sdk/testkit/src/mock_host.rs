@@ -8,10 +8,21 @@ use std::collections::HashMap;
 /// One thing that a decoder reported. Paths are taken apart, and times are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Report {
-    Edge { edge: Edge, time: u64, context: Context },
+    Edge {
+        edge: Edge,
+        time: u64,
+        context: Context,
+    },
     Cycles(u64),
     Clock(u64),
-    Event { kind: u32, flags: u32, address: u64, values: [u64; 3], data: Vec<u8>, time: u64 },
+    Event {
+        kind: u32,
+        flags: u32,
+        address: u64,
+        values: [u64; 3],
+        data: Vec<u8>,
+        time: u64,
+    },
 }
 
 /// Space 0 holds the host's code and space 1 a guest's, which is any code in x86 non-root operation, or at
@@ -51,13 +62,27 @@ impl<'a> MockHost<'a> {
     ) -> Result<Vec<Report>, Failure> {
         let mut worker = instance.worker();
         for (stream, length) in (0..).zip(instance.streams().iter().map(|stream| stream.length)) {
-            let next = |after: &u64| instance.next_sync(stream, after + 1).map(|point| point.offset);
-            let mut cuts: Vec<u64> = std::iter::successors(next(&0), next).filter(|&offset| split(offset)).collect();
+            let next = |after: &u64| {
+                instance
+                    .next_sync(stream, after + 1)
+                    .map(|point| point.offset)
+            };
+            let mut cuts: Vec<u64> = std::iter::successors(next(&0), next)
+                .filter(|&offset| split(offset))
+                .collect();
             cuts.push(length);
             let mut start = 0;
             for end in cuts {
                 (self.context, self.time) = (Context::default(), 0);
-                worker.decode(&Segment { start, end, stream, reserved: 0 }, self)?;
+                worker.decode(
+                    &Segment {
+                        start,
+                        end,
+                        stream,
+                        reserved: 0,
+                    },
+                    self,
+                )?;
                 start = end;
             }
         }
@@ -76,12 +101,22 @@ pub fn taken_branches(reports: &[Report]) -> Vec<(u64, u64)> {
 
 impl<'a> Services<'a> for MockHost<'a> {
     fn resolve(&mut self, context: &Context) -> Scope {
-        let timeless = Context { time: 0, buffer: ptframe_sdk::NONE, ..*context };
-        let actor = self.contexts.iter().position(|seen| *seen == timeless).unwrap_or_else(|| {
-            self.contexts.push(timeless);
-            self.contexts.len() - 1
-        });
-        let space = u32::from(context.flags & Context::GUEST != 0 || (context.level, context.host_level) == (1, 2));
+        let timeless = Context {
+            time: 0,
+            buffer: ptframe_sdk::NONE,
+            ..*context
+        };
+        let actor = self
+            .contexts
+            .iter()
+            .position(|seen| *seen == timeless)
+            .unwrap_or_else(|| {
+                self.contexts.push(timeless);
+                self.contexts.len() - 1
+            });
+        let space = u32::from(
+            context.flags & Context::GUEST != 0 || (context.level, context.host_level) == (1, 2),
+        );
         Scope {
             until: u64::MAX,
             split: 1 << 63,
@@ -95,9 +130,17 @@ impl<'a> Services<'a> for MockHost<'a> {
     fn code(&mut self, space: u32, address: u64) -> Code<'a> {
         let regions = self.regions.iter().filter(|region| region.0 == space);
         regions
-            .map(|&(_, start, bytes)| Code { start, bytes: Slice::new(bytes), bitness: 64, ..Code::default() })
+            .map(|&(_, start, bytes)| Code {
+                start,
+                bytes: Slice::new(bytes),
+                bitness: 64,
+                ..Code::default()
+            })
             .find(|code| !code.from(address).is_empty())
-            .unwrap_or(Code { start: address, ..Code::default() })
+            .unwrap_or(Code {
+                start: address,
+                ..Code::default()
+            })
     }
 
     fn edge(&mut self, edge: &Edge) -> u32 {
@@ -108,7 +151,12 @@ impl<'a> Services<'a> for MockHost<'a> {
     }
 
     fn path(&mut self, edges: &[u32]) -> u32 {
-        self.steps.push(edges.iter().map(|&step| self.steps[step as usize][0]).collect());
+        self.steps.push(
+            edges
+                .iter()
+                .map(|&step| self.steps[step as usize][0])
+                .collect(),
+        );
         self.steps.len() as u32 - 1
     }
 
@@ -118,24 +166,43 @@ impl<'a> Services<'a> for MockHost<'a> {
             match word & token::KIND {
                 token::TIME => self.time = self.time.wrapping_add(number),
                 token::CYCLES => self.reports.push(Report::Cycles(number)),
-                token::CLOCK => self.reports.push(Report::Clock(self.time.wrapping_add(number))),
+                token::CLOCK => self
+                    .reports
+                    .push(Report::Clock(self.time.wrapping_add(number))),
                 _ => {
-                    let report = |&edge| Report::Edge { edge, time: self.time, context: self.context };
-                    self.reports.extend(self.steps[word as usize].iter().map(report));
+                    let report = |&edge| Report::Edge {
+                        edge,
+                        time: self.time,
+                        context: self.context,
+                    };
+                    self.reports
+                        .extend(self.steps[word as usize].iter().map(report));
                 }
             }
         }
     }
 
     fn event(&mut self, event: &Event) {
-        let Event { kind, flags, address, values, data, .. } = *event;
+        let Event {
+            kind,
+            flags,
+            address,
+            values,
+            data,
+            ..
+        } = *event;
         match kind {
             event::ENTER => self.context = self.contexts[values[0] as usize],
             event::TIME => self.time = values[0],
             event::CLOCK => self.reports.push(Report::Clock(values[0])),
-            _ => {
-                self.reports.push(Report::Event { kind, flags, address, values, data: data.to_vec(), time: self.time })
-            }
+            _ => self.reports.push(Report::Event {
+                kind,
+                flags,
+                address,
+                values,
+                data: data.to_vec(),
+                time: self.time,
+            }),
         }
     }
 }

@@ -42,18 +42,35 @@ impl Bench {
     pub fn compile(&self, library: &str, source: &str, include: &str, flags: &[&str]) {
         fs::create_dir_all(self.path(library).parent().unwrap()).unwrap();
         let mut command = Command::new("cc");
-        command.args(["-std=c11", "-Wall", "-Werror", "-shared", "-fPIC"]).args(flags).arg("-I");
-        Run::of(command.arg(in_checkout(include)).arg(in_checkout(source)).arg("-o").arg(self.path(library))).success();
+        command
+            .args(["-std=c11", "-Wall", "-Werror", "-shared", "-fPIC"])
+            .args(flags)
+            .arg("-I");
+        Run::of(
+            command
+                .arg(in_checkout(include))
+                .arg(in_checkout(source))
+                .arg("-o")
+                .arg(self.path(library)),
+        )
+        .success();
     }
 
     pub fn compile_faulty(&self, library: &str, flags: &[&str]) {
-        self.compile(library, "tests/cli/plugins/sources/faulty.c", "sdk/abi/include", flags);
+        self.compile(
+            library,
+            "tests/cli/plugins/sources/faulty.c",
+            "sdk/abi/include",
+            flags,
+        );
     }
 }
 
 /// An empty folder for a Rust project. It has the same path in every run, so that cargo's cache does not grow.
 pub fn project_folder(name: &str) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects").join(name);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join("projects")
+        .join(name);
     _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     folder
@@ -67,8 +84,11 @@ pub fn copy_sources(from: &Path, to: &Path, edit: &dyn Fn(String) -> String) {
         match &*name {
             "target" | "sample" => {}
             _ if entry.path().is_dir() => copy_sources(&entry.path(), &to.join(name), edit),
-            _ => fs::write(to.join(name.trim_end_matches(".frozen")), edit(fs::read_to_string(entry.path()).unwrap()))
-                .unwrap(),
+            _ => fs::write(
+                to.join(name.trim_end_matches(".frozen")),
+                edit(fs::read_to_string(entry.path()).unwrap()),
+            )
+            .unwrap(),
         }
     }
 }
@@ -86,7 +106,10 @@ pub fn cargo(project: &Path, arguments: &[&str]) -> String {
         .args(["--offline", "--quiet"])
         .args(arguments)
         .env("CARGO_TARGET_DIR", target_folder());
-    let run = Run::of(command.envs([("CARGO_PROFILE_DEV_DEBUG", "false"), ("CARGO_INCREMENTAL", "0")]));
+    let run = Run::of(command.envs([
+        ("CARGO_PROFILE_DEV_DEBUG", "false"),
+        ("CARGO_INCREMENTAL", "0"),
+    ]));
     assert!(!run.errors.contains("warning"), "{}", run.errors);
     assert_eq!(run.status, Some(0), "{}{}", run.output, run.errors);
     run.output
@@ -95,16 +118,25 @@ pub fn cargo(project: &Path, arguments: &[&str]) -> String {
 /// Builds a project whose library is `lib{name}.so`, and copies that to the bench as `plugin.so`.
 pub fn build(project: &Path, name: &str, bench: &Bench) {
     cargo(project, &["build"]);
-    fs::copy(target_folder().join(format!("debug/lib{name}.so")), bench.path("plugin.so")).unwrap();
+    fs::copy(
+        target_folder().join(format!("debug/lib{name}.so")),
+        bench.path("plugin.so"),
+    )
+    .unwrap();
 }
 
 /// Lines with single spaces between their words.
 pub fn lines(text: &str) -> Vec<String> {
-    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+    text.lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect()
 }
 
 /// Checks that `text` is one line, which holds `expected`.
 #[track_caller]
 pub fn assert_one_line(text: &str, expected: &str) {
-    assert!(text.lines().count() == 1 && text.contains(expected), "expected one line with {expected:?}, got:\n{text}");
+    assert!(
+        text.lines().count() == 1 && text.contains(expected),
+        "expected one line with {expected:?}, got:\n{text}"
+    );
 }

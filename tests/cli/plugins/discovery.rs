@@ -12,7 +12,10 @@ const DECODE: &str = "decode perf.data --itrace=b -F ip";
 fn bench(auxtrace_type: u32) -> Bench {
     let bench = Bench::new();
     let mut recording = Recording::per_thread();
-    recording.trace(Event::pmu("tracer", 8).user_only(), auxtrace_type, &[]).exec("app").aux(b"xxxxxxxx");
+    recording
+        .trace(Event::pmu("tracer", 8).user_only(), auxtrace_type, &[])
+        .exec("app")
+        .aux(b"xxxxxxxx");
     bench.write("perf.data", recording.to_bytes());
     bench
 }
@@ -25,30 +28,56 @@ fn manifest(name: &str, kind: u32) -> String {
 
 /// Puts a plugin in a folder. Its first branch is at `origin`, which tells that it was the one to decode.
 fn place(bench: &Bench, folder: &str, name: &str, kind: u32, origin: u32) {
-    let flags = [&format!("-DNAME=\"{name}\""), &format!("-DTYPE={kind}"), &format!("-DORIGIN={origin}"), "-DANNOUNCE"];
+    let flags = [
+        &format!("-DNAME=\"{name}\""),
+        &format!("-DTYPE={kind}"),
+        &format!("-DORIGIN={origin}"),
+        "-DANNOUNCE",
+    ];
     bench.compile_faulty(&format!("{folder}/lib{name}.so"), &flags);
     bench.write(&format!("{folder}/{name}.toml"), manifest(name, kind));
 }
 
 fn with_path(bench: &Bench, line: &str, folder: &str) -> Run {
-    Run::of(bench.command(line).env("PTFRAME_PLUGIN_PATH", bench.path(folder)))
+    Run::of(
+        bench
+            .command(line)
+            .env("PTFRAME_PLUGIN_PATH", bench.path(folder)),
+    )
 }
 
 #[test]
 fn each_place_shadows_the_next() {
     let bench = bench(1);
-    let folders = ["first", "second", "home/.local/share/ptframe/plugins", "prefix/lib/ptframe/plugins"];
+    let folders = [
+        "first",
+        "second",
+        "home/.local/share/ptframe/plugins",
+        "prefix/lib/ptframe/plugins",
+    ];
     for (folder, origin) in folders.into_iter().zip(1..) {
         place(&bench, folder, "intel-pt", 1, origin << 12);
     }
     fs::create_dir(bench.path("prefix/bin")).unwrap();
     // In another process: a file that this one held open for writing could not be run.
-    Run::of(Command::new("cp").arg(env!("CARGO_BIN_EXE_ptframe")).arg(bench.path("prefix/bin"))).success();
+    Run::of(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_ptframe"))
+            .arg(bench.path("prefix/bin")),
+    )
+    .success();
     let run = |line: &str| {
         let path = std::env::join_paths([bench.path("first"), bench.path("second")]).unwrap();
         let mut command = Command::new(bench.path("prefix/bin/ptframe"));
-        command.env_clear().env("HOME", bench.path("home")).env("PTFRAME_PLUGIN_PATH", path);
-        Run::of(command.current_dir(bench.path("")).args(line.split_whitespace()))
+        command
+            .env_clear()
+            .env("HOME", bench.path("home"))
+            .env("PTFRAME_PLUGIN_PATH", path);
+        Run::of(
+            command
+                .current_dir(bench.path(""))
+                .args(line.split_whitespace()),
+        )
     };
 
     let list = run("plugins");
@@ -67,13 +96,26 @@ fn each_place_shadows_the_next() {
         ]
     );
     assert!(entry[7].starts_with("shadows intel-pt") && entry[7].ends_with("built in"));
-    assert!(list.iter().any(|line| line.starts_with("option protocol: ")));
+    assert!(
+        list.iter()
+            .any(|line| line.starts_with("option protocol: "))
+    );
 
-    assert_eq!(lines(&run(&format!("{DECODE} --plugin second/libintel-pt.so")).success())[0], "2000");
-    assert_eq!(lines(&run(&format!("{DECODE} --plugin second/intel-pt.toml")).success())[0], "2000");
+    assert_eq!(
+        lines(&run(&format!("{DECODE} --plugin second/libintel-pt.so")).success())[0],
+        "2000"
+    );
+    assert_eq!(
+        lines(&run(&format!("{DECODE} --plugin second/intel-pt.toml")).success())[0],
+        "2000"
+    );
     for (folder, origin) in folders.into_iter().zip(["1000", "2000", "3000", "4000"]) {
         let decoded = run(DECODE);
-        assert_eq!(decoded.errors.matches("opened").count(), 1, "only the chosen library is opened");
+        assert_eq!(
+            decoded.errors.matches("opened").count(),
+            1,
+            "only the chosen library is opened"
+        );
         assert_eq!(lines(&decoded.success())[0], origin);
         fs::remove_file(bench.path(folder).join("intel-pt.toml")).unwrap();
     }
@@ -83,36 +125,62 @@ fn each_place_shadows_the_next() {
 #[test]
 fn nothing_is_loaded_from_the_working_directory() {
     let bench = bench(77);
-    for folder in [".", "here", "ptframe/plugins", ".local/share/ptframe/plugins"] {
+    for folder in [
+        ".",
+        "here",
+        "ptframe/plugins",
+        ".local/share/ptframe/plugins",
+    ] {
         place(&bench, folder, "acme", 77, 0x1000);
     }
     for value in ["", ":", ".", "here", "/nowhere::./here"] {
         for line in [DECODE.into(), format!("{DECODE} --plugin acme")] {
-            let variables = ["PTFRAME_PLUGIN_PATH", "HOME", "XDG_DATA_HOME"].map(|name| (name, value));
-            assert!(!Run::of(bench.command(&line).envs(variables)).refusal().contains("opened"), "{value}");
+            let variables =
+                ["PTFRAME_PLUGIN_PATH", "HOME", "XDG_DATA_HOME"].map(|name| (name, value));
+            assert!(
+                !Run::of(bench.command(&line).envs(variables))
+                    .refusal()
+                    .contains("opened"),
+                "{value}"
+            );
         }
     }
     let warning = Run::of(bench.command("plugins").env("PTFRAME_PLUGIN_PATH", "here")).errors;
-    assert_one_line(&warning, "ignored `here` in PTFRAME_PLUGIN_PATH: it is not an absolute path");
+    assert_one_line(
+        &warning,
+        "ignored `here` in PTFRAME_PLUGIN_PATH: it is not an absolute path",
+    );
 
     // A manifest's library is beside it, even if another of that name is nearer.
     bench.write("elsewhere/acme.toml", manifest("acme", 77));
-    assert_one_line(&with_path(&bench, DECODE, "elsewhere").refusal(), "elsewhere/libacme.so is not a usable plugin");
+    assert_one_line(
+        &with_path(&bench, DECODE, "elsewhere").refusal(),
+        "elsewhere/libacme.so is not a usable plugin",
+    );
 }
 
 #[test]
 fn a_broken_manifest_stops_only_its_own_plugin() {
     let bench = bench(77);
     place(&bench, "plugins", "acme", 77, 0x1000);
-    bench.write("plugins/acme.toml", format!("\u{feff}{}", manifest("acme", 77).replace('\n', "\r\n")));
+    bench.write(
+        "plugins/acme.toml",
+        format!("\u{feff}{}", manifest("acme", 77).replace('\n', "\r\n")),
+    );
     bench.write("plugins/intel-pt.toml", "format = 1\nname = intel-pt");
     let why = "intel-pt.toml is not a usable plugin manifest: line 2: ";
     let other = with_path(&bench, DECODE, "plugins");
     assert_eq!(other.errors.matches(why).count(), 1);
     assert_eq!(lines(&other.success())[0], "1000");
     assert_one_line(&with_path(&bench, "plugins", "plugins").errors, why);
-    assert_one_line(&with_path(&bench, "decode --demo --plugin intel-pt", "plugins").refusal(), why);
-    assert_one_line(&with_path(&bench, "decode --demo", "plugins").refusal(), why);
+    assert_one_line(
+        &with_path(&bench, "decode --demo --plugin intel-pt", "plugins").refusal(),
+        why,
+    );
+    assert_one_line(
+        &with_path(&bench, "decode --demo", "plugins").refusal(),
+        why,
+    );
 }
 
 #[test]
@@ -120,14 +188,25 @@ fn a_manifest_must_describe_its_library() {
     let bench = bench(77);
     bench.compile_faulty("plugins/libacme.so", &[]);
     bench.write("plugins/acme.toml", manifest("acme", 77));
-    assert_one_line(&with_path(&bench, DECODE, "plugins").refusal(), "it names the plugin acme, but ");
+    assert_one_line(
+        &with_path(&bench, DECODE, "plugins").refusal(),
+        "it names the plugin acme, but ",
+    );
     bench.compile_faulty("plugins/libacme.so", &["-DNAME=\"acme\""]);
-    assert_one_line(&with_path(&bench, DECODE, "plugins").refusal(), "it lists AUXTRACE type 77, which ");
+    assert_one_line(
+        &with_path(&bench, DECODE, "plugins").refusal(),
+        "it lists AUXTRACE type 77, which ",
+    );
 }
 
 #[test]
 fn an_unknown_type_of_trace_is_named() {
-    for (kind, name) in [(4, "Arm SPE"), (5, "s390 CPUMSF"), (6, "HiSilicon PTT"), (99, "AUXTRACE type 99")] {
+    for (kind, name) in [
+        (4, "Arm SPE"),
+        (5, "s390 CPUMSF"),
+        (6, "HiSilicon PTT"),
+        (99, "AUXTRACE type 99"),
+    ] {
         assert_one_line(&bench(kind).run(DECODE).refusal(), name);
     }
 }
@@ -149,7 +228,15 @@ fn a_plugins_files_are_not_replaced() {
     let bench = bench(1);
     place(&bench, "folder", "mine", 1, 0);
     for entry in std::fs::read_dir(bench.path("folder")).unwrap() {
-        let line = format!("export --demo --format folded -o {}", entry.unwrap().path().display());
-        assert!(with_path(&bench, &line, "folder").refusal().contains("also an input"), "{line}");
+        let line = format!(
+            "export --demo --format folded -o {}",
+            entry.unwrap().path().display()
+        );
+        assert!(
+            with_path(&bench, &line, "folder")
+                .refusal()
+                .contains("also an input"),
+            "{line}"
+        );
     }
 }

@@ -1,6 +1,8 @@
 //! The two examples, and the project of `plugins new`.
 
-use super::building::{Bench, assert_one_line, build, cargo, copy_sources, in_checkout, lines, project_folder};
+use super::building::{
+    Bench, assert_one_line, build, cargo, copy_sources, in_checkout, lines, project_folder,
+};
 use crate::support::Run;
 use ptframe_testkit::recording::{Elf, Event, Machine, Recording};
 use std::path::Path;
@@ -11,31 +13,68 @@ const SAMPLE: &str = "sample/perf.data --symfs sample";
 fn built(project: &Path, library: &str) -> Bench {
     let bench = Bench::new();
     build(project, library, &bench);
-    cargo(project, &["run", "--example", "record", "--", bench.path("sample").to_str().unwrap()]);
-    let checks = bench.run(&format!("plugins check ./plugin.so {SAMPLE}")).success();
-    assert!(checks.contains("every type matches") && checks.contains("at all 100 sync points"), "{checks}");
+    cargo(
+        project,
+        &[
+            "run",
+            "--example",
+            "record",
+            "--",
+            bench.path("sample").to_str().unwrap(),
+        ],
+    );
+    let checks = bench
+        .run(&format!("plugins check ./plugin.so {SAMPLE}"))
+        .success();
+    assert!(
+        checks.contains("every type matches") && checks.contains("at all 100 sync points"),
+        "{checks}"
+    );
     bench
 }
 
 #[test]
 fn the_rust_example_gets_symbols_call_stacks_and_a_flame_graph() {
     let (project, sdk) = (project_folder("example"), in_checkout("sdk"));
-    let moved = |text: String| text.replace("path = \"../..", &format!("path = \"{}", sdk.display()));
+    let moved =
+        |text: String| text.replace("path = \"../..", &format!("path = \"{}", sdk.display()));
     copy_sources(&sdk.join("examples/rust"), &project, &moved);
     let bench = built(&project, "ptframe_plugin_tiny_trace");
-    let output = |command: &str| bench.run(&format!("{command} {SAMPLE} --plugin ./plugin.so")).success();
+    let output = |command: &str| {
+        bench
+            .run(&format!("{command} {SAMPLE} --plugin ./plugin.so"))
+            .success()
+    };
 
     let branches = lines(&output("decode --itrace=b -F flags,ip,sym,addr"));
-    assert_eq!(branches[1..3], ["call 401008 main => 40101c work", "call 401020 work => 401030 leaf"]);
+    assert_eq!(
+        branches[1..3],
+        [
+            "call 401008 main => 40101c work",
+            "call 401020 work => 401030 leaf"
+        ]
+    );
     let stacks = lines(&output("decode --itrace=i1ig -F ip,sym")).join(" ");
-    assert!(stacks.contains("401030 leaf 401024 work 40100c main"), "{}", &stacks[..600]);
+    assert!(
+        stacks.contains("401030 leaf 401024 work 40100c main"),
+        "{}",
+        &stacks[..600]
+    );
     // In each of 100 rounds main runs 3 instructions, work 5 and leaf twice 2; main has 4 more outside its loop.
     assert_eq!(
         lines(&output("export --format folded -o -")),
-        ["app;main 304", "app;main;work 500", "app;main;work;leaf 400"]
+        [
+            "app;main 304",
+            "app;main;work 500",
+            "app;main;work;leaf 400"
+        ]
     );
     output("export --format html -o flame.html");
-    assert!(std::fs::read_to_string(bench.path("flame.html")).unwrap().contains("leaf"));
+    assert!(
+        std::fs::read_to_string(bench.path("flame.html"))
+            .unwrap()
+            .contains("leaf")
+    );
 }
 
 #[test]
@@ -45,14 +84,28 @@ fn a_new_project_builds_and_conforms() {
     new("plugins new Acme_Trace2").success();
     let project = parent.join("Acme_Trace2");
     let manifest = std::fs::read_to_string(project.join("Cargo.toml")).unwrap();
-    assert!(manifest.contains("path = \"sdk/rust\""), "it needs no checkout:\n{manifest}");
+    assert!(
+        manifest.contains("path = \"sdk/rust\""),
+        "it needs no checkout:\n{manifest}"
+    );
     assert!(cargo(&project, &["test", "--tests"]).contains("3 passed"));
     let bench = built(&project, "ptframe_plugin_acme_trace2");
-    assert!(bench.run("plugins check ./plugin.so").success().contains("acme-trace2 0.1.0"));
+    assert!(
+        bench
+            .run("plugins check ./plugin.so")
+            .success()
+            .contains("acme-trace2 0.1.0")
+    );
 
-    assert_one_line(&new("plugins new Acme_Trace2").refusal(), "is there already");
+    assert_one_line(
+        &new("plugins new Acme_Trace2").refusal(),
+        "is there already",
+    );
     assert_one_line(&new("plugins new 2fast").refusal(), "cannot name a plugin");
-    assert_one_line(&new("plugins new other --sdk .").refusal(), "is not the `sdk` folder");
+    assert_one_line(
+        &new("plugins new other --sdk .").refusal(),
+        "is not the `sdk` folder",
+    );
     let mut command = Bench::new().command("plugins new other --sdk");
     Run::of(command.arg(in_checkout("sdk")).current_dir(&parent)).success();
     assert!(!parent.join("other/sdk").exists());
@@ -67,17 +120,37 @@ fn the_c_example_decodes() {
 pub fn assert_branch_log_decodes(source: &str, include: &str) {
     let bench = Bench::new();
     bench.compile("plugin.so", source, include, &["-Wextra", "-pedantic"]);
-    let program =
-        Elf::program(Machine::Aarch64, 0x1000, &[0; 0x20]).symbol("main", 0x1000, 0x10).symbol("f", 0x1010, 8);
+    let program = Elf::program(Machine::Aarch64, 0x1000, &[0; 0x20])
+        .symbol("main", 0x1000, 0x10)
+        .symbol("f", 0x1010, 8);
     program.write(bench.path("sample/app")).unwrap();
     let (call, ret) = (1, 2);
-    let log = [0, 0x1000, 0x1008, 0x1010 | call, 0x1014, 0x100c | ret, 0x100c, ret].map(u64::to_le_bytes);
+    let log = [
+        0,
+        0x1000,
+        0x1008,
+        0x1010 | call,
+        0x1014,
+        0x100c | ret,
+        0x100c,
+        ret,
+    ]
+    .map(u64::to_le_bytes);
     let mut recording = Recording::per_thread();
     recording.trace(Event::pmu("branch_log", 8).user_only(), 0x8000_0002, &[]);
-    recording.exec("app").mmap2(&program.mapping("/app")).aux(log.as_flattened());
+    recording
+        .exec("app")
+        .mmap2(&program.mapping("/app"))
+        .aux(log.as_flattened());
     bench.write("sample/perf.data", recording.to_bytes());
 
-    let decode = |options| lines(&bench.run(&format!("decode {SAMPLE} --plugin ./plugin.so {options}")).success());
+    let decode = |options| {
+        lines(
+            &bench
+                .run(&format!("decode {SAMPLE} --plugin ./plugin.so {options}"))
+                .success(),
+        )
+    };
     assert_eq!(
         decode("--itrace=b -F flags,ip,sym,addr"),
         [
@@ -87,6 +160,14 @@ pub fn assert_branch_log_decodes(source: &str, include: &str) {
             "tr end return 100c main => 0 [unknown]"
         ]
     );
-    assert_eq!(decode("--itrace=i1i -F ip"), ["1000", "1004", "1008", "1010", "1014", "100c"]);
-    assert!(bench.run(&format!("plugins check ./plugin.so {SAMPLE}")).success().contains("at all 3 sync points"));
+    assert_eq!(
+        decode("--itrace=i1i -F ip"),
+        ["1000", "1004", "1008", "1010", "1014", "100c"]
+    );
+    assert!(
+        bench
+            .run(&format!("plugins check ./plugin.so {SAMPLE}"))
+            .success()
+            .contains("at all 3 sync points")
+    );
 }

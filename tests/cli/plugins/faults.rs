@@ -9,7 +9,10 @@ fn a_library_that_is_no_plugin_gets_one_line() {
     for (flag, why) in [
         ("-DNO_ENTRY", "it does not export ptframe_plugin_v1"),
         ("-DNO_TABLE", "its entry point returned no table"),
-        ("-DABI=2", "it is built for plugin ABI 2, and this ptframe has ABI 1"),
+        (
+            "-DABI=2",
+            "it is built for plugin ABI 2, and this ptframe has ABI 1",
+        ),
         ("-DSIZE=64", "its table has 64 bytes, and ABI 1 has 160"),
         ("-DNO_DECODE", "its table has no `decode`"),
         ("-DNAME=\"../Up\"", "its name \"../Up\" is not"),
@@ -17,7 +20,10 @@ fn a_library_that_is_no_plugin_gets_one_line() {
     ] {
         bench.compile_faulty("bad.so", &[flag]);
         let message = bench.run("decode --demo --plugin ./bad.so").refusal();
-        assert_one_line(&message, &format!("error: ./bad.so is not a usable plugin: {why}"));
+        assert_one_line(
+            &message,
+            &format!("error: ./bad.so is not a usable plugin: {why}"),
+        );
     }
 }
 
@@ -30,8 +36,17 @@ fn a_file_that_is_no_library_gets_one_line() {
     let riscv = 243;
     library[18] = riscv;
     bench.write("foreign.so", library);
-    bench.write("text.so", "This is not the library that you are looking for.");
-    assert!(std::process::Command::new("mkfifo").arg(bench.path("fifo.so")).status().unwrap().success());
+    bench.write(
+        "text.so",
+        "This is not the library that you are looking for.",
+    );
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(bench.path("fifo.so"))
+            .status()
+            .unwrap()
+            .success()
+    );
     for (name, why) in [
         ("cut", "it is cut short or damaged"),
         ("foreign", "it is built for Riscv64"),
@@ -39,8 +54,16 @@ fn a_file_that_is_no_library_gets_one_line() {
         ("fifo", "it is not a regular file"),
         ("absent", "No such file"),
     ] {
-        assert_one_line(&bench.run(&format!("decode --demo --plugin ./{name}.so")).refusal(), why);
-        assert_one_line(&bench.run(&format!("plugins check ./{name}.so")).refusal(), why);
+        assert_one_line(
+            &bench
+                .run(&format!("decode --demo --plugin ./{name}.so"))
+                .refusal(),
+            why,
+        );
+        assert_one_line(
+            &bench.run(&format!("plugins check ./{name}.so")).refusal(),
+            why,
+        );
     }
 }
 
@@ -55,8 +78,14 @@ fn the_host_checks_what_a_plugin_returns() {
         ))
     };
     // The plugin offers an extension that the host does not know.
-    assert_eq!(lines(&decode("none").success()), ["1000", "1004", "1008", "100c"]);
-    assert_eq!(decode("sync-stands-still").success(), decode("none").success());
+    assert_eq!(
+        lines(&decode("none").success()),
+        ["1000", "1004", "1008", "100c"]
+    );
+    assert_eq!(
+        decode("sync-stands-still").success(),
+        decode("none").success()
+    );
     assert_one_line(&decode("open-fails").refusal(), "out of luck");
     for (fault, what) in [
         ("step", "a step that it had not defined"),
@@ -67,14 +96,20 @@ fn the_host_checks_what_a_plugin_returns() {
         ("sync-fails", "out of luck"),
     ] {
         let run = decode(fault);
-        assert!(run.status == Some(1) && run.errors.contains(what), "{fault}: {run:?}");
+        assert!(
+            run.status == Some(1) && run.errors.contains(what),
+            "{fault}: {run:?}"
+        );
     }
 }
 
 #[test]
 fn a_panic_loses_its_segment_and_is_told_once() {
     let (bench, project) = (Bench::new(), project_folder("panicky"));
-    let (source, sdk) = (in_checkout("tests/cli/plugins/sources/panicky.rs"), in_checkout("sdk/rust"));
+    let (source, sdk) = (
+        in_checkout("tests/cli/plugins/sources/panicky.rs"),
+        in_checkout("sdk/rust"),
+    );
     let manifest = format!(
         "workspace = {{}}\npackage = {{ name = 'panicky', edition = '2024' }}\n\
          lib = {{ path = {source:?}, crate-type = ['cdylib'] }}\ndependencies.ptframe-sdk.path = {sdk:?}\n"
@@ -83,17 +118,35 @@ fn a_panic_loses_its_segment_and_is_told_once() {
     build(&project, "panicky", &bench);
     bench.write("trace", "..!...!...");
     bench.write("calm", "....");
-    let decode =
-        |more: &str| bench.run(&format!("decode --plugin ./plugin.so --itrace=b -F addr --segment-bytes 2 {more}"));
+    let decode = |more: &str| {
+        bench.run(&format!(
+            "decode --plugin ./plugin.so --itrace=b -F addr --segment-bytes 2 {more}"
+        ))
+    };
 
     let run = decode("--raw trace");
-    assert_eq!(lines(&run.output), ["=> 1000", "=> 1001", "=> 1004", "=> 1005", "=> 1008", "=> 1009"]);
-    let told: Vec<_> = run.errors.lines().filter(|line| line.contains("panicked")).collect();
+    assert_eq!(
+        lines(&run.output),
+        [
+            "=> 1000", "=> 1001", "=> 1004", "=> 1005", "=> 1008", "=> 1009"
+        ]
+    );
+    let told: Vec<_> = run
+        .errors
+        .lines()
+        .filter(|line| line.contains("panicked"))
+        .collect();
     assert_one_line(&told.join("\n"), "cannot decode byte 2 (");
-    assert!(run.status == Some(1) && !run.errors.contains("RUST_BACKTRACE"), "{run:?}");
+    assert!(
+        run.status == Some(1) && !run.errors.contains("RUST_BACKTRACE"),
+        "{run:?}"
+    );
 
     let run = decode("--raw calm --option in=next-sync");
     assert_eq!((run.status, run.output.lines().count()), (Some(1), 4));
     assert!(run.errors.contains("panicked: cannot sync"), "{run:?}");
-    assert_one_line(&decode("--raw calm --option in=open").refusal(), "panicked: cannot open");
+    assert_one_line(
+        &decode("--raw calm --option in=open").refusal(),
+        "panicked: cannot open",
+    );
 }

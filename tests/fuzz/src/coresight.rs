@@ -36,7 +36,9 @@ const ARM_CODE: [[u8; 4]; 5] = little_endian([
 ]);
 
 /// `nop`, `nop.w`, `bx lr`, a branch to itself, and half an instruction.
-const THUMB_CODE: &[u8] = &[0x00, 0xbf, 0xaf, 0xf3, 0x00, 0x80, 0x70, 0x47, 0xfe, 0xe7, 0xaf, 0xf3];
+const THUMB_CODE: &[u8] = &[
+    0x00, 0xbf, 0xaf, 0xf3, 0x00, 0x80, 0x70, 0x47, 0xfe, 0xe7, 0xaf, 0xf3,
+];
 
 const fn little_endian<const N: usize>(words: [u32; N]) -> [[u8; 4]; N] {
     let (mut bytes, mut index) = ([[0; 4]; N], 0);
@@ -49,39 +51,88 @@ const fn little_endian<const N: usize>(words: [u32; N]) -> [[u8; 4]; N] {
 
 fn host() -> MockHost<'static> {
     let (a64, arm) = (A64_CODE.as_flattened(), ARM_CODE.as_flattened());
-    let host = MockHost::default().with_code(TOP, a64).with_code(KERNEL, a64).with_guest_code(KERNEL, a64);
-    host.with_code(0u64.wrapping_sub(a64.len() as u64), a64).with_code(ARM, arm).with_code(THUMB, THUMB_CODE)
+    let host = MockHost::default()
+        .with_code(TOP, a64)
+        .with_code(KERNEL, a64)
+        .with_guest_code(KERNEL, a64);
+    host.with_code(0u64.wrapping_sub(a64.len() as u64), a64)
+        .with_code(ARM, arm)
+        .with_code(THUMB, THUMB_CODE)
 }
 
 /// Checks a raw trace. `settings` gives the plugin's options for one protocol.
-pub fn check(input: &[u8], settings: impl FnOnce(&mut Choices) -> Vec<(&'static str, &'static str)>) {
-    let Some((mut choices, trace)) = Choices::split(input) else { return };
+pub fn check(
+    input: &[u8],
+    settings: impl FnOnce(&mut Choices) -> Vec<(&'static str, &'static str)>,
+) {
+    let Some((mut choices, trace)) = Choices::split(input) else {
+        return;
+    };
     let wants = choices.wants();
     let mut options = settings(&mut choices);
     let buffers = choices.buffers(trace);
     options.push(("profile", choices.one_of(["a", "m"])));
-    options.push(("framing", choices.one_of(["none", "frames", "tpiu", "dstream"])));
-    let options: Vec<Property> = options.iter().map(|(key, value)| Property::new(key, value)).collect();
-    let input = Input { wants, buffers: Slice::new(&buffers), options: Slice::new(&options), ..Input::default() };
+    options.push((
+        "framing",
+        choices.one_of(["none", "frames", "tpiu", "dstream"]),
+    ));
+    let options: Vec<Property> = options
+        .iter()
+        .map(|(key, value)| Property::new(key, value))
+        .collect();
+    let input = Input {
+        wants,
+        buffers: Slice::new(&buffers),
+        options: Slice::new(&options),
+        ..Input::default()
+    };
     decoder::check(Plugin::of::<CsEtm>(), input, host);
 }
 
 /// For ETMv3 and PTM, which have the same registers.
 pub fn check_older(protocol: &'static str, input: &[u8]) {
     check(input, |choices| {
-        let controls = ["0", "0x1000", "0xc000", "0x20000000", "0xc", "0x10000000", "0x70005000", "0x100"];
+        let controls = [
+            "0",
+            "0x1000",
+            "0xc000",
+            "0x20000000",
+            "0xc",
+            "0x10000000",
+            "0x70005000",
+            "0x100",
+        ];
         vec![
             ("protocol", protocol),
             ("etmcr", choices.one_of(controls)),
-            ("etmccer", choices.one_of(["0x30000000", "0", "0x34c01ac2", "0x10000000"])),
-            ("etmidr", choices.one_of(["0", "0x4114f250", "0x411cf312", "0x4104f240"])),
+            (
+                "etmccer",
+                choices.one_of(["0x30000000", "0", "0x34c01ac2", "0x10000000"]),
+            ),
+            (
+                "etmidr",
+                choices.one_of(["0", "0x4114f250", "0x411cf312", "0x4104f240"]),
+            ),
         ]
     });
 }
 
 /// `sync` is an I-sync packet for the A32 code, and `atoms` lead to the return from the T32 code.
 pub fn older_seeds(sync: &[u8], atoms: &[u8]) -> Vec<Vec<u8>> {
-    let (align, back, exception) = ([0, 0, 0, 0, 0, 0x80], [0x87, 0xa0, 0x80, 0x80, 8], [0x81, 0xa0, 0x80, 0x80, 0x48]);
-    let lap = [&align, sync, atoms, &back, &[0x8a, 0x42, 0x81, 0x01], &exception, &[14 << 1, 0x86]].concat();
+    let (align, back, exception) = (
+        [0, 0, 0, 0, 0, 0x80],
+        [0x87, 0xa0, 0x80, 0x80, 8],
+        [0x81, 0xa0, 0x80, 0x80, 0x48],
+    );
+    let lap = [
+        &align,
+        sync,
+        atoms,
+        &back,
+        &[0x8a, 0x42, 0x81, 0x01],
+        &exception,
+        &[14 << 1, 0x86],
+    ]
+    .concat();
     decoder::seeds(&[lap.repeat(3), lap])
 }

@@ -13,7 +13,14 @@ pub struct Choices(u64);
 impl Choices {
     pub fn split(input: &[u8]) -> Option<(Choices, &[u8])> {
         let (settings, trace) = input.split_first_chunk::<SETTINGS>()?;
-        Some((Choices(settings.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte))), trace))
+        Some((
+            Choices(
+                settings
+                    .iter()
+                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+            ),
+            trace,
+        ))
     }
 
     pub fn bits(&mut self, count: u32) -> u32 {
@@ -38,15 +45,30 @@ impl Choices {
     /// The trace as one buffer, or cut in two.
     pub fn buffers<'a>(&mut self, trace: &'a [u8]) -> Vec<Buffer<'a>> {
         let cut = trace.len() * self.bits(4) as usize / 16;
-        let parts = [(0, &trace[..cut]), (cut, &trace[cut..])].into_iter().filter(|part| !part.1.is_empty());
-        parts.map(|(offset, bytes)| Buffer { offset: offset as u64, ..Buffer::new(bytes) }).collect()
+        let parts = [(0, &trace[..cut]), (cut, &trace[cut..])]
+            .into_iter()
+            .filter(|part| !part.1.is_empty());
+        parts
+            .map(|(offset, bytes)| Buffer {
+                offset: offset as u64,
+                ..Buffer::new(bytes)
+            })
+            .collect()
     }
 }
 
 /// Each trace under a few settings.
 pub fn seeds(traces: &[Vec<u8>]) -> Vec<Vec<u8>> {
-    let settings = [[0; SETTINGS], [0, 0, 0, 0, 0, 0xff], [0, 0, 0x55, 0x54, 0, 0x7b], [0, 0, 0x2a, 0xaa, 0xa0, 3]];
-    traces.iter().flat_map(|trace| settings.map(|settings| [&settings[..], trace].concat())).collect()
+    let settings = [
+        [0; SETTINGS],
+        [0, 0, 0, 0, 0, 0xff],
+        [0, 0, 0x55, 0x54, 0, 0x7b],
+        [0, 0, 0x2a, 0xaa, 0xa0, 3],
+    ];
+    traces
+        .iter()
+        .flat_map(|trace| settings.map(|settings| [&settings[..], trace].concat()))
+        .collect()
 }
 
 /// The plugin may refuse the input. If it does not, it must decode it to the same reports however it is split.
@@ -66,8 +88,16 @@ pub fn check(plugin: Plugin, input: Input, host: impl Fn() -> MockHost<'static>)
         splits.push(host().decode_split(&instance, |offset| offset.count_ones() % 2 == 0));
     }
     for split in splits.into_iter().map(Result::unwrap) {
-        let same = whole.iter().zip(&split).take_while(|(left, right)| left == right).count();
-        assert_eq!(whole.get(same), split.get(same), "a split changes report {same}");
+        let same = whole
+            .iter()
+            .zip(&split)
+            .take_while(|(left, right)| left == right)
+            .count();
+        assert_eq!(
+            whole.get(same),
+            split.get(same),
+            "a split changes report {same}"
+        );
     }
     for buffer in (0..input.buffers.len() as u32).map(Some).chain([None]) {
         instance.dump(buffer, &mut |_| {}).unwrap();

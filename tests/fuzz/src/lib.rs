@@ -17,7 +17,9 @@ macro_rules! seed {
 }
 
 pub fn write_seeds(target: &str, inputs: impl IntoIterator<Item = Vec<u8>>) {
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("corpus")
+        .join(target);
     for (number, input) in inputs.into_iter().enumerate() {
         write(&corpus.join(format!("seed-{number}")), &input);
     }
@@ -38,12 +40,17 @@ pub const NEXT_FILE: u8 = 0x1c;
 
 pub fn write_files(names: &[&str], input: &[u8]) {
     let mut contents = input.splitn(names.len(), |&byte| byte == NEXT_FILE);
-    names.iter().for_each(|name| write(&root().join(name), contents.next().unwrap_or_default()));
+    names
+        .iter()
+        .for_each(|name| write(&root().join(name), contents.next().unwrap_or_default()));
 }
 
 /// Searches [`root`] and nothing else of this machine.
 pub fn finder_options() -> Options {
-    Options { symfs: Some(root()), ..Options::default() }
+    Options {
+        symfs: Some(root()),
+        ..Options::default()
+    }
 }
 
 pub fn finder() -> Finder {
@@ -53,10 +60,19 @@ pub fn finder() -> Finder {
 /// Asks an image for everything, and checks that the answers agree.
 pub fn read_image(image: &Image) {
     _ = image.bytes();
-    for offset in image.symbols().iter().flat_map(|symbol| [symbol.start, symbol.end]).chain([0, u64::MAX - 1]) {
+    for offset in image
+        .symbols()
+        .iter()
+        .flat_map(|symbol| [symbol.start, symbol.end])
+        .chain([0, u64::MAX - 1])
+    {
         let (span, symbol) = image.symbols().find_span(offset);
         assert!(span.contains(&offset) || offset == u64::MAX);
-        assert!(symbol.is_none_or(|it| it.start <= offset && offset <= it.end && !it.name().contains('\0')));
+        assert!(
+            symbol.is_none_or(|it| it.start <= offset
+                && offset <= it.end
+                && !it.name().contains('\0'))
+        );
         image.source_line_text(offset, false);
     }
 }

@@ -27,6 +27,9 @@ const CODE: &[u8] = &[
 ];
 
 pub fn host() -> MockHost<'static> {
-    let host = MockHost::default().with_code(TOP, CODE).with_code(KERNEL, CODE).with_guest_code(TOP, CODE);
+    let host = MockHost::default()
+        .with_code(TOP, CODE)
+        .with_code(KERNEL, CODE)
+        .with_guest_code(TOP, CODE);
     host.with_code(0u64.wrapping_sub(CODE.len() as u64), CODE)
 }

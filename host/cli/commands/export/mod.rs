@@ -56,11 +56,18 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         !from_first_segment || matches!(arguments.format, Format::Autofdo),
         "--from-first-segment applies only to --format autofdo"
     );
-    if !matches!(arguments.format, Format::Html | Format::Folded | Format::Perfetto) {
+    if !matches!(
+        arguments.format,
+        Format::Html | Format::Folded | Format::Perfetto
+    ) {
         arguments.stacks.check(None)?;
     }
-    let options = |format| ptframe_profiles::Options { format, from_first_segment };
-    let export_profiles = |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
+    let options = |format| ptframe_profiles::Options {
+        format,
+        from_first_segment,
+    };
+    let export_profiles =
+        |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
     match arguments.format {
         Format::Html => export_stacks(&arguments, StackFormat::Html),
         Format::Folded => export_stacks(&arguments, StackFormat::Folded),
@@ -77,13 +84,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
     arguments.stacks.check(Some(format))?;
-    let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| arguments.stacks.write(format, decoding, out);
+    let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| {
+        arguments.stacks.write(format, decoding, out)
+    };
     export_stream(arguments, ptframe_report::WANTS, write)
 }
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
-    let staged = StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants: ptframe_database::WANTS, ..Needs::default() };
+    let staged =
+        StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
+    let needs = Needs {
+        wants: ptframe_database::WANTS,
+        ..Needs::default()
+    };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         staged.check_against(decoding.session())?;
         ptframe_database::write_sqlite(decoding, &staged.path()).map_err(|error| {
@@ -104,7 +117,11 @@ fn export_stream(
     write: impl FnOnce(&Decoding, &mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<ExitCode> {
     let mut staged = StagedFile::create(&arguments.output, &[arguments.decoding.source.path()])?;
-    let needs = Needs { wants, streams_to_output: arguments.output == Path::new("-"), ..Needs::default() };
+    let needs = Needs {
+        wants,
+        streams_to_output: arguments.output == Path::new("-"),
+        ..Needs::default()
+    };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
         staged.check_against(decoding.session())?;
         staged.fill(|file| {
@@ -128,6 +145,12 @@ pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCo
 }
 
 fn leave_unwritten(out: &Path) -> ExitCode {
-    crate::tell("error", &format!("{} was not written, because the decode is incomplete", out.display()));
+    crate::tell(
+        "error",
+        &format!(
+            "{} was not written, because the decode is incomplete",
+            out.display()
+        ),
+    );
     ExitCode::FAILURE
 }

@@ -13,27 +13,46 @@ use std::process::ExitCode;
 
 pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Result<ExitCode> {
     let recordings = arguments.each();
-    let inputs: Vec<_> = recordings.iter().map(|recording| recording.source.path()).collect();
+    let inputs: Vec<_> = recordings
+        .iter()
+        .map(|recording| recording.source.path())
+        .collect();
     let staged = StagedFolder::create(out, &inputs)?;
     let (mut set, mut reasons, mut failed) = (ProfileSet::default(), Vec::new(), false);
-    let needs = Needs { uses_branch_stacks: true, ..Needs::default() };
+    let needs = Needs {
+        uses_branch_stacks: true,
+        ..Needs::default()
+    };
     for (recording, input) in recordings.iter().zip(&inputs) {
         let ((collected, reason), mut outcome) = run::decode(recording, needs, |decoding| {
             let collected = ptframe_profiles::collect(decoding, options);
-            let reason = collected.profiles.is_empty().then(|| ptframe_profiles::why_empty(decoding));
+            let reason = collected
+                .profiles
+                .is_empty()
+                .then(|| ptframe_profiles::why_empty(decoding));
             Ok((collected, reason))
         })?;
-        collected.profiles.into_iter().for_each(|profile| set.add(profile));
-        reasons.extend(reason.map(|reason| format!("{} gives an empty profile: {reason}", input.display())));
+        collected
+            .profiles
+            .into_iter()
+            .for_each(|profile| set.add(profile));
+        reasons.extend(
+            reason.map(|reason| format!("{} gives an empty profile: {reason}", input.display())),
+        );
         outcome.warnings.extend(collected.warnings);
         if inputs.len() > 1 {
-            outcome.warnings.iter_mut().for_each(|warning| *warning = format!("{}: {warning}", input.display()));
+            outcome
+                .warnings
+                .iter_mut()
+                .for_each(|warning| *warning = format!("{}: {warning}", input.display()));
         }
         failed |= outcome.failed;
         _ = outcome.tell();
     }
     ensure!(!set.is_empty(), "{}", reasons.join("\n"));
-    reasons.iter().for_each(|reason| crate::tell("warning", reason));
+    reasons
+        .iter()
+        .for_each(|reason| crate::tell("warning", reason));
     if failed {
         return Ok(super::leave_unwritten(out));
     }
@@ -41,7 +60,11 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn write_folder(staged: StagedFolder, out: &Path, files: &BTreeMap<String, Profile>) -> Result<()> {
+pub fn write_folder(
+    staged: StagedFolder,
+    out: &Path,
+    files: &BTreeMap<String, Profile>,
+) -> Result<()> {
     for (name, profile) in files {
         let write = || write_profile(&mut File::create_new(staged.path().join(name))?, profile);
         write().with_context(|| cannot_write(&out.join(name)))?;
@@ -57,12 +80,21 @@ pub fn write_profile(file: &mut File, profile: &Profile) -> io::Result<()> {
 }
 
 pub fn read_profile(path: &Path) -> Result<Profile> {
-    let mut input: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut input: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut bytes = Vec::new();
     input.by_ref().take(4096).read_to_end(&mut bytes)?;
-    ensure!(!bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff"), "it is UTF-16: save it as UTF-8");
-    ensure!(ptframe_profiles::looks_like_profile(&bytes), "it is not a profile for BOLT, AutoFDO or LLVM");
+    ensure!(
+        !bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff"),
+        "it is UTF-16: save it as UTF-8"
+    );
+    ensure!(
+        ptframe_profiles::looks_like_profile(&bytes),
+        "it is not a profile for BOLT, AutoFDO or LLVM"
+    );
     input.read_to_end(&mut bytes)?;
     Ok(ptframe_profiles::parse(&bytes)?)
 }

@@ -42,7 +42,8 @@ enum Duration {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    const EXPECTED: &str = "expected a number with ns, us, ms or s, or a whole number without a unit";
+    const EXPECTED: &str =
+        "expected a number with ns, us, ms or s, or a whole number without a unit";
     let text = text.trim().to_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let size = match unit {
@@ -53,18 +54,34 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
         "s" => 1e9,
         _ => return Err(EXPECTED),
     };
-    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0).ok_or(EXPECTED)?;
+    let number = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|&number| number >= 0.0)
+        .ok_or(EXPECTED)?;
     Ok(Duration::Nanoseconds((number * size).round() as u64))
 }
 
 impl StackArguments {
-    pub fn write(&self, format: StackFormat, decoding: &Decoding, out: &mut (dyn Write + Send)) -> Result<()> {
+    pub fn write(
+        &self,
+        format: StackFormat,
+        decoding: &Decoding,
+        out: &mut (dyn Write + Send),
+    ) -> Result<()> {
         require_trace(decoding)?;
-        let default = if format == StackFormat::Perfetto { Weight::Time } else { Weight::Instructions };
+        let default = if format == StackFormat::Perfetto {
+            Weight::Time
+        } else {
+            Weight::Instructions
+        };
         let weight = weight(self.weight, default, decoding)?;
         match format {
             StackFormat::Html => write_html(&Profile::of(decoding)?, weight, out)?,
-            StackFormat::Folded => write_folded(&Profile::of(decoding)?, weight, self.mark_guesses, out)?,
+            StackFormat::Folded => {
+                write_folded(&Profile::of(decoding)?, weight, self.mark_guesses, out)?
+            }
             StackFormat::Perfetto => write_perfetto(decoding, self.timeline(weight)?, out)?,
         }
         Ok(())
@@ -74,13 +91,36 @@ impl StackArguments {
     pub fn check(&self, format: Option<StackFormat>) -> Result<()> {
         let is_timeline = format == Some(StackFormat::Perfetto);
         for (option, given, applies, formats) in [
-            ("--weight", self.weight.is_some(), format.is_some(), "html, folded and perfetto"),
-            ("--mark-guesses", self.mark_guesses, format == Some(StackFormat::Folded), "folded"),
-            ("--max-depth", self.max_depth.is_some(), is_timeline, "perfetto"),
-            ("--min-duration", self.min_duration.is_some(), is_timeline, "perfetto"),
+            (
+                "--weight",
+                self.weight.is_some(),
+                format.is_some(),
+                "html, folded and perfetto",
+            ),
+            (
+                "--mark-guesses",
+                self.mark_guesses,
+                format == Some(StackFormat::Folded),
+                "folded",
+            ),
+            (
+                "--max-depth",
+                self.max_depth.is_some(),
+                is_timeline,
+                "perfetto",
+            ),
+            (
+                "--min-duration",
+                self.min_duration.is_some(),
+                is_timeline,
+                "perfetto",
+            ),
             ("--no-inline", self.no_inline, is_timeline, "perfetto"),
         ] {
-            ensure!(applies || !given, "{option} applies only to --format {formats}");
+            ensure!(
+                applies || !given,
+                "{option} applies only to --format {formats}"
+            );
         }
         Ok(())
     }
@@ -88,13 +128,20 @@ impl StackArguments {
     fn timeline(&self, clock: Weight) -> Result<TimelineOptions> {
         let min_duration = match self.min_duration {
             Some(Duration::Nanoseconds(_)) if clock == Weight::Instructions => {
-                bail!("this timeline's clock is instructions, so give --min-duration as a number of them, with no unit")
+                bail!(
+                    "this timeline's clock is instructions, so give --min-duration as a number of them, with no unit"
+                )
             }
             Some(Duration::Nanoseconds(length) | Duration::Plain(length)) => length,
             None => 0,
         };
         let max_depth = self.max_depth.map_or(usize::MAX, usize::from);
-        Ok(TimelineOptions { clock, max_depth, min_duration, inlines: !self.no_inline })
+        Ok(TimelineOptions {
+            clock,
+            max_depth,
+            min_duration,
+            inlines: !self.no_inline,
+        })
     }
 }
 
@@ -106,6 +153,10 @@ mod tests {
     fn a_duration_may_have_a_unit() {
         assert_eq!(duration(" 1.5 MS"), Ok(Duration::Nanoseconds(1_500_000)));
         assert_eq!(duration("200"), Ok(Duration::Plain(200)));
-        assert!(["-1us", "us", "1.5", "3 days"].iter().all(|text| duration(text).is_err()));
+        assert!(
+            ["-1us", "us", "1.5", "3 days"]
+                .iter()
+                .all(|text| duration(text).is_err())
+        );
     }
 }

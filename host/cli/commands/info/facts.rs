@@ -115,17 +115,36 @@ impl Facts {
             }
         };
         let binaries = binaries(opened);
-        warnings.extend(census.dropped().into_iter().chain(recording.session.notes()));
+        warnings.extend(
+            census
+                .dropped()
+                .into_iter()
+                .chain(recording.session.notes()),
+        );
         Facts {
-            path: if source.demo { "the demo".into() } else { source.path().display().to_string() },
+            path: if source.demo {
+                "the demo".into()
+            } else {
+                source.path().display().to_string()
+            },
             kind: opened.inputs.kind,
             archive: !source.demo && opened.inputs.path != source.path(),
             machine: data.map(machine).unwrap_or_default(),
-            events: data.iter().flat_map(|data| data.attrs().iter().map(|attr| event(data, attr))).collect(),
+            events: data
+                .iter()
+                .flat_map(|data| data.attrs().iter().map(|attr| event(data, attr)))
+                .collect(),
             trace: Trace {
                 auxtrace_type: census.trace_type,
-                plugin: opened.plugin.map(|plugin| plugin.info().name.to_text().into()),
-                options: opened.inputs.plugin_options.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+                plugin: opened
+                    .plugin
+                    .map(|plugin| plugin.info().name.to_text().into()),
+                options: opened
+                    .inputs
+                    .plugin_options
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect(),
                 bytes: census.trace_bytes,
                 timed,
                 starts: census.trace_starts,
@@ -135,7 +154,9 @@ impl Facts {
             records: recording.records().len(),
             samples: census.samples,
             threads: recording.session.threads().len(),
-            time: census.span.map(|(first_ns, last_ns)| Span { first_ns, last_ns }),
+            time: census
+                .span
+                .map(|(first_ns, last_ns)| Span { first_ns, last_ns }),
             lost: Lost {
                 records: census.lost_records,
                 samples: census.lost_samples,
@@ -166,7 +187,12 @@ fn machine(data: &PerfData) -> Machine {
 fn event(data: &PerfData, attr: &Attr) -> Event {
     let pmu = data.features().pmu_name(attr.kind).map(String::from);
     // simpleperf lists no PMUs, and spells the name with a dash.
-    let by_name = attr.name.split(['/', ':']).next().unwrap_or_default().replace('-', "_");
+    let by_name = attr
+        .name
+        .split(['/', ':'])
+        .next()
+        .unwrap_or_default()
+        .replace('-', "_");
     let mut settings = ptframe_recorder::terms(pmu.as_ref().unwrap_or(&by_name), attr.config);
     let flags = [
         ("user", !attr.has_flag(attr_flag::EXCLUDE_USER)),
@@ -180,19 +206,41 @@ fn event(data: &PerfData, attr: &Attr) -> Event {
         ("aux_output", attr.has_flag(attr_flag::AUX_OUTPUT)),
         ("branch_stack", attr.branch_sample_type != 0),
     ];
-    settings.extend(flags.into_iter().filter(|flag| flag.1).map(|flag| flag.0.into()));
-    let rate = if attr.has_flag(attr_flag::FREQ) { "freq" } else { "period" };
+    settings.extend(
+        flags
+            .into_iter()
+            .filter(|flag| flag.1)
+            .map(|flag| flag.0.into()),
+    );
+    let rate = if attr.has_flag(attr_flag::FREQ) {
+        "freq"
+    } else {
+        "period"
+    };
     settings.extend((attr.sample_period > 1).then(|| format!("{rate}={}", attr.sample_period)));
-    settings.extend((attr.aux_sample_size != 0).then(|| format!("aux_sample_size={}", attr.aux_sample_size)));
-    Event { name: attr.name.clone(), pmu, kind: attr.kind, config: format!("{:#x}", attr.config), settings }
+    settings.extend(
+        (attr.aux_sample_size != 0).then(|| format!("aux_sample_size={}", attr.aux_sample_size)),
+    );
+    Event {
+        name: attr.name.clone(),
+        pmu,
+        kind: attr.kind,
+        config: format!("{:#x}", attr.config),
+        settings,
+    }
 }
 
 /// The streams, and whether they have times. Only the plugin can tell apart the CPUs that share a buffer.
 fn streams_of_plugin(opened: &Opened) -> anyhow::Result<Option<(Vec<Stream>, bool)>> {
-    let Some(plugin) = opened.choose_plugin(opened.plugin)? else { return Ok(None) };
+    let Some(plugin) = opened.choose_plugin(opened.plugin)? else {
+        return Ok(None);
+    };
     let input = opened.plugin_input();
     let instance = plugin.open(input.get(0)).map_err(|failure| {
-        anyhow::anyhow!("the {} plugin cannot decode this recording: {failure}", plugin.info().name.to_text())
+        anyhow::anyhow!(
+            "the {} plugin cannot decode this recording: {failure}",
+            plugin.info().name.to_text()
+        )
     })?;
     let known = |number: i32| (number >= 0).then_some(number);
     let streams = instance.streams().iter();
@@ -202,20 +250,33 @@ fn streams_of_plugin(opened: &Opened) -> anyhow::Result<Option<(Vec<Stream>, boo
         tid: known(stream.tid),
         bytes: stream.length,
     });
-    Ok(Some((streams.collect(), instance.description().flags & Description::TIMED != 0)))
+    Ok(Some((
+        streams.collect(),
+        instance.description().flags & Description::TIMED != 0,
+    )))
 }
 
 fn streams_of_buffers(source: &Source) -> Vec<Stream> {
     let data = match source {
         Source::Perf(data) => data,
         Source::Raw(raw) => {
-            let stream = |(id, bytes): (u32, &[u8])| Stream { id, cpu: None, tid: None, bytes: bytes.len() as u64 };
+            let stream = |(id, bytes): (u32, &[u8])| Stream {
+                id,
+                cpu: None,
+                tid: None,
+                bytes: bytes.len() as u64,
+            };
             return (0..).zip(raw.buffers()).map(stream).collect();
         }
     };
     let mut streams = BTreeMap::new();
     for buffer in data.aux_buffers() {
-        let empty = Stream { id: buffer.idx, cpu: buffer.cpu.map(|cpu| cpu as i32), tid: buffer.tid, bytes: 0 };
+        let empty = Stream {
+            id: buffer.idx,
+            cpu: buffer.cpu.map(|cpu| cpu as i32),
+            tid: buffer.tid,
+            bytes: 0,
+        };
         streams.entry(buffer.idx).or_insert(empty).bytes += buffer.data.len() as u64;
     }
     streams.into_values().collect()
@@ -234,16 +295,24 @@ fn binaries(opened: &Opened) -> Vec<Binary> {
             BinaryKind::Raw => "raw",
         };
         let (image, missing) = (binary.image(), binary.bytes().err());
-        let guest = if let MachineId::Guest(pid) = binary.machine { Some(pid) } else { None };
+        let guest = if let MachineId::Guest(pid) = binary.machine {
+            Some(pid)
+        } else {
+            None
+        };
         let path = image.path().map(|path| path.display().to_string());
         // Each section of a vmlinux is an image.
         if kind == "kernel"
-            && binaries.last().is_some_and(|last| (last.kind, last.guest, &last.path) == (kind, guest, &path))
+            && binaries
+                .last()
+                .is_some_and(|last| (last.kind, last.guest, &last.path) == (kind, guest, &path))
         {
             continue;
         }
-        let debug_files =
-            image.files().into_iter().filter(|file| file.role == Role::Debug && file.path.as_deref() != image.path());
+        let debug_files = image
+            .files()
+            .into_iter()
+            .filter(|file| file.role == Role::Debug && file.path.as_deref() != image.path());
         binaries.push(Binary {
             name: binary.name().into(),
             kind,
@@ -251,9 +320,15 @@ fn binaries(opened: &Opened) -> Vec<Binary> {
             build_id: image.build_id().map(|id| id.to_string()),
             found: missing.is_none(),
             path,
-            debug_files: debug_files.filter_map(|file| Some(file.path?.display().to_string())).collect(),
+            debug_files: debug_files
+                .filter_map(|file| Some(file.path?.display().to_string()))
+                .collect(),
             problem: missing.map(|missing| words::one_line(&missing.reason.to_string())),
-            tried: missing.iter().flat_map(|missing| &missing.tried).map(ToString::to_string).collect(),
+            tried: missing
+                .iter()
+                .flat_map(|missing| &missing.tried)
+                .map(ToString::to_string)
+                .collect(),
         });
     }
     binaries

@@ -25,8 +25,11 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let opened = arguments.source.open_leniently(&arguments.files)?;
     let facts = facts::Facts::of(&opened, &arguments.source);
-    let text =
-        if arguments.json { (serde_json::to_string_pretty(&facts)? + "\n").into_bytes() } else { text::of(&facts) };
+    let text = if arguments.json {
+        (serde_json::to_string_pretty(&facts)? + "\n").into_bytes()
+    } else {
+        text::of(&facts)
+    };
     io::stdout().write_all(&text)?;
     Ok(ExitCode::SUCCESS)
 }

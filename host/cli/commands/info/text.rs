@@ -20,17 +20,35 @@ pub fn of(facts: &Facts) -> Vec<u8> {
     section(
         "machine",
         vec![
-            commas([machine.hostname.clone(), machine.arch.clone(), machine.os_release.clone()]),
-            commas([cpus, machine.cpu.clone(), machine.cpuid.as_ref().map(|id| format!("id {id}"))]),
+            commas([
+                machine.hostname.clone(),
+                machine.arch.clone(),
+                machine.os_release.clone(),
+            ]),
+            commas([
+                cpus,
+                machine.cpu.clone(),
+                machine.cpuid.as_ref().map(|id| format!("id {id}")),
+            ]),
         ],
     );
-    let version =
-        machine.perf_version.iter().filter(|version| !version.is_empty()).map(|version| format!("version {version}"));
-    section("recorder", version.chain([machine.command.join(" ")]).collect());
-    let events = facts
-        .events
+    let version = machine
+        .perf_version
         .iter()
-        .map(|event| format!("{} (config {}): {}", event.name, event.config, event.settings.join(", ")));
+        .filter(|version| !version.is_empty())
+        .map(|version| format!("version {version}"));
+    section(
+        "recorder",
+        version.chain([machine.command.join(" ")]).collect(),
+    );
+    let events = facts.events.iter().map(|event| {
+        format!(
+            "{} (config {}): {}",
+            event.name,
+            event.config,
+            event.settings.join(", ")
+        )
+    });
     section("events", events.collect());
     section("trace", vec![trace(&facts.trace)]);
     section("streams", facts.streams.iter().map(stream).collect());
@@ -46,13 +64,27 @@ pub fn of(facts: &Facts) -> Vec<u8> {
     section("lost", vec![lost(&facts.lost)]);
     let found = facts.binaries.iter().filter(|binary| binary.found).count();
     let total = format!("{found} of {} found", facts.binaries.len());
-    section("binaries", [total].into_iter().chain(facts.binaries.iter().flat_map(binary)).collect());
-    facts.warnings.iter().for_each(|warning| section("warning", warning.lines().map(String::from).collect()));
+    section(
+        "binaries",
+        [total]
+            .into_iter()
+            .chain(facts.binaries.iter().flat_map(binary))
+            .collect(),
+    );
+    facts
+        .warnings
+        .iter()
+        .for_each(|warning| section("warning", warning.lines().map(String::from).collect()));
     out
 }
 
 fn commas(parts: impl IntoIterator<Item = Option<String>>) -> String {
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    parts
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn recording(facts: &Facts) -> String {
@@ -61,29 +93,59 @@ fn recording(facts: &Facts) -> String {
         Kind::Raw => "raw trace",
         Kind::Snapshot => "Arm snapshot",
     };
-    let counts = [(facts.records as u64, "record"), (facts.samples, "sample"), (facts.threads as u64, "thread")];
-    let counts = counts.map(|(number, thing)| (facts.kind == Kind::Perf).then(|| count(number, thing)));
-    let parts = [Some(kind.into()), facts.archive.then(|| "in an archive".into()), facts.file_bytes.map(size)];
-    format!("{}: {}", facts.path, commas(parts.into_iter().chain(counts)))
+    let counts = [
+        (facts.records as u64, "record"),
+        (facts.samples, "sample"),
+        (facts.threads as u64, "thread"),
+    ];
+    let counts =
+        counts.map(|(number, thing)| (facts.kind == Kind::Perf).then(|| count(number, thing)));
+    let parts = [
+        Some(kind.into()),
+        facts.archive.then(|| "in an archive".into()),
+        facts.file_bytes.map(size),
+    ];
+    format!(
+        "{}: {}",
+        facts.path,
+        commas(parts.into_iter().chain(counts))
+    )
 }
 
 fn trace(trace: &Trace) -> String {
-    let kind = trace.plugin.clone().or(trace.auxtrace_type.map(|kind| format!("AUXTRACE type {kind}")));
+    let kind = trace.plugin.clone().or(trace
+        .auxtrace_type
+        .map(|kind| format!("AUXTRACE type {kind}")));
     if kind.is_none() && trace.bytes == 0 {
         return "none".into();
     }
-    let timed = trace.timed.map(|timed| if timed { "with times" } else { "without times" }.into());
-    commas([kind, Some(size(trace.bytes)), timed, Some(trace.options.join(" "))])
+    let timed = trace
+        .timed
+        .map(|timed| if timed { "with times" } else { "without times" }.into());
+    commas([
+        kind,
+        Some(size(trace.bytes)),
+        timed,
+        Some(trace.options.join(" ")),
+    ])
 }
 
 fn stream(stream: &Stream) -> String {
-    let (cpu, tid) = (stream.cpu.map(|cpu| format!("CPU {cpu}")), stream.tid.map(|tid| format!("thread {tid}")));
-    format!("{}: {}", stream.id, commas([cpu, tid, Some(size(stream.bytes))]))
+    let (cpu, tid) = (
+        stream.cpu.map(|cpu| format!("CPU {cpu}")),
+        stream.tid.map(|tid| format!("thread {tid}")),
+    );
+    format!(
+        "{}: {}",
+        stream.id,
+        commas([cpu, tid, Some(size(stream.bytes))])
+    )
 }
 
 fn lost(lost: &Lost) -> String {
-    let some =
-        |number: u64, before: &str, thing: &str| (number != 0).then(|| format!("{before}{}", count(number, thing)));
+    let some = |number: u64, before: &str, thing: &str| {
+        (number != 0).then(|| format!("{before}{}", count(number, thing)))
+    };
     let text = commas([
         some(lost.full_buffers, "trace after ", "full buffer"),
         some(lost.partial_buffers, "trace inside ", "buffer"),
@@ -91,18 +153,49 @@ fn lost(lost: &Lost) -> String {
         some(lost.samples, "", "sample"),
         lost.cut.then(|| "part of the file".into()),
     ]);
-    if text.is_empty() { "nothing".into() } else { text }
+    if text.is_empty() {
+        "nothing".into()
+    } else {
+        text
+    }
 }
 
 fn binary(binary: &Binary) -> Vec<String> {
-    let id = binary.build_id.as_ref().map(|id| format!(" (build id {id})")).unwrap_or_default();
-    let guest = binary.guest.map(|pid| format!(" in guest {pid}")).unwrap_or_default();
-    let mut lines = vec![format!("{:<8}{}{guest}{id}", if binary.found { "found" } else { "missing" }, binary.name)];
-    lines.extend(binary.path.iter().filter(|path| **path != binary.name).map(|path| format!("          at: {path}")));
-    lines.extend(binary.debug_files.iter().map(|path| format!("          debug file: {path}")));
-    lines.extend(match binary.tried.is_empty() || binary.kind == "anonymous" {
-        true => binary.problem.as_ref().map(|problem| format!("          {problem}")),
-        false => Some(format!("          looked in: {}", binary.tried.join(", "))),
-    });
+    let id = binary
+        .build_id
+        .as_ref()
+        .map(|id| format!(" (build id {id})"))
+        .unwrap_or_default();
+    let guest = binary
+        .guest
+        .map(|pid| format!(" in guest {pid}"))
+        .unwrap_or_default();
+    let mut lines = vec![format!(
+        "{:<8}{}{guest}{id}",
+        if binary.found { "found" } else { "missing" },
+        binary.name
+    )];
+    lines.extend(
+        binary
+            .path
+            .iter()
+            .filter(|path| **path != binary.name)
+            .map(|path| format!("          at: {path}")),
+    );
+    lines.extend(
+        binary
+            .debug_files
+            .iter()
+            .map(|path| format!("          debug file: {path}")),
+    );
+    lines.extend(
+        match binary.tried.is_empty() || binary.kind == "anonymous" {
+            true => binary
+                .problem
+                .as_ref()
+                .map(|problem| format!("          {problem}")),
+            false => Some(format!("          looked in: {}", binary.tried.join(", "))),
+        },
+    );
     lines
 }

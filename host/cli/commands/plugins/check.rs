@@ -36,16 +36,34 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    if arguments.in_process { check(arguments) } else { supervise(arguments.timeout) }
+    if arguments.in_process {
+        check(arguments)
+    } else {
+        supervise(arguments.timeout)
+    }
 }
 
 fn supervise(timeout: u32) -> Result<ExitCode> {
     let mut words: Vec<_> = std::env::args_os().skip(1).collect();
-    words.insert(words.iter().position(|word| word == "--").unwrap_or(words.len()), "--in-process".into());
-    let mut child = Command::new(std::env::current_exe()?).args(words).stdout(Stdio::piped()).spawn()?;
+    words.insert(
+        words
+            .iter()
+            .position(|word| word == "--")
+            .unwrap_or(words.len()),
+        "--in-process".into(),
+    );
+    let mut child = Command::new(std::env::current_exe()?)
+        .args(words)
+        .stdout(Stdio::piped())
+        .spawn()?;
     let output = BufReader::new(child.stdout.take().context("the checks have no output")?);
     let (sender, lines) = mpsc::channel();
-    std::thread::spawn(move || output.split(b'\n').map_while(io::Result::ok).try_for_each(|line| sender.send(line)));
+    std::thread::spawn(move || {
+        output
+            .split(b'\n')
+            .map_while(io::Result::ok)
+            .try_for_each(|line| sender.send(line))
+    });
     let mut trying = String::new();
     let hung = loop {
         let line = match lines.recv_timeout(Duration::from_secs(timeout.into())) {
@@ -64,7 +82,9 @@ fn supervise(timeout: u32) -> Result<ExitCode> {
     let status = child.wait()?;
     let fault = match status.code() {
         _ if hung => format!("the plugin did not finish in {timeout} s (see --timeout)"),
-        Some(code) if code != 0 && code <= crate::UNUSABLE.into() => return Ok(ExitCode::from(code as u8)),
+        Some(code) if code != 0 && code <= crate::UNUSABLE.into() => {
+            return Ok(ExitCode::from(code as u8));
+        }
         Some(0) if trying == DONE => return Ok(ExitCode::SUCCESS),
         _ => format!("the plugin ended the process ({status})"),
     };
@@ -72,17 +92,28 @@ fn supervise(timeout: u32) -> Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
-fn check(Arguments { library, mut source, files, .. }: Arguments) -> Result<ExitCode> {
+fn check(
+    Arguments {
+        library,
+        mut source,
+        files,
+        ..
+    }: Arguments,
+) -> Result<ExitCode> {
     // Other commands take perf.data when no recording is given, so only the parser knows whether one was.
     let matches = crate::CommandLine::command().get_matches();
-    let own = matches.subcommand().and_then(|(_, plugins)| plugins.subcommand());
+    let own = matches
+        .subcommand()
+        .and_then(|(_, plugins)| plugins.subcommand());
     let has_recording = own.is_some_and(|(_, check)| check.contains_id("what"));
     let mut printer = Printer { failed: false };
     printer.trying("loading");
     let loaded = ptframe_loader::load(&library)?;
     let layout = match (loaded.has_layout, &loaded.library) {
         (true, _) => "every type matches the host's",
-        (false, Some(_)) => "the table's size matches; the library exports no layout to compare, as is usual in C",
+        (false, Some(_)) => {
+            "the table's size matches; the library exports no layout to compare, as is usual in C"
+        }
         (false, None) => "it is built in",
     };
     printer.finished("layout", Ok(layout.into()));
@@ -91,13 +122,30 @@ fn check(Arguments { library, mut source, files, .. }: Arguments) -> Result<Exit
         printer.trying("opening the recording");
         source.plugin = Some(library);
         let opened = source.open(&files)?;
-        let Opened { recording, plugin, .. } = &opened;
-        ensure!(plugin.is_some(), "{} holds no trace", source.path().display());
+        let Opened {
+            recording, plugin, ..
+        } = &opened;
+        ensure!(
+            plugin.is_some(),
+            "{} holds no trace",
+            source.path().display()
+        );
         let input = opened.plugin_input();
-        match Decoding::open(recording, &input, *plugin, Settings { wants: WANTS_EVERYTHING, ..Settings::default() }) {
-            Ok(decoding) => {
-                conformance::check_recording(loaded.plugin, input.get(0), Recorded(&decoding), &mut printer)
-            }
+        match Decoding::open(
+            recording,
+            &input,
+            *plugin,
+            Settings {
+                wants: WANTS_EVERYTHING,
+                ..Settings::default()
+            },
+        ) {
+            Ok(decoding) => conformance::check_recording(
+                loaded.plugin,
+                input.get(0),
+                Recorded(&decoding),
+                &mut printer,
+            ),
             Err(error) => printer.finished("decoding", Err(error.to_string())),
         }
     } else {

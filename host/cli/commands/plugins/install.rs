@@ -21,9 +21,14 @@ pub struct Arguments {
 
 pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
     let plugin = ptframe_loader::load_library(&library)?.plugin;
-    let folder = into.or_else(ptframe_loader::user_folder).context("HOME is not set, so give a folder with --into")?;
+    let folder = into
+        .or_else(ptframe_loader::user_folder)
+        .context("HOME is not set, so give a folder with --into")?;
     let name = plugin.info().name.to_text();
-    let manifest = Manifest::of(plugin, format!("libptframe_plugin_{}.so", name.replace('-', "_")).into());
+    let manifest = Manifest::of(
+        plugin,
+        format!("libptframe_plugin_{}.so", name.replace('-', "_")).into(),
+    );
     let manifest_path = folder.join(format!("{name}.toml"));
     fs::create_dir_all(&folder).with_context(|| cannot_write(&folder))?;
     let (copy, original) = (folder.join(&manifest.library), library.metadata()?);
@@ -32,13 +37,20 @@ pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
         replace(&copy, &fs::read(&library)?)?;
     }
     replace(&manifest_path, manifest.to_toml()?.as_bytes())?;
-    say(&format!("Installed {name} {}: {}", manifest.version, manifest_path.display()))?;
+    say(&format!(
+        "Installed {name} {}: {}",
+        manifest.version,
+        manifest_path.display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// By renaming, because a running ptframe may have the old library mapped.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut staged = StagedFile::create(path, &[])?;
-    staged.file().write_all(bytes).with_context(|| cannot_write(path))?;
+    staged
+        .file()
+        .write_all(bytes)
+        .with_context(|| cannot_write(path))?;
     staged.commit()
 }

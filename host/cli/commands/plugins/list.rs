@@ -12,40 +12,84 @@ pub fn run() -> Result<ExitCode> {
     names.dedup();
     for name in &names {
         let mut namesakes = plugins.found.iter().filter(|found| found.name == *name);
-        let Some(first) = namesakes.next() else { continue };
+        let Some(first) = namesakes.next() else {
+            continue;
+        };
         match &first.manifest {
             Ok(manifest) => describe(first, manifest)?,
-            Err(_) => say(&format!("{name}: not usable")).and_then(|()| field("from", &origin(first)))?,
+            Err(_) => {
+                say(&format!("{name}: not usable")).and_then(|()| field("from", &origin(first)))?
+            }
         }
         for shadowed in namesakes {
-            let version = shadowed.manifest.as_ref().map_or("(not usable)", |manifest| &manifest.version);
-            field("shadows", &format!("{name} {version}, {}", origin(shadowed)))?;
+            let version = shadowed
+                .manifest
+                .as_ref()
+                .map_or("(not usable)", |manifest| &manifest.version);
+            field(
+                "shadows",
+                &format!("{name} {version}, {}", origin(shadowed)),
+            )?;
         }
         say("")?;
     }
     if names.is_empty() {
-        say("There is no plugin. Install ptframe-plugin-intel-pt, ptframe-plugin-intel-bts or ptframe-plugin-cs-etm.")?;
+        say(
+            "There is no plugin. Install ptframe-plugin-intel-pt, ptframe-plugin-intel-bts or ptframe-plugin-cs-etm.",
+        )?;
     }
     for folder in &plugins.folders {
-        say(&format!("Looked in {} ({})", folder.path.display(), folder.kind))?;
+        say(&format!(
+            "Looked in {} ({})",
+            folder.path.display(),
+            folder.kind
+        ))?;
     }
-    plugins.warnings().iter().for_each(|warning| crate::tell("warning", warning));
+    plugins
+        .warnings()
+        .iter()
+        .for_each(|warning| crate::tell("warning", warning));
     Ok(ExitCode::SUCCESS)
 }
 
 fn describe(found: &Found, manifest: &Manifest) -> std::io::Result<()> {
-    let Manifest { name, version, summary, library, .. } = manifest;
-    say(&format!("{name} {version}{}{summary}", if summary.is_empty() { "" } else { ": " }))?;
+    let Manifest {
+        name,
+        version,
+        summary,
+        library,
+        ..
+    } = manifest;
+    say(&format!(
+        "{name} {version}{}{summary}",
+        if summary.is_empty() { "" } else { ": " }
+    ))?;
     field("from", &origin(found))?;
     if let Origin::File(..) = found.origin {
-        field("library", &format!("{}{}", library.display(), if library.is_file() { "" } else { " (missing)" }))?;
+        field(
+            "library",
+            &format!(
+                "{}{}",
+                library.display(),
+                if library.is_file() { "" } else { " (missing)" }
+            ),
+        )?;
     }
     for &kind in &manifest.auxtrace_types {
-        let winner = ptframe_loader::installed().for_type(kind).filter(|winner| winner.name != *name);
-        let unless = winner.map(|winner| format!(", only with --plugin, because {} comes first", winner.name));
-        field("decodes", &format!("{}{}", trace_type_name(kind), unless.unwrap_or_default()))?;
+        let winner = ptframe_loader::installed()
+            .for_type(kind)
+            .filter(|winner| winner.name != *name);
+        let unless = winner
+            .map(|winner| format!(", only with --plugin, because {} comes first", winner.name));
+        field(
+            "decodes",
+            &format!("{}{}", trace_type_name(kind), unless.unwrap_or_default()),
+        )?;
     }
-    manifest.options.iter().try_for_each(|(key, help)| field("option", &format!("{key}: {help}")))
+    manifest
+        .options
+        .iter()
+        .try_for_each(|(key, help)| field("option", &format!("{key}: {help}")))
 }
 
 fn field(label: &str, text: &str) -> std::io::Result<()> {

@@ -16,7 +16,10 @@ pub struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-#[allow(clippy::large_enum_variant, reason = "there is one, for the life of the program")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there is one, for the life of the program"
+)]
 enum Command {
     /// Show where each plugin comes from, its options and what it shadows (the default)
     List,

@@ -19,28 +19,62 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { folder, sdk }: Arguments) -> Result<ExitCode> {
-    let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().to_lowercase().replace('_', "-");
-    ensure!(is_name(&name), "`{name}` cannot name a plugin: use {NAME_RULE}");
+    let name = folder
+        .file_name()
+        .unwrap_or(folder.as_os_str())
+        .to_string_lossy()
+        .to_lowercase()
+        .replace('_', "-");
+    ensure!(
+        is_name(&name),
+        "`{name}` cannot name a plugin: use {NAME_RULE}"
+    );
     let is_taken = fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some());
-    ensure!(!is_taken, "{} is there already, and is not empty", folder.display());
+    ensure!(
+        !is_taken,
+        "{} is there already, and is not empty",
+        folder.display()
+    );
     let sdk = sdk.as_deref().map(sdk_folder).transpose()?;
     let staged = StagedFolder::create(&folder, &[])?;
     for (path, text) in ptframe_scaffold::project(&name, sdk.as_deref()) {
         let path = staged.path().join(path);
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        let written = path
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, text));
         written.with_context(|| cannot_write(&folder))?;
     }
     staged.commit(|_| false)?;
-    say(&format!("Wrote the plugin {name} in {}. There, run:", folder.display()))?;
+    say(&format!(
+        "Wrote the plugin {name} in {}. There, run:",
+        folder.display()
+    ))?;
     say("  cargo build --release")?;
     say("  cargo run --example record -- sample")?;
-    let library = format!("target/release/libptframe_plugin_{}.so", name.replace('-', "_"));
-    say(&format!("  ptframe plugins check {library} sample/perf.data --symfs sample"))?;
+    let library = format!(
+        "target/release/libptframe_plugin_{}.so",
+        name.replace('-', "_")
+    );
+    say(&format!(
+        "  ptframe plugins check {library} sample/perf.data --symfs sample"
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn sdk_folder(folder: &Path) -> Result<String> {
-    let has_crates = ["abi", "rust", "testkit"].iter().all(|name| folder.join(name).join("Cargo.toml").is_file());
-    ensure!(has_crates, "{} is not the `sdk` folder of ptframe's source", folder.display());
-    folder.canonicalize()?.into_os_string().into_string().ok().context("the path of the SDK is not UTF-8")
+    let has_crates = ["abi", "rust", "testkit"]
+        .iter()
+        .all(|name| folder.join(name).join("Cargo.toml").is_file());
+    ensure!(
+        has_crates,
+        "{} is not the `sdk` folder of ptframe's source",
+        folder.display()
+    );
+    folder
+        .canonicalize()?
+        .into_os_string()
+        .into_string()
+        .ok()
+        .context("the path of the SDK is not UTF-8")
 }

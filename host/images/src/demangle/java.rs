@@ -25,6 +25,10 @@ pub(super) fn demangle(name: &str) -> Option<String> {
         descriptors = rest;
     }
     // perf has no dot before `<init>`.
-    let dot = if method.starts_with(|first: char| first.is_ascii_alphabetic()) { "." } else { "" };
+    let dot = if method.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        "."
+    } else {
+        ""
+    };
     Some(format!("{class}{dot}{method}({})", parameters.join(", ")).replace('/', "."))
 }

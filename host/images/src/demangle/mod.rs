@@ -12,6 +12,8 @@ mod rust;
 pub fn demangle(name: &str) -> Option<String> {
     match cpp::demangle(name) {
         Some(path) => Some(rust::tidy_legacy(&path).unwrap_or(path)),
-        None => rust::demangle_v0(name).or_else(|| ocaml::demangle(name)).or_else(|| java::demangle(name)),
+        None => rust::demangle_v0(name)
+            .or_else(|| ocaml::demangle(name))
+            .or_else(|| java::demangle(name)),
     }
 }

@@ -17,9 +17,13 @@ const ESCAPES: [(&str, char); 13] = [
 ];
 
 pub(super) fn demangle_v0(name: &str) -> Option<String> {
-    let demangled = name.starts_with("_R").then(|| rustc_demangle::try_demangle(name).ok())??;
+    let demangled = name
+        .starts_with("_R")
+        .then(|| rustc_demangle::try_demangle(name).ok())??;
     let mut text = String::new();
-    std::fmt::write(&mut text, format_args!("{demangled:#}")).ok().map(|()| text)
+    std::fmt::write(&mut text, format_args!("{demangled:#}"))
+        .ok()
+        .map(|()| text)
 }
 
 /// The older mangling is a C++ path with escapes and a final hash. perf leaves it as it is if it has an escape that
@@ -40,7 +44,9 @@ pub(super) fn tidy_legacy(path: &str) -> Option<String> {
         let mut length = 1;
         match next {
             '$' => {
-                let (escape, meaning) = ESCAPES.iter().find(|(escape, _)| rest.starts_with(escape))?;
+                let (escape, meaning) = ESCAPES
+                    .iter()
+                    .find(|(escape, _)| rest.starts_with(escape))?;
                 text.push(*meaning);
                 length = escape.len();
             }

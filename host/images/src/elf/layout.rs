@@ -49,29 +49,39 @@ impl Layout {
     /// The address that the file's own symbols and disassembly give to the byte at `offset`.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         let holds = |segment: &&Segment| offset.wrapping_sub(segment.offset) < segment.file_size;
-        self.segments
-            .iter()
-            .find(holds)
-            .map(|segment| segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
+        self.segments.iter().find(holds).map(|segment| {
+            segment
+                .address
+                .wrapping_add(offset.wrapping_sub(segment.offset))
+        })
     }
 
     /// The inverse of [`Self::address_of`]. An address in `.bss` gives the offset that it would have.
     pub fn offset_of(&self, address: u64) -> Option<u64> {
-        let holds =
-            |segment: &&Segment| address.wrapping_sub(segment.address) < segment.memory_size.max(segment.file_size);
-        self.segments
-            .iter()
-            .find(holds)
-            .map(|segment| segment.offset.wrapping_add(address.wrapping_sub(segment.address)))
+        let holds = |segment: &&Segment| {
+            address.wrapping_sub(segment.address) < segment.memory_size.max(segment.file_size)
+        };
+        self.segments.iter().find(holds).map(|segment| {
+            segment
+                .offset
+                .wrapping_add(address.wrapping_sub(segment.address))
+        })
     }
 
     /// The lowest address that the file asks for: zero for most position-independent files.
     pub fn base(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.address).min().unwrap_or(0)
+        self.segments
+            .iter()
+            .map(|segment| segment.address)
+            .min()
+            .unwrap_or(0)
     }
 
     /// The page at which the first executable segment starts, from which `llvm-profgen` counts addresses.
     pub fn code_base(&self) -> Option<u64> {
-        self.segments.iter().find(|segment| segment.executable).map(|segment| segment.address & !0xfff)
+        self.segments
+            .iter()
+            .find(|segment| segment.executable)
+            .map(|segment| segment.address & !0xfff)
     }
 }

@@ -7,7 +7,9 @@ pub(crate) mod symbols;
 
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{CompressionHeader, FileHeader, NoteIterator, ProgramHeader, Rel, Rela, SectionHeader, Sym};
+use object::read::elf::{
+    CompressionHeader, FileHeader, NoteIterator, ProgramHeader, Rel, Rela, SectionHeader, Sym,
+};
 
 pub use layout::{Layout, Machine, Segment};
 pub(crate) use origins::Origins;
@@ -85,7 +87,10 @@ impl Elf {
         let endian = header.endian().ok()?;
         let programs = header.program_headers(endian, data).unwrap_or_default();
         let headers = header.section_headers(endian, data).unwrap_or_default();
-        let loads = programs.iter().filter(|program| program.p_type(endian) == elf::PT_LOAD).take(SEGMENT_LIMIT);
+        let loads = programs
+            .iter()
+            .filter(|program| program.p_type(endian) == elf::PT_LOAD)
+            .take(SEGMENT_LIMIT);
         let segments = loads.map(|program| Segment {
             address: program.p_vaddr(endian).into(),
             offset: program.p_offset(endian).into(),
@@ -108,9 +113,16 @@ impl Elf {
                 entry_size: section.sh_entsize(endian).into(),
             })
             .collect();
-        let names = header.shstrndx(endian, data).ok().and_then(|index| sections.get(index as usize));
-        let section_notes = headers.iter().filter_map(|section| section.notes(endian, data).ok()?);
-        let segment_notes = programs.iter().filter_map(|program| program.notes(endian, data).ok()?);
+        let names = header
+            .shstrndx(endian, data)
+            .ok()
+            .and_then(|index| sections.get(index as usize));
+        let section_notes = headers
+            .iter()
+            .filter_map(|section| section.notes(endian, data).ok()?);
+        let segment_notes = programs
+            .iter()
+            .filter_map(|program| program.notes(endian, data).ok()?);
         Some(Self {
             bytes: bytes.clone(),
             layout: Layout {
@@ -119,47 +131,70 @@ impl Elf {
                 relocatable: header.e_type(endian) == elf::ET_REL,
                 segments: segments.collect(),
             },
-            build_id: section_notes.chain(segment_notes).take(64).find_map(|notes| build_id_in(notes, endian)),
-            section_names: names.and_then(|names| bytes.slice(names.offset, names.size)).unwrap_or_default(),
+            build_id: section_notes
+                .chain(segment_notes)
+                .take(64)
+                .find_map(|notes| build_id_in(notes, endian)),
+            section_names: names
+                .and_then(|names| bytes.slice(names.offset, names.size))
+                .unwrap_or_default(),
             sections,
             endian,
         })
     }
 
     pub fn name_of(&self, section: &Section) -> &[u8] {
-        let rest = self.section_names.get(section.name as usize..).unwrap_or_default();
+        let rest = self
+            .section_names
+            .get(section.name as usize..)
+            .unwrap_or_default();
         c_string(&rest[..rest.len().min(256)], 0)
     }
 
     pub fn section(&self, name: &str) -> Option<&Section> {
-        self.sections.iter().find(|section| self.name_of(section) == name.as_bytes())
+        self.sections
+            .iter()
+            .find(|section| self.name_of(section) == name.as_bytes())
     }
 
     pub fn symtab(&self) -> Option<&Section> {
-        self.section(".symtab").filter(|section| section.kind == elf::SHT_SYMTAB)
+        self.section(".symtab")
+            .filter(|section| section.kind == elf::SHT_SYMTAB)
     }
 
     pub fn dynsym(&self) -> Option<&Section> {
-        self.section(".dynsym").filter(|section| section.kind == elf::SHT_DYNSYM)
+        self.section(".dynsym")
+            .filter(|section| section.kind == elf::SHT_DYNSYM)
     }
 
     /// A separate debug file keeps the headers of the code, but not the code.
     pub fn is_debug_only(&self) -> bool {
-        let mut code = self.sections.iter().filter(|section| section.is_code()).peekable();
+        let mut code = self
+            .sections
+            .iter()
+            .filter(|section| section.is_code())
+            .peekable();
         code.peek().is_some() && code.all(|section| section.kind == elf::SHT_NOBITS)
     }
 
     pub fn linked(&self, section: &Section) -> Option<&Section> {
-        self.sections.get(section.link as usize).filter(|_| section.link != 0)
+        self.sections
+            .get(section.link as usize)
+            .filter(|_| section.link != 0)
     }
 
     /// Empty if the section has no bytes in the file.
     pub fn content(&self, section: &Section) -> Bytes {
-        self.bytes.slice(section.offset, section.size).filter(|_| section.kind != elf::SHT_NOBITS).unwrap_or_default()
+        self.bytes
+            .slice(section.offset, section.size)
+            .filter(|_| section.kind != elf::SHT_NOBITS)
+            .unwrap_or_default()
     }
 
     pub fn strings_of(&self, table: &Section) -> Bytes {
-        self.linked(table).map(|strings| self.content(strings)).unwrap_or_default()
+        self.linked(table)
+            .map(|strings| self.content(strings))
+            .unwrap_or_default()
     }
 
     /// The named section's bytes, decompressed if need be.
@@ -173,7 +208,8 @@ impl Elf {
         if section.flags & elf::SHF_COMPRESSED.0 == 0 {
             return Some(content);
         }
-        let (header, _) = object::from_bytes::<elf::CompressionHeader32<Endianness>>(&content).ok()?;
+        let (header, _) =
+            object::from_bytes::<elf::CompressionHeader32<Endianness>>(&content).ok()?;
         let packed = content.get(if self.layout.is_64_bit { 24 } else { 12 }..)?;
         match header.ch_type(self.endian) {
             elf::ELFCOMPRESS_ZLIB => compression::zlib(packed).map(Bytes::new),
@@ -186,7 +222,10 @@ impl Elf {
     pub fn debug_link(&self) -> Option<(String, u32)> {
         let content = self.content(self.section(".gnu_debuglink")?);
         let checksum = object::Endian::read_u32(self.endian, *content.last_chunk()?);
-        Some((String::from_utf8_lossy(c_string(&content, 0)).into_owned(), checksum))
+        Some((
+            String::from_utf8_lossy(c_string(&content, 0)).into_owned(),
+            checksum,
+        ))
     }
 
     pub fn symbols<'a>(&'a self, table: &'a Section) -> impl Iterator<Item = RawSymbol> + 'a {
@@ -201,7 +240,11 @@ impl Elf {
         }
     }
 
-    fn symbol_as<H: FileHeader<Endian = Endianness>>(&self, table: &Section, index: usize) -> Option<RawSymbol> {
+    fn symbol_as<H: FileHeader<Endian = Endianness>>(
+        &self,
+        table: &Section,
+        index: usize,
+    ) -> Option<RawSymbol> {
         let symbol: &H::Sym = self.entries(table).get(index)?;
         let section = symbol.st_shndx(self.endian).0;
         Some(RawSymbol {
@@ -211,7 +254,9 @@ impl Elf {
             kind: symbol.st_type(),
             binding: symbol.st_bind(),
             hidden: matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL),
-            section: (1..0xff00).contains(&section).then_some(usize::from(section)),
+            section: (1..0xff00)
+                .contains(&section)
+                .then_some(usize::from(section)),
         })
     }
 
@@ -223,7 +268,10 @@ impl Elf {
         }
     }
 
-    fn relocations_as<H: FileHeader<Endian = Endianness>>(&self, table: &Section) -> Vec<Relocation> {
+    fn relocations_as<H: FileHeader<Endian = Endianness>>(
+        &self,
+        table: &Section,
+    ) -> Vec<Relocation> {
         let endian = self.endian;
         match table.kind {
             elf::SHT_RELA => (self.entries::<H::Rela>(table).iter())
@@ -256,10 +304,16 @@ impl Elf {
 /// For the bare notes of the running kernel.
 pub(crate) fn build_id_in_native_notes(notes: &[u8]) -> Option<BuildId> {
     let endian = Endianness::default();
-    build_id_in(NoteIterator::<Header64>::new(endian, 4, notes).ok()?, endian)
+    build_id_in(
+        NoteIterator::<Header64>::new(endian, 4, notes).ok()?,
+        endian,
+    )
 }
 
-fn build_id_in<H: FileHeader>(mut notes: NoteIterator<'_, H>, endian: H::Endian) -> Option<BuildId> {
+fn build_id_in<H: FileHeader>(
+    mut notes: NoteIterator<'_, H>,
+    endian: H::Endian,
+) -> Option<BuildId> {
     loop {
         let note = notes.next().ok()??;
         if note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID {

@@ -26,13 +26,18 @@ struct Origin {
 
 impl Origins {
     pub fn new(file: &Elf) -> Self {
-        let Some(table) = file.symtab() else { return Self::default() };
+        let Some(table) = file.symtab() else {
+            return Self::default();
+        };
         let (mut symbols, mut current_file) = (Vec::new(), None);
         for symbol in file.symbols(table) {
             if symbol.kind == elf::STT_FILE {
                 current_file = Some(symbol.name);
-            } else if matches!(symbol.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
-                && let Some(section) = symbol.section.and_then(|index| file.sections.get(index))
+            } else if matches!(
+                symbol.kind,
+                elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE
+            ) && let Some(section) =
+                symbol.section.and_then(|index| file.sections.get(index))
                 && section.is_code()
             {
                 symbols.push(Origin {
@@ -45,17 +50,22 @@ impl Origins {
         }
         symbols.sort_by_key(|origin| (origin.address, Reverse(origin.size)));
         symbols.dedup_by_key(|origin| origin.address);
-        Self { symbols, strings: file.strings_of(table) }
+        Self {
+            symbols,
+            strings: file.strings_of(table),
+        }
     }
 
     /// The file of the nearest symbol before `address` in its section, or `??` if that symbol has none.
     pub fn file_at(&self, address: u64) -> Option<String> {
-        let before = &self.symbols[..self.symbols.partition_point(|origin| origin.address <= address)];
-        let origin = before.last().filter(|origin| address < origin.section_end)?;
-        Some(
-            origin
-                .file
-                .map_or("??".into(), |name| String::from_utf8_lossy(c_string(&self.strings, name as usize)).into()),
-        )
+        let before = &self.symbols[..self
+            .symbols
+            .partition_point(|origin| origin.address <= address)];
+        let origin = before
+            .last()
+            .filter(|origin| address < origin.section_end)?;
+        Some(origin.file.map_or("??".into(), |name| {
+            String::from_utf8_lossy(c_string(&self.strings, name as usize)).into()
+        }))
     }
 }

@@ -60,12 +60,18 @@ impl Default for Options {
 impl Options {
     /// The user's caches, where perf and debuginfod clients keep them.
     pub fn from_environment() -> Self {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let home = variable("HOME");
         let caches = variable("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
         Self {
-            build_id_cache: variable("PERF_BUILDID_DIR").or_else(|| Some(home.as_ref()?.join(".debug"))),
-            debuginfod_cache: variable("DEBUGINFOD_CACHE_PATH").or_else(|| Some(caches?.join("debuginfod_client"))),
+            build_id_cache: variable("PERF_BUILDID_DIR")
+                .or_else(|| Some(home.as_ref()?.join(".debug"))),
+            debuginfod_cache: variable("DEBUGINFOD_CACHE_PATH")
+                .or_else(|| Some(caches?.join("debuginfod_client"))),
             ..Self::default()
         }
     }
@@ -91,12 +97,20 @@ pub struct Finder {
 impl Finder {
     pub fn new(options: Options) -> Self {
         let copy_index = Arc::new(copies::Index::new(&options.copies));
-        Self { options: Arc::new(options), copy_index, guest_root: None, guest: None }
+        Self {
+            options: Arc::new(options),
+            copy_index,
+            guest_root: None,
+            guest: None,
+        }
     }
 
     /// A finder for the guest whose files are under `root` (`--guestmount`, then the guest's process id).
     pub fn for_guest(&self, root: impl Into<PathBuf>) -> Self {
-        Self { guest_root: Some(root.into()), ..self.clone() }
+        Self {
+            guest_root: Some(root.into()),
+            ..self.clone()
+        }
     }
 
     /// The image that a user-space mapping names: a path, `[vdso]`, anonymous memory, or `/tmp/perf-PID.map`.
@@ -104,7 +118,10 @@ impl Finder {
         let (finder, path) = (self.clone(), name.to_owned());
         Image::lazy(self, name, build_id, move || {
             if is_anonymous(&path) {
-                return Contents::of(Err(Missing { reason: crate::Reason::Anonymous, tried: Vec::new() }));
+                return Contents::of(Err(Missing {
+                    reason: crate::Reason::Anonymous,
+                    tried: Vec::new(),
+                }));
             }
             if perf_map::is_perf_map(&path) {
                 return perf_map::open(&finder, &path);
@@ -116,7 +133,11 @@ impl Finder {
     /// The file at exactly `path`, whatever it holds. It has symbols if it is an ELF file.
     pub fn raw_image(&self, path: &Path) -> Result<Image, Missing> {
         let file = File::open(path).map_err(|reason| Missing::at(path, reason))?;
-        Ok(Image::ready(self, &self.shown_name(path), Contents::of(Ok(file))))
+        Ok(Image::ready(
+            self,
+            &self.shown_name(path),
+            Contents::of(Ok(file)),
+        ))
     }
 
     /// Where a path of the traced machine is on this one.
@@ -135,26 +156,51 @@ impl Finder {
     /// Whether this machine runs the kernel release that the recording names.
     pub(crate) fn runs_recorded_release(&self) -> bool {
         let running = || std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-        self.options.kernel_release.as_ref().is_some_and(|release| release == running().trim())
+        self.options
+            .kernel_release
+            .as_ref()
+            .is_some_and(|release| release == running().trim())
     }
 
     /// The folders that are laid out as perf's build-id cache.
     pub(crate) fn caches(&self) -> Vec<PathBuf> {
-        let extra = self.options.extra_folders.iter().flat_map(|folder| [folder.clone(), folder.join(".debug")]);
-        let own = self.options.symfs.as_ref().map(|symfs| symfs.join(".debug")).or(self.options.build_id_cache.clone());
+        let extra = self
+            .options
+            .extra_folders
+            .iter()
+            .flat_map(|folder| [folder.clone(), folder.join(".debug")]);
+        let own = self
+            .options
+            .symfs
+            .as_ref()
+            .map(|symfs| symfs.join(".debug"))
+            .or(self.options.build_id_cache.clone());
         extra.chain(own).collect()
     }
 
     /// `.build-id/ab/cdef…/LEAF` in each cache. Old caches have the file in place of the last folder.
     pub(crate) fn cached(&self, build_id: Option<BuildId>, leaf: &str) -> Vec<PathBuf> {
-        let entries = self.caches().into_iter().flat_map(|cache| by_build_id(&cache, build_id));
-        entries.map(|entry| if entry.is_file() { entry } else { entry.join(leaf) }).collect()
+        let entries = self
+            .caches()
+            .into_iter()
+            .flat_map(|cache| by_build_id(&cache, build_id));
+        entries
+            .map(|entry| {
+                if entry.is_file() {
+                    entry
+                } else {
+                    entry.join(leaf)
+                }
+            })
+            .collect()
     }
 }
 
 fn by_build_id(folder: &Path, build_id: Option<BuildId>) -> Vec<PathBuf> {
     let spellings = build_id.iter().flat_map(BuildId::spellings);
-    spellings.map(|hex| folder.join(".build-id").join(&hex[..2]).join(&hex[2..])).collect()
+    spellings
+        .map(|hex| folder.join(".build-id").join(&hex[..2]).join(&hex[2..]))
+        .collect()
 }
 
 /// Joins as if `root` were the root: `..` does not lead out of it.
@@ -173,5 +219,7 @@ pub(crate) fn under(root: &Path, path: &str) -> PathBuf {
 /// Whether a mapping's name says that no file is behind it. perf calls executable ones `/tmp/perf-PID.map`.
 pub fn is_anonymous(name: &str) -> bool {
     matches!(name, "//anon" | "[heap]")
-        || ["/dev/zero", "/anon_hugepage", "[stack", "/SYSV"].iter().any(|prefix| name.starts_with(prefix))
+        || ["/dev/zero", "/anon_hugepage", "[stack", "/SYSV"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
 }

@@ -12,6 +12,9 @@ pub(super) fn of_this_process() -> Option<Bytes> {
     let mut bounds = line.split(|byte| b"- ".contains(byte)).map(hex);
     let (start, end) = (bounds.next()??, bounds.next()??);
     let mut content = vec![0; usize::try_from(end.checked_sub(start)?).ok()?];
-    fs::File::open("/proc/self/mem").ok()?.read_exact_at(&mut content, start).ok()?;
+    fs::File::open("/proc/self/mem")
+        .ok()?
+        .read_exact_at(&mut content, start)
+        .ok()?;
     Some(Bytes::new(content))
 }

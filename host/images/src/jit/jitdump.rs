@@ -45,7 +45,9 @@ pub struct JitCode {
 }
 
 pub fn is_jitdump(name: &str) -> bool {
-    let process = base_name(name).strip_prefix("jit-").and_then(|rest| rest.strip_suffix(".dump"));
+    let process = base_name(name)
+        .strip_prefix("jit-")
+        .and_then(|rest| rest.strip_suffix(".dump"));
     process.is_some_and(|process| process.parse::<u32>().is_ok())
 }
 
@@ -68,36 +70,67 @@ struct Fields {
 impl Fields {
     fn u32(&self, at: usize) -> Option<u32> {
         let bytes = *self.bytes.get(at..)?.first_chunk()?;
-        Some(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
+        Some(if self.big_endian {
+            u32::from_be_bytes(bytes)
+        } else {
+            u32::from_le_bytes(bytes)
+        })
     }
 
     fn u64(&self, at: usize) -> Option<u64> {
         let bytes = *self.bytes.get(at..)?.first_chunk()?;
-        Some(if self.big_endian { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) })
+        Some(if self.big_endian {
+            u64::from_be_bytes(bytes)
+        } else {
+            u64::from_le_bytes(bytes)
+        })
     }
 
     fn part(&self, offset: u64, size: u64) -> Option<Self> {
-        Some(Self { bytes: self.bytes.slice(offset, size)?, big_endian: self.big_endian })
+        Some(Self {
+            bytes: self.bytes.slice(offset, size)?,
+            big_endian: self.big_endian,
+        })
     }
 }
 
 fn read(finder: &Finder, name: &str, file: &File) -> Result<Jitdump, Reason> {
-    let whole = Fields { bytes: file.bytes.clone(), big_endian: file.bytes.starts_with(&MAGIC.to_be_bytes()) };
+    let whole = Fields {
+        bytes: file.bytes.clone(),
+        big_endian: file.bytes.starts_with(&MAGIC.to_be_bytes()),
+    };
     if whole.u32(0) != Some(MAGIC) {
         return Err(Reason::Unusable("not a jitdump file".into()));
     }
-    let (Some(version), Some(header_size), Some(flags)) = (whole.u32(4), whole.u32(8), whole.u64(32)) else {
+    let (Some(version), Some(header_size), Some(flags)) =
+        (whole.u32(4), whole.u32(8), whole.u64(32))
+    else {
         return Err(Reason::Unusable("its header is cut off".into()));
     };
     if version > 1 {
-        return Err(Reason::Unusable(format!("has version {version} of the jitdump format; only 1 is known")));
+        return Err(Reason::Unusable(format!(
+            "has version {version} of the jitdump format; only 1 is known"
+        )));
     }
     let used = UsedFile::new(Role::Jitdump, file);
     let folder = &name[..name.len() - base_name(name).len()];
-    let mut reader =
-        Reader { finder, folder, file: &used, code: Vec::new(), by_index: HashMap::new(), lines: HashMap::new() };
-    let damage = reader.read_records(&whole, u64::from(header_size).max(HEADER_SIZE)).err();
-    Ok(Jitdump { arch_timestamps: flags & ARCH_TIMESTAMP != 0, code: reader.code, damage, file: used })
+    let mut reader = Reader {
+        finder,
+        folder,
+        file: &used,
+        code: Vec::new(),
+        by_index: HashMap::new(),
+        lines: HashMap::new(),
+    };
+    let damage = reader
+        .read_records(&whole, u64::from(header_size).max(HEADER_SIZE))
+        .err();
+    Ok(Jitdump {
+        arch_timestamps: flags & ARCH_TIMESTAMP != 0,
+        code: reader.code,
+        damage,
+        file: used,
+    })
 }
 
 struct Reader<'a> {
@@ -114,13 +147,19 @@ impl Reader<'_> {
     fn read_records(&mut self, whole: &Fields, mut offset: u64) -> Result<(), String> {
         while offset != whole.bytes.len() as u64 {
             let cut = || format!("the file ends inside the record at offset {offset:#x}");
-            let size = u64::from(whole.part(offset, PREFIX_SIZE).and_then(|prefix| prefix.u32(4)).ok_or_else(cut)?);
+            let size = u64::from(
+                whole
+                    .part(offset, PREFIX_SIZE)
+                    .and_then(|prefix| prefix.u32(4))
+                    .ok_or_else(cut)?,
+            );
             // Some JITs grow the file ahead of their writes, which leaves zeros at its end.
             if size == 0 && whole.bytes[offset as usize..].iter().all(|&byte| byte == 0) {
                 break;
             }
             let record = whole.part(offset, size).ok_or_else(cut)?;
-            self.read_record(record).ok_or_else(|| format!("the record at offset {offset:#x} is too short"))?;
+            self.read_record(record)
+                .ok_or_else(|| format!("the record at offset {offset:#x} is too short"))?;
             offset += size;
         }
         Ok(())
@@ -130,15 +169,42 @@ impl Reader<'_> {
         let time = record.u64(8)?;
         match record.u32(0)? {
             CODE_LOAD => {
-                let (pid, address, size, index) = (record.u32(16)?, record.u64(32)?, record.u64(40)?, record.u64(48)?);
-                let image = self.function(&record, format!("{}jitted-{pid}-{index}.so", self.folder), address, size)?;
+                let (pid, address, size, index) = (
+                    record.u32(16)?,
+                    record.u64(32)?,
+                    record.u64(40)?,
+                    record.u64(48)?,
+                );
+                let image = self.function(
+                    &record,
+                    format!("{}jitted-{pid}-{index}.so", self.folder),
+                    address,
+                    size,
+                )?;
                 self.by_index.insert(index, image.clone());
-                self.code.push(JitCode { time, pid, address, size, image });
+                self.code.push(JitCode {
+                    time,
+                    pid,
+                    address,
+                    size,
+                    image,
+                });
             }
             CODE_MOVE => {
-                let (pid, address, size, index) = (record.u32(16)?, record.u64(40)?, record.u64(48)?, record.u64(56)?);
+                let (pid, address, size, index) = (
+                    record.u32(16)?,
+                    record.u64(40)?,
+                    record.u64(48)?,
+                    record.u64(56)?,
+                );
                 let image = self.by_index.get(&index).cloned();
-                self.code.extend(image.map(|image| JitCode { time, pid, address, size, image }));
+                self.code.extend(image.map(|image| JitCode {
+                    time,
+                    pid,
+                    address,
+                    size,
+                    image,
+                }));
             }
             DEBUG_INFO => drop(self.lines.insert(record.u64(16)?, record)),
             _ => {}
@@ -147,23 +213,46 @@ impl Reader<'_> {
     }
 
     /// The image has the name of the file that `perf inject --jit` would write.
-    fn function(&mut self, record: &Fields, name: String, address: u64, size: u64) -> Option<Arc<Image>> {
+    fn function(
+        &mut self,
+        record: &Fields,
+        name: String,
+        address: u64,
+        size: u64,
+    ) -> Option<Arc<Image>> {
         const NAME: usize = 56;
         let length = memchr::memchr(0, record.bytes.get(NAME..)?)?;
-        let (symbol, code_start) = (record.bytes.slice(NAME as u64, length as u64)?, (NAME + length + 1) as u64);
+        let (symbol, code_start) = (
+            record.bytes.slice(NAME as u64, length as u64)?,
+            (NAME + length + 1) as u64,
+        );
         let spare = (record.bytes.len() as u64 - code_start).checked_sub(size)?;
         // Padding may come before the code or after it. perf takes the code from the end, and JITs follow perf; but
         // zeros at the end where there are none after the name can only be padding.
         let is_zero = |part: &[u8]| part.iter().all(|&byte| byte == 0);
         let rest = &record.bytes[code_start as usize..];
         let padded_after = !is_zero(&rest[..spare as usize]) && is_zero(&rest[size as usize..]);
-        let code = record.bytes.slice(code_start + if padded_after { 0 } else { spare }, size)?;
+        let code = record
+            .bytes
+            .slice(code_start + if padded_after { 0 } else { spare }, size)?;
 
-        let (table, file, demangle) = (self.lines.remove(&address), self.file.clone(), self.finder.options.demangle);
+        let (table, file, demangle) = (
+            self.lines.remove(&address),
+            self.file.clone(),
+            self.finder.options.demangle,
+        );
         Some(Arc::new(Image::lazy(self.finder, &name, None, move || {
-            let lines = table.map(|table| source_lines(&table, address)).unwrap_or_default();
-            let function = Contents::function(code, String::from_utf8_lossy(&symbol).into(), demangle);
-            Contents { lines, sources: vec![file], position: INJECTED_CODE_OFFSET, ..function }
+            let lines = table
+                .map(|table| source_lines(&table, address))
+                .unwrap_or_default();
+            let function =
+                Contents::function(code, String::from_utf8_lossy(&symbol).into(), demangle);
+            Contents {
+                lines,
+                sources: vec![file],
+                position: INJECTED_CODE_OFFSET,
+                ..function
+            }
         })))
     }
 }
@@ -172,12 +261,18 @@ impl Reader<'_> {
 fn source_lines(record: &Fields, code_address: u64) -> Vec<(u64, Arc<str>, u32)> {
     let (mut lines, mut at, mut file) = (Vec::new(), 32, Arc::<str>::from(""));
     for _ in 0..record.u64(24).unwrap_or(0) {
-        let (Some(address), Some(line)) = (record.u64(at), record.u32(at + 8)) else { break };
+        let (Some(address), Some(line)) = (record.u64(at), record.u32(at + 8)) else {
+            break;
+        };
         let name = c_string(&record.bytes, at + 16);
         if name != b"\xff" {
             file = String::from_utf8_lossy(name).into();
         }
-        lines.extend(address.checked_sub(code_address).map(|offset| (offset, file.clone(), line)));
+        lines.extend(
+            address
+                .checked_sub(code_address)
+                .map(|offset| (offset, file.clone(), line)),
+        );
         at += 16 + name.len() + 1;
     }
     lines.sort_by_key(|(offset, ..)| *offset);

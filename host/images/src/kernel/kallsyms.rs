@@ -38,7 +38,9 @@ impl Kallsyms {
             let (address, rest) = first_word(line);
             let (kind, rest) = first_word(rest);
             let (name, module) = first_word(rest);
-            let (Some(address), &[kind], false) = (hex(address), kind, name.is_empty()) else { continue };
+            let (Some(address), &[kind], false) = (hex(address), kind, name.is_empty()) else {
+                continue;
+            };
             if module.is_empty() && reference.is_some_and(|(wanted, _)| wanted.as_bytes() == name) {
                 reference_address.get_or_insert(address);
             }
@@ -50,12 +52,19 @@ impl Kallsyms {
             };
             // `$x` and its kind are Arm's mapping symbols.
             if !name.starts_with(b"$") {
-                entries.push(Entry { address, name: position(name), module: position(module), binding });
+                entries.push(Entry {
+                    address,
+                    name: position(name),
+                    module: position(module),
+                    binding,
+                });
             }
         }
 
         if entries.is_empty() {
-            return Err(Reason::Unusable("has no lines of the form \"ADDRESS TYPE NAME\"".into()));
+            return Err(Reason::Unusable(
+                "has no lines of the form \"ADDRESS TYPE NAME\"".into(),
+            ));
         }
         if entries.iter().all(|entry| entry.address == 0) {
             let advice = "all its addresses are zero; copy /proc/kallsyms as root, with kernel.kptr_restrict below 2";
@@ -73,7 +82,11 @@ impl Kallsyms {
             }
         }
         entries.sort_by_key(|entry| entry.address);
-        Ok(Self { file: File::new(Some(path), text), same_boot: shift == 0, entries })
+        Ok(Self {
+            file: File::new(Some(path), text),
+            same_boot: shift == 0,
+            entries,
+        })
     }
 
     fn text(&self, range: &Range<u32>) -> &[u8] {
@@ -81,20 +94,29 @@ impl Kallsyms {
     }
 
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        self.entries.iter().find(|entry| self.text(&entry.name) == name.as_bytes()).map(|entry| entry.address)
+        self.entries
+            .iter()
+            .find(|entry| self.text(&entry.name) == name.as_bytes())
+            .map(|entry| entry.address)
     }
 
     /// A module's symbols count only if it is from the traced boot.
     pub fn globals(&self) -> impl Iterator<Item = (Box<[u8]>, u64)> {
         let is_placed = |entry: &Entry| self.same_boot || entry.module.is_empty();
-        let globals = self.entries.iter().filter(move |entry| entry.binding != Binding::Local && is_placed(entry));
+        let globals = self
+            .entries
+            .iter()
+            .filter(move |entry| entry.binding != Binding::Local && is_placed(entry));
         globals.map(|entry| (self.text(&entry.name).into(), entry.address))
     }
 
     /// A symbol lasts until the next, but not across the gap that follows the kernel or a module.
     fn end_of(&self, index: usize) -> u64 {
         let entry = &self.entries[index];
-        let next = self.entries.get(index + 1).filter(|next| self.text(&next.module) == self.text(&entry.module));
+        let next = self
+            .entries
+            .get(index + 1)
+            .filter(|next| self.text(&next.module) == self.text(&entry.module));
         next.map_or_else(|| end_of_next_page(entry.address), |next| next.address)
     }
 
@@ -105,7 +127,9 @@ impl Kallsyms {
     /// From the first symbol of the kernel proper to the end of its last.
     pub fn extent(&self) -> Option<Range<u64>> {
         let first = self.entries.iter().find(|entry| self.is_core(entry))?;
-        Some(first.address..self.end_of(self.entries.iter().rposition(|entry| self.is_core(entry))?))
+        Some(
+            first.address..self.end_of(self.entries.iter().rposition(|entry| self.is_core(entry))?),
+        )
     }
 
     /// `place` is given each symbol's module (`[ext4]`, or nothing) and address, and returns its offset, or `None` to
@@ -116,7 +140,10 @@ impl Kallsyms {
             if let Some(start) = place(self.text(&entry.module), entry.address) {
                 let name = builder.own_name(self.text(&entry.name));
                 let candidate = Candidate::new(start, self.end_of(index) - entry.address, name);
-                builder.add(Candidate { binding: entry.binding, ..candidate });
+                builder.add(Candidate {
+                    binding: entry.binding,
+                    ..candidate
+                });
             }
         }
         builder.settle();
@@ -128,5 +155,7 @@ impl Kallsyms {
 const TRAMPOLINE: &[u8] = b"__entry_SYSCALL_64_trampoline";
 
 pub(super) fn lacks_reference(name: &str) -> Reason {
-    Reason::Unusable(format!("has no symbol {name:?}, by which the recording places the kernel"))
+    Reason::Unusable(format!(
+        "has no symbol {name:?}, by which the recording places the kernel"
+    ))
 }

@@ -87,12 +87,23 @@ struct Loaded {
 impl Finder {
     pub fn kernel(&self, mut options: KernelOptions) -> Kernel {
         // A recorder that may not see kernel addresses writes zeros.
-        options.reference = options.reference.filter(|(name, address)| *address != 0 && !name.is_empty());
+        options.reference = options
+            .reference
+            .filter(|(name, address)| *address != 0 && !name.is_empty());
         options.extent = options.extent.filter(|extent| !extent.is_empty());
         if options.name.is_empty() {
-            options.name = if options.guest { "[guest.kernel.kallsyms]" } else { "[kernel.kallsyms]" }.into();
+            options.name = if options.guest {
+                "[guest.kernel.kallsyms]"
+            } else {
+                "[kernel.kallsyms]"
+            }
+            .into();
         }
-        Kernel { finder: self.clone(), options, loaded: OnceLock::new() }
+        Kernel {
+            finder: self.clone(),
+            options,
+            loaded: OnceLock::new(),
+        }
     }
 }
 
@@ -126,41 +137,75 @@ impl Kernel {
             };
             let maps = match &found.code {
                 Ok(Code::Kcore(kcore)) => kcore.maps(finder, options, &found.modules),
-                Ok(Code::Vmlinux(vmlinux)) => {
-                    [vmlinux.maps(finder, options, found.kallsyms.as_ref()), modules(Some(vmlinux.clone()))].concat()
-                }
-                Err(missing) => [modules(None), vec![without_code(finder, options, &found, missing)]].concat(),
+                Ok(Code::Vmlinux(vmlinux)) => [
+                    vmlinux.maps(finder, options, found.kallsyms.as_ref()),
+                    modules(Some(vmlinux.clone())),
+                ]
+                .concat(),
+                Err(missing) => [
+                    modules(None),
+                    vec![without_code(finder, options, &found, missing)],
+                ]
+                .concat(),
             };
             let maps = disjoint(maps);
             let trampolines = match &found.code {
-                Ok(Code::Vmlinux(vmlinux)) if options.trampolines.is_empty() => vmlinux.trampolines(options.cpus),
+                Ok(Code::Vmlinux(vmlinux)) if options.trampolines.is_empty() => {
+                    vmlinux.trampolines(options.cpus)
+                }
                 _ => options.trampolines.clone(),
             };
-            let aliases = trampolines.iter().filter_map(|Trampoline { start, end, target }| {
-                let text = find(&maps, *target)?;
-                Some(KernelMap { start: *start, end: *end, offset: text.offset_of(*target), image: text.image.clone() })
-            });
+            let aliases = trampolines
+                .iter()
+                .filter_map(|Trampoline { start, end, target }| {
+                    let text = find(&maps, *target)?;
+                    Some(KernelMap {
+                        start: *start,
+                        end: *end,
+                        offset: text.offset_of(*target),
+                        image: text.image.clone(),
+                    })
+                });
             let maps = disjoint(aliases.chain(maps.iter().cloned()));
-            Loaded { maps, problems: found.problems, files: found.files }
+            Loaded {
+                maps,
+                problems: found.problems,
+                files: found.files,
+            }
         })
     }
 }
 
 fn find(maps: &[KernelMap], address: u64) -> Option<&KernelMap> {
-    maps[..maps.partition_point(|map| map.start <= address)].last().filter(|map| address < map.end)
+    maps[..maps.partition_point(|map| map.start <= address)]
+        .last()
+        .filter(|map| address < map.end)
 }
 
 /// One mapping whose offsets are addresses, with the names of kallsyms if there are any.
-fn without_code(finder: &Finder, options: &KernelOptions, found: &Found, missing: &Missing) -> KernelMap {
+fn without_code(
+    finder: &Finder,
+    options: &KernelOptions,
+    found: &Found,
+    missing: &Missing,
+) -> KernelMap {
     let mut contents = Contents::of(Err(missing.clone()));
     let mut extent = options.extent.clone().unwrap_or(0..u64::MAX);
     if let Some(kallsyms) = found.kallsyms.clone() {
         extent = kallsyms.extent().unwrap_or(extent);
-        contents =
-            contents.with_symbols(move || kallsyms.table(|module, address| module.is_empty().then_some(address)));
+        contents = contents.with_symbols(move || {
+            kallsyms.table(|module, address| module.is_empty().then_some(address))
+        });
     }
-    let image = Arc::new(Image::lazy(finder, &options.name, options.build_id, || contents));
-    KernelMap { start: extent.start, end: extent.end, offset: extent.start, image }
+    let image = Arc::new(Image::lazy(finder, &options.name, options.build_id, || {
+        contents
+    }));
+    KernelMap {
+        start: extent.start,
+        end: extent.end,
+        offset: extent.start,
+        image,
+    }
 }
 
 /// Where mappings overlap, the earlier one stays.
@@ -176,7 +221,15 @@ fn disjoint(maps: impl IntoIterator<Item = KernelMap>) -> Vec<KernelMap> {
         }
         gaps.push(free..map.end);
         for Range { start, end } in gaps.into_iter().filter(|gap| !gap.is_empty()) {
-            placed.insert(start, KernelMap { start, end, offset: map.offset_of(start), image: map.image.clone() });
+            placed.insert(
+                start,
+                KernelMap {
+                    start,
+                    end,
+                    offset: map.offset_of(start),
+                    image: map.image.clone(),
+                },
+            );
         }
     }
     placed.into_values().collect()

@@ -32,43 +32,97 @@ struct Search<'a> {
 }
 
 pub(super) fn search(finder: &Finder, options: &KernelOptions) -> Found {
-    let mut search = Search { finder, options, tried: Vec::new(), problems: Vec::new() };
+    let mut search = Search {
+        finder,
+        options,
+        tried: Vec::new(),
+        problems: Vec::new(),
+    };
     let (code, kallsyms) = search.code_and_names();
     let mut files = Vec::new();
     let mut modules = options.modules.clone();
     if let Some((file, listed)) = search.module_list() {
-        let known: std::collections::HashSet<u64> = modules.iter().map(|module| module.start).collect();
-        modules.extend(listed.into_iter().filter(|module| !known.contains(&module.start)));
+        let known: std::collections::HashSet<u64> =
+            modules.iter().map(|module| module.start).collect();
+        modules.extend(
+            listed
+                .into_iter()
+                .filter(|module| !known.contains(&module.start)),
+        );
         files.push(UsedFile::new(Role::Modules, &file));
     }
-    files.extend(kallsyms.iter().map(|kallsyms| UsedFile::new(Role::Kallsyms, &kallsyms.file)));
+    files.extend(
+        kallsyms
+            .iter()
+            .map(|kallsyms| UsedFile::new(Role::Kallsyms, &kallsyms.file)),
+    );
     match &code {
         Some(Code::Vmlinux(vmlinux)) => files.push(UsedFile::new(Role::Vmlinux, &vmlinux.file)),
         Some(Code::Kcore(kcore)) => {
-            files.extend(kcore.copy.iter().map(|file| UsedFile::new(Role::Kcore, file)));
-            let list = kcore.module_list.iter().filter(|_| options.module_list.is_none());
+            files.extend(
+                kcore
+                    .copy
+                    .iter()
+                    .map(|file| UsedFile::new(Role::Kcore, file)),
+            );
+            let list = kcore
+                .module_list
+                .iter()
+                .filter(|_| options.module_list.is_none());
             files.extend(list.map(|file| UsedFile::new(Role::Modules, file)));
         }
         None => {}
     }
-    let Search { mut tried, problems, .. } = search;
+    let Search {
+        mut tried,
+        problems,
+        ..
+    } = search;
     let code = code.ok_or_else(|| {
-        let path = kallsyms.as_ref().and_then(|kallsyms| kallsyms.file.path.clone());
-        let Some(path) = path else { return Missing::after(tried) };
-        tried.push(Attempt { path, reason: Reason::KallsymsOnly });
-        Missing { reason: Reason::KallsymsOnly, tried }
+        let path = kallsyms
+            .as_ref()
+            .and_then(|kallsyms| kallsyms.file.path.clone());
+        let Some(path) = path else {
+            return Missing::after(tried);
+        };
+        tried.push(Attempt {
+            path,
+            reason: Reason::KallsymsOnly,
+        });
+        Missing {
+            reason: Reason::KallsymsOnly,
+            tried,
+        }
     });
-    Found { code, kallsyms, modules, problems, files }
+    Found {
+        code,
+        kallsyms,
+        modules,
+        problems,
+        files,
+    }
 }
 
 impl Search<'_> {
     fn code_and_names(&mut self) -> (Option<Code>, Option<Arc<Kallsyms>>) {
         let options = self.options;
-        let with_recording = options.kcore_dir.as_ref().filter(|_| options.vmlinux.is_none());
-        let mounted =
-            self.finder.guest_root.as_ref().filter(|_| options.vmlinux.is_none()).map(|root| root.join("proc"));
-        let named = options.kallsyms.clone().or_else(|| Some(with_recording.cloned().or(mounted)?.join("kallsyms")));
-        let kallsyms = named.as_ref().and_then(|path| self.named(path, |path| self::kallsyms(path, options)));
+        let with_recording = options
+            .kcore_dir
+            .as_ref()
+            .filter(|_| options.vmlinux.is_none());
+        let mounted = self
+            .finder
+            .guest_root
+            .as_ref()
+            .filter(|_| options.vmlinux.is_none())
+            .map(|root| root.join("proc"));
+        let named = options
+            .kallsyms
+            .clone()
+            .or_else(|| Some(with_recording.cloned().or(mounted)?.join("kallsyms")));
+        let kallsyms = named
+            .as_ref()
+            .and_then(|path| self.named(path, |path| self::kallsyms(path, options)));
 
         if let Some((path, kallsyms)) = named.as_ref().zip(kallsyms.clone())
             && path.ends_with("kallsyms")
@@ -87,14 +141,27 @@ impl Search<'_> {
         }
         if let Some(path) = &options.vmlinux {
             // perf takes a relative path to be under --symfs.
-            let under_symfs =
-                self.finder.options.symfs.as_ref().map(|symfs| symfs.join(path)).filter(|path| path.exists());
-            let vmlinux = self.named(under_symfs.as_ref().unwrap_or(path), |path| Vmlinux::open(path, options));
+            let under_symfs = self
+                .finder
+                .options
+                .symfs
+                .as_ref()
+                .map(|symfs| symfs.join(path))
+                .filter(|path| path.exists());
+            let vmlinux = self.named(under_symfs.as_ref().unwrap_or(path), |path| {
+                Vmlinux::open(path, options)
+            });
             return (vmlinux.map(Code::Vmlinux), kallsyms);
         }
         if named.is_some() {
             // Only a build id makes it safe to add code that the user did not name.
-            return (options.build_id.and_then(|_| self.vmlinux()).map(Code::Vmlinux), kallsyms);
+            return (
+                options
+                    .build_id
+                    .and_then(|_| self.vmlinux())
+                    .map(Code::Vmlinux),
+                kallsyms,
+            );
         }
         self.guess()
     }
@@ -105,11 +172,19 @@ impl Search<'_> {
         let mut folders = self.cached_kcores();
         // Without a build id, the release is too little proof that the code is the same.
         folders.extend((is_running && options.build_id.is_some()).then(|| "/proc".into()));
-        let kcore = File::first(folders.iter().map(|folder| folder.join("kcore")), &mut self.tried, |path| {
-            crate::bytes::open_regular(path)?;
-            let folder = path.parent().ok_or(Reason::NotFound)?;
-            Kcore::open(folder, kallsyms(&folder.join("kallsyms"), options)?, &options.modules)
-        });
+        let kcore = File::first(
+            folders.iter().map(|folder| folder.join("kcore")),
+            &mut self.tried,
+            |path| {
+                crate::bytes::open_regular(path)?;
+                let folder = path.parent().ok_or(Reason::NotFound)?;
+                Kcore::open(
+                    folder,
+                    kallsyms(&folder.join("kallsyms"), options)?,
+                    &options.modules,
+                )
+            },
+        );
         if let Some(kcore) = kcore {
             let kallsyms = kcore.kallsyms.clone();
             return (Some(Code::Kcore(kcore)), Some(kallsyms));
@@ -118,12 +193,22 @@ impl Search<'_> {
         if vmlinux.as_ref().is_some_and(Vmlinux::has_symbols) {
             return (vmlinux.map(Code::Vmlinux), None);
         }
-        let mut paths: Vec<PathBuf> = is_running.then(|| "/proc/kallsyms".into()).into_iter().collect();
+        let mut paths: Vec<PathBuf> = is_running
+            .then(|| "/proc/kallsyms".into())
+            .into_iter()
+            .collect();
         for entry in self.in_caches("[kernel.kallsyms]") {
-            paths.push(if entry.is_file() { entry } else { entry.join("kallsyms") });
+            paths.push(if entry.is_file() {
+                entry
+            } else {
+                entry.join("kallsyms")
+            });
         }
         paths.extend(self.finder.cached(options.build_id, "kallsyms"));
-        (vmlinux.map(Code::Vmlinux), File::first(paths, &mut self.tried, |path| kallsyms(path, options)))
+        (
+            vmlinux.map(Code::Vmlinux),
+            File::first(paths, &mut self.tried, |path| kallsyms(path, options)),
+        )
     }
 
     fn vmlinux(&mut self) -> Option<Vmlinux> {
@@ -148,14 +233,26 @@ impl Search<'_> {
         File::first(paths, &mut self.tried, open).or_else(|| {
             // Distributions file the whole vmlinux, code and all, as debug information.
             let check = |path: &Path| open(path).map(|vmlinux| vmlinux.file);
-            open(&finder.ask_debuginfod(options.build_id?, "debuginfo", &mut self.tried, check)?.path?).ok()
+            open(
+                &finder
+                    .ask_debuginfod(options.build_id?, "debuginfo", &mut self.tried, check)?
+                    .path?,
+            )
+            .ok()
         })
     }
 
     fn module_list(&mut self) -> Option<(File, Vec<Module>)> {
-        let mounted =
-            self.finder.guest_root.as_ref().map(|root| root.join("proc/modules")).filter(|path| path.exists());
-        self.named(&self.options.module_list.clone().or(mounted)?, modules::read_list)
+        let mounted = self
+            .finder
+            .guest_root
+            .as_ref()
+            .map(|root| root.join("proc/modules"))
+            .filter(|path| path.exists());
+        self.named(
+            &self.options.module_list.clone().or(mounted)?,
+            modules::read_list,
+        )
     }
 
     /// Opens a file whose failure the user must hear of.
@@ -182,15 +279,30 @@ impl Search<'_> {
 
     /// `KIND/BUILD-ID` in each cache.
     fn in_caches(&self, kind: &str) -> Vec<PathBuf> {
-        let spellings: Vec<String> = self.options.build_id.iter().flat_map(BuildId::spellings).collect();
+        let spellings: Vec<String> = self
+            .options
+            .build_id
+            .iter()
+            .flat_map(BuildId::spellings)
+            .collect();
         let caches = self.finder.caches();
-        caches.iter().flat_map(|cache| spellings.iter().map(move |hex| cache.join(kind).join(hex))).collect()
+        caches
+            .iter()
+            .flat_map(|cache| spellings.iter().map(move |hex| cache.join(kind).join(hex)))
+            .collect()
     }
 
     /// `perf buildid-cache --kcore` makes a folder for each copy, named by its time. The newest comes first.
     fn cached_kcores(&self) -> Vec<PathBuf> {
-        let listings = self.in_caches("[kernel.kcore]").into_iter().flat_map(fs::read_dir);
-        let mut folders: Vec<PathBuf> = listings.flatten().flatten().map(|entry| entry.path()).collect();
+        let listings = self
+            .in_caches("[kernel.kcore]")
+            .into_iter()
+            .flat_map(fs::read_dir);
+        let mut folders: Vec<PathBuf> = listings
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         folders.sort_by(|one, other| other.file_name().cmp(&one.file_name()));
         folders
     }

@@ -31,7 +31,14 @@ pub(crate) struct Candidate {
 
 impl Candidate {
     pub fn new(start: u64, size: u64, name: Name) -> Self {
-        Self { start, end: start.saturating_add(size), name, binding: Binding::Global, is_resolver: false, serial: 0 }
+        Self {
+            start,
+            end: start.saturating_add(size),
+            name,
+            binding: Binding::Global,
+            is_resolver: false,
+            serial: 0,
+        }
     }
 
     /// A symbol without a size still names its first byte.
@@ -42,7 +49,9 @@ impl Candidate {
 
 /// Where a symbol ends when nothing follows it.
 pub(crate) fn end_of_next_page(start: u64) -> u64 {
-    start.checked_next_multiple_of(PAGE_SIZE).map_or(u64::MAX, |page| page.saturating_add(PAGE_SIZE))
+    start
+        .checked_next_multiple_of(PAGE_SIZE)
+        .map_or(u64::MAX, |page| page.saturating_add(PAGE_SIZE))
 }
 
 pub(crate) struct Builder {
@@ -56,7 +65,12 @@ impl Builder {
     pub fn new(demangle: bool) -> Self {
         let mut names = Names::default();
         names.demangle = demangle;
-        Self { entries: Vec::new(), names, history: History::default(), added: 0 }
+        Self {
+            entries: Vec::new(),
+            names,
+            history: History::default(),
+            added: 0,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,8 +89,13 @@ impl Builder {
     pub fn add(&mut self, candidate: Candidate) -> u32 {
         let serial = self.added;
         self.added += 1;
-        self.history.push(Step::Add { start: candidate.start });
-        self.entries.push(Candidate { serial, ..candidate });
+        self.history.push(Step::Add {
+            start: candidate.start,
+        });
+        self.entries.push(Candidate {
+            serial,
+            ..candidate
+        });
         serial
     }
 
@@ -108,7 +127,9 @@ impl Builder {
                 std::mem::swap(later, kept);
             }
             kept.is_resolver |= later.is_resolver;
-            history.push(Step::Remove { serial: later.serial });
+            history.push(Step::Remove {
+                serial: later.serial,
+            });
             true
         });
     }
@@ -116,14 +137,20 @@ impl Builder {
     /// Ends the symbol that runs across `offset`. The table must be settled.
     pub fn cut_at(&mut self, offset: u64) {
         let after = self.entries.partition_point(|entry| entry.start <= offset);
-        if let Some(entry) = self.entries[..after].last_mut().filter(|entry| entry.start < offset) {
+        if let Some(entry) = self.entries[..after]
+            .last_mut()
+            .filter(|entry| entry.start < offset)
+        {
             entry.end = entry.end.min(offset);
         }
     }
 
     /// The table must be settled.
     pub fn resolver_at(&self, offset: u64) -> Option<Name> {
-        let entry = &self.entries[self.entries.binary_search_by_key(&offset, |entry| entry.start).ok()?];
+        let entry = &self.entries[self
+            .entries
+            .binary_search_by_key(&offset, |entry| entry.start)
+            .ok()?];
         entry.is_resolver.then_some(entry.name)
     }
 
@@ -135,9 +162,17 @@ impl Builder {
 
     fn sort(&mut self) {
         // Sorting small keys is quicker than moving whole entries. Among equal starts, the earlier stays first.
-        let mut order: Vec<(u64, u32)> = self.entries.iter().zip(0..).map(|(entry, at)| (entry.start, at)).collect();
+        let mut order: Vec<(u64, u32)> = self
+            .entries
+            .iter()
+            .zip(0..)
+            .map(|(entry, at)| (entry.start, at))
+            .collect();
         order.sort_unstable_by_key(|&(start, at)| u128::from(start) << 32 | u128::from(at));
-        self.entries = order.iter().map(|&(_, at)| self.entries[at as usize]).collect();
+        self.entries = order
+            .iter()
+            .map(|&(_, at)| self.entries[at as usize])
+            .collect();
     }
 }
 
@@ -150,7 +185,12 @@ fn is_better(names: &Names, later: &Candidate, earlier: &Candidate) -> bool {
     if read_the_same(names.raw(later.name), names.raw(earlier.name)) {
         return false;
     }
-    let looks = |name: &str| (Reverse(name.bytes().take_while(|&byte| byte == b'_').count()), name.len());
+    let looks = |name: &str| {
+        (
+            Reverse(name.bytes().take_while(|&byte| byte == b'_').count()),
+            name.len(),
+        )
+    };
     let (later, earlier) = (names.shown(later.name), names.shown(earlier.name));
     let is_wrapper = earlier.starts_with("SyS") || earlier.starts_with("compat_SyS");
     looks(&later) > looks(&earlier) || looks(&later) == looks(&earlier) && is_wrapper
@@ -162,7 +202,11 @@ fn read_the_same(one: &[u8], other: &[u8]) -> bool {
     if one == other {
         return true;
     }
-    let common = one.iter().zip(other).take_while(|(left, right)| left == right).count();
+    let common = one
+        .iter()
+        .zip(other)
+        .take_while(|(left, right)| left == right)
+        .count();
     one.starts_with(b"_ZN")
         && one.len() == other.len()
         && matches!(one[..common].last(), Some(b'C' | b'D'))

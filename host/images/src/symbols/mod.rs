@@ -48,7 +48,14 @@ impl SymbolTable {
             before
         });
         let shown = entries.chunks(PAGE).map(|_| OnceLock::new()).collect();
-        Self { reach: reach.collect(), entries, names, shown, history, tree: OnceLock::new() }
+        Self {
+            reach: reach.collect(),
+            entries,
+            names,
+            shown,
+            history,
+            tree: OnceLock::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -61,7 +68,12 @@ impl SymbolTable {
 
     pub fn get(&self, index: u32) -> Option<Symbol<'_>> {
         let entry = self.entries.get(index as usize)?;
-        Some(Symbol { index, start: entry.start, end: entry.end, table: self })
+        Some(Symbol {
+            index,
+            start: entry.start,
+            end: entry.end,
+            table: self,
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {
@@ -76,15 +88,25 @@ impl SymbolTable {
     /// by the symbol's own: other symbols may lie inside it.
     pub fn find_span(&self, offset: u64) -> (Range<u64>, Option<Symbol<'_>>) {
         let after = self.entries.partition_point(|entry| entry.start <= offset);
-        let next_start = self.entries.get(after).map_or(u64::MAX, |entry| entry.start);
-        let Some(index) = after.checked_sub(1) else { return (0..next_start, None) };
+        let next_start = self
+            .entries
+            .get(after)
+            .map_or(u64::MAX, |entry| entry.start);
+        let Some(index) = after.checked_sub(1) else {
+            return (0..next_start, None);
+        };
         let (covered, reach) = (self.entries[index].covered(), self.reach[index]);
         if offset < reach {
-            let tree = self.tree.get_or_init(|| Tree::replay(&self.history, &self.entries));
+            let tree = self
+                .tree
+                .get_or_init(|| Tree::replay(&self.history, &self.entries));
             let (span, found) = tree.find(offset, &self.entries);
             (span, found.and_then(|index| self.get(index)))
         } else if offset < covered.end {
-            (covered.start.max(reach)..covered.end.min(next_start), self.get(index as u32))
+            (
+                covered.start.max(reach)..covered.end.min(next_start),
+                self.get(index as u32),
+            )
         } else {
             (covered.end.max(reach)..next_start, None)
         }
@@ -92,8 +114,13 @@ impl SymbolTable {
 
     /// The first symbol with this name, demangled or not.
     pub fn by_name(&self, name: &str) -> Option<Symbol<'_>> {
-        let linked = self.iter().find(|symbol| !symbol.is_stub() && symbol.linkage_name() == name);
-        linked.or_else(|| self.iter().find(|symbol| self.names.shown(symbol.entry().name) == name))
+        let linked = self
+            .iter()
+            .find(|symbol| !symbol.is_stub() && symbol.linkage_name() == name);
+        linked.or_else(|| {
+            self.iter()
+                .find(|symbol| self.names.shown(symbol.entry().name) == name)
+        })
     }
 }
 
@@ -105,7 +132,8 @@ impl<'a> Symbol<'a> {
     /// The name as perf prints it. It is demangled on the first call.
     pub fn name(&self) -> &'a str {
         let index = self.index as usize;
-        let page = self.table.shown[index / PAGE].get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect());
+        let page = self.table.shown[index / PAGE]
+            .get_or_init(|| (0..PAGE).map(|_| OnceLock::new()).collect());
         page[index % PAGE].get_or_init(|| self.table.names.shown(self.entry().name).into())
     }
 
@@ -132,6 +160,12 @@ impl<'a> Symbol<'a> {
 
 impl std::fmt::Debug for Symbol<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{:#x}..{:#x} {}", self.start, self.end, self.name())
+        write!(
+            formatter,
+            "{:#x}..{:#x} {}",
+            self.start,
+            self.end,
+            self.name()
+        )
     }
 }

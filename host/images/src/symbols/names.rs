@@ -21,7 +21,11 @@ pub(crate) struct Name {
 
 impl Strings {
     pub fn name(self, offset: u32) -> Name {
-        Name { offset, strings: self, stub: false }
+        Name {
+            offset,
+            strings: self,
+            stub: false,
+        }
     }
 }
 

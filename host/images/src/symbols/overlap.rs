@@ -37,7 +37,10 @@ pub(super) struct Tree {
 
 impl Tree {
     pub fn replay(history: &History, entries: &[Candidate]) -> Self {
-        let mut tree = Self { nodes: vec![Node::default()], root: NONE };
+        let mut tree = Self {
+            nodes: vec![Node::default()],
+            root: NONE,
+        };
         for step in history {
             match *step {
                 Step::Add { start } => tree.add(start),
@@ -61,7 +64,10 @@ impl Tree {
             } else if offset >= covered.end {
                 (at, span.start) = (node.children[RIGHT], span.start.max(covered.end));
             } else {
-                return (span.start.max(covered.start)..span.end.min(covered.end), Some(node.index));
+                return (
+                    span.start.max(covered.start)..span.end.min(covered.end),
+                    Some(node.index),
+                );
             }
         }
         (span, None)
@@ -85,7 +91,11 @@ impl Tree {
 
     fn link(&mut self, parent: usize, side: usize, child: usize) {
         self.nodes[child].parent = parent;
-        if parent == NONE { self.root = child } else { self.nodes[parent].children[side] = child }
+        if parent == NONE {
+            self.root = child
+        } else {
+            self.nodes[parent].children[side] = child
+        }
     }
 
     fn replace(&mut self, old: usize, new: usize) {
@@ -111,7 +121,11 @@ impl Tree {
             below = self.child(parent, side);
         }
         let mut node = self.nodes.len();
-        self.nodes.push(Node { start, red: true, ..Node::default() });
+        self.nodes.push(Node {
+            start,
+            red: true,
+            ..Node::default()
+        });
         self.link(parent, side, node);
 
         while self.is_red(self.parent(node)) {

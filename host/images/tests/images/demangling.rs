@@ -5,7 +5,12 @@ use ptframe_images::{Finder, Options, demangle};
 use crate::elf_writer::{Elf, FIRST};
 
 pub fn cpp_names() -> Vec<[&'static str; 2]> {
-    include_str!("names.txt").lines().collect::<Vec<_>>().as_chunks().0.to_vec()
+    include_str!("names.txt")
+        .lines()
+        .collect::<Vec<_>>()
+        .as_chunks()
+        .0
+        .to_vec()
 }
 
 #[test]
@@ -19,11 +24,20 @@ fn cpp_reads_as_gnu_prints_it() {
 fn other_languages() {
     let cases = [
         ("_ZN4core3fmt5write17h0123456789abcdeaE", "core::fmt::write"),
-        ("_ZN33_$LT$a..B$u20$as$u20$c..Debug$GT$3fmt17h0123456789abcdeaE", "<a::B as c::Debug>::fmt"),
-        ("_ZN1a17_$u7b$inner$u7d$x17h0123456789abcdeaE", "a::_$u7b$inner$u7d$x::h0123456789abcdea"),
+        (
+            "_ZN33_$LT$a..B$u20$as$u20$c..Debug$GT$3fmt17h0123456789abcdeaE",
+            "<a::B as c::Debug>::fmt",
+        ),
+        (
+            "_ZN1a17_$u7b$inner$u7d$x17h0123456789abcdeaE",
+            "a::_$u7b$inner$u7d$x::h0123456789abcdea",
+        ),
         ("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"),
         ("camlStdlib__$2b$2b_12", "Stdlib.++_12"),
-        ("Ljava/util/Map;put(Ljava/lang/Object;[[Z)V", "java.util.Map.put(java.lang.Object, boolean[][])"),
+        (
+            "Ljava/util/Map;put(Ljava/lang/Object;[[Z)V",
+            "java.util.Map.put(java.lang.Object, boolean[][])",
+        ),
     ];
     for (mangled, expected) in cases {
         assert_eq!(demangle(mangled).as_deref(), Some(expected));
@@ -32,7 +46,16 @@ fn other_languages() {
 
 #[test]
 fn other_names_stay() {
-    for name in ["f", "main", "caml_alloc", "main.(*T).Run", "_Z", "_Z3foov@@LIB_1", "_ZN1a1bE.llvm.12", "_Zé"] {
+    for name in [
+        "f",
+        "main",
+        "caml_alloc",
+        "main.(*T).Run",
+        "_Z",
+        "_Z3foov@@LIB_1",
+        "_ZN1a1bE.llvm.12",
+        "_Zé",
+    ] {
         assert_eq!(demangle(name), None, "{name}");
     }
 }
@@ -40,18 +63,29 @@ fn other_names_stay() {
 #[test]
 fn demangling_can_be_turned_off() {
     let file = Elf::new(0x1000, b"x").function("_Z1fv", 0x1000, 1).bytes();
-    let finder =
-        Finder::new(Options { demangle: false, memory_files: vec![("a".into(), file.leak())], ..Options::default() });
-    assert_eq!(finder.image("a", None).symbol(FIRST).unwrap().name(), "_Z1fv");
+    let finder = Finder::new(Options {
+        demangle: false,
+        memory_files: vec![("a".into(), file.leak())],
+        ..Options::default()
+    });
+    assert_eq!(
+        finder.image("a", None).symbol(FIRST).unwrap().name(),
+        "_Z1fv"
+    );
 }
 
 #[test]
 fn names_that_nest_or_grow_without_end_stay() {
-    let doubling: String =
-        "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().map(|id| format!("S_IS{id}_S{id}_E")).collect();
-    let nested =
-        ["P", "1aI", "Z", "N1aIJ", "DTng", "F"].map(|level| format!("_Z1f{}i", level.repeat(1000 / level.len())));
-    for name in nested.into_iter().chain([format!("_Z1f1aIiE{doubling}"), "_Z1fIT_EvT_".into()]) {
+    let doubling: String = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"
+        .chars()
+        .map(|id| format!("S_IS{id}_S{id}_E"))
+        .collect();
+    let nested = ["P", "1aI", "Z", "N1aIJ", "DTng", "F"]
+        .map(|level| format!("_Z1f{}i", level.repeat(1000 / level.len())));
+    for name in nested
+        .into_iter()
+        .chain([format!("_Z1f1aIiE{doubling}"), "_Z1fIT_EvT_".into()])
+    {
         assert_eq!(demangle(&name), None, "{name}");
     }
 }

@@ -36,25 +36,49 @@ pub struct Elf {
 
 /// Little-endian fields, each with its size in bytes.
 pub fn fields(values: &[(u64, usize)]) -> Vec<u8> {
-    values.iter().flat_map(|(value, size)| value.to_le_bytes().into_iter().take(*size)).collect()
+    values
+        .iter()
+        .flat_map(|(value, size)| value.to_le_bytes().into_iter().take(*size))
+        .collect()
 }
 
 impl Elf {
     /// A fixed-address program with `.text` at `address`.
     pub fn new(address: u64, code: &[u8]) -> Self {
-        let empty =
-            Self { machine: X86_64, kind: 2, sections: vec![], symbols: vec![0; 24], strings: vec![0], last_code: 0 };
+        let empty = Self {
+            machine: X86_64,
+            kind: 2,
+            sections: vec![],
+            symbols: vec![0; 24],
+            strings: vec![0],
+            last_code: 0,
+        };
         empty.code(".text", address, code)
     }
 
     /// Adds a section of code, with a segment of its own. Later symbols belong to it.
     pub fn code(mut self, name: &str, address: u64, code: &[u8]) -> Self {
-        self.sections.push(Section { name: name.into(), kind: 1, flags: 6, address, link: 0, content: code.into() });
-        Self { last_code: self.sections.len() as u16, ..self }
+        self.sections.push(Section {
+            name: name.into(),
+            kind: 1,
+            flags: 6,
+            address,
+            link: 0,
+            content: code.into(),
+        });
+        Self {
+            last_code: self.sections.len() as u16,
+            ..self
+        }
     }
 
     pub fn section(mut self, name: &str, kind: u32, content: &[u8]) -> Self {
-        self.sections.push(Section { name: name.into(), kind, content: content.into(), ..Section::default() });
+        self.sections.push(Section {
+            name: name.into(),
+            kind,
+            content: content.into(),
+            ..Section::default()
+        });
         self
     }
 
@@ -62,13 +86,24 @@ impl Elf {
         self.section(
             ".note.gnu.build-id",
             7,
-            &[&fields(&[(4, 4), (id.len() as u64, 4), (3, 4)]), &b"GNU\0"[..], id].concat(),
+            &[
+                &fields(&[(4, 4), (id.len() as u64, 4), (3, 4)]),
+                &b"GNU\0"[..],
+                id,
+            ]
+            .concat(),
         )
     }
 
     pub fn symbol(mut self, name: &str, info: u8, value: u64, size: u64) -> Self {
         let (name_offset, section) = (self.strings.len() as u64, self.last_code.into());
-        self.symbols.extend(fields(&[(name_offset, 4), (info.into(), 2), (section, 2), (value, 8), (size, 8)]));
+        self.symbols.extend(fields(&[
+            (name_offset, 4),
+            (info.into(), 2),
+            (section, 2),
+            (value, 8),
+            (size, 8),
+        ]));
         self.strings.extend(name.bytes().chain([0]));
         self
     }
@@ -82,17 +117,30 @@ impl Elf {
         let (section, mut relocations) = (std::mem::take(&mut self.last_code), Vec::new());
         for name in names {
             let index = self.symbols.len() as u64 / 24;
-            relocations.extend(fields(&[(0x9000 + 8 * index, 8), (7, 4), (index, 4), (0, 8)]));
+            relocations.extend(fields(&[
+                (0x9000 + 8 * index, 8),
+                (7, 4),
+                (index, 4),
+                (0, 8),
+            ]));
             self = self.function(name, 0, 0);
         }
-        Self { last_code: section, ..self.section(".rela.plt", 4, &relocations) }
+        Self {
+            last_code: section,
+            ..self.section(".rela.plt", 4, &relocations)
+        }
     }
 
     /// Adds relocations for the first section: place, kind, addend and name. A name that has a value is defined there.
     pub fn relocations(mut self, entries: &[(u64, u64, i64, &str, Option<u64>)]) -> Self {
         let mut table = Vec::new();
         for &(place, kind, addend, name, value) in entries {
-            table.extend(fields(&[(place, 8), (kind, 4), (self.symbols.len() as u64 / 24, 4), (addend as u64, 8)]));
+            table.extend(fields(&[
+                (place, 8),
+                (kind, 4),
+                (self.symbols.len() as u64 / 24, 4),
+                (addend as u64, 8),
+            ]));
             self.last_code = value.is_some().into();
             self = self.function(name, value.unwrap_or(0), 0);
         }
@@ -100,12 +148,18 @@ impl Elf {
     }
 
     pub fn stripped(self) -> Self {
-        Self { symbols: Vec::new(), ..self }
+        Self {
+            symbols: Vec::new(),
+            ..self
+        }
     }
 
     /// As `objcopy --only-keep-debug` leaves it.
     pub fn debug_only(mut self) -> Self {
-        self.sections.iter_mut().filter(|section| section.flags != 0).for_each(|section| section.kind = 8);
+        self.sections
+            .iter_mut()
+            .filter(|section| section.flags != 0)
+            .for_each(|section| section.kind = 8);
         self
     }
 
@@ -113,18 +167,35 @@ impl Elf {
         let mut file = self.clone();
         if !self.symbols.is_empty() {
             let symtab = file.sections.len();
-            file = file.section(".symtab", 2, &self.symbols).section(".strtab", 3, &self.strings);
+            file = file
+                .section(".symtab", 2, &self.symbols)
+                .section(".strtab", 3, &self.strings);
             file.sections[symtab].link = symtab as u32 + 2;
             file.sections
                 .iter_mut()
                 .filter(|section| section.kind == 4)
                 .for_each(|table| table.link = symtab as u32 + 1);
         }
-        let names: String = file.sections.iter().map(|section| format!("{}\0", section.name)).collect();
-        let sections = file.section(".shstrtab", 3, format!("\0{names}.shstrtab\0").as_bytes()).sections;
+        let names: String = file
+            .sections
+            .iter()
+            .map(|section| format!("{}\0", section.name))
+            .collect();
+        let sections = file
+            .section(".shstrtab", 3, format!("\0{names}.shstrtab\0").as_bytes())
+            .sections;
 
-        let (mut body, mut segments, mut headers, mut name) = (Vec::new(), Vec::new(), vec![0; 64], 1);
-        for Section { name: section_name, kind, flags, address, link, content } in &sections {
+        let (mut body, mut segments, mut headers, mut name) =
+            (Vec::new(), Vec::new(), vec![0; 64], 1);
+        for Section {
+            name: section_name,
+            kind,
+            flags,
+            address,
+            link,
+            content,
+        } in &sections
+        {
             let (offset, size) = (FIRST + body.len() as u64, content.len() as u64);
             headers.extend(fields(&[
                 (name, 4),
@@ -134,7 +205,12 @@ impl Elf {
                 (offset, 8),
                 (size, 8),
             ]));
-            headers.extend(fields(&[(u64::from(*link), 4), (u64::from(*kind == 4), 4), (1, 8), (0, 8)]));
+            headers.extend(fields(&[
+                (u64::from(*link), 4),
+                (u64::from(*kind == 4), 4),
+                (1, 8),
+                (0, 8),
+            ]));
             if *flags != 0 && self.kind != 1 {
                 segments.extend(fields(&[
                     (1, 4),
@@ -161,7 +237,14 @@ impl Elf {
             (table, 8),
             (0, 4),
         ]));
-        head.extend(fields(&[(64, 2), (56, 2), (segments.len() as u64 / 56, 2), (64, 2), (count + 1, 2), (count, 2)]));
+        head.extend(fields(&[
+            (64, 2),
+            (56, 2),
+            (segments.len() as u64 / 56, 2),
+            (64, 2),
+            (count + 1, 2),
+            (count, 2),
+        ]));
         head.extend(segments);
         head.resize(FIRST as usize, 0);
         [head, body, headers].concat()

@@ -34,7 +34,10 @@ impl Folder {
 
     /// Sees this folder as the traced machine's root, and nothing else of this machine.
     fn finder(&self) -> Finder {
-        Finder::new(Options { symfs: Some(self.path("")), ..Options::default() })
+        Finder::new(Options {
+            symfs: Some(self.path("")),
+            ..Options::default()
+        })
     }
 }
 
@@ -44,16 +47,22 @@ fn text(path: &Path) -> &str {
 
 /// `name+offset`, or `?`.
 fn name_at(image: &Image, offset: u64) -> String {
-    image.symbol(offset).map_or("?".into(), |symbol| format!("{}+{:x}", symbol.name(), offset - symbol.start))
+    image.symbol(offset).map_or("?".into(), |symbol| {
+        format!("{}+{:x}", symbol.name(), offset - symbol.start)
+    })
 }
 
 fn in_memory(file: Vec<u8>) -> Image {
-    Finder::new(Options { memory_files: vec![("/file".into(), file.leak())], ..Options::default() })
-        .image("/file", None)
+    Finder::new(Options {
+        memory_files: vec![("/file".into(), file.leak())],
+        ..Options::default()
+    })
+    .image("/file", None)
 }
 
 fn xz(content: &[u8]) -> Vec<u8> {
-    let mut writer = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+    let mut writer =
+        lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
     std::io::Write::write_all(&mut writer, content).unwrap();
     writer.finish().unwrap()
 }

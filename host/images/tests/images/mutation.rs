@@ -19,7 +19,10 @@ impl Random {
         let mut bytes = original.to_vec();
         for _ in 0..=self.below(6) {
             // Linkers pad files with zeros, and little is learnt from changing those.
-            let at = (0..8).map(|_| self.below(bytes.len())).find(|&at| bytes[at] != 0).unwrap_or(0);
+            let at = (0..8)
+                .map(|_| self.below(bytes.len()))
+                .find(|&at| bytes[at] != 0)
+                .unwrap_or(0);
             let end = bytes.len().min(at + 1 + self.below(8));
             match self.below(12) {
                 0 => bytes.truncate(at + 1),
@@ -41,12 +44,17 @@ fn rounds(usual: usize) -> usize {
 /// Asks for everything, and returns how many symbols there are.
 fn read_all(image: &Image) -> usize {
     image.files();
-    for offset in image.symbols().iter().flat_map(|symbol| [symbol.start, symbol.end]).chain([0, u64::MAX]) {
+    for offset in image
+        .symbols()
+        .iter()
+        .flat_map(|symbol| [symbol.start, symbol.end])
+        .chain([0, u64::MAX])
+    {
         let (span, symbol) = image.symbols().find_span(offset);
         assert!(span.contains(&offset) || offset == u64::MAX);
-        assert!(
-            symbol.is_none_or(|symbol| symbol.start <= offset && offset <= symbol.end && !symbol.name().contains('\0'))
-        );
+        assert!(symbol.is_none_or(|symbol| symbol.start <= offset
+            && offset <= symbol.end
+            && !symbol.name().contains('\0')));
         image.source_line_text(offset, false);
         image.frames(offset);
     }
@@ -56,7 +64,9 @@ fn read_all(image: &Image) -> usize {
 #[test]
 fn programs() {
     let (program, mut random) = (compiled::compile(&["-g"]), Random(1));
-    let symbols: usize = (0..rounds(1500)).map(|_| read_all(&in_memory(random.damage(&program)))).sum();
+    let symbols: usize = (0..rounds(1500))
+        .map(|_| read_all(&in_memory(random.damage(&program))))
+        .sum();
     assert!(symbols > 0);
 }
 
@@ -72,15 +82,32 @@ fn kernel_files() {
         ("kcore", kernels::kcore()),
     ];
     let (root, mut random, mut symbols) = (Folder::new(), Random(2), 0);
-    files.iter().for_each(|(name, content)| drop(root.write(name, content)));
+    files
+        .iter()
+        .for_each(|(name, content)| drop(root.write(name, content)));
     for (name, content) in files.iter().cycle().take(rounds(900)) {
         root.write(name, random.damage(content));
-        let options =
-            KernelOptions { module_list: Some(root.path("modules")), cpus: 1, ..kernels::recorded("/my-fs.ko") };
+        let options = KernelOptions {
+            module_list: Some(root.path("modules")),
+            cpus: 1,
+            ..kernels::recorded("/my-fs.ko")
+        };
         for kcore_dir in [None, Some(root.path(""))] {
-            let kernel = root.finder().kernel(KernelOptions { kcore_dir, ..options.clone() });
-            assert!(kernel.maps().windows(2).all(|pair| pair[0].start < pair[0].end && pair[0].end <= pair[1].start));
-            symbols += kernel.maps().iter().map(|map| read_all(&map.image)).sum::<usize>();
+            let kernel = root.finder().kernel(KernelOptions {
+                kcore_dir,
+                ..options.clone()
+            });
+            assert!(
+                kernel
+                    .maps()
+                    .windows(2)
+                    .all(|pair| pair[0].start < pair[0].end && pair[0].end <= pair[1].start)
+            );
+            symbols += kernel
+                .maps()
+                .iter()
+                .map(|map| read_all(&map.image))
+                .sum::<usize>();
         }
         root.write(name, content);
     }
@@ -92,9 +119,17 @@ fn jit_files() {
     let (root, mut random, mut symbols) = (Folder::new(), Random(3), 0);
     for round in 0..rounds(1000) {
         root.write("jit-7.dump", random.damage(&jit::dump(round % 2 == 0)));
-        root.write("tmp/perf-7.map", random.damage(b"7f00 10 first\nffffffffffffff00 ffff second\n7f08 0 third\n"));
+        root.write(
+            "tmp/perf-7.map",
+            random.damage(b"7f00 10 first\nffffffffffffff00 ffff second\n7f08 0 third\n"),
+        );
         symbols += read_all(&root.finder().image("/tmp/perf-7.map", None));
-        for code in root.finder().jitdump("/jit-7.dump").map(|dump| dump.code).unwrap_or_default() {
+        for code in root
+            .finder()
+            .jitdump("/jit-7.dump")
+            .map(|dump| dump.code)
+            .unwrap_or_default()
+        {
             symbols += read_all(&code.image);
         }
     }
@@ -103,7 +138,10 @@ fn jit_files() {
 
 #[test]
 fn mangled_names() {
-    let mut names: Vec<&str> = demangling::cpp_names().iter().map(|[mangled, _]| *mangled).collect();
+    let mut names: Vec<&str> = demangling::cpp_names()
+        .iter()
+        .map(|[mangled, _]| *mangled)
+        .collect();
     names.extend([
         "_ZN9_$LT$a..b17h0123456789abcdeaE",
         "camlA__$2b",
@@ -111,6 +149,15 @@ fn mangled_names() {
         "_RNvNtCs1234_7mycrate3foo3bar",
     ]);
     let mut random = Random(4);
-    let damaged = names.iter().cycle().take(rounds(30_000)).map(|name| random.damage(name.as_bytes()));
-    assert!(damaged.filter_map(|name| demangle(&String::from_utf8_lossy(&name))).count() > 0);
+    let damaged = names
+        .iter()
+        .cycle()
+        .take(rounds(30_000))
+        .map(|name| random.damage(name.as_bytes()));
+    assert!(
+        damaged
+            .filter_map(|name| demangle(&String::from_utf8_lossy(&name)))
+            .count()
+            > 0
+    );
 }

@@ -218,14 +218,16 @@ impl Attr {
     pub fn is_branch_trace(&self) -> bool {
         const BRANCHES: u64 = 4;
         // On hybrid machines the upper half of `config` names the PMU.
-        let counts_branches = self.kind == attr_type::HARDWARE && self.config & 0xffff_ffff == BRANCHES;
+        let counts_branches =
+            self.kind == attr_type::HARDWARE && self.config & 0xffff_ffff == BRANCHES;
         counts_branches && self.sample_period == 1 && !self.has_flag(attr_flag::FREQ)
     }
 
     /// Whether perf gives a sample's `addr` a symbol, as it does for branches and page faults.
     pub fn names_addr(&self) -> bool {
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
-        self.is_branch_trace() || self.kind == attr_type::SOFTWARE && PAGE_FAULTS.contains(&self.config)
+        self.is_branch_trace()
+            || self.kind == attr_type::SOFTWARE && PAGE_FAULTS.contains(&self.config)
     }
 
     pub fn precise_ip(&self) -> u8 {
@@ -237,6 +239,10 @@ impl Attr {
     pub(crate) fn trailer_size(&self) -> usize {
         use sample_type::*;
         let fields = self.sample_type & (TID | TIME | ID | STREAM_ID | CPU | IDENTIFIER);
-        if self.has_flag(attr_flag::SAMPLE_ID_ALL) { fields.count_ones() as usize * 8 } else { 0 }
+        if self.has_flag(attr_flag::SAMPLE_ID_ALL) {
+            fields.count_ones() as usize * 8
+        } else {
+            0
+        }
     }
 }

@@ -34,13 +34,17 @@ impl<'a> BranchStack<'a> {
     }
 
     /// The newest branch comes first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = BranchEntry> + ExactSizeIterator + Clone + use<'a> {
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = BranchEntry> + ExactSizeIterator + Clone + use<'a> {
         let order = self.entries.order;
-        self.entries.rows().map(move |[from, to, flags]| BranchEntry {
-            from,
-            to,
-            flags: BranchFlags(order.bit_fields(flags, FLAG_WIDTHS)),
-        })
+        self.entries
+            .rows()
+            .map(move |[from, to, flags]| BranchEntry {
+                from,
+                to,
+                flags: BranchFlags(order.bit_fields(flags, FLAG_WIDTHS)),
+            })
     }
 }
 

@@ -42,7 +42,10 @@ pub struct Words<'a> {
 impl<'a> Words<'a> {
     /// Ignores a last word that is not whole.
     pub fn new(bytes: &'a [u8], order: ByteOrder) -> Self {
-        Self { words: bytes.as_chunks().0, order }
+        Self {
+            words: bytes.as_chunks().0,
+            order,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -57,7 +60,9 @@ impl<'a> Words<'a> {
         self.words.get(index).map(|word| self.order.u64(*word))
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + Clone + use<'a> {
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + Clone + use<'a> {
         let order = self.order;
         self.words.iter().map(move |word| order.u64(*word))
     }
@@ -71,7 +76,11 @@ impl<'a> Words<'a> {
         &self,
     ) -> impl DoubleEndedIterator<Item = [u64; N]> + ExactSizeIterator + Clone + use<'a, N> {
         let order = self.order;
-        self.words.as_chunks::<N>().0.iter().map(move |row| row.map(|word| order.u64(word)))
+        self.words
+            .as_chunks::<N>()
+            .0
+            .iter()
+            .map(move |row| row.map(|word| order.u64(word)))
     }
 }
 
@@ -101,7 +110,12 @@ macro_rules! integer_readers {
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], order: ByteOrder, what: &'static str, offset: u64) -> Self {
-        Self { rest: bytes, order, what, offset }
+        Self {
+            rest: bytes,
+            order,
+            what,
+            offset,
+        }
     }
 
     integer_readers!(u8, u16, u32, i32, u64);
@@ -123,14 +137,19 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let (array, rest) = self.rest.split_first_chunk().ok_or_else(|| self.too_short())?;
+        let (array, rest) = self
+            .rest
+            .split_first_chunk()
+            .ok_or_else(|| self.too_short())?;
         self.rest = rest;
         Ok(*array)
     }
 
     #[inline]
     pub fn bytes(&mut self, count: u64) -> Result<&'a [u8]> {
-        let split = usize::try_from(count).ok().and_then(|count| self.rest.split_at_checked(count));
+        let split = usize::try_from(count)
+            .ok()
+            .and_then(|count| self.rest.split_at_checked(count));
         let (bytes, rest) = split.ok_or_else(|| self.too_short())?;
         self.rest = rest;
         Ok(bytes)
@@ -138,16 +157,26 @@ impl<'a> Cursor<'a> {
 
     /// A cursor over the next `count` bytes, which this one skips.
     pub fn take(&mut self, count: u64) -> Result<Self> {
-        Ok(Self { rest: self.bytes(count)?, ..*self })
+        Ok(Self {
+            rest: self.bytes(count)?,
+            ..*self
+        })
     }
 
     /// A cursor over the last `count` bytes, which this one no longer covers.
     #[inline]
     pub fn take_last(&mut self, count: usize) -> Result<Self> {
-        let front = self.rest.len().checked_sub(count).ok_or_else(|| self.too_short())?;
+        let front = self
+            .rest
+            .len()
+            .checked_sub(count)
+            .ok_or_else(|| self.too_short())?;
         let (rest, last) = self.rest.split_at(front);
         self.rest = rest;
-        Ok(Self { rest: last, ..*self })
+        Ok(Self {
+            rest: last,
+            ..*self
+        })
     }
 
     #[inline]

@@ -126,9 +126,19 @@ impl BuildId {
         let pid = body.i32()?;
         let id: [u8; 24] = body.array()?;
         let exact_length = misc & misc::BUILD_ID_SIZE != 0;
-        let length = if exact_length { usize::from(id[20]).min(20) } else { 20 };
+        let length = if exact_length {
+            usize::from(id[20]).min(20)
+        } else {
+            20
+        };
         let path = until_nul(body.rest()).to_vec();
-        Ok(Self { pid, cpumode: CpuMode::from_misc(misc), id: id[..length].to_vec(), exact_length, path })
+        Ok(Self {
+            pid,
+            cpumode: CpuMode::from_misc(misc),
+            id: id[..length].to_vec(),
+            exact_length,
+            path,
+        })
     }
 }
 
@@ -139,7 +149,10 @@ impl Features {
     }
 
     pub fn pmu_name(&self, kind: u32) -> Option<&str> {
-        self.pmu_mappings.iter().find(|pmu| pmu.kind == kind).map(|pmu| pmu.name.as_str())
+        self.pmu_mappings
+            .iter()
+            .find(|pmu| pmu.kind == kind)
+            .map(|pmu| pmu.name.as_str())
     }
 
     pub fn is_simpleperf(&self) -> bool {
@@ -166,18 +179,37 @@ impl Features {
             feature::TOTAL_MEM => self.total_memory_kib = Some(section.u64()?),
             feature::CMDLINE => self.cmdline = section.list(Cursor::counted_string)?,
             feature::SAMPLE_TIME => self.sample_time = Some((section.u64()?, section.u64()?)),
-            feature::NRCPUS => (self.cpus_available, self.cpus_online) = (Some(section.u32()?), Some(section.u32()?)),
-            feature::PMU_MAPPINGS => {
-                self.pmu_mappings =
-                    section.list(|pmu| Ok(PmuMapping { kind: pmu.u32()?, name: pmu.counted_string()? }))?;
+            feature::NRCPUS => {
+                (self.cpus_available, self.cpus_online) =
+                    (Some(section.u32()?), Some(section.u32()?))
             }
-            feature::CPU_PMU_CAPS => self.pmu_caps.push(PmuCaps { pmu: "cpu".into(), caps: caps(&mut section)? }),
+            feature::PMU_MAPPINGS => {
+                self.pmu_mappings = section.list(|pmu| {
+                    Ok(PmuMapping {
+                        kind: pmu.u32()?,
+                        name: pmu.counted_string()?,
+                    })
+                })?;
+            }
+            feature::CPU_PMU_CAPS => self.pmu_caps.push(PmuCaps {
+                pmu: "cpu".into(),
+                caps: caps(&mut section)?,
+            }),
             feature::PMU_CAPS => {
-                self.pmu_caps.extend(section.list(|pmu| Ok(PmuCaps { caps: caps(pmu)?, pmu: pmu.counted_string()? }))?);
+                self.pmu_caps.extend(section.list(|pmu| {
+                    Ok(PmuCaps {
+                        caps: caps(pmu)?,
+                        pmu: pmu.counted_string()?,
+                    })
+                })?);
             }
             feature::GROUP_DESC => {
                 self.groups = section.list(|group| {
-                    Ok(Group { name: group.counted_string()?, leader: group.u32()?, members: group.u32()? })
+                    Ok(Group {
+                        name: group.counted_string()?,
+                        leader: group.u32()?,
+                        members: group.u32()?,
+                    })
                 })?;
             }
             feature::CLOCK_DATA => {
@@ -218,7 +250,10 @@ fn event_names(mut section: Cursor<'_>) -> Result<Vec<EventName>> {
     for _ in 0..count {
         section.bytes(attr_size.into())?;
         let id_count = section.u32()?;
-        names.push(EventName { name: section.counted_string()?, first_id: section.words(id_count.into())?.get(0) });
+        names.push(EventName {
+            name: section.counted_string()?,
+            first_id: section.words(id_count.into())?.get(0),
+        });
     }
     Ok(names)
 }

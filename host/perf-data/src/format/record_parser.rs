@@ -13,7 +13,12 @@ const PROT_EXEC: u32 = 4;
 impl<'a> Record<'a> {
     /// Parses a record of the kernel's. `body` lacks the header and the `sample_id`.
     #[inline]
-    pub(crate) fn parse_kernel(kind: u32, misc: u16, mut body: Cursor<'a>, attr: &Attr) -> Result<Self> {
+    pub(crate) fn parse_kernel(
+        kind: u32,
+        misc: u16,
+        mut body: Cursor<'a>,
+        attr: &Attr,
+    ) -> Result<Self> {
         let has = |bit| misc & bit != 0;
         Ok(match kind {
             kind::MMAP | kind::MMAP2 => Self::Mmap(mmap(kind, misc, body)?),
@@ -28,9 +33,16 @@ impl<'a> Record<'a> {
             kind::SWITCH | kind::SWITCH_CPU_WIDE => Self::Switch(Switch {
                 out: has(misc::SWITCH_OUT),
                 preempt: has(misc::SWITCH_OUT_PREEMPT),
-                other: if kind == kind::SWITCH { None } else { Some((body.i32()?, body.i32()?)) },
+                other: if kind == kind::SWITCH {
+                    None
+                } else {
+                    Some((body.i32()?, body.i32()?))
+                },
             }),
-            kind::LOST => Self::Lost { id: body.u64()?, lost: body.u64()? },
+            kind::LOST => Self::Lost {
+                id: body.u64()?,
+                lost: body.u64()?,
+            },
             kind::LOST_SAMPLES => Self::LostSamples { lost: body.u64()? },
             kind::THROTTLE => Self::Throttle(throttle(body)?),
             kind::UNTHROTTLE => Self::Unthrottle(throttle(body)?),
@@ -39,12 +51,23 @@ impl<'a> Record<'a> {
                 tid: body.i32()?,
                 values: ReadValues::parse(&mut body, attr.read_format)?,
             },
-            kind::AUX => Self::Aux(Aux { offset: body.u64()?, size: body.u64()?, flags: body.u64()? }),
-            kind::ITRACE_START => Self::ItraceStart { pid: body.i32()?, tid: body.i32()? },
+            kind::AUX => Self::Aux(Aux {
+                offset: body.u64()?,
+                size: body.u64()?,
+                flags: body.u64()?,
+            }),
+            kind::ITRACE_START => Self::ItraceStart {
+                pid: body.i32()?,
+                tid: body.i32()?,
+            },
             kind::AUX_OUTPUT_HW_ID => Self::AuxOutputHwId { hw_id: body.u64()? },
             kind::NAMESPACES => {
                 let (pid, tid, count) = (body.i32()?, body.i32()?, body.u64()?);
-                Self::Namespaces(Namespaces { pid, tid, links: body.words(count.saturating_mul(2))? })
+                Self::Namespaces(Namespaces {
+                    pid,
+                    tid,
+                    links: body.words(count.saturating_mul(2))?,
+                })
             }
             kind::KSYMBOL => Self::Ksymbol(Ksymbol {
                 addr: body.u64()?,
@@ -53,15 +76,28 @@ impl<'a> Record<'a> {
                 flags: body.u16()?,
                 name: until_nul(body.rest()),
             }),
-            kind::BPF_EVENT => {
-                Self::BpfEvent(BpfEvent { kind: body.u16()?, flags: body.u16()?, id: body.u32()?, tag: body.array()? })
-            }
-            kind::CGROUP => Self::Cgroup { id: body.u64()?, path: until_nul(body.rest()) },
+            kind::BPF_EVENT => Self::BpfEvent(BpfEvent {
+                kind: body.u16()?,
+                flags: body.u16()?,
+                id: body.u32()?,
+                tag: body.array()?,
+            }),
+            kind::CGROUP => Self::Cgroup {
+                id: body.u64()?,
+                path: until_nul(body.rest()),
+            },
             kind::TEXT_POKE => {
                 let (addr, old_len, new_len) = (body.u64()?, body.u16()?, body.u16()?);
-                Self::TextPoke(TextPoke { addr, old: body.bytes(old_len.into())?, new: body.bytes(new_len.into())? })
+                Self::TextPoke(TextPoke {
+                    addr,
+                    old: body.bytes(old_len.into())?,
+                    new: body.bytes(new_len.into())?,
+                })
             }
-            _ => Self::Unknown { kind, body: body.rest() },
+            _ => Self::Unknown {
+                kind,
+                body: body.rest(),
+            },
         })
     }
 
@@ -71,7 +107,10 @@ impl<'a> Record<'a> {
             kind::HEADER_ATTR => Self::HeaderAttr(Box::new(attr_with_ids(body)?)),
             kind::HEADER_TRACING_DATA => Self::HeaderTracingData { size: body.u32()? },
             kind::HEADER_BUILD_ID => Self::HeaderBuildId(BuildId::parse(misc, body)?),
-            kind::HEADER_FEATURE => Self::HeaderFeature { feature: body.u64()?, data: body.rest() },
+            kind::HEADER_FEATURE => Self::HeaderFeature {
+                feature: body.u64()?,
+                data: body.rest(),
+            },
             kind::EVENT_UPDATE => {
                 let (what, id) = (body.u64()?, body.u64()?);
                 let update = match what {
@@ -104,7 +143,8 @@ impl<'a> Record<'a> {
             }),
             kind::AUXTRACE_ERROR => Self::AuxtraceError(auxtrace_error(body)?),
             kind::THREAD_MAP => {
-                let threads = (0..body.u64()?).map(|_| Ok((body.u64()? as i32, until_nul(body.bytes(16)?))));
+                let threads =
+                    (0..body.u64()?).map(|_| Ok((body.u64()? as i32, until_nul(body.bytes(16)?))));
                 Self::ThreadMap(threads.collect::<Result<_>>()?)
             }
             // Nothing depends on a CPU map, and its layout has changed between versions of perf.
@@ -115,7 +155,10 @@ impl<'a> Record<'a> {
                 let size = body.u64()?;
                 Self::Compressed(body.bytes(size)?)
             }
-            _ => Self::Unknown { kind, body: body.rest() },
+            _ => Self::Unknown {
+                kind,
+                body: body.rest(),
+            },
         })
     }
 }
@@ -140,7 +183,12 @@ fn mmap(kind: u32, misc: u16, mut body: Cursor<'_>) -> Result<Mmap<'_>> {
             let [length, ..] = body.array::<4>()?;
             FileIdentity::BuildId(&body.bytes(20)?[..usize::from(length).min(20)])
         } else {
-            FileIdentity::Inode { major: body.u32()?, minor: body.u32()?, inode: body.u64()?, generation: body.u64()? }
+            FileIdentity::Inode {
+                major: body.u32()?,
+                minor: body.u32()?,
+                inode: body.u64()?,
+                generation: body.u64()?,
+            }
         };
         (map.prot, map.flags) = (body.u32()?, body.u32()?);
         // perf leaves the protection of the kernel's own maps at zero.
@@ -163,25 +211,38 @@ fn task(misc: u16, mut body: Cursor<'_>) -> Result<Task> {
 }
 
 fn throttle(mut body: Cursor<'_>) -> Result<Throttle> {
-    Ok(Throttle { time: body.u64()?, id: body.u64()?, stream_id: body.u64()? })
+    Ok(Throttle {
+        time: body.u64()?,
+        id: body.u64()?,
+        stream_id: body.u64()?,
+    })
 }
 
 fn attr_with_ids(mut body: Cursor<'_>) -> Result<Attr> {
     let mut start = body;
     let (_kind, size) = (start.u32()?, start.u32()?);
-    let attr = Attr::parse(body.bytes(u64::from(size).max(Attr::MIN_SIZE as u64))?, body.order)?;
-    Ok(Attr { ids: body.rest_as_words().to_vec(), ..attr })
+    let attr = Attr::parse(
+        body.bytes(u64::from(size).max(Attr::MIN_SIZE as u64))?,
+        body.order,
+    )?;
+    Ok(Attr {
+        ids: body.rest_as_words().to_vec(),
+        ..attr
+    })
 }
 
 fn id_index(mut body: Cursor<'_>) -> Result<Vec<IdEntry>> {
     let count = body.u64()?;
-    let entries = body.words(count.saturating_mul(4))?.rows().map(|[id, idx, cpu, tid]| IdEntry {
-        id,
-        idx: idx as u32,
-        cpu: known(cpu as i32).map(|cpu| cpu as u32),
-        tid: known(tid as i32),
-        ..IdEntry::default()
-    });
+    let entries = body
+        .words(count.saturating_mul(4))?
+        .rows()
+        .map(|[id, idx, cpu, tid]| IdEntry {
+            id,
+            idx: idx as u32,
+            cpu: known(cpu as i32).map(|cpu| cpu as u32),
+            tid: known(tid as i32),
+            ..IdEntry::default()
+        });
     let mut entries: Vec<_> = entries.collect();
     // A second table follows when any event belongs to a guest.
     for (entry, [machine_pid, vcpu]) in entries.iter_mut().zip(body.rest_as_words().rows()) {
@@ -194,17 +255,44 @@ fn id_index(mut body: Cursor<'_>) -> Result<Vec<IdEntry>> {
 }
 
 fn auxtrace_error(mut body: Cursor<'_>) -> Result<AuxtraceError<'_>> {
-    let (kind, code, cpu, pid, tid) = (body.u32()?, body.u32()?, body.i32()?, body.i32()?, body.i32()?);
+    let (kind, code, cpu, pid, tid) = (
+        body.u32()?,
+        body.u32()?,
+        body.i32()?,
+        body.i32()?,
+        body.i32()?,
+    );
     let (version, ip) = (body.u32()?, body.u64()?);
     let time = body.u64_if(version >= 1)?.unwrap_or(0);
     let message = until_nul(body.bytes(body.rest().len().min(64) as u64)?);
-    let (machine_pid, vcpu) = if version >= 2 { (body.i32()?, body.i32()?) } else { (0, -1) };
-    Ok(AuxtraceError { kind, code, cpu, pid, tid, ip, time, message, machine_pid, vcpu })
+    let (machine_pid, vcpu) = if version >= 2 {
+        (body.i32()?, body.i32()?)
+    } else {
+        (0, -1)
+    };
+    Ok(AuxtraceError {
+        kind,
+        code,
+        cpu,
+        pid,
+        tid,
+        ip,
+        time,
+        message,
+        machine_pid,
+        vcpu,
+    })
 }
 
 fn time_conv(mut body: Cursor<'_>) -> Result<TimeConv> {
     let (time_shift, time_mult, time_zero) = (body.u64()?, body.u64()?, body.u64()?);
-    let mut conv = TimeConv { time_shift, time_mult, time_zero, cap_user_time_zero: true, ..TimeConv::default() };
+    let mut conv = TimeConv {
+        time_shift,
+        time_mult,
+        time_zero,
+        cap_user_time_zero: true,
+        ..TimeConv::default()
+    };
     if !body.rest().is_empty() {
         (conv.time_cycles, conv.time_mask) = (body.u64()?, body.u64()?);
         (conv.cap_user_time_zero, conv.cap_user_time_short) = (body.u8()? != 0, body.u8()? != 0);
@@ -231,8 +319,14 @@ fn cpu_map(mut body: Cursor<'_>) -> Result<CpuMap> {
             let (count, width) = (body.u16()?, if body.u16()? == 4 { 32 } else { 64 });
             body.bytes(if width == 64 { 4 } else { 0 })?;
             for index in 0..u32::from(count) {
-                let mask = if width == 64 { body.u64()? } else { body.u32()?.into() };
-                (0..width).filter(|bit| mask >> bit & 1 != 0).for_each(|bit| add(index * width + bit));
+                let mask = if width == 64 {
+                    body.u64()?
+                } else {
+                    body.u32()?.into()
+                };
+                (0..width)
+                    .filter(|bit| mask >> bit & 1 != 0)
+                    .for_each(|bit| add(index * width + bit));
             }
         }
         _ => {

@@ -89,13 +89,19 @@ impl<'a> Registers<'a> {
     fn parse(body: &mut Cursor<'a>, mask: u64) -> Result<Self> {
         let abi = body.u64()?;
         let mask = if abi == 0 { 0 } else { mask };
-        Ok(Self { abi, mask, values: body.words(mask.count_ones().into())? })
+        Ok(Self {
+            abi,
+            mask,
+            values: body.words(mask.count_ones().into())?,
+        })
     }
 
     /// Each register's number in `asm/perf_regs.h`, and its value.
     pub fn iter(&self) -> impl Iterator<Item = (u32, u64)> + use<'a> {
         let mask = self.mask;
-        (0..64).filter(move |number| mask >> number & 1 != 0).zip(self.values.iter())
+        (0..64)
+            .filter(move |number| mask >> number & 1 != 0)
+            .zip(self.values.iter())
     }
 }
 
@@ -114,7 +120,11 @@ impl ReadValues {
                 lost: body.u64_if(has(read_format::LOST))?,
             });
         }
-        Ok(Self { time_enabled, time_running, values })
+        Ok(Self {
+            time_enabled,
+            time_running,
+            values,
+        })
     }
 }
 
@@ -152,14 +162,24 @@ impl Origin {
 }
 
 impl<'a> Sample<'a> {
-    pub(crate) fn parse(misc: u16, mut body: Cursor<'a>, attr: &Attr, has_branch_counters: bool) -> Result<Self> {
-        let mut sample = Self { misc, ..Self::default() };
+    pub(crate) fn parse(
+        misc: u16,
+        mut body: Cursor<'a>,
+        attr: &Attr,
+        has_branch_counters: bool,
+    ) -> Result<Self> {
+        let mut sample = Self {
+            misc,
+            ..Self::default()
+        };
         sample.origin.id = body.u64_if(attr.samples(IDENTIFIER))?;
         sample.ip = body.u64_if(attr.samples(IP))?;
         sample.origin.read_thread_and_time(&mut body, attr)?;
         sample.addr = body.u64_if(attr.samples(ADDR))?;
         sample.origin.read_ids_and_cpu(&mut body, attr)?;
-        sample.period = body.u64_if(attr.samples(PERIOD))?.unwrap_or(attr.sample_period);
+        sample.period = body
+            .u64_if(attr.samples(PERIOD))?
+            .unwrap_or(attr.sample_period);
         if attr.samples(READ) {
             sample.read = Some(ReadValues::parse(&mut body, attr.read_format)?);
         }
@@ -172,7 +192,8 @@ impl<'a> Sample<'a> {
         }
         if let Some(count) = body.u64_if(attr.samples(BRANCH_STACK))? {
             sample.branch_stack = Some(BranchStack {
-                hw_index: body.u64_if(attr.branch_sample_type & branch_sample_type::HW_INDEX != 0)?,
+                hw_index: body
+                    .u64_if(attr.branch_sample_type & branch_sample_type::HW_INDEX != 0)?,
                 entries: body.words(count.saturating_mul(3))?,
                 counters: body.words(if has_branch_counters { count } else { 0 })?,
             });
@@ -187,7 +208,8 @@ impl<'a> Sample<'a> {
         sample.weight = body.u64_if(attr.samples(WEIGHT | WEIGHT_STRUCT))?;
         if let Some(parts) = sample.weight.filter(|_| attr.samples(WEIGHT_STRUCT)) {
             sample.weight = Some(parts & 0xffff_ffff);
-            (sample.weight2, sample.weight3) = (Some((parts >> 32) as u16), Some((parts >> 48) as u16));
+            (sample.weight2, sample.weight3) =
+                (Some((parts >> 32) as u16), Some((parts >> 48) as u16));
         }
         sample.data_src = body.u64_if(attr.samples(DATA_SRC))?;
         sample.transaction = body.u64_if(attr.samples(TRANSACTION))?;

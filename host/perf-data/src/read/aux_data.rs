@@ -33,7 +33,10 @@ pub struct AuxSample {
 impl PerfData {
     /// Every piece of trace, in the file's order.
     pub fn aux_buffers(&self) -> Vec<AuxBuffer<'_>> {
-        self.aux_records.iter().filter_map(|&record| self.aux_buffer(record)).collect()
+        self.aux_records
+            .iter()
+            .filter_map(|&record| self.aux_buffer(record))
+            .collect()
     }
 
     /// The trace that a record carries, if any.
@@ -54,7 +57,11 @@ impl PerfData {
                     sample: None,
                 })
             }
-            Record::Sample(Sample { aux: Some(data @ [_, ..]), origin, .. }) => {
+            Record::Sample(Sample {
+                aux: Some(data @ [_, ..]),
+                origin,
+                ..
+            }) => {
                 let opened_on = origin.id.and_then(|id| self.id_entry(id));
                 Some(AuxBuffer {
                     data,
@@ -65,7 +72,12 @@ impl PerfData {
                     tid: origin.tid.or(opened_on.and_then(|entry| entry.tid)),
                     cut: false,
                     record,
-                    sample: Some(AuxSample { time: record.time, pid: origin.pid, tid: origin.tid, cpu: origin.cpu }),
+                    sample: Some(AuxSample {
+                        time: record.time,
+                        pid: origin.pid,
+                        tid: origin.tid,
+                        cpu: origin.cpu,
+                    }),
                 })
             }
             _ => None,

@@ -40,17 +40,24 @@ impl Decompressor {
     pub fn feed(&mut self, mut input: &[u8], offset: u64) -> Result<u64> {
         loop {
             let step = self.decoder.run_on_buffers(input, &mut self.buffer);
-            let step =
-                step.map_err(|cause| Error::malformed(format!("zstd cannot decompress ({cause}) the record"), offset))?;
+            let step = step.map_err(|cause| {
+                Error::malformed(
+                    format!("zstd cannot decompress ({cause}) the record"),
+                    offset,
+                )
+            })?;
             input = &input[step.bytes_read..];
             self.consumed += step.bytes_read as u64;
             self.produced += step.bytes_written as u64;
             if self.produced > ALLOWANCE + self.consumed * MAX_RATIO {
-                let reason =
-                    format!("compressed data grows more than {MAX_RATIO} times, which is the limit, in the record");
+                let reason = format!(
+                    "compressed data grows more than {MAX_RATIO} times, which is the limit, in the record"
+                );
                 return Err(Error::malformed(reason, offset));
             }
-            self.spool.write_all(&self.buffer[..step.bytes_written]).map_err(spool_error)?;
+            self.spool
+                .write_all(&self.buffer[..step.bytes_written])
+                .map_err(spool_error)?;
             if input.is_empty() && step.bytes_written < self.buffer.len() {
                 return Ok(self.produced);
             }
@@ -63,7 +70,13 @@ impl Decompressor {
     }
 
     pub fn finish(self, name: String) -> Result<Part> {
-        Part::map(&self.spool.into_inner().map_err(|error| spool_error(error.into_error()))?, Some(name))
+        Part::map(
+            &self
+                .spool
+                .into_inner()
+                .map_err(|error| spool_error(error.into_error()))?,
+            Some(name),
+        )
     }
 }
 

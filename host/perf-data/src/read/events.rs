@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::format::cursor::Cursor;
-use crate::{Attr, Features, IdEntry, Origin, Tracepoint, attr_flag, attr_type, branch_sample_type, sample_type::*};
+use crate::{
+    Attr, Features, IdEntry, Origin, Tracepoint, attr_flag, attr_type, branch_sample_type,
+    sample_type::*,
+};
 
 #[derive(Default)]
 pub struct Events {
@@ -19,8 +22,10 @@ pub struct Events {
 
 impl Events {
     pub fn add_attr(&mut self, attr: Attr) {
-        self.attr_by_id.extend(attr.ids.iter().map(|&id| (id, self.attrs.len())));
-        self.has_branch_counters.push(attr.branch_sample_type & branch_sample_type::COUNTERS != 0);
+        self.attr_by_id
+            .extend(attr.ids.iter().map(|&id| (id, self.attrs.len())));
+        self.has_branch_counters
+            .push(attr.branch_sample_type & branch_sample_type::COUNTERS != 0);
         self.attrs.push(attr);
     }
 
@@ -41,24 +46,46 @@ impl Events {
     }
 
     pub fn id_entry(&self, id: u64) -> Option<&IdEntry> {
-        self.entry_by_id.get(&id).map(|&index| &self.id_entries[index])
+        self.entry_by_id
+            .get(&id)
+            .map(|&index| &self.id_entries[index])
     }
 
     pub fn tracepoint(&self, attr: &Attr) -> Option<&Tracepoint> {
-        self.tracepoints.get(&attr.config).filter(|_| attr.kind == attr_type::TRACEPOINT)
+        self.tracepoints
+            .get(&attr.config)
+            .filter(|_| attr.kind == attr_type::TRACEPOINT)
     }
 
     /// Names the events that no EVENT_UPDATE has named, and applies what the features say about groups.
     pub fn describe(&mut self, features: &Features) {
         for (position, described) in features.event_names.iter().enumerate() {
-            let index = described.first_id.map_or(Some(position), |id| self.attr_index(id));
-            if let Some(attr) = index.and_then(|index| self.attrs.get_mut(index)).filter(|attr| attr.name.is_empty()) {
+            let index = described
+                .first_id
+                .map_or(Some(position), |id| self.attr_index(id));
+            if let Some(attr) = index
+                .and_then(|index| self.attrs.get_mut(index))
+                .filter(|attr| attr.name.is_empty())
+            {
                 attr.name.clone_from(&described.name);
             }
         }
         // simpleperf has a line of `name,type,config` for each event. It sets a trace PMU's config afterwards.
-        let key = |kind: u32, config: u64| (kind, if kind > attr_type::BREAKPOINT { 0 } else { config });
-        let lines = features.meta_info.get("event_type_info").map_or("", String::as_str).lines();
+        let key = |kind: u32, config: u64| {
+            (
+                kind,
+                if kind > attr_type::BREAKPOINT {
+                    0
+                } else {
+                    config
+                },
+            )
+        };
+        let lines = features
+            .meta_info
+            .get("event_type_info")
+            .map_or("", String::as_str)
+            .lines();
         let known: FxHashMap<(u32, u64), &str> = lines
             .filter_map(|line| {
                 let mut fields = line.rsplitn(3, ',');
@@ -68,7 +95,10 @@ impl Events {
             .collect();
         for index in 0..self.attrs.len() {
             let attr = &self.attrs[index];
-            self.attrs[index].name = match (self.tracepoint(attr), known.get(&key(attr.kind, attr.config))) {
+            self.attrs[index].name = match (
+                self.tracepoint(attr),
+                known.get(&key(attr.kind, attr.config)),
+            ) {
                 _ if !attr.name.is_empty() => continue,
                 (Some(tracepoint), _) => format!("{}:{:.255}", tracepoint.system, tracepoint.name),
                 (None, Some(name)) => format!("{name:.255}"),
@@ -79,7 +109,9 @@ impl Events {
         let mut checked = 0;
         for group in &features.groups {
             let start = (group.leader as usize).max(checked);
-            if let Some(members) = self.has_branch_counters.get_mut(start..start.saturating_add(group.members as usize))
+            if let Some(members) = self
+                .has_branch_counters
+                .get_mut(start..start.saturating_add(group.members as usize))
             {
                 members.fill(members.contains(&true));
                 checked = start + members.len();
@@ -94,7 +126,11 @@ impl Events {
         if self.attrs.len() == 1 || !first.samples(IDENTIFIER | ID) {
             return Some(0);
         }
-        let before = if first.samples(IDENTIFIER) { 0 } else { first.sample_type & (IP | TID | TIME | ADDR) };
+        let before = if first.samples(IDENTIFIER) {
+            0
+        } else {
+            first.sample_type & (IP | TID | TIME | ADDR)
+        };
         match body.rest_as_words().get(before.count_ones() as usize) {
             None | Some(0) => Some(0),
             Some(id) => self.attr_index(id),
@@ -105,11 +141,21 @@ impl Events {
     #[inline]
     pub fn of_sideband(&self, body: Cursor<'_>) -> Option<usize> {
         let first = self.attrs.first()?;
-        if self.attrs.len() == 1 || !first.has_flag(attr_flag::SAMPLE_ID_ALL) || !first.samples(IDENTIFIER | ID) {
+        if self.attrs.len() == 1
+            || !first.has_flag(attr_flag::SAMPLE_ID_ALL)
+            || !first.samples(IDENTIFIER | ID)
+        {
             return Some(0);
         }
-        let after = if first.samples(IDENTIFIER) { 0 } else { first.sample_type & (STREAM_ID | CPU) };
-        let id = body.rest_as_words().iter().nth_back(after.count_ones() as usize);
+        let after = if first.samples(IDENTIFIER) {
+            0
+        } else {
+            first.sample_type & (STREAM_ID | CPU)
+        };
+        let id = body
+            .rest_as_words()
+            .iter()
+            .nth_back(after.count_ones() as usize);
         Some(id.and_then(|id| self.attr_index(id)).unwrap_or(0))
     }
 

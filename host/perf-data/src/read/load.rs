@@ -17,30 +17,47 @@ impl PerfData {
     pub(super) fn load(main: Part, directory: Directory) -> Result<Self> {
         let order = header::byte_order(main.bytes())?;
         let header = FileHeader::parse(main.bytes(), order)?;
-        let mut data = Self { order, is_pipe: header.is_none(), kcore_dirs: directory.kcore_dirs, ..Self::default() };
+        let mut data = Self {
+            order,
+            is_pipe: header.is_none(),
+            kcore_dirs: directory.kcore_dirs,
+            ..Self::default()
+        };
         match header {
             Some(header) => data.add_file(main, &header)?,
             None => data.add_records(main, PIPE_HEADER_SIZE as usize, Extent::Open)?,
         }
         if directory.thread_files.len() >= MAX_PARTS / 2 {
-            return Err(Error::NotPerfData(format!("the folder has {} or more data files", MAX_PARTS / 2)));
+            return Err(Error::NotPerfData(format!(
+                "the folder has {} or more data files",
+                MAX_PARTS / 2
+            )));
         }
-        if directory.thread_files.is_empty() && data.features.raw.contains_key(&feature::DIR_FORMAT) {
+        if directory.thread_files.is_empty() && data.features.raw.contains_key(&feature::DIR_FORMAT)
+        {
             let message = "this is the header of a `perf record --threads` folder, without the `data.N` files that hold its records: give the whole folder";
-            data.warnings.push(Warning { message: message.into(), offset: 0, data_lost: true });
+            data.warnings.push(Warning {
+                message: message.into(),
+                offset: 0,
+                data_lost: true,
+            });
         }
         for path in &directory.thread_files {
             data.add_records(Part::open_member(path)?, 0, Extent::Open)?;
         }
 
         let mut records = mem::take(&mut data.in_file_order);
-        for &record in records.iter().filter(|record| !kind::has_origin(record.kind)) {
+        for &record in records
+            .iter()
+            .filter(|record| !kind::has_origin(record.kind))
+        {
             data.learn_from(record)?;
         }
         match data.features.tracing_data().map(parse_tracing_data) {
-            Some(Ok(tracepoints)) => {
-                data.events.tracepoints.extend(tracepoints.into_iter().map(|format| (format.id, format)))
-            }
+            Some(Ok(tracepoints)) => data
+                .events
+                .tracepoints
+                .extend(tracepoints.into_iter().map(|format| (format.id, format))),
             Some(Err(error)) => data.warn_of_feature(&error),
             None => {}
         }
@@ -57,7 +74,13 @@ impl PerfData {
         for attr in header.attrs(main.bytes(), self.order)? {
             self.events.add_attr(attr);
         }
-        let (length, Section { offset: start, size }) = (main.bytes().len() as u64, header.data);
+        let (
+            length,
+            Section {
+                offset: start,
+                size,
+            },
+        ) = (main.bytes().len() as u64, header.data);
         let extent = match size {
             0 => Extent::Unfinished,
             _ if header.data.end() > length => Extent::Open,
@@ -70,14 +93,22 @@ impl PerfData {
                 let message = format!(
                     "the recording was not finished (its data size at offset 0x30 is 0), so the recorder was probably killed: the records up to the end of the file are used, but {lacking}"
                 );
-                self.warnings.push(Warning { message, offset: 0x30, data_lost: true });
+                self.warnings.push(Warning {
+                    message,
+                    offset: 0x30,
+                    data_lost: true,
+                });
             }
             Extent::Open => {
                 let message = format!(
                     "the file is truncated: it ends at offset {length:#x} but its records should reach {:#x}, and {lacking}",
                     header.data.end()
                 );
-                self.warnings.push(Warning { message, offset: length, data_lost: true });
+                self.warnings.push(Warning {
+                    message,
+                    offset: length,
+                    data_lost: true,
+                });
             }
         }
         self.add_records(main, start.min(length) as usize, extent)
@@ -87,13 +118,21 @@ impl PerfData {
         let mut first_error = None;
         let mut budget = file.len();
         for (position, &number) in header.features.iter().enumerate() {
-            let entry = Section { offset: header.data.end() + position as u64 * SECTION_SIZE, size: SECTION_SIZE };
-            let added = entry.open(file, self.order, "table of features").and_then(|mut entry| {
-                let section = Section::parse(&mut entry)?.open(file, self.order, "feature section")?;
-                // Sections are copied, so they must not add up to more than the file.
-                budget = budget.checked_sub(section.rest().len()).ok_or_else(|| entry.error("sections overlap"))?;
-                self.features.add(number, section)
-            });
+            let entry = Section {
+                offset: header.data.end() + position as u64 * SECTION_SIZE,
+                size: SECTION_SIZE,
+            };
+            let added = entry
+                .open(file, self.order, "table of features")
+                .and_then(|mut entry| {
+                    let section =
+                        Section::parse(&mut entry)?.open(file, self.order, "feature section")?;
+                    // Sections are copied, so they must not add up to more than the file.
+                    budget = budget
+                        .checked_sub(section.rest().len())
+                        .ok_or_else(|| entry.error("sections overlap"))?;
+                    self.features.add(number, section)
+                });
             if let Err(error) = added {
                 first_error.get_or_insert(error);
             }
@@ -104,17 +143,26 @@ impl PerfData {
     }
 
     fn warn_of_feature(&mut self, error: &Error) {
-        let offset = if let Error::Malformed { offset, .. } = error { *offset } else { 0 };
+        let offset = if let Error::Malformed { offset, .. } = error {
+            *offset
+        } else {
+            0
+        };
         let message = format!(
             "the recording's description is cut short or damaged, so build ids or event names may be missing: {error}"
         );
-        self.warnings.push(Warning { message, offset, data_lost: false });
+        self.warnings.push(Warning {
+            message,
+            offset,
+            data_lost: false,
+        });
     }
 
     /// Indexes the records of one file. Those that were compressed follow the record that completes them.
     fn add_records(&mut self, part: Part, start: usize, extent: Extent) -> Result<()> {
         let outer = self.scan(part, start, extent, usize::MAX)?;
-        let is_compressed = |record: &RecordRef| matches!(record.kind, kind::COMPRESSED | kind::COMPRESSED2);
+        let is_compressed =
+            |record: &RecordRef| matches!(record.kind, kind::COMPRESSED | kind::COMPRESSED2);
         let Some(first) = outer.iter().find(|record| is_compressed(record)) else {
             if self.in_file_order.is_empty() {
                 self.in_file_order = outer;
@@ -128,28 +176,56 @@ impl PerfData {
         let mut decompressor = Decompressor::new()?;
         let mut available = Vec::with_capacity(outer.len());
         for &record in &outer {
-            available.push(match is_compressed(&record).then(|| self.parse(record)).transpose()? {
-                Some(Record::Compressed(input)) => {
-                    decompressor.feed(input, record.offset()).map_err(|error| file.locate(error))?
-                }
-                _ => 0,
-            });
+            available.push(
+                match is_compressed(&record)
+                    .then(|| self.parse(record))
+                    .transpose()?
+                {
+                    Some(Record::Compressed(input)) => decompressor
+                        .feed(input, record.offset())
+                        .map_err(|error| file.locate(error))?,
+                    _ => 0,
+                },
+            );
         }
-        let name = file.name.as_ref().map_or("the decompressed data".into(), |name| format!("{name}, decompressed"));
+        let name = file
+            .name
+            .as_ref()
+            .map_or("the decompressed data".into(), |name| {
+                format!("{name}, decompressed")
+            });
         let limit = decompressor.record_limit();
-        let mut inner = self.scan(decompressor.finish(name)?, 0, Extent::Open, limit)?.into_iter().peekable();
+        let mut inner = self
+            .scan(decompressor.finish(name)?, 0, Extent::Open, limit)?
+            .into_iter()
+            .peekable();
         for (record, available) in outer.into_iter().zip(available) {
             self.in_file_order.push(record);
             if is_compressed(&record) {
-                self.compressed.push((self.parts.len() - 1, available, record));
+                self.compressed
+                    .push((self.parts.len() - 1, available, record));
             }
-            self.in_file_order.extend(std::iter::from_fn(|| inner.next_if(|inner| inner.end() as u64 <= available)));
+            self.in_file_order.extend(std::iter::from_fn(|| {
+                inner.next_if(|inner| inner.end() as u64 <= available)
+            }));
         }
         Ok(())
     }
 
-    fn scan(&mut self, part: Part, start: usize, extent: Extent, limit: usize) -> Result<Vec<RecordRef>> {
-        let scanner = Scanner { part: &part, part_number: self.parts.len(), order: self.order, extent, limit };
+    fn scan(
+        &mut self,
+        part: Part,
+        start: usize,
+        extent: Extent,
+        limit: usize,
+    ) -> Result<Vec<RecordRef>> {
+        let scanner = Scanner {
+            part: &part,
+            part_number: self.parts.len(),
+            order: self.order,
+            extent,
+            limit,
+        };
         let records = scanner.scan(start, &mut self.warnings)?;
         self.parts.push(part);
         Ok(records)
@@ -159,17 +235,22 @@ impl PerfData {
     fn learn_from(&mut self, record: RecordRef) -> Result<()> {
         let part = &self.parts[record.part()];
         let body = Self::body(&self.parts, self.order, record);
-        match Record::parse_user(record.kind, record.misc, body).map_err(|error| part.locate(error))? {
+        match Record::parse_user(record.kind, record.misc, body)
+            .map_err(|error| part.locate(error))?
+        {
             Record::HeaderAttr(attr) => self.events.add_attr(*attr),
             Record::HeaderBuildId(build_id) => self.features.build_ids.push(build_id),
             Record::HeaderTracingData { size } => {
                 let tracing_data = self.attached(record, size.into()).to_vec();
-                self.features.raw.insert(feature::TRACING_DATA, tracing_data);
+                self.features
+                    .raw
+                    .insert(feature::TRACING_DATA, tracing_data);
             }
             // A record without data ends the features, and has a number that depends on perf's version.
-            Record::HeaderFeature { feature: number @ 0..256, data }
-                if !data.is_empty() || number == feature::BRANCH_STACK.into() =>
-            {
+            Record::HeaderFeature {
+                feature: number @ 0..256,
+                data,
+            } if !data.is_empty() || number == feature::BRANCH_STACK.into() => {
                 let section = Cursor::new(data, self.order, "feature record", record.offset());
                 if let Err(error) = self.features.add(number as u32, section)
                     && self.warnings.iter().all(|warning| warning.data_lost)
@@ -181,16 +262,24 @@ impl PerfData {
                     self.features.event_names.clear();
                 }
             }
-            Record::EventUpdate { id, update: EventUpdate::Name(name) } => {
+            Record::EventUpdate {
+                id,
+                update: EventUpdate::Name(name),
+            } => {
                 if let Some(index) = self.events.attr_index(id) {
                     self.events.attrs[index].name = lossy(name);
                 }
             }
-            Record::IdIndex(entries) => entries.into_iter().for_each(|entry| self.events.add_id_entry(entry)),
+            Record::IdIndex(entries) => entries
+                .into_iter()
+                .for_each(|entry| self.events.add_id_entry(entry)),
             Record::AuxtraceInfo(info) => _ = self.auxtrace_info.get_or_insert(info),
             Record::TimeConv(conv) => _ = self.time_conv.get_or_insert(conv),
             // The ids of the events that simpleperf opened after it wrote the attributes.
-            Record::Unknown { kind: kind::SIMPLEPERF_EVENT_ID, .. } => {
+            Record::Unknown {
+                kind: kind::SIMPLEPERF_EVENT_ID,
+                ..
+            } => {
                 let mut body = body;
                 let count = body.u64()?;
                 body.words(count.saturating_mul(2))?
@@ -204,9 +293,16 @@ impl PerfData {
 
     /// perf never compresses trace. A decoder would take what simpleperf has compressed for damage.
     fn refuse_compressed_trace(&self) -> Result<()> {
-        let is_zstd =
-            |record: &&RecordRef| self.aux_buffer(**record).is_some_and(|buffer| buffer.data.starts_with(&ZSTD_MAGIC));
-        match self.aux_records.first().filter(|_| self.features.is_simpleperf()).filter(is_zstd) {
+        let is_zstd = |record: &&RecordRef| {
+            self.aux_buffer(**record)
+                .is_some_and(|buffer| buffer.data.starts_with(&ZSTD_MAGIC))
+        };
+        match self
+            .aux_records
+            .first()
+            .filter(|_| self.features.is_simpleperf())
+            .filter(is_zstd)
+        {
             Some(record) => Err(Error::malformed(
                 "trace that simpleperf has compressed is not supported (record without -z); it starts",
                 record.offset(),
@@ -216,15 +312,23 @@ impl PerfData {
     }
 
     fn warn_of_unknown_kinds(&mut self, records: &[RecordRef]) {
-        let mut unknown =
-            records.iter().filter(|record| !kind::has_origin(record.kind) && kind::name(record.kind) == "UNKNOWN");
+        let mut unknown = records.iter().filter(|record| {
+            !kind::has_origin(record.kind) && kind::name(record.kind) == "UNKNOWN"
+        });
         if let Some(first) = unknown.next() {
-            let (count, place) = (unknown.count() + 1, self.parts[first.part()].place(first.offset()));
+            let (count, place) = (
+                unknown.count() + 1,
+                self.parts[first.part()].place(first.offset()),
+            );
             let message = format!(
                 "records of unknown types are skipped ({count} in all); the first has type {} and is at {place}",
                 first.kind
             );
-            self.warnings.push(Warning { message, offset: first.offset(), data_lost: false });
+            self.warnings.push(Warning {
+                message,
+                offset: first.offset(),
+                data_lost: false,
+            });
         }
     }
 
@@ -235,7 +339,10 @@ impl PerfData {
             let mut has_trace = record.kind == kind::AUXTRACE;
             if kind::has_origin(record.kind) {
                 let body = Self::body(&self.parts, self.order, *record);
-                if record.kind == kind::SAMPLE && !self.attrs().is_empty() && self.events.of_sample(body).is_none() {
+                if record.kind == kind::SAMPLE
+                    && !self.attrs().is_empty()
+                    && self.events.of_sample(body).is_none()
+                {
                     strays.push(*record);
                     continue;
                 }
@@ -256,9 +363,15 @@ impl PerfData {
         self.aux_records = aux_records;
         if let Some(first) = strays.first() {
             let place = self.parts[first.part()].place(first.offset());
-            let message =
-                format!("{} samples have the id of no event and are skipped; the first is at {place}", strays.len());
-            self.warnings.push(Warning { message, offset: first.offset(), data_lost: true });
+            let message = format!(
+                "{} samples have the id of no event and are skipped; the first is at {place}",
+                strays.len()
+            );
+            self.warnings.push(Warning {
+                message,
+                offset: first.offset(),
+                data_lost: true,
+            });
             let mut strays = strays.iter().peekable();
             records.retain(|record| strays.next_if_eq(&record).is_none());
         }

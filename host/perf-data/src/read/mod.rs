@@ -20,7 +20,8 @@ pub use source::KcoreDir;
 use crate::Tracepoint;
 use crate::format::cursor::Cursor;
 use crate::{
-    Attr, AuxtraceInfo, ByteOrder, Error, Features, IdEntry, Origin, Record, Result, Sample, TimeConv, Warning, kind,
+    Attr, AuxtraceInfo, ByteOrder, Error, Features, IdEntry, Origin, Record, Result, Sample,
+    TimeConv, Warning, kind,
 };
 use events::Events;
 use scan::RECORD_HEADER_SIZE;
@@ -62,7 +63,10 @@ impl PerfData {
             Self::load(Part::open_member(&main)?, Directory::list(path)?)
         } else if metadata.is_file() {
             // Some file systems cannot map files.
-            Self::load(Part::map(&file, None).or_else(|_| Part::spool(file))?, Directory::default())
+            Self::load(
+                Part::map(&file, None).or_else(|_| Part::spool(file))?,
+                Directory::default(),
+            )
         } else {
             Self::from_reader(file)
         }
@@ -162,10 +166,14 @@ impl PerfData {
 
     /// The file of a directory that holds a record, and its offset there or that of the compressed record around it.
     pub(crate) fn place_in_file(&self, record: RecordRef) -> (Option<&str>, u64) {
-        let before =
-            self.compressed.partition_point(|&(part, end, _)| (part, end) < (record.part(), record.end() as u64));
-        let outer =
-            self.compressed.get(before).filter(|(part, ..)| *part == record.part()).map_or(record, |entry| entry.2);
+        let before = self
+            .compressed
+            .partition_point(|&(part, end, _)| (part, end) < (record.part(), record.end() as u64));
+        let outer = self
+            .compressed
+            .get(before)
+            .filter(|(part, ..)| *part == record.part())
+            .map_or(record, |entry| entry.2);
         (self.parts[outer.part()].name.as_deref(), outer.offset())
     }
 
@@ -174,10 +182,16 @@ impl PerfData {
     pub fn parse(&self, record: RecordRef) -> Result<Record<'_>> {
         let parsed = match record.kind {
             kind::SAMPLE => return self.sample(record).map(Record::Sample),
-            sideband if kind::has_origin(sideband) => self
-                .split_sideband(record)
-                .and_then(|(attr, body, _)| Record::parse_kernel(record.kind, record.misc, body, &self.attrs()[attr])),
-            _ => Record::parse_user(record.kind, record.misc, Self::body(&self.parts, self.order, record)),
+            sideband if kind::has_origin(sideband) => {
+                self.split_sideband(record).and_then(|(attr, body, _)| {
+                    Record::parse_kernel(record.kind, record.misc, body, &self.attrs()[attr])
+                })
+            }
+            _ => Record::parse_user(
+                record.kind,
+                record.misc,
+                Self::body(&self.parts, self.order, record),
+            ),
         };
         parsed.map_err(|error| self.parts[record.part()].locate(error))
     }
@@ -185,13 +199,22 @@ impl PerfData {
     /// Parses a record that must be a sample.
     pub fn sample(&self, record: RecordRef) -> Result<Sample<'_>> {
         let body = Self::body(&self.parts, self.order, record);
-        let attr = self.events.of_sample(body).filter(|_| record.kind == kind::SAMPLE);
-        let parsed = attr.ok_or_else(|| body.error("no event describes the fields")).and_then(|attr| {
-            let mut sample =
-                Sample::parse(record.misc, body, &self.attrs()[attr], self.events.has_branch_counters[attr])?;
-            self.events.complete(&mut sample.origin, attr);
-            Ok(sample)
-        });
+        let attr = self
+            .events
+            .of_sample(body)
+            .filter(|_| record.kind == kind::SAMPLE);
+        let parsed = attr
+            .ok_or_else(|| body.error("no event describes the fields"))
+            .and_then(|attr| {
+                let mut sample = Sample::parse(
+                    record.misc,
+                    body,
+                    &self.attrs()[attr],
+                    self.events.has_branch_counters[attr],
+                )?;
+                self.events.complete(&mut sample.origin, attr);
+                Ok(sample)
+            });
         parsed.map_err(|error| self.parts[record.part()].locate(error))
     }
 
@@ -200,11 +223,13 @@ impl PerfData {
     pub fn origin(&self, record: RecordRef) -> Origin {
         let origin = match record.kind {
             kind::SAMPLE => self.sample(record).map(|sample| sample.origin),
-            sideband if kind::has_origin(sideband) => self.split_sideband(record).and_then(|(attr, _, trailer)| {
-                let mut origin = Origin::parse_trailer(trailer, &self.attrs()[attr])?;
-                self.events.complete(&mut origin, attr);
-                Ok(origin)
-            }),
+            sideband if kind::has_origin(sideband) => {
+                self.split_sideband(record).and_then(|(attr, _, trailer)| {
+                    let mut origin = Origin::parse_trailer(trailer, &self.attrs()[attr])?;
+                    self.events.complete(&mut origin, attr);
+                    Ok(origin)
+                })
+            }
             _ => return Origin::default(),
         };
         origin.unwrap_or_default()
@@ -214,20 +239,26 @@ impl PerfData {
     #[inline]
     fn split_sideband(&self, record: RecordRef) -> Result<(usize, Cursor<'_>, Cursor<'_>)> {
         let mut body = Self::body(&self.parts, self.order, record);
-        let attr = self.events.of_sideband(body).ok_or_else(|| body.error("no event describes the fields"))?;
+        let attr = self
+            .events
+            .of_sideband(body)
+            .ok_or_else(|| body.error("no event describes the fields"))?;
         let trailer = body.take_last(self.attrs()[attr].trailer_size())?;
         Ok((attr, body, trailer))
     }
 
     #[inline]
     fn body(parts: &[Part], order: ByteOrder, record: RecordRef) -> Cursor<'_> {
-        let bytes = &parts[record.part()].bytes()[record.offset() as usize + RECORD_HEADER_SIZE..record.end()];
+        let bytes = &parts[record.part()].bytes()
+            [record.offset() as usize + RECORD_HEADER_SIZE..record.end()];
         Cursor::new(bytes, order, "record", record.offset())
     }
 }
 
 impl std::fmt::Debug for PerfData {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("PerfData").field("records", &self.in_file_order.len()).finish_non_exhaustive()
+        f.debug_struct("PerfData")
+            .field("records", &self.in_file_order.len())
+            .finish_non_exhaustive()
     }
 }

@@ -26,7 +26,10 @@ fn sort_keys(records: &[RecordRef]) -> impl Iterator<Item = u64> {
             newest = newest.max(record.time);
             record.time
         }
-        kind::FINISHED_ROUND => std::mem::replace(&mut released, std::mem::replace(&mut newest_of_last_round, newest)),
+        kind::FINISHED_ROUND => std::mem::replace(
+            &mut released,
+            std::mem::replace(&mut newest_of_last_round, newest),
+        ),
         kind::SAMPLE | kind::LOST | kind::LOST_SAMPLES => released,
         sideband if kind::has_origin(sideband) => 0,
         _ => released,

@@ -69,13 +69,20 @@ impl Scanner<'_> {
     /// Lists the records from `start` on.
     pub fn scan(&self, start: usize, warnings: &mut Vec<Warning>) -> Result<Vec<RecordRef>> {
         let mut records = Vec::new();
-        if let Some((offset, problem)) = self.walk(start, &mut records).map_err(|error| self.part.locate(error))? {
+        if let Some((offset, problem)) = self
+            .walk(start, &mut records)
+            .map_err(|error| self.part.locate(error))?
+        {
             let offset = offset as u64;
             let message = format!(
                 "the recording is cut short: {problem} at {}; everything before the cut is used",
                 self.part.place(offset)
             );
-            warnings.push(Warning { message, offset, data_lost: true });
+            warnings.push(Warning {
+                message,
+                offset,
+                data_lost: true,
+            });
         }
         Ok(records)
     }
@@ -87,7 +94,10 @@ impl Scanner<'_> {
             _ => self.part.bytes(),
         };
         let broken = |at: usize, problem: String| match self.extent {
-            Extent::Declared(_) => Err(Error::malformed(format!("the data section ends early: {problem}"), at as u64)),
+            Extent::Declared(_) => Err(Error::malformed(
+                format!("the data section ends early: {problem}"),
+                at as u64,
+            )),
             _ => Ok(Some((at, problem))),
         };
         while at < bytes.len() {
@@ -101,12 +111,19 @@ impl Scanner<'_> {
                 if self.extent == Extent::Unfinished {
                     return broken(at, "there are no more records".into());
                 }
-                return Err(Error::malformed(format!("impossible size {size} of the record"), at as u64));
+                return Err(Error::malformed(
+                    format!("impossible size {size} of the record"),
+                    at as u64,
+                ));
             }
             let Some(body) = rest.get(RECORD_HEADER_SIZE..size.into()) else {
                 return broken(
                     at,
-                    format!("only {} of {size} bytes are there of the {} record", rest.len(), kind::name(kind)),
+                    format!(
+                        "only {} of {size} bytes are there of the {} record",
+                        rest.len(),
+                        kind::name(kind)
+                    ),
                 );
             };
             let mut body = Cursor::new(body, self.order, "record", at as u64);
@@ -116,7 +133,10 @@ impl Scanner<'_> {
                 _ => 0,
             };
             if records.len() == self.limit {
-                let reason = format!("more than {} records, the limit for so little compressed data,", self.limit);
+                let reason = format!(
+                    "more than {} records, the limit for so little compressed data,",
+                    self.limit
+                );
                 return Err(Error::malformed(reason, at as u64));
             }
             records.push(RecordRef {
@@ -130,7 +150,10 @@ impl Scanner<'_> {
             if attached > left as u64 {
                 return broken(
                     at,
-                    format!("only {left} of {attached} bytes are there after the {} record", kind::name(kind)),
+                    format!(
+                        "only {left} of {attached} bytes are there after the {} record",
+                        kind::name(kind)
+                    ),
                 );
             }
             at += usize::from(size) + attached as usize;

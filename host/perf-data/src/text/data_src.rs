@@ -41,7 +41,13 @@ const LEVEL_NUMBERS: [&str; 15] = [
     "RAM",
     "PMEM",
 ];
-const HOPS: [&str; 5] = ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
+const HOPS: [&str; 5] = [
+    "",
+    "core, same node ",
+    "node, same socket ",
+    "socket, same board ",
+    "board ",
+];
 
 /// The `data_src` field of `perf script`, which is as wide as the widest value so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,25 +72,61 @@ impl DataSrcColumn {
 pub fn data_src(out: &mut Vec<u8>, value: u64) {
     let field = |shift: u32, width: u32| value >> shift & ((1 << width) - 1);
     let (level, tlb, blocked) = (field(5, 14), field(26, 7), field(40, 3));
-    append!(out, "|OP {}|LVL ", set_bits(&OPERATIONS, field(0, 5)).first().unwrap_or(&"No"));
+    append!(
+        out,
+        "|OP {}|LVL ",
+        set_bits(&OPERATIONS, field(0, 5)).first().unwrap_or(&"No")
+    );
 
-    let outcome = if level & 2 != 0 { "hit" } else { when(level & 4 != 0, "miss") };
-    match (LEVEL_NUMBERS.get(field(33, 4) as usize), set_bits(&LEVELS, level)) {
+    let outcome = if level & 2 != 0 {
+        "hit"
+    } else {
+        when(level & 4 != 0, "miss")
+    };
+    match (
+        LEVEL_NUMBERS.get(field(33, 4) as usize),
+        set_bits(&LEVELS, level),
+    ) {
         (Some(name), _) if !name.is_empty() => {
             let hops = HOPS.get(field(43, 3) as usize).unwrap_or(&"");
-            append!(out, "{}{hops}{name} {outcome}", when(field(37, 1) != 0, "Remote "));
+            append!(
+                out,
+                "{}{hops}{name} {outcome}",
+                when(field(37, 1) != 0, "Remote ")
+            );
         }
         (_, names) if names.is_empty() => out.extend(b"N/A"),
         (_, names) => append!(out, "{} {outcome}", names.join(" or ")),
     }
 
-    append!(out, "|SNP {}", alternatives(&SNOOPS, field(19, 5) | field(38, 2) << 5));
-    append!(out, "|TLB {}{}{}", alternatives(&TLBS, tlb), when(tlb & 2 != 0, " hit"), when(tlb & 4 != 0, " miss"));
-    append!(out, "|LCK {}|BLK ", set_bits(&["N/A", "Yes"], field(24, 2)).first().unwrap_or(&"No"));
+    append!(
+        out,
+        "|SNP {}",
+        alternatives(&SNOOPS, field(19, 5) | field(38, 2) << 5)
+    );
+    append!(
+        out,
+        "|TLB {}{}{}",
+        alternatives(&TLBS, tlb),
+        when(tlb & 2 != 0, " hit"),
+        when(tlb & 4 != 0, " miss")
+    );
+    append!(
+        out,
+        "|LCK {}|BLK ",
+        set_bits(&["N/A", "Yes"], field(24, 2))
+            .first()
+            .unwrap_or(&"No")
+    );
     if blocked == 0 || blocked & 1 != 0 {
         out.extend(b" N/A");
     } else {
-        append!(out, "{}{}", when(blocked & 2 != 0, " Data"), when(blocked & 4 != 0, " Addr"));
+        append!(
+            out,
+            "{}{}",
+            when(blocked & 2 != 0, " Data"),
+            when(blocked & 4 != 0, " Addr")
+        );
     }
 }
 
@@ -99,5 +141,9 @@ fn set_bits(names: &[&'static str], bits: u64) -> Vec<&'static str> {
 
 fn alternatives(names: &[&'static str], bits: u64) -> String {
     let set = set_bits(names, bits);
-    if set.is_empty() { "N/A".into() } else { set.join(" or ") }
+    if set.is_empty() {
+        "N/A".into()
+    } else {
+        set.join(" or ")
+    }
 }

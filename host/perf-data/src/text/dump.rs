@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use super::{Hex, append, dump_sample, escape, escape_line, record, when};
 use crate::format::header::PIPE_HEADER_SIZE;
 use crate::{
-    AuxBuffer, AuxtraceInfo, CpuMap, EventUpdate, IdEntry, PerfData, Record, RecordRef, Sample, TimeConv, attr_flag,
-    kind, sample_type,
+    AuxBuffer, AuxtraceInfo, CpuMap, EventUpdate, IdEntry, PerfData, Record, RecordRef, Sample,
+    TimeConv, attr_flag, kind, sample_type,
 };
 
 /// The parts of a dump that need more than the recording. By default they are left out.
@@ -23,7 +23,11 @@ pub trait DumpDetails {
     }
 
     /// The comm of a sample's thread, and the path of the binary that holds its address if one does.
-    fn sample_place(&mut self, _record: RecordRef, _sample: &Sample<'_>) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
+    fn sample_place(
+        &mut self,
+        _record: RecordRef,
+        _sample: &Sample<'_>,
+    ) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
         None
     }
 }
@@ -31,7 +35,12 @@ pub trait DumpDetails {
 impl DumpDetails for () {}
 
 /// Writes every record, then the counts. `name` is the recording's path as the user gave it.
-pub fn dump(data: &PerfData, name: &str, details: &mut dyn DumpDetails, out: &mut impl Write) -> io::Result<()> {
+pub fn dump(
+    data: &PerfData,
+    name: &str,
+    details: &mut dyn DumpDetails,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let mut dump = Dump::new(data, name);
     for &record in data.records() {
         let parsed = data.parse(record).map_err(io::Error::other)?;
@@ -70,7 +79,10 @@ impl<'a> Dump<'a> {
         Self {
             data,
             name: if data.is_pipe() { "pipe" } else { name },
-            sampled: data.attrs().iter().fold(0, |fields, attr| fields | attr.sample_type),
+            sampled: data
+                .attrs()
+                .iter()
+                .fold(0, |fields, attr| fields | attr.sample_type),
             text: Vec::new(),
             records_by_kind: BTreeMap::new(),
             samples_by_attr: vec![0; data.attrs().len()],
@@ -97,14 +109,25 @@ impl<'a> Dump<'a> {
 
         let before_events = data.is_pipe()
             && matches!(record.kind, kind::HEADER_FEATURE | kind::HEADER_ATTR)
-            && self.records_by_kind.get(&kind::HEADER_ATTR).copied().unwrap_or(0)
+            && self
+                .records_by_kind
+                .get(&kind::HEADER_ATTR)
+                .copied()
+                .unwrap_or(0)
                 <= u64::from(record.kind == kind::HEADER_ATTR);
-        let has_trailers = data.attrs().first().is_some_and(|attr| attr.has_flag(attr_flag::SAMPLE_ID_ALL));
+        let has_trailers = data
+            .attrs()
+            .first()
+            .is_some_and(|attr| attr.has_flag(attr_flag::SAMPLE_ID_ALL));
         if record.kind != kind::SAMPLE && (before_events || !has_trailers) {
             out.extend(b"-1 -1 ");
         } else {
             let origin = data.origin(record);
-            let unknown = if kind::has_origin(record.kind) { u64::MAX } else { 0 };
+            let unknown = if kind::has_origin(record.kind) {
+                u64::MAX
+            } else {
+                0
+            };
             if self.sampled & sample_type::CPU != 0 {
                 append!(out, "{} ", origin.cpu.unwrap_or(unknown as u32));
             }
@@ -112,7 +135,12 @@ impl<'a> Dump<'a> {
                 append!(out, "{} ", origin.time.unwrap_or(unknown));
             }
         }
-        append!(out, "{offset} [{:#x}]: PERF_RECORD_{}", record.size, kind::name(record.kind));
+        append!(
+            out,
+            "{offset} [{:#x}]: PERF_RECORD_{}",
+            record.size,
+            kind::name(record.kind)
+        );
     }
 
     fn body(&mut self, record: RecordRef, parsed: &Record<'_>, details: &mut dyn DumpDetails) {
@@ -130,8 +158,15 @@ impl<'a> Dump<'a> {
             }
             Record::Lost { id, lost } => append!(out, ": id:{id}: lost:{lost}\n"),
             Record::LostSamples { lost } => {
-                let (id, by_bpf) = (data.origin(record).id.unwrap_or(u64::MAX), record.misc >> 15 != 0);
-                append!(out, ": id:{id}: lost samples :{lost}{}\n", when(by_bpf, " (BPF)"));
+                let (id, by_bpf) = (
+                    data.origin(record).id.unwrap_or(u64::MAX),
+                    record.misc >> 15 != 0,
+                );
+                append!(
+                    out,
+                    ": id:{id}: lost samples :{lost}{}\n",
+                    when(by_bpf, " (BPF)")
+                );
             }
             Record::Read { pid, tid, values } => {
                 append!(out, ": {pid} {tid} ");
@@ -145,7 +180,9 @@ impl<'a> Dump<'a> {
                     ("lost", counter.lost),
                 ];
                 for (label, value) in extras {
-                    value.iter().for_each(|value| append!(out, "... {label:12} : {value}\n"));
+                    value
+                        .iter()
+                        .for_each(|value| append!(out, "... {label:12} : {value}\n"));
                 }
             }
             Record::AuxtraceInfo(info) => append!(out, " type: {}\n", info.kind),
@@ -157,13 +194,29 @@ impl<'a> Dump<'a> {
                     Hex(header.offset),
                     Hex(header.reference)
                 );
-                append!(out, "  idx: {}  tid: {}  cpu: {}\n", header.idx, header.tid.unwrap_or(-1), signed(header.cpu));
+                append!(
+                    out,
+                    "  idx: {}  tid: {}  cpu: {}\n",
+                    header.idx,
+                    header.tid.unwrap_or(-1),
+                    signed(header.cpu)
+                );
             }
             Record::AuxtraceError(error) => record::auxtrace_error(out, error),
-            Record::IdIndex(entries) => id_index(out, entries, usize::from(record.size) > 16 + entries.len() * 32),
+            Record::IdIndex(entries) => id_index(
+                out,
+                entries,
+                usize::from(record.size) > 16 + entries.len() * 32,
+            ),
             Record::ThreadMap(threads) => {
                 let tids: Vec<_> = threads.iter().map(|(tid, _)| tid.to_string()).collect();
-                append!(out, " nr: {} thread{}: {}\n", tids.len(), when(tids.len() > 1, "s"), tids.join(", "));
+                append!(
+                    out,
+                    " nr: {} thread{}: {}\n",
+                    tids.len(),
+                    when(tids.len() > 1, "s"),
+                    tids.join(", ")
+                );
                 out.extend(UNHANDLED);
             }
             Record::CpuMap(map) => {
@@ -172,9 +225,10 @@ impl<'a> Dump<'a> {
             }
             Record::TimeConv(conv) => time_conv(out, conv, record.size > 32),
             Record::EventUpdate { id, update } => event_update(out, *id, update),
-            Record::Throttle(_) | Record::Unthrottle(_) | Record::FinishedInit | Record::Unknown { .. } => {
-                out.extend(UNHANDLED)
-            }
+            Record::Throttle(_)
+            | Record::Unthrottle(_)
+            | Record::FinishedInit
+            | Record::Unknown { .. } => out.extend(UNHANDLED),
             Record::HeaderAttr(_)
             | Record::HeaderFeature { .. }
             | Record::HeaderTracingData { .. }
@@ -186,9 +240,20 @@ impl<'a> Dump<'a> {
     fn counts(&mut self) {
         let out = &mut self.text;
         let total: u64 = self.records_by_kind.values().sum();
-        let has_trace = self.data.features().raw.contains_key(&crate::feature::AUXTRACE);
-        let remark = when(has_trace, " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)");
-        append!(out, "\nAggregated stats:{remark}\n{:>20} events: {total:10}\n", "TOTAL");
+        let has_trace = self
+            .data
+            .features()
+            .raw
+            .contains_key(&crate::feature::AUXTRACE);
+        let remark = when(
+            has_trace,
+            " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)",
+        );
+        append!(
+            out,
+            "\nAggregated stats:{remark}\n{:>20} events: {total:10}\n",
+            "TOTAL"
+        );
         for (&kind, &count) in &self.records_by_kind {
             append!(
                 out,
@@ -197,7 +262,13 @@ impl<'a> Dump<'a> {
                 100.0 * count as f64 / total as f64
             );
         }
-        for (attr, count) in self.data.attrs().iter().zip(&self.samples_by_attr).filter(|(_, count)| **count > 0) {
+        for (attr, count) in self
+            .data
+            .attrs()
+            .iter()
+            .zip(&self.samples_by_attr)
+            .filter(|(_, count)| **count > 0)
+        {
             escape(out, attr.name.as_bytes());
             append!(out, " stats:\n{:>20} events: {count:10}\n", "SAMPLE");
         }
@@ -219,7 +290,11 @@ fn hex_block(out: &mut Vec<u8>, bytes: &[u8]) {
         for (column, &byte) in bytes.iter().enumerate() {
             line[3 * column + 1] = DIGITS[usize::from(byte >> 4)];
             line[3 * column + 2] = DIGITS[usize::from(byte & 15)];
-            line[16 * 3 + 2 + column] = if (b' '..=b'~').contains(&byte) { byte } else { b'.' };
+            line[16 * 3 + 2 + column] = if (b' '..=b'~').contains(&byte) {
+                byte
+            } else {
+                b'.'
+            };
         }
         append!(out, ".  {:04x}: ", row * 16);
         out.extend(line);
@@ -240,28 +315,59 @@ fn id_index(out: &mut Vec<u8>, entries: &[IdEntry], has_guests: bool) {
             entry.tid.unwrap_or(-1)
         );
         if has_guests {
-            append!(out, "  machine_pid: {}  vcpu: {}", entry.machine_pid.unwrap_or(0), entry.vcpu.unwrap_or(0));
+            append!(
+                out,
+                "  machine_pid: {}  vcpu: {}",
+                entry.machine_pid.unwrap_or(0),
+                entry.vcpu.unwrap_or(0)
+            );
         }
         out.push(b'\n');
     }
 }
 
 fn cpu_list(map: &CpuMap) -> String {
-    let ranges = map
-        .ranges
-        .iter()
-        .map(|(first, last)| if first == last { first.to_string() } else { format!("{first}-{last}") });
-    map.any.then(|| "-1".into()).into_iter().chain(ranges).collect::<Vec<_>>().join(",")
+    let ranges = map.ranges.iter().map(|(first, last)| {
+        if first == last {
+            first.to_string()
+        } else {
+            format!("{first}-{last}")
+        }
+    });
+    map.any
+        .then(|| "-1".into())
+        .into_iter()
+        .chain(ranges)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn time_conv(out: &mut Vec<u8>, conv: &TimeConv, is_long: bool) {
     // The misspelling is perf's.
-    append!(out, "\n... Time Shift      {}\n... Time Muliplier  {}\n", conv.time_shift, conv.time_mult);
+    append!(
+        out,
+        "\n... Time Shift      {}\n... Time Muliplier  {}\n",
+        conv.time_shift,
+        conv.time_mult
+    );
     append!(out, "... Time Zero       {}\n", conv.time_zero);
     if is_long {
-        append!(out, "... Time Cycles     {}\n... Time Mask       {}\n", conv.time_cycles, Hex(conv.time_mask));
-        append!(out, "... Cap Time Zero   {}\n", u8::from(conv.cap_user_time_zero));
-        append!(out, "... Cap Time Short  {}\n", u8::from(conv.cap_user_time_short));
+        append!(
+            out,
+            "... Time Cycles     {}\n... Time Mask       {}\n",
+            conv.time_cycles,
+            Hex(conv.time_mask)
+        );
+        append!(
+            out,
+            "... Cap Time Zero   {}\n",
+            u8::from(conv.cap_user_time_zero)
+        );
+        append!(
+            out,
+            "... Cap Time Short  {}\n",
+            u8::from(conv.cap_user_time_short)
+        );
     }
     out.extend(UNHANDLED);
 }
@@ -270,7 +376,11 @@ fn event_update(out: &mut Vec<u8>, id: u64, update: &EventUpdate<'_>) {
     append!(out, "\n... id:    {id}\n... ");
     match update {
         EventUpdate::Unit(text) | EventUpdate::Name(text) => {
-            out.extend(if matches!(update, EventUpdate::Unit(_)) { b"unit:  " } else { b"name:  " });
+            out.extend(if matches!(update, EventUpdate::Unit(_)) {
+                b"unit:  "
+            } else {
+                b"name:  "
+            });
             escape_line(out, text);
         }
         EventUpdate::Scale(scale) => append!(out, "scale: {scale:.6}\n"),

@@ -2,15 +2,27 @@
 
 use super::sample_fields::{branch_speculation_name, branch_type_name, page_size, register_name};
 use super::{Hex, append};
-use crate::{BranchStack, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type, callchain_context};
+use crate::{
+    BranchStack, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type,
+    callchain_context,
+};
 
 /// `bytes` is the whole record.
 pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[u8]) {
-    let (pid, tid) = (sample.origin.pid.unwrap_or(-1), sample.origin.tid.unwrap_or(-1));
+    let (pid, tid) = (
+        sample.origin.pid.unwrap_or(-1),
+        sample.origin.tid.unwrap_or(-1),
+    );
     let (ip, addr) = (Hex(sample.ip.unwrap_or(0)), Hex(sample.addr.unwrap_or(0)));
-    append!(out, "(IP, {:#x}): {pid}/{tid}: {ip} period: {} addr: {addr}\n", sample.misc, sample.period);
+    append!(
+        out,
+        "(IP, {:#x}): {pid}/{tid}: {ip} period: {} addr: {addr}\n",
+        sample.misc,
+        sample.period
+    );
 
-    let holds_calls = data.attrs()[sample.origin.attr].branch_sample_type & branch_sample_type::CALL_STACK != 0;
+    let holds_calls =
+        data.attrs()[sample.origin.attr].branch_sample_type & branch_sample_type::CALL_STACK != 0;
     if let Some(chain) = sample.callchain {
         call_chain(out, chain, sample.branch_stack.filter(|_| holds_calls));
     }
@@ -22,14 +34,30 @@ pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[
         Some(stack) => branch_stack(out, stack),
         None => {}
     }
-    if let Some(stack) = sample.branch_stack.filter(|stack| !stack.counters.is_empty()) {
+    if let Some(stack) = sample
+        .branch_stack
+        .filter(|stack| !stack.counters.is_empty())
+    {
         let caps = || data.features().pmu_caps.iter().flat_map(|pmu| &pmu.caps);
-        let cap = |name| caps().find(|cap| cap.0 == name).and_then(|cap| cap.1.parse::<u32>().ok()).unwrap_or(0);
+        let cap = |name| {
+            caps()
+                .find(|cap| cap.0 == name)
+                .and_then(|cap| cap.1.parse::<u32>().ok())
+                .unwrap_or(0)
+        };
         let (width, most) = (cap("branch_counter_width"), cap("branch_counter_nr"));
-        append!(out, "... branch stack counters: nr:{} (counter width: {width} max counter nr:{most})\n", stack.len());
+        append!(
+            out,
+            "... branch stack counters: nr:{} (counter width: {width} max counter nr:{most})\n",
+            stack.len()
+        );
         numbered(out, stack.counters.iter());
     }
-    let arch = data.features().arch.as_deref().unwrap_or(std::env::consts::ARCH);
+    let arch = data
+        .features()
+        .arch
+        .as_deref()
+        .unwrap_or(std::env::consts::ARCH);
     for (label, values) in [("user", sample.user_regs), ("intr", sample.intr_regs)] {
         if let Some(values) = values.filter(|values| values.abi != 0) {
             registers(out, label, arch, &values);
@@ -49,22 +77,34 @@ pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[
         append!(out, "... transaction: {transaction:x}\n");
     }
     if let Some(read) = &sample.read {
-        counters(out, read, data.attrs()[sample.origin.attr].read_format & crate::read_format::GROUP != 0);
+        counters(
+            out,
+            read,
+            data.attrs()[sample.origin.attr].read_format & crate::read_format::GROUP != 0,
+        );
     }
 }
 
 fn numbered(out: &mut Vec<u8>, words: impl Iterator<Item = u64>) {
-    words.enumerate().for_each(|(index, word)| append!(out, "..... {index:2}: {word:016x}\n"));
+    words
+        .enumerate()
+        .for_each(|(index, word)| append!(out, "..... {index:2}: {word:016x}\n"));
 }
 
 /// The call chain that an LBR call stack stands for.
 fn frames(calls: &BranchStack<'_>) -> impl Iterator<Item = u64> {
-    calls.iter().take(1).map(|call| call.to).chain(calls.iter().map(|call| call.from))
+    calls
+        .iter()
+        .take(1)
+        .map(|call| call.to)
+        .chain(calls.iter().map(|call| call.from))
 }
 
 fn call_chain(out: &mut Vec<u8>, chain: Words<'_>, calls: Option<BranchStack<'_>>) {
     if let Some(calls) = calls.filter(|calls| !calls.is_empty())
-        && let Some(user) = chain.iter().position(|entry| entry == callchain_context::USER)
+        && let Some(user) = chain
+            .iter()
+            .position(|entry| entry == callchain_context::USER)
     {
         append!(out, "... LBR call chain: nr:{}\n", user + calls.len() + 2);
         numbered(out, chain.iter().take(user + 1).chain(frames(&calls)));
@@ -77,7 +117,13 @@ fn branch_stack(out: &mut Vec<u8>, stack: &BranchStack<'_>) {
     append!(out, "... branch stack: nr:{}\n", stack.len());
     for (index, branch) in stack.iter().enumerate() {
         let flags = branch.flags;
-        append!(out, "..... {index:2}: {:016x} -> {:016x} {} cycles ", branch.from, branch.to, flags.cycles());
+        append!(
+            out,
+            "..... {index:2}: {:016x} -> {:016x} {} cycles ",
+            branch.from,
+            branch.to,
+            flags.cycles()
+        );
         let letters = [
             (flags.mispredicted(), b'M'),
             (flags.predicted(), b'P'),
@@ -101,14 +147,27 @@ fn registers(out: &mut Vec<u8>, label: &str, arch: &str, registers: &Registers<'
         2 => "64-bit",
         _ => "unknown",
     };
-    append!(out, "... {label} regs: mask {:#x} ABI {abi}\n", registers.mask);
-    registers.iter().for_each(|(number, value)| append!(out, ".... {:5} {value:#018x}\n", register_name(arch, number)));
+    append!(
+        out,
+        "... {label} regs: mask {:#x} ABI {abi}\n",
+        registers.mask
+    );
+    registers.iter().for_each(|(number, value)| {
+        append!(
+            out,
+            ".... {:5} {value:#018x}\n",
+            register_name(arch, number)
+        )
+    });
 }
 
 fn memory_access(out: &mut Vec<u8>, sample: &Sample<'_>) {
     if let Some(weight) = sample.weight {
         append!(out, "... weight: {weight}");
-        [sample.weight2, sample.weight3].iter().flatten().for_each(|part| append!(out, ",{part:#x}"));
+        [sample.weight2, sample.weight3]
+            .iter()
+            .flatten()
+            .for_each(|part| append!(out, ",{part:#x}"));
         out.push(b'\n');
     }
     if let Some(source) = sample.data_src {
@@ -117,7 +176,10 @@ fn memory_access(out: &mut Vec<u8>, sample: &Sample<'_>) {
     if let Some(address) = sample.phys_addr {
         append!(out, " .. phys_addr: {address:#x}\n");
     }
-    for (label, size) in [("data", sample.data_page_size), ("code", sample.code_page_size)] {
+    for (label, size) in [
+        ("data", sample.data_page_size),
+        ("code", sample.code_page_size),
+    ] {
         if let Some(size) = size {
             append!(out, " .. {label} page size: ");
             page_size(out, size);
@@ -128,15 +190,27 @@ fn memory_access(out: &mut Vec<u8>, sample: &Sample<'_>) {
 
 fn counters(out: &mut Vec<u8>, read: &ReadValues, is_group: bool) {
     out.extend(b"... sample_read:\n");
-    for (label, time) in [("enabled", read.time_enabled), ("running", read.time_running)] {
-        time.iter().for_each(|time| append!(out, "...... time {label} {time:016x}\n"));
+    for (label, time) in [
+        ("enabled", read.time_enabled),
+        ("running", read.time_running),
+    ] {
+        time.iter()
+            .for_each(|time| append!(out, "...... time {label} {time:016x}\n"));
     }
     if is_group {
         append!(out, ".... group nr {}\n", read.values.len());
     }
     for counter in &read.values {
-        append!(out, "..... id {:016x}, value {:016x}", counter.id.unwrap_or(0), counter.value);
-        counter.lost.iter().for_each(|lost| append!(out, ", lost {lost}"));
+        append!(
+            out,
+            "..... id {:016x}, value {:016x}",
+            counter.id.unwrap_or(0),
+            counter.value
+        );
+        counter
+            .lost
+            .iter()
+            .for_each(|lost| append!(out, ", lost {lost}"));
         out.push(b'\n');
     }
 }

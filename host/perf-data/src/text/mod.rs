@@ -11,7 +11,9 @@ use std::fmt;
 pub use data_src::{DataSrcColumn, data_src};
 pub use dump::{DumpDetails, dump};
 pub use record::{auxtrace_error, record, text_poke};
-pub use sample_fields::{branch_flags, branch_speculation_name, branch_type_name, page_size, register_name, registers};
+pub use sample_fields::{
+    branch_flags, branch_speculation_name, branch_type_name, page_size, register_name, registers,
+};
 
 /// `write!` for a `Vec<u8>`, which cannot fail.
 macro_rules! append {
@@ -52,7 +54,11 @@ struct Hex(u64);
 
 impl fmt::Display for Hex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 == 0 { f.write_str("0") } else { write!(f, "{:#x}", self.0) }
+        if self.0 == 0 {
+            f.write_str("0")
+        } else {
+            write!(f, "{:#x}", self.0)
+        }
     }
 }
 

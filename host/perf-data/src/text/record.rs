@@ -1,7 +1,9 @@
 //! The lines of `perf script --show-*-events`, and error lines.
 
 use super::{Hex, append, escape, escape_line, when};
-use crate::{AuxtraceError, FileIdentity, Mmap, Namespaces, Record, Switch, TextPoke, aux_flag, kind};
+use crate::{
+    AuxtraceError, FileIdentity, Mmap, Namespaces, Record, Switch, TextPoke, aux_flag, kind,
+};
 
 const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"];
 
@@ -21,8 +23,27 @@ pub fn text_poke(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
 
 /// Appends a whole error line, for an AUXTRACE_ERROR record or a decoder's error.
 pub fn auxtrace_error(out: &mut Vec<u8>, error: &AuxtraceError<'_>) {
-    let AuxtraceError { kind, code, cpu, pid, tid, ip, time, message, machine_pid, vcpu } = *error;
-    append!(out, " {} error type {kind} time ", if kind == 1 { "instruction trace" } else { "unknown AUX" });
+    let AuxtraceError {
+        kind,
+        code,
+        cpu,
+        pid,
+        tid,
+        ip,
+        time,
+        message,
+        machine_pid,
+        vcpu,
+    } = *error;
+    append!(
+        out,
+        " {} error type {kind} time ",
+        if kind == 1 {
+            "instruction trace"
+        } else {
+            "unknown AUX"
+        }
+    );
     match time {
         0 => out.push(b'0'),
         _ => append!(out, "{}.{:09}", time / 1_000_000_000, time % 1_000_000_000),
@@ -30,7 +51,11 @@ pub fn auxtrace_error(out: &mut Vec<u8>, error: &AuxtraceError<'_>) {
     if machine_pid != 0 {
         append!(out, " machine_pid {machine_pid} vcpu {vcpu}");
     }
-    append!(out, " cpu {cpu} pid {pid} tid {tid} ip {} code {code}: ", Hex(ip));
+    append!(
+        out,
+        " cpu {cpu} pid {pid} tid {tid} ip {} code {code}: ",
+        Hex(ip)
+    );
     escape_line(out, message);
 }
 
@@ -44,17 +69,41 @@ pub(super) fn details(out: &mut Vec<u8>, record: &Record<'_>) {
             append!(out, ":{}/{}\n", comm.pid, comm.tid);
         }
         Record::Fork(task) | Record::Exit(task) => {
-            append!(out, "({}:{}):({}:{})\n", task.pid, task.tid, task.ppid, task.ptid)
+            append!(
+                out,
+                "({}:{}):({}:{})\n",
+                task.pid,
+                task.tid,
+                task.ppid,
+                task.ptid
+            )
         }
         Record::Switch(switch) => context_switch(out, switch),
         Record::Lost { lost, .. } => append!(out, " lost {lost}\n"),
         Record::Aux(aux) => {
-            append!(out, " offset: {} size: {} flags: {} [", Hex(aux.offset), Hex(aux.size), Hex(aux.flags));
-            let letters = [(aux_flag::TRUNCATED, b'T'), (aux_flag::OVERWRITE, b'O'), (aux_flag::PARTIAL, b'P')];
-            out.extend(letters.iter().filter(|(flag, _)| aux.flags & flag != 0).map(|(_, letter)| letter));
+            append!(
+                out,
+                " offset: {} size: {} flags: {} [",
+                Hex(aux.offset),
+                Hex(aux.size),
+                Hex(aux.flags)
+            );
+            let letters = [
+                (aux_flag::TRUNCATED, b'T'),
+                (aux_flag::OVERWRITE, b'O'),
+                (aux_flag::PARTIAL, b'P'),
+            ];
+            out.extend(
+                letters
+                    .iter()
+                    .filter(|(flag, _)| aux.flags & flag != 0)
+                    .map(|(_, letter)| letter),
+            );
             out.extend(b"]\n");
         }
-        Record::ItraceStart { pid, tid } => append!(out, " pid: {} tid: {}\n", *pid as u32, *tid as u32),
+        Record::ItraceStart { pid, tid } => {
+            append!(out, " pid: {} tid: {}\n", *pid as u32, *tid as u32)
+        }
         Record::AuxOutputHwId { hw_id } => append!(out, " hw_id: {}\n", Hex(*hw_id)),
         Record::Namespaces(list) => namespaces(out, list),
         Record::Cgroup { id, path } => {
@@ -72,17 +121,36 @@ pub(super) fn details(out: &mut Vec<u8>, record: &Record<'_>) {
             );
             escape_line(out, symbol.name);
         }
-        Record::BpfEvent(event) => append!(out, " type {}, flags {}, id {}\n", event.kind, event.flags, event.id),
+        Record::BpfEvent(event) => append!(
+            out,
+            " type {}, flags {}, id {}\n",
+            event.kind,
+            event.flags,
+            event.id
+        ),
         Record::TextPoke(poke) => text_poke_details(out, poke, b""),
         _ => out.push(b'\n'),
     }
 }
 
 fn mmap(out: &mut Vec<u8>, map: &Mmap<'_>) {
-    append!(out, " {}/{}: [{}({}) @ {}", map.pid, map.tid, Hex(map.addr), Hex(map.len), Hex(map.pgoff));
+    append!(
+        out,
+        " {}/{}: [{}({}) @ {}",
+        map.pid,
+        map.tid,
+        Hex(map.addr),
+        Hex(map.len),
+        Hex(map.pgoff)
+    );
     match map.file {
         FileIdentity::None => {}
-        FileIdentity::Inode { major, minor, inode, generation } => {
+        FileIdentity::Inode {
+            major,
+            minor,
+            inode,
+            generation,
+        } => {
             append!(out, " {major:02x}:{minor:02x} {inode} {generation}")
         }
         FileIdentity::BuildId(id) => {
@@ -95,9 +163,13 @@ fn mmap(out: &mut Vec<u8>, map: &Mmap<'_>) {
     if map.file == FileIdentity::None {
         out.push(if map.executable { b'x' } else { b'r' });
     } else {
-        out.extend(
-            b"rwx".iter().enumerate().map(|(bit, &letter)| if map.prot >> bit & 1 != 0 { letter } else { b'-' }),
-        );
+        out.extend(b"rwx".iter().enumerate().map(|(bit, &letter)| {
+            if map.prot >> bit & 1 != 0 {
+                letter
+            } else {
+                b'-'
+            }
+        }));
         out.push(if map.flags & 1 != 0 { b's' } else { b'p' });
     }
     out.push(b' ');
@@ -118,12 +190,23 @@ fn context_switch(out: &mut Vec<u8>, switch: &Switch) {
 }
 
 fn namespaces(out: &mut Vec<u8>, list: &Namespaces<'_>) {
-    append!(out, " {}/{} - nr_namespaces: {}\n\t\t[", list.pid, list.tid, list.links.len() / 2);
+    append!(
+        out,
+        " {}/{} - nr_namespaces: {}\n\t\t[",
+        list.pid,
+        list.tid,
+        list.links.len() / 2
+    );
     for (index, [device, inode]) in list.links.rows().enumerate() {
         if index > 0 {
             append!(out, ", {}", when(index % 4 == 0, "\n\t\t "));
         }
-        append!(out, "{index}/{}: {device}/{}", NAMESPACES.get(index).unwrap_or(&"UNKNOWN"), Hex(inode));
+        append!(
+            out,
+            "{index}/{}: {device}/{}",
+            NAMESPACES.get(index).unwrap_or(&"UNKNOWN"),
+            Hex(inode)
+        );
     }
     out.extend(b"]\n");
 }
@@ -131,7 +214,12 @@ fn namespaces(out: &mut Vec<u8>, list: &Namespaces<'_>) {
 fn text_poke_details(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
     append!(out, " {:x} ", poke.addr);
     escape(out, symbol);
-    append!(out, " old len {} new len {}\n", poke.old.len(), poke.new.len());
+    append!(
+        out,
+        " old len {} new len {}\n",
+        poke.old.len(),
+        poke.new.len()
+    );
     for (label, bytes) in [("Old", poke.old), ("New", poke.new)] {
         for line in bytes.chunks(16) {
             append!(out, "            {label} bytes:");

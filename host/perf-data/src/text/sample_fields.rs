@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use super::append;
 use crate::{BranchFlags, Registers};
 
-const X86_REGISTERS: [&str; 16] =
-    ["AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"];
+const X86_REGISTERS: [&str; 16] = [
+    "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS",
+    "GS",
+];
 const BRANCH_TYPES: [&str; 15] = [
     "",
     "COND",
@@ -24,8 +26,16 @@ const BRANCH_TYPES: [&str; 15] = [
     "SERROR",
     "NO_TX",
 ];
-const NEW_BRANCH_TYPES: [&str; 8] =
-    ["FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5"];
+const NEW_BRANCH_TYPES: [&str; 8] = [
+    "FAULT_ALGN",
+    "FAULT_DATA",
+    "FAULT_INST",
+    "ARCH_1",
+    "ARCH_2",
+    "ARCH_3",
+    "ARCH_4",
+    "ARCH_5",
+];
 
 /// The name of a register of `asm/perf_regs.h`. `arch` is the recording's, such as `x86_64` or `aarch64`.
 pub fn register_name(arch: &str, number: u32) -> Cow<'static, str> {
@@ -53,18 +63,27 @@ pub fn register_name(arch: &str, number: u32) -> Cow<'static, str> {
 pub fn registers(out: &mut Vec<u8>, arch: &str, registers: &Registers<'_>) {
     if registers.abi != 0 {
         append!(out, " ABI:{} ", registers.abi);
-        registers.iter().for_each(|(number, value)| append!(out, "{:>5}:{value:#x} ", register_name(arch, number)));
+        registers.iter().for_each(|(number, value)| {
+            append!(out, "{:>5}:{value:#x} ", register_name(arch, number))
+        });
     }
 }
 
 /// Empty when the type was not recorded.
 pub fn branch_type_name(flags: BranchFlags) -> &'static str {
-    BRANCH_TYPES.get(usize::from(flags.kind())).or(NEW_BRANCH_TYPES.get(usize::from(flags.new_kind()))).unwrap_or(&"")
+    BRANCH_TYPES
+        .get(usize::from(flags.kind()))
+        .or(NEW_BRANCH_TYPES.get(usize::from(flags.new_kind())))
+        .unwrap_or(&"")
 }
 
 pub fn branch_speculation_name(flags: BranchFlags) -> Option<&'static str> {
-    [None, Some("SPEC_WRONG_PATH"), Some("NON_SPEC_CORRECT_PATH"), Some("SPEC_CORRECT_PATH")]
-        [usize::from(flags.speculation())]
+    [
+        None,
+        Some("SPEC_WRONG_PATH"),
+        Some("NON_SPEC_CORRECT_PATH"),
+        Some("SPEC_CORRECT_PATH"),
+    ][usize::from(flags.speculation())]
 }
 
 /// Appends what follows the two addresses of a `brstack` entry, such as `/P/-/-/12/COND/- `.
@@ -73,7 +92,11 @@ pub fn branch_flags(out: &mut Vec<u8>, flags: BranchFlags) {
     append!(
         out,
         "/{}/{}/{}/{}/{}/{} ",
-        if flags.predicted() { 'P' } else { letter(flags.mispredicted(), 'M') },
+        if flags.predicted() {
+            'P'
+        } else {
+            letter(flags.mispredicted(), 'M')
+        },
         letter(flags.in_transaction(), 'X'),
         letter(flags.abort(), 'A'),
         flags.cycles(),
@@ -85,7 +108,12 @@ pub fn branch_flags(out: &mut Vec<u8>, flags: BranchFlags) {
 /// Appends a page size such as `4K`, or `N/A` for 0.
 pub fn page_size(out: &mut Vec<u8>, size: u64) {
     match size.checked_ilog(1024).map(|power| power.min(3)) {
-        Some(power) => append!(out, "{}{}", size >> (10 * power), ['B', 'K', 'M', 'G'][power as usize]),
+        Some(power) => append!(
+            out,
+            "{}{}",
+            size >> (10 * power),
+            ['B', 'K', 'M', 'G'][power as usize]
+        ),
         None => out.extend(b"N/A"),
     }
 }

@@ -33,18 +33,36 @@ impl<'a> RawSample<'a> {
                 }
             }
             Expression::Element { field, index } => {
-                let (field, index) = (&self.tracepoint.fields[*field], usize::try_from(self.number(index)?).ok()?);
-                let element = field.bytes(self.raw)?.chunks_exact(field.element_size).nth(index)?;
-                Value::Number(convert(read_integer(element, order)?.into(), field.element_size, field.signed))
+                let (field, index) = (
+                    &self.tracepoint.fields[*field],
+                    usize::try_from(self.number(index)?).ok()?,
+                );
+                let element = field
+                    .bytes(self.raw)?
+                    .chunks_exact(field.element_size)
+                    .nth(index)?;
+                Value::Number(convert(
+                    read_integer(element, order)?.into(),
+                    field.element_size,
+                    field.signed,
+                ))
             }
-            Expression::Cast { size, signed, value } => match self.value(value)? {
+            Expression::Cast {
+                size,
+                signed,
+                value,
+            } => match self.value(value)? {
                 Value::Number(number) => Value::Number(convert(number, *size, *signed)),
                 array => array,
             },
-            Expression::Binary(operator, sides) => {
-                Value::Number(operate(operator, self.number(&sides[0])?, self.number(&sides[1])?)?)
+            Expression::Binary(operator, sides) => Value::Number(operate(
+                operator,
+                self.number(&sides[0])?,
+                self.number(&sides[1])?,
+            )?),
+            Expression::Choice(parts) => {
+                self.value(&parts[if self.number(&parts[0])? != 0 { 1 } else { 2 }])?
             }
-            Expression::Choice(parts) => self.value(&parts[if self.number(&parts[0])? != 0 { 1 } else { 2 }])?,
             Expression::Call(name, arguments) => self.call(name, arguments)?,
             Expression::Unknown | Expression::Braces(_) => return None,
         })
@@ -73,9 +91,19 @@ impl<'a> RawSample<'a> {
             ("get_str" | "get_dynamic_array" | "get_sockaddr" | "builtin_expect", [value, ..]) => {
                 return self.value(value);
             }
-            ("get_dynamic_array_len", [array]) => return Some(Value::Number(self.bytes(array)?.len() as i128)),
-            ("fswab16", [value]) => return Some(Value::Number((self.number(value)? as u16).swap_bytes().into())),
-            ("fswab32", [value]) => return Some(Value::Number((self.number(value)? as u32).swap_bytes().into())),
+            ("get_dynamic_array_len", [array]) => {
+                return Some(Value::Number(self.bytes(array)?.len() as i128));
+            }
+            ("fswab16", [value]) => {
+                return Some(Value::Number(
+                    (self.number(value)? as u16).swap_bytes().into(),
+                ));
+            }
+            ("fswab32", [value]) => {
+                return Some(Value::Number(
+                    (self.number(value)? as u32).swap_bytes().into(),
+                ));
+            }
             ("print_symbolic", [value, table @ ..]) => {
                 let value = self.number(value)? as u64;
                 match self.entries(table).find(|(key, _)| *key == value) {
@@ -84,10 +112,18 @@ impl<'a> RawSample<'a> {
                 }
             }
             ("print_flags", [value, separator, table @ ..]) => {
-                text = self.flag_names(self.number(value)? as u64, until_nul(&self.bytes(separator)?), table)?;
+                text = self.flag_names(
+                    self.number(value)? as u64,
+                    until_nul(&self.bytes(separator)?),
+                    table,
+                )?;
             }
             (name @ ("print_hex" | "print_hex_str"), [array, length]) => {
-                for byte in self.bytes(array)?.iter().take(usize::try_from(self.number(length)?).ok()?) {
+                for byte in self
+                    .bytes(array)?
+                    .iter()
+                    .take(usize::try_from(self.number(length)?).ok()?)
+                {
                     if name == "print_hex" {
                         separate(&mut text, b' ');
                     }
@@ -95,9 +131,15 @@ impl<'a> RawSample<'a> {
                 }
             }
             ("print_array", [array, count, size]) => {
-                let size = usize::try_from(self.number(size)?).ok().filter(|&size| size > 0)?;
+                let size = usize::try_from(self.number(size)?)
+                    .ok()
+                    .filter(|&size| size > 0)?;
 
-                for element in self.bytes(array)?.chunks_exact(size).take(usize::try_from(self.number(count)?).ok()?) {
+                for element in self
+                    .bytes(array)?
+                    .chunks_exact(size)
+                    .take(usize::try_from(self.number(count)?).ok()?)
+                {
                     separate(&mut text, b',');
                     append!(&mut text, "{:#x}", read_integer(element, order)?);
                 }
@@ -121,12 +163,20 @@ impl<'a> RawSample<'a> {
     /// The `{ value, "name" }` pairs of a table, without those whose value only the kernel knows.
     fn entries(&self, table: &'a [Expression]) -> impl Iterator<Item = (u64, Cow<'a, [u8]>)> {
         table.iter().filter_map(|entry| match entry {
-            Expression::Braces(pair) => Some((self.number(pair.first()?)? as u64, self.bytes(pair.get(1)?)?)),
+            Expression::Braces(pair) => Some((
+                self.number(pair.first()?)? as u64,
+                self.bytes(pair.get(1)?)?,
+            )),
             _ => None,
         })
     }
 
-    fn flag_names(&self, mut flags: u64, separator: &[u8], table: &'a [Expression]) -> Option<Vec<u8>> {
+    fn flag_names(
+        &self,
+        mut flags: u64,
+        separator: &[u8],
+        table: &'a [Expression],
+    ) -> Option<Vec<u8>> {
         let mut names = Vec::new();
         for (mask, name) in self.entries(table) {
             if flags & mask == mask && (mask != 0 || (flags == 0 && names.is_empty())) {

@@ -57,14 +57,25 @@ pub enum Expression {
 impl PrintFormat {
     pub fn parse(source: &str, fields: &[Field], long_size: usize) -> Option<Self> {
         let tokens = tokenize(source)?;
-        let [Token::Text(template), rest @ ..] = tokens.as_slice() else { return None };
-        let mut parser = Parser { rest, fields, long_size, nesting: 0, operations: 0 };
+        let [Token::Text(template), rest @ ..] = tokens.as_slice() else {
+            return None;
+        };
+        let mut parser = Parser {
+            rest,
+            fields,
+            long_size,
+            nesting: 0,
+            operations: 0,
+        };
         let mut arguments = Vec::new();
         while parser.accept(",") {
             parser.operations = 0;
             arguments.push(parser.expression()?);
         }
-        parser.rest.is_empty().then(|| Self { template: template.clone(), arguments })
+        parser.rest.is_empty().then(|| Self {
+            template: template.clone(),
+            arguments,
+        })
     }
 }
 
@@ -114,9 +125,16 @@ impl<'a> Parser<'a> {
         self.accept(symbol).then_some(())
     }
 
-    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Option<Expression>) -> Option<Expression> {
+    fn nested(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Option<Expression>,
+    ) -> Option<Expression> {
         self.nesting += 1;
-        let expression = if self.nesting > MAX_NESTING { None } else { parse(self) };
+        let expression = if self.nesting > MAX_NESTING {
+            None
+        } else {
+            parse(self)
+        };
         self.nesting -= 1;
         expression
     }
@@ -136,8 +154,14 @@ impl<'a> Parser<'a> {
     fn binary(&mut self, loosest: usize) -> Option<Expression> {
         let mut left = self.nested(Self::operand)?;
         while let Some(Token::Symbol(symbol)) = self.rest.first()
-            && let Some((level, operator)) = (loosest..PRECEDENCE.len())
-                .find_map(|level| Some((level, *PRECEDENCE[level].iter().find(|operator| *operator == symbol)?)))
+            && let Some((level, operator)) = (loosest..PRECEDENCE.len()).find_map(|level| {
+                Some((
+                    level,
+                    *PRECEDENCE[level]
+                        .iter()
+                        .find(|operator| *operator == symbol)?,
+                ))
+            })
         {
             self.next();
             let right = self.nested(|parser| parser.binary(level + 1))?;
@@ -146,7 +170,12 @@ impl<'a> Parser<'a> {
         Some(left)
     }
 
-    fn combine(&mut self, operator: &'static str, left: Expression, right: Expression) -> Option<Expression> {
+    fn combine(
+        &mut self,
+        operator: &'static str,
+        left: Expression,
+        right: Expression,
+    ) -> Option<Expression> {
         match (&left, &right) {
             (Expression::Number(left), Expression::Number(right)) => {
                 operate(operator, *left, *right).map(Expression::Number)
@@ -154,7 +183,8 @@ impl<'a> Parser<'a> {
             (Expression::Unknown, _) | (_, Expression::Unknown) => Some(Expression::Unknown),
             _ => {
                 self.operations += 1;
-                (self.operations <= MAX_OPERATIONS).then(|| Expression::Binary(operator, Box::new([left, right])))
+                (self.operations <= MAX_OPERATIONS)
+                    .then(|| Expression::Binary(operator, Box::new([left, right])))
             }
         }
     }
@@ -186,7 +216,9 @@ impl<'a> Parser<'a> {
         let name = match name {
             "true" | "false" | "NULL" => return Some(Expression::Number((name == "true").into())),
             "REC" if self.accept("->") => {
-                let Token::Name(member) = self.next()? else { return None };
+                let Token::Name(member) = self.next()? else {
+                    return None;
+                };
                 member
             }
             // The helpers, such as `__get_str`, take bare field names.
@@ -215,9 +247,15 @@ impl<'a> Parser<'a> {
         };
         let value = self.nested(Self::operand)?;
         Some(match (integer_type(&type_name, self.long_size), value) {
-            (Some((size, signed)), Expression::Number(number)) => Expression::Number(convert(number, size, signed)),
+            (Some((size, signed)), Expression::Number(number)) => {
+                Expression::Number(convert(number, size, signed))
+            }
             (None, value) | (_, value @ Expression::Unknown) => value,
-            (Some((size, signed)), value) => Expression::Cast { size, signed, value: Box::new(value) },
+            (Some((size, signed)), value) => Expression::Cast {
+                size,
+                signed,
+                value: Box::new(value),
+            },
         })
     }
 
@@ -231,7 +269,9 @@ impl<'a> Parser<'a> {
                 _ => None,
             })
             .collect();
-        let [Token::Symbol(")"), following, ..] = &self.rest[words.len()..] else { return None };
+        let [Token::Symbol(")"), following, ..] = &self.rest[words.len()..] else {
+            return None;
+        };
         let name = words.join(" ");
         let is_cast = match following {
             Token::Symbol("-" | "+") => integer_type(&name, self.long_size).is_some(),

@@ -31,11 +31,17 @@ pub enum FieldKind {
 impl Field {
     /// Parses `field:char comm[16]; offset:8; size:16; signed:0;`.
     pub(super) fn parse(line: &str, kernel: &Kernel) -> Option<Self> {
-        let value = |key| line.split(';').find_map(|part| part.trim().strip_prefix(key));
+        let value = |key| {
+            line.split(';')
+                .find_map(|part| part.trim().strip_prefix(key))
+        };
         let number = |key| value(key)?.parse::<u16>().ok().map(usize::from);
         let mut declaration = value("field:")?.trim();
         let mut length = None;
-        if let Some((front, inside)) = declaration.strip_suffix(']').and_then(|text| text.split_once('[')) {
+        if let Some((front, inside)) = declaration
+            .strip_suffix(']')
+            .and_then(|text| text.split_once('['))
+        {
             (declaration, length) = (front, Some(inside));
         }
         let (type_name, name) = declaration.rsplit_once([' ', '*'])?;
@@ -43,10 +49,19 @@ impl Field {
         let (kind, type_name) = match type_name.split_once(' ') {
             Some(("__data_loc", element)) => (FieldKind::Dynamic, element),
             Some(("__rel_loc", element)) => (FieldKind::Relative, element),
-            _ => (if length.is_some() { FieldKind::Array } else { FieldKind::Scalar }, type_name),
+            _ => (
+                if length.is_some() {
+                    FieldKind::Array
+                } else {
+                    FieldKind::Scalar
+                },
+                type_name,
+            ),
         };
         let (type_name, size) = (type_name.trim_end_matches("[]"), number("size:")?);
-        let by_length = length.and_then(|length| size.checked_div(length.parse().ok()?)).filter(|&size| size > 0);
+        let by_length = length
+            .and_then(|length| size.checked_div(length.parse().ok()?))
+            .filter(|&size| size > 0);
         Some(Self {
             name: name.into(),
             type_name: type_name.into(),
@@ -54,7 +69,9 @@ impl Field {
             offset: number("offset:")?,
             size,
             signed: number("signed:") == Some(1),
-            element_size: by_length.or(integer_type(type_name, kernel.long_size).map(|(size, _)| size)).unwrap_or(1),
+            element_size: by_length
+                .or(integer_type(type_name, kernel.long_size).map(|(size, _)| size))
+                .unwrap_or(1),
             order: kernel.order,
         })
     }
@@ -64,19 +81,27 @@ impl Field {
         let own = raw.get(self.offset..)?.get(..self.size)?;
         let base = match self.kind {
             FieldKind::Scalar | FieldKind::Array => {
-                return if self.size == 0 { raw.get(self.offset..) } else { Some(own) };
+                return if self.size == 0 {
+                    raw.get(self.offset..)
+                } else {
+                    Some(own)
+                };
             }
             FieldKind::Dynamic => 0,
             FieldKind::Relative => self.offset + self.size,
         };
         let place = read_integer(own, self.order)? as usize;
-        raw.get(base + (place & 0xffff)..)?.get(..place >> 16 & 0xffff)
+        raw.get(base + (place & 0xffff)..)?
+            .get(..place >> 16 & 0xffff)
     }
 
     /// A scalar's value, sign-extended if it is signed.
     pub fn integer(&self, raw: &[u8]) -> Option<u64> {
-        let value =
-            read_integer(self.bytes(raw).filter(|_| self.kind == FieldKind::Scalar && self.size > 0)?, self.order)?;
+        let value = read_integer(
+            self.bytes(raw)
+                .filter(|_| self.kind == FieldKind::Scalar && self.size > 0)?,
+            self.order,
+        )?;
         Some(convert(value.into(), self.size, self.signed) as u64)
     }
 
@@ -101,7 +126,11 @@ pub(super) fn read_integer(bytes: &[u8], order: ByteOrder) -> Option<u64> {
 /// Converts a number as C does to an integer type of 1 to 8 bytes.
 pub(super) fn convert(value: i128, size: usize, signed: bool) -> i128 {
     let unused = 128 - 8 * size;
-    if signed { value << unused >> unused } else { ((value as u128) << unused >> unused) as i128 }
+    if signed {
+        value << unused >> unused
+    } else {
+        ((value as u128) << unused >> unused) as i128
+    }
 }
 
 /// The size of a C integer or pointer type, and whether it is signed.

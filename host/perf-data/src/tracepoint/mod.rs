@@ -49,9 +49,20 @@ pub struct Tracepoint {
 impl Tracepoint {
     /// Parses a `format` file of tracefs.
     fn parse(system: &str, description: &str, kernel: &Arc<Kernel>) -> Option<Self> {
-        let (layout, print_format) = description.split_once("\nprint fmt:").unwrap_or((description, ""));
-        let value = |key| layout.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
-        let fields: Vec<_> = layout.lines().filter_map(|line| Field::parse(line, kernel)).take(MAX_FIELDS).collect();
+        let (layout, print_format) = description
+            .split_once("\nprint fmt:")
+            .unwrap_or((description, ""));
+        let value = |key| {
+            layout
+                .lines()
+                .find_map(|line| line.strip_prefix(key))
+                .map(str::trim)
+        };
+        let fields: Vec<_> = layout
+            .lines()
+            .filter_map(|line| Field::parse(line, kernel))
+            .take(MAX_FIELDS)
+            .collect();
         Some(Self {
             id: value("ID:")?.parse().ok()?,
             system: system.into(),
@@ -69,8 +80,16 @@ impl Tracepoint {
     /// Appends perf's `trace` field for a sample's raw data: the event's own format, or else `name=value` pairs.
     pub fn print(&self, out: &mut Vec<u8>, raw: &[u8], symbols: KernelSymbols<'_>) {
         let mut text = Vec::new();
-        let sample = evaluate::RawSample { tracepoint: self, raw };
-        if self.print_format.as_ref().and_then(|format| printf::print(&mut text, format, &sample, symbols)).is_none() {
+        let sample = evaluate::RawSample {
+            tracepoint: self,
+            raw,
+        };
+        if self
+            .print_format
+            .as_ref()
+            .and_then(|format| printf::print(&mut text, format, &sample, symbols))
+            .is_none()
+        {
             text.clear();
             self.print_fields(&mut text, raw);
         }
@@ -78,14 +97,20 @@ impl Tracepoint {
     }
 
     fn print_fields(&self, out: &mut Vec<u8>, raw: &[u8]) {
-        for field in self.fields.iter().filter(|field| !field.name.starts_with("common_")) {
+        for field in self
+            .fields
+            .iter()
+            .filter(|field| !field.name.starts_with("common_"))
+        {
             separate(out, b' ');
             append!(out, "{}=", field.name);
             match (field.integer(raw), field.bytes(raw)) {
                 (Some(number), _) if field.signed => append!(out, "{}", number as i64),
                 (Some(number), _) if field.size == 8 => append!(out, "{number:#x}"),
                 (Some(number), _) => append!(out, "{number}"),
-                (None, Some(_)) if field.is_text() => out.extend(field.text(raw).unwrap_or_default()),
+                (None, Some(_)) if field.is_text() => {
+                    out.extend(field.text(raw).unwrap_or_default())
+                }
                 (None, Some(bytes)) => append!(out, "ARRAY{bytes:02x?}"),
                 (None, None) => out.push(b'?'),
             }

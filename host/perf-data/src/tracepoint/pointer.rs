@@ -11,7 +11,12 @@ const AF_INET: u64 = 2;
 const AF_INET6: u64 = 10;
 
 /// `extension` is the letters after `%p`.
-pub fn text(extension: &[u8], value: &Value<'_>, order: ByteOrder, symbols: KernelSymbols<'_>) -> Option<String> {
+pub fn text(
+    extension: &[u8],
+    value: &Value<'_>,
+    order: ByteOrder,
+    symbols: KernelSymbols<'_>,
+) -> Option<String> {
     let bytes = match value {
         Value::Number(address) => return Some(address_text(extension, *address as u64, symbols)),
         Value::Bytes(bytes) => bytes,
@@ -28,8 +33,13 @@ pub fn text(extension: &[u8], value: &Value<'_>, order: ByteOrder, symbols: Kern
             match (read_integer(&bytes[..2], order)?, options.contains(&b'p')) {
                 (AF_INET, false) => Ipv4Addr::from(*bytes[4..].first_chunk()?).to_string(),
                 (AF_INET, true) => format!("{}:{port}", Ipv4Addr::from(*bytes[4..].first_chunk()?)),
-                (AF_INET6, false) => Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?).to_string(),
-                (AF_INET6, true) => format!("[{}]:{port}", Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?)),
+                (AF_INET6, false) => {
+                    Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?).to_string()
+                }
+                (AF_INET6, true) => format!(
+                    "[{}]:{port}",
+                    Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?)
+                ),
                 _ => return None,
             }
         }
@@ -40,13 +50,29 @@ pub fn text(extension: &[u8], value: &Value<'_>, order: ByteOrder, symbols: Kern
 fn address_text(extension: &[u8], address: u64, symbols: KernelSymbols<'_>) -> String {
     match extension {
         [b's' | b'f', ..] if let Some((name, _)) = symbols(address) => name,
-        [b'S' | b'F', ..] if let Some((name, offset)) = symbols(address) => format!("{name}+{offset:#x}"),
+        [b'S' | b'F', ..] if let Some((name, offset)) = symbols(address) => {
+            format!("{name}+{offset:#x}")
+        }
         [] if address == 0 => "(nil)".into(),
         _ => format!("{address:#x}"),
     }
 }
 
 fn hex_groups(mut bytes: &[u8], lengths: &[usize], separator: &str) -> Option<String> {
-    let group = |&length| Some(bytes.split_off(..length)?.iter().map(|byte| format!("{byte:02x}")).collect());
-    Some(lengths.iter().map(group).collect::<Option<Vec<String>>>()?.join(separator))
+    let group = |&length| {
+        Some(
+            bytes
+                .split_off(..length)?
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect(),
+        )
+    };
+    Some(
+        lengths
+            .iter()
+            .map(group)
+            .collect::<Option<Vec<String>>>()?
+            .join(separator),
+    )
 }

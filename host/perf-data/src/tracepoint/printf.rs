@@ -40,13 +40,19 @@ pub fn print<'a>(
         match (letter, sample.value(arguments.next()?)?) {
             (b'p', value) => {
                 let extension = take_while(&mut template, |byte| byte.is_ascii_alphanumeric());
-                options.pad(out, pointer::text(extension, &value, sample.tracepoint.kernel.order, symbols)?.as_bytes());
+                options.pad(
+                    out,
+                    pointer::text(extension, &value, sample.tracepoint.kernel.order, symbols)?
+                        .as_bytes(),
+                );
             }
             (b's', Value::Bytes(bytes)) => options.string(out, until_nul(&bytes)),
-            (b's', Value::Number(address)) => match sample.tracepoint.kernel.strings.get(&(address as u64)) {
-                Some(text) => options.string(out, text),
-                None => options.pad(out, format!("{:x}", address as u64).as_bytes()),
-            },
+            (b's', Value::Number(address)) => {
+                match sample.tracepoint.kernel.strings.get(&(address as u64)) {
+                    Some(text) => options.string(out, text),
+                    None => options.pad(out, format!("{:x}", address as u64).as_bytes()),
+                }
+            }
             (b'c', Value::Number(character)) => options.pad(out, until_nul(&[character as u8])),
             (_, Value::Number(number)) => options.integer(out, letter, number)?,
             (_, Value::Bytes(_)) => return None,
@@ -70,15 +76,19 @@ impl<'a> Options<'a> {
         sample: &RawSample<'a>,
     ) -> Option<Self> {
         let flags = take_while(template, |byte| b"-+ #0".contains(&byte));
-        let mut count =
-            |template: &mut &'a [u8]| match take_while(template, |byte| byte.is_ascii_digit() || byte == b'*') {
-                b"" => Some(0),
-                b"*" => usize::try_from(sample.number(arguments.next()?)?).ok(),
-                digits => str::from_utf8(digits).ok()?.parse().ok(),
-            };
+        let mut count = |template: &mut &'a [u8]| match take_while(template, |byte| {
+            byte.is_ascii_digit() || byte == b'*'
+        }) {
+            b"" => Some(0),
+            b"*" => usize::try_from(sample.number(arguments.next()?)?).ok(),
+            digits => str::from_utf8(digits).ok()?.parse().ok(),
+        };
         let width = count(template)?.min(MAX_WIDTH);
-        let precision =
-            if take_while(template, |byte| byte == b'.').is_empty() { None } else { Some(count(template)?) };
+        let precision = if take_while(template, |byte| byte == b'.').is_empty() {
+            None
+        } else {
+            Some(count(template)?)
+        };
         let size = match take_while(template, |byte| b"hlLzZtj".contains(&byte)) {
             b"" => 4,
             b"hh" => 1,
@@ -86,7 +96,12 @@ impl<'a> Options<'a> {
             b"ll" | b"L" | b"j" => 8,
             _ => sample.tracepoint.kernel.long_size,
         };
-        Some(Self { flags, width, precision, size })
+        Some(Self {
+            flags,
+            width,
+            precision,
+            size,
+        })
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -103,12 +118,23 @@ impl<'a> Options<'a> {
     }
 
     fn string(&self, out: &mut Vec<u8>, text: &[u8]) {
-        self.pad(out, self.precision.and_then(|most| text.get(..most)).unwrap_or(text));
+        self.pad(
+            out,
+            self.precision
+                .and_then(|most| text.get(..most))
+                .unwrap_or(text),
+        );
     }
 
     fn integer(&self, out: &mut Vec<u8>, letter: u8, number: i128) -> Option<()> {
         let number = convert(number, self.size, matches!(letter, b'd' | b'i'));
-        let alternate = |prefix| if self.has(b'#') && number != 0 { prefix } else { "" };
+        let alternate = |prefix| {
+            if self.has(b'#') && number != 0 {
+                prefix
+            } else {
+                ""
+            }
+        };
         let (prefix, digits) = match letter {
             b'd' | b'i' if number < 0 => ("-", (-number).to_string()),
             b'd' | b'i' if self.has(b'+') => ("+", number.to_string()),
@@ -119,7 +145,11 @@ impl<'a> Options<'a> {
             b'o' => (alternate("0"), format!("{number:o}")),
             _ => return None,
         };
-        let filled = if self.has(b'0') && !self.has(b'-') { self.width.saturating_sub(prefix.len()) } else { 0 };
+        let filled = if self.has(b'0') && !self.has(b'-') {
+            self.width.saturating_sub(prefix.len())
+        } else {
+            0
+        };
         let length = self.precision.unwrap_or(filled).min(MAX_WIDTH);
         self.pad(out, format!("{prefix}{digits:0>length$}").as_bytes());
         Some(())

@@ -14,7 +14,9 @@ pub fn tokenize(mut source: &str) -> Option<Vec<Token<'_>>> {
     let mut tokens = Vec::new();
     loop {
         source = source.trim_start();
-        let Some(first) = source.bytes().next() else { return Some(tokens) };
+        let Some(first) = source.bytes().next() else {
+            return Some(tokens);
+        };
         let length = if first == b'"' || first == b'\'' {
             let (text, length) = quoted(&source.as_bytes()[1..], first)?;
             match tokens.last_mut() {
@@ -24,11 +26,20 @@ pub fn tokenize(mut source: &str) -> Option<Vec<Token<'_>>> {
             }
             length + 1
         } else if first.is_ascii_alphanumeric() || first == b'_' {
-            let word = source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-            tokens.push(if first.is_ascii_digit() { Token::Number(number(word)?) } else { Token::Name(word) });
+            let word = source
+                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .next()?;
+            tokens.push(if first.is_ascii_digit() {
+                Token::Number(number(word)?)
+            } else {
+                Token::Name(word)
+            });
             word.len()
         } else {
-            let symbol = source.get(..2).filter(|two| TWO_CHARACTER_SYMBOLS.contains(two)).or(source.get(..1))?;
+            let symbol = source
+                .get(..2)
+                .filter(|two| TWO_CHARACTER_SYMBOLS.contains(two))
+                .or(source.get(..1))?;
             tokens.push(Token::Symbol(symbol));
             symbol.len()
         };

@@ -40,7 +40,11 @@ impl Encoder<'_> {
     }
 
     /// Appends a word of bit fields, given in the little-endian layout.
-    pub fn bit_fields(&mut self, word: u64, widths: impl DoubleEndedIterator<Item = u32>) -> &mut Self {
+    pub fn bit_fields(
+        &mut self,
+        word: u64,
+        widths: impl DoubleEndedIterator<Item = u32>,
+    ) -> &mut Self {
         // Reversing the order of the fields is its own inverse, once the widths are reversed too.
         self.u64(self.order.bit_fields(word, widths.rev()))
     }
@@ -65,10 +69,15 @@ impl Encoder<'_> {
         let length = self.out.len() - start;
         let Ok(size) = u16::try_from(length) else {
             self.out.truncate(start);
-            let message = format!("a record of {length} bytes is too long for perf.data, which allows 65535");
+            let message =
+                format!("a record of {length} bytes is too long for perf.data, which allows 65535");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         };
-        let size = if self.order == ByteOrder::Little { size.to_le_bytes() } else { size.to_be_bytes() };
+        let size = if self.order == ByteOrder::Little {
+            size.to_le_bytes()
+        } else {
+            size.to_be_bytes()
+        };
         self.out[start + 6..start + 8].copy_from_slice(&size);
         Ok(())
     }

@@ -41,15 +41,25 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     /// without ids or names are given them, and settings are added that perf needs to tell the events apart.
     pub fn new(out: W, input: &'a PerfData, mut attrs: Vec<Attr>) -> io::Result<Self> {
         if attrs.is_empty() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a recording needs at least one event"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "a recording needs at least one event",
+            ));
         }
-        let is_copy = |original: &Attr, attr: &Attr| attr.raw == original.raw && attr.ids == original.ids;
-        let copied_attrs =
-            input.attrs().iter().map(|original| attrs.iter().position(|attr| is_copy(original, attr))).collect();
+        let is_copy =
+            |original: &Attr, attr: &Attr| attr.raw == original.raw && attr.ids == original.ids;
+        let copied_attrs = input
+            .attrs()
+            .iter()
+            .map(|original| attrs.iter().position(|attr| is_copy(original, attr)))
+            .collect();
         events::harmonize(&mut attrs, input.attrs());
 
         let mut buffer = vec![0; FILE_HEADER_SIZE as usize];
-        let mut encoder = Encoder { out: &mut buffer, order: input.byte_order() };
+        let mut encoder = Encoder {
+            out: &mut buffer,
+            order: input.byte_order(),
+        };
         attrs.iter().for_each(|attr| _ = encoder.words(&attr.ids));
         let attrs_offset = encoder.out.len() as u64;
         let mut ids_offset = FILE_HEADER_SIZE;
@@ -78,10 +88,17 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
 
     /// The encoder for an event, given by its index in the list passed to [`Writer::new`].
     pub fn sample_encoder(&self, attr: usize) -> SampleEncoder {
-        SampleEncoder { attr: self.attrs[attr].clone(), order: self.input.byte_order() }
+        SampleEncoder {
+            attr: self.attrs[attr].clone(),
+            order: self.input.byte_order(),
+        }
     }
 
-    pub fn write_sample(&mut self, encoder: &SampleEncoder, sample: &NewSample<'_>) -> io::Result<()> {
+    pub fn write_sample(
+        &mut self,
+        encoder: &SampleEncoder,
+        sample: &NewSample<'_>,
+    ) -> io::Result<()> {
         encoder.encode(&mut self.buffer, sample)?;
         self.flush_if_full()
     }
@@ -110,15 +127,21 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         let input = self.input;
         let bytes = input.bytes(record);
         match input.parse(record).map_err(io::Error::other)? {
-            Record::Sample(sample) => {
-                self.copy_sample(record, sample.origin.attr, sample.origin.id, sample.aux.is_some())?
-            }
+            Record::Sample(sample) => self.copy_sample(
+                record,
+                sample.origin.attr,
+                sample.origin.id,
+                sample.aux.is_some(),
+            )?,
             _ if kind::has_origin(record.kind) => self.copy_sideband(record)?,
             Record::Auxtrace(header) => {
                 // The size is that of the trace that is left, in case the input was cut.
                 let trace = input.attached(record, header.size);
                 let start = self.position();
-                self.encoder().bytes(&bytes[..8]).u64(trace.len() as u64).bytes(&bytes[16..]);
+                self.encoder()
+                    .bytes(&bytes[..8])
+                    .u64(trace.len() as u64)
+                    .bytes(&bytes[16..]);
                 self.index_trace(start);
                 self.write_encoded(trace)?;
             }
@@ -132,16 +155,24 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
                 self.encoder().record(record.kind, record.misc, |body| {
                     body.u64(entries.len() as u64);
                     for entry in &entries {
-                        body.words(&[entry.id, entry.idx.into(), number(entry.cpu), entry.tid.unwrap_or(-1) as u64]);
+                        body.words(&[
+                            entry.id,
+                            entry.idx.into(),
+                            number(entry.cpu),
+                            entry.tid.unwrap_or(-1) as u64,
+                        ]);
                     }
                     if entries.iter().any(|entry| entry.machine_pid.is_some()) {
                         entries.iter().for_each(|entry| {
-                            _ = body.words(&[entry.machine_pid.unwrap_or(0) as u64, number(entry.vcpu)])
+                            _ = body
+                                .words(&[entry.machine_pid.unwrap_or(0) as u64, number(entry.vcpu)])
                         });
                     }
                 })?;
             }
-            Record::EventUpdate { id, .. } if self.attr_by_id.contains_key(&id) => self.buffer.extend(bytes),
+            Record::EventUpdate { id, .. } if self.attr_by_id.contains_key(&id) => {
+                self.buffer.extend(bytes)
+            }
             Record::AuxtraceError(_)
             | Record::ThreadMap(_)
             | Record::CpuMap(_)
@@ -155,8 +186,16 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         self.flush_if_full()
     }
 
-    fn copy_sample(&mut self, record: RecordRef, original: usize, id: Option<u64>, has_trace: bool) -> io::Result<()> {
-        let Some(attr) = self.copied_attrs[original].map(|copy| &self.attrs[copy]) else { return Ok(()) };
+    fn copy_sample(
+        &mut self,
+        record: RecordRef,
+        original: usize,
+        id: Option<u64>,
+        has_trace: bool,
+    ) -> io::Result<()> {
+        let Some(attr) = self.copied_attrs[original].map(|copy| &self.attrs[copy]) else {
+            return Ok(());
+        };
         let added = attr.sample_type ^ self.input.attrs()[original].sample_type;
         if added & !IDENTIFIER != 0 {
             return Err(io::Error::new(
@@ -164,8 +203,14 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
                 "cannot copy a sample whose event has other fields now",
             ));
         }
-        let (id, body, start) = (id.unwrap_or(attr.ids[0]), &self.input.bytes(record)[8..], self.position());
-        self.encoder().record(record.kind, record.misc, |copy| _ = copy.u64_if(added != 0, id).bytes(body))?;
+        let (id, body, start) = (
+            id.unwrap_or(attr.ids[0]),
+            &self.input.bytes(record)[8..],
+            self.position(),
+        );
+        self.encoder().record(record.kind, record.misc, |copy| {
+            _ = copy.u64_if(added != 0, id).bytes(body)
+        })?;
         if has_trace {
             self.index_trace(start);
         }
@@ -176,18 +221,30 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     fn copy_sideband(&mut self, record: RecordRef) -> io::Result<()> {
         let (origin, bytes) = (self.input.origin(record), self.input.bytes(record));
         let body = &bytes[8..bytes.len() - self.input.attrs()[origin.attr].trailer_size()];
-        let (attr, id) = match origin.id.and_then(|id| Some((*self.attr_by_id.get(&id)?, id))) {
+        let (attr, id) = match origin
+            .id
+            .and_then(|id| Some((*self.attr_by_id.get(&id)?, id)))
+        {
             Some(known) => known,
             // Id 0 marks a record that perf made up, which has the first event's layout.
             None if origin.id == Some(0) => (0, 0),
             None => {
-                let fullest = || (0..self.attrs.len()).rev().max_by_key(|&attr| self.attrs[attr].trailer_size());
+                let fullest = || {
+                    (0..self.attrs.len())
+                        .rev()
+                        .max_by_key(|&attr| self.attrs[attr].trailer_size())
+                };
                 let attr = self.copied_attrs[origin.attr].or_else(fullest).unwrap_or(0);
                 (attr, self.attrs[attr].ids[0])
             }
         };
-        let mut encoder = Encoder { out: &mut self.buffer, order: self.input.byte_order() };
-        encoder.record(record.kind, record.misc, |copy| copy.bytes(body).trailer(&self.attrs[attr], &origin, id))
+        let mut encoder = Encoder {
+            out: &mut self.buffer,
+            order: self.input.byte_order(),
+        };
+        encoder.record(record.kind, record.misc, |copy| {
+            copy.bytes(body).trailer(&self.attrs[attr], &origin, id)
+        })
     }
 
     /// Writes the features and the header, and returns the output, flushed.
@@ -207,8 +264,15 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         self.flush()?;
 
         let (attrs, data) = (self.attrs_offset, self.data_offset);
-        let fields = [u64::from_le_bytes(*MAGIC), FILE_HEADER_SIZE, Attr::KNOWN_SIZE as u64 + SECTION_SIZE];
-        self.encoder().words(&fields).words(&[attrs, data - attrs, data, data_end - data, 0, 0]).words(&bitmap);
+        let fields = [
+            u64::from_le_bytes(*MAGIC),
+            FILE_HEADER_SIZE,
+            Attr::KNOWN_SIZE as u64 + SECTION_SIZE,
+        ];
+        self.encoder()
+            .words(&fields)
+            .words(&[attrs, data - attrs, data, data_end - data, 0, 0])
+            .words(&bitmap);
         self.out.seek(SeekFrom::Start(0))?;
         self.flush()?;
         self.out.flush()?;
@@ -222,7 +286,10 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     }
 
     fn encoder(&mut self) -> Encoder<'_> {
-        Encoder { out: &mut self.buffer, order: self.input.byte_order() }
+        Encoder {
+            out: &mut self.buffer,
+            order: self.input.byte_order(),
+        }
     }
 
     fn position(&self) -> u64 {
@@ -230,7 +297,11 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
     }
 
     fn flush_if_full(&mut self) -> io::Result<()> {
-        if self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
+        if self.buffer.len() >= BUFFER_SIZE {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -26,15 +26,21 @@ impl Bytes {
     }
 
     pub fn u16s(self, values: &[u16]) -> Self {
-        values.iter().fold(self, |bytes, &value| bytes.number(value.into(), 2))
+        values
+            .iter()
+            .fold(self, |bytes, &value| bytes.number(value.into(), 2))
     }
 
     pub fn u32s(self, values: &[u32]) -> Self {
-        values.iter().fold(self, |bytes, &value| bytes.number(value.into(), 4))
+        values
+            .iter()
+            .fold(self, |bytes, &value| bytes.number(value.into(), 4))
     }
 
     pub fn u64s(self, values: &[u64]) -> Self {
-        values.iter().fold(self, |bytes, &value| bytes.number(value, 8))
+        values
+            .iter()
+            .fold(self, |bytes, &value| bytes.number(value, 8))
     }
 
     pub fn raw(mut self, bytes: &[u8]) -> Self {
@@ -45,12 +51,15 @@ impl Bytes {
     /// Text that ends with a zero and fills whole words.
     pub fn text(mut self, text: &str) -> Self {
         self.data.extend(text.as_bytes());
-        self.data.resize((self.data.len() + 1).next_multiple_of(8), 0);
+        self.data
+            .resize((self.data.len() + 1).next_multiple_of(8), 0);
         self
     }
 
     pub fn counted(self, text: &str) -> Self {
-        self.u32s(&[text.len() as u32 + 1]).raw(text.as_bytes()).raw(&[0])
+        self.u32s(&[text.len() as u32 + 1])
+            .raw(text.as_bytes())
+            .raw(&[0])
     }
 }
 
@@ -81,10 +90,27 @@ impl Recording {
     /// A trace event and `cpu-clock:u`, without records.
     pub fn new(order: ByteOrder) -> Self {
         let flags = attr_flag::SAMPLE_ID_ALL | attr_flag::EXCLUDE_KERNEL | attr_flag::EXCLUDE_HV;
-        let event = |kind, id| Event { kind, fields: FIELDS, flags, ids: vec![id], ..Event::default() };
-        let hostname = Bytes { order, data: vec![] }.counted("box").data;
+        let event = |kind, id| Event {
+            kind,
+            fields: FIELDS,
+            flags,
+            ids: vec![id],
+            ..Event::default()
+        };
+        let hostname = Bytes {
+            order,
+            data: vec![],
+        }
+        .counted("box")
+        .data;
         let events = vec![event(8, TRACE_ID), event(1, CLOCK_ID)];
-        Self { order, attr_size: 136, events, records: vec![], features: vec![(feature::HOSTNAME, hostname)] }
+        Self {
+            order,
+            attr_size: 136,
+            events,
+            records: vec![],
+            features: vec![(feature::HOSTNAME, hostname)],
+        }
     }
 
     pub fn little() -> Self {
@@ -92,18 +118,39 @@ impl Recording {
     }
 
     pub fn bytes(&self) -> Bytes {
-        Bytes { order: self.order, data: vec![] }
+        Bytes {
+            order: self.order,
+            data: vec![],
+        }
     }
 
     pub fn record(&mut self, kind: u32, misc: u16, body: impl FnOnce(Bytes) -> Bytes) -> &mut Self {
         let body = body(self.bytes()).data;
-        self.records.extend(self.bytes().u32s(&[kind]).u16s(&[misc, body.len() as u16 + 8]).raw(&body).data);
+        self.records.extend(
+            self.bytes()
+                .u32s(&[kind])
+                .u16s(&[misc, body.len() as u16 + 8])
+                .raw(&body)
+                .data,
+        );
         self
     }
 
     /// A record of thread 7/8 on CPU 3.
-    pub fn sideband(&mut self, kind: u32, misc: u16, time: u64, body: impl FnOnce(Bytes) -> Bytes) -> &mut Self {
-        self.record(kind, misc, |bytes| body(bytes).u32s(&[7, 8]).u64s(&[time]).u32s(&[3, 0]).u64s(&[TRACE_ID]))
+    pub fn sideband(
+        &mut self,
+        kind: u32,
+        misc: u16,
+        time: u64,
+        body: impl FnOnce(Bytes) -> Bytes,
+    ) -> &mut Self {
+        self.record(kind, misc, |bytes| {
+            body(bytes)
+                .u32s(&[7, 8])
+                .u64s(&[time])
+                .u32s(&[3, 0])
+                .u64s(&[TRACE_ID])
+        })
     }
 
     pub fn comm(&mut self, time: u64, name: &str) -> &mut Self {
@@ -113,7 +160,13 @@ impl Recording {
     /// A sample of the second event. `more` adds the fields that follow the CPU.
     pub fn sample(&mut self, time: u64, more: impl FnOnce(Bytes) -> Bytes) -> &mut Self {
         self.record(kind::SAMPLE, USER, |bytes| {
-            more(bytes.u64s(&[CLOCK_ID, 0x1000]).u32s(&[7, 8]).u64s(&[time]).u32s(&[3, 0]))
+            more(
+                bytes
+                    .u64s(&[CLOCK_ID, 0x1000])
+                    .u32s(&[7, 8])
+                    .u64s(&[time])
+                    .u32s(&[3, 0]),
+            )
         })
     }
 
@@ -123,7 +176,9 @@ impl Recording {
 
     pub fn trace(&mut self, data: &[u8]) -> &mut Self {
         self.record(kind::AUXTRACE, 0, |bytes| {
-            bytes.u64s(&[data.len() as u64, 0x100, 0x200]).u32s(&[1, u32::MAX, 3, 0])
+            bytes
+                .u64s(&[data.len() as u64, 0x100, 0x200])
+                .u32s(&[1, u32::MAX, 3, 0])
         });
         self.records.extend(data);
         self
@@ -136,10 +191,28 @@ impl Recording {
     }
 
     fn attr(&self, event: &Event) -> Vec<u8> {
-        let flags = if self.order == ByteOrder::Big { event.flags.reverse_bits() } else { event.flags };
+        let flags = if self.order == ByteOrder::Big {
+            event.flags.reverse_bits()
+        } else {
+            event.flags
+        };
         let mut attr = self.bytes().u32s(&[event.kind, self.attr_size as u32]);
-        attr = attr.u64s(&[event.config, 4000, event.fields, event.read_format, flags, 0, 0, 0]);
-        attr = attr.u64s(&[event.branch_sample_type, event.registers, 0, event.registers]);
+        attr = attr.u64s(&[
+            event.config,
+            4000,
+            event.fields,
+            event.read_format,
+            flags,
+            0,
+            0,
+            0,
+        ]);
+        attr = attr.u64s(&[
+            event.branch_sample_type,
+            event.registers,
+            0,
+            event.registers,
+        ]);
         attr.data.resize(self.attr_size, 0);
         attr.data
     }
@@ -149,44 +222,79 @@ impl Recording {
     }
 
     pub fn data_offset(&self) -> usize {
-        104 + self.events.iter().map(|event| self.attr_size + 16 + event.ids.len() * 8).sum::<usize>()
+        104 + self
+            .events
+            .iter()
+            .map(|event| self.attr_size + 16 + event.ids.len() * 8)
+            .sum::<usize>()
     }
 
     pub fn file(&self) -> Vec<u8> {
-        let (entry, data, size) = (self.attr_size as u64 + 16, self.data_offset() as u64, self.records.len() as u64);
+        let (entry, data, size) = (
+            self.attr_size as u64 + 16,
+            self.data_offset() as u64,
+            self.records.len() as u64,
+        );
         let table = entry * self.events.len() as u64;
         let mut bitmap = [0; 4];
-        self.features.iter().for_each(|(number, _)| bitmap[*number as usize / 64] |= 1 << (number % 64));
-        let mut file = self.magic().u64s(&[104, entry, 104, table, data, size, 0, 0]).u64s(&bitmap);
+        self.features
+            .iter()
+            .for_each(|(number, _)| bitmap[*number as usize / 64] |= 1 << (number % 64));
+        let mut file = self
+            .magic()
+            .u64s(&[104, entry, 104, table, data, size, 0, 0])
+            .u64s(&bitmap);
         let mut offset = 104 + table;
         for event in &self.events {
-            file = file.raw(&self.attr(event)).u64s(&[offset, event.ids.len() as u64 * 8]);
+            file = file
+                .raw(&self.attr(event))
+                .u64s(&[offset, event.ids.len() as u64 * 8]);
             offset += event.ids.len() as u64 * 8;
         }
-        file = self.events.iter().fold(file, |file, event| file.u64s(&event.ids)).raw(&self.records);
+        file = self
+            .events
+            .iter()
+            .fold(file, |file, event| file.u64s(&event.ids))
+            .raw(&self.records);
         offset = data + size + 16 * self.features.len() as u64;
         for (_, section) in &self.features {
             file = file.u64s(&[offset, section.len() as u64]);
             offset += section.len() as u64;
         }
-        self.features.iter().fold(file, |file, (_, section)| file.raw(section)).data
+        self.features
+            .iter()
+            .fold(file, |file, (_, section)| file.raw(section))
+            .data
     }
 
     pub fn pipe(&self) -> Vec<u8> {
-        let mut head = Self { records: vec![], ..self.clone() };
+        let mut head = Self {
+            records: vec![],
+            ..self.clone()
+        };
         for event in &self.events {
-            head.record(kind::HEADER_ATTR, 0, |bytes| bytes.raw(&self.attr(event)).u64s(&event.ids));
+            head.record(kind::HEADER_ATTR, 0, |bytes| {
+                bytes.raw(&self.attr(event)).u64s(&event.ids)
+            });
         }
         for (number, section) in &self.features {
             if *number == feature::TRACING_DATA {
-                head.record(kind::HEADER_TRACING_DATA, 0, |bytes| bytes.u32s(&[section.len() as u32, 0]))
-                    .records
-                    .extend(section);
+                head.record(kind::HEADER_TRACING_DATA, 0, |bytes| {
+                    bytes.u32s(&[section.len() as u32, 0])
+                })
+                .records
+                .extend(section);
             } else {
-                head.record(kind::HEADER_FEATURE, 0, |bytes| bytes.u64s(&[(*number).into()]).raw(section));
+                head.record(kind::HEADER_FEATURE, 0, |bytes| {
+                    bytes.u64s(&[(*number).into()]).raw(section)
+                });
             }
         }
-        self.magic().u64s(&[16]).raw(&head.records).raw(&self.records).data
+        self.magic()
+            .u64s(&[16])
+            .raw(&head.records)
+            .raw(&self.records)
+            .data
     }
 
     pub fn open(&self) -> PerfData {

@@ -5,9 +5,16 @@ use crate::builder::*;
 #[test]
 fn records_may_span_compressed_records() {
     let names: Vec<_> = (1..=5000).map(|number| format!("task {number}")).collect();
-    for (kind, piece) in [(kind::COMPRESSED, 7), (kind::COMPRESSED, 60_000), (kind::COMPRESSED2, 101)] {
+    for (kind, piece) in [
+        (kind::COMPRESSED, 7),
+        (kind::COMPRESSED, 60_000),
+        (kind::COMPRESSED2, 101),
+    ] {
         let mut recording = Recording::little();
-        names.iter().zip(1..).for_each(|(name, time)| _ = recording.comm(time, name));
+        names
+            .iter()
+            .zip(1..)
+            .for_each(|(name, time)| _ = recording.comm(time, name));
         recording.compress(kind, piece).trace(b"not compressed");
         for data in [recording.open(), open(recording.pipe()).unwrap()] {
             assert_eq!(comms(&data), names);
@@ -19,8 +26,13 @@ fn records_may_span_compressed_records() {
 
 #[test]
 fn a_bomb_is_refused() {
-    let mut recording = Recording { records: vec![0; 40 << 20], ..Recording::little() };
-    let error = open(recording.compress(kind::COMPRESSED, 60_000).file()).unwrap_err().to_string();
+    let mut recording = Recording {
+        records: vec![0; 40 << 20],
+        ..Recording::little()
+    };
+    let error = open(recording.compress(kind::COMPRESSED, 60_000).file())
+        .unwrap_err()
+        .to_string();
     assert!(error.contains("grows more than 2000 times"), "{error}");
 }
 
@@ -28,22 +40,43 @@ fn a_bomb_is_refused() {
 fn a_flood_of_tiny_records_is_refused() {
     let mut recording = Recording::little();
     recording.records = recording.round().records.repeat(1 << 20);
-    let error = open(recording.compress(kind::COMPRESSED, 60_000).file()).unwrap_err().to_string();
-    assert!(error.contains("the limit for so little compressed data"), "{error}");
+    let error = open(recording.compress(kind::COMPRESSED, 60_000).file())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("the limit for so little compressed data"),
+        "{error}"
+    );
 }
 
 #[test]
 fn damaged_compressed_data_is_an_error_with_its_offset() {
     let mut recording = Recording::little();
-    let error =
-        open(recording.record(kind::COMPRESSED, 0, |bytes| bytes.text("not zstd")).file()).unwrap_err().to_string();
-    assert!(error.starts_with("zstd cannot decompress") && error.ends_with("at offset 0x1a8"), "{error}");
+    let error = open(
+        recording
+            .record(kind::COMPRESSED, 0, |bytes| bytes.text("not zstd"))
+            .file(),
+    )
+    .unwrap_err()
+    .to_string();
+    assert!(
+        error.starts_with("zstd cannot decompress") && error.ends_with("at offset 0x1a8"),
+        "{error}"
+    );
 }
 
 #[test]
 fn trace_that_simpleperf_compressed_is_not_taken_for_packets() {
     let mut recording = Recording::little();
-    recording.feature(ptframe_perf_data::feature::SIMPLEPERF_META_INFO, |bytes| bytes);
-    let error = open(recording.trace(&zstd::encode_all(&b"trace"[..], 1).unwrap()).file()).unwrap_err().to_string();
+    recording.feature(ptframe_perf_data::feature::SIMPLEPERF_META_INFO, |bytes| {
+        bytes
+    });
+    let error = open(
+        recording
+            .trace(&zstd::encode_all(&b"trace"[..], 1).unwrap())
+            .file(),
+    )
+    .unwrap_err()
+    .to_string();
     assert!(error.contains("record without -z"), "{error}");
 }

@@ -35,12 +35,22 @@ fn seeds() -> Vec<Vec<u8>> {
     let mut recordings = Vec::new();
     for order in BOTH_ORDERS {
         let mut sideband = crate::text::sideband(order);
-        sideband.feature(feature::EVENT_DESC, |bytes| bytes.u32s(&[1, 0, 1]).counted("trace").u64s(&[TRACE_ID]));
-        sideband.feature(feature::GROUP_DESC, |bytes| bytes.u32s(&[1]).counted("group").u32s(&[0, 2]));
-        sideband.feature(feature::BUILD_ID, |bytes| bytes.u32s(&[0]).u16s(&[USER, 40]).raw(&[1; 28]).text("/a"));
-        sideband.record(kind::ID_INDEX, 0, |bytes| bytes.u64s(&[1, TRACE_ID, 0, 3, 8, 50, 1]));
+        sideband.feature(feature::EVENT_DESC, |bytes| {
+            bytes.u32s(&[1, 0, 1]).counted("trace").u64s(&[TRACE_ID])
+        });
+        sideband.feature(feature::GROUP_DESC, |bytes| {
+            bytes.u32s(&[1]).counted("group").u32s(&[0, 2])
+        });
+        sideband.feature(feature::BUILD_ID, |bytes| {
+            bytes.u32s(&[0]).u16s(&[USER, 40]).raw(&[1; 28]).text("/a")
+        });
+        sideband.record(kind::ID_INDEX, 0, |bytes| {
+            bytes.u64s(&[1, TRACE_ID, 0, 3, 8, 50, 1])
+        });
         sideband
-            .record(kind::CPU_MAP, 0, |bytes| bytes.u16s(&[1, 1, 4]).u32s(&[0xb]).u16s(&[0; 3]))
+            .record(kind::CPU_MAP, 0, |bytes| {
+                bytes.u16s(&[1, 1, 4]).u32s(&[0xb]).u16s(&[0; 3])
+            })
             .trace(&[2; 16])
             .round();
         recordings.extend([
@@ -49,21 +59,43 @@ fn seeds() -> Vec<Vec<u8>> {
             crate::tracepoints::tracepoint(order, format),
         ]);
     }
-    recordings.push(recordings[2].clone().compress(kind::COMPRESSED2, 40).clone());
-    recordings.iter().flat_map(|recording| [recording.file(), recording.pipe()]).collect()
+    recordings.push(
+        recordings[2]
+            .clone()
+            .compress(kind::COMPRESSED2, 40)
+            .clone(),
+    );
+    recordings
+        .iter()
+        .flat_map(|recording| [recording.file(), recording.pipe()])
+        .collect()
 }
 
 fn use_fully(data: &PerfData) {
     text::dump(data, "perf.data", &mut (), &mut io::sink()).unwrap();
-    assert!(data.records().iter().map(|record| record.time).filter(|&time| time != 0).is_sorted());
-    for sample in data.records().iter().filter_map(|&record| data.sample(record).ok()) {
+    assert!(
+        data.records()
+            .iter()
+            .map(|record| record.time)
+            .filter(|&time| time != 0)
+            .is_sorted()
+    );
+    for sample in data
+        .records()
+        .iter()
+        .filter_map(|&record| data.sample(record).ok())
+    {
         text::DataSrcColumn::default().print(&mut Vec::new(), sample.data_src.unwrap_or(0));
         if let (Some(tracepoint), Some(raw)) = (data.tracepoint(sample.origin.attr), sample.raw) {
             tracepoint.print(&mut Vec::new(), raw, &mut |_| None);
         }
     }
     if let Ok(mut writer) = Writer::new(io::Cursor::new(Vec::new()), data, data.attrs().to_vec()) {
-        _ = data.records().iter().try_for_each(|&record| writer.copy(record)).and_then(|()| writer.finish());
+        _ = data
+            .records()
+            .iter()
+            .try_for_each(|&record| writer.copy(record))
+            .and_then(|()| writer.finish());
     }
 }
 
@@ -72,7 +104,9 @@ fn damaged_recordings_open_or_fail_cleanly() {
     const ROUNDS: usize = 20_000;
     let mut state = 0x9e37_79b9_7f4a_7c15u64;
     let mut random = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
         (state >> 33) as usize % below
     };
     let (seeds, mut opened) = (seeds(), 0);
@@ -94,5 +128,9 @@ fn damaged_recordings_open_or_fail_cleanly() {
         }
     }
     assert!((ROUNDS / 4..ROUNDS).contains(&opened), "{opened} opened");
-    assert!(LARGEST_ALLOCATION.get() <= 1 << 20, "an allocation of {} bytes", LARGEST_ALLOCATION.get());
+    assert!(
+        LARGEST_ALLOCATION.get() <= 1 << 20,
+        "an allocation of {} bytes",
+        LARGEST_ALLOCATION.get()
+    );
 }

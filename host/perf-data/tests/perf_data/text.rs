@@ -16,22 +16,56 @@ pub fn sideband(order: ByteOrder) -> Recording {
     let mut recording = Recording::new(order);
     let range = |bytes: Bytes| bytes.u32s(&[7, 8]).u64s(&[0x1000, 0x2000, 0]);
     recording
-        .sideband(kind::COMM, misc::COMM_EXEC, 1, |bytes| bytes.u32s(&[7, 8]).text("ls"))
-        .sideband(kind::MMAP, USER, 1, |bytes| range(bytes).text("/a"))
-        .sideband(kind::MMAP2, USER, 1, |bytes| range(bytes).u32s(&[8, 1]).u64s(&[55, 0]).u32s(&[5, 2]).text("/b"))
-        .sideband(kind::MMAP2, misc::MMAP_BUILD_ID, 1, |bytes| {
-            range(bytes).raw(&[2, 0, 0, 0]).raw(&[0xab; 20]).u32s(&[3, 1]).text("/c")
+        .sideband(kind::COMM, misc::COMM_EXEC, 1, |bytes| {
+            bytes.u32s(&[7, 8]).text("ls")
         })
-        .sideband(kind::FORK, 0, 1, |bytes| bytes.u32s(&[9, 7, 10, 8]).u64s(&[1]))
+        .sideband(kind::MMAP, USER, 1, |bytes| range(bytes).text("/a"))
+        .sideband(kind::MMAP2, USER, 1, |bytes| {
+            range(bytes)
+                .u32s(&[8, 1])
+                .u64s(&[55, 0])
+                .u32s(&[5, 2])
+                .text("/b")
+        })
+        .sideband(kind::MMAP2, misc::MMAP_BUILD_ID, 1, |bytes| {
+            range(bytes)
+                .raw(&[2, 0, 0, 0])
+                .raw(&[0xab; 20])
+                .u32s(&[3, 1])
+                .text("/c")
+        })
+        .sideband(kind::FORK, 0, 1, |bytes| {
+            bytes.u32s(&[9, 7, 10, 8]).u64s(&[1])
+        })
         .sideband(kind::SWITCH, 0, 1, |bytes| bytes)
-        .sideband(kind::SWITCH_CPU_WIDE, misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT, 1, |bytes| bytes.u32s(&[9, 10]))
+        .sideband(
+            kind::SWITCH_CPU_WIDE,
+            misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT,
+            1,
+            |bytes| bytes.u32s(&[9, 10]),
+        )
         .sideband(kind::LOST, 0, 1, |bytes| bytes.u64s(&[TRACE_ID, 12]))
         .sideband(kind::AUX, 0, 1, |bytes| bytes.u64s(&[0, 0x40, 5]))
-        .sideband(kind::NAMESPACES, 0, 1, |bytes| bytes.u32s(&[7, 8]).u64s(&[2, 4, 0xf0, 4, 0xf1]))
+        .sideband(kind::NAMESPACES, 0, 1, |bytes| {
+            bytes.u32s(&[7, 8]).u64s(&[2, 4, 0xf0, 4, 0xf1])
+        })
         .sideband(kind::CGROUP, 0, 1, |bytes| bytes.u64s(&[1]).text("/"))
-        .sideband(kind::KSYMBOL, 0, 1, |bytes| bytes.u64s(&[0xc000]).u32s(&[64]).u16s(&[1, 0]).text("bpf_prog_1"))
-        .sideband(kind::BPF_EVENT, 0, 1, |bytes| bytes.u16s(&[1, 0]).u32s(&[33]).u64s(&[0]))
-        .sideband(kind::TEXT_POKE, 0, 1, |bytes| bytes.u64s(&[0xc000]).u16s(&[2, 2]).raw(&[0x66, 0x90, 0xeb, 2]));
+        .sideband(kind::KSYMBOL, 0, 1, |bytes| {
+            bytes
+                .u64s(&[0xc000])
+                .u32s(&[64])
+                .u16s(&[1, 0])
+                .text("bpf_prog_1")
+        })
+        .sideband(kind::BPF_EVENT, 0, 1, |bytes| {
+            bytes.u16s(&[1, 0]).u32s(&[33]).u64s(&[0])
+        })
+        .sideband(kind::TEXT_POKE, 0, 1, |bytes| {
+            bytes
+                .u64s(&[0xc000])
+                .u16s(&[2, 2])
+                .raw(&[0x66, 0x90, 0xeb, 2])
+        });
     recording
 }
 
@@ -40,7 +74,9 @@ fn sideband_prints_as_in_perf_script() {
     for order in BOTH_ORDERS {
         let data = sideband(order).open();
         let lines = printed(|out| {
-            data.records().iter().for_each(|&record| text::record(out, record.kind, &data.parse(record).unwrap()))
+            data.records()
+                .iter()
+                .for_each(|&record| text::record(out, record.kind, &data.parse(record).unwrap()))
         });
         let expected = [
             "PERF_RECORD_COMM exec: ls:7/8",
@@ -67,7 +103,15 @@ fn sideband_prints_as_in_perf_script() {
 
 #[test]
 fn error_lines_show_the_time_and_the_guest_only_when_known() {
-    let error = AuxtraceError { kind: 1, code: 5, cpu: -1, pid: 7, tid: 8, message: b"Failed", ..Default::default() };
+    let error = AuxtraceError {
+        kind: 1,
+        code: 5,
+        cpu: -1,
+        pid: 7,
+        tid: 8,
+        message: b"Failed",
+        ..Default::default()
+    };
     assert_eq!(
         printed(|out| text::auxtrace_error(out, &error)),
         " instruction trace error type 1 time 0 cpu -1 pid 7 tid 8 ip 0 code 5: Failed\n"
@@ -75,7 +119,13 @@ fn error_lines_show_the_time_and_the_guest_only_when_known() {
     assert_eq!(
         printed(|out| text::auxtrace_error(
             out,
-            &AuxtraceError { time: 2_000_000_003, ip: 16, machine_pid: 50, vcpu: 1, ..error }
+            &AuxtraceError {
+                time: 2_000_000_003,
+                ip: 16,
+                machine_pid: 50,
+                vcpu: 1,
+                ..error
+            }
         )),
         " instruction trace error type 1 time 2.000000003 machine_pid 50 vcpu 1 cpu -1 pid 7 tid 8 ip 0x10 code 5: Failed\n"
     );
@@ -83,10 +133,16 @@ fn error_lines_show_the_time_and_the_guest_only_when_known() {
 
 #[test]
 fn text_from_a_recording_cannot_drive_a_terminal() {
-    assert_eq!(printed(|out| text::escape(out, "é\x1b[2J\n\u{9b}\x7f".as_bytes())), r"é\x1b[2J\x0a\x9b\x7f");
+    assert_eq!(
+        printed(|out| text::escape(out, "é\x1b[2J\n\u{9b}\x7f".as_bytes())),
+        r"é\x1b[2J\x0a\x9b\x7f"
+    );
     assert_eq!(printed(|out| text::escape(out, b"\x9b2J")), r"\x9b2J");
     let data = Recording::little().comm(1, "\x1b]0;title\x07").open();
-    assert!(!printed(|out| text::dump(&data, "perf.data", &mut (), out).unwrap()).contains(['\x1b', '\x07']));
+    assert!(
+        !printed(|out| text::dump(&data, "perf.data", &mut (), out).unwrap())
+            .contains(['\x1b', '\x07'])
+    );
 }
 
 #[test]
@@ -95,13 +151,25 @@ fn sample_fields_print_as_in_perf_script() {
         printed(|out| text::data_src(out, 0x268100142)),
         "|OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A"
     );
-    assert_eq!(printed(|out| text::data_src(out, 0x1e05080021)), "|OP N/A|LVL N/A|SNP N/A|TLB N/A|LCK N/A|BLK  N/A");
+    assert_eq!(
+        printed(|out| text::data_src(out, 0x1e05080021)),
+        "|OP N/A|LVL N/A|SNP N/A|TLB N/A|LCK N/A|BLK  N/A"
+    );
     assert_eq!(
         printed(|out| text::branch_flags(out, BranchFlags(1 | 12 << 4 | 1 << 20 | 3 << 24))),
         "/M/-/-/12/COND/SPEC_CORRECT_PATH "
     );
-    let names = [("x86_64", 8), ("x86_64", 23), ("aarch64", 30), ("aarch64", 31), ("s390", 1)];
-    assert_eq!(names.map(|(arch, number)| text::register_name(arch, number)), ["IP", "R15", "lr", "sp", "unknown"]);
+    let names = [
+        ("x86_64", 8),
+        ("x86_64", 23),
+        ("aarch64", 30),
+        ("aarch64", 31),
+        ("s390", 1),
+    ];
+    assert_eq!(
+        names.map(|(arch, number)| text::register_name(arch, number)),
+        ["IP", "R15", "lr", "sp", "unknown"]
+    );
 }
 
 #[test]

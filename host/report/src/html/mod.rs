@@ -34,8 +34,16 @@ pub fn write_html(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io:
         weight,
         gaps: profile.gaps,
         binaries,
-        names: profile.functions.iter().map(|function| &*function.name).collect(),
-        binary_of: profile.functions.iter().map(|function| ranks[&*function.binary]).collect(),
+        names: profile
+            .functions
+            .iter()
+            .map(|function| &*function.name)
+            .collect(),
+        binary_of: profile
+            .functions
+            .iter()
+            .map(|function| ranks[&*function.binary])
+            .collect(),
         depths: column(|node| node.depth.into()),
         functions: column(|node| node.function.into()),
         calls: column(|node| node.calls),
@@ -56,7 +64,10 @@ pub fn write_html(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io:
 /// The empty name of the rows that are not functions, and then the busiest first. The page colours by this rank.
 fn ranked_binaries(profile: &Profile) -> Vec<&str> {
     let mut by_function = vec![0; profile.functions.len()];
-    profile.nodes.iter().for_each(|node| by_function[node.function as usize] += node.own.instructions);
+    profile
+        .nodes
+        .iter()
+        .for_each(|node| by_function[node.function as usize] += node.own.instructions);
     let mut by_binary = BTreeMap::<&str, u64>::new();
     for (function, instructions) in profile.functions.iter().zip(by_function) {
         *by_binary.entry(&function.binary).or_default() += instructions;

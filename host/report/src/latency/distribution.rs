@@ -29,7 +29,11 @@ impl Distribution {
         }
         let bucket = &mut self.buckets[index];
         (bucket.count, bucket.largest) = (bucket.count + 1, bucket.largest.max(value));
-        self.smallest = if self.count == 0 { value } else { self.smallest.min(value) };
+        self.smallest = if self.count == 0 {
+            value
+        } else {
+            self.smallest.min(value)
+        };
         self.count += 1;
         self.sum += u128::from(value);
     }
@@ -48,13 +52,18 @@ impl Distribution {
 
     /// A value that was added, and that at least this many in a thousand do not exceed.
     pub fn per_mille(&self, share: u64) -> u64 {
-        let rank = (u128::from(self.count) * u128::from(share)).div_ceil(1000).max(1) as u64;
+        let rank = (u128::from(self.count) * u128::from(share))
+            .div_ceil(1000)
+            .max(1) as u64;
         let mut seen = 0;
         let reaches_rank = |bucket: &&Bucket| {
             seen += bucket.count;
             seen >= rank
         };
-        self.buckets.iter().find(reaches_rank).map_or(0, |bucket| bucket.largest)
+        self.buckets
+            .iter()
+            .find(reaches_rank)
+            .map_or(0, |bucket| bucket.largest)
     }
 
     /// Counts from the smallest value to the largest. Each doubling is cut into as many equal bins as `most` allows.
@@ -65,14 +74,25 @@ impl Distribution {
                 let rest = (1 << (value | 1).ilog2().saturating_sub(precision)) - 1;
                 value & !rest..=value | rest
             };
-            let next = move |last: &RangeInclusive<u64>| (*last.end() < largest).then(|| bin(last.end() + 1));
+            let next = move |last: &RangeInclusive<u64>| {
+                (*last.end() < largest).then(|| bin(last.end() + 1))
+            };
             std::iter::successors((self.count != 0).then(|| bin(self.smallest)), next)
         };
-        let precision = (1..=PRECISION).rev().find(|&precision| bins(precision).nth(most).is_none()).unwrap_or(0);
+        let precision = (1..=PRECISION)
+            .rev()
+            .find(|&precision| bins(precision).nth(most).is_none())
+            .unwrap_or(0);
         let count = |bin: &RangeInclusive<u64>| {
-            self.buckets.iter().filter(|bucket| bin.contains(&bucket.largest)).map(|bucket| bucket.count).sum()
+            self.buckets
+                .iter()
+                .filter(|bucket| bin.contains(&bucket.largest))
+                .map(|bucket| bucket.count)
+                .sum()
         };
-        bins(precision).map(|bin| (bin.clone(), count(&bin))).collect()
+        bins(precision)
+            .map(|bin| (bin.clone(), count(&bin)))
+            .collect()
     }
 }
 
@@ -89,7 +109,10 @@ mod tests {
     #[test]
     fn small_values_give_exact_percentiles() {
         let values = distribution(1..=2000);
-        assert_eq!([500, 990, 999, 1000].map(|share| values.per_mille(share)), [1000, 1980, 1998, 2000]);
+        assert_eq!(
+            [500, 990, 999, 1000].map(|share| values.per_mille(share)),
+            [1000, 1980, 1998, 2000]
+        );
         assert_eq!((values.smallest(), values.mean()), (1, 1000.5));
     }
 
@@ -101,7 +124,10 @@ mod tests {
 
     #[test]
     fn a_histogram_holds_every_value_once() {
-        assert_eq!(distribution([5, 5, 7]).histogram(16), [(5..=5, 2), (6..=6, 0), (7..=7, 1)]);
+        assert_eq!(
+            distribution([5, 5, 7]).histogram(16),
+            [(5..=5, 2), (6..=6, 0), (7..=7, 1)]
+        );
         let extremes = distribution([0, 1, 1000, u64::MAX]).histogram(16);
         assert_eq!(extremes.iter().map(|(_, count)| count).sum::<u64>(), 4);
         assert!(distribution([]).histogram(16).is_empty());

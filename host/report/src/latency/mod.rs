@@ -14,8 +14,13 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::io;
 
 /// The name and share in a thousand of each percentile that is shown.
-pub(crate) const PERCENTILES: [(&str, u64); 5] =
-    [("p50", 500), ("p90", 900), ("p99", 990), ("p99.9", 999), ("max", 1000)];
+pub(crate) const PERCENTILES: [(&str, u64); 5] = [
+    ("p50", 500),
+    ("p90", 900),
+    ("p99", 990),
+    ("p99.9", 999),
+    ("max", 1000),
+];
 pub(crate) const HISTOGRAM_BINS: usize = 16;
 
 pub struct Latency {
@@ -79,7 +84,12 @@ impl Latency {
             timed: is_timed(decoding),
             distribution: timer.distribution,
             incomplete: timer.incomplete,
-            slowest: timer.slowest.into_sorted_vec().into_iter().map(|(_, call)| call).collect(),
+            slowest: timer
+                .slowest
+                .into_sorted_vec()
+                .into_iter()
+                .map(|(_, call)| call)
+                .collect(),
             gaps: decoding.losses().errors(),
         }))
     }
@@ -130,9 +140,18 @@ impl Timer<'_> {
 
     fn measure(&mut self, call: &OpenCall, change: &Change<()>, has_gap: bool) {
         let (timing, now) = (self.decoding.timing(), change.now);
-        let nanoseconds = |ticks| if is_timed(self.decoding) { timing.nanoseconds(ticks) } else { 0 };
+        let nanoseconds = |ticks| {
+            if is_timed(self.decoding) {
+                timing.nanoseconds(ticks)
+            } else {
+                0
+            }
+        };
         let start = nanoseconds(call.start.time);
-        let (end, instructions) = (nanoseconds(now.time).max(start), now.instructions - call.start.instructions);
+        let (end, instructions) = (
+            nanoseconds(now.time).max(start),
+            now.instructions - call.start.instructions,
+        );
         let latency = match self.weight {
             Weight::Instructions => instructions,
             // It began before the first timestamp.
@@ -141,10 +160,18 @@ impl Timer<'_> {
         };
         self.distribution.add(latency);
         let is_full = self.slowest.len() >= self.keep;
-        if is_full && self.slowest.peek().is_none_or(|(fastest, call)| (latency, call.start) <= (fastest.0, start)) {
+        if is_full
+            && self
+                .slowest
+                .peek()
+                .is_none_or(|(fastest, call)| (latency, call.start) <= (fastest.0, start))
+        {
             return;
         }
-        let away = now.time.saturating_sub(call.start.time).saturating_sub(now.busy.wrapping_sub(call.start.busy));
+        let away = now
+            .time
+            .saturating_sub(call.start.time)
+            .saturating_sub(now.busy.wrapping_sub(call.start.busy));
         let call = SlowCall {
             start,
             end,
@@ -153,7 +180,10 @@ impl Timer<'_> {
             instructions,
             running: (end - start).saturating_sub(nanoseconds_in(self.decoding, away)),
             has_gap,
-            caller: change.callers.last().map(|caller| Function::of(change.functions.get(caller.function))),
+            caller: change
+                .callers
+                .last()
+                .map(|caller| Function::of(change.functions.get(caller.function))),
         };
         self.slowest.push((Reverse(latency), call));
         if is_full {
@@ -171,11 +201,19 @@ impl Observer for Timer<'_> {
         if !known.unwrap_or_else(|| self.learn(&change, function)) || entry == Entry::Resumed {
             return;
         }
-        let (thread, depth) = (of_thread(&mut self.threads, change.now.thread), change.callers.len());
+        let (thread, depth) = (
+            of_thread(&mut self.threads, change.now.thread),
+            change.callers.len(),
+        );
         // Tail calls that come back to the function are still the same call.
         if thread.open.last().is_none_or(|call| call.depth != depth) {
             let has_start = entry.is_call() && self.shown.target;
-            thread.open.push(OpenCall { depth, start: *change.now, has_start, gaps_before: thread.gaps });
+            thread.open.push(OpenCall {
+                depth,
+                start: *change.now,
+                has_start,
+                gaps_before: thread.gaps,
+            });
             if self.shown.target {
                 thread.shown = thread.open.len();
             }
@@ -186,10 +224,16 @@ impl Observer for Timer<'_> {
     #[inline]
     fn leave(&mut self, change: Change<()>, _: Frame<()>, exit: Exit) {
         let thread = of_thread(&mut self.threads, change.now.thread);
-        let Some(call) = thread.open.pop_if(|call| call.depth == change.callers.len() && exit != Exit::Jump) else {
+        let Some(call) = thread
+            .open
+            .pop_if(|call| call.depth == change.callers.len() && exit != Exit::Jump)
+        else {
             return;
         };
-        let (was_shown, has_gap) = (thread.shown > thread.open.len(), thread.gaps != call.gaps_before);
+        let (was_shown, has_gap) = (
+            thread.shown > thread.open.len(),
+            thread.gaps != call.gaps_before,
+        );
         thread.shown = thread.shown.min(thread.open.len());
         if call.has_start && self.shown.run && !exit.is_guessed() {
             self.measure(&call, &change, has_gap);

@@ -25,7 +25,13 @@ impl Inlines {
     pub fn new() -> Inlines {
         let (by_place, by_edge, changes) = Default::default();
         let by_labels = FxHashMap::from_iter([(Vec::new(), Chain::default())]);
-        Inlines { chains: vec![Vec::new()], by_labels, by_place, by_edge, changes }
+        Inlines {
+            chains: vec![Vec::new()],
+            by_labels,
+            by_place,
+            by_edge,
+            changes,
+        }
     }
 
     pub fn labels(&self, chain: Chain) -> &[Label] {
@@ -43,7 +49,9 @@ impl Inlines {
     /// Each chain of a learnt edge's run, with the number of instructions before it.
     #[inline]
     pub fn changes(&self, id: EdgeId) -> &[(u32, Chain)] {
-        self.by_edge[id.0 as usize].as_ref().map_or(&[], |part| &self.changes[part.start as usize..part.end as usize])
+        self.by_edge[id.0 as usize].as_ref().map_or(&[], |part| {
+            &self.changes[part.start as usize..part.end as usize]
+        })
     }
 
     #[cold]
@@ -52,32 +60,53 @@ impl Inlines {
         let mut address = edge.start;
         for index in 0..edge.instructions {
             let chain = self.chain_at(decoding, space, address, labels);
-            if self.changes[first..].last().is_none_or(|&(_, last)| last != chain) {
+            if self.changes[first..]
+                .last()
+                .is_none_or(|&(_, last)| last != chain)
+            {
                 self.changes.push((index, chain));
             }
             let length = session.code(space, address).ok().and_then(|code| {
-                let bytes = code.bytes.get(address.checked_sub(code.start)? as usize..)?;
+                let bytes = code
+                    .bytes
+                    .get(address.checked_sub(code.start)? as usize..)?;
                 decoding.plugin()?.instruction_length(edge.isa, bytes)
             });
             let Some(length) = length else { break };
             address = address.wrapping_add(length as u64);
         }
-        self.by_edge.resize(self.by_edge.len().max(id.0 as usize + 1), None);
+        self.by_edge
+            .resize(self.by_edge.len().max(id.0 as usize + 1), None);
         self.by_edge[id.0 as usize] = Some(first as u32..self.changes.len() as u32);
     }
 
-    fn chain_at(&mut self, decoding: &Decoding, space: SpaceId, address: u64, labels: &mut Labels) -> Chain {
+    fn chain_at(
+        &mut self,
+        decoding: &Decoding,
+        space: SpaceId,
+        address: u64,
+        labels: &mut Labels,
+    ) -> Chain {
         let location = decoding.session().locate(space, address);
-        let Some((id, image)) = location.image else { return Chain::default() };
-        *self.by_place.entry((id, location.offset)).or_insert_with(|| {
-            // The outermost frame is the function itself.
-            let inlined = image.frames(location.offset).into_iter().rev().skip(1);
-            let name = |function: Option<String>| format!("{} [inlined]", function.as_deref().unwrap_or("[unknown]"));
-            let chain = inlined.map(|frame| labels.get(&name(frame.function), location.dso)).collect();
-            *self.by_labels.entry(chain).or_insert_with_key(|chain| {
-                self.chains.push(chain.clone());
-                Chain(self.chains.len() as u32 - 1)
+        let Some((id, image)) = location.image else {
+            return Chain::default();
+        };
+        *self
+            .by_place
+            .entry((id, location.offset))
+            .or_insert_with(|| {
+                // The outermost frame is the function itself.
+                let inlined = image.frames(location.offset).into_iter().rev().skip(1);
+                let name = |function: Option<String>| {
+                    format!("{} [inlined]", function.as_deref().unwrap_or("[unknown]"))
+                };
+                let chain = inlined
+                    .map(|frame| labels.get(&name(frame.function), location.dso))
+                    .collect();
+                *self.by_labels.entry(chain).or_insert_with_key(|chain| {
+                    self.chains.push(chain.clone());
+                    Chain(self.chains.len() as u32 - 1)
+                })
             })
-        })
     }
 }

@@ -18,10 +18,13 @@ pub struct Labels {
 
 impl Labels {
     pub fn get(&mut self, name: &str, category: &str) -> Label {
-        *self.by_text.entry((name.into(), category.into())).or_insert_with_key(|text| {
-            self.labels.push((text.clone(), None));
-            Label(self.labels.len() as u32 - 1)
-        })
+        *self
+            .by_text
+            .entry((name.into(), category.into()))
+            .or_insert_with_key(|text| {
+                self.labels.push((text.clone(), None));
+                Label(self.labels.len() as u32 - 1)
+            })
     }
 
     #[inline]
@@ -29,7 +32,10 @@ impl Labels {
         let ((name, category), interned) = &mut self.labels[label.0 as usize];
         *interned.get_or_insert_with(|| Interned {
             name: packets.new_name(name),
-            category: *self.categories.entry(category.clone()).or_insert_with(|| packets.new_category(category)),
+            category: *self
+                .categories
+                .entry(category.clone())
+                .or_insert_with(|| packets.new_category(category)),
         })
     }
 }

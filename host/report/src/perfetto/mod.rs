@@ -32,14 +32,25 @@ pub struct TimelineOptions {
     pub inlines: bool,
 }
 
-pub fn write_perfetto(decoding: &Decoding, options: TimelineOptions, out: &mut (dyn Write + Send)) -> io::Result<()> {
+pub fn write_perfetto(
+    decoding: &Decoding,
+    options: TimelineOptions,
+    out: &mut (dyn Write + Send),
+) -> io::Result<()> {
     let mut labels = Labels::default();
-    let (untraced, switched_out) = (labels.get("[untraced]", "pause"), labels.get("[switched out]", "pause"));
+    let (untraced, switched_out) = (
+        labels.get("[untraced]", "pause"),
+        labels.get("[switched out]", "pause"),
+    );
     let (functions, actors, threads, streams) = Default::default();
     let mut timeline = Timeline {
         decoding,
         out,
-        output: Output { options, packets: Packets::new(), labels },
+        output: Output {
+            options,
+            packets: Packets::new(),
+            labels,
+        },
         inlines: Inlines::new(),
         functions,
         untraced,
@@ -83,17 +94,31 @@ impl ThreadTrack {
         };
         let gap = self.gap.take();
         if let Some(label) = gap.or(label) {
-            self.track.slices.interlude(label, start, end, gap.is_some(), output);
+            self.track
+                .slices
+                .interlude(label, start, end, gap.is_some(), output);
         }
     }
 
     /// Ends and begins inlined functions in the top frame.
     #[inline]
     fn inline(&mut self, chain: Chain, instructions: u64, inlines: &Inlines, output: &mut Output) {
-        let Some(open) = self.frames.last_mut().filter(|open| **open != chain) else { return };
-        let (old, new) = (inlines.labels(std::mem::replace(open, chain)), inlines.labels(chain));
-        let common = old.iter().zip(new).take_while(|(old, new)| old == new).count();
-        let marks = old[common..].iter().map(|_| Mark::End).chain(new[common..].iter().copied().map(Mark::Begin));
+        let Some(open) = self.frames.last_mut().filter(|open| **open != chain) else {
+            return;
+        };
+        let (old, new) = (
+            inlines.labels(std::mem::replace(open, chain)),
+            inlines.labels(chain),
+        );
+        let common = old
+            .iter()
+            .zip(new)
+            .take_while(|(old, new)| old == new)
+            .count();
+        let marks = old[common..]
+            .iter()
+            .map(|_| Mark::End)
+            .chain(new[common..].iter().copied().map(Mark::Begin));
         marks.for_each(|mark| self.track.mark(mark, instructions, output));
     }
 }
@@ -117,13 +142,18 @@ struct Timeline<'t> {
 
 impl Timeline<'_> {
     fn nanoseconds(&self, ticks: u64) -> u64 {
-        if self.output.options.clock == Weight::Time { self.decoding.timing().nanoseconds(ticks) } else { 0 }
+        if self.output.options.clock == Weight::Time {
+            self.decoding.timing().nanoseconds(ticks)
+        } else {
+            0
+        }
     }
 
     /// Deals with what lies between the thread's last edge and this one.
     #[cold]
     fn resume(&mut self, now: &Now, at: &At, begins: bool) {
-        self.streams.resize(self.streams.len().max(at.stream as usize + 1), None);
+        self.streams
+            .resize(self.streams.len().max(at.stream as usize + 1), None);
         let ran_last = self.streams[at.stream as usize].replace(now.thread);
         let (time, since) = (self.nanoseconds(at.time), self.nanoseconds(at.since));
         let (thread, output) = (of_thread(&mut self.threads, now.thread), &mut self.output);
@@ -134,7 +164,9 @@ impl Timeline<'_> {
             thread.track.slices.undescribed = Some(self.actors[&at.actor].clone());
         }
         if thread.shown && !self.shown {
-            thread.track.mark(Mark::Show(false), now.instructions, output);
+            thread
+                .track
+                .mark(Mark::Show(false), now.instructions, output);
         }
         if begins || thread.gap.is_some() || thread.actor.is_none() {
             thread.pause(time, Some(self.untraced), output);
@@ -143,7 +175,9 @@ impl Timeline<'_> {
         }
         if self.shown && !thread.shown {
             thread.pause(time, None, output);
-            thread.track.mark(Mark::Show(true), now.instructions, output);
+            thread
+                .track
+                .mark(Mark::Show(true), now.instructions, output);
         }
         (thread.actor, thread.stream, thread.shown) = (Some(at.actor), at.stream, self.shown);
     }
@@ -155,7 +189,11 @@ impl Timeline<'_> {
             let time = self.nanoseconds(now.time);
             self.threads[now.thread.0 as usize].pause(time, None, &mut self.output);
         }
-        (&mut self.threads[now.thread.0 as usize], &mut self.output, &self.inlines)
+        (
+            &mut self.threads[now.thread.0 as usize],
+            &mut self.output,
+            &self.inlines,
+        )
     }
 }
 
@@ -163,21 +201,34 @@ impl Observer for Timeline<'_> {
     type Data = ();
 
     fn enter(&mut self, change: Change<()>, id: FunctionId, entry: Entry) {
-        self.functions.resize(change.functions.all().len(), [None; 2]);
-        let label = *self.functions[id.0 as usize][usize::from(entry.is_guessed())].get_or_insert_with(|| {
-            let Function { name, binary } = Function::of(change.functions.get(id));
-            self.output.labels.get(&if entry.is_guessed() { name + " ?" } else { name }, &binary)
-        });
+        self.functions
+            .resize(change.functions.all().len(), [None; 2]);
+        let label = *self.functions[id.0 as usize][usize::from(entry.is_guessed())]
+            .get_or_insert_with(|| {
+                let Function { name, binary } = Function::of(change.functions.get(id));
+                self.output.labels.get(
+                    &if entry.is_guessed() {
+                        name + " ?"
+                    } else {
+                        name
+                    },
+                    &binary,
+                )
+            });
         let (thread, output, _) = self.changing(change.now);
         thread.frames.push(Chain::default());
-        thread.track.mark(Mark::Begin(label), change.now.instructions, output);
+        thread
+            .track
+            .mark(Mark::Begin(label), change.now.instructions, output);
     }
 
     fn leave(&mut self, change: Change<()>, _: Frame<()>, _: Exit) {
         let (thread, output, inlines) = self.changing(change.now);
         thread.inline(Chain::default(), change.now.instructions, inlines, output);
         thread.frames.pop();
-        thread.track.mark(Mark::End, change.now.instructions, output);
+        thread
+            .track
+            .mark(Mark::End, change.now.instructions, output);
     }
 }
 
@@ -191,7 +242,10 @@ impl Listener for Timeline<'_> {
 
     #[inline]
     fn edge(&mut self, now: &Now, at: &At, id: EdgeId, edge: &Edge) {
-        let (thread, begins) = (of_thread(&mut self.threads, now.thread), edge.flags & branch::TRACE_BEGIN != 0);
+        let (thread, begins) = (
+            of_thread(&mut self.threads, now.thread),
+            edge.flags & branch::TRACE_BEGIN != 0,
+        );
         let goes_on = thread.actor == Some(at.actor)
             && thread.stream == at.stream
             && self.streams[at.stream as usize] == Some(now.thread)
@@ -202,14 +256,26 @@ impl Listener for Timeline<'_> {
         }
         let (thread, output) = (&mut self.threads[now.thread.0 as usize], &mut self.output);
         if self.shown && output.options.inlines {
-            self.inlines.learn(id, edge, self.decoding, &mut output.labels);
+            self.inlines
+                .learn(id, edge, self.decoding, &mut output.labels);
             for &(before, chain) in self.inlines.changes(id) {
-                thread.inline(chain, now.instructions + u64::from(before), &self.inlines, output);
+                thread.inline(
+                    chain,
+                    now.instructions + u64::from(before),
+                    &self.inlines,
+                    output,
+                );
             }
         }
         thread.instructions = now.instructions + u64::from(edge.instructions);
-        if std::mem::replace(&mut thread.ticks, at.time) != at.time && output.options.clock == Weight::Time {
-            thread.track.run_to(self.decoding.timing().nanoseconds(at.time), thread.instructions, output);
+        if std::mem::replace(&mut thread.ticks, at.time) != at.time
+            && output.options.clock == Weight::Time
+        {
+            thread.track.run_to(
+                self.decoding.timing().nanoseconds(at.time),
+                thread.instructions,
+                output,
+            );
         }
     }
 
@@ -217,12 +283,19 @@ impl Listener for Timeline<'_> {
         if !shown {
             return;
         }
-        let (label, time) = (self.output.labels.get(&format!("[gap: {cause}]"), "gap"), self.nanoseconds(at.time));
+        let (label, time) = (
+            self.output.labels.get(&format!("[gap: {cause}]"), "gap"),
+            self.nanoseconds(at.time),
+        );
         if let Some(thread) = thread {
-            of_thread(&mut self.threads, thread).gap.get_or_insert(label);
+            of_thread(&mut self.threads, thread)
+                .gap
+                .get_or_insert(label);
             return;
         }
-        let Output { packets, labels, .. } = &mut self.output;
+        let Output {
+            packets, labels, ..
+        } = &mut self.output;
         if !std::mem::replace(&mut self.has_stray_gaps, true) {
             packets.global_track(STRAY_GAPS, "Gaps outside threads");
         }

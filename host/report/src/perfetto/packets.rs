@@ -82,10 +82,14 @@ impl Packets {
         // A negative int32 is sign-extended on the wire.
         let (pid_field, tid_field) = (i64::from(pid) as u64, i64::from(tid) as u64);
         if self.processes.insert(pid) || pid == tid {
-            self.describe(PROCESS_TRACK | u64::from(pid as u32), track::PROCESS, |out| {
-                number(out, track::PID, pid_field);
-                text(out, track::PROCESS_NAME, name);
-            });
+            self.describe(
+                PROCESS_TRACK | u64::from(pid as u32),
+                track::PROCESS,
+                |out| {
+                    number(out, track::PID, pid_field);
+                    text(out, track::PROCESS_NAME, name);
+                },
+            );
         }
         self.describe(uuid.into(), track::THREAD, |out| {
             number(out, track::PID, pid_field);

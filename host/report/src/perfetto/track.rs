@@ -55,17 +55,26 @@ impl Track {
     pub fn run_to(&mut self, time: u64, instructions: u64, output: &mut Output) {
         // Before its first timestamp, a thread has no time to start from.
         let start = if self.time == 0 { time } else { self.time };
-        let (span, length) = (time.saturating_sub(start), instructions.saturating_sub(self.instructions).max(1));
+        let (span, length) = (
+            time.saturating_sub(start),
+            instructions.saturating_sub(self.instructions).max(1),
+        );
         for (at, mark) in self.waiting.drain(..) {
-            let share = u128::from(span) * u128::from(at.saturating_sub(self.instructions).min(length));
-            self.slices.apply(mark, start + (share / u128::from(length)) as u64, output);
+            let share =
+                u128::from(span) * u128::from(at.saturating_sub(self.instructions).min(length));
+            self.slices
+                .apply(mark, start + (share / u128::from(length)) as u64, output);
         }
         (self.time, self.instructions) = (start + span, instructions);
     }
 
     /// The thread goes on at `time`, after a break that has no marks.
     pub fn skip_to(&mut self, time: u64, instructions: u64, output: &mut Output) {
-        self.run_to(if self.time == 0 { time } else { self.time }, instructions, output);
+        self.run_to(
+            if self.time == 0 { time } else { self.time },
+            instructions,
+            output,
+        );
         self.time = self.time.max(time);
         self.waiting.shrink_to(1 << 8);
     }
@@ -99,7 +108,9 @@ impl Slices {
                 self.shown = true;
             }
             Mark::Show(false) => {
-                (0..self.open.len()).rev().for_each(|depth| self.end(depth, time, output));
+                (0..self.open.len())
+                    .rev()
+                    .for_each(|depth| self.end(depth, time, output));
                 self.shown = false;
             }
         }
@@ -117,7 +128,9 @@ impl Slices {
 
     fn write_starts(&mut self, count: usize, output: &mut Output) {
         if let Some(thread) = self.undescribed.take() {
-            output.packets.thread(self.uuid, thread.pid, thread.tid, &thread.comm);
+            output
+                .packets
+                .thread(self.uuid, thread.pid, thread.tid, &thread.comm);
         }
         for &(label, start) in self.open.iter().take(count).skip(self.written) {
             let label = output.labels.intern(label, &mut output.packets);
@@ -127,9 +140,21 @@ impl Slices {
     }
 
     /// Writes a slice with nothing in it on top of the open ones. A gap is never trimmed.
-    pub fn interlude(&mut self, label: Label, start: u64, end: u64, is_gap: bool, output: &mut Output) {
-        let TimelineOptions { min_duration, max_depth, .. } = output.options;
-        if is_gap || self.shown && end - start >= min_duration.max(1) && self.open.len() < max_depth {
+    pub fn interlude(
+        &mut self,
+        label: Label,
+        start: u64,
+        end: u64,
+        is_gap: bool,
+        output: &mut Output,
+    ) {
+        let TimelineOptions {
+            min_duration,
+            max_depth,
+            ..
+        } = output.options;
+        if is_gap || self.shown && end - start >= min_duration.max(1) && self.open.len() < max_depth
+        {
             self.write_starts(if self.shown { max_depth } else { 0 }, output);
             let label = output.labels.intern(label, &mut output.packets);
             output.packets.begin(self.uuid, start, label);

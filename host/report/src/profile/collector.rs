@@ -35,7 +35,10 @@ struct Thread {
 impl Thread {
     #[inline(always)]
     fn charge(&mut self, until: (u64, u64), timed: bool, paths: &mut Paths) {
-        let (instructions, ticks) = (until.0 - self.charged.0, until.1.wrapping_sub(self.charged.1));
+        let (instructions, ticks) = (
+            until.0 - self.charged.0,
+            until.1.wrapping_sub(self.charged.1),
+        );
         self.charged = until;
         if !self.shown {
             return;
@@ -56,7 +59,10 @@ impl Thread {
     /// the last. The paths that ran meanwhile share it by their instructions.
     #[inline(never)]
     fn share(&mut self, instructions: u64, ticks: u64, paths: &mut Paths) {
-        let all = self.waiting.iter().fold(instructions, |sum, &(_, instructions)| sum + instructions);
+        let all = self
+            .waiting
+            .iter()
+            .fold(instructions, |sum, &(_, instructions)| sum + instructions);
         let (rate, mut done, mut given) = (ticks as f64 / all.max(1) as f64, 0, 0);
         let mut give = |path: u32, until: u64| {
             let tally = paths.tally_mut(path);
@@ -89,7 +95,8 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(timed: bool) -> Collector {
-        let (current, actor, shown, threads, turns, comms, comm_labels, actor_labels) = Default::default();
+        let (current, actor, shown, threads, turns, comms, comm_labels, actor_labels) =
+            Default::default();
         let (paths, current_id, compact_at) = (Paths::new(), ThreadId(0), FEWEST_TO_COMPACT);
         Collector {
             paths,
@@ -110,7 +117,14 @@ impl Collector {
     /// The tree, the names that its labels refer to, and the number of threads in it.
     pub fn finish(mut self) -> (Paths, Vec<Arc<str>>, u64) {
         self.swap_current();
-        (self.paths, self.comms, self.threads.iter().filter(|thread| thread.was_shown).count() as u64)
+        (
+            self.paths,
+            self.comms,
+            self.threads
+                .iter()
+                .filter(|thread| thread.was_shown)
+                .count() as u64,
+        )
     }
 
     /// Charges what the thread has run since its last change.
@@ -119,11 +133,15 @@ impl Collector {
         if self.actor != Some(now.actor) {
             self.switch(now);
         }
-        self.current.charge((now.instructions, now.busy), self.timed, &mut self.paths);
+        self.current
+            .charge((now.instructions, now.busy), self.timed, &mut self.paths);
     }
 
     fn swap_current(&mut self) {
-        std::mem::swap(of_thread(&mut self.threads, self.current_id), &mut self.current);
+        std::mem::swap(
+            of_thread(&mut self.threads, self.current_id),
+            &mut self.current,
+        );
     }
 
     /// Where turns end depends on how the trace was split, so a turn alone must not change how time is shared.
@@ -132,13 +150,21 @@ impl Collector {
         self.swap_current();
         (self.actor, self.current_id, self.turns) = (Some(now.actor), now.thread, self.turns + 1);
         self.swap_current();
-        let (comm, thread) = (self.paths.child(Paths::ROOT, self.actor_labels[&now.actor]), &mut self.current);
+        let (comm, thread) = (
+            self.paths.child(Paths::ROOT, self.actor_labels[&now.actor]),
+            &mut self.current,
+        );
         if (comm, self.shown.run) != (thread.comm, thread.shown) {
-            thread.charge(thread.parked.max(thread.charged), self.timed, &mut self.paths);
+            thread.charge(
+                thread.parked.max(thread.charged),
+                self.timed,
+                &mut self.paths,
+            );
             thread.waiting.clear();
         }
         if comm != thread.comm {
-            (thread.path, thread.comm, thread.placeholder) = (self.paths.moved(thread.path, comm), comm, None);
+            (thread.path, thread.comm, thread.placeholder) =
+                (self.paths.moved(thread.path, comm), comm, None);
         }
         (thread.shown, thread.last_turn) = (self.shown.run, self.turns);
     }
@@ -162,25 +188,38 @@ impl Collector {
             }
             _ => self.current.placeholder = None,
         }
-        self.paths.child(self.current.placeholder.unwrap_or(self.current.comm), label)
+        self.paths
+            .child(self.current.placeholder.unwrap_or(self.current.comm), label)
     }
 
     fn compact(&mut self) {
         self.current.placeholder = None;
         self.swap_current();
-        let mut open: Vec<&mut Thread> =
-            self.threads.iter_mut().filter(|thread| thread.placeholder.is_some()).collect();
+        let mut open: Vec<&mut Thread> = self
+            .threads
+            .iter_mut()
+            .filter(|thread| thread.placeholder.is_some())
+            .collect();
         open.sort_by_key(|thread| std::cmp::Reverse(thread.last_turn));
-        open.into_iter().skip(MOST_OPEN_PLACEHOLDERS).for_each(|thread| thread.placeholder = None);
-        let numbers = self.paths.compact(self.threads.iter().filter_map(|thread| thread.placeholder));
+        open.into_iter()
+            .skip(MOST_OPEN_PLACEHOLDERS)
+            .for_each(|thread| thread.placeholder = None);
+        let numbers = self
+            .paths
+            .compact(self.threads.iter().filter_map(|thread| thread.placeholder));
         for thread in &mut self.threads {
             let number = |path: u32| numbers[path as usize];
             (thread.path, thread.comm) = (number(thread.path), number(thread.comm));
             thread.placeholder = thread.placeholder.map(number);
-            thread.waiting.iter_mut().for_each(|(path, _)| *path = number(*path));
+            thread
+                .waiting
+                .iter_mut()
+                .for_each(|(path, _)| *path = number(*path));
         }
         self.swap_current();
-        self.compact_at = FEWEST_TO_COMPACT.max(2 * self.paths.len()).max(self.threads.len());
+        self.compact_at = FEWEST_TO_COMPACT
+            .max(2 * self.paths.len())
+            .max(self.threads.len());
     }
 }
 
@@ -217,10 +256,13 @@ impl Listener for Collector {
         }
         (self.shown, self.actor) = (shown, None);
         self.actor_labels.entry(id).or_insert_with(|| {
-            *self.comm_labels.entry(actor.comm.clone()).or_insert_with(|| {
-                self.comms.push(actor.comm.clone());
-                Label::of_comm(self.comms.len() as u32 - 1)
-            })
+            *self
+                .comm_labels
+                .entry(actor.comm.clone())
+                .or_insert_with(|| {
+                    self.comms.push(actor.comm.clone());
+                    Label::of_comm(self.comms.len() as u32 - 1)
+                })
         });
     }
 }

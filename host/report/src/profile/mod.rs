@@ -46,7 +46,10 @@ impl Profile {
         let mut collector = Collector::new(is_timed(decoding));
         let stacks = walk::walk(decoding, &mut collector)?;
         let (paths, comms, threads) = collector.finish();
-        let unbound = |name: &str| Function { name: name.into(), binary: String::new() };
+        let unbound = |name: &str| Function {
+            name: name.into(),
+            binary: String::new(),
+        };
         // The root's function comes first, and then those of the labels.
         let all: Vec<Function> = std::iter::once(unbound("all"))
             .chain(comms.iter().map(|comm| unbound(comm)))
@@ -58,8 +61,16 @@ impl Profile {
             Err(comm) => ranks[1 + comm as usize],
         };
         let (timed, gaps) = (is_timed(decoding), decoding.losses().errors());
-        let nodes = in_preorder(&paths, ranks[0], rank, |ticks| nanoseconds_in(decoding, ticks));
-        Ok(Profile { functions, nodes, timed, threads, gaps })
+        let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
+            nanoseconds_in(decoding, ticks)
+        });
+        Ok(Profile {
+            functions,
+            nodes,
+            timed,
+            threads,
+            gaps,
+        })
     }
 
     pub fn total(&self) -> Cost {
@@ -76,7 +87,9 @@ impl Profile {
 
     fn children(&self, index: u32) -> impl Iterator<Item = u32> {
         let inside = move |child: u32| (child < self.node(index).end).then_some(child);
-        std::iter::successors(inside(index + 1), move |&child| inside(self.node(child).end))
+        std::iter::successors(inside(index + 1), move |&child| {
+            inside(self.node(child).end)
+        })
     }
 }
 
@@ -95,9 +108,17 @@ fn sorted(all: Vec<Function>) -> (Vec<Function>, Vec<u32>) {
 }
 
 /// Merges the siblings that have the same name, and leaves out what the filter hid completely.
-fn in_preorder(paths: &Paths, root: u32, rank: impl Fn(Label) -> u32, nanoseconds: impl Fn(u64) -> u64) -> Vec<Node> {
+fn in_preorder(
+    paths: &Paths,
+    root: u32,
+    rank: impl Fn(Label) -> u32,
+    nanoseconds: impl Fn(u64) -> u64,
+) -> Vec<Node> {
     let children = paths.children();
-    let mut nodes = vec![Node { function: root, ..Node::default() }];
+    let mut nodes = vec![Node {
+        function: root,
+        ..Node::default()
+    }];
     // Each entry is a parent among the nodes, a function, and a path. The next to be written is last.
     let mut due: Vec<(u32, u32, u32)> = Vec::new();
     let (mut open, mut merged) = (ROOT, vec![Paths::ROOT]);
@@ -111,8 +132,15 @@ fn in_preorder(paths: &Paths, root: u32, rank: impl Fn(Label) -> u32, nanosecond
         while open != next.map_or(ROOT, |(parent, ..)| parent) {
             open = close(&mut nodes, open);
         }
-        let Some((parent, function, _)) = next else { break };
-        let mut node = Node { function, parent, depth: nodes[parent as usize].depth + 1, ..Node::default() };
+        let Some((parent, function, _)) = next else {
+            break;
+        };
+        let mut node = Node {
+            function,
+            parent,
+            depth: nodes[parent as usize].depth + 1,
+            ..Node::default()
+        };
         let mut ticks = 0u64;
         while let Some((.., path)) = due.pop_if(|entry| (entry.0, entry.1) == (parent, function)) {
             let tally = paths.tally(path);
@@ -124,7 +152,10 @@ fn in_preorder(paths: &Paths, root: u32, rank: impl Fn(Label) -> u32, nanosecond
         }
         node.own.nanoseconds = nanoseconds(ticks);
         open = nodes.len() as u32;
-        nodes.push(Node { total: node.own, ..node });
+        nodes.push(Node {
+            total: node.own,
+            ..node
+        });
     }
     nodes[ROOT as usize].end = nodes.len() as u32;
     nodes

@@ -25,7 +25,11 @@ impl Label {
 
     /// The function, or else the index of the thread's name.
     pub fn function(self) -> Result<FunctionId, u32> {
-        if self.0 & Label::COMM == 0 { Ok(FunctionId(self.0)) } else { Err(self.0 & !Label::COMM) }
+        if self.0 & Label::COMM == 0 {
+            Ok(FunctionId(self.0))
+        } else {
+            Err(self.0 & !Label::COMM)
+        }
     }
 }
 
@@ -57,7 +61,10 @@ impl Paths {
     pub const ROOT: u32 = 0;
 
     pub fn new() -> Paths {
-        let mut paths = Paths { paths: Vec::new(), other_children: FxHashMap::default() };
+        let mut paths = Paths {
+            paths: Vec::new(),
+            other_children: FxHashMap::default(),
+        };
         paths.placeholder(Paths::ROOT);
         paths
     }
@@ -82,7 +89,11 @@ impl Paths {
 
     #[inline]
     pub fn child(&mut self, parent: u32, label: Label) -> u32 {
-        match self.paths[parent as usize].first_children.iter().find(|child| child.0 == label) {
+        match self.paths[parent as usize]
+            .first_children
+            .iter()
+            .find(|child| child.0 == label)
+        {
             Some(&(_, child)) => child,
             None => self.other_child(parent, label),
         }
@@ -90,16 +101,26 @@ impl Paths {
 
     #[inline(never)]
     fn other_child(&mut self, parent: u32, label: Label) -> u32 {
-        self.other_children.get(&(parent, label)).copied().unwrap_or_else(|| {
-            let child = self.placeholder(parent);
-            self.attach(child, parent, label);
-            child
-        })
+        self.other_children
+            .get(&(parent, label))
+            .copied()
+            .unwrap_or_else(|| {
+                let child = self.placeholder(parent);
+                self.attach(child, parent, label);
+                child
+            })
     }
 
     fn attach(&mut self, child: u32, parent: u32, label: Label) {
-        (self.paths[child as usize].label, self.paths[child as usize].parent) = (label, parent);
-        match self.paths[parent as usize].first_children.iter_mut().find(|slot| slot.0 == Label::PLACEHOLDER) {
+        (
+            self.paths[child as usize].label,
+            self.paths[child as usize].parent,
+        ) = (label, parent);
+        match self.paths[parent as usize]
+            .first_children
+            .iter_mut()
+            .find(|slot| slot.0 == Label::PLACEHOLDER)
+        {
             Some(slot) => *slot = (label, child),
             None => drop(self.other_children.insert((parent, label), child)),
         }
@@ -107,7 +128,12 @@ impl Paths {
 
     pub fn placeholder(&mut self, parent: u32) -> u32 {
         let first_children = [(Label::PLACEHOLDER, 0); 3];
-        self.paths.push(Path { label: Label::PLACEHOLDER, parent, first_children, tally: Tally::default() });
+        self.paths.push(Path {
+            label: Label::PLACEHOLDER,
+            parent,
+            first_children,
+            tally: Tally::default(),
+        });
         self.paths.len() as u32 - 1
     }
 
@@ -147,7 +173,12 @@ impl Paths {
                 index = old[index].parent as usize;
             }
             while let Some(index) = unseen.pop() {
-                let Path { label, parent, tally, .. } = old[index];
+                let Path {
+                    label,
+                    parent,
+                    tally,
+                    ..
+                } = old[index];
                 let parent = numbers[parent as usize];
                 numbers[index] = match label {
                     Label::PLACEHOLDER if is_open[index] => self.placeholder(parent),
@@ -166,11 +197,23 @@ impl Paths {
 
     /// An index of the finished tree, in which placeholders stand for nothing.
     pub fn children(&self) -> Children<'_> {
-        let mut children = Children { paths: self, first: vec![0; self.len()], next: vec![0; self.len()] };
-        for (index, path) in (0..).zip(&self.paths).filter(|(_, path)| path.label != Label::PLACEHOLDER) {
+        let mut children = Children {
+            paths: self,
+            first: vec![0; self.len()],
+            next: vec![0; self.len()],
+        };
+        for (index, path) in (0..)
+            .zip(&self.paths)
+            .filter(|(_, path)| path.label != Label::PLACEHOLDER)
+        {
             let parent = &self.paths[path.parent as usize];
-            let parent = if parent.label == Label::PLACEHOLDER { parent.parent } else { path.parent };
-            children.next[index as usize] = std::mem::replace(&mut children.first[parent as usize], index);
+            let parent = if parent.label == Label::PLACEHOLDER {
+                parent.parent
+            } else {
+                path.parent
+            };
+            children.next[index as usize] =
+                std::mem::replace(&mut children.first[parent as usize], index);
         }
         children
     }
@@ -199,7 +242,10 @@ mod tests {
 
     #[test]
     fn compacting_merges_closed_placeholders_and_keeps_open_ones() {
-        let (mut paths, [inner, outer]) = (Paths::new(), [1, 2].map(|id| Label::of_function(FunctionId(id))));
+        let (mut paths, [inner, outer]) = (
+            Paths::new(),
+            [1, 2].map(|id| Label::of_function(FunctionId(id))),
+        );
         let comm = paths.child(Paths::ROOT, Label::of_comm(0));
         let mut fragment = || {
             let placeholder = paths.placeholder(comm);
@@ -211,7 +257,10 @@ mod tests {
         let numbers = paths.compact([open].into_iter());
         let [first, second, third] = [first, second, third].map(|old| numbers[old as usize]);
         assert_eq!((first, paths.len()), (second, 7));
-        assert_eq!([first, third].map(|leaf| paths.tally(leaf).instructions), [10, 5]);
+        assert_eq!(
+            [first, third].map(|leaf| paths.tally(leaf).instructions),
+            [10, 5]
+        );
         assert_eq!(paths.parent(paths.parent(first)), numbers[comm as usize]);
     }
 }

@@ -34,7 +34,14 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     fn empty(function: &'a Function, depth: u32) -> Row<'a> {
-        Row { function, depth, own: Cost::default(), total: Cost::default(), calls: 0, guessed: false }
+        Row {
+            function,
+            depth,
+            own: Cost::default(),
+            total: Cost::default(),
+            calls: 0,
+            guessed: false,
+        }
     }
 }
 
@@ -47,11 +54,18 @@ impl Pruning {
 impl Profile {
     /// A row for each function, in the order of `sort`.
     pub fn by_function(&self, sort: Sort, weight: Weight) -> Vec<Row<'_>> {
-        let mut rows: Vec<Row> = self.functions.iter().map(|function| Row::empty(function, 0)).collect();
+        let mut rows: Vec<Row> = self
+            .functions
+            .iter()
+            .map(|function| Row::empty(function, 0))
+            .collect();
         // Where the subtree of each function's last outermost call ends. Calls inside it are in its total already.
         let mut counted_until = vec![0; rows.len()];
         for (index, node) in (0..).zip(&self.nodes) {
-            let (row, until) = (&mut rows[node.function as usize], &mut counted_until[node.function as usize]);
+            let (row, until) = (
+                &mut rows[node.function as usize],
+                &mut counted_until[node.function as usize],
+            );
             row.own += node.own;
             row.calls += node.calls;
             row.guessed |= node.guessed;
@@ -59,7 +73,9 @@ impl Profile {
                 (row.total, *until) = (row.total + node.total, node.end);
             }
         }
-        rows.retain(|row| !row.function.binary.is_empty() && (row.calls != 0 || row.total != Cost::default()));
+        rows.retain(|row| {
+            !row.function.binary.is_empty() && (row.calls != 0 || row.total != Cost::default())
+        });
         rows.sort_by_key(|row| {
             let first = match sort {
                 Sort::Own => row.own.by(weight),
@@ -75,16 +91,34 @@ impl Profile {
     pub fn tree(&self, pruning: Pruning, weight: Weight) -> Vec<Row<'_>> {
         let (mut rows, mut due) = (Vec::new(), vec![ROOT]);
         while let Some(index) = due.pop() {
-            let Node { function, depth, own, total, calls, guessed, .. } = *self.node(index);
+            let Node {
+                function,
+                depth,
+                own,
+                total,
+                calls,
+                guessed,
+                ..
+            } = *self.node(index);
             if index != ROOT {
-                rows.push(Row { function: self.function(function), depth: depth - 1, own, total, calls, guessed });
+                rows.push(Row {
+                    function: self.function(function),
+                    depth: depth - 1,
+                    own,
+                    total,
+                    calls,
+                    guessed,
+                });
             }
             if depth <= pruning.max_depth {
                 let first = due.len();
                 due.extend(
-                    self.children(index).filter(|&child| pruning.keeps(self.node(child).total, self.total(), weight)),
+                    self.children(index).filter(|&child| {
+                        pruning.keeps(self.node(child).total, self.total(), weight)
+                    }),
                 );
-                due[first..].sort_by_key(|&child| (self.node(child).total.by(weight), Reverse(child)));
+                due[first..]
+                    .sort_by_key(|&child| (self.node(child).total.by(weight), Reverse(child)));
             }
         }
         rows
@@ -93,13 +127,33 @@ impl Profile {
     /// The functions called `name`, and under each its callers, theirs, and so on. A row's figures are those of the
     /// named function when reached that way. A recursive call adds only to the calls of its direct caller, because its
     /// cost is inside the outermost call's.
-    pub fn callers(&self, name: &str, pruning: Pruning, weight: Weight) -> Result<Vec<Row<'_>>, UnknownFunction> {
-        let named: Vec<bool> = self.functions.iter().map(|function| function.is_called(name)).collect();
+    pub fn callers(
+        &self,
+        name: &str,
+        pruning: Pruning,
+        weight: Weight,
+    ) -> Result<Vec<Row<'_>>, UnknownFunction> {
+        let named: Vec<bool> = self
+            .functions
+            .iter()
+            .map(|function| function.is_called(name))
+            .collect();
         let mut calls = Vec::<Call>::new();
         let mut outermost = FxHashMap::<u32, usize>::default();
-        for (index, node) in (0..).zip(&self.nodes).filter(|(_, node)| named[node.function as usize]) {
-            let mut call = Call { reached: index, node: index, own: node.own, recursive: false };
-            match outermost.get(&node.function).filter(|&&outer| index < self.node(calls[outer].node).end) {
+        for (index, node) in (0..)
+            .zip(&self.nodes)
+            .filter(|(_, node)| named[node.function as usize])
+        {
+            let mut call = Call {
+                reached: index,
+                node: index,
+                own: node.own,
+                recursive: false,
+            };
+            match outermost
+                .get(&node.function)
+                .filter(|&&outer| index < self.node(calls[outer].node).end)
+            {
                 Some(&outer) => {
                     calls[outer].own += std::mem::take(&mut call.own);
                     call.recursive = true;
@@ -112,7 +166,9 @@ impl Profile {
             return Err(UnknownFunction::new(name, self.functions.iter()));
         }
         let (mut rows, mut due) = (Vec::new(), self.group(calls, 0, weight));
-        let whole = due.iter().fold(Cost::default(), |sum, (row, _)| sum + row.total);
+        let whole = due
+            .iter()
+            .fold(Cost::default(), |sum, (row, _)| sum + row.total);
         while let Some((row, mut calls)) = due.pop() {
             // Every direct caller is of interest, however cheap.
             if row.depth > 1 && !pruning.keeps(row.total, whole, weight) {
@@ -123,10 +179,15 @@ impl Profile {
                 let callee = self.node(call.reached);
                 call.reached = callee.parent;
                 // A caller that calls itself is one row, however deep it goes.
-                while row.depth != 0 && call.reached != ROOT && self.node(call.reached).function == callee.function {
+                while row.depth != 0
+                    && call.reached != ROOT
+                    && self.node(call.reached).function == callee.function
+                {
                     call.reached = self.node(call.reached).parent;
                 }
-                call.reached != ROOT && row.depth < pruning.max_depth && (row.depth == 0 || !call.recursive)
+                call.reached != ROOT
+                    && row.depth < pruning.max_depth
+                    && (row.depth == 0 || !call.recursive)
             });
             due.extend(self.group(calls, row.depth + 1, weight));
         }
@@ -142,13 +203,20 @@ impl Profile {
             for call in calls {
                 let node = self.node(call.node);
                 row.own += call.own;
-                row.total += if call.recursive { Cost::default() } else { node.total };
+                row.total += if call.recursive {
+                    Cost::default()
+                } else {
+                    node.total
+                };
                 row.calls += node.calls;
                 row.guessed |= self.node(call.reached).guessed;
             }
             (row, calls.to_vec())
         };
-        let mut groups: Vec<_> = calls.chunk_by(|a, b| function_of(a) == function_of(b)).map(sum).collect();
+        let mut groups: Vec<_> = calls
+            .chunk_by(|a, b| function_of(a) == function_of(b))
+            .map(sum)
+            .collect();
         groups.sort_by_key(|(row, _)| (row.total.by(weight), row.calls));
         groups
     }

@@ -24,43 +24,94 @@ pub fn functions(
 ) -> io::Result<()> {
     costs(profile, rows, weight, "function", out)?;
     if left_out != 0 {
-        writeln!(out, "  and {}; --limit 0 shows all", counted(left_out as u64, "more function"))?;
+        writeln!(
+            out,
+            "  and {}; --limit 0 shows all",
+            counted(left_out as u64, "more function")
+        )?;
     }
     notes(rows.iter().any(|row| row.guessed), profile.gaps, out)
 }
 
 /// Rows indented by their depth, under the heading `title`.
-pub fn tree(profile: &Profile, rows: &[Row], weight: Weight, title: &str, out: &mut dyn Write) -> io::Result<()> {
+pub fn tree(
+    profile: &Profile,
+    rows: &[Row],
+    weight: Weight,
+    title: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     costs(profile, rows, weight, title, out)?;
     notes(rows.iter().any(|row| row.guessed), profile.gaps, out)
 }
 
-fn costs(profile: &Profile, rows: &[Row], weight: Weight, title: &str, out: &mut dyn Write) -> io::Result<()> {
+fn costs(
+    profile: &Profile,
+    rows: &[Row],
+    weight: Weight,
+    title: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let total = profile.total();
-    write!(out, "{} in {}", counted(total.instructions, "instruction"), counted(profile.threads, "thread"))?;
+    write!(
+        out,
+        "{} in {}",
+        counted(total.instructions, "instruction"),
+        counted(profile.threads, "thread")
+    )?;
     match profile.timed {
         true => write!(out, ", running for {}", duration(total.nanoseconds))?,
         false => write!(out, "; the trace has no time")?,
     }
-    writeln!(out, "{}\n", if weight == Weight::Time { "; shares are of time" } else { "" })?;
-    let time = |nanoseconds| if profile.timed { duration(nanoseconds) } else { String::new() };
+    writeln!(
+        out,
+        "{}\n",
+        if weight == Weight::Time {
+            "; shares are of time"
+        } else {
+            ""
+        }
+    )?;
+    let time = |nanoseconds| {
+        if profile.timed {
+            duration(nanoseconds)
+        } else {
+            String::new()
+        }
+    };
     let is_function = |row: &Row| !row.function.binary.is_empty();
     Table::of(rows)
-        .column("own", Right, |row| share(row.own.by(weight), total.by(weight)))
+        .column("own", Right, |row| {
+            share(row.own.by(weight), total.by(weight))
+        })
         .column("instructions", Right, |row| count(row.own.instructions))
         .column("time", Right, |row| time(row.own.nanoseconds))
-        .column("   total", Right, |row| share(row.total.by(weight), total.by(weight)))
+        .column("   total", Right, |row| {
+            share(row.total.by(weight), total.by(weight))
+        })
         .column("instructions", Right, |row| count(row.total.instructions))
         .column("time", Right, |row| time(row.total.nanoseconds))
-        .column("   calls", Right, |row| if is_function(row) { count(row.calls) } else { String::new() })
+        .column("   calls", Right, |row| {
+            if is_function(row) {
+                count(row.calls)
+            } else {
+                String::new()
+            }
+        })
         .column("binary", Left, |row| row.function.short_binary().into())
-        .column(title, Left, |row| indent(row.depth as usize) + &marked(row.function, row.guessed))
+        .column(title, Left, |row| {
+            indent(row.depth as usize) + &marked(row.function, row.guessed)
+        })
         .write(out)
 }
 
 fn indent(depth: usize) -> String {
     let spaces = "  ".repeat(depth.min(DEEPEST_INDENT));
-    if depth > DEEPEST_INDENT { format!("{spaces}[{depth}] ") } else { spaces }
+    if depth > DEEPEST_INDENT {
+        format!("{spaces}[{depth}] ")
+    } else {
+        spaces
+    }
 }
 
 fn marked(function: &Function, guessed: bool) -> String {
@@ -81,10 +132,17 @@ fn notes(has_guesses: bool, gaps: u64, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out)?;
     }
     if has_guesses {
-        writeln!(out, "? marks a guessed frame: at least once, the trace does not show its call.")?;
+        writeln!(
+            out,
+            "? marks a guessed frame: at least once, the trace does not show its call."
+        )?;
     }
     if gaps != 0 {
-        writeln!(out, "The trace has {}. What ran in a gap is not counted.", counted(gaps, "gap"))?;
+        writeln!(
+            out,
+            "The trace has {}. What ran in a gap is not counted.",
+            counted(gaps, "gap")
+        )?;
     }
     Ok(())
 }
@@ -96,13 +154,30 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
         Weight::Instructions => (count, "instructions"),
     };
     for function in &latency.functions {
-        writeln!(out, "{} ({})", plain(&function.name), plain(&function.binary))?;
+        writeln!(
+            out,
+            "{} ({})",
+            plain(&function.name),
+            plain(&function.binary)
+        )?;
     }
     write!(out, "{}", counted(values.count(), "complete call"))?;
     if latency.incomplete != 0 {
-        write!(out, ", and {} whose start or end is not shown", count(latency.incomplete))?;
+        write!(
+            out,
+            ", and {} whose start or end is not shown",
+            count(latency.incomplete)
+        )?;
     }
-    writeln!(out, "{}", if latency.timed { "" } else { "; the trace has no time, so latency is in instructions" })?;
+    writeln!(
+        out,
+        "{}",
+        if latency.timed {
+            ""
+        } else {
+            "; the trace has no time, so latency is in instructions"
+        }
+    )?;
     if values.count() == 0 {
         return notes(false, latency.gaps, out);
     }
@@ -123,24 +198,38 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
         .column(unit, Right, |(bin, _)| amount(*bin.start()))
         .column("up to", Right, |(bin, _)| amount(*bin.end()))
         .column("calls", Right, |&(_, calls)| count(calls))
-        .column("", Left, |&(_, calls)| "#".repeat((calls * BAR_WIDTH).div_ceil(fullest) as usize))
+        .column("", Left, |&(_, calls)| {
+            "#".repeat((calls * BAR_WIDTH).div_ceil(fullest) as usize)
+        })
         .write(out)?;
 
     writeln!(out, "\nSlowest calls")?;
     let if_timed = |text: String| if latency.timed { text } else { String::new() };
     Table::of(&latency.slowest)
-        .column("latency", Right, |call| if_timed(duration(call.end - call.start)))
+        .column("latency", Right, |call| {
+            if_timed(duration(call.end - call.start))
+        })
         .column("running", Right, |call| if_timed(duration(call.running)))
         .column("instructions", Right, |call| count(call.instructions))
-        .column("--time", Left, |call| if_timed(time_range(call.start, call.end)))
-        .column(
-            "after instruction",
-            Right,
-            |call| if latency.timed { String::new() } else { count(call.first_instruction) },
-        )
+        .column("--time", Left, |call| {
+            if_timed(time_range(call.start, call.end))
+        })
+        .column("after instruction", Right, |call| {
+            if latency.timed {
+                String::new()
+            } else {
+                count(call.first_instruction)
+            }
+        })
         .column("thread", Left, |call| thread_name(&call.thread))
-        .column("trace", Left, |call| if call.has_gap { "has a gap" } else { "" }.into())
-        .column("caller", Left, |call| call.caller.as_ref().map_or(String::new(), |caller| caller.name.clone()))
+        .column("trace", Left, |call| {
+            if call.has_gap { "has a gap" } else { "" }.into()
+        })
+        .column("caller", Left, |call| {
+            call.caller
+                .as_ref()
+                .map_or(String::new(), |caller| caller.name.clone())
+        })
         .write(out)?;
     notes(false, latency.gaps, out)
 }
@@ -154,29 +243,58 @@ pub fn endings(endings: &Endings, out: &mut dyn Write) -> io::Result<()> {
         ending(thread, out)?;
     }
     let has_guesses = |ending: &Ending| {
-        ending.stack.iter().any(|frame| frame.guessed) || ending.events.iter().any(|event| event.guessed)
+        ending.stack.iter().any(|frame| frame.guessed)
+            || ending.events.iter().any(|event| event.guessed)
     };
     notes(endings.threads.iter().any(has_guesses), endings.gaps, out)
 }
 
 fn ending(ending: &Ending, out: &mut dyn Write) -> io::Result<()> {
-    let time = ending.time_ns.map_or(String::new(), |time| format!(" at {}", seconds(time)));
+    let time = ending
+        .time_ns
+        .map_or(String::new(), |time| format!(" at {}", seconds(time)));
     let instructions = counted(ending.instructions, "instruction");
-    writeln!(out, "Thread {} ends{time} after {instructions}\n", plain(&thread_name(&ending.thread)))?;
+    writeln!(
+        out,
+        "Thread {} ends{time} after {instructions}\n",
+        plain(&thread_name(&ending.thread))
+    )?;
     let symbol = |place: &Option<Place>| {
-        place.as_ref().map(|place| place.symbol.clone().unwrap_or(format!("{:#x}", place.address))).unwrap_or_default()
+        place
+            .as_ref()
+            .map(|place| {
+                place
+                    .symbol
+                    .clone()
+                    .unwrap_or(format!("{:#x}", place.address))
+            })
+            .unwrap_or_default()
     };
-    let source = |place: &Option<Place>| place.as_ref().and_then(|place| place.source.clone()).unwrap_or_default();
-    let shallowest = ending.events.iter().map(|event| event.depth).min().unwrap_or(0);
+    let source = |place: &Option<Place>| {
+        place
+            .as_ref()
+            .and_then(|place| place.source.clone())
+            .unwrap_or_default()
+    };
+    let shallowest = ending
+        .events
+        .iter()
+        .map(|event| event.depth)
+        .min()
+        .unwrap_or(0);
     let what = |event: &Happening| match (&event.function, event.cause) {
         (Some(function), _) => format!("{} {}", event.kind, marked(function, event.guessed)),
         (None, Some(cause)) => format!("[{}: {cause}]", event.kind),
         (None, None) => format!("[{}]", event.kind),
     };
     Table::of(&ending.events)
-        .column("time", Left, |event| event.time_ns.map(seconds).unwrap_or_default())
+        .column("time", Left, |event| {
+            event.time_ns.map(seconds).unwrap_or_default()
+        })
         .column("instruction", Right, |event| count(event.instructions))
-        .column("event", Left, |event| indent(event.depth - shallowest) + &what(event))
+        .column("event", Left, |event| {
+            indent(event.depth - shallowest) + &what(event)
+        })
         .column("at", Left, |event| symbol(&event.at))
         .column("line", Left, |event| source(&event.at))
         .write(out)?;
@@ -184,11 +302,19 @@ fn ending(ending: &Ending, out: &mut dyn Write) -> io::Result<()> {
     let frames: Vec<_> = ending.stack.iter().enumerate().collect();
     Table::of(&frames)
         .column("", Left, |(index, _)| format!("#{index}"))
-        .column("final stack", Left, |(_, frame)| marked(&frame.function, frame.guessed))
+        .column("final stack", Left, |(_, frame)| {
+            marked(&frame.function, frame.guessed)
+        })
         .column("address", Right, |(_, frame)| {
-            frame.at.as_ref().map(|at| format!("{:#x}", at.address)).unwrap_or_default()
+            frame
+                .at
+                .as_ref()
+                .map(|at| format!("{:#x}", at.address))
+                .unwrap_or_default()
         })
         .column("line", Left, |(_, frame)| source(&frame.at))
-        .column("binary", Left, |(_, frame)| frame.function.short_binary().into())
+        .column("binary", Left, |(_, frame)| {
+            frame.function.short_binary().into()
+        })
         .write(out)
 }

@@ -17,21 +17,36 @@ pub struct Table<'a, T> {
 
 impl<'a, T> Table<'a, T> {
     pub fn of(items: &'a [T]) -> Self {
-        Table { items, columns: Vec::new() }
+        Table {
+            items,
+            columns: Vec::new(),
+        }
     }
 
-    pub fn column(&mut self, heading: &str, align: Align, cell: impl Fn(&T) -> String) -> &mut Self {
+    pub fn column(
+        &mut self,
+        heading: &str,
+        align: Align,
+        cell: impl Fn(&T) -> String,
+    ) -> &mut Self {
         let cells = self.items.iter().map(|item| plain(&cell(item)));
-        self.columns.push((align, std::iter::once(heading.into()).chain(cells).collect()));
+        self.columns.push((
+            align,
+            std::iter::once(heading.into()).chain(cells).collect(),
+        ));
         self
     }
 
     /// Columns with nothing under their heading are left out.
     pub fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.columns.retain(|(_, cells)| cells[1..].iter().any(|cell| !cell.is_empty()));
+        self.columns
+            .retain(|(_, cells)| cells[1..].iter().any(|cell| !cell.is_empty()));
         let length = |cell: &String| cell.chars().count();
-        let widths: Vec<usize> =
-            self.columns.iter().map(|(_, cells)| cells.iter().map(length).max().unwrap_or(0)).collect();
+        let widths: Vec<usize> = self
+            .columns
+            .iter()
+            .map(|(_, cells)| cells.iter().map(length).max().unwrap_or(0))
+            .collect();
         for row in 0..=self.items.len() {
             let mut line = String::new();
             for ((align, cells), width) in self.columns.iter().zip(&widths) {
@@ -68,11 +83,18 @@ pub fn count(number: u64) -> String {
 
 /// `1 gap`, `2 gaps`.
 pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        count(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 pub fn duration(nanoseconds: u64) -> String {
-    match [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")].into_iter().find(|&(size, _)| nanoseconds >= size) {
+    match [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")]
+        .into_iter()
+        .find(|&(size, _)| nanoseconds >= size)
+    {
         Some((size, unit)) => format!("{:.2} {unit}", nanoseconds as f64 / size as f64),
         None => format!("{nanoseconds} ns"),
     }
@@ -80,7 +102,11 @@ pub fn duration(nanoseconds: u64) -> String {
 
 /// A moment as `decode --ns` prints it and `--time` reads it.
 pub fn seconds(nanoseconds: u64) -> String {
-    format!("{}.{:09}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000)
+    format!(
+        "{}.{:09}",
+        nanoseconds / 1_000_000_000,
+        nanoseconds % 1_000_000_000
+    )
 }
 
 pub fn share(part: u64, whole: u64) -> String {
@@ -93,7 +119,13 @@ mod tests {
 
     #[test]
     fn numbers_are_grouped_and_scaled() {
-        assert_eq!([0, 999, 1000, 123_456, 1_234_567].map(count), ["0", "999", "1,000", "123,456", "1,234,567"]);
-        assert_eq!([999, 1500, 2_000_000_000].map(duration), ["999 ns", "1.50 us", "2.00 s"]);
+        assert_eq!(
+            [0, 999, 1000, 123_456, 1_234_567].map(count),
+            ["0", "999", "1,000", "123,456", "1,234,567"]
+        );
+        assert_eq!(
+            [999, 1500, 2_000_000_000].map(duration),
+            ["999 ns", "1.50 us", "2.00 s"]
+        );
     }
 }

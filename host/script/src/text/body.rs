@@ -34,7 +34,10 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
-        let (places, data) = (Places::new(decoding, layout.options), decoding.recording().perf_data());
+        let (places, data) = (
+            Places::new(decoding, layout.options),
+            decoding.recording().perf_data(),
+        );
         Body {
             places,
             label: 0..0,
@@ -68,7 +71,8 @@ impl<'a> Body<'a> {
         }
         text.push(b'\n');
         if event.fields.has(Field::SourceCode) {
-            self.source_code.print(text, sample.actor.tid, &self.places.locate(sample.ip));
+            self.source_code
+                .print(text, sample.actor.tid, &self.places.locate(sample.ip));
         }
     }
 
@@ -77,7 +81,8 @@ impl<'a> Body<'a> {
         if fields.has(Field::CallIndent) {
             if fields.has(Field::Dso) && !fields.has_any(&[Field::Ip, Field::Addr]) {
                 text.push(b'(');
-                self.places.fitted(text, self.places.dso_name(&self.places.locate(sample.ip)));
+                self.places
+                    .fitted(text, self.places.dso_name(&self.places.locate(sample.ip)));
                 text.extend_from_slice(b")\t");
             }
             let start = text.len();
@@ -104,7 +109,11 @@ impl<'a> Body<'a> {
         }
         if event.is_synthetic && fields.has(Field::Synth) {
             let recorded = || ptframe_synthesis::event_from_raw(event.config, extras.raw);
-            sample.cause.cloned().or_else(recorded).inspect(|cause| synthetic_text(text, cause));
+            sample
+                .cause
+                .cloned()
+                .or_else(recorded)
+                .inspect(|cause| synthetic_text(text, cause));
         }
         match fields.has(Field::Addr) {
             true if event.names_addr => self.places.named(text, sample.addr, fields),
@@ -119,32 +128,66 @@ impl<'a> Body<'a> {
             (Field::InstructionLatency, extras.instruction_latency.into()),
             (Field::RetireLatency, extras.retire_latency.into()),
         ];
-        numbers.into_iter().filter(|entry| fields.has(entry.0)).for_each(|(_, number)| append!(text, "{number:16}"));
+        numbers
+            .into_iter()
+            .filter(|entry| fields.has(entry.0))
+            .for_each(|(_, number)| append!(text, "{number:16}"));
         if fields.has(Field::Cgroup) {
             text.push(b' ');
             text::escape(text, self.cgroup(extras.cgroup));
         }
-        if fields.has(Field::Ip) && !self.ip_or_chain(text, event, sample) && fields.has(Field::SourceLine) {
+        if fields.has(Field::Ip)
+            && !self.ip_or_chain(text, event, sample)
+            && fields.has(Field::SourceLine)
+        {
             self.places.source_line(text, "\n  ", sample.ip);
         }
-        for (field, registers) in
-            [(Field::InterruptRegisters, &extras.interrupt_registers), (Field::UserRegisters, &extras.user_registers)]
-        {
-            registers.as_ref().filter(|_| fields.has(field)).inspect(|registers| self.registers(text, registers));
+        for (field, registers) in [
+            (Field::InterruptRegisters, &extras.interrupt_registers),
+            (Field::UserRegisters, &extras.user_registers),
+        ] {
+            registers
+                .as_ref()
+                .filter(|_| fields.has(field))
+                .inspect(|registers| self.registers(text, registers));
         }
-        self.branch_stacks.print(text, &self.places, fields, sample.branches.unwrap_or_default());
+        self.branch_stacks.print(
+            text,
+            &self.places,
+            fields,
+            sample.branches.unwrap_or_default(),
+        );
         self.instruction(text, event, sample);
-        if fields.has_any(&[Field::BranchStackInsn, Field::BranchStackInsnLength, Field::BranchStackDisasm]) {
-            let Body { places, instructions: known, source_code, .. } = self;
-            Listing { text, places, known, source_code, sample, fields, symbol: 0..0, cycles: 0 }
-                .print(event.has_all_branches);
+        if fields.has_any(&[
+            Field::BranchStackInsn,
+            Field::BranchStackInsnLength,
+            Field::BranchStackDisasm,
+        ]) {
+            let Body {
+                places,
+                instructions: known,
+                source_code,
+                ..
+            } = self;
+            Listing {
+                text,
+                places,
+                known,
+                source_code,
+                sample,
+                fields,
+                symbol: 0..0,
+                cycles: 0,
+            }
+            .print(event.has_all_branches);
         }
         if fields.has(Field::PhysicalAddress) {
             hex(text, extras.physical_address, 16);
         }
-        for (field, size) in
-            [(Field::DataPageSize, extras.data_page_size), (Field::CodePageSize, extras.code_page_size)]
-        {
+        for (field, size) in [
+            (Field::DataPageSize, extras.data_page_size),
+            (Field::CodePageSize, extras.code_page_size),
+        ] {
             if fields.has(field) {
                 text.push(b' ');
                 text::page_size(text, size);
@@ -155,7 +198,10 @@ impl<'a> Body<'a> {
 
     /// Prints the call chain and returns true, or else prints the sampled address.
     fn ip_or_chain(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) -> bool {
-        let Some(chain) = sample.chain.filter(|_| !self.layout.options.hide_call_chains) else {
+        let Some(chain) = sample
+            .chain
+            .filter(|_| !self.layout.options.hide_call_chains)
+        else {
             text.push(b' ');
             self.places.named(text, sample.ip, event.fields);
             return false;
@@ -172,7 +218,11 @@ impl<'a> Body<'a> {
         let mut buffer = [0; LONGEST_INSTRUCTION];
         let mut shown = (sample.ip, sample.isa, sample.instruction_length);
         if event.repeats_last_instruction && sample.flags & branch::TRACE_BEGIN != 0 {
-            shown = self.trace_ends.remove(&sample.actor.source).filter(|&(.., length)| length != 0).unwrap_or(shown);
+            shown = self
+                .trace_ends
+                .remove(&sample.actor.source)
+                .filter(|&(.., length)| length != 0)
+                .unwrap_or(shown);
         } else if event.repeats_last_instruction && sample.flags & branch::TRACE_END != 0 {
             self.trace_ends.insert(sample.actor.source, shown);
         }
@@ -192,22 +242,33 @@ impl<'a> Body<'a> {
     }
 
     fn tracepoint(&self, text: &mut Vec<u8>, sample: &Sample, raw: &[u8]) {
-        let Some(tracepoint) = self.data.and_then(|data| data.tracepoint(sample.event)).filter(|_| !raw.is_empty())
+        let Some(tracepoint) = self
+            .data
+            .and_then(|data| data.tracepoint(sample.event))
+            .filter(|_| !raw.is_empty())
         else {
             return;
         };
         let session = self.places.decoding.session();
         let kernel = session
-            .resolve(&ptframe_session::Query { moment: session.moment_at(sample.time), ..Default::default() })
+            .resolve(&ptframe_session::Query {
+                moment: session.moment_at(sample.time),
+                ..Default::default()
+            })
             .high;
         let mut kernel_symbol = |address| {
-            session.symbol(&session.locate(kernel, address)).map(|symbol| (symbol.name.into(), symbol.offset))
+            session
+                .symbol(&session.locate(kernel, address))
+                .map(|symbol| (symbol.name.into(), symbol.offset))
         };
         tracepoint.print(text, raw, &mut kernel_symbol);
     }
 
     fn registers(&self, text: &mut Vec<u8>, registers: &Registers) {
-        let arch = self.data.and_then(|data| data.features().arch.as_deref()).unwrap_or("");
+        let arch = self
+            .data
+            .and_then(|data| data.features().arch.as_deref())
+            .unwrap_or("");
         append!(text, " ABI:{} ", registers.abi);
         for &(number, value) in &registers.values {
             append!(text, "{:>5}:{value:#x} ", text::register_name(arch, number));
@@ -218,10 +279,19 @@ impl<'a> Body<'a> {
         let data = self.data;
         let paths = self.cgroups.get_or_insert_with(|| {
             let records = data.into_iter().flat_map(|data| {
-                data.records().iter().filter(|record| record.kind == kind::CGROUP).map(|&record| data.parse(record))
+                data.records()
+                    .iter()
+                    .filter(|record| record.kind == kind::CGROUP)
+                    .map(|&record| data.parse(record))
             });
             records
-                .filter_map(|record| if let Ok(Record::Cgroup { id, path }) = record { Some((id, path)) } else { None })
+                .filter_map(|record| {
+                    if let Ok(Record::Cgroup { id, path }) = record {
+                        Some((id, path))
+                    } else {
+                        None
+                    }
+                })
                 .collect()
         });
         paths.get(&id).copied().unwrap_or(b"unknown")
@@ -229,8 +299,18 @@ impl<'a> Body<'a> {
 }
 
 fn ipc(text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
-    if let Some(ipc) = sample.ipc.filter(|ipc| event.fields.has(Field::Ipc) && ipc.instructions != 0) {
+    if let Some(ipc) = sample
+        .ipc
+        .filter(|ipc| event.fields.has(Field::Ipc) && ipc.instructions != 0)
+    {
         let hundredths = ipc.instructions.saturating_mul(100) / ipc.cycles;
-        append!(text, " \t IPC: {}.{:02} ({}/{}) ", hundredths / 100, hundredths % 100, ipc.instructions, ipc.cycles);
+        append!(
+            text,
+            " \t IPC: {}.{:02} ({}/{}) ",
+            hundredths / 100,
+            hundredths % 100,
+            ipc.instructions,
+            ipc.cycles
+        );
     }
 }

@@ -44,9 +44,16 @@ pub struct Listing<'l, 'a> {
 impl Listing<'_, '_> {
     /// `has_all_branches` is false if the hardware filtered them by kind.
     pub fn print(&mut self, has_all_branches: bool) {
-        let (branches, most) = (self.sample.branches.unwrap_or_default(), self.places.options.max_blocks);
-        let branches = &branches[..branches.len().min(most.map_or(usize::MAX, |most| most.saturating_add(1)))];
-        let (Some(newest), Some(oldest)) = (branches.first(), branches.last()) else { return };
+        let (branches, most) = (
+            self.sample.branches.unwrap_or_default(),
+            self.places.options.max_blocks,
+        );
+        let branches = &branches[..branches
+            .len()
+            .min(most.map_or(usize::MAX, |most| most.saturating_add(1)))];
+        let (Some(newest), Some(oldest)) = (branches.first(), branches.last()) else {
+            return;
+        };
         if self.known.len() > MOST_INSTRUCTIONS {
             self.known.clear();
         }
@@ -73,14 +80,20 @@ impl Listing<'_, '_> {
     }
 
     fn crosses(&self, start: Address, end: Address) -> bool {
-        let is_kernel = |place: Address| self.places.decoding.session().space(place.space).is_kernel;
+        let is_kernel =
+            |place: Address| self.places.decoding.session().space(place.space).is_kernel;
         start.space != end.space && is_kernel(start) != is_kernel(end)
     }
 
     fn has_code(&self, start: Address, end: u64) -> bool {
         start.value != 0
             && end.wrapping_sub(start.value) <= LONGEST_BLOCK
-            && self.places.decoding.session().read(start.space, start.value, &mut [0]) != 0
+            && self
+                .places
+                .decoding
+                .session()
+                .read(start.space, start.value, &mut [0])
+                != 0
     }
 
     fn block(&mut self, mut at: Address, branch: &Branch) {
@@ -96,12 +109,17 @@ impl Listing<'_, '_> {
                 break;
             }
         }
-        self.text.extend_from_slice(b"\tmismatch of LBR data and executable\n");
+        self.text
+            .extend_from_slice(b"\tmismatch of LBR data and executable\n");
     }
 
     fn up_to_sample(&mut self, mut at: Address, has_all_branches: bool) {
         let ip = self.sample.ip;
-        let end = if ip.value < at.value { at.value.saturating_add(BLIND_BLOCK) } else { ip.value };
+        let end = if ip.value < at.value {
+            at.value.saturating_add(BLIND_BLOCK)
+        } else {
+            ip.value
+        };
         self.heading(at);
         if self.crosses(at, ip) && end == ip.value || !self.has_code(at, end) {
             if self.has_code(ip, ip.value) {
@@ -115,9 +133,13 @@ impl Listing<'_, '_> {
                 break;
             }
             if has_all_branches && at.value != ip.value && self.always_branches(at) {
-                return self.text.extend_from_slice(b"\t... not reaching sample ...\n");
+                return self
+                    .text
+                    .extend_from_slice(b"\t... not reaching sample ...\n");
             }
-            let Some(next) = at.value.checked_add(length) else { break };
+            let Some(next) = at.value.checked_add(length) else {
+                break;
+            };
             at.value = next;
         }
     }
@@ -128,11 +150,15 @@ impl Listing<'_, '_> {
         const ARM_MNEMONICS: [&str; 7] = ["b", "bl", "br", "blr", "bx", "blx", "svc"];
         let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
         let code = self.places.instruction(at, self.sample.isa, 0, &mut buffer);
-        self.places.disassembly(&mut text, at, self.sample.isa, code);
+        self.places
+            .disassembly(&mut text, at, self.sample.isa, code);
         let text = String::from_utf8_lossy(&text);
-        let mnemonic = text.split_whitespace().find(|word| !["bnd", "notrack", "rep", "repz"].contains(word));
-        mnemonic
-            .is_some_and(|word| MNEMONICS.iter().any(|start| word.starts_with(start)) || ARM_MNEMONICS.contains(&word))
+        let mnemonic = text
+            .split_whitespace()
+            .find(|word| !["bnd", "notrack", "rep", "repz"].contains(word));
+        mnemonic.is_some_and(|word| {
+            MNEMONICS.iter().any(|start| word.starts_with(start)) || ARM_MNEMONICS.contains(&word)
+        })
     }
 
     fn instruction<'k>(
@@ -151,10 +177,20 @@ impl Listing<'_, '_> {
                 places.disassembly(&mut text, at, isa, code);
             } else {
                 text.extend_from_slice(b"insn: ");
-                code.iter().for_each(|byte| append!(&mut text, "{byte:02x} "));
+                code.iter()
+                    .for_each(|byte| append!(&mut text, "{byte:02x} "));
             }
-            let symbol = places.decoding.session().symbol(&places.locate(at)).map(|symbol| symbol.start..symbol.end);
-            Instruction { text: text.into(), code_start, length: code.len() as u64, symbol }
+            let symbol = places
+                .decoding
+                .session()
+                .symbol(&places.locate(at))
+                .map(|symbol| symbol.start..symbol.end);
+            Instruction {
+                text: text.into(),
+                code_start,
+                length: code.len() as u64,
+                symbol,
+            }
         })
     }
 
@@ -163,12 +199,19 @@ impl Listing<'_, '_> {
         if self.symbol.contains(&at.value) {
             return;
         }
-        let Some(range) = Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields)).symbol.clone()
+        let Some(range) =
+            Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields))
+                .symbol
+                .clone()
         else {
             return;
         };
         self.text.push(b'\t');
-        let symbol = self.places.decoding.session().symbol(&self.places.locate(at));
+        let symbol = self
+            .places
+            .decoding
+            .session()
+            .symbol(&self.places.locate(at));
         symbol.inspect(|symbol| escape(self.text, symbol.name.as_bytes()));
         if at.value != range.start {
             append!(self.text, "+{}", at.value.wrapping_sub(range.start));
@@ -183,7 +226,8 @@ impl Listing<'_, '_> {
 
     /// Lists an instruction that is no taken branch, and gives its length.
     fn plain(&mut self, at: Address) -> u64 {
-        let instruction = Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields));
+        let instruction =
+            Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields));
         let length = instruction.length;
         self.text.extend_from_slice(&instruction.text);
         if self.fields.has(Field::BranchStackInsnLength) {
@@ -195,7 +239,11 @@ impl Listing<'_, '_> {
 
     /// `count` is the number of instructions in its block, or 0 if that is unknown.
     fn branch(&mut self, branch: &Branch, count: u32) {
-        let instruction = Self::instruction(self.known, self.places, (branch.from, self.sample.isa, self.fields));
+        let instruction = Self::instruction(
+            self.known,
+            self.places,
+            (branch.from, self.sample.isa, self.fields),
+        );
         let code_start = self.text.len() + instruction.code_start;
         self.text.extend_from_slice(&instruction.text);
         pad_from(self.text, code_start, BRANCH_COLUMN);
@@ -204,7 +252,8 @@ impl Listing<'_, '_> {
             append!(self.text, "ilen: {}\t", instruction.length);
         }
         if self.fields.has(Field::SourceLine) {
-            self.places.source_line(self.text, " srcline: ", branch.from);
+            self.places
+                .source_line(self.text, " srcline: ", branch.from);
             self.text.push(b'\t');
         }
         self.text.push(b'#');
@@ -214,7 +263,9 @@ impl Listing<'_, '_> {
             (BranchFlags::IN_TRANSACTION, " INTX"),
             (BranchFlags::ABORT, " ABORT"),
         ];
-        let set = words.into_iter().filter(|word| branch.flags.0 & word.0 != 0);
+        let set = words
+            .into_iter()
+            .filter(|word| branch.flags.0 & word.0 != 0);
         set.for_each(|(_, word)| self.text.extend_from_slice(word.as_bytes()));
         let cycles = branch.flags.cycles();
         if cycles != 0 {
@@ -230,7 +281,8 @@ impl Listing<'_, '_> {
     fn end_line(&mut self, at: Address) {
         self.text.push(b'\n');
         if self.fields.has(Field::SourceCode) {
-            self.source_code.print(self.text, self.sample.actor.tid, &self.places.locate(at));
+            self.source_code
+                .print(self.text, self.sample.actor.tid, &self.places.locate(at));
         }
     }
 }

@@ -22,12 +22,18 @@ fn subject(sample: &Sample) -> Option<Address> {
 }
 
 fn function<'a>(places: &Places<'a>, address: Address) -> Option<&'a str> {
-    places.decoding.session().symbol(&places.locate(address)).map(|symbol| symbol.name)
+    places
+        .decoding
+        .session()
+        .symbol(&places.locate(address))
+        .map(|symbol| symbol.name)
 }
 
 /// The function's name, or else its address.
 pub fn label(text: &mut Vec<u8>, places: &Places, sample: &Sample) {
-    let Some(address) = subject(sample) else { return };
+    let Some(address) = subject(sample) else {
+        return;
+    };
     match function(places, address) {
         Some(name) => escape(text, name.as_bytes()),
         None if address.value != 0 => hex(text, address.value, 16),
@@ -45,7 +51,11 @@ impl Column {
     pub fn print(&mut self, text: &mut Vec<u8>, label: &[u8], sample: &Sample) {
         // A return lines up with its call.
         let is_return = sample.flags & (branch::RETURN | branch::INDIRECT_JUMP) == branch::RETURN;
-        let indent = if label.is_empty() { 0 } else { INDENT * (sample.depth as usize + usize::from(is_return)) };
+        let indent = if label.is_empty() {
+            0
+        } else {
+            INDENT * (sample.depth as usize + usize::from(is_return))
+        };
         let length = indent + label.len();
         if length > self.width || length != 0 && length + SLACK < self.width {
             self.width = (length + INDENT).next_multiple_of(WIDTH_STEP);
@@ -71,8 +81,13 @@ impl Graph {
         if let Some(&depth) = self.entered.get(&thread) {
             return sample.depth > depth || self.entered.remove(&thread).is_none();
         }
-        let Some(address) = subject(sample) else { return false };
-        let is_named = || function(places, address).is_some_and(|function| names.iter().any(|name| name == function));
+        let Some(address) = subject(sample) else {
+            return false;
+        };
+        let is_named = || {
+            function(places, address)
+                .is_some_and(|function| names.iter().any(|name| name == function))
+        };
         let is_chosen = *self.is_chosen.entry(address).or_insert_with(is_named);
         if is_chosen {
             self.entered.insert(thread, sample.depth);

@@ -24,7 +24,13 @@ pub struct Chains {
 }
 
 impl Chains {
-    pub fn print(&mut self, text: &mut Vec<u8>, places: &Places, fields: FieldSet, chain: &[Address]) {
+    pub fn print(
+        &mut self,
+        text: &mut Vec<u8>,
+        places: &Places,
+        fields: FieldSet,
+        chain: &[Address],
+    ) {
         if self.frames.len() > MOST_FRAMES {
             self.frames.clear();
         }
@@ -42,7 +48,14 @@ impl Chains {
 }
 
 fn frame_text(places: &Places, fields: FieldSet, address: Address, is_caller: bool) -> FrameText {
-    let (mut text, TextOptions { stop_at, inlined_frames, .. }) = (Vec::new(), places.options);
+    let (
+        mut text,
+        TextOptions {
+            stop_at,
+            inlined_frames,
+            ..
+        },
+    ) = (Vec::new(), places.options);
     if *inlined_frames {
         inlined(&mut text, places, fields, address, is_caller);
     }
@@ -54,25 +67,46 @@ fn frame_text(places: &Places, fields: FieldSet, address: Address, is_caller: bo
     }
     text.push(b'\n');
     let symbol = || places.decoding.session().symbol(&places.locate(address));
-    let is_last = !stop_at.is_empty() && symbol().is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name));
-    FrameText { lines: text.into(), is_last }
+    let is_last = !stop_at.is_empty()
+        && symbol().is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name));
+    FrameText {
+        lines: text.into(),
+        is_last,
+    }
 }
 
 /// The functions that were inlined at an address, the innermost first.
-fn inlined(text: &mut Vec<u8>, places: &Places, fields: FieldSet, address: Address, is_caller: bool) {
+fn inlined(
+    text: &mut Vec<u8>,
+    places: &Places,
+    fields: FieldSet,
+    address: Address,
+    is_caller: bool,
+) {
     let location = places.locate(address);
-    let Some((_, image)) = location.image else { return };
+    let Some((_, image)) = location.image else {
+        return;
+    };
     // A return address may already belong to the next inlined function.
     let mut frames = image.frames(location.offset.saturating_sub(is_caller.into()));
     frames.pop();
-    let offset = places.decoding.session().symbol(&location).map(|symbol| symbol.offset);
+    let offset = places
+        .decoding
+        .session()
+        .symbol(&location)
+        .map(|symbol| symbol.offset);
     for frame in frames {
         text.push(b'\t');
         hex(text, address.value, 16);
         if fields.has(Field::Sym) {
             text.push(b' ');
-            escape(text, frame.function.as_deref().unwrap_or("[unknown]").as_bytes());
-            offset.filter(|_| fields.has(Field::SymOffset)).inspect(|offset| append!(text, "+{offset:#x}"));
+            escape(
+                text,
+                frame.function.as_deref().unwrap_or("[unknown]").as_bytes(),
+            );
+            offset
+                .filter(|_| fields.has(Field::SymOffset))
+                .inspect(|offset| append!(text, "+{offset:#x}"));
         }
         text.extend_from_slice(b" (inlined)\n");
     }

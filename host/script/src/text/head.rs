@@ -33,7 +33,9 @@ pub struct Head {
 impl Head {
     #[inline]
     pub fn print(&mut self, text: &mut Vec<u8>, layout: &Layout, sample: &Sample) {
-        let key = sample.actor_id.map(|actor| (actor, sample.event, sample.time, sample.period));
+        let key = sample
+            .actor_id
+            .map(|actor| (actor, sample.event, sample.time, sample.period));
         if key != self.last_key || key.is_none() {
             self.render(layout, sample);
             self.last_key = key.filter(|_| !layout.options.delta_time);
@@ -57,13 +59,28 @@ impl Head {
 
     pub fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
         let (index, time) = (stamp.actor_id.0 as usize, stamp.time);
-        self.render(layout, &Sample { actor_id: Some(stamp.actor_id), ..Sample::new(stamp.event, stamp.actor, time) });
+        self.render(
+            layout,
+            &Sample {
+                actor_id: Some(stamp.actor_id),
+                ..Sample::new(stamp.event, stamp.actor, time)
+            },
+        );
         self.last_key = None;
         // The time of day has microseconds of its own.
-        let is_exact = layout.options.nanoseconds || layout.events[stamp.event].fields.has(Field::TimeOfDay);
-        let (first, count) = if is_exact { (time, 1) } else { (time - time % 1000, 1000) };
-        self.branches.resize_with(self.branches.len().max(index + 1), Default::default);
-        self.branches[index] = (first..first.saturating_add(count), Span::append(&mut self.branch_text, &self.last));
+        let is_exact =
+            layout.options.nanoseconds || layout.events[stamp.event].fields.has(Field::TimeOfDay);
+        let (first, count) = if is_exact {
+            (time, 1)
+        } else {
+            (time - time % 1000, 1000)
+        };
+        self.branches
+            .resize_with(self.branches.len().max(index + 1), Default::default);
+        self.branches[index] = (
+            first..first.saturating_add(count),
+            Span::append(&mut self.branch_text, &self.last),
+        );
         self.branch_text.extend_from_slice(&[0; HEAD_BLOCK]);
         self.branches[index].1
     }
@@ -72,12 +89,20 @@ impl Head {
         let (event, mut text) = (&layout.events[sample.event], std::mem::take(&mut self.last));
         text.clear();
         match sample.actor_id {
-            Some(id) => text.extend_from_slice(self.actors.entry((id, sample.event)).or_insert_with(|| {
-                let mut text = Vec::new();
-                actor(&mut text, event, sample.actor, kind::SAMPLE, 0);
-                text.into()
-            })),
-            None => actor(&mut text, event, sample.actor, kind::SAMPLE, sample.extras.map_or(0, |extras| extras.misc)),
+            Some(id) => {
+                text.extend_from_slice(self.actors.entry((id, sample.event)).or_insert_with(|| {
+                    let mut text = Vec::new();
+                    actor(&mut text, event, sample.actor, kind::SAMPLE, 0);
+                    text.into()
+                }))
+            }
+            None => actor(
+                &mut text,
+                event,
+                sample.actor,
+                kind::SAMPLE,
+                sample.extras.map_or(0, |extras| extras.misc),
+            ),
         }
         self.time(&mut text, layout, event, sample.time);
         if event.fields.has(Field::Period) {
@@ -88,9 +113,18 @@ impl Head {
     }
 
     #[inline]
-    pub fn time(&mut self, text: &mut Vec<u8>, layout: &Layout, event: &EventLayout, mut time: u64) {
+    pub fn time(
+        &mut self,
+        text: &mut Vec<u8>,
+        layout: &Layout,
+        event: &EventLayout,
+        mut time: u64,
+    ) {
         let options = layout.options;
-        if let Some(clock) = layout.time_of_day.filter(|_| event.fields.has(Field::TimeOfDay)) {
+        if let Some(clock) = layout
+            .time_of_day
+            .filter(|_| event.fields.has(Field::TimeOfDay))
+        {
             time_of_day(text, &clock, time, options.nanoseconds);
         }
         if !event.fields.has(Field::Time) {
@@ -111,11 +145,17 @@ impl Head {
 fn fraction(text: &mut Vec<u8>, time: u64, nanoseconds: bool) {
     text.push(b'.');
     let fraction = (time % NANOSECONDS) as u32;
-    if nanoseconds { fixed_decimal::<9>(text, fraction) } else { fixed_decimal::<6>(text, fraction / 1000) }
+    if nanoseconds {
+        fixed_decimal::<9>(text, fraction)
+    } else {
+        fixed_decimal::<6>(text, fraction / 1000)
+    }
 }
 
 fn time_of_day(text: &mut Vec<u8>, clock: &ClockData, time: u64, nanoseconds: bool) {
-    let time = clock.wall_clock_ns.wrapping_add(time.wrapping_sub(clock.clockid_time_ns));
+    let time = clock
+        .wall_clock_ns
+        .wrapping_add(time.wrapping_sub(clock.clockid_time_ns));
     let local = jiff::Timestamp::from_second((time / NANOSECONDS) as i64)
         .unwrap_or_default()
         .to_zoned(jiff::tz::TimeZone::system());
@@ -136,7 +176,14 @@ pub fn actor(text: &mut Vec<u8>, event: &EventLayout, actor: &Actor, record_kind
         }
     }
     if fields.has(Field::Comm) {
-        spaces(text, if event.shows_chains { 0 } else { 16usize.saturating_sub(actor.comm.len()) });
+        spaces(
+            text,
+            if event.shows_chains {
+                0
+            } else {
+                16usize.saturating_sub(actor.comm.len())
+            },
+        );
         escape(text, actor.comm.as_bytes());
         text.push(b' ');
     }
@@ -159,13 +206,18 @@ fn misc_letters(text: &mut Vec<u8>, record_kind: u32, bits: u16) {
     let own: &[(u16, u8)] = match record_kind {
         kind::MMAP | kind::MMAP2 => &[(misc::MMAP_DATA, b'M')],
         kind::COMM => &[(misc::COMM_EXEC, b'E')],
-        kind::SWITCH | kind::SWITCH_CPU_WIDE => {
-            &[(misc::SWITCH_OUT, b'S'), (misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT, b'p')]
-        }
+        kind::SWITCH | kind::SWITCH_CPU_WIDE => &[
+            (misc::SWITCH_OUT, b'S'),
+            (misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT, b'p'),
+        ],
         _ => &[],
     };
     let start = text.len();
     let letters = (1..).zip(*b"KUHGg").chain(own.iter().copied());
-    text.extend(letters.filter(|(mask, _)| bits & mask == *mask).map(|(_, letter)| letter));
+    text.extend(
+        letters
+            .filter(|(mask, _)| bits & mask == *mask)
+            .map(|(_, letter)| letter),
+    );
     pad_from(text, start, 6);
 }

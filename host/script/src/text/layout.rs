@@ -3,7 +3,9 @@
 use super::TextOptions;
 use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, ClockData, attr_type, branch_sample_type, sample_type, text::escape};
+use ptframe_perf_data::{
+    Attr, ClockData, attr_type, branch_sample_type, sample_type, text::escape,
+};
 use ptframe_sdk::branch;
 use ptframe_synthesis::{EventList, Sample};
 
@@ -44,19 +46,36 @@ impl EventLayout {
     #[inline]
     pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
         let shows_ipc = sample.ipc.is_some() && self.fields.has(Field::Ipc);
-        let is_seam = self.repeats_last_instruction && sample.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
-        self.is_stateless && !shows_ipc && !is_seam && sample.chain.is_none() && sample.branches.is_none()
+        let is_seam = self.repeats_last_instruction
+            && sample.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
+        self.is_stateless
+            && !shows_ipc
+            && !is_seam
+            && sample.chain.is_none()
+            && sample.branches.is_none()
     }
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(decoding: &Decoding, events: &EventList, options: &'a TextOptions) -> Result<Self, FieldError> {
-        let is_dummy = |attr: &Attr| attr.kind == attr_type::SOFTWARE && attr.config == SOFTWARE_DUMMY;
+    pub fn new(
+        decoding: &Decoding,
+        events: &EventList,
+        options: &'a TextOptions,
+    ) -> Result<Self, FieldError> {
+        let is_dummy =
+            |attr: &Attr| attr.kind == attr_type::SOFTWARE && attr.config == SOFTWARE_DUMMY;
         let mut by_type = Vec::new();
         for kind in EVENT_TYPES {
-            let first =
-                events.attrs.iter().enumerate().find(|(_, attr)| EventType::of(attr) == kind && !is_dummy(attr));
-            let resolved = options.fields.resolve(kind, first.map(|(_, attr)| attr), decoding.instance().is_some());
+            let first = events
+                .attrs
+                .iter()
+                .enumerate()
+                .find(|(_, attr)| EventType::of(attr) == kind && !is_dummy(attr));
+            let resolved = options.fields.resolve(
+                kind,
+                first.map(|(_, attr)| attr),
+                decoding.instance().is_some(),
+            );
             // The event that recorded the trace has no samples, so it needs none of the user's fields.
             by_type.push(match first {
                 Some((index, _)) if index == decoding.description().attr as usize => {
@@ -65,8 +84,15 @@ impl<'a> Layout<'a> {
                 _ => resolved?,
             });
         }
-        let name_width = events.attrs.iter().map(|attr| attr.name.len()).max().unwrap_or(0);
-        let is_intel_pt = decoding.instance().is_some_and(|instance| instance.input().auxtrace_type == INTEL_PT_TRACE);
+        let name_width = events
+            .attrs
+            .iter()
+            .map(|attr| attr.name.len())
+            .max()
+            .unwrap_or(0);
+        let is_intel_pt = decoding
+            .instance()
+            .is_some_and(|instance| instance.input().auxtrace_type == INTEL_PT_TRACE);
         let layout = |(index, attr): (usize, &Attr)| {
             let kind = EventType::of(attr);
             let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
@@ -77,8 +103,16 @@ impl<'a> Layout<'a> {
                     .for_each(|field| fields.set(field, true));
             }
             // perf turns these on for the events that it synthesizes with call chains.
-            if has_chains && events.attrs.iter().position(|other| other.kind == attr.kind) >= Some(events.recorded) {
-                [Field::Ip, Field::Sym].into_iter().for_each(|field| fields.set(field, !chosen.removed.has(field)));
+            if has_chains
+                && events
+                    .attrs
+                    .iter()
+                    .position(|other| other.kind == attr.kind)
+                    >= Some(events.recorded)
+            {
+                [Field::Ip, Field::Sym]
+                    .into_iter()
+                    .for_each(|field| fields.set(field, !chosen.removed.has(field)));
             }
             let is_branch = attr.is_branch_trace();
             if is_branch && chosen.is_default && attr.samples(sample_type::ADDR) {
@@ -104,19 +138,31 @@ impl<'a> Layout<'a> {
                 is_stateless: !fields.has_any(&[Field::SourceCode, Field::DataSource]),
             }
         };
-        let time_of_day = decoding.recording().perf_data().and_then(|data| data.features().clock_data);
+        let time_of_day = decoding
+            .recording()
+            .perf_data()
+            .and_then(|data| data.features().clock_data);
         if options.fields.has_anywhere(Field::TimeOfDay) && time_of_day.is_none() {
             return Err(FieldError::NoTimeOfDay);
         }
         let events: Vec<_> = events.attrs.iter().enumerate().map(layout).collect();
-        let follows_depth = !options.graph_functions.is_empty() || events.iter().any(|event| event.is_indented);
-        Ok(Layout { options, events, time_of_day, follows_depth })
+        let follows_depth =
+            !options.graph_functions.is_empty() || events.iter().any(|event| event.is_indented);
+        Ok(Layout {
+            options,
+            events,
+            time_of_day,
+            follows_depth,
+        })
     }
 
     pub fn is_stateful(&self) -> bool {
         self.follows_depth
             || self.options.relative_time
             || self.options.delta_time
-            || self.events.iter().any(|event| !event.is_stateless || event.repeats_last_instruction)
+            || self
+                .events
+                .iter()
+                .any(|event| !event.is_stateless || event.repeats_last_instruction)
     }
 }

@@ -72,7 +72,15 @@ pub(crate) struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
         let (head, bodies, repeats, column, graph) = Default::default();
-        Printer { layout, head, body: body::Body::new(decoding, layout), bodies, repeats, column, graph }
+        Printer {
+            layout,
+            head,
+            body: body::Body::new(decoding, layout),
+            bodies,
+            repeats,
+            column,
+            graph,
+        }
     }
 
     #[inline(never)]
@@ -80,7 +88,9 @@ impl<'a> Printer<'a> {
         let event = &self.layout.events[sample.event];
         let site = sample.site.filter(|_| event.is_fixed_by_site(sample));
         if event.fields.is_empty() || !self.body.places.is_selected(sample.ip) {
-            return site.into_iter().for_each(|site| self.bodies.insert(sample.event, site, &[]));
+            return site
+                .into_iter()
+                .for_each(|site| self.bodies.insert(sample.event, site, &[]));
         }
         self.head.print(text, self.layout, sample);
         let start = text.len();
@@ -92,7 +102,9 @@ impl<'a> Printer<'a> {
 
     /// A line with `callindent`. Its cached body starts with the bounds of the label, which is indented anew.
     fn indented_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let site = sample.site.filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+        let site = sample
+            .site
+            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
         let mut fresh = Vec::new();
         let body = match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some(body) => body,
@@ -100,14 +112,18 @@ impl<'a> Printer<'a> {
                 if self.body.places.is_selected(sample.ip) {
                     fresh.resize(8, 0);
                     self.body.print(&mut fresh, sample);
-                    let bounds = [self.body.label.start, self.body.label.end].map(|at| (at as u32).to_ne_bytes());
+                    let bounds = [self.body.label.start, self.body.label.end]
+                        .map(|at| (at as u32).to_ne_bytes());
                     fresh[..8].copy_from_slice(bounds.as_flattened());
                 }
-                site.into_iter().for_each(|site| self.bodies.insert(sample.event, site, &fresh));
+                site.into_iter()
+                    .for_each(|site| self.bodies.insert(sample.event, site, &fresh));
                 &fresh
             }
         };
-        let [start, end, ..] = *body.as_chunks().0 else { return };
+        let [start, end, ..] = *body.as_chunks().0 else {
+            return;
+        };
         let [start, end] = [start, end].map(|at| u32::from_ne_bytes(at) as usize);
         self.head.print(text, self.layout, sample);
         text.extend_from_slice(&body[8..start]);
@@ -130,7 +146,9 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let site = sample.site.filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+        let site = sample
+            .site
+            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
         match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some([]) => {}
             Some(body) => {
@@ -145,18 +163,29 @@ impl<'a> Printer<'a> {
 impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        if self.layout.follows_depth { self.line_by_depth(text, sample) } else { self.line(text, sample) }
+        if self.layout.follows_depth {
+            self.line_by_depth(text, sample)
+        } else {
+            self.line(text, sample)
+        }
     }
 
     #[inline]
     fn repeat_steps(&mut self, text: &mut Vec<u8>, tokens: &[u32], stamp: &Stamp) -> usize {
-        if !tokens.first().is_some_and(|&step| self.bodies.has_step(step)) {
+        if !tokens
+            .first()
+            .is_some_and(|&step| self.bodies.has_step(step))
+        {
             return 0;
         }
         let head = match self.head.known(stamp) {
             Some(head) => head,
             // A new head is rendered only for a line.
-            None => match tokens.iter().take_while(|&&step| self.bodies.has_no_lines(step)).count() {
+            None => match tokens
+                .iter()
+                .take_while(|&&step| self.bodies.has_no_lines(step))
+                .count()
+            {
                 0 => self.head.render_stamp(self.layout, stamp),
                 without_lines => return without_lines,
             },
@@ -171,14 +200,16 @@ impl Print for Printer<'_> {
     #[inline]
     fn print_queued(&mut self, text: &mut Vec<u8>) {
         if !self.repeats.is_empty() {
-            self.repeats.print(text, &self.head.branch_text, &self.bodies);
+            self.repeats
+                .print(text, &self.head.branch_text, &self.bodies);
             self.head.trim();
         }
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
         if !self.is_stateful() && !self.layout.follows_depth {
-            self.bodies.insert_step(step, event, edges.map(Site::Branch));
+            self.bodies
+                .insert_step(step, event, edges.map(Site::Branch));
         }
     }
 
@@ -187,7 +218,13 @@ impl Print for Printer<'_> {
     }
 
     fn sideband(&mut self, text: &mut Vec<u8>, index: usize) {
-        sideband::print(text, self.layout, &mut self.head, self.body.places.decoding, index);
+        sideband::print(
+            text,
+            self.layout,
+            &mut self.head,
+            self.body.places.decoding,
+            index,
+        );
     }
 
     fn selects(&self, sample: &Sample) -> bool {

@@ -27,7 +27,12 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(decoding: &'a Decoding<'a>, options: &'a TextOptions) -> Self {
-        Places { decoding, options, names: FxHashMap::default(), name_text: Vec::new() }
+        Places {
+            decoding,
+            options,
+            names: FxHashMap::default(),
+            name_text: Vec::new(),
+        }
     }
 
     pub fn locate(&self, address: Address) -> Location<'a> {
@@ -41,11 +46,14 @@ impl<'a> Places<'a> {
             return true;
         }
         let location = self.locate(address);
-        let is_dso = |name: &String| location.dso == name || location.dso.rsplit('/').next() == Some(name);
+        let is_dso =
+            |name: &String| location.dso == name || location.dso.rsplit('/').next() == Some(name);
         let is_symbol = || {
             let symbol = self.decoding.session().symbol(&location);
             symbol.is_some_and(|symbol| {
-                symbols.iter().any(|name| name == symbol.name || *name == format!("{:#x}", symbol.start))
+                symbols
+                    .iter()
+                    .any(|name| name == symbol.name || *name == format!("{:#x}", symbol.start))
             })
         };
         (dsos.is_empty() || dsos.iter().any(is_dso)) && (symbols.is_empty() || is_symbol())
@@ -66,7 +74,10 @@ impl<'a> Places<'a> {
             self.names.clear();
             self.name_text.clear();
         }
-        self.names.insert((address, fields), Span::append(&mut self.name_text, &text[start..]));
+        self.names.insert(
+            (address, fields),
+            Span::append(&mut self.name_text, &text[start..]),
+        );
     }
 
     pub fn name(&self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
@@ -95,7 +106,10 @@ impl<'a> Places<'a> {
             return;
         }
         text.extend_from_slice(b" (");
-        match location.dso_with_offset().filter(|_| fields.has(Field::DsoOffset)) {
+        match location
+            .dso_with_offset()
+            .filter(|_| fields.has(Field::DsoOffset))
+        {
             Some(name) => {
                 self.fitted(text, name);
                 append!(text, "+{:#x}", location.file_offset());
@@ -107,9 +121,14 @@ impl<'a> Places<'a> {
 
     /// A binary's name, at the width that the options give.
     pub fn fitted(&self, text: &mut Vec<u8>, name: &str) {
-        let Some(width) = self.options.dso_width else { return escape(text, name.as_bytes()) };
+        let Some(width) = self.options.dso_width else {
+            return escape(text, name.as_bytes());
+        };
         let start = text.len();
-        let end = (0..width).rev().find(|&end| name.is_char_boundary(end)).unwrap_or(0);
+        let end = (0..width)
+            .rev()
+            .find(|&end| name.is_char_boundary(end))
+            .unwrap_or(0);
         escape(text, &name.as_bytes()[..end]);
         pad_from(text, start, width);
     }
@@ -119,7 +138,10 @@ impl<'a> Places<'a> {
     }
 
     pub fn dso_name<'l>(&self, location: &Location<'l>) -> &'l str {
-        location.image.filter(|_| self.options.kernel_paths).map_or(location.dso, |(_, image)| image.long_name())
+        location
+            .image
+            .filter(|_| self.options.kernel_paths)
+            .map_or(location.dso, |(_, image)| image.long_name())
     }
 
     /// `prefix` and the source line, unless nothing is mapped at the address.
@@ -127,7 +149,12 @@ impl<'a> Places<'a> {
         let location = self.locate(address);
         if let Some((_, image)) = location.image {
             text.extend_from_slice(prefix.as_bytes());
-            escape(text, image.source_line_text(location.offset, self.options.full_source_paths).as_bytes());
+            escape(
+                text,
+                image
+                    .source_line_text(location.offset, self.options.full_source_paths)
+                    .as_bytes(),
+            );
         }
     }
 
@@ -139,9 +166,16 @@ impl<'a> Places<'a> {
         length: u8,
         buffer: &'b mut [u8; LONGEST_INSTRUCTION],
     ) -> &'b [u8] {
-        let available = self.decoding.session().read(address.space, address.value, buffer);
+        let available = self
+            .decoding
+            .session()
+            .read(address.space, address.value, buffer);
         let decoded = || self.plugin()?.instruction_length(isa, &buffer[..available]);
-        let length = if length == 0 { decoded().unwrap_or(0) } else { length.into() };
+        let length = if length == 0 {
+            decoded().unwrap_or(0)
+        } else {
+            length.into()
+        };
         buffer[..available].get(..length).unwrap_or_default()
     }
 

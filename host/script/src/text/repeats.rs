@@ -40,7 +40,11 @@ pub struct Repeats {
 impl Default for Repeats {
     fn default() -> Self {
         let lines = vec![Line::default(); MOST_STEPS * MAX_PATH_EDGES + USUAL_LINES];
-        Repeats { steps: [Queued::default(); _], count: 0, lines }
+        Repeats {
+            steps: [Queued::default(); _],
+            count: 0,
+            lines,
+        }
     }
 }
 
@@ -49,8 +53,10 @@ impl Repeats {
     #[inline]
     pub fn queue(&mut self, head: Span, tokens: &[u32], cache: &SiteCache) -> usize {
         let mut taken = 0;
-        for (slot, &step) in
-            self.steps[self.count..].iter_mut().zip(tokens).take_while(|(_, step)| cache.has_step(**step))
+        for (slot, &step) in self.steps[self.count..]
+            .iter_mut()
+            .zip(tokens)
+            .take_while(|(_, step)| cache.has_step(**step))
         {
             (slot.head, slot.step, taken) = (head, step, taken + 1);
         }
@@ -69,16 +75,25 @@ impl Repeats {
     }
 
     pub fn print(&mut self, text: &mut Vec<u8>, heads: &[u8], cache: &SiteCache) {
-        let (bodies, steps) = (cache.step_bodies(), &mut self.steps[..std::mem::take(&mut self.count)]);
+        let (bodies, steps) = (
+            cache.step_bodies(),
+            &mut self.steps[..std::mem::take(&mut self.count)],
+        );
         for step in steps.iter_mut() {
             step.bodies = cache.of_step(step.step);
             prefetch(bodies, step.bodies.start as usize);
         }
         let mut count = 0;
-        for &Queued { head, bodies: list, .. } in steps.iter() {
+        for &Queued {
+            head, bodies: list, ..
+        } in steps.iter()
+        {
             let mut list_lines = |bodies: &[Span]| {
                 let lines = &mut self.lines[count..][..bodies.len()];
-                lines.iter_mut().zip(bodies).for_each(|(line, &body)| *line = Line { head, body });
+                lines
+                    .iter_mut()
+                    .zip(bodies)
+                    .for_each(|(line, &body)| *line = Line { head, body });
             };
             match bodies[list.start as usize..].first_chunk::<USUAL_LINES>() {
                 Some(usual) if list.length as usize <= USUAL_LINES => list_lines(usual),
@@ -99,7 +114,10 @@ fn append_with_best_vectors(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bo
 fn append(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
     const LINES_AHEAD: usize = 12;
     text.reserve(
-        lines.iter().map(|line| line.head.length as usize + line.body.length as usize).sum::<usize>()
+        lines
+            .iter()
+            .map(|line| line.head.length as usize + line.body.length as usize)
+            .sum::<usize>()
             + BODY_BLOCK
             + SECOND_BLOCK,
     );
@@ -136,10 +154,19 @@ mod tests {
     #[test]
     fn copies_of_any_width_give_each_piece_exactly() {
         let source: Vec<u8> = (0..600_u32).map(|index| (index * 7 % 251) as u8).collect();
-        let spans = || (0..300).flat_map(|length| [0, 33, 600 - length].map(|start| Span { start, length }));
-        let lines: Vec<Line> = spans().zip(spans().rev()).map(|(head, body)| Line { head, body }).collect();
+        let spans = || {
+            (0..300).flat_map(|length| [0, 33, 600 - length].map(|start| Span { start, length }))
+        };
+        let lines: Vec<Line> = spans()
+            .zip(spans().rev())
+            .map(|(head, body)| Line { head, body })
+            .collect();
         let pieces = lines.iter().flat_map(|line| [line.head, line.body]);
-        let expected: Vec<u8> = [1].iter().chain(pieces.flat_map(|span| span.of(&source))).copied().collect();
+        let expected: Vec<u8> = [1]
+            .iter()
+            .chain(pieces.flat_map(|span| span.of(&source)))
+            .copied()
+            .collect();
         for append in [append, append_with_best_vectors] {
             let mut text = vec![1];
             append(&mut text, &lines, &source, &source);

@@ -6,10 +6,23 @@ use crate::append;
 use ptframe_engine::{Actor, Decoding};
 use ptframe_perf_data::{CpuMode, Record, attr_flag, kind, text};
 
-pub fn print(out: &mut Vec<u8>, layout: &Layout, head: &mut Head, decoding: &Decoding, index: usize) {
-    let Some(data) = decoding.recording().perf_data() else { return };
+pub fn print(
+    out: &mut Vec<u8>,
+    layout: &Layout,
+    head: &mut Head,
+    decoding: &Decoding,
+    index: usize,
+) {
+    let Some(data) = decoding.recording().perf_data() else {
+        return;
+    };
     let reference = data.records()[index];
-    let Some(Ok(record)) = layout.options.sideband.contains(&reference.kind).then(|| data.parse(reference)) else {
+    let Some(Ok(record)) = layout
+        .options
+        .sideband
+        .contains(&reference.kind)
+        .then(|| data.parse(reference))
+    else {
         return;
     };
     let (session, origin) = (decoding.session(), data.origin(reference));
@@ -22,13 +35,25 @@ pub fn print(out: &mut Vec<u8>, layout: &Layout, head: &mut Head, decoding: &Dec
         _ => (in_trailer, 0),
     };
     let moment = session.moment_after(index + usize::from(reference.kind != kind::EXIT));
-    let placement =
-        session.place_sample(moment, subject.0, subject.1, CpuMode::from_misc(reference.misc), origin.machine_pid);
-    if let Some((attr, event)) = data.attrs().get(origin.attr).zip(layout.events.get(origin.attr))
+    let placement = session.place_sample(
+        moment,
+        subject.0,
+        subject.1,
+        CpuMode::from_misc(reference.misc),
+        origin.machine_pid,
+    );
+    if let Some((attr, event)) = data
+        .attrs()
+        .get(origin.attr)
+        .zip(layout.events.get(origin.attr))
         && kind::has_origin(reference.kind)
     {
         let ((pid, tid), cpu, time) = match attr.has_flag(attr_flag::SAMPLE_ID_ALL) {
-            true => (in_trailer, origin.cpu.map_or(-1, |cpu| cpu as i32), origin.time.unwrap_or(u64::MAX)),
+            true => (
+                in_trailer,
+                origin.cpu.map_or(-1, |cpu| cpu as i32),
+                origin.time.unwrap_or(u64::MAX),
+            ),
             false => (subject, 0, own_time),
         };
         if !decoding.settings().filter.shows_cpu(cpu) {
@@ -39,7 +64,9 @@ pub fn print(out: &mut Vec<u8>, layout: &Layout, head: &mut Head, decoding: &Dec
         head::actor(out, event, &actor, reference.kind, reference.misc);
         head.time(out, layout, event, time);
     }
-    let Record::TextPoke(poke) = &record else { return text::record(out, reference.kind, &record) };
+    let Record::TextPoke(poke) = &record else {
+        return text::record(out, reference.kind, &record);
+    };
     let mut name = Vec::new();
     if let Some(symbol) = session.symbol(&session.locate(placement.high, poke.addr)) {
         append!(&mut name, "{}+{:#x}", symbol.name, symbol.offset);

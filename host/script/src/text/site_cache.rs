@@ -13,11 +13,17 @@ pub struct Span {
 }
 
 impl Span {
-    const UNKNOWN: Span = Span { start: u32::MAX, length: 0 };
+    const UNKNOWN: Span = Span {
+        start: u32::MAX,
+        length: 0,
+    };
 
     /// Appends `items` to `list`.
     pub fn append<T: Copy>(list: &mut Vec<T>, items: &[T]) -> Span {
-        let span = Span { start: list.len() as u32, length: items.len() as u32 };
+        let span = Span {
+            start: list.len() as u32,
+            length: items.len() as u32,
+        };
         list.extend_from_slice(items);
         span
     }
@@ -55,7 +61,11 @@ impl SiteCache {
 
     #[inline]
     fn span(&self, event: usize, site: Site) -> Option<Span> {
-        self.spans.get(event)?.get(index(site)).copied().filter(|&span| span != Span::UNKNOWN)
+        self.spans
+            .get(event)?
+            .get(index(site))
+            .copied()
+            .filter(|&span| span != Span::UNKNOWN)
     }
 
     #[inline]
@@ -66,7 +76,9 @@ impl SiteCache {
     /// False for any other kind of token.
     #[inline]
     pub fn has_step(&self, step: u32) -> bool {
-        self.known_steps.get(step as usize / 64).is_some_and(|bits| bits >> (step % 64) & 1 != 0)
+        self.known_steps
+            .get(step as usize / 64)
+            .is_some_and(|bits| bits >> (step % 64) & 1 != 0)
     }
 
     /// False unless the step is known.
@@ -94,17 +106,23 @@ impl SiteCache {
                 Some(span) => self.step_bodies.extend((span.length != 0).then_some(span)),
             }
         }
-        self.known_steps.resize(self.known_steps.len().max(step as usize / 64 + 1), 0);
+        self.known_steps
+            .resize(self.known_steps.len().max(step as usize / 64 + 1), 0);
         self.known_steps[step as usize / 64] |= 1 << (step % 64);
-        self.steps.resize(self.steps.len().max(step as usize + 1), Span::UNKNOWN);
-        self.steps[step as usize] = Span { start: start as u32, length: (self.step_bodies.len() - start) as u32 };
+        self.steps
+            .resize(self.steps.len().max(step as usize + 1), Span::UNKNOWN);
+        self.steps[step as usize] = Span {
+            start: start as u32,
+            length: (self.step_bodies.len() - start) as u32,
+        };
     }
 
     pub fn insert(&mut self, event: usize, site: Site, text: &[u8]) {
         if self.text.len() + text.len() > MOST_BYTES {
             *self = SiteCache::default();
         }
-        self.spans.resize_with(self.spans.len().max(event + 1), Vec::new);
+        self.spans
+            .resize_with(self.spans.len().max(event + 1), Vec::new);
         let spans = &mut self.spans[event];
         spans.resize(spans.len().max(index(site) + 1), Span::UNKNOWN);
         spans[index(site)] = Span::append(&mut self.text, text);

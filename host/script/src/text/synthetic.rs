@@ -30,9 +30,25 @@ pub fn synthetic_text(text: &mut Vec<u8>, cause: &Event) {
     let (start, [first, second, third]) = (text.len(), cause.values);
     let bits = |shift: u32, count: u32| first >> shift & ((1 << count) - 1);
     match cause.kind {
-        event::PAYLOAD => append!(text, " IP: {second} payload: {} {} ", hex(first), as_letters(first)),
-        event::SLEEP_REQUEST => append!(text, " hints: {} extensions: {} ", hex(bits(0, 8)), hex(bits(32, 2))),
-        event::SLEEP_ENTRY => append!(text, " hw: {} cstate: {} sub-cstate: {} ", bits(7, 1), bits(12, 4), bits(8, 4)),
+        event::PAYLOAD => append!(
+            text,
+            " IP: {second} payload: {} {} ",
+            hex(first),
+            as_letters(first)
+        ),
+        event::SLEEP_REQUEST => append!(
+            text,
+            " hints: {} extensions: {} ",
+            hex(bits(0, 8)),
+            hex(bits(32, 2))
+        ),
+        event::SLEEP_ENTRY => append!(
+            text,
+            " hw: {} cstate: {} sub-cstate: {} ",
+            bits(7, 1),
+            bits(12, 4),
+            bits(8, 4)
+        ),
         event::EXECUTION_STOP => append!(text, " IP: {first} "),
         event::SLEEP_EXIT => {
             append!(
@@ -44,17 +60,29 @@ pub fn synthetic_text(text: &mut Vec<u8>, cause: &Event) {
             );
         }
         event::FREQUENCY => {
-            append!(text, " cbr: {first:2} freq: {:4} MHz ", second.saturating_add(500) / 1000);
+            append!(
+                text,
+                " cbr: {first:2} freq: {:4} MHz ",
+                second.saturating_add(500) / 1000
+            );
             if let Some(per_mille) = first.saturating_mul(1000).checked_div(third) {
                 append!(text, "({:3}%) ", per_mille.saturating_add(5) / 10);
             }
         }
         event::SYNC => append!(text, " psb offs: {}", hex(first)),
         event::CONTROL_FLOW => {
-            let name = CONTROL_FLOW_NAMES.get(first as usize).filter(|name| !name.is_empty());
-            append!(text, " cfe: {} IP: {third} vector: {second}", name.map_or(first.to_string(), ToString::to_string));
+            let name = CONTROL_FLOW_NAMES
+                .get(first as usize)
+                .filter(|name| !name.is_empty());
+            append!(
+                text,
+                " cfe: {} IP: {third} vector: {second}",
+                name.map_or(first.to_string(), ToString::to_string)
+            );
             for (kind, payload) in pairs(&cause.data) {
-                let name = DATA_NAMES.get(kind as usize).map_or(format!("EVD_{kind}"), ToString::to_string);
+                let name = DATA_NAMES
+                    .get(kind as usize)
+                    .map_or(format!("EVD_{kind}"), ToString::to_string);
                 append!(text, " {name}: {}", hex(payload));
             }
         }
@@ -73,7 +101,11 @@ pub fn synthetic_text(text: &mut Vec<u8>, cause: &Event) {
 
 /// C's `%#x`, which gives zero no prefix.
 fn hex(value: u64) -> String {
-    if value == 0 { "0".into() } else { format!("{value:#x}") }
+    if value == 0 {
+        "0".into()
+    } else {
+        format!("{value:#x}")
+    }
 }
 
 /// A payload as text, if it is printable letters and then zeros.
@@ -81,5 +113,9 @@ fn as_letters(payload: u64) -> String {
     let bytes = payload.to_le_bytes();
     let letters = &bytes[..8 - payload.leading_zeros() as usize / 8];
     let is_text = letters.iter().all(|byte| (b' '..=b'~').contains(byte));
-    if is_text { String::from_utf8_lossy(letters).into() } else { String::new() }
+    if is_text {
+        String::from_utf8_lossy(letters).into()
+    } else {
+        String::new()
+    }
 }

@@ -20,8 +20,20 @@ const NEEDED_ARRAYS: u64 = 1 | 1 << 3 | 1 << 4;
 pub(super) fn programs(data: &PerfData) -> Programs<'_> {
     let mut programs = Programs::default();
     let numbers = Numbers(data.byte_order());
-    let mut rest = data.features().raw.get(&feature::BPF_PROG_INFO).and_then(|section| section.get(4..));
-    while let Some((Entry { arrays, info, payload }, after)) = rest.and_then(|entry| split_entry(numbers, entry)) {
+    let mut rest = data
+        .features()
+        .raw
+        .get(&feature::BPF_PROG_INFO)
+        .and_then(|section| section.get(4..));
+    while let Some((
+        Entry {
+            arrays,
+            info,
+            payload,
+        },
+        after,
+    )) = rest.and_then(|entry| split_entry(numbers, entry))
+    {
         if arrays & NEEDED_ARRAYS == NEEDED_ARRAYS {
             programs.extend(numbers.u32(info, ID).zip(functions(numbers, info, payload)));
         }
@@ -39,14 +51,27 @@ struct Entry<'a> {
 
 /// The first entry, and those after it.
 fn split_entry(numbers: Numbers, entry: &[u8]) -> Option<(Entry<'_>, &[u8])> {
-    let (info, rest) = entry.get(16..)?.split_at_checked(numbers.u32(entry, 0)? as usize)?;
+    let (info, rest) = entry
+        .get(16..)?
+        .split_at_checked(numbers.u32(entry, 0)? as usize)?;
     let (payload, rest) = rest.split_at_checked(numbers.u32(entry, 4)? as usize)?;
-    Some((Entry { arrays: numbers.u64(entry, 8)?, info, payload }, rest))
+    Some((
+        Entry {
+            arrays: numbers.u64(entry, 8)?,
+            info,
+            payload,
+        },
+        rest,
+    ))
 }
 
 fn functions<'a>(numbers: Numbers, info: &[u8], payload: &'a [u8]) -> Option<Vec<(u64, &'a [u8])>> {
     let array = |field| payload.get(usize::try_from(numbers.u64(info, field)?).ok()?..);
-    let (mut code, addresses, lengths) = (array(JITED_PROG_INSNS)?, array(JITED_KSYMS)?, array(JITED_FUNC_LENS)?);
+    let (mut code, addresses, lengths) = (
+        array(JITED_PROG_INSNS)?,
+        array(JITED_KSYMS)?,
+        array(JITED_FUNC_LENS)?,
+    );
     let mut functions = Vec::new();
     for index in 0..numbers.u32(info, NR_JITED_KSYMS)? as usize {
         let (function, rest) = code.split_at_checked(numbers.u32(lengths, index * 4)? as usize)?;
@@ -62,11 +87,19 @@ struct Numbers(ByteOrder);
 impl Numbers {
     fn u32(self, bytes: &[u8], at: usize) -> Option<u32> {
         let bytes = *bytes.get(at..)?.first_chunk()?;
-        Some(if self.0 == ByteOrder::Big { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
+        Some(if self.0 == ByteOrder::Big {
+            u32::from_be_bytes(bytes)
+        } else {
+            u32::from_le_bytes(bytes)
+        })
     }
 
     fn u64(self, bytes: &[u8], at: usize) -> Option<u64> {
         let bytes = *bytes.get(at..)?.first_chunk()?;
-        Some(if self.0 == ByteOrder::Big { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) })
+        Some(if self.0 == ByteOrder::Big {
+            u64::from_be_bytes(bytes)
+        } else {
+            u64::from_le_bytes(bytes)
+        })
     }
 }

@@ -39,35 +39,84 @@ impl Pending {
 
 impl Builder<'_> {
     /// `pid` is the process as the recording knows it. The dump's own may be from another namespace.
-    pub(super) fn read_jitdump(&mut self, source: &Source<'_>, machine: MachineId, pid: i32, name: &str) {
+    pub(super) fn read_jitdump(
+        &mut self,
+        source: &Source<'_>,
+        machine: MachineId,
+        pid: i32,
+        name: &str,
+    ) {
         if !self.jit.dumps.insert((machine, pid, name.into())) {
             return;
         }
         let dump = match self.finder_for(machine).jitdump(name) {
             Ok(dump) => dump,
-            Err(missing) => return self.notes.add(Topic::JitDump, &format!("JIT code is missing: {name}: {missing}")),
+            Err(missing) => {
+                return self.notes.add(
+                    Topic::JitDump,
+                    &format!("JIT code is missing: {name}: {missing}"),
+                );
+            }
         };
         if let Some(damage) = &dump.damage {
-            self.notes.add(Topic::JitDump, &format!("some JIT code is missing: {name}: {damage}"));
+            self.notes.add(
+                Topic::JitDump,
+                &format!("some JIT code is missing: {name}: {damage}"),
+            );
         }
         let clock = Clock::new(source.data.time_conv()).filter(|_| dump.arch_timestamps);
-        let has_clock_id = source.data.attrs().iter().any(|attr| attr.has_flag(attr_flag::USE_CLOCKID));
-        let is_on_time = !machine.is_guest() && if dump.arch_timestamps { clock.is_some() } else { has_clock_id };
-        for JitCode { time, address, size, image, .. } in dump.code {
+        let has_clock_id = source
+            .data
+            .attrs()
+            .iter()
+            .any(|attr| attr.has_flag(attr_flag::USE_CLOCKID));
+        let is_on_time = !machine.is_guest()
+            && if dump.arch_timestamps {
+                clock.is_some()
+            } else {
+                has_clock_id
+            };
+        for JitCode {
+            time,
+            address,
+            size,
+            image,
+            ..
+        } in dump.code
+        {
             let image = self.binaries.add(machine, BinaryKind::Jit, image);
-            let mapping = Mapping { start: address, end: address.saturating_add(size), offset: 0, image };
+            let mapping = Mapping {
+                start: address,
+                end: address.saturating_add(size),
+                offset: 0,
+                image,
+            };
             let time = clock.map_or(time, |clock| clock.nanoseconds(time));
             self.jit.queue.push(Reverse((time, self.jit.loads.len())));
-            self.jit.loads.push(Load { machine, pid, mapping, is_on_time });
+            self.jit.loads.push(Load {
+                machine,
+                pid,
+                mapping,
+                is_on_time,
+            });
         }
     }
 
     pub(super) fn load_next_jit_code(&mut self) {
-        let Some(Reverse((_, index))) = self.jit.queue.pop() else { return };
-        let Load { machine, pid, mapping, is_on_time } = self.jit.loads[index];
+        let Some(Reverse((_, index))) = self.jit.queue.pop() else {
+            return;
+        };
+        let Load {
+            machine,
+            pid,
+            mapping,
+            is_on_time,
+        } = self.jit.loads[index];
         let now = self.timeline.now();
         let (machine, spaces) = self.machine(machine);
-        let Some(space) = machine.user_space(spaces, pid) else { return };
+        let Some(space) = machine.user_space(spaces, pid) else {
+            return;
+        };
         let before = *space.latest();
         spaces.map(space, now, mapping, Content::Generated);
         // The time matters only where code replaces code.

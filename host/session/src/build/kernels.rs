@@ -38,7 +38,10 @@ impl Description {
         let file = name.rsplit('/').next().unwrap_or(name);
         if reference_symbol(name).is_some() {
             self.build_id = Some(id);
-        } else if self.build_id.is_none() && !name.starts_with('[') && !file.contains(".ko") && name.contains("vmlinu")
+        } else if self.build_id.is_none()
+            && !name.starts_with('[')
+            && !file.contains(".ko")
+            && name.contains("vmlinu")
         {
             (self.listed_path, self.build_id) = (Some(name.into()), Some(id));
         }
@@ -46,16 +49,26 @@ impl Description {
 
     /// A 32-bit kernel starts where its lowest part does. Modules lie below the kernel on Arm.
     fn lowest_address(&self) -> u64 {
-        let Some(extent) = self.extent.as_ref().filter(|extent| (1..1 << 32).contains(&extent.start)) else {
+        let Some(extent) = self
+            .extent
+            .as_ref()
+            .filter(|extent| (1..1 << 32).contains(&extent.start))
+        else {
             return UPPER_HALF;
         };
-        self.modules.iter().map(|module| module.start).filter(|&start| start != 0).fold(extent.start, u64::min)
+        self.modules
+            .iter()
+            .map(|module| module.start)
+            .filter(|&start| start != 0)
+            .fold(extent.start, u64::min)
     }
 }
 
 /// What follows the kernel's name in `[kernel.kallsyms]_text`. `None` for other names.
 fn reference_symbol(name: &str) -> Option<&str> {
-    let rest = name.strip_prefix("[kernel.kallsyms").or_else(|| name.strip_prefix("[guest.kernel.kallsyms"))?;
+    let rest = name
+        .strip_prefix("[kernel.kallsyms")
+        .or_else(|| name.strip_prefix("[guest.kernel.kallsyms"))?;
     Some(rest.split_once(']').map_or("", |(_, symbol)| symbol))
 }
 
@@ -63,18 +76,31 @@ impl Builder<'_> {
     pub(super) fn map_kernel(&mut self, machine: MachineId, mmap: &Mmap<'_>) {
         self.machine(machine);
         let listed = (machine, text(mmap.path));
-        let build_id = mmap.build_id().and_then(BuildId::new).or_else(|| self.build_ids.get(&listed).copied());
+        let build_id = mmap
+            .build_id()
+            .and_then(BuildId::new)
+            .or_else(|| self.build_ids.get(&listed).copied());
         let (name, start, end) = (listed.1, mmap.addr, mmap.addr.saturating_add(mmap.len));
         let kernel = self.kernels.entry(machine).or_default();
         if let Some(symbol) = reference_symbol(&name) {
             // With kptr_restrict the recorder sees only zeros.
-            kernel.reference = (mmap.pgoff != 0 && !symbol.is_empty()).then(|| (symbol.into(), mmap.pgoff));
+            kernel.reference =
+                (mmap.pgoff != 0 && !symbol.is_empty()).then(|| (symbol.into(), mmap.pgoff));
             kernel.extent = Some(if end == 0 { 0..u64::MAX } else { start..end });
             kernel.build_id = build_id.or(kernel.build_id);
         } else if name.starts_with(['/', '[']) {
-            kernel.modules.push(Module { path: name, start, end, build_id });
+            kernel.modules.push(Module {
+                path: name,
+                start,
+                end,
+                build_id,
+            });
         } else if name == "__entry_SYSCALL_64_trampoline" {
-            kernel.trampolines.push(Trampoline { start, end, target: mmap.pgoff });
+            kernel.trampolines.push(Trampoline {
+                start,
+                end,
+                target: mmap.pgoff,
+            });
         }
     }
 
@@ -85,24 +111,40 @@ impl Builder<'_> {
             return spaces.unmap_generated(&mut machine.kernel, now, symbol.addr);
         }
         let (name, size) = (text(symbol.name), u64::from(symbol.len));
-        let image = self.binaries.add(machine, BinaryKind::KernelGenerated, Image::from_symbol(&name, size, &name));
-        let is_bpf_glue = name.starts_with("bpf_trampoline_") || name.starts_with("bpf_dispatcher_");
+        let image = self.binaries.add(
+            machine,
+            BinaryKind::KernelGenerated,
+            Image::from_symbol(&name, size, &name),
+        );
+        let is_bpf_glue =
+            name.starts_with("bpf_trampoline_") || name.starts_with("bpf_dispatcher_");
         self.binaries.get_mut(image).has_offsets = symbol.kind != OUT_OF_LINE_CODE && !is_bpf_glue;
-        let mapping = Mapping { start: symbol.addr, end: symbol.addr.saturating_add(size), offset: 0, image };
+        let mapping = Mapping {
+            start: symbol.addr,
+            end: symbol.addr.saturating_add(size),
+            offset: 0,
+            image,
+        };
         let (machine, spaces) = self.machine(machine);
         spaces.map(&mut machine.kernel, now, mapping, Content::Generated);
     }
 
     /// The event follows the KSYMBOL records of the program's functions, and says whose code they are.
     pub(super) fn bpf_event(&mut self, source: &Source<'_>, machine: MachineId, event: &BpfEvent) {
-        let functions = source.bpf_programs.get(&event.id).filter(|_| event.kind == BPF_PROGRAM_LOADED);
+        let functions = source
+            .bpf_programs
+            .get(&event.id)
+            .filter(|_| event.kind == BPF_PROGRAM_LOADED);
         let kernel = *self.machine(machine).0.kernel.latest();
         for &(address, code) in functions.into_iter().flatten() {
-            let Some(index) = self.spaces.find(self.spaces.get(kernel), address).1 else { continue };
+            let Some(index) = self.spaces.find(self.spaces.get(kernel), address).1 else {
+                continue;
+            };
             let mapping = self.spaces.mappings[index as usize].0;
             let binary = self.binaries.get_mut(mapping.image);
             if mapping.start == address && binary.bytes().is_err() {
-                binary.image = Arc::new(Image::from_code(binary.name(), code.into(), binary.name()));
+                binary.image =
+                    Arc::new(Image::from_code(binary.name(), code.into(), binary.name()));
                 binary.has_offsets = false;
             }
         }
@@ -116,8 +158,16 @@ impl Builder<'_> {
 
     /// Joins what the recording says about each kernel with the files that the user has named.
     pub(super) fn describe_kernels(&mut self) -> BTreeMap<MachineId, Kernel> {
-        let mounted = self.options.guest_mount.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let pids: BTreeSet<i32> = mounted.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        let mounted = self
+            .options
+            .guest_mount
+            .iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten();
+        let pids: BTreeSet<i32> = mounted
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect();
         for pid in pids {
             self.machine(MachineId::Guest(pid));
         }
@@ -125,31 +175,52 @@ impl Builder<'_> {
             self.machine(machine);
         }
         let machines: Vec<_> = self.machines.keys().copied().collect();
-        machines.into_iter().filter_map(|machine| Some((machine, self.describe_kernel(machine)?))).collect()
+        machines
+            .into_iter()
+            .filter_map(|machine| Some((machine, self.describe_kernel(machine)?)))
+            .collect()
     }
 
     /// `None` if nothing speaks of the kernel.
     fn describe_kernel(&mut self, machine: MachineId) -> Option<Kernel> {
         let options = self.options;
-        let has_mounted_proc = self.guest_root(machine).is_some_and(|root| root.join("proc/kallsyms").exists());
+        let has_mounted_proc = self
+            .guest_root(machine)
+            .is_some_and(|root| root.join("proc/kallsyms").exists());
         let described = self.kernels.remove(&machine);
-        let has_kcore = described.as_ref().is_some_and(|kernel| kernel.kcore_dir.is_some());
+        let has_kcore = described
+            .as_ref()
+            .is_some_and(|kernel| kernel.kcore_dir.is_some());
         let (vmlinux, kallsyms, module_list) = match machine {
             MachineId::Host => (options.vmlinux.clone(), options.kallsyms.clone(), None),
             // The options name the files of guests that bring none of their own.
             MachineId::Guest(1..) if has_kcore || has_mounted_proc => (None, None, None),
-            _ => (options.guest_vmlinux.clone(), options.guest_kallsyms.clone(), options.guest_modules.clone()),
+            _ => (
+                options.guest_vmlinux.clone(),
+                options.guest_kallsyms.clone(),
+                options.guest_modules.clone(),
+            ),
         };
         let (vmlinux, kallsyms, module_list) = match options.kernels.get(&machine).cloned() {
-            Some(listed) if vmlinux.is_none() && kallsyms.is_none() && !has_mounted_proc => {
-                (listed.vmlinux, listed.kallsyms, module_list.or(listed.modules))
-            }
+            Some(listed) if vmlinux.is_none() && kallsyms.is_none() && !has_mounted_proc => (
+                listed.vmlinux,
+                listed.kallsyms,
+                module_list.or(listed.modules),
+            ),
             _ => (vmlinux, kallsyms, module_list),
         };
         let has_files = vmlinux.is_some() || kallsyms.is_some() || has_mounted_proc;
         let kernel = described.or_else(|| has_files.then(Description::default))?;
         let lowest_address = kernel.lowest_address();
-        let Description { listed_path, build_id, reference, extent, modules, trampolines, kcore_dir } = kernel;
+        let Description {
+            listed_path,
+            build_id,
+            reference,
+            extent,
+            modules,
+            trampolines,
+            kcore_dir,
+        } = kernel;
         let name = listed_path.unwrap_or_else(|| match machine {
             MachineId::Host => "[kernel.kallsyms]".into(),
             MachineId::DEFAULT_GUEST => "[guest.kernel.kallsyms]".into(),
@@ -169,6 +240,9 @@ impl Builder<'_> {
             kcore_dir,
             cpus: self.cpu_counts.get(&machine).copied().unwrap_or(0),
         });
-        Some(Kernel { files, lowest_address })
+        Some(Kernel {
+            files,
+            lowest_address,
+        })
     }
 }

@@ -39,17 +39,27 @@ impl Session {
         if let Some(level) = options.host_level.filter(|level| !(1..=2).contains(level)) {
             return Err(Error::HostLevel(level));
         }
-        let guest_records = options.guest_data.as_ref().map_or(0, |guest| guest.data.records().len());
+        let guest_records = options
+            .guest_data
+            .as_ref()
+            .map_or(0, |guest| guest.data.records().len());
         if data.records().len().max(guest_records) > MOST_RECORDS {
             return Err(Error::TooManyRecords);
         }
-        options.finder.kernel_release = options.finder.kernel_release.or_else(|| data.features().os_release.clone());
+        options.finder.kernel_release = options
+            .finder
+            .kernel_release
+            .or_else(|| data.features().os_release.clone());
         let mut builder = Builder::new(&options);
         builder.play(data)?;
         let session = builder.finish(&options.images, true);
         // Kernels are opened when an address leads there, which may be never. A copy of `/proc/kallsyms` easily
         // comes out empty, and the user should hear of that in any case.
-        if [&options.kallsyms, &options.guest_kallsyms].into_iter().flatten().any(|path| is_empty_file(path)) {
+        if [&options.kallsyms, &options.guest_kallsyms]
+            .into_iter()
+            .flatten()
+            .any(|path| is_empty_file(path))
+        {
             session.open_kernels();
         }
         Ok(session)
@@ -74,7 +84,12 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn new(data: &'a PerfData, machine: MachineId) -> Self {
-        Self { data, machine, sched_switch: SchedSwitch::find(data), bpf_programs: bpf::programs(data) }
+        Self {
+            data,
+            machine,
+            sched_switch: SchedSwitch::find(data),
+            bpf_programs: bpf::programs(data),
+        }
     }
 }
 
@@ -125,9 +140,12 @@ impl<'a> Builder<'a> {
     }
 
     fn play(&mut self, data: &PerfData) -> Result<()> {
-        self.keeps_exited_threads = !data.is_pipe() && data.features().raw.contains_key(&feature::AUXTRACE);
+        self.keeps_exited_threads =
+            !data.is_pipe() && data.features().raw.contains_key(&feature::AUXTRACE);
         for entry in data.id_entries() {
-            let Some(machine_pid) = entry.machine_pid else { continue };
+            let Some(machine_pid) = entry.machine_pid else {
+                continue;
+            };
             self.machine(MachineId::Guest(machine_pid));
             if let Some((tid, vcpu)) = entry.tid.zip(entry.vcpu) {
                 self.add_vcpu(machine_pid, tid, vcpu);
@@ -135,7 +153,12 @@ impl<'a> Builder<'a> {
         }
         let host = Source::new(data, MachineId::Host);
         self.read_header(&host);
-        let mut guest = self.options.guest_data.as_ref().map(|guest| self.open_guest_data(data, guest)).transpose()?;
+        let mut guest = self
+            .options
+            .guest_data
+            .as_ref()
+            .map(|guest| self.open_guest_data(data, guest))
+            .transpose()?;
         for &record in data.records() {
             // Without times, all that a process did has happened when it exits.
             let ends_untimed = record.kind == kind::EXIT && self.timeline.latest_time() == 0;
@@ -151,14 +174,28 @@ impl<'a> Builder<'a> {
     }
 
     /// Applies the JIT loads and a guest's records up to `limit`, or all that remain.
-    fn catch_up(&mut self, guest: &mut Option<GuestSideband<'_>>, limit: Option<u64>) -> Result<()> {
+    fn catch_up(
+        &mut self,
+        guest: &mut Option<GuestSideband<'_>>,
+        limit: Option<u64>,
+    ) -> Result<()> {
         let is_due = |time: &u64| limit.is_none_or(|limit| *time <= limit);
         loop {
             let load = self.jit.next_time().filter(is_due);
-            let record = guest.as_ref().and_then(GuestSideband::next_time).filter(is_due);
-            let Some(time) = load.into_iter().chain(record).min() else { return Ok(()) };
+            let record = guest
+                .as_ref()
+                .and_then(GuestSideband::next_time)
+                .filter(is_due);
+            let Some(time) = load.into_iter().chain(record).min() else {
+                return Ok(());
+            };
             // A recording without times stays without.
-            self.timeline.insert(if limit.is_none() && self.timeline.latest_time() == 0 { 0 } else { time });
+            self.timeline
+                .insert(if limit.is_none() && self.timeline.latest_time() == 0 {
+                    0
+                } else {
+                    time
+                });
             if load == Some(time) {
                 self.load_next_jit_code();
             } else if let Some(guest) = guest
@@ -180,7 +217,11 @@ impl<'a> Builder<'a> {
             (machine, _) => machine,
         };
         // In a guest's own recording, CPUs are the virtual ones.
-        let cpu = if machine == source.machine { origin.cpu } else { origin.vcpu };
+        let cpu = if machine == source.machine {
+            origin.cpu
+        } else {
+            origin.vcpu
+        };
         match source.data.parse(record)? {
             Record::Mmap(mmap) => {
                 let machine = self.owner(machine, mmap.cpumode, mmap.pid);
@@ -195,7 +236,11 @@ impl<'a> Builder<'a> {
             Record::Switch(switch) => self.switch(machine, cpu, &origin, &switch),
             Record::ItraceStart { pid, tid } => self.run(machine, cpu, (pid, tid), None),
             Record::Sample(sample) => {
-                if let Some(tid) = source.sched_switch.as_ref().and_then(|event| event.next_thread(&sample)) {
+                if let Some(tid) = source
+                    .sched_switch
+                    .as_ref()
+                    .and_then(|event| event.next_thread(&sample))
+                {
                     self.run(machine, cpu, (-1, tid), Some(record.time));
                 }
             }
@@ -211,7 +256,8 @@ impl<'a> Builder<'a> {
         for entry in &source.data.features().build_ids {
             let machine = match source.machine {
                 MachineId::Host
-                    if entry.cpumode.is_guest() && self.machines.contains_key(&MachineId::Guest(entry.pid)) =>
+                    if entry.cpumode.is_guest()
+                        && self.machines.contains_key(&MachineId::Guest(entry.pid)) =>
                 {
                     MachineId::Guest(entry.pid)
                 }
@@ -220,12 +266,18 @@ impl<'a> Builder<'a> {
             let name = text(&entry.path);
             if let Some(id) = BuildId::new(&entry.id) {
                 if matches!(entry.cpumode, CpuMode::Kernel | CpuMode::GuestKernel) {
-                    self.kernels.entry(machine).or_default().listed_build_id(&name, id);
+                    self.kernels
+                        .entry(machine)
+                        .or_default()
+                        .listed_build_id(&name, id);
                 }
                 self.build_ids.insert((machine, name), id);
             }
         }
-        self.cpu_counts.insert(source.machine, source.data.features().cpus_available.unwrap_or(0));
+        self.cpu_counts.insert(
+            source.machine,
+            source.data.features().cpus_available.unwrap_or(0),
+        );
         for folder in source.data.kcore_dirs() {
             let machine = folder.machine_pid.map_or(source.machine, MachineId::Guest);
             self.machine(machine);
@@ -239,11 +291,20 @@ impl<'a> Builder<'a> {
             return machine;
         }
         self.expects_guest = true;
-        if self.options.guest_mount.is_some() && pid > 0 { MachineId::Guest(pid) } else { MachineId::DEFAULT_GUEST }
+        if self.options.guest_mount.is_some() && pid > 0 {
+            MachineId::Guest(pid)
+        } else {
+            MachineId::DEFAULT_GUEST
+        }
     }
 
     fn machine(&mut self, id: MachineId) -> (&mut Machine, &mut Spaces) {
-        (self.machines.entry(id).or_insert_with(|| Machine::new(id, &mut self.spaces)), &mut self.spaces)
+        (
+            self.machines
+                .entry(id)
+                .or_insert_with(|| Machine::new(id, &mut self.spaces)),
+            &mut self.spaces,
+        )
     }
 
     fn add_vcpu(&mut self, machine_pid: i32, tid: i32, vcpu: u32) {
@@ -256,13 +317,19 @@ impl<'a> Builder<'a> {
 
     /// The folder where a guest's files are mounted.
     fn guest_root(&self, machine: MachineId) -> Option<std::path::PathBuf> {
-        let MachineId::Guest(pid @ 1..) = machine else { return None };
+        let MachineId::Guest(pid @ 1..) = machine else {
+            return None;
+        };
         Some(self.options.guest_mount.as_ref()?.join(pid.to_string())).filter(|root| root.is_dir())
     }
 
     fn finder_for(&self, machine: MachineId) -> Finder {
-        let MachineId::Guest(pid) = machine else { return self.finder.clone() };
-        let finder = self.guest_root(machine).map_or_else(|| self.finder.clone(), |root| self.finder.for_guest(root));
+        let MachineId::Guest(pid) = machine else {
+            return self.finder.clone();
+        };
+        let finder = self
+            .guest_root(machine)
+            .map_or_else(|| self.finder.clone(), |root| self.finder.for_guest(root));
         finder.with_copies_of_guest(pid)
     }
 
@@ -272,20 +339,44 @@ impl<'a> Builder<'a> {
         for space in (0..self.spaces.versions.len() as u32).map(SpaceId) {
             let info = self.spaces.get(space).info;
             if info.machine == MachineId::Host && info.pid != -1 {
-                let own = Some(MachineId::Guest(info.pid)).filter(|guest| self.machines.contains_key(guest));
+                let own = Some(MachineId::Guest(info.pid))
+                    .filter(|guest| self.machines.contains_key(guest));
                 let machine = own.unwrap_or(MachineId::DEFAULT_GUEST);
-                twins.insert(space, self.spaces.copy(space, SpaceInfo { machine, ..info }));
+                twins.insert(
+                    space,
+                    self.spaces.copy(space, SpaceInfo { machine, ..info }),
+                );
             }
         }
         twins
     }
 
     fn finish(mut self, images: &[RawImage], has_recording: bool) -> Session {
-        let kernels = if has_recording { self.describe_kernels() } else { BTreeMap::new() };
+        let kernels = if has_recording {
+            self.describe_kernels()
+        } else {
+            BTreeMap::new()
+        };
         let placed = self.place_raw_images(images);
-        let raw = RawSpaces::new(&placed, if has_recording { Role::Foreign } else { Role::Raw }, &mut self.spaces);
-        let guest_code_spaces = if self.options.guest_code { self.guest_code_spaces() } else { FxHashMap::default() };
-        let unknown = SpaceInfo { machine: MachineId::DEFAULT_GUEST, is_kernel: false, pid: -1 };
+        let raw = RawSpaces::new(
+            &placed,
+            if has_recording {
+                Role::Foreign
+            } else {
+                Role::Raw
+            },
+            &mut self.spaces,
+        );
+        let guest_code_spaces = if self.options.guest_code {
+            self.guest_code_spaces()
+        } else {
+            FxHashMap::default()
+        };
+        let unknown = SpaceInfo {
+            machine: MachineId::DEFAULT_GUEST,
+            is_kernel: false,
+            pid: -1,
+        };
         Session {
             has_recording,
             unknown_guest_process: self.spaces.create_for(Role::UnknownGuestProcess, unknown),
@@ -313,13 +404,25 @@ fn changes_state(record: RecordRef) -> bool {
     use kind::*;
     matches!(
         record.kind,
-        MMAP | MMAP2 | COMM | FORK | EXIT | SWITCH | SWITCH_CPU_WIDE | ITRACE_START | KSYMBOL | BPF_EVENT | TEXT_POKE
+        MMAP | MMAP2
+            | COMM
+            | FORK
+            | EXIT
+            | SWITCH
+            | SWITCH_CPU_WIDE
+            | ITRACE_START
+            | KSYMBOL
+            | BPF_EVENT
+            | TEXT_POKE
     )
 }
 
 /// The size does not tell: in `/proc` it is always 0.
 fn is_empty_file(path: &Path) -> bool {
-    path.is_file() && File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|length| length == 0)
+    path.is_file()
+        && File::open(path)
+            .and_then(|mut file| file.read(&mut [0]))
+            .is_ok_and(|length| length == 0)
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -14,24 +14,54 @@ pub(super) struct SchedSwitch {
 impl SchedSwitch {
     /// `None` if the recording has switch records, which are the better source.
     pub fn find(data: &PerfData) -> Option<Self> {
-        if data.attrs().iter().any(|attr| attr.has_flag(attr_flag::CONTEXT_SWITCH)) {
+        if data
+            .attrs()
+            .iter()
+            .any(|attr| attr.has_flag(attr_flag::CONTEXT_SWITCH))
+        {
             return None;
         }
-        let attr = data.attrs().iter().position(|attr| attr.name.starts_with("sched:sched_switch"))?;
-        let next_pid_offset = data.features().tracing_data().and_then(next_pid_offset).unwrap_or(USUAL_OFFSET);
-        Some(Self { attr, next_pid_offset, order: data.byte_order() })
+        let attr = data
+            .attrs()
+            .iter()
+            .position(|attr| attr.name.starts_with("sched:sched_switch"))?;
+        let next_pid_offset = data
+            .features()
+            .tracing_data()
+            .and_then(next_pid_offset)
+            .unwrap_or(USUAL_OFFSET);
+        Some(Self {
+            attr,
+            next_pid_offset,
+            order: data.byte_order(),
+        })
     }
 
     pub fn next_thread(&self, sample: &Sample<'_>) -> Option<i32> {
         let raw = sample.raw.filter(|_| sample.origin.attr == self.attr)?;
         let bytes = *raw.get(self.next_pid_offset..)?.first_chunk()?;
-        Some(if self.order == ByteOrder::Big { i32::from_be_bytes(bytes) } else { i32::from_le_bytes(bytes) })
+        Some(if self.order == ByteOrder::Big {
+            i32::from_be_bytes(bytes)
+        } else {
+            i32::from_le_bytes(bytes)
+        })
     }
 }
 
 /// Reads `field:pid_t next_pid; offset:56;` in the tracepoint's format.
 fn next_pid_offset(tracing_data: &[u8]) -> Option<usize> {
     let text = String::from_utf8_lossy(tracing_data);
-    let field = text.split_once("name: sched_switch\n")?.1.split_once(" next_pid;")?.1;
-    field.split_once("offset:")?.1.split_once(';')?.0.trim().parse().ok()
+    let field = text
+        .split_once("name: sched_switch\n")?
+        .1
+        .split_once(" next_pid;")?
+        .1;
+    field
+        .split_once("offset:")?
+        .1
+        .split_once(';')?
+        .0
+        .trim()
+        .parse()
+        .ok()
 }

@@ -30,7 +30,13 @@ impl Builder<'_> {
     pub(super) fn fork(&mut self, machine: MachineId, task: &Task) {
         let now = self.timeline.now();
         let (machine, spaces) = self.machine(machine);
-        machine.fork(spaces, now, (task.ppid, task.ptid), (task.pid, task.tid), !task.synthesized);
+        machine.fork(
+            spaces,
+            now,
+            (task.ppid, task.ptid),
+            (task.pid, task.tid),
+            !task.synthesized,
+        );
     }
 
     /// The thread's mappings stay, for it runs on in the kernel and the trace's clock is not exact.
@@ -43,7 +49,13 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn switch(&mut self, machine: MachineId, cpu: Option<u32>, origin: &Origin, switch: &Switch) {
+    pub(super) fn switch(
+        &mut self,
+        machine: MachineId,
+        cpu: Option<u32>,
+        origin: &Origin,
+        switch: &Switch,
+    ) {
         let time = self.timeline.latest_time();
         let own = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
         match (switch.out, switch.other) {
@@ -51,14 +63,22 @@ impl Builder<'_> {
             (true, Some(next)) if !machine.is_guest() => self.run(machine, cpu, next, Some(time)),
             (true, _) => {}
             (false, Some(_)) => {
-                let is_announced = cpu.and_then(|cpu| self.machine(machine).0.last_switched_in(cpu)) == Some(own.1);
+                let is_announced = cpu
+                    .and_then(|cpu| self.machine(machine).0.last_switched_in(cpu))
+                    == Some(own.1);
                 self.run(machine, cpu, own, (!is_announced).then_some(time));
             }
             (false, None) => self.run(machine, cpu, own, Some(time)),
         }
     }
 
-    pub(super) fn run(&mut self, machine: MachineId, cpu: Option<u32>, thread: (i32, i32), switch_time: Option<u64>) {
+    pub(super) fn run(
+        &mut self,
+        machine: MachineId,
+        cpu: Option<u32>,
+        thread: (i32, i32),
+        switch_time: Option<u64>,
+    ) {
         let now = self.timeline.now();
         let (machine, spaces) = self.machine(machine);
         machine.see_thread(spaces, now, thread.0, thread.1);
@@ -70,5 +90,10 @@ impl Builder<'_> {
 
 /// QEMU names the thread of each virtual CPU `CPU N/KVM`.
 pub(super) fn vcpu_of_name(comm: &[u8]) -> Option<u32> {
-    str::from_utf8(comm).ok()?.strip_prefix("CPU ")?.strip_suffix("/KVM")?.parse().ok()
+    str::from_utf8(comm)
+        .ok()?
+        .strip_prefix("CPU ")?
+        .strip_suffix("/KVM")?
+        .parse()
+        .ok()
 }

@@ -41,7 +41,12 @@ impl Builder<'_> {
             name = self.vdso_name(machine, mmap.addr);
         }
         let image = self.user_image(machine, name, mmap.build_id().and_then(BuildId::new), kind);
-        let mapping = Mapping { start: mmap.addr, end: mmap.addr.saturating_add(mmap.len), offset, image };
+        let mapping = Mapping {
+            start: mmap.addr,
+            end: mmap.addr.saturating_add(mmap.len),
+            offset,
+            image,
+        };
         let now = self.timeline.now();
         let (machine, spaces) = self.machine(machine);
         machine.see_thread(spaces, now, mmap.pid, mmap.tid);
@@ -52,21 +57,43 @@ impl Builder<'_> {
 
     fn note_probes(&mut self, machine: MachineId, pid: i32) {
         let (machine, spaces) = self.machine(machine);
-        let Some(space) = machine.user_space(spaces, pid).map(|history| *history.latest()) else { return };
-        let mapped = self.spaces.forest.overlaps(self.spaces.get(space).mapped, 0..u64::MAX).take(MOST_PROBES);
+        let Some(space) = machine
+            .user_space(spaces, pid)
+            .map(|history| *history.latest())
+        else {
+            return;
+        };
+        let mapped = self
+            .spaces
+            .forest
+            .overlaps(self.spaces.get(space).mapped, 0..u64::MAX)
+            .take(MOST_PROBES);
         let images = mapped.map(|(_, index)| self.spaces.mappings[index as usize].0.image);
-        self.probes.insert(images.filter(|&image| self.binaries.get(image).name().starts_with('/')).collect());
+        self.probes.insert(
+            images
+                .filter(|&image| self.binaries.get(image).name().starts_with('/'))
+                .collect(),
+        );
     }
 
     /// Every process calls its vdso `[vdso]`, but perf lists those of 32-bit processes under other names.
     fn vdso_name(&self, machine: MachineId, address: u64) -> String {
         let is_listed = |name: &&str| self.build_ids.contains_key(&(machine, (*name).into()));
-        let compatible = ["[vdso32]", "[vdsox32]"].into_iter().find(is_listed).filter(|_| address >> 32 == 0);
+        let compatible = ["[vdso32]", "[vdsox32]"]
+            .into_iter()
+            .find(is_listed)
+            .filter(|_| address >> 32 == 0);
         compatible.unwrap_or("[vdso]").into()
     }
 
     /// Mappings of the same file share an image.
-    fn user_image(&mut self, machine: MachineId, name: String, id: Option<BuildId>, kind: BinaryKind) -> ImageId {
+    fn user_image(
+        &mut self,
+        machine: MachineId,
+        name: String,
+        id: Option<BuildId>,
+        kind: BinaryKind,
+    ) -> ImageId {
         let listed = (machine, name);
         let id = id.or_else(|| self.build_ids.get(&listed).copied());
         let key = (machine, listed.1, id);
@@ -76,7 +103,9 @@ impl Builder<'_> {
             }
             return known;
         }
-        let image = self.binaries.add(machine, kind, self.finder_for(machine).image(&key.1, id));
+        let image = self
+            .binaries
+            .add(machine, kind, self.finder_for(machine).image(&key.1, id));
         self.known_images.insert(key, image);
         image
     }
@@ -84,5 +113,7 @@ impl Builder<'_> {
 
 /// `perf inject --jit` writes each function to a file `jitted-PID-INDEX.so`.
 fn is_injected_jit_code(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with("jitted-") && name.ends_with(".so"))
+    path.rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with("jitted-") && name.ends_with(".so"))
 }

@@ -40,14 +40,19 @@ impl Root {
 
     /// A page of `fill` at [`TEXT`], all of it one function with the file's name.
     fn program(&self, path: &str, fill: u8) -> Elf {
-        let elf = Elf::program(Machine::X86_64, TEXT, &[fill; 0x1000]).symbol(&path[1..], TEXT, 0x1000);
+        let elf =
+            Elf::program(Machine::X86_64, TEXT, &[fill; 0x1000]).symbol(&path[1..], TEXT, 0x1000);
         self.write(path, elf.to_bytes());
         elf
     }
 
     /// A page of `fill` linked at [`KERNEL`], with one function from offset 0x10 to 0x110.
     fn vmlinux(&self, function: &str, fill: u8) -> Option<PathBuf> {
-        let elf = Elf::vmlinux(Machine::X86_64, KERNEL, &[fill; 0x1000]).symbol(function, KERNEL + 0x10, 0x100);
+        let elf = Elf::vmlinux(Machine::X86_64, KERNEL, &[fill; 0x1000]).symbol(
+            function,
+            KERNEL + 0x10,
+            0x100,
+        );
         Some(self.write(&format!("{function}-vmlinux"), elf.to_bytes()))
     }
 
@@ -65,7 +70,9 @@ impl Root {
 /// A timed recording of two CPUs that holds a trace.
 fn traced() -> Recording {
     let mut recording = Recording::per_cpu(2);
-    recording.trace(Event::pmu("tracer", 8), 1, &[]).aux(b"trace");
+    recording
+        .trace(Event::pmu("tracer", 8), 1, &[])
+        .aux(b"trace");
     recording
 }
 
@@ -78,7 +85,11 @@ fn session(recording: &Recording, options: Options) -> Session {
 }
 
 fn query(session: &Session, time: u64, tid: i32) -> Query {
-    Query { moment: session.moment_at(time), tid: Some(tid), ..Query::default() }
+    Query {
+        moment: session.moment_at(time),
+        tid: Some(tid),
+        ..Query::default()
+    }
 }
 
 fn at(session: &Session, time: u64, tid: i32) -> Placement {
@@ -87,14 +98,23 @@ fn at(session: &Session, time: u64, tid: i32) -> Placement {
 
 /// `COMM PID/TID`.
 fn who(placement: &Placement) -> String {
-    format!("{} {}/{}", placement.thread.comm, placement.thread.pid, placement.thread.tid)
+    format!(
+        "{} {}/{}",
+        placement.thread.comm, placement.thread.pid, placement.thread.tid
+    )
 }
 
 /// `SYMBOL+OFFSET (DSO)`, as perf prints it.
 fn name(session: &Session, space: SpaceId, address: u64) -> String {
     let location = session.locate(space, address);
-    let symbol = session.symbol(&location).map(|symbol| format!("{}+{:#x}", symbol.name, symbol.offset));
-    format!("{} ({})", symbol.as_deref().unwrap_or("[unknown]"), location.dso)
+    let symbol = session
+        .symbol(&location)
+        .map(|symbol| format!("{}+{:#x}", symbol.name, symbol.offset));
+    format!(
+        "{} ({})",
+        symbol.as_deref().unwrap_or("[unknown]"),
+        location.dso
+    )
 }
 
 /// The bytes that a decoder would see at `address`, from a single region.
@@ -110,5 +130,10 @@ fn has_one_note(session: &Session, words: &str) -> bool {
 #[test]
 fn a_session_can_be_shared_between_threads() {
     let session = std::sync::Arc::new(Root::new().session(traced().comm("app")));
-    assert_eq!(std::thread::spawn(move || who(&at(&session, 0, PID))).join().unwrap(), "app 1000/1000");
+    assert_eq!(
+        std::thread::spawn(move || who(&at(&session, 0, PID)))
+            .join()
+            .unwrap(),
+        "app 1000/1000"
+    );
 }

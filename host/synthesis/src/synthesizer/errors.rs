@@ -17,7 +17,12 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     pub(super) fn error(&mut self, error: &AuxtraceError) {
         let (itrace, mut code) = (self.state.itrace, error.code);
         if u64::from(code) == error::LOST_DATA
-            && let Some(info) = self.state.decoding.recording().perf_data().and_then(PerfData::auxtrace_info)
+            && let Some(info) = self
+                .state
+                .decoding
+                .recording()
+                .perf_data()
+                .and_then(PerfData::auxtrace_info)
             && info.kind == BTS_TRACE
         {
             code = BTS_LOST_DATA;
@@ -27,16 +32,27 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             error::LOST_DATA => itrace.hide_lost_data,
             _ => false,
         };
-        if itrace.errors && !hidden && self.state.decoding.settings().filter.shows_time(error.time) {
-            let message =
-                if error.message.is_empty() { usual_message(error.code.into()).as_bytes() } else { error.message };
-            self.sink.error(&AuxtraceError { kind: INSTRUCTION_TRACE_ERROR, code, message, ..*error });
+        if itrace.errors && !hidden && self.state.decoding.settings().filter.shows_time(error.time)
+        {
+            let message = if error.message.is_empty() {
+                usual_message(error.code.into()).as_bytes()
+            } else {
+                error.message
+            };
+            self.sink.error(&AuxtraceError {
+                kind: INSTRUCTION_TRACE_ERROR,
+                code,
+                message,
+                ..*error
+            });
         }
     }
 
     pub(super) fn decoder_error(&mut self, at: &At, event: &Event) {
         let actor = self.catalog.actor(at.actor);
-        let (machine_pid, vcpu) = actor.guest.map_or((0, -1), |(pid, vcpu)| (pid, vcpu as i32));
+        let (machine_pid, vcpu) = actor
+            .guest
+            .map_or((0, -1), |(pid, vcpu)| (pid, vcpu as i32));
         self.error(&AuxtraceError {
             kind: INSTRUCTION_TRACE_ERROR,
             code: event.values[0] as u32,

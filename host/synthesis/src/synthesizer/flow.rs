@@ -12,13 +12,17 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         let gives_branches = step.flags & self.state.wanted_branches != 0;
         if self.state.period.is_none() && self.state.accuracy.is_none() {
             if gives_branches {
-                self.catalog.edges_of(step).iter().for_each(|&id| self.followed_branch(at, id));
+                self.catalog
+                    .edges_of(step)
+                    .iter()
+                    .for_each(|&id| self.followed_branch(at, id));
             } else {
                 self.pass(at, number, step.flags);
             }
             return;
         }
-        let (instructions, counts_cycles) = (step.instructions.into(), self.state.accuracy.is_some());
+        let (instructions, counts_cycles) =
+            (step.instructions.into(), self.state.accuracy.is_some());
         let stream = self.stream(at);
         if gives_branches
             || counts_cycles
@@ -45,9 +49,16 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             history.before_edge(at, id, self.catalog);
         }
         while done < edge.instructions {
-            let (left, is_sampling) = (u64::from(edge.instructions - done), self.state.period.is_some());
+            let (left, is_sampling) = (
+                u64::from(edge.instructions - done),
+                self.state.period.is_some(),
+            );
             let stream = self.stream(at);
-            let distance = if is_sampling { stream.sampler.distance() } else { u64::MAX };
+            let distance = if is_sampling {
+                stream.sampler.distance()
+            } else {
+                u64::MAX
+            };
             let run = distance.min(left);
             stream.sampler.run(run);
             stream.counters.instructions += run;
@@ -93,7 +104,10 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     #[inline]
     fn instruction(&mut self, at: &At, id: EdgeId, index: u32, is_branch: bool) {
         let edge = self.catalog.edge(id);
-        let instruction = self.state.instructions.find(self.state.decoding, id, edge, index);
+        let instruction = self
+            .state
+            .instructions
+            .find(self.state.decoding, id, edge, index);
         let states = branch::IN_TRANSACTION | branch::INTERRUPTS_DISABLED;
         let sample = Sample {
             ip: Address::new(instruction.address, edge.space),
@@ -102,12 +116,24 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             } else {
                 Address::NONE
             },
-            flags: if is_branch { edge.flags } else { edge.flags & states },
+            flags: if is_branch {
+                edge.flags
+            } else {
+                edge.flags & states
+            },
             level: edge.level,
             isa: edge.isa,
             instruction_length: instruction.length,
             site: instruction.site.map(Site::Instruction),
-            ..self.blank(0, at.actor, if is_branch || at.since == 0 { at.time } else { at.since })
+            ..self.blank(
+                0,
+                at.actor,
+                if is_branch || at.since == 0 {
+                    at.time
+                } else {
+                    at.since
+                },
+            )
         };
         self.instruction_and_cycles(at, sample);
     }
@@ -121,20 +147,38 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             let now = stream.counters.instructions;
             let period = now - std::mem::replace(&mut stream.instructions_at_last_sample, now);
             let ipc = self.ipc(at, Reader::Instructions);
-            self.deliver(at, &Sample { event, period: period.max(1), ipc, ..sample });
+            self.deliver(
+                at,
+                &Sample {
+                    event,
+                    period: period.max(1),
+                    ipc,
+                    ..sample
+                },
+            );
         }
         if let Some(event) = self.state.events.cycles
             && let Some(ipc) = self.ipc(at, Reader::Cycles)
             && !self.skips()
         {
-            self.deliver(at, &Sample { event, period: ipc.cycles, ipc: Some(ipc), ..sample });
+            self.deliver(
+                at,
+                &Sample {
+                    event,
+                    period: ipc.cycles,
+                    ipc: Some(ipc),
+                    ..sample
+                },
+            );
         }
     }
 
     #[inline]
     fn branch(&mut self, at: &At, id: EdgeId) {
         let edge = self.catalog.edge(id);
-        let Some(event) = self.state.events.branches else { return };
+        let Some(event) = self.state.events.branches else {
+            return;
+        };
         if !gives_sample(edge, self.state.wanted_branches) {
             return;
         }
@@ -167,23 +211,57 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     #[cold]
     fn branch_between_machines(&mut self, at: &At, whole: Sample) {
         let decoding = self.state.decoding;
-        let guest =
-            if whole.actor.guest.is_some() { whole.actor.clone() } else { decoding.guest_of(whole.actor, at.time) };
-        let source = (whole.ip, Sample { addr: Address::NONE, site: None, ..whole });
-        for (end, half) in [source, (whole.addr, Sample { ip: Address::NONE, site: None, ..whole })] {
+        let guest = if whole.actor.guest.is_some() {
+            whole.actor.clone()
+        } else {
+            decoding.guest_of(whole.actor, at.time)
+        };
+        let source = (
+            whole.ip,
+            Sample {
+                addr: Address::NONE,
+                site: None,
+                ..whole
+            },
+        );
+        for (end, half) in [
+            source,
+            (
+                whole.addr,
+                Sample {
+                    ip: Address::NONE,
+                    site: None,
+                    ..whole
+                },
+            ),
+        ] {
             if !decoding.session().space(end.space).machine.is_guest() {
                 self.branch_sample(at, half);
             } else if !self.skips() {
                 let (ipc, filter) = (self.ipc(at, Reader::Branches), &decoding.settings().filter);
-                if filter.shows_actor(&guest) && filter.shows_time(half.time) && filter.shows_level(half.level) {
-                    self.deliver_with_history(&Sample { actor: &guest, actor_id: None, ipc, ..half });
+                if filter.shows_actor(&guest)
+                    && filter.shows_time(half.time)
+                    && filter.shows_level(half.level)
+                {
+                    self.deliver_with_history(&Sample {
+                        actor: &guest,
+                        actor_id: None,
+                        ipc,
+                        ..half
+                    });
                 }
             }
         }
     }
 
     fn crosses_machines(&self, edge: &Edge) -> bool {
-        let machine = |space: u32| self.state.decoding.session().space(Address::new(0, space).space).machine;
+        let machine = |space: u32| {
+            self.state
+                .decoding
+                .session()
+                .space(Address::new(0, space).space)
+                .machine
+        };
         edge.source() != 0 && edge.target != 0 && machine(edge.space) != machine(edge.target_space)
     }
 }

@@ -47,15 +47,27 @@ struct StreamState {
 impl<'a> Synthesizer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, itrace: &'a Itrace, events: &'a EventList) -> Self {
         let when = |wanted: bool, flags: u32| if wanted { flags } else { 0 };
-        let wanted_branches = when(itrace.calls, branch::CALL | branch::ASYNC | branch::TRACE_END)
-            | when(itrace.returns, branch::RETURN | branch::TRACE_BEGIN)
-            | when(itrace.branches && !itrace.calls && !itrace.returns, branch::TAKEN);
+        let wanted_branches = when(
+            itrace.calls,
+            branch::CALL | branch::ASYNC | branch::TRACE_END,
+        ) | when(itrace.returns, branch::RETURN | branch::TRACE_BEGIN)
+            | when(
+                itrace.branches && !itrace.calls && !itrace.returns,
+                branch::TAKEN,
+            );
         let accuracy = match decoding.description().flags & Description::CYCLE_ACCURATE {
             _ if itrace.approximate_ipc => Accuracy::Approximate,
             0 => Accuracy::Estimated,
             _ => Accuracy::Exact,
         };
-        let last_aux_record = || decoding.recording().records().iter().rev().find(|record| record.kind == kind::AUX);
+        let last_aux_record = || {
+            decoding
+                .recording()
+                .records()
+                .iter()
+                .rev()
+                .find(|record| record.kind == kind::AUX)
+        };
         let timing = decoding.timing();
         let period = itrace.period_in(decoding);
         let stream = StreamState {
@@ -88,19 +100,39 @@ impl<'a> Synthesizer<'a> {
 
     /// Whether a window's samples depend on the windows before it. If so, one synthesizer must see them all in order.
     pub fn is_stateful(&self) -> bool {
-        self.period.is_some_and(|period| period != Period::Instructions(1))
+        self.period
+            .is_some_and(|period| period != Period::Instructions(1))
             || self.accuracy.is_some()
             || self.itrace.skip != 0
             || self.history.is_some()
-            || self.events.attrs.iter().any(|attr| attr.samples(sample_type::READ))
+            || self
+                .events
+                .attrs
+                .iter()
+                .any(|attr| attr.samples(sample_type::READ))
     }
 
     pub fn run(&mut self, window: &Window, catalog: &Catalog, sink: &mut impl SampleSink) {
         let filter = &self.decoding.settings().filter;
-        self.shown.extend(catalog.actors().iter().skip(self.shown.len()).map(|actor| filter.shows_actor(actor)));
-        let only_branches = self.period.is_none() && !self.is_stateful() && filter.levels.is_empty();
+        self.shown.extend(
+            catalog
+                .actors()
+                .iter()
+                .skip(self.shown.len())
+                .map(|actor| filter.shows_actor(actor)),
+        );
+        let only_branches =
+            self.period.is_none() && !self.is_stateful() && filter.levels.is_empty();
         let repeated_event = self.events.branches.filter(|_| only_branches);
-        window.visit(Order::Time, &mut Walk { state: self, catalog, sink, repeated_event });
+        window.visit(
+            Order::Time,
+            &mut Walk {
+                state: self,
+                catalog,
+                sink,
+                repeated_event,
+            },
+        );
     }
 }
 
@@ -115,12 +147,17 @@ struct Walk<'w, 'a, S> {
 impl<'w, S: SampleSink> Walk<'w, '_, S> {
     #[inline]
     fn nanoseconds(&self, ticks: u64) -> u64 {
-        self.state.fixed_time.unwrap_or_else(|| self.state.decoding.timing().nanoseconds(ticks))
+        self.state
+            .fixed_time
+            .unwrap_or_else(|| self.state.decoding.timing().nanoseconds(ticks))
     }
 
     #[inline]
     fn blank(&self, event: usize, actor: ActorId, ticks: u64) -> Sample<'w> {
-        Sample { actor_id: Some(actor), ..Sample::new(event, self.catalog.actor(actor), self.nanoseconds(ticks)) }
+        Sample {
+            actor_id: Some(actor),
+            ..Sample::new(event, self.catalog.actor(actor), self.nanoseconds(ticks))
+        }
     }
 
     #[inline]
@@ -146,22 +183,45 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     #[inline]
     fn deliver(&mut self, at: &At, sample: &Sample) {
         let filter = &self.state.decoding.settings().filter;
-        if self.state.shown[at.actor.0 as usize] && filter.shows_time(sample.time) && filter.shows_level(sample.level) {
-            if self.state.history.is_some() { self.deliver_with_history(sample) } else { self.sink.sample(sample) }
+        if self.state.shown[at.actor.0 as usize]
+            && filter.shows_time(sample.time)
+            && filter.shows_level(sample.level)
+        {
+            if self.state.history.is_some() {
+                self.deliver_with_history(sample)
+            } else {
+                self.sink.sample(sample)
+            }
         }
     }
 
     #[inline(never)]
     fn deliver_with_history(&mut self, sample: &Sample) {
-        let Synthesizer { history: Some(history), past, itrace, events, .. } = self.state else {
+        let Synthesizer {
+            history: Some(history),
+            past,
+            itrace,
+            events,
+            ..
+        } = self.state
+        else {
             return self.sink.sample(sample);
         };
-        let thread = if sample.cause.is_some() { history.thread_of(sample.actor) } else { Some(history.current()) };
-        let mut sample = Sample { depth: history.depth(thread), ..*sample };
+        let thread = if sample.cause.is_some() {
+            history.thread_of(sample.actor)
+        } else {
+            Some(history.current())
+        };
+        let mut sample = Sample {
+            depth: history.depth(thread),
+            ..*sample
+        };
         if Some(sample.event) != events.branches {
             history.at_sample(thread, sample.ip, self.catalog, past);
             sample.chain = itrace.chains.then_some(&past.chain);
-            sample.branches = sample.branches.or(itrace.last_branches.then_some(&past.branches));
+            sample.branches = sample
+                .branches
+                .or(itrace.last_branches.then_some(&past.branches));
         }
         self.sink.sample(&sample);
     }
@@ -170,12 +230,27 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
 impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     #[inline]
     fn steps(&mut self, at: &At, tokens: &[u32]) -> usize {
-        let Some(event) = self.repeated_event else { return 0 };
+        let Some(event) = self.repeated_event else {
+            return 0;
+        };
         let time = self.nanoseconds(at.time);
-        if !self.state.shown[at.actor.0 as usize] || !self.state.decoding.settings().filter.shows_time(time) {
-            return tokens.iter().take_while(|&word| word & token::KIND == token::STEP).count();
+        if !self.state.shown[at.actor.0 as usize]
+            || !self.state.decoding.settings().filter.shows_time(time)
+        {
+            return tokens
+                .iter()
+                .take_while(|&word| word & token::KIND == token::STEP)
+                .count();
         }
-        self.sink.repeat_steps(tokens, &Stamp { event, actor: self.catalog.actor(at.actor), actor_id: at.actor, time })
+        self.sink.repeat_steps(
+            tokens,
+            &Stamp {
+                event,
+                actor: self.catalog.actor(at.actor),
+                actor_id: at.actor,
+                time,
+            },
+        )
     }
 
     #[inline]
@@ -184,7 +259,11 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
         if let Some(event) = self.repeated_event {
             let (catalog, wanted) = (self.catalog, self.state.wanted_branches);
             let edges = catalog.edges_of(catalog.step(number)).iter().copied();
-            self.sink.keep_step(number, event, edges.filter(|&id| gives_sample(catalog.edge(id), wanted)));
+            self.sink.keep_step(
+                number,
+                event,
+                edges.filter(|&id| gives_sample(catalog.edge(id), wanted)),
+            );
         }
     }
 
@@ -211,7 +290,9 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     }
 
     fn record(&mut self, index: usize) {
-        let Some(data) = self.state.decoding.recording().perf_data() else { return };
+        let Some(data) = self.state.decoding.recording().perf_data() else {
+            return;
+        };
         let record = data.records()[index];
         if !matches!(record.kind, kind::SAMPLE | kind::AUX | kind::AUXTRACE_ERROR) {
             return self.sink.sideband(index);

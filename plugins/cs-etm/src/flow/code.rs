@@ -23,8 +23,17 @@ pub struct Run {
 
 impl Run {
     pub fn empty(place: Place) -> Run {
-        let last = Instruction { kind: Kind::Plain, length: 0 };
-        Run { place, end: place.address, instructions: 0, last, is_complete: false }
+        let last = Instruction {
+            kind: Kind::Plain,
+            length: 0,
+        };
+        Run {
+            place,
+            end: place.address,
+            instructions: 0,
+            last,
+            is_complete: false,
+        }
     }
 
     /// Reads instructions from `place` until `is_complete` says so.
@@ -35,16 +44,26 @@ impl Run {
             if code.len() < 4 {
                 code = host.code(place.space, run.end).from(run.end);
             }
-            let straddling = || classify(isa, run.end, host.read(place.space, run.end, &mut [0; 4]));
-            let found = if code.is_empty() { None } else { classify(isa, run.end, code).or_else(straddling) };
-            let Some((mut last, end)) = found.and_then(|it| Some((it, run.end.checked_add(it.length.into())?))) else {
+            let straddling =
+                || classify(isa, run.end, host.read(place.space, run.end, &mut [0; 4]));
+            let found = if code.is_empty() {
+                None
+            } else {
+                classify(isa, run.end, code).or_else(straddling)
+            };
+            let Some((mut last, end)) =
+                found.and_then(|it| Some((it, run.end.checked_add(it.length.into())?)))
+            else {
                 break;
             };
             if let Kind::Direct { conditional, .. } = &mut last.kind {
                 *conditional |= conditional_left != 0;
             }
-            conditional_left =
-                if let Kind::IfThen(count) = last.kind { count } else { conditional_left.saturating_sub(1) };
+            conditional_left = if let Kind::IfThen(count) = last.kind {
+                count
+            } else {
+                conditional_left.saturating_sub(1)
+            };
             code = code.get(last.length.into()..).unwrap_or_default();
             (run.end, run.instructions, run.last) = (end, run.instructions + 1, last);
             run.is_complete = is_complete(&run);
@@ -67,7 +86,13 @@ impl Run {
 
     /// The edge on which the run goes straight on.
     pub fn edge(&self) -> Edge {
-        let Place { address, space, isa, level, flags } = self.place;
+        let Place {
+            address,
+            space,
+            isa,
+            level,
+            flags,
+        } = self.place;
         Edge {
             start: address,
             end: self.end,
@@ -88,7 +113,12 @@ impl Run {
         let mode = Mode(self.place.isa);
         let (exit, target, target_isa) = match self.last.kind {
             _ if !self.is_complete => (Exit::NoCode, 0, mode.isa()),
-            Kind::Direct { target, isa, conditional: true, .. } => (Exit::Conditional, target, isa),
+            Kind::Direct {
+                target,
+                isa,
+                conditional: true,
+                ..
+            } => (Exit::Conditional, target, isa),
             Kind::Direct { target, isa, .. } => (Exit::Direct, target, isa),
             Kind::Indirect(_) => (Exit::Indirect, 0, mode.isa()),
             _ => (Exit::FallThrough, 0, mode.isa()),
@@ -98,10 +128,18 @@ impl Run {
             target,
             instructions: self.instructions,
             flags: self.last.kind.flags(),
-            last_length: if self.is_complete { self.last.length } else { 0 },
+            last_length: if self.is_complete {
+                self.last.length
+            } else {
+                0
+            },
             target_isa: mode.with_isa(target_isa).0,
             exit,
-            tag: if self.last.kind == Kind::Indirect(Indirect::ExceptionReturn) { ENDS_EXCEPTION } else { 0 },
+            tag: if self.last.kind == Kind::Indirect(Indirect::ExceptionReturn) {
+                ENDS_EXCEPTION
+            } else {
+                0
+            },
         }
     }
 }
@@ -114,16 +152,27 @@ pub fn target(address: u64, mode: u8) -> Target {
 pub fn follows_system_call(host: &Host, space: u32, mode: u8, end: u64) -> bool {
     let isa = Mode(mode).isa();
     let address = end.wrapping_sub(if isa == Isa::T32 { 2 } else { 4 });
-    classify(isa, address, host.code(space, address).from(address)).is_some_and(|it| it.kind == Kind::SystemCall)
+    classify(isa, address, host.code(space, address).from(address))
+        .is_some_and(|it| it.kind == Kind::SystemCall)
 }
 
 /// The run of `edge` alone, without how it ended.
 pub fn cut_short(edge: Edge) -> Edge {
-    Edge { flags: edge.flags & branch::IN_TRANSACTION, last_length: 0, ..edge }
+    Edge {
+        flags: edge.flags & branch::IN_TRANSACTION,
+        last_length: 0,
+        ..edge
+    }
 }
 
 /// `edge`, taken to `place`.
 pub fn taken_to(edge: Edge, place: Place) -> Edge {
     let flags = edge.flags | branch::TAKEN;
-    Edge { target: place.address, target_space: place.space, target_level: place.level, flags, ..edge }
+    Edge {
+        target: place.address,
+        target_space: place.space,
+        target_level: place.level,
+        flags,
+        ..edge
+    }
 }

@@ -20,9 +20,14 @@ impl Flow<'_, '_> {
     pub(super) fn exception(&mut self, exception: Exception) {
         let is_guess = self.place().is_none() && self.resume_behind_branch();
         let Some(place) = self.place() else { return };
-        let end = exception.returns_to.and_then(|target| self.place_of(target)).map_or(0, |place| place.address);
+        let end = exception
+            .returns_to
+            .and_then(|target| self.place_of(target))
+            .map_or(0, |place| place.address);
         if place.address < end {
-            let run = Run::read(self.out.host, place, |run| run.end >= end || (run.is_at_branch() && !is_guess));
+            let run = Run::read(self.out.host, place, |run| {
+                run.end >= end || (run.is_at_branch() && !is_guess)
+            });
             if run.is_complete && run.end < end {
                 // The trace would have had an atom for that branch, so this is not the code that ran.
                 self.arrive(place);
@@ -33,7 +38,11 @@ impl Flow<'_, '_> {
             }
         }
         self.divert(|flow, edge| match exception.kind {
-            ExceptionKind::Call if follows_system_call(flow.out.host, edge.space, edge.isa, edge.end) => SYSTEM_CALL,
+            ExceptionKind::Call
+                if follows_system_call(flow.out.host, edge.space, edge.isa, edge.end) =>
+            {
+                SYSTEM_CALL
+            }
             ExceptionKind::SystemCall => SYSTEM_CALL,
             ExceptionKind::Call | ExceptionKind::Fault => FAULT,
             ExceptionKind::Interrupt => INTERRUPT,
@@ -46,17 +55,25 @@ impl Flow<'_, '_> {
     /// is then the instruction that would have run next.
     fn divert(&mut self, flags: impl FnOnce(&Self, &Edge) -> u32) {
         let Some(place) = self.place() else { return };
-        let leads_here = |edge: &Edge| !edge.is_taken() && (edge.end, edge.space) == (place.address, place.space);
+        let leads_here = |edge: &Edge| {
+            !edge.is_taken() && (edge.end, edge.space) == (place.address, place.space)
+        };
         let edge = self.last_edge().filter(leads_here).unwrap_or_else(|| {
             self.arrive(place);
             Run::empty(place).edge()
         });
-        self.last = Last::Run(Edge { flags: edge.flags & STATE | flags(self, &edge) | branch::TAKEN, ..edge });
+        self.last = Last::Run(Edge {
+            flags: edge.flags & STATE | flags(self, &edge) | branch::TAKEN,
+            ..edge
+        });
     }
 
     pub(super) fn exception_return(&mut self) {
         if let (Last::Block { .. }, Some(edge)) = (self.last, self.last_edge()) {
-            self.last = Last::Run(Edge { flags: edge.flags & STATE | EXCEPTION_RETURN | branch::TAKEN, ..edge });
+            self.last = Last::Run(Edge {
+                flags: edge.flags & STATE | EXCEPTION_RETURN | branch::TAKEN,
+                ..edge
+            });
         }
     }
 
@@ -65,7 +82,11 @@ impl Flow<'_, '_> {
         let kept = flags & (STATE | branch::TAKEN);
         let ends_system_call = flags == kept | EXCEPTION_RETURN
             && follows_system_call(self.out.host, place.space, place.isa, place.address);
-        if ends_system_call { kept | SYSTEM_CALL_RETURN } else { flags }
+        if ends_system_call {
+            kept | SYSTEM_CALL_RETURN
+        } else {
+            flags
+        }
     }
 
     /// A transaction starts, or commits.

@@ -24,12 +24,22 @@ impl Flow<'_, '_> {
         {
             // perf dates the end of trace by the next timestamp, but the instructions before it must keep their time.
             self.out.edge(&code::cut_short(edge));
-            self.last = Last::Run(Edge { start: edge.end, instructions: 0, ..edge });
+            self.last = Last::Run(Edge {
+                start: edge.end,
+                instructions: 0,
+                ..edge
+            });
         }
         self.out.timeline(|timeline| timeline.interrupt());
         if let Some(edge) = self.last_edge() {
             let flags = edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END;
-            self.out.edge(&Edge { target: 0, target_space: edge.space, target_level: edge.level, flags, ..edge });
+            self.out.edge(&Edge {
+                target: 0,
+                target_space: edge.space,
+                target_level: edge.level,
+                flags,
+                ..edge
+            });
         }
         self.break_flow();
     }
@@ -63,9 +73,13 @@ impl Flow<'_, '_> {
     /// Execution goes on, but from where? That is only expected while there is no flow.
     pub(super) fn miss_target(&mut self) {
         if !matches!(self.last, Last::Break) {
-            let behind_branch = self.last_edge().map(|edge| code::target(edge.end, edge.isa));
+            let behind_branch = self
+                .last_edge()
+                .map(|edge| code::target(edge.end, edge.isa));
             self.fail(error::MISMATCH, "");
-            self.gap.iter_mut().for_each(|gap| gap.behind_branch = behind_branch);
+            self.gap
+                .iter_mut()
+                .for_each(|gap| gap.behind_branch = behind_branch);
         }
     }
 
@@ -74,7 +88,9 @@ impl Flow<'_, '_> {
     pub(super) fn resume_behind_branch(&mut self) -> bool {
         self.miss_target();
         let guess = self.gap.as_ref().and_then(|gap| gap.behind_branch);
-        guess.map(|target| self.apply(Element::Address(target))).is_some()
+        guess
+            .map(|target| self.apply(Element::Address(target)))
+            .is_some()
     }
 
     /// Execution reached `place`, and the code ends after the run of `edge`, which may be empty.
@@ -98,25 +114,57 @@ impl Flow<'_, '_> {
     fn report_error(&mut self, kind: u64, space: u32, address: u64, message: &'static str) {
         self.close_gap();
         let event = Event::new(event::ERROR, [kind, self.offset, 0]);
-        self.out.event(Event { space, address, data: Text::of(message), ..event });
+        self.out.event(Event {
+            space,
+            address,
+            data: Text::of(message),
+            ..event
+        });
         // The packets that led from one missing address to the next are lost with it.
-        let start = self.idle_since.filter(|_| kind == error::NO_CODE).unwrap_or(self.offset);
-        self.gap = Some(Gap { kind, space, address, start, behind_branch: None });
+        let start = self
+            .idle_since
+            .filter(|_| kind == error::NO_CODE)
+            .unwrap_or(self.offset);
+        self.gap = Some(Gap {
+            kind,
+            space,
+            address,
+            start,
+            behind_branch: None,
+        });
     }
 
     /// Counts the trace from here as skipped, without an error.
     pub fn open_gap(&mut self, kind: u64) {
         self.close_gap();
-        self.gap =
-            Some(Gap { kind, space: self.core.scope.space(0), address: 0, start: self.offset, behind_branch: None });
+        self.gap = Some(Gap {
+            kind,
+            space: self.core.scope.space(0),
+            address: 0,
+            start: self.offset,
+            behind_branch: None,
+        });
     }
 
     #[inline]
     pub fn close_gap(&mut self) {
-        let Some(Gap { kind, space, address, start, .. }) = self.gap.take() else { return };
+        let Some(Gap {
+            kind,
+            space,
+            address,
+            start,
+            ..
+        }) = self.gap.take()
+        else {
+            return;
+        };
         self.idle_since = Some(self.offset);
         if self.offset > start {
-            self.out.event(Event { space, address, ..Event::new(event::SKIPPED, [kind, self.offset - start, 0]) });
+            self.out.event(Event {
+                space,
+                address,
+                ..Event::new(event::SKIPPED, [kind, self.offset - start, 0])
+            });
         }
     }
 }

@@ -82,7 +82,13 @@ pub struct Flow<'a, 'h> {
 }
 
 impl<'a, 'h> Flow<'a, 'h> {
-    pub fn new(layout: &'a Layout, piece: &'a Piece, wants: u32, cache: &'a mut Cache, host: &'a mut Host<'h>) -> Self {
+    pub fn new(
+        layout: &'a Layout,
+        piece: &'a Piece,
+        wants: u32,
+        cache: &'a mut Cache,
+        host: &'a mut Host<'h>,
+    ) -> Self {
         Flow {
             offset: 0,
             layout,
@@ -105,7 +111,10 @@ impl<'a, 'h> Flow<'a, 'h> {
     pub fn start_stream(&mut self) {
         self.resolve_scope();
         self.out.host.enter(&self.core.scope);
-        self.layout.notes.iter().for_each(|note| self.out.host.note(note));
+        self.layout
+            .notes
+            .iter()
+            .for_each(|note| self.out.host.note(note));
     }
 
     pub fn start_piece(&mut self, piece: &'a Piece) {
@@ -134,7 +143,9 @@ impl<'a, 'h> Flow<'a, 'h> {
     /// Reports all that belongs before a seam, with the edge that leads across it.
     pub fn end_at(&mut self, seam: &Seam) {
         self.core.set_time(seam.time);
-        seam.elements.iter().for_each(|&element| self.apply(element));
+        seam.elements
+            .iter()
+            .for_each(|&element| self.apply(element));
         self.out.timeline(|timeline| timeline.jump_to(seam.time));
         if let Some(place) = self.place() {
             let id = self.block_at(place);
@@ -150,8 +161,13 @@ impl<'a, 'h> Flow<'a, 'h> {
     pub fn start_at(&mut self, seam: &Seam) {
         (self.core, self.last) = (Core::default(), Last::Break);
         (self.gap, self.idle_since) = (None, Some(self.offset));
-        self.out.timeline(|timeline| *timeline = timeline::Timeline::starting(seam.time));
-        for &element in seam.elements.iter().filter(|element| !matches!(element, Element::Cycles(_))) {
+        self.out
+            .timeline(|timeline| *timeline = timeline::Timeline::starting(seam.time));
+        for &element in seam
+            .elements
+            .iter()
+            .filter(|element| !matches!(element, Element::Cycles(_)))
+        {
             self.apply(element);
         }
         self.last = Last::Reported;
@@ -178,7 +194,9 @@ impl<'a, 'h> Flow<'a, 'h> {
         }
         match element {
             Element::Atoms(atoms) => atoms.iter().for_each(|taken| self.atom(taken)),
-            Element::Instructions(atoms) => atoms.iter().for_each(|executed| self.instruction(executed)),
+            Element::Instructions(atoms) => {
+                atoms.iter().for_each(|executed| self.instruction(executed))
+            }
             Element::Retract => self.stride.retract(),
             Element::Address(target) => {
                 self.close_gap();
@@ -211,9 +229,14 @@ impl<'a, 'h> Flow<'a, 'h> {
             Element::TransactionStart => self.transaction(true),
             Element::TransactionCommit => self.transaction(false),
             Element::TransactionFailure => self.transaction_failure(),
-            Element::Payload(value) if self.wants & wants::PAYLOADS != 0 => self.defer(event::PAYLOAD, 0, value),
+            Element::Payload(value) if self.wants & wants::PAYLOADS != 0 => {
+                self.defer(event::PAYLOAD, 0, value)
+            }
             Element::Timestamp(_) | Element::Cycles(_) | Element::Payload(_) => {}
-            Element::Commit(_) | Element::Cancel(_) | Element::Mispredict | Element::Placeholder => {}
+            Element::Commit(_)
+            | Element::Cancel(_)
+            | Element::Mispredict
+            | Element::Placeholder => {}
         }
     }
 
@@ -221,7 +244,12 @@ impl<'a, 'h> Flow<'a, 'h> {
     fn defer(&mut self, kind: u32, flags: u32, value: u64) {
         const LIMIT: usize = 1024;
         let (space, address) = self.whereabouts();
-        self.deferred.push(Event { flags, space, address, ..Event::new(kind, [value, 0, 0]) });
+        self.deferred.push(Event {
+            flags,
+            space,
+            address,
+            ..Event::new(kind, [value, 0, 0])
+        });
         if self.deferred.len() == LIMIT {
             self.report_deferred();
         }
@@ -230,7 +258,9 @@ impl<'a, 'h> Flow<'a, 'h> {
     #[inline]
     fn report_deferred(&mut self) {
         if !self.deferred.is_empty() {
-            self.deferred.drain(..).for_each(|event| self.out.event(event));
+            self.deferred
+                .drain(..)
+                .for_each(|event| self.out.event(event));
         }
     }
 }

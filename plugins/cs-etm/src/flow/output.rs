@@ -26,7 +26,13 @@ pub struct Output<'a, 'h> {
 
 impl<'a, 'h> Output<'a, 'h> {
     pub fn new(host: &'a mut Host<'h>, is_dated: bool) -> Self {
-        Output { host, timeline: is_dated.then(Timeline::default), held: Vec::new(), held_steps: 0, held_actor: NONE }
+        Output {
+            host,
+            timeline: is_dated.then(Timeline::default),
+            held: Vec::new(),
+            held_steps: 0,
+            held_actor: NONE,
+        }
     }
 
     pub fn is_dated(&self) -> bool {
@@ -55,7 +61,9 @@ impl<'a, 'h> Output<'a, 'h> {
     pub fn step(&mut self, step: u32) {
         match &mut self.timeline {
             None => {}
-            Some(timeline) if timeline.is_known() && self.held.is_empty() => self.host.time(timeline.now()),
+            Some(timeline) if timeline.is_known() && self.held.is_empty() => {
+                self.host.time(timeline.now())
+            }
             Some(_) => return self.push(Item::Step(step)),
         }
         self.host.step(step);

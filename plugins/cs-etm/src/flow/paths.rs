@@ -48,7 +48,11 @@ pub struct Paths {
 
 impl Default for Paths {
     fn default() -> Self {
-        Paths { slots: vec![Slot::default(); 1 << 10], count: 0, hops: Vec::new() }
+        Paths {
+            slots: vec![Slot::default(); 1 << 10],
+            count: 0,
+            hops: Vec::new(),
+        }
     }
 }
 
@@ -62,7 +66,9 @@ impl Paths {
             let slot = &self.slots[index & (self.slots.len() - 1)];
             let difference = (slot.start.0 ^ key.start.0)
                 | given.map_or(0, |given| slot.end.0 ^ given.0)
-                | u64::from((slot.atoms ^ key.atoms) | (slot.space ^ key.space) | (slot.state ^ state));
+                | u64::from(
+                    (slot.atoms ^ key.atoms) | (slot.space ^ key.space) | (slot.state ^ state),
+                );
             if difference == 0 {
                 return Some((slot.path, given.unwrap_or(slot.end)));
             }
@@ -87,16 +93,37 @@ impl Paths {
         if self.count >= self.slots.len() / 3 && self.slots.len() < MOST_SLOTS {
             let larger = vec![Slot::default(); self.slots.len() * 2];
             let old = std::mem::replace(&mut self.slots, larger);
-            old.into_iter().filter(|slot| slot.atoms != 0).for_each(|slot| self.place(slot));
+            old.into_iter()
+                .filter(|slot| slot.atoms != 0)
+                .for_each(|slot| self.place(slot));
         }
-        let Key { start, atoms, space, state } = key;
-        self.place(Slot { start, end, atoms, space, state: state | if is_given { GIVEN } else { 0 }, path });
+        let Key {
+            start,
+            atoms,
+            space,
+            state,
+        } = key;
+        self.place(Slot {
+            start,
+            end,
+            atoms,
+            space,
+            state: state | if is_given { GIVEN } else { 0 },
+            path,
+        });
         self.count += 1;
     }
 
     fn place(&mut self, slot: Slot) {
-        let given = if slot.state & GIVEN != 0 { slot.end } else { Target::default() };
-        let (mut index, mask) = (hash(slot.start, slot.atoms, slot.space, given), self.slots.len() - 1);
+        let given = if slot.state & GIVEN != 0 {
+            slot.end
+        } else {
+            Target::default()
+        };
+        let (mut index, mask) = (
+            hash(slot.start, slot.atoms, slot.space, given),
+            self.slots.len() - 1,
+        );
         while self.slots[index & mask].atoms != 0 {
             index += 1;
         }

@@ -22,7 +22,15 @@ pub struct Core {
 impl Default for Core {
     fn default() -> Self {
         let (outer_level, scope) = (NO_LEVEL, Scope::default());
-        Core { context: None, tid: -1, outer_level, in_transaction: false, time: 0, scope, is_resolved: false }
+        Core {
+            context: None,
+            tid: -1,
+            outer_level,
+            in_transaction: false,
+            time: 0,
+            scope,
+            is_resolved: false,
+        }
     }
 }
 
@@ -42,7 +50,11 @@ impl Flow<'_, '_> {
         let core = &mut self.core;
         let thread = self.unit.thread_ids.of(context);
         let tid = thread.map_or(core.tid, |id| id as i32);
-        let state = Context { context_id: None, vmid: None, ..*context };
+        let state = Context {
+            context_id: None,
+            vmid: None,
+            ..*context
+        };
         core.is_resolved &= core.context == Some(state) && core.tid == tid;
         (core.context, core.tid) = (Some(state), tid);
         // Only EL1 and EL2 have a user space, and firmware at EL3 returns to where it came from.
@@ -80,14 +92,21 @@ impl Flow<'_, '_> {
         }
         let (isa, address) = match context.is_64_bit {
             true => (Isa::A64, target.address()),
-            false => (if target.is_t32() { Isa::T32 } else { Isa::A32 }, target.address() & u64::from(u32::MAX)),
+            false => (
+                if target.is_t32() { Isa::T32 } else { Isa::A32 },
+                target.address() & u64::from(u32::MAX),
+            ),
         };
         Some(Place {
             address,
             space: self.core.scope.space(address),
             isa: Mode::new(isa, self.unit.waypoints).0,
             level: context.level,
-            flags: if self.core.in_transaction { branch::IN_TRANSACTION as u16 } else { 0 },
+            flags: if self.core.in_transaction {
+                branch::IN_TRANSACTION as u16
+            } else {
+                0
+            },
         })
     }
 
@@ -102,7 +121,10 @@ impl Flow<'_, '_> {
 
     /// A space and an address for an event: where the next run starts, or else where the last one ended.
     pub(super) fn whereabouts(&mut self) -> (u32, u64) {
-        match (self.next.and_then(|next| self.place_of(next)), self.last_edge()) {
+        match (
+            self.next.and_then(|next| self.place_of(next)),
+            self.last_edge(),
+        ) {
             (Some(place), _) => (place.space, place.address),
             (None, Some(edge)) => (edge.space, edge.source()),
             (None, None) => (self.core.scope.space(0), 0),

@@ -25,7 +25,13 @@ impl Stride {
     }
 
     pub fn goes_on_after(element: &Element) -> bool {
-        matches!(element, Element::Instructions(_) | Element::Retract | Element::Cycles(_) | Element::Timestamp(_))
+        matches!(
+            element,
+            Element::Instructions(_)
+                | Element::Retract
+                | Element::Cycles(_)
+                | Element::Timestamp(_)
+        )
     }
 
     pub fn retract(&mut self) {
@@ -82,7 +88,10 @@ impl Flow<'_, '_> {
             _ => Some(code::target(shape.target, shape.target_isa)),
         };
         if taken && self.unit.return_stack {
-            self.returns.branch(shape.exit == Exit::Indirect, (shape.flags & branch::CALL != 0).then_some(after));
+            self.returns.branch(
+                shape.exit == Exit::Indirect,
+                (shape.flags & branch::CALL != 0).then_some(after),
+            );
         }
         // ETE has no packet for it.
         if taken && shape.tag == ENDS_EXCEPTION && self.unit.protocol == Protocol::Ete {
@@ -100,7 +109,10 @@ impl Flow<'_, '_> {
         match blocks.follow(id, taken, host) {
             link if blocks[link.to].place == place => link,
             _ if taken => blocks.jump(id, place, host),
-            link => Link { to: blocks.at(place), ..link },
+            link => Link {
+                to: blocks.at(place),
+                ..link
+            },
         }
     }
 
@@ -108,7 +120,9 @@ impl Flow<'_, '_> {
     pub(super) fn read_block(&mut self, id: BlockId) {
         let block = &self.cache.blocks[id];
         if block.shape.exit == Exit::Unread {
-            self.cache.blocks.fill(id, Run::block(self.out.host, block.place).shape());
+            self.cache
+                .blocks
+                .fill(id, Run::block(self.out.host, block.place).shape());
         }
     }
 
@@ -124,7 +138,10 @@ impl Flow<'_, '_> {
             Last::Break | Last::Reported | Last::Step(_) => None,
             Last::Block { id, taken } => {
                 let edge = self.cache.blocks[id].edge_not_taken();
-                Some(Edge { flags: edge.flags | if taken { branch::TAKEN } else { 0 }, ..edge })
+                Some(Edge {
+                    flags: edge.flags | if taken { branch::TAKEN } else { 0 },
+                    ..edge
+                })
             }
             Last::Run(edge) => Some(edge),
         }
@@ -138,7 +155,8 @@ impl Flow<'_, '_> {
             Last::Break => {
                 // It has no source, so it belongs to the thread that starts.
                 self.out.enter(&self.core.scope);
-                self.out.edge(&Edge::trace_begin(place.address, place.space, place.level));
+                self.out
+                    .edge(&Edge::trace_begin(place.address, place.space, place.level));
             }
             Last::Block { id, taken } => {
                 let link = self.link(id, taken, place);
@@ -146,7 +164,8 @@ impl Flow<'_, '_> {
             }
             Last::Run(edge) if edge.is_taken() => {
                 let flags = self.flags_on_arrival(edge.flags, place);
-                self.out.edge(&code::taken_to(Edge { flags, ..edge }, place));
+                self.out
+                    .edge(&code::taken_to(Edge { flags, ..edge }, place));
             }
             Last::Run(edge) if edge.flags & branch::BRANCH != 0 => self.out.edge(&edge),
             Last::Run(edge) => self.out.edge(&code::cut_short(edge)),
@@ -172,27 +191,36 @@ impl Flow<'_, '_> {
         }
         self.out.ran(run.instructions);
         self.arrive(run.place);
-        (self.last, self.next) = (Last::Run(run.edge()), Some(code::target(run.end, run.place.isa)));
+        (self.last, self.next) = (
+            Last::Run(run.edge()),
+            Some(code::target(run.end, run.place.isa)),
+        );
         true
     }
 
     /// Runs up to and including the instruction at `last`.
     pub(super) fn run_through(&mut self, last: Target) {
         if let Some(place) = self.place().filter(|place| place.address <= last.address()) {
-            self.take_run(&Run::read(self.out.host, place, |run| run.end > last.address()));
+            self.take_run(&Run::read(self.out.host, place, |run| {
+                run.end > last.address()
+            }));
         }
     }
 
     /// Passes every branch before `source`, and takes that one.
     pub(super) fn run_to_branch(&mut self, source: Target) {
-        let Some(goal) = self.place_of(source).map(|place| place.address) else { return };
+        let Some(goal) = self.place_of(source).map(|place| place.address) else {
+            return;
+        };
         while let Some(place) = self.place().filter(|place| place.address <= goal) {
             let id = self.block_at(place);
             let shape = self.cache.blocks[id].shape;
             if shape.end > goal {
                 return self.atom(true);
             }
-            if matches!(shape.exit, Exit::Direct | Exit::Indirect) && Mode(place.isa).isa() == Isa::A64 {
+            if matches!(shape.exit, Exit::Direct | Exit::Indirect)
+                && Mode(place.isa).isa() == Isa::A64
+            {
                 // An unconditional branch lies in the way, so execution did not come from here.
                 self.fail(error::MISMATCH, "");
                 break;
@@ -211,10 +239,17 @@ impl Flow<'_, '_> {
             && instructions != Some(0)
         {
             let count = instructions.unwrap_or(0);
-            let run = Run::read(self.out.host, place, |run| run.instructions >= count || run.is_at_branch());
-            if run.is_complete && (run.instructions != count || (run.end != goal.address && !run.is_at_branch())) {
+            let run = Run::read(self.out.host, place, |run| {
+                run.instructions >= count || run.is_at_branch()
+            });
+            if run.is_complete
+                && (run.instructions != count || (run.end != goal.address && !run.is_at_branch()))
+            {
                 self.arrive(place);
-                self.fail(error::UNKNOWN, "Some instructions ran without trace of their branches (a Q element)");
+                self.fail(
+                    error::UNKNOWN,
+                    "Some instructions ran without trace of their branches (a Q element)",
+                );
             } else if self.take_run(&run) && run.end != goal.address {
                 self.last = Last::Run(code::taken_to(run.edge(), goal));
             }
@@ -230,7 +265,9 @@ impl Flow<'_, '_> {
 
     fn count_instruction(&mut self, executed: bool) {
         if self.stride.done == 0 {
-            let Some(place) = self.place() else { return self.miss_target() };
+            let Some(place) = self.place() else {
+                return self.miss_target();
+            };
             let id = self.block_at(place);
             let shape = &self.cache.blocks[id].shape;
             self.stride.needed = shape.instructions + u32::from(shape.exit == Exit::NoCode);
@@ -251,7 +288,9 @@ impl Flow<'_, '_> {
         if done != 0
             && let Some(place) = self.place()
         {
-            self.take_run(&Run::read(self.out.host, place, |run| run.instructions == done));
+            self.take_run(&Run::read(self.out.host, place, |run| {
+                run.instructions == done
+            }));
         }
     }
 }

@@ -21,12 +21,19 @@ impl Flow<'_, '_> {
         if needs_every_edge || Group::read(bytes, limit).is_none() {
             return 0;
         }
-        let Some((start, place)) = self.next.zip(self.place()) else { return 0 };
+        let Some((start, place)) = self.next.zip(self.place()) else {
+            return 0;
+        };
         let first = self.block_at(place);
         if self.cache.blocks[first].shape.exit == Exit::NoCode {
             return 0;
         }
-        let key = Key { start, atoms: 0, space: place.space, state: state(place) };
+        let key = Key {
+            start,
+            atoms: 0,
+            space: place.space,
+            state: state(place),
+        };
         if self.out.is_dated() {
             return self.follow_groups::<true>(key, history, bytes, limit);
         }
@@ -47,11 +54,15 @@ impl Flow<'_, '_> {
             key.atoms = group.atoms;
             if let Some((form, payload)) = group.address {
                 let given = history.expand(form, payload);
-                let Some(end) = self.follow_group::<DATED>(key, Some(given)) else { break };
+                let Some(end) = self.follow_group::<DATED>(key, Some(given)) else {
+                    break;
+                };
                 history.push(given);
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group::<DATED>(key, None) else { break };
+                let Some(end) = self.follow_group::<DATED>(key, None) else {
+                    break;
+                };
                 key.start = end;
             }
             at += group.length;
@@ -61,8 +72,16 @@ impl Flow<'_, '_> {
     }
 
     #[inline(always)]
-    fn follow_group<const DATED: bool>(&mut self, key: Key, given: Option<Target>) -> Option<Target> {
-        let (path, end) = self.cache.paths.get(key, given).or_else(|| self.learn_group(key, given))?;
+    fn follow_group<const DATED: bool>(
+        &mut self,
+        key: Key,
+        given: Option<Target>,
+    ) -> Option<Target> {
+        let (path, end) = self
+            .cache
+            .paths
+            .get(key, given)
+            .or_else(|| self.learn_group(key, given))?;
         if !DATED {
             self.out.host.step(path);
             return Some(end);
@@ -89,7 +108,11 @@ impl Flow<'_, '_> {
         if self.cache.paths.is_full() {
             return None;
         }
-        let packets = key.atoms.to_le_bytes().into_iter().take_while(|&header| header != 0);
+        let packets = key
+            .atoms
+            .to_le_bytes()
+            .into_iter()
+            .take_while(|&header| header != 0);
         let mut outcomes = packets.flat_map(|header| atoms(header).iter()).peekable();
         let (mut hops, mut end) = (Vec::with_capacity(16), key.start);
         let start = self.place_of(key.start)?;
@@ -97,23 +120,37 @@ impl Flow<'_, '_> {
         while let Some(outcome) = outcomes.next() {
             self.read_block(id);
             let block = &self.cache.blocks[id];
-            let (shape, taken) = (block.shape, outcome && block.shape.exit != Exit::FallThrough);
+            let (shape, taken) = (
+                block.shape,
+                outcome && block.shape.exit != Exit::FallThrough,
+            );
             end = match (given.filter(|_| outcomes.peek().is_none()), shape.exit) {
-                _ if shape.exit == Exit::NoCode || shape.tag == code::ENDS_EXCEPTION => return None,
+                _ if shape.exit == Exit::NoCode || shape.tag == code::ENDS_EXCEPTION => {
+                    return None;
+                }
                 (Some(given), _) => given,
                 _ if !taken => code::target(shape.end, block.place.isa),
                 (None, Exit::Indirect) => return None,
                 (None, _) => code::target(shape.target, shape.target_isa),
             };
-            let place = self.place_of(end).filter(|place| place.space == key.space)?;
+            let place = self
+                .place_of(end)
+                .filter(|place| place.space == key.space)?;
             let link = self.link(id, taken, place);
-            hops.push(Hop { step: link.step, instructions: shape.instructions, is_last: outcomes.peek().is_none() });
+            hops.push(Hop {
+                step: link.step,
+                instructions: shape.instructions,
+                is_last: outcomes.peek().is_none(),
+            });
             id = link.to;
         }
         let path = match hops[..] {
             _ if self.out.is_dated() => self.cache.paths.add_hops(&hops),
             [only] => only.step,
-            _ => self.out.host.define_path(&hops.iter().map(|hop| hop.step).collect::<Vec<_>>()),
+            _ => self
+                .out
+                .host
+                .define_path(&hops.iter().map(|hop| hop.step).collect::<Vec<_>>()),
         };
         self.cache.paths.insert(key, end, given.is_some(), path);
         Some((path, end))
@@ -123,7 +160,11 @@ impl Flow<'_, '_> {
 /// What a place adds to its address and space. An address itself tells A32 from T32.
 fn state(place: Place) -> u32 {
     let mode = Mode(place.isa);
-    let mode = if mode.isa() == Isa::T32 { mode.with_isa(Isa::A32) } else { mode };
+    let mode = if mode.isa() == Isa::T32 {
+        mode.with_isa(Isa::A32)
+    } else {
+        mode
+    };
     u32::from(mode.0) | u32::from(place.level) << 8 | u32::from(place.flags) << 16
 }
 
@@ -144,14 +185,24 @@ impl Group {
         let others = u64::from(!(headers & headers << 1) & 0x8080_8080) | 1 << 39;
         let count = (others.trailing_zeros() / 8) as usize & 7;
         let atoms = headers & ((others ^ (others - 1)) >> 8) as u32;
-        let (header, payload) = (bytes[count], u64::from_le_bytes(*bytes[count + 1..].first_chunk()?));
+        let (header, payload) = (
+            bytes[count],
+            u64::from_le_bytes(*bytes[count + 1..].first_chunk()?),
+        );
         let (address, length) = match header {
             0x90..=0x9f => {
                 let form = Form::of(header, payload as u8);
-                (Some((form, payload)), count + usize::from(form.length & 0xf))
+                (
+                    Some((form, payload)),
+                    count + usize::from(form.length & 0xf),
+                )
             }
             _ => (None, count),
         };
-        (length < limit && bytes[length] >= FIRST_ATOM_HEADER).then_some(Group { atoms, address, length })
+        (length < limit && bytes[length] >= FIRST_ATOM_HEADER).then_some(Group {
+            atoms,
+            address,
+            length,
+        })
     }
 }

@@ -18,7 +18,10 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn starting(now: u64) -> Timeline {
-        Timeline { now, ..Timeline::default() }
+        Timeline {
+            now,
+            ..Timeline::default()
+        }
     }
 
     pub fn is_known(&self) -> bool {
@@ -47,14 +50,21 @@ impl Timeline {
     pub fn ran(&mut self, instructions: u32) {
         self.instructions += u64::from(instructions);
         if let Some(newest) = self.newest {
-            self.jump_to(newest.min(self.now.saturating_add(self.instructions / INSTRUCTIONS_PER_NANOSECOND)));
+            self.jump_to(
+                newest.min(
+                    self.now
+                        .saturating_add(self.instructions / INSTRUCTIONS_PER_NANOSECOND),
+                ),
+            );
             self.instructions %= INSTRUCTIONS_PER_NANOSECOND;
         }
     }
 
     pub fn timestamp(&mut self, time: u64) {
         let reached = self.newest.unwrap_or_else(|| {
-            time.saturating_sub(std::mem::take(&mut self.instructions) / INSTRUCTIONS_PER_NANOSECOND)
+            time.saturating_sub(
+                std::mem::take(&mut self.instructions) / INSTRUCTIONS_PER_NANOSECOND,
+            )
         });
         self.jump_to(reached);
         self.newest = Some(time).filter(|&time| time != 0);

@@ -67,7 +67,11 @@ pub fn unpack(frame: &Frame, id: &mut u8, wanted: u8, out: &mut Vec<u8>) -> u16 
         }
         (*id, start) = (frame[position] >> 1, position + 1 + usize::from(is_delayed));
     }
-    if *id == wanted { kept | append(start, 15) } else { kept }
+    if *id == wanted {
+        kept | append(start, 15)
+    } else {
+        kept
+    }
 }
 
 #[cfg(test)]
@@ -83,7 +87,11 @@ mod tests {
             let (is_even, flag) = (position % 2 == 0, frame[15] >> (position / 2) & 1);
             if is_even && byte & 1 != 0 {
                 next_id = byte >> 1;
-                *id = if flag == 0 || position == 14 { next_id } else { *id };
+                *id = if flag == 0 || position == 14 {
+                    next_id
+                } else {
+                    *id
+                };
                 continue;
             }
             if *id == wanted {

@@ -25,9 +25,15 @@ pub struct Frames<'a> {
 impl<'a> Frames<'a> {
     /// Starts no later than the frame that holds `offset`.
     pub fn new(bytes: &'a [u8], framing: Framing, offset: usize) -> Self {
-        let mut frames = Frames { bytes, framing, at: offset & !15 };
+        let mut frames = Frames {
+            bytes,
+            framing,
+            at: offset & !15,
+        };
         if matches!(framing, Framing::Port | Framing::Dstream) {
-            match memmem::rfind_iter(&bytes[..offset], &FULL_SYNC).find(|&at| frames.is_whole_sync(at)) {
+            match memmem::rfind_iter(&bytes[..offset], &FULL_SYNC)
+                .find(|&at| frames.is_whole_sync(at))
+            {
                 Some(sync) => frames.at = sync,
                 None => frames.resynchronise(0),
             }
@@ -41,7 +47,9 @@ impl<'a> Frames<'a> {
 
     fn resynchronise(&mut self, from: usize) {
         let mut syncs = memmem::find_iter(&self.bytes[from..], &FULL_SYNC).map(|at| from + at);
-        self.at = syncs.find(|&at| self.is_whole_sync(at)).unwrap_or(self.bytes.len());
+        self.at = syncs
+            .find(|&at| self.is_whole_sync(at))
+            .unwrap_or(self.bytes.len());
     }
 
     fn next_byte(&mut self) -> Option<(usize, u8)> {
@@ -100,7 +108,10 @@ impl Iterator for Frames<'_> {
 pub fn has_port_syncs(bytes: &[u8]) -> bool {
     let start = &bytes[..bytes.len().min(64 << 10)];
     let is_lone = |at: &usize| !bytes[at & !15..].first_chunk().is_some_and(is_barrier);
-    memmem::find_iter(start, &FULL_SYNC).filter(is_lone).nth(2).is_some()
+    memmem::find_iter(start, &FULL_SYNC)
+        .filter(is_lone)
+        .nth(2)
+        .is_some()
 }
 
 /// Linux puts a frame of syncs where a full buffer has lost trace.

@@ -34,7 +34,11 @@ impl Framing {
 
     /// A snapshot has one name for frames from memory and from a port, so the bytes must tell.
     pub fn as_seen_in(self, bytes: &[u8]) -> Framing {
-        if self == Framing::Memory && frames::has_port_syncs(bytes) { Framing::Port } else { self }
+        if self == Framing::Memory && frames::has_port_syncs(bytes) {
+            Framing::Port
+        } else {
+            self
+        }
     }
 }
 

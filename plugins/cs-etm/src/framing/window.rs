@@ -51,12 +51,21 @@ impl<'a> Window<'a> {
     /// Starts at a byte that is known to be the unit's, as [`Window::exact_offset`] gave it.
     pub fn at(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
         let mut window = Window::empty(source, framing, wanted, offset);
-        if let Some((start, frame)) = window.frames.iter_mut().flatten().find(|(start, _)| start + 16 > offset) {
+        if let Some((start, frame)) = window
+            .frames
+            .iter_mut()
+            .flatten()
+            .find(|(start, _)| start + 16 > offset)
+        {
             window.id = wanted;
             let kept = frame::unpack(&frame, &mut window.id, wanted, &mut window.bytes);
             let earlier = kept & ((1 << offset.saturating_sub(start)) - 1);
             window.bytes.drain(..earlier.count_ones() as usize);
-            window.origins.push(Origin { frame: start, index: 0, kept: kept & !earlier });
+            window.origins.push(Origin {
+                frame: start,
+                index: 0,
+                kept: kept & !earlier,
+            });
         }
         window.fill();
         window
@@ -65,7 +74,17 @@ impl<'a> Window<'a> {
     fn empty(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
         let frames = (framing != Framing::Raw).then(|| Frames::new(source, framing, offset));
         let (bytes, origins) = (Vec::with_capacity(CAPACITY + 64), Vec::new());
-        Window { source, frames, wanted, id: NO_ID, bytes, origins, recent: 0, read: offset, end: None }
+        Window {
+            source,
+            frames,
+            wanted,
+            id: NO_ID,
+            bytes,
+            origins,
+            recent: 0,
+            read: offset,
+            end: None,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -79,7 +98,11 @@ impl<'a> Window<'a> {
 
     /// How many bytes may start a packet before the window must slide.
     pub fn ready(&self) -> usize {
-        if self.is_last() { self.bytes.len() } else { self.bytes.len() - Window::LOOKAHEAD }
+        if self.is_last() {
+            self.bytes.len()
+        } else {
+            self.bytes.len() - Window::LOOKAHEAD
+        }
     }
 
     /// Drops `count` bytes and reads more.
@@ -92,7 +115,9 @@ impl<'a> Window<'a> {
             for _ in cut.index as usize..count {
                 cut.kept &= cut.kept.wrapping_sub(1);
             }
-            self.origins.iter_mut().for_each(|origin| origin.index = origin.index.saturating_sub(count as u32));
+            self.origins
+                .iter_mut()
+                .for_each(|origin| origin.index = origin.index.saturating_sub(count as u32));
         }
         self.recent = 0;
         self.fill();
@@ -120,7 +145,10 @@ impl<'a> Window<'a> {
             return;
         };
         // Locals stay in registers.
-        let (mut bytes, mut origins) = (std::mem::take(&mut self.bytes), std::mem::take(&mut self.origins));
+        let (mut bytes, mut origins) = (
+            std::mem::take(&mut self.bytes),
+            std::mem::take(&mut self.origins),
+        );
         let (mut local_frames, mut id, wanted) = (frames.clone(), self.id, self.wanted);
         while bytes.len() < CAPACITY {
             let Some((start, frame)) = local_frames.next() else {
@@ -134,7 +162,11 @@ impl<'a> Window<'a> {
             let index = bytes.len() as u32;
             let kept = frame::unpack(&frame, &mut id, wanted, &mut bytes);
             if kept != 0 {
-                origins.push(Origin { frame: start, index, kept });
+                origins.push(Origin {
+                    frame: start,
+                    index,
+                    kept,
+                });
             }
         }
         (*frames, self.id, self.bytes, self.origins) = (local_frames, id, bytes, origins);
@@ -142,9 +174,13 @@ impl<'a> Window<'a> {
 
     fn origin_of(&mut self, index: usize) -> usize {
         // Look-ups mostly move on a little.
-        let is_past = |origin: Option<&Origin>| origin.is_none_or(|origin| origin.index as usize > index);
+        let is_past =
+            |origin: Option<&Origin>| origin.is_none_or(|origin| origin.index as usize > index);
         if is_past(self.origins.get(self.recent)) || !is_past(self.origins.get(self.recent + 1)) {
-            self.recent = self.origins.partition_point(|origin| origin.index as usize <= index).saturating_sub(1);
+            self.recent = self
+                .origins
+                .partition_point(|origin| origin.index as usize <= index)
+                .saturating_sub(1);
         }
         self.recent
     }
@@ -162,8 +198,11 @@ impl<'a> Window<'a> {
     /// The same plus the byte's position in its frame.
     pub fn exact_offset(&mut self, index: usize) -> usize {
         let frame = self.offset(index);
-        let Some(origin) = self.origins.get(self.recent) else { return frame };
-        let rest = (origin.index as usize..index).fold(origin.kept, |kept, _| kept & kept.wrapping_sub(1));
+        let Some(origin) = self.origins.get(self.recent) else {
+            return frame;
+        };
+        let rest =
+            (origin.index as usize..index).fold(origin.kept, |kept, _| kept & kept.wrapping_sub(1));
         frame + rest.trailing_zeros() as usize
     }
 }

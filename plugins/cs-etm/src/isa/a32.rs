@@ -7,20 +7,30 @@ const UNCONDITIONAL_SPACE: u32 = 0xf;
 
 pub fn classify(address: u32, word: u32) -> Kind {
     let is = |mask: u32, bits: u32| word & mask == bits;
-    let target = address.wrapping_add(8).wrapping_add_signed(sign_extend(field(word, 0, 24), 24) * 4);
+    let target = address
+        .wrapping_add(8)
+        .wrapping_add_signed(sign_extend(field(word, 0, 24), 24) * 4);
     let (condition, bit_24) = (word >> 28, field(word, 24, 1));
     match () {
         () if is(0xfe00_0000, 0xfa00_0000) => {
             let target = target.wrapping_add(bit_24 * 2).into();
-            Kind::Direct { target, isa: Isa::T32, link: true, conditional: false } // BLX
+            Kind::Direct {
+                target,
+                isa: Isa::T32,
+                link: true,
+                conditional: false,
+            } // BLX
         }
         () if is(0xfe50_0000, 0xf810_0000) => Kind::Indirect(Indirect::Jump), // RFE
         () if is(0xffff_fff0, 0xf57f_f060) => Kind::Waypoint,                 // ISB
         () if is(0xffff_ffe0, 0xf57f_f040) => Kind::Barrier,                  // DSB, DMB
         () if condition == UNCONDITIONAL_SPACE => Kind::Plain,
-        () if is(0x0e00_0000, 0x0a00_0000) => {
-            Kind::Direct { target: target.into(), isa: Isa::A32, link: bit_24 != 0, conditional: condition != ALWAYS }
-        }
+        () if is(0x0e00_0000, 0x0a00_0000) => Kind::Direct {
+            target: target.into(),
+            isa: Isa::A32,
+            link: bit_24 != 0,
+            conditional: condition != ALWAYS,
+        },
         () if is(0x0ff0_00f0, 0x0120_0030) => Kind::Indirect(Indirect::Call), // BLX
         () if returns(word) => Kind::Indirect(Indirect::Return),
         () if writes_pc(word) => Kind::Indirect(Indirect::Jump),

@@ -7,15 +7,20 @@ pub fn classify(address: u64, word: u32) -> Kind {
     let is = |mask: u32, bits: u32| word & mask == bits;
     let direct = |low, width, link, conditional| {
         let offset = i64::from(sign_extend(field(word, low, width), width)) * 4;
-        Kind::Direct { target: address.wrapping_add_signed(offset), isa: Isa::A64, link, conditional }
+        Kind::Direct {
+            target: address.wrapping_add_signed(offset),
+            isa: Isa::A64,
+            link,
+            conditional,
+        }
     };
     match () {
         () if !is(0x1c00_0000, 0x1400_0000) => Kind::Plain,
         () if is(0x7c00_0000, 0x1400_0000) => direct(0, 26, word >> 31 != 0, false), // B, BL
-        () if is(0xff00_0000, 0x5400_0000) => direct(5, 19, false, true),            // B.cond, BC.cond
-        () if is(0x7e00_0000, 0x3400_0000) => direct(5, 19, false, true),            // CBZ, CBNZ
-        () if is(0x7e00_0000, 0x3600_0000) => direct(5, 14, false, true),            // TBZ, TBNZ
-        () if is(0x7e00_0000, 0x7400_0000) => direct(5, 9, false, true),             // CB<cc>, CBB<cc>, CBH<cc>
+        () if is(0xff00_0000, 0x5400_0000) => direct(5, 19, false, true), // B.cond, BC.cond
+        () if is(0x7e00_0000, 0x3400_0000) => direct(5, 19, false, true), // CBZ, CBNZ
+        () if is(0x7e00_0000, 0x3600_0000) => direct(5, 14, false, true), // TBZ, TBNZ
+        () if is(0x7e00_0000, 0x7400_0000) => direct(5, 9, false, true), // CB<cc>, CBB<cc>, CBH<cc>
         () if is(0xfe1f_f000, 0xd61f_0000) => through_register(word),
         () if is(0xffc0_001f, 0x5500_001f) => Kind::Indirect(Indirect::Return), // RETAASPPC, RETABSPPC
         () if is(0xffe0_001f, 0xd400_0001) => Kind::SystemCall,

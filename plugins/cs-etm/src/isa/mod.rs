@@ -34,7 +34,11 @@ impl Mode {
     const BARRIERS: u8 = 8;
 
     pub fn new(isa: Isa, waypoints: Waypoints) -> Mode {
-        Mode(isa as u8 | (u8::from(waypoints.waits) * Mode::WAITS) | (u8::from(waypoints.barriers) * Mode::BARRIERS))
+        Mode(
+            isa as u8
+                | (u8::from(waypoints.waits) * Mode::WAITS)
+                | (u8::from(waypoints.barriers) * Mode::BARRIERS),
+        )
     }
 
     pub fn isa(self) -> Isa {
@@ -92,11 +96,15 @@ impl Kind {
     pub fn flags(self) -> u32 {
         match self {
             Kind::Direct { link: true, .. } => branch::BRANCH | branch::CALL,
-            Kind::Direct { conditional: true, .. } => branch::BRANCH | branch::CONDITIONAL,
+            Kind::Direct {
+                conditional: true, ..
+            } => branch::BRANCH | branch::CONDITIONAL,
             Kind::Direct { .. } => branch::BRANCH,
             Kind::Indirect(Indirect::Call) => branch::BRANCH | branch::CALL,
             Kind::Indirect(Indirect::Return) => branch::BRANCH | branch::RETURN,
-            Kind::Indirect(Indirect::Jump) => branch::BRANCH | branch::RETURN | branch::INDIRECT_JUMP,
+            Kind::Indirect(Indirect::Jump) => {
+                branch::BRANCH | branch::RETURN | branch::INDIRECT_JUMP
+            }
             _ => 0,
         }
     }
@@ -117,7 +125,10 @@ pub fn classify(isa: Isa, address: u64, code: &[u8]) -> Option<Instruction> {
         Isa::A32 => (a32::classify(address as u32, word()?), 4),
         Isa::T32 => match u16::from_le_bytes(*code.first_chunk()?) {
             half @ ..0xe800 => (t32::classify_narrow(address as u32, half.into()), 2),
-            _ => (t32::classify_wide(address as u32, word()?.rotate_left(16)), 4),
+            _ => (
+                t32::classify_wide(address as u32, word()?.rotate_left(16)),
+                4,
+            ),
         },
     };
     Some(Instruction { kind, length })

@@ -15,8 +15,16 @@ const VMID: u64 = 1 << 7;
 const VMID_OPTION: u64 = 1 << 15;
 
 const ETM3_WORDS: &[&str] = &["ETMCR", "ETMTRACEIDR", "ETMCCER", "ETMIDR"];
-const ETM4_WORDS: &[&str] =
-    &["TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8", "TRCAUTHSTATUS", "TS_SOURCE"];
+const ETM4_WORDS: &[&str] = &[
+    "TRCCONFIGR",
+    "TRCTRACEIDR",
+    "TRCIDR0",
+    "TRCIDR1",
+    "TRCIDR2",
+    "TRCIDR8",
+    "TRCAUTHSTATUS",
+    "TS_SOURCE",
+];
 const ETE_WORDS: &[&str] = &[
     "TRCCONFIGR",
     "TRCTRACEIDR",
@@ -46,10 +54,18 @@ pub struct Cpu<'a> {
 
 impl<'a> Metadata<'a> {
     pub fn parse(info: &'a [u64]) -> Result<Self, String> {
-        let cut = || format!("the CoreSight metadata is cut short after {} words", info.len());
-        let (&[version, pmu_and_count, snapshot], mut rest) = info.split_first_chunk().ok_or_else(cut)?;
+        let cut = || {
+            format!(
+                "the CoreSight metadata is cut short after {} words",
+                info.len()
+            )
+        };
+        let (&[version, pmu_and_count, snapshot], mut rest) =
+            info.split_first_chunk().ok_or_else(cut)?;
         if version > NEWEST_VERSION {
-            return Err(format!("the CoreSight metadata has version {version}; the newest known is {NEWEST_VERSION}"));
+            return Err(format!(
+                "the CoreSight metadata has version {version}; the newest known is {NEWEST_VERSION}"
+            ));
         }
         let mut cpus = Vec::new();
         for _ in 0..pmu_and_count as u32 {
@@ -59,21 +75,43 @@ impl<'a> Metadata<'a> {
                 ETM3_MAGIC => (ETM3_WORDS, 4),
                 ETM4_MAGIC => (ETM4_WORDS, 7),
                 ETE_MAGIC => (ETE_WORDS, 8),
-                _ => return Err(format!("the CoreSight metadata of CPU {number} has the unknown magic {magic:#x}")),
+                _ => {
+                    return Err(format!(
+                        "the CoreSight metadata of CPU {number} has the unknown magic {magic:#x}"
+                    ));
+                }
             };
-            let count = if version == 0 { count_in_version_0 } else { word()? as usize };
-            cpus.push(Cpu { magic, number, names, words: rest.split_off(..count).ok_or_else(cut)? });
+            let count = if version == 0 {
+                count_in_version_0
+            } else {
+                word()? as usize
+            };
+            cpus.push(Cpu {
+                magic,
+                number,
+                names,
+                words: rest.split_off(..count).ok_or_else(cut)?,
+            });
         }
         if cpus.is_empty() {
             return Err("the CoreSight metadata describes no CPU".into());
         }
-        Ok(Metadata { version, pmu_type: (pmu_and_count >> 32) as u32, is_snapshot: snapshot != 0, cpus })
+        Ok(Metadata {
+            version,
+            pmu_type: (pmu_and_count >> 32) as u32,
+            is_snapshot: snapshot != 0,
+            cpus,
+        })
     }
 }
 
 impl Cpu<'_> {
     fn get(&self, name: &str) -> u64 {
-        self.names.iter().zip(self.words).find(|(it, _)| **it == name).map_or(0, |(_, &word)| word)
+        self.names
+            .iter()
+            .zip(self.words)
+            .find(|(it, _)| **it == name)
+            .map_or(0, |(_, &word)| word)
     }
 
     /// Whether timestamps count like the CPU's own timer, which the kernel's time derives from.
@@ -106,7 +144,10 @@ impl fmt::Display for Metadata<'_> {
         let mut line = |name: &str, value: String| writeln!(f, "\t{name:<30} {value}");
         let hex = |word: u64| format!("{word:x}");
         line("Header version", hex(self.version))?;
-        line("PMU type/num cpus", hex(u64::from(self.pmu_type) << 32 | self.cpus.len() as u64))?;
+        line(
+            "PMU type/num cpus",
+            hex(u64::from(self.pmu_type) << 32 | self.cpus.len() as u64),
+        )?;
         line("Snapshot", hex(self.is_snapshot.into()))?;
         for cpu in &self.cpus {
             line("Magic number", hex(cpu.magic))?;

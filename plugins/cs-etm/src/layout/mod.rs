@@ -37,7 +37,15 @@ pub struct Piece {
 impl Piece {
     fn whole(input: &Input, buffer: usize, framing: Framing, unit: usize) -> Piece {
         let range = 0..input.buffers[buffer].bytes.len();
-        Piece { offset: 0, buffer, range, framing, unit, time: 0, follows_loss: false }
+        Piece {
+            offset: 0,
+            buffer,
+            range,
+            framing,
+            unit,
+            time: 0,
+            follows_loss: false,
+        }
     }
 
     pub fn bytes<'a>(&self, input: &Input<'a>) -> &'a [u8] {
@@ -95,7 +103,9 @@ impl Layout {
     pub fn of(input: &Input) -> Result<Layout, Error> {
         let layout = match input.auxtrace_type {
             AUXTRACE_TYPE => perf::layout(input)?.without_options(input),
-            _ if input.property("buffer.0.format").is_some() => snapshot::layout(input)?.without_options(input),
+            _ if input.property("buffer.0.format").is_some() => {
+                snapshot::layout(input)?.without_options(input)
+            }
             _ => raw::layout(input)?,
         };
         if layout.units.iter().any(|unit| unit.data_has_atoms) {
@@ -106,8 +116,15 @@ impl Layout {
 
     /// For an input that has its own settings.
     fn without_options(mut self, input: &Input) -> Layout {
-        let given = OPTIONS.iter().map(|option| option.key.to_text()).filter(|key| input.option(key).is_some());
-        self.notes.extend(given.map(|key| format!("the option `{key}` is ignored: it applies only to a raw trace")));
+        let given = OPTIONS
+            .iter()
+            .map(|option| option.key.to_text())
+            .filter(|key| input.option(key).is_some());
+        self.notes.extend(
+            given.map(|key| {
+                format!("the option `{key}` is ignored: it applies only to a raw trace")
+            }),
+        );
         self
     }
 
@@ -129,14 +146,22 @@ impl Layout {
     /// Adds the stream of the thread `tid`, or for -1 that of the pieces' unit.
     fn add_stream(&mut self, tid: i32, mut pieces: Vec<Piece>) {
         pieces.retain(|piece| !piece.range.is_empty());
-        let Some(unit) = pieces.first().map(|piece| &self.units[piece.unit]) else { return };
+        let Some(unit) = pieces.first().map(|piece| &self.units[piece.unit]) else {
+            return;
+        };
         let mut length = 0;
         for piece in &mut pieces {
             piece.offset = length;
             length = piece.end();
         }
         let cpu = if tid == -1 { unit.cpu } else { -1 };
-        self.streams.push(Stream { length, id: unit.trace_id.into(), cpu, tid, reserved: 0 });
+        self.streams.push(Stream {
+            length,
+            id: unit.trace_id.into(),
+            cpu,
+            tid,
+            reserved: 0,
+        });
         self.pieces.push(pieces);
     }
 
@@ -146,7 +171,8 @@ impl Layout {
             pieces.sort_by_key(|piece| (piece.buffer, piece.range.start));
             pieces
         });
-        &pieces[pieces.partition_point(|it| it.buffer < buffer)..pieces.partition_point(|it| it.buffer <= buffer)]
+        &pieces[pieces.partition_point(|it| it.buffer < buffer)
+            ..pieces.partition_point(|it| it.buffer <= buffer)]
     }
 
     /// A stream's pieces, from the one that holds `offset`.

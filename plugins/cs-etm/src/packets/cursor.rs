@@ -44,7 +44,11 @@ impl<'a> Cursor<'a> {
 
     /// A little-endian number of up to 8 bytes.
     pub fn number(&mut self, bytes: usize) -> Result<u64, Damage> {
-        Ok(self.take(bytes)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Ok(self
+            .take(bytes)?
+            .iter()
+            .rev()
+            .fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
     /// A number with 7 bits in each byte, whose top bit says that another follows.
@@ -67,7 +71,12 @@ impl<'a> Cursor<'a> {
 
     /// Skips the rest of an A-sync, or of the zeros that pad a buffer.
     pub fn zeros(&mut self) -> Result<(), Damage> {
-        let count = self.0.iter().take(LONGEST_PACKET).take_while(|&&byte| byte == 0).count();
+        let count = self
+            .0
+            .iter()
+            .take(LONGEST_PACKET)
+            .take_while(|&&byte| byte == 0)
+            .count();
         match self.0.get(count) {
             None => self.take(count).map(drop),
             Some(_) if count == LONGEST_PACKET => self.take(count / 2).map(drop),

@@ -29,12 +29,18 @@ pub struct Atoms {
 
 impl Atoms {
     pub const fn one(taken: bool) -> Atoms {
-        Atoms { bits: taken as u32, count: 1 }
+        Atoms {
+            bits: taken as u32,
+            count: 1,
+        }
     }
 
     /// `taken` times E, and then `not_taken` times N.
     pub const fn run(taken: u8, not_taken: u8) -> Atoms {
-        Atoms { bits: (1 << taken) - 1, count: taken + not_taken }
+        Atoms {
+            bits: (1 << taken) - 1,
+            count: taken + not_taken,
+        }
     }
 
     pub fn iter(self) -> impl Iterator<Item = bool> {
@@ -124,7 +130,12 @@ pub enum Element {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "0x{:016X}{}", self.address(), if self.is_t32() { " (T32)" } else { "" })
+        write!(
+            f,
+            "0x{:016X}{}",
+            self.address(),
+            if self.is_t32() { " (T32)" } else { "" }
+        )
     }
 }
 
@@ -135,27 +146,56 @@ impl fmt::Display for Context {
             write!(f, "EL{}, ", self.level)?;
         }
         f.write_str(["NS", "S", "Realm", "Root"][usize::from(self.security & 3)])?;
-        self.context_id.iter().try_for_each(|id| write!(f, "; CID=0x{id:08x}"))?;
-        self.vmid.iter().try_for_each(|id| write!(f, "; VMID=0x{id:04x}"))
+        self.context_id
+            .iter()
+            .try_for_each(|id| write!(f, "; CID=0x{id:08x}"))?;
+        self.vmid
+            .iter()
+            .try_for_each(|id| write!(f, "; VMID=0x{id:04x}"))
     }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Element::Atoms(atoms) | Element::Instructions(atoms) => {
-                atoms.iter().try_for_each(|taken| f.write_str(if taken { "E" } else { "N" }))
+            Element::Atoms(atoms) | Element::Instructions(atoms) => atoms
+                .iter()
+                .try_for_each(|taken| f.write_str(if taken { "E" } else { "N" })),
+            Element::Address(target) | Element::Source(target) | Element::Reached(target) => {
+                write!(f, "Addr={target}")
             }
-            Element::Address(target) | Element::Source(target) | Element::Reached(target) => write!(f, "Addr={target}"),
-            Element::Unexplained { instructions: Some(count), next } => write!(f, "Count({count}); Addr={next}"),
-            Element::Unexplained { instructions: None, next } => write!(f, "Count(unknown); Addr={next}"),
-            Element::Exception(Exception { number, kind, returns_to }) => {
+            Element::Unexplained {
+                instructions: Some(count),
+                next,
+            } => write!(f, "Count({count}); Addr={next}"),
+            Element::Unexplained {
+                instructions: None,
+                next,
+            } => write!(f, "Count(unknown); Addr={next}"),
+            Element::Exception(Exception {
+                number,
+                kind,
+                returns_to,
+            }) => {
                 write!(f, "Exception 0x{number:x} ({kind:?})")?;
-                returns_to.iter().try_for_each(|target| write!(f, "; Ret Addr={target}"))
+                returns_to
+                    .iter()
+                    .try_for_each(|target| write!(f, "; Ret Addr={target}"))
             }
             Element::Context(context) => context.fmt(f),
-            Element::TraceInfo { speculative, in_transaction } => {
-                write!(f, "SPEC={speculative}{}", if *in_transaction { "; in a transaction" } else { "" })
+            Element::TraceInfo {
+                speculative,
+                in_transaction,
+            } => {
+                write!(
+                    f,
+                    "SPEC={speculative}{}",
+                    if *in_transaction {
+                        "; in a transaction"
+                    } else {
+                        ""
+                    }
+                )
             }
             Element::Timestamp(ticks) => write!(f, "Updated val = {ticks:#x}"),
             Element::Cycles(count) => write!(f, "Count={count:#x}"),

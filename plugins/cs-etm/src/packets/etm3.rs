@@ -31,15 +31,28 @@ enum Sequel {
 
 impl<'a> Parser<'a> {
     pub fn new(unit: &'a Unit) -> Self {
-        let context = Context { level: NO_LEVEL, ..Context::default() };
-        Parser { unit, address: 0, alignment: A32, context, timestamp: 0 }
+        let context = Context {
+            level: NO_LEVEL,
+            ..Context::default()
+        };
+        Parser {
+            unit,
+            address: 0,
+            alignment: A32,
+            context,
+            timestamp: 0,
+        }
     }
 
     fn is_ptm(&self) -> bool {
         self.unit.protocol == Protocol::Ptm
     }
 
-    pub(super) fn read(&mut self, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    pub(super) fn read(
+        &mut self,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         match cursor.byte()? {
             header if header & 1 != 0 => self.branch(header, cursor, out)?,
             header @ 0x80.. if self.is_ptm() => self.waypoint_atoms(header, cursor, out)?,
@@ -59,9 +72,15 @@ impl<'a> Parser<'a> {
             }
             0x6e => {
                 let context_id = Some(cursor.number(self.unit.context_id_bytes)? as u32);
-                out.push(Element::Context(Context { context_id, ..self.context }));
+                out.push(Element::Context(Context {
+                    context_id,
+                    ..self.context
+                }));
             }
-            0x3c => out.push(Element::Context(Context { vmid: Some(cursor.byte()?.into()), ..self.context })),
+            0x3c => out.push(Element::Context(Context {
+                vmid: Some(cursor.byte()?.into()),
+                ..self.context
+            })),
             0x42 | 0x46 => self.timestamp(cursor, out)?,
             0x76 => out.push(Element::ExceptionReturn),
             // A trigger, Ignore, and a mark for data trace.
@@ -83,7 +102,8 @@ impl<'a> Parser<'a> {
 
     /// Reads up to five bytes, which replace the low bits of the last address.
     fn read_address(&mut self, first: u8, cursor: &mut Cursor) -> Result<Sequel, Damage> {
-        let (mut byte, mut bits, mut width, mut sequel) = (first, u64::from(first >> 1 & 0x3f), 6, Sequel::Nothing);
+        let (mut byte, mut bits, mut width, mut sequel) =
+            (first, u64::from(first >> 1 & 0x3f), 6, Sequel::Nothing);
         while byte & 0x80 != 0 && width < 27 {
             byte = cursor.byte()?;
             let has_flag = byte & 0x80 == 0 && self.unit.short_exceptions;
@@ -98,26 +118,50 @@ impl<'a> Parser<'a> {
             (self.alignment, sequel) = match fifth {
                 0x80.. => (A32, Sequel::OldException(fifth)),
                 _ => {
-                    let alignment = if fifth & 0x20 != 0 { JAZELLE } else { 2 - u32::from(fifth >> 4 & 1) };
-                    (alignment, if fifth & 0x40 != 0 { Sequel::ExceptionBytes } else { Sequel::Nothing })
+                    let alignment = if fifth & 0x20 != 0 {
+                        JAZELLE
+                    } else {
+                        2 - u32::from(fifth >> 4 & 1)
+                    };
+                    (
+                        alignment,
+                        if fifth & 0x40 != 0 {
+                            Sequel::ExceptionBytes
+                        } else {
+                            Sequel::Nothing
+                        },
+                    )
                 }
             };
             (bits, width) = (bits | u64::from(fifth) << 27, 32);
         }
-        self.address = (u64::from(self.address) & !0 << (width + self.alignment) | bits << self.alignment) as u32;
+        self.address = (u64::from(self.address) & !0 << (width + self.alignment)
+            | bits << self.alignment) as u32;
         Ok(sequel)
     }
 
-    fn branch(&mut self, header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn branch(
+        &mut self,
+        header: u8,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         let old_context = self.context;
         let (number, retracts) = match self.read_address(header, cursor)? {
             Sequel::Nothing => (0, false),
             Sequel::ExceptionBytes => self.exception_bytes(cursor)?,
-            Sequel::OldException(byte) => ([13, 14, 13, 13, 5, 15, 4, 1][usize::from(byte >> 3 & 7)], byte & 0x40 != 0),
+            Sequel::OldException(byte) => (
+                [13, 14, 13, 13, 5, 15, 4, 1][usize::from(byte >> 3 & 7)],
+                byte & 0x40 != 0,
+            ),
         };
         out.extend(retracts.then_some(Element::Retract));
         if number != 0 {
-            out.push(Element::Exception(Exception { number, kind: self.exception_kind(number), returns_to: None }));
+            out.push(Element::Exception(Exception {
+                number,
+                kind: self.exception_kind(number),
+                returns_to: None,
+            }));
         } else if self.is_ptm() {
             out.push(Element::Atoms(Atoms::one(true)));
         }
@@ -157,7 +201,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn instruction_sync(&mut self, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn instruction_sync(
+        &mut self,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         const PERIODIC: u8 = 0;
         const AFTER_OVERFLOW: u8 = 2;
         let id_bytes = self.unit.context_id_bytes;
@@ -169,10 +217,21 @@ impl<'a> Parser<'a> {
             }
             context_id = cursor.number(id_bytes)?;
         } else {
-            (context_id, info, address) = (cursor.number(id_bytes)?, cursor.byte()?, cursor.number(4)? as u32);
+            (context_id, info, address) = (
+                cursor.number(id_bytes)?,
+                cursor.byte()?,
+                cursor.number(4)? as u32,
+            );
         }
         let is_jazelle = !self.is_ptm() && info & 0x10 != 0;
-        (self.address, self.alignment) = (address & !1, if is_jazelle { JAZELLE } else { 2 - (address & 1) });
+        (self.address, self.alignment) = (
+            address & !1,
+            if is_jazelle {
+                JAZELLE
+            } else {
+                2 - (address & 1)
+            },
+        );
         if !self.is_ptm() && info & 0x80 != 0 {
             // The first address was that of a load or store in progress.
             self.read_address(cursor.byte()?, cursor)?;
@@ -180,7 +239,10 @@ impl<'a> Parser<'a> {
         self.context.security = !info >> 3 & 1;
         self.set_hypervisor(info & 2 != 0);
         out.extend((info >> 5 & 3 == AFTER_OVERFLOW).then_some(Element::Overflow));
-        out.push(Element::TraceInfo { speculative: 0, in_transaction: false });
+        out.push(Element::TraceInfo {
+            speculative: 0,
+            in_transaction: false,
+        });
         out.extend((info >> 5 & 3 != PERIODIC).then_some(Element::TraceOn));
         out.push(Element::Context(Context {
             context_id: (id_bytes != 0).then_some(context_id as u32),
@@ -195,20 +257,38 @@ impl<'a> Parser<'a> {
         let code = cursor.low_bits(limit, self.timestamp)?;
         self.timestamp = code;
         let binary = (0..6).fold(code, |value, step| value ^ value >> (1 << step));
-        out.push(Element::Timestamp(if self.unit.gray_timestamps { binary } else { code }));
+        out.push(Element::Timestamp(if self.unit.gray_timestamps {
+            binary
+        } else {
+            code
+        }));
         self.waypoint_cycles(cursor, out)
     }
 
     /// PTM's atoms, where a set bit means not taken.
-    fn waypoint_atoms(&self, header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn waypoint_atoms(
+        &self,
+        header: u8,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         if self.unit.cycle_accurate {
-            out.extend([Element::Atoms(Atoms::one(header & 2 == 0)), cycles(header, cursor)?]);
+            out.extend([
+                Element::Atoms(Atoms::one(header & 2 == 0)),
+                cycles(header, cursor)?,
+            ]);
         } else {
             // A marker bit stands above the atoms, and the oldest is next to it.
             let marked = header >> 1 & 0x3f;
-            let count = marked.checked_ilog2().filter(|&count| count != 0).ok_or(Damage::Reserved)?;
+            let count = marked
+                .checked_ilog2()
+                .filter(|&count| count != 0)
+                .ok_or(Damage::Reserved)?;
             let bits = u32::from(!marked).reverse_bits() >> (32 - count);
-            out.push(Element::Atoms(Atoms { bits, count: count as u8 }));
+            out.push(Element::Atoms(Atoms {
+                bits,
+                count: count as u8,
+            }));
         }
         Ok(())
     }
@@ -223,12 +303,17 @@ impl<'a> Parser<'a> {
     /// ETMv3's P-headers.
     fn instruction_atoms(&self, header: u8, out: &mut Vec<Element>) -> Result<(), Damage> {
         let bits = |low: u8, width: u8| header >> low & ((1 << width) - 1);
-        let pair = Atoms { bits: u32::from(!header >> 3 & 1 | !header >> 1 & 2), count: 2 };
+        let pair = Atoms {
+            bits: u32::from(!header >> 3 & 1 | !header >> 1 & 2),
+            count: 2,
+        };
         let (atoms, cycles) = match (self.unit.cycle_accurate, header) {
             (false, _) if header & 0x03 == 0x00 => (Atoms::run(bits(2, 4), bits(6, 1)), 0),
             (false, _) if header & 0x73 == 0x02 => (pair, 0),
             (true, 0x80) => (Atoms::default(), 1),
-            (true, _) if header & 0x23 == 0x00 => (Atoms::run(bits(2, 3), bits(6, 1)), bits(2, 3) + bits(6, 1)),
+            (true, _) if header & 0x23 == 0x00 => {
+                (Atoms::run(bits(2, 3), bits(6, 1)), bits(2, 3) + bits(6, 1))
+            }
             (true, _) if header & 0x23 == 0x20 => (Atoms::run(bits(6, 1), 0), bits(2, 3) + 1),
             (true, _) if header & 0x73 == 0x02 => (pair, 1),
             (true, _) if header & 0x7b == 0x12 => (Atoms::one(header & 4 == 0), 0),
@@ -259,6 +344,10 @@ impl<'a> Parser<'a> {
 
 /// PTM's cycle count, which has four bits in its first byte.
 fn cycles(first: u8, cursor: &mut Cursor) -> Result<Element, Damage> {
-    let upper = if first & 0x40 != 0 { cursor.low_bits(4, 0)? as u32 } else { 0 };
+    let upper = if first & 0x40 != 0 {
+        cursor.low_bits(4, 0)? as u32
+    } else {
+        0
+    };
     Ok(Element::Cycles(upper << 4 | u32::from(first >> 2 & 0xf)))
 }

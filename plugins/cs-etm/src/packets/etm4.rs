@@ -12,7 +12,10 @@ const TRANSACTION_FAILURE: u16 = 0x18;
 const TAIL_CHAIN: u64 = 0xffff_fffe;
 
 pub fn atoms(header: u8) -> Atoms {
-    let pattern = |bits: u8, count| Atoms { bits: bits.into(), count };
+    let pattern = |bits: u8, count| Atoms {
+        bits: bits.into(),
+        count,
+    };
     match header {
         0xf6..=0xf7 => pattern(header & 1, 1),
         0xd8..=0xdb => pattern(header & 3, 2),
@@ -43,17 +46,29 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(unit: &'a Unit) -> Self {
-        Parser { unit, history: History::default(), incomplete: None, timestamp: 0, cycle_threshold: 0 }
+        Parser {
+            unit,
+            history: History::default(),
+            incomplete: None,
+            timestamp: 0,
+            cycle_threshold: 0,
+        }
     }
 
     pub fn awaits_address(&self) -> bool {
         self.incomplete.is_some()
     }
 
-    pub(super) fn read(&mut self, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    pub(super) fn read(
+        &mut self,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         let (header, is_ete) = (cursor.byte()?, self.unit.protocol == Protocol::Ete);
         match header {
-            FIRST_ATOM_HEADER.. | 0x06 | 0xa0..=0xbf if self.awaits_address() => return Err(Damage::OutOfOrder),
+            FIRST_ATOM_HEADER.. | 0x06 | 0xa0..=0xbf if self.awaits_address() => {
+                return Err(Damage::OutOfOrder);
+            }
             FIRST_ATOM_HEADER.. => out.push(Element::Atoms(atoms(header))),
             0x90..=0x9f => {
                 let target = self.address(header, cursor)?;
@@ -66,7 +81,11 @@ impl<'a> Parser<'a> {
             }
             0x00 => match cursor.rest().first() {
                 Some(0x03) => out.extend(cursor.byte().map(|_| Element::Discard)),
-                Some(0x05) => out.extend(cursor.byte().map(|_| [Element::Overflow, Element::Discard])?),
+                Some(0x05) => out.extend(
+                    cursor
+                        .byte()
+                        .map(|_| [Element::Overflow, Element::Discard])?,
+                ),
                 _ => cursor.zeros()?,
             },
             0x01 => out.push(self.trace_info(cursor)?),
@@ -82,7 +101,9 @@ impl<'a> Parser<'a> {
             0x05 if self.unit.microcontroller => out.push(Element::Placeholder),
             0x06 => self.incomplete = Some(exception(cursor)?),
             0x07 if !is_ete => out.push(Element::ExceptionReturn),
-            0x09 if is_ete => out.push(Element::Payload(cursor.byte().and_then(|_level| cursor.number(8))?)),
+            0x09 if is_ete => out.push(Element::Payload(
+                cursor.byte().and_then(|_level| cursor.number(8))?,
+            )),
             0x0a if is_ete => out.push(Element::TransactionStart),
             0x0b if is_ete => out.push(Element::TransactionCommit),
             0x0c..=0x1f => self.cycle_count(header, cursor, out)?,
@@ -99,7 +120,8 @@ impl<'a> Parser<'a> {
             0x81 => out.push(Element::Context(self.context(cursor)?)),
             0xa0..=0xaf if self.unit.has_q_elements => self.unexplained(header, cursor, out)?,
             0xb0..=0xb9 if is_ete => {
-                let like = [0x90, 0x91, 0x92, 0x93, 0x95, 0x96, 0x9a, 0x9b, 0x9d, 0x9e][usize::from(header & 0xf)];
+                let like = [0x90, 0x91, 0x92, 0x93, 0x95, 0x96, 0x9a, 0x9b, 0x9d, 0x9e]
+                    [usize::from(header & 0xf)];
                 out.push(Element::Source(self.address(like, cursor)?));
             }
             _ => return Err(Damage::Reserved),
@@ -110,26 +132,54 @@ impl<'a> Parser<'a> {
     /// Reads an address in the form of the Address packet with this header.
     fn address(&mut self, header: u8, cursor: &mut Cursor) -> Result<Target, Damage> {
         let form = Form::of(header, cursor.rest().first().copied().unwrap_or(0));
-        let payload = cursor.number(usize::from(form.length).checked_sub(1).ok_or(Damage::Reserved)?)?;
+        let payload = cursor.number(
+            usize::from(form.length)
+                .checked_sub(1)
+                .ok_or(Damage::Reserved)?,
+        )?;
         let target = self.history.expand(form, payload);
         self.history.push(target);
         Ok(target)
     }
 
-    fn complete(&mut self, target: Option<Target>, context: Option<Context>, out: &mut Vec<Element>) {
+    fn complete(
+        &mut self,
+        target: Option<Target>,
+        context: Option<Context>,
+        out: &mut Vec<Element>,
+    ) {
         let context = context.map(Element::Context);
         match (self.incomplete.take(), target) {
-            (Some(Incomplete::Exception { number: TRANSACTION_FAILURE, .. }), _)
-                if self.unit.protocol == Protocol::Ete =>
-            {
+            (
+                Some(Incomplete::Exception {
+                    number: TRANSACTION_FAILURE,
+                    ..
+                }),
+                _,
+            ) if self.unit.protocol == Protocol::Ete => {
                 out.push(Element::TransactionFailure);
             }
-            (Some(Incomplete::Exception { number, at_branch_target }), _) => {
-                let is_tail_chain = |target: &Target| self.unit.microcontroller && target.address() == TAIL_CHAIN;
+            (
+                Some(Incomplete::Exception {
+                    number,
+                    at_branch_target,
+                }),
+                _,
+            ) => {
+                let is_tail_chain =
+                    |target: &Target| self.unit.microcontroller && target.address() == TAIL_CHAIN;
                 let returns_to = target.filter(|target| !is_tail_chain(target));
                 out.extend(context);
-                out.extend(returns_to.filter(|_| at_branch_target).map(Element::Address));
-                out.push(Element::Exception(Exception { number, kind: self.exception_kind(number), returns_to }));
+                out.extend(
+                    returns_to
+                        .filter(|_| at_branch_target)
+                        .map(Element::Address),
+                );
+                out.push(Element::Exception(Exception {
+                    number,
+                    kind: self.exception_kind(number),
+                    returns_to,
+                }));
             }
             (Some(Incomplete::Unexplained(instructions)), Some(next)) => {
                 out.push(Element::Unexplained { instructions, next });
@@ -151,11 +201,21 @@ impl<'a> Parser<'a> {
 
     fn context(&self, cursor: &mut Cursor) -> Result<Context, Damage> {
         let info = cursor.byte()?;
-        let mut id = |bit: u8, bytes| (info & bit != 0).then(|| cursor.number(bytes).map(|id| id as u32)).transpose();
+        let mut id = |bit: u8, bytes| {
+            (info & bit != 0)
+                .then(|| cursor.number(bytes).map(|id| id as u32))
+                .transpose()
+        };
         let vmid = id(0x40, self.unit.vmid_bytes)?;
         let context_id = id(0x80, self.unit.context_id_bytes)?;
         let security = u8::from(info & 0x20 == 0) | u8::from(info & 0x08 != 0) << 1;
-        Ok(Context { level: info & 3, security, is_64_bit: info & 0x10 != 0, context_id, vmid })
+        Ok(Context {
+            level: info & 3,
+            security,
+            is_64_bit: info & 0x10 != 0,
+            context_id,
+            vmid,
+        })
     }
 
     fn trace_info(&mut self, cursor: &mut Cursor) -> Result<Element, Damage> {
@@ -167,24 +227,44 @@ impl<'a> Parser<'a> {
             }
         }
         let [info, _key, speculative, cycle_threshold, _window] = fields;
-        *self = Parser { cycle_threshold, ..Parser::new(self.unit) };
-        Ok(Element::TraceInfo { speculative, in_transaction: info & 0x40 != 0 })
+        *self = Parser {
+            cycle_threshold,
+            ..Parser::new(self.unit)
+        };
+        Ok(Element::TraceInfo {
+            speculative,
+            in_transaction: info & 0x40 != 0,
+        })
     }
 
-    fn cycle_count(&self, header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn cycle_count(
+        &self,
+        header: u8,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         let commits = self.unit.cycle_counts_commit;
         let (commit, cycles) = match header {
             0x0c | 0x0d => {
                 let payload = u32::from(cursor.byte()?);
                 let commit = match header {
                     0x0c => (payload >> 4) + 1,
-                    _ => self.unit.speculation_depth.saturating_sub(15 - (payload >> 4)),
+                    _ => self
+                        .unit
+                        .speculation_depth
+                        .saturating_sub(15 - (payload >> 4)),
                 };
                 (commit, Some(payload & 0xf))
             }
             0x0e | 0x0f => {
                 let commit = if commits { cursor.count()? } else { 0 };
-                (commit, (header == 0x0e).then(|| cursor.low_bits(3, 0)).transpose()?.map(|count| count as u32))
+                (
+                    commit,
+                    (header == 0x0e)
+                        .then(|| cursor.low_bits(3, 0))
+                        .transpose()?
+                        .map(|count| count as u32),
+                )
             }
             _ => (u32::from(header >> 2 & 3) + 1, Some(u32::from(header & 3))),
         };
@@ -194,14 +274,22 @@ impl<'a> Parser<'a> {
     }
 
     /// A Q packet.
-    fn unexplained(&mut self, header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn unexplained(
+        &mut self,
+        header: u8,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), Damage> {
         match header & 0xf {
             0xf => self.incomplete = Some(Incomplete::Unexplained(None)),
             0xc => self.incomplete = Some(Incomplete::Unexplained(Some(cursor.count()?))),
             0xd | 0xe => return Err(Damage::Reserved),
             form => {
                 let next = self.address(0x90 | form, cursor)?;
-                out.push(Element::Unexplained { instructions: Some(cursor.count()?), next });
+                out.push(Element::Unexplained {
+                    instructions: Some(cursor.count()?),
+                    next,
+                });
             }
         }
         Ok(())
@@ -212,16 +300,27 @@ fn exception(cursor: &mut Cursor) -> Result<Incomplete, Damage> {
     let first = cursor.byte()?;
     let second = if first & 0x80 != 0 { cursor.byte()? } else { 0 };
     let number = u16::from(first >> 1 & 0x1f) | u16::from(second & 0x1f) << 5;
-    Ok(Incomplete::Exception { number, at_branch_target: first & 0x41 == 0x40 })
+    Ok(Incomplete::Exception {
+        number,
+        at_branch_target: first & 0x41 == 0x40,
+    })
 }
 
 /// Cancel and Mispredict packets, some of which bring atoms first.
 fn correction(header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
-    let brought = [Atoms::run(0, 0), Atoms::run(1, 0), Atoms::run(2, 0), Atoms::run(0, 1)];
+    let brought = [
+        Atoms::run(0, 0),
+        Atoms::run(1, 0),
+        Atoms::run(2, 0),
+        Atoms::run(0, 1),
+    ];
     let (atoms, cancelled) = match header {
         0x2e | 0x2f => (brought[0], cursor.count()?),
         0x30..=0x37 => (brought[usize::from(header & 3)], u32::from(header >> 2 & 1)),
-        _ => (brought[usize::from(header & 1)], u32::from(header >> 1 & 3) + 2),
+        _ => (
+            brought[usize::from(header & 1)],
+            u32::from(header >> 1 & 3) + 2,
+        ),
     };
     out.extend((atoms.count != 0).then_some(Element::Atoms(atoms)));
     out.extend((cancelled != 0).then_some(Element::Cancel(cancelled)));

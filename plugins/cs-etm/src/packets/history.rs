@@ -28,22 +28,50 @@ impl Form {
     const fn new(header: u8, continues: bool) -> Form {
         const fn short(shift: u8, continues: bool) -> Form {
             let (bits, second, length) = if continues { (15, 0xff, 3) } else { (7, 0, 2) };
-            Form { kept: !0 << (bits + shift), upper: 0, second, shift, slot: 0, length }
+            Form {
+                kept: !0 << (bits + shift),
+                upper: 0,
+                second,
+                shift,
+                slot: 0,
+                length,
+            }
         }
         const fn long(shift: u8, bytes: u8) -> Form {
             let given = !0 >> (64 - 8 * bytes);
             let second = if shift == 2 { 0x7f } else { 0xff };
-            Form { kept: !given, upper: given & !0xffff, second, shift, slot: 0, length: bytes + 1 }
+            Form {
+                kept: !given,
+                upper: given & !0xffff,
+                second,
+                shift,
+                slot: 0,
+                length: bytes + 1,
+            }
         }
         match header {
-            0x90..=0x92 => Form { kept: !0, upper: 0, second: 0, shift: 2, slot: header & 3, length: 1 },
+            0x90..=0x92 => Form {
+                kept: !0,
+                upper: 0,
+                second: 0,
+                shift: 2,
+                slot: header & 3,
+                length: 1,
+            },
             0x95 => short(2, continues),
             0x96 => short(1, continues),
             0x9a => long(2, 4),
             0x9b => long(1, 4),
             0x9d => long(2, 8),
             0x9e => long(1, 8),
-            _ => Form { kept: !0, upper: 0, second: 0, shift: 2, slot: 0, length: 0 },
+            _ => Form {
+                kept: !0,
+                upper: 0,
+                second: 0,
+                shift: 2,
+                slot: 0,
+                length: 0,
+            },
         }
     }
 }
@@ -67,7 +95,11 @@ impl History {
     pub fn expand(&self, form: &Form, payload: u64) -> Target {
         use std::hint::select_unpredictable as select;
         let [newest, middle, oldest] = self.0;
-        let base = select(form.slot == 0, newest, select(form.slot == 1, middle, oldest));
+        let base = select(
+            form.slot == 0,
+            newest,
+            select(form.slot == 1, middle, oldest),
+        );
         let low = (payload & 0x7f | (payload >> 8 & u64::from(form.second)) << 7) << form.shift;
         let given = low | payload & form.upper | u64::from(form.shift & 1);
         Target(base.0 & form.kept | given & !form.kept)

@@ -17,7 +17,11 @@ use crate::unit::{Protocol, Unit};
 /// The bytes of an A-sync packet, which no other packets can imitate.
 pub fn sync_pattern(protocol: Protocol) -> &'static [u8] {
     const LONG: &[u8] = &[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80];
-    if protocol.is_etm4_family() { LONG } else { &LONG[6..] }
+    if protocol.is_etm4_family() {
+        LONG
+    } else {
+        &LONG[6..]
+    }
 }
 
 /// Holds what later packets are compressed against.

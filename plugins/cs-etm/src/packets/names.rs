@@ -6,7 +6,9 @@ use crate::unit::Protocol;
 pub fn name(protocol: Protocol, packet: &[u8]) -> &'static str {
     match (protocol, packet) {
         (_, [] | [0, .., 0] | [0]) => "PADDING",
-        (Protocol::Etm3 | Protocol::Ptm, [header, ..]) => etm3_name(protocol == Protocol::Ptm, *header),
+        (Protocol::Etm3 | Protocol::Ptm, [header, ..]) => {
+            etm3_name(protocol == Protocol::Ptm, *header)
+        }
         (_, [0, 3]) => "I_DISCARD",
         (_, [0, 5]) => "I_OVERFLOW",
         (_, [header, ..]) => etm4_name(*header),

@@ -11,7 +11,10 @@ fn ete(trace: &[u8]) -> Recording {
 #[test]
 fn source_address_passes_the_branches_before_it() {
     let recording = ete(&start(TOP).raw(&[0xb4, 0x03]).atoms("E"));
-    assert_eq!((recording.lines().remove(1), recording.instructions()), ("call 100c => 1020".into(), 3 + 1 + 2));
+    assert_eq!(
+        (recording.lines().remove(1), recording.instructions()),
+        ("call 100c => 1020".into(), 3 + 1 + 2)
+    );
 }
 
 #[test]
@@ -19,12 +22,20 @@ fn q_element_is_a_run_if_its_path_is_plain_and_otherwise_a_gap() {
     let q = |count, to: u8| ete(&start(TOP).raw(&[0xa5, to >> 2, count]).atoms("EN")).lines();
     assert_eq!(q(3, 0x00)[1..], ["jcc 1008 => 1000", "jcc 1008 => 1000"]);
     assert_eq!(q(2, 0x08)[1..], ["jcc 1008 => 1000"]);
-    assert_eq!(q(9, 0x04)[1..], ["unknown at 1000", "begin 0 => 1004", "jcc 1008 => 1000"]);
+    assert_eq!(
+        q(9, 0x04)[1..],
+        ["unknown at 1000", "begin 0 => 1004", "jcc 1008 => 1000"]
+    );
 }
 
 #[test]
 fn eret_needs_no_packet() {
-    let trace = etm4().sync().address_in(KERNEL + 0x18, EL1).atoms("E").address_in(TOP, EL0).atoms("N");
+    let trace = etm4()
+        .sync()
+        .address_in(KERNEL + 0x18, EL1)
+        .atoms("E")
+        .address_in(TOP, EL0)
+        .atoms("N");
     assert_eq!(ete(&trace).lines()[1], "iret ffff800000001018 => 1000");
 }
 
@@ -32,13 +43,38 @@ fn eret_needs_no_packet() {
 fn transactions_mark_their_edges_until_they_commit_or_fail() {
     let inside = start(0x1028).atoms("E").raw(&[0x0a]).atoms("E");
     let committed = ete(&inside.clone().raw(&[0x0b]).atoms("EN")).lines();
-    assert_eq!(committed[1..], ["transaction 400", "jmp (x) 102c => 1000", "transaction 0", "jcc 1008 => 1000"]);
-    let failed = ete(&inside.raw(&[0x06, 0x18 << 1 | 1, 0x70, 0x9a, 0x0b, 0x08, 0, 0]).atoms("EN")).lines();
-    assert_eq!(failed[2..], ["jmp (x) 102c => 1000", "abort (x) 1000 => 102c", "transaction 80", "jmp 102c => 1000"]);
+    assert_eq!(
+        committed[1..],
+        [
+            "transaction 400",
+            "jmp (x) 102c => 1000",
+            "transaction 0",
+            "jcc 1008 => 1000"
+        ]
+    );
+    let failed = ete(&inside
+        .raw(&[0x06, 0x18 << 1 | 1, 0x70, 0x9a, 0x0b, 0x08, 0, 0])
+        .atoms("EN"))
+    .lines();
+    assert_eq!(
+        failed[2..],
+        [
+            "jmp (x) 102c => 1000",
+            "abort (x) 1000 => 102c",
+            "transaction 80",
+            "jmp 102c => 1000"
+        ]
+    );
 }
 
 #[test]
 fn instrumentation_is_a_payload_after_the_branch_before_it() {
-    let trace = start(TOP).atoms("E").raw(&[0x09, 0, 0xef, 0xbe, 0, 0, 0, 0, 0, 0]).atoms("N");
-    assert_eq!(ete(&trace).lines()[1..], ["jcc 1008 => 1000", "payload beef"]);
+    let trace = start(TOP)
+        .atoms("E")
+        .raw(&[0x09, 0, 0xef, 0xbe, 0, 0, 0, 0, 0, 0])
+        .atoms("N");
+    assert_eq!(
+        ete(&trace).lines()[1..],
+        ["jcc 1008 => 1000", "payload beef"]
+    );
 }

@@ -21,23 +21,38 @@ pub fn etm3_trace(packets: &[&[u8]]) -> Vec<u8> {
     [A_SYNC, ETM3_I_SYNC, &packets.concat()].concat()
 }
 
-const THERE_AND_BACK: [&str; 5] =
-    ["begin 0 => 2000", "jcc 2004 => 2000", "call 2008 => 2100", "return 2106 => 200c", "jmp 2010 => 2000"];
+const THERE_AND_BACK: [&str; 5] = [
+    "begin 0 => 2000",
+    "jcc 2004 => 2000",
+    "call 2008 => 2100",
+    "return 2106 => 200c",
+    "jmp 2010 => 2000",
+];
 
 #[test]
 fn ptm_follows_waypoints_between_instruction_sets() {
     let (ene, en) = (0b1001_0100, 0b1000_1010);
-    let recording = raw(&[("protocol", "ptm")], &ptm_trace(&[&[ene], RETURN_TO_ARM, &[en]]));
+    let recording = raw(
+        &[("protocol", "ptm")],
+        &ptm_trace(&[&[ene], RETURN_TO_ARM, &[en]]),
+    );
     assert_eq!(recording.lines(), THERE_AND_BACK);
     assert_eq!(recording.instructions(), 2 + 2 + 1 + 3 + 2 + 2);
-    assert!(recording.edges().iter().all(|edge| edge.level == NO_LEVEL), "addresses decide the level");
+    assert!(
+        recording.edges().iter().all(|edge| edge.level == NO_LEVEL),
+        "addresses decide the level"
+    );
 }
 
 #[test]
 fn ptm_return_stack_restores_the_instruction_set() {
     let (eneee, n) = (0b1101_0000, 0b1000_0110);
     assert_eq!(
-        raw(&[("protocol", "ptm"), ("etmcr", "0x20000000")], &ptm_trace(&[&[eneee, n]])).lines(),
+        raw(
+            &[("protocol", "ptm"), ("etmcr", "0x20000000")],
+            &ptm_trace(&[&[eneee, n]])
+        )
+        .lines(),
         THERE_AND_BACK
     );
 }
@@ -45,14 +60,23 @@ fn ptm_return_stack_restores_the_instruction_set() {
 #[test]
 fn ptm_waypoint_update_runs_up_to_an_exception() {
     let (update_to_2000, irq, n) = ([0x72, 0x01], 14 << 1, 0b1000_0110);
-    let recording = raw(&[("protocol", "ptm")], &ptm_trace(&[&update_to_2000, EXCEPTION, &[irq, n]]));
-    assert_eq!((recording.lines().remove(1), recording.instructions()), ("hw int 2000 => 2000".into(), 1 + 2));
+    let recording = raw(
+        &[("protocol", "ptm")],
+        &ptm_trace(&[&update_to_2000, EXCEPTION, &[irq, n]]),
+    );
+    assert_eq!(
+        (recording.lines().remove(1), recording.instructions()),
+        ("hw int 2000 => 2000".into(), 1 + 2)
+    );
 }
 
 #[test]
 fn etm3_counts_every_instruction() {
     let (eeen, eeee, eee) = (0xcc, 0x90, 0x8c);
-    let recording = raw(&[("protocol", "etm3")], &etm3_trace(&[&[eeen, eeee], RETURN_TO_ARM, &[eee]]));
+    let recording = raw(
+        &[("protocol", "etm3")],
+        &etm3_trace(&[&[eeen, eeee], RETURN_TO_ARM, &[eee]]),
+    );
     assert_eq!(recording.lines(), THERE_AND_BACK);
     assert_eq!(recording.instructions(), 4 + 4 + 3);
 }
@@ -60,8 +84,14 @@ fn etm3_counts_every_instruction() {
 #[test]
 fn etm3_exception_can_cancel_the_last_instruction() {
     let (ee, e, cancelling_abort) = (0x88, 0x84, 0x20 | 12 << 1);
-    let recording = raw(&[("protocol", "etm3")], &etm3_trace(&[&[ee], EXCEPTION, &[cancelling_abort, e]]));
-    assert_eq!((recording.lines().remove(1), recording.instructions()), ("int 2000 => 2000".into(), 1 + 1));
+    let recording = raw(
+        &[("protocol", "etm3")],
+        &etm3_trace(&[&[ee], EXCEPTION, &[cancelling_abort, e]]),
+    );
+    assert_eq!(
+        (recording.lines().remove(1), recording.instructions()),
+        ("int 2000 => 2000".into(), 1 + 1)
+    );
 }
 
 #[test]

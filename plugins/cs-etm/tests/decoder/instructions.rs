@@ -19,14 +19,24 @@ const T32: &[u8] = &[0x83, 0, 0x10, 0, 0, 0x20];
 /// The flags of `code` at `TOP` when it is taken, and its target if it is a direct branch.
 fn taken(start: &[u8], code: &[u8]) -> Option<(u32, Option<u64>)> {
     let trace = etm4().sync().raw(start).atoms("EE");
-    let decode = |instance: &Instance| MockHost::default().with_code(TOP, code).decode(instance).unwrap();
-    raw(&[], &trace).open(decode).unwrap().into_iter().find_map(|report| match report {
-        Report::Edge { edge, .. } if edge.is_taken() && edge.instructions != 0 => {
-            let kind = edge.flags & (PERF_BITS | INDIRECT_JUMP) & !ptframe_sdk::branch::TRACE_END;
-            Some((kind, Some(edge.target).filter(|&target| target != 0)))
-        }
-        _ => None,
-    })
+    let decode = |instance: &Instance| {
+        MockHost::default()
+            .with_code(TOP, code)
+            .decode(instance)
+            .unwrap()
+    };
+    raw(&[], &trace)
+        .open(decode)
+        .unwrap()
+        .into_iter()
+        .find_map(|report| match report {
+            Report::Edge { edge, .. } if edge.is_taken() && edge.instructions != 0 => {
+                let kind =
+                    edge.flags & (PERF_BITS | INDIRECT_JUMP) & !ptframe_sdk::branch::TRACE_END;
+                Some((kind, Some(edge.target).filter(|&target| target != 0)))
+            }
+            _ => None,
+        })
 }
 
 fn halves(halves: &[u16]) -> Vec<u8> {
@@ -75,11 +85,23 @@ fn t32_branches() {
         ("cbz r0, .+8", &[0xb110], Some((JCC, Some(0x1008)))),
         ("it eq; b .+4", &[0xbf08, 0xe000], Some((JCC, Some(0x1006)))),
         ("bne.w .-4", &[0xf47f, 0xaffc], Some((JCC, Some(0xffc)))),
-        ("bl .-4", &[0xf7ff, 0xfffc], Some((BRANCH | CALL, Some(0xffc)))),
-        ("nop; blx .+6", &[0xbf00, 0xf000, 0xe802], Some((BRANCH | CALL, Some(0x1008)))),
+        (
+            "bl .-4",
+            &[0xf7ff, 0xfffc],
+            Some((BRANCH | CALL, Some(0xffc))),
+        ),
+        (
+            "nop; blx .+6",
+            &[0xbf00, 0xf000, 0xe802],
+            Some((BRANCH | CALL, Some(0x1008))),
+        ),
         ("le lr, .-4", &[0xf00f, 0xc005], Some((JCC, Some(0xffc)))),
         ("tbb [pc, r0]", &[0xe8df, 0xf000], Some((JUMP, None))),
-        ("pop.w {r8, pc}", &[0xe8bd, 0x8100], Some((BRANCH | RETURN, None))),
+        (
+            "pop.w {r8, pc}",
+            &[0xe8bd, 0x8100],
+            Some((BRANCH | RETURN, None)),
+        ),
         ("pld [r0]", &[0xf890, 0xf000], None),
         ("udf", &[0xde00], None),
     ];
@@ -92,14 +114,21 @@ fn t32_branches() {
 fn instructions_print_in_the_set_that_their_edge_names() {
     let print = |start: &[u8], code: &[u8]| {
         let trace = etm4().sync().raw(start).atoms("E");
-        let reports = raw(&[], &trace).open(|it| MockHost::default().with_code(TOP, code).decode(it).unwrap()).unwrap();
-        let Report::Edge { edge, .. } = reports[1] else { panic!("{reports:?}") };
+        let reports = raw(&[], &trace)
+            .open(|it| MockHost::default().with_code(TOP, code).decode(it).unwrap())
+            .unwrap();
+        let Report::Edge { edge, .. } = reports[1] else {
+            panic!("{reports:?}")
+        };
         let mut text = String::new();
         CsEtm::disassemble(edge.isa, Syntax::Usual, TOP, code, &mut text).unwrap();
         (text, CsEtm::instruction_length(edge.isa, code).unwrap())
     };
     assert_eq!(print(A64, &words(&[0x9400_0005])), ("bl #0x1014".into(), 4));
-    assert_eq!(print(A64, &words(&[0x7401_3fc0])), (".inst 0x74013fc0".into(), 4));
+    assert_eq!(
+        print(A64, &words(&[0x7401_3fc0])),
+        (".inst 0x74013fc0".into(), 4)
+    );
     assert_eq!(print(A32, &words(&[0xe12f_ff33])), ("blx r3".into(), 4));
     assert_eq!(print(T32, &halves(&[0x4770, 0xbf00])), ("bx lr".into(), 2));
 }

@@ -22,13 +22,17 @@ fn trace() -> Vec<u8> {
 }
 
 fn snapshot(bytes: &[u8], changes: &[(&'static str, &'static str)]) -> Recording {
-    Recording { properties: [&PROPERTIES, changes].concat(), ..raw(&[], bytes) }
+    Recording {
+        properties: [&PROPERTIES, changes].concat(),
+        ..raw(&[], bytes)
+    }
 }
 
 #[test]
 fn a_source_runs_on_its_core_whether_its_frames_come_from_memory_or_a_port() {
     for bytes in [trace(), on_port(&trace())] {
-        let branches = snapshot(&bytes, &[]).branches_with(|context, _| (context.source, context.cpu));
+        let branches =
+            snapshot(&bytes, &[]).branches_with(|context, _| (context.source, context.cpu));
         assert_eq!(branches[1..], [("jcc 1008 => 1000".into(), (0x16, 3))]);
     }
 }
@@ -36,15 +40,26 @@ fn a_source_runs_on_its_core_whether_its_frames_come_from_memory_or_a_port() {
 #[test]
 fn a_source_of_an_unknown_type_is_skipped_with_a_note() {
     let lines = snapshot(&trace(), &[("source.1.type", "ELA")]).lines();
-    assert_eq!(lines[0], "skipped ELA: its type `ELA` is none of ETM3, PTM, ETM4 and ETE");
+    assert_eq!(
+        lines[0],
+        "skipped ELA: its type `ELA` is none of ETM3, PTM, ETM4 and ETE"
+    );
 }
 
 #[test]
 fn bad_settings_are_refused_with_their_cause() {
     let refusal = |change| snapshot(&trace(), &[change]).open(|_| ()).unwrap_err();
-    assert_eq!(refusal(("source.0.type", "PTM1.1")), "the trace source ETM_3 lacks the register ETMCR");
-    assert!(refusal(("source.0.register.TRCIDR2", "x")).ends_with("has `x` in TRCIDR2, which is no number"));
+    assert_eq!(
+        refusal(("source.0.type", "PTM1.1")),
+        "the trace source ETM_3 lacks the register ETMCR"
+    );
+    assert!(
+        refusal(("source.0.register.TRCIDR2", "x"))
+            .ends_with("has `x` in TRCIDR2, which is no number")
+    );
     assert!(refusal(("buffer.0.format", "tape")).ends_with("has the unknown format `tape`"));
-    assert!(refusal(("source.0.register.TRCTRACEIDR", "1")).contains("hold no trace with the trace id"));
+    assert!(
+        refusal(("source.0.register.TRCTRACEIDR", "1")).contains("hold no trace with the trace id")
+    );
     assert!(refusal(("source.0.register.TRCCONFIGR", "7")).contains("atoms for loads and stores"));
 }

@@ -22,7 +22,11 @@ fn splits_agree(recording: &Recording, choices: u64) -> usize {
         });
         let some = host().decode_split(instance, |offset| choices >> (offset % 61) & 1 != 0);
         for split in [every.unwrap(), some.unwrap()] {
-            let same = whole.iter().zip(&split).take_while(|(left, right)| left == right).count();
+            let same = whole
+                .iter()
+                .zip(&split)
+                .take_while(|(left, right)| left == right)
+                .count();
             assert_eq!(whole.get(same), split.get(same), "report {same}");
         }
         instance.dump(Some(0), &mut |_| {}).unwrap();
@@ -35,17 +39,32 @@ fn splits_agree(recording: &Recording, choices: u64) -> usize {
 fn etm4_trace(choices: &[(u8, u8)], is_ete: bool) -> Etm4 {
     let mut time = 1000;
     choices.iter().fold(etm4(), |trace, &(kind, value)| {
-        let level = [EL0, EL0, EL1, EL2][usize::from(value % 4)].vmid(u32::from(value % 3)).id(u32::from(value % 5));
+        let level = [EL0, EL0, EL1, EL2][usize::from(value % 4)]
+            .vmid(u32::from(value % 3))
+            .id(u32::from(value % 5));
         let address = [TOP, TOP, TOP, KERNEL][usize::from(value / 64)] + u64::from(value % 14) * 4;
         time += u64::from(value);
         match kind % 32 {
-            0..=2 => trace.sync().address_in(address, level).timestamp(time).atoms("E"),
-            3 => trace.sync().timestamp(time).trace_on().address_in(address, level).atoms("N"),
+            0..=2 => trace
+                .sync()
+                .address_in(address, level)
+                .timestamp(time)
+                .atoms("E"),
+            3 => trace
+                .sync()
+                .timestamp(time)
+                .trace_on()
+                .address_in(address, level)
+                .atoms("N"),
             4 => trace.sync(),
             5..=8 => trace.raw(&[value | 0xc0]),
-            9..=14 => (0..value % 16).fold(trace.address(TOP), |trace, _| trace.atoms("EENEE").address(TOP)),
+            9..=14 => (0..value % 16).fold(trace.address(TOP), |trace, _| {
+                trace.atoms("EENEE").address(TOP)
+            }),
             15..=18 => trace.atoms("E").address(address),
-            19 => trace.exception(value % 16, address).address_in(KERNEL, level),
+            19 => trace
+                .exception(value % 16, address)
+                .address_in(KERNEL, level),
             20 => trace.trace_on().address_in(address, level),
             21 | 22 => trace.timestamp(time),
             23 => trace.context(level),
@@ -54,7 +73,9 @@ fn etm4_trace(choices: &[(u8, u8)], is_ete: bool) -> Etm4 {
             26 => trace.atoms("EEE").raw(&[0x30 | value & 0x7]),
             27 => trace.raw(&[0xa5, value % 14, value % 5]),
             28 if is_ete => trace.raw(&[0xb4, value % 14]),
-            29 if is_ete => trace.raw([&[0x0a][..], &[0x0b], &[0x06, 0x31, 0x70], &[0x09; 10]][usize::from(value % 4)]),
+            29 if is_ete => trace.raw(
+                [&[0x0a][..], &[0x0b], &[0x06, 0x31, 0x70], &[0x09; 10]][usize::from(value % 4)],
+            ),
             30 if !is_ete => trace.exception_return(),
             _ if value < 32 => trace.overflow(),
             _ => trace.ignore(value.into()),
@@ -91,7 +112,12 @@ fn damage() -> impl Strategy<Value = Vec<(usize, u8)>> {
 }
 
 fn config() -> ProptestConfig {
-    ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases: 150,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 #[test]
@@ -103,7 +129,10 @@ fn long_streams_split_at_every_seam_in_every_framing() {
     let trace = (0..100).fold(start(TOP), lap);
     for framing in ["none", "frames", "tpiu", "dstream"] {
         assert_eq!(
-            splits_agree(&raw(&[("framing", framing)], &framed(framing, &trace)), 0x5a5a_5a5a),
+            splits_agree(
+                &raw(&[("framing", framing)], &framed(framing, &trace)),
+                0x5a5a_5a5a
+            ),
             100,
             "{framing}"
         );

@@ -63,8 +63,12 @@ const THUMB_CODE: &[u8] = &[
 ];
 
 pub fn host() -> MockHost<'static> {
-    let host = MockHost::default().with_code(TOP, &A64_CODE).with_code(KERNEL, &A64_CODE);
-    host.with_code(ARM, &ARM_CODE).with_code(THUMB, THUMB_CODE).with_guest_code(KERNEL, &GUEST_CODE)
+    let host = MockHost::default()
+        .with_code(TOP, &A64_CODE)
+        .with_code(KERNEL, &A64_CODE);
+    host.with_code(ARM, &ARM_CODE)
+        .with_code(THUMB, THUMB_CODE)
+        .with_guest_code(KERNEL, &GUEST_CODE)
 }
 
 /// Trace that starts at `address` in user space.
@@ -79,7 +83,19 @@ pub const UNFORMATTED: u64 = 0x100;
 
 /// One CPU's metadata in version 2, with virtual timestamps.
 pub fn cpu(number: u64, config: u64) -> Vec<u64> {
-    vec![ETM4_MAGIC, number, 8, config, 0x10 + 2 * number, 0x2800_0ea1, 0x4100_f443, 0x1088, 0, 0xcc, 1]
+    vec![
+        ETM4_MAGIC,
+        number,
+        8,
+        config,
+        0x10 + 2 * number,
+        0x2800_0ea1,
+        0x4100_f443,
+        0x1088,
+        0,
+        0xcc,
+        1,
+    ]
 }
 
 #[derive(Clone, Debug, Default)]
@@ -98,23 +114,44 @@ pub struct Recording {
 /// A raw trace.
 pub fn raw(options: &[(&'static str, &'static str)], trace: &[u8]) -> Recording {
     let wants = wants::CYCLES | wants::PAYLOADS | wants::TRANSACTIONS;
-    Recording { buffers: vec![(-1, 0, trace.to_vec())], options: options.to_vec(), wants, ..Recording::default() }
+    Recording {
+        buffers: vec![(-1, 0, trace.to_vec())],
+        options: options.to_vec(),
+        wants,
+        ..Recording::default()
+    }
 }
 
 /// A perf recording of these CPUs, so far without trace.
 pub fn perf(cpus: &[Vec<u64>]) -> Recording {
     let info = [vec![2, 8 << 32 | cpus.len() as u64, 0], cpus.concat()].concat();
-    Recording { info, attr: Attr { kind: 8, ..Attr::default() }, ..Recording::default() }
+    Recording {
+        info,
+        attr: Attr {
+            kind: 8,
+            ..Attr::default()
+        },
+        ..Recording::default()
+    }
 }
 
 impl Recording {
     pub fn timed(mut self) -> Self {
         self.attr.config[0] |= 1 << 28;
-        Recording { wants: self.wants | wants::TIME, ..self }
+        Recording {
+            wants: self.wants | wants::TIME,
+            ..self
+        }
     }
 
     pub fn record(mut self, kind: u32, cpu: i32, values: [u64; 3]) -> Self {
-        self.records.push(AuxRecord { kind, cpu, tid: 7, values, ..AuxRecord::default() });
+        self.records.push(AuxRecord {
+            kind,
+            cpu,
+            tid: 7,
+            values,
+            ..AuxRecord::default()
+        });
         self
     }
 
@@ -125,8 +162,17 @@ impl Recording {
 
     /// A CPU's next buffer, with its AUX record.
     pub fn aux(self, cpu: i32, flags: u64, bytes: &[u8]) -> Self {
-        let offset = self.buffers.iter().filter(|it| it.0 == cpu).map(|it| it.2.len() as u64).sum();
-        self.buffer(cpu, offset, bytes).record(AuxRecord::AUX, cpu, [offset, bytes.len() as u64, flags])
+        let offset = self
+            .buffers
+            .iter()
+            .filter(|it| it.0 == cpu)
+            .map(|it| it.2.len() as u64)
+            .sum();
+        self.buffer(cpu, offset, bytes).record(
+            AuxRecord::AUX,
+            cpu,
+            [offset, bytes.len() as u64, flags],
+        )
     }
 
     pub fn open<T>(&self, then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
@@ -145,8 +191,16 @@ impl Recording {
             ..Buffer::new(bytes)
         });
         let buffers: Vec<Buffer> = buffers.collect();
-        let options: Vec<Property> = self.options.iter().map(|(key, value)| Property::new(key, value)).collect();
-        let properties: Vec<Property> = self.properties.iter().map(|(key, value)| Property::new(key, value)).collect();
+        let options: Vec<Property> = self
+            .options
+            .iter()
+            .map(|(key, value)| Property::new(key, value))
+            .collect();
+        let properties: Vec<Property> = self
+            .properties
+            .iter()
+            .map(|(key, value)| Property::new(key, value))
+            .collect();
         let input = Input {
             auxtrace_type: if self.info.is_empty() { 0 } else { 3 },
             wants: self.wants,
@@ -158,11 +212,15 @@ impl Recording {
             properties: Slice::new(&properties),
             ..Input::default()
         };
-        Plugin::of::<CsEtm>().open(input).map(|instance| then(&instance)).map_err(|failure| failure.message)
+        Plugin::of::<CsEtm>()
+            .open(input)
+            .map(|instance| then(&instance))
+            .map_err(|failure| failure.message)
     }
 
     pub fn reports(&self) -> Vec<Report> {
-        self.open(|instance| host().decode(instance).unwrap()).unwrap()
+        self.open(|instance| host().decode(instance).unwrap())
+            .unwrap()
     }
 
     /// Taken branches and events, a line each.
@@ -171,7 +229,10 @@ impl Recording {
     }
 
     /// The same lines, each with something about the edge's context and time.
-    pub fn branches_with<T>(&self, detail: impl Fn(&ptframe_sdk::Context, u64) -> T) -> Vec<(String, T)> {
+    pub fn branches_with<T>(
+        &self,
+        detail: impl Fn(&ptframe_sdk::Context, u64) -> T,
+    ) -> Vec<(String, T)> {
         let taken = |report: &Report| match report {
             Report::Edge { context, time, .. } => Some((line(report)?, detail(context, *time))),
             _ => None,
@@ -180,7 +241,13 @@ impl Recording {
     }
 
     pub fn edges(&self) -> Vec<Edge> {
-        let edge = |report| if let Report::Edge { edge, .. } = report { Some(edge) } else { None };
+        let edge = |report| {
+            if let Report::Edge { edge, .. } = report {
+                Some(edge)
+            } else {
+                None
+            }
+        };
         self.reports().into_iter().filter_map(edge).collect()
     }
 
@@ -190,7 +257,12 @@ impl Recording {
 
     pub fn dump(&self, buffer: Option<u32>) -> String {
         let mut text = Vec::new();
-        self.open(|instance| instance.dump(buffer, &mut |bytes| text.extend(bytes)).unwrap()).unwrap();
+        self.open(|instance| {
+            instance
+                .dump(buffer, &mut |bytes| text.extend(bytes))
+                .unwrap()
+        })
+        .unwrap();
         String::from_utf8(text).unwrap()
     }
 }
@@ -201,12 +273,35 @@ pub fn lines(trace: &[u8]) -> Vec<String> {
 }
 
 fn line(report: &Report) -> Option<String> {
-    const ERRORS: [&str; 10] = ["", "", "", "bad packet", "", "no code", "mismatch", "overflow", "lost", "unknown"];
+    const ERRORS: [&str; 10] = [
+        "",
+        "",
+        "",
+        "bad packet",
+        "",
+        "no code",
+        "mismatch",
+        "overflow",
+        "lost",
+        "unknown",
+    ];
     Some(match report {
         Report::Edge { edge, .. } if edge.is_taken() => {
-            format!("{} {:x} => {:x}", name(edge.flags), edge.source(), edge.target)
+            format!(
+                "{} {:x} => {:x}",
+                name(edge.flags),
+                edge.source(),
+                edge.target
+            )
         }
-        Report::Event { kind, address, values, flags, data, .. } => match *kind {
+        Report::Event {
+            kind,
+            address,
+            values,
+            flags,
+            data,
+            ..
+        } => match *kind {
             event::ERROR => format!("{} at {address:x}", ERRORS[values[0] as usize]),
             event::RESTART => "restart".into(),
             event::PAYLOAD => format!("payload {:x}", values[0]),
@@ -237,5 +332,9 @@ fn name(flags: u32) -> String {
         kind => panic!("unexpected flags {kind:#x}"),
     };
     let mark = |bit, text| if flags & bit != 0 { text } else { "" };
-    format!("{}{kind}{}", mark(TRACE_END, "end "), mark(IN_TRANSACTION, " (x)"))
+    format!(
+        "{}{kind}{}",
+        mark(TRACE_END, "end "),
+        mark(IN_TRANSACTION, " (x)")
+    )
 }

@@ -28,11 +28,17 @@ const USER_CODE: &[u8] = &[
 const KERNEL_CODE: &[u8] = &[0x90, 0x48, 0xcf];
 
 fn host() -> MockHost<'static> {
-    MockHost::default().with_code(0x1000, USER_CODE).with_code(KERNEL, KERNEL_CODE)
+    MockHost::default()
+        .with_code(0x1000, USER_CODE)
+        .with_code(KERNEL, KERNEL_CODE)
 }
 
 fn records(branches: &[(u64, u64)]) -> Vec<u8> {
-    branches.iter().flat_map(|&(source, target)| [source, target, 0]).flat_map(u64::to_le_bytes).collect()
+    branches
+        .iter()
+        .flat_map(|&(source, target)| [source, target, 0])
+        .flat_map(u64::to_le_bytes)
+        .collect()
 }
 
 /// The buffers of one thread.
@@ -46,17 +52,27 @@ struct Recording {
 
 impl Recording {
     fn of(buffers: &[&[(u64, u64)]]) -> Recording {
-        Recording { buffers: buffers.iter().map(|branches| records(branches)).collect(), ..Recording::default() }
+        Recording {
+            buffers: buffers.iter().map(|branches| records(branches)).collect(),
+            ..Recording::default()
+        }
     }
 
     fn open<T>(&self, work: impl FnOnce(&Instance) -> T) -> T {
         let mut end = 0;
         let mut buffers = Vec::new();
         for bytes in &self.buffers {
-            buffers.push(Buffer { offset: end, ..Buffer::new(bytes) });
+            buffers.push(Buffer {
+                offset: end,
+                ..Buffer::new(bytes)
+            });
             end += bytes.len() as u64;
         }
-        let loss = |&position| AuxRecord { kind: AuxRecord::AUX, values: [0, position, 1], ..AuxRecord::default() };
+        let loss = |&position| AuxRecord {
+            kind: AuxRecord::AUX,
+            values: [0, position, 1],
+            ..AuxRecord::default()
+        };
         let losses: Vec<_> = self.losses.iter().map(loss).collect();
         let info = [8, 31, 1000, 0, 1, self.snapshots.into()];
         let input = Input {

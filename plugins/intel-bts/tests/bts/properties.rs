@@ -11,19 +11,26 @@ fn branch() -> impl Strategy<Value = (u64, u64)> {
 }
 
 fn recording() -> impl Strategy<Value = Recording> {
-    let buffer = (vec(branch(), 0..8), select(&[0, 0, 0, 8, 23][..])).prop_map(|(branches, cut)| {
-        let bytes = records(&branches);
-        bytes[..bytes.len().saturating_sub(cut)].to_vec()
-    });
-    (vec(buffer, 0..5), any::<bool>(), vec(0..600u64, 0..3)).prop_map(|(buffers, snapshots, losses)| Recording {
-        buffers,
-        snapshots,
-        losses,
-    })
+    let buffer =
+        (vec(branch(), 0..8), select(&[0, 0, 0, 8, 23][..])).prop_map(|(branches, cut)| {
+            let bytes = records(&branches);
+            bytes[..bytes.len().saturating_sub(cut)].to_vec()
+        });
+    (vec(buffer, 0..5), any::<bool>(), vec(0..600u64, 0..3)).prop_map(
+        |(buffers, snapshots, losses)| Recording {
+            buffers,
+            snapshots,
+            losses,
+        },
+    )
 }
 
 fn decode_split(recording: &Recording, splits: u64) -> Vec<Report> {
-    recording.open(|instance| host().decode_split(instance, |offset| splits >> (offset / 24 % 64) & 1 != 0).unwrap())
+    recording.open(|instance| {
+        host()
+            .decode_split(instance, |offset| splits >> (offset / 24 % 64) & 1 != 0)
+            .unwrap()
+    })
 }
 
 proptest! {

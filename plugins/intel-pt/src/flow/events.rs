@@ -54,7 +54,10 @@ impl Pending {
     }
 
     pub fn clear(&mut self) {
-        *self = Pending { frequency: self.frequency, ..Pending::default() };
+        *self = Pending {
+            frequency: self.frequency,
+            ..Pending::default()
+        };
     }
 }
 
@@ -75,16 +78,23 @@ impl Flow<'_, '_> {
         pending.claims_fup |= claims_fup;
         match packet {
             Packet::ModeExec { .. } => pending.mode = claims_fup,
-            Packet::ModeTsx { in_transaction, aborted } => match (in_transaction, aborted) {
+            Packet::ModeTsx {
+                in_transaction,
+                aborted,
+            } => match (in_transaction, aborted) {
                 _ if !self.tracing || !fup_follows() => self.in_transaction = in_transaction,
                 (_, true) => pending.transaction = Some(Transaction::Abort),
                 (true, _) => pending.transaction = Some(Transaction::Begin),
                 _ => pending.transaction = Some(Transaction::Commit),
             },
             Packet::Ptw { payload, .. } if claims_fup => pending.payload = Some(payload),
-            Packet::Ptw { payload, .. } => self.report_here(wants::PAYLOADS, event::PAYLOAD, payload),
+            Packet::Ptw { payload, .. } => {
+                self.report_here(wants::PAYLOADS, event::PAYLOAD, payload)
+            }
             Packet::Mwait(hints) => pending.sleep_request = Some(hints),
-            Packet::Pwre(state) if pending.sleep_request.is_some() => pending.sleep_entry = Some(state),
+            Packet::Pwre(state) if pending.sleep_request.is_some() => {
+                pending.sleep_entry = Some(state)
+            }
             Packet::Pwre(state) => self.report_here(wants::POWER, event::SLEEP_ENTRY, state),
             Packet::Exstop { .. } if claims_fup => pending.execution_stop = true,
             Packet::Exstop { .. } => {
@@ -107,14 +117,26 @@ impl Flow<'_, '_> {
                 self.report_sample(self.event_here());
             }
             Packet::Evd { kind, payload } if pending.event_data.len() < MOST_EVENT_DATA => {
-                pending.event_data.extend([kind.into(), payload].iter().flat_map(|word| word.to_le_bytes()));
+                pending.event_data.extend(
+                    [kind.into(), payload]
+                        .iter()
+                        .flat_map(|word| word.to_le_bytes()),
+                );
             }
-            Packet::Cfe { kind, vector, has_ip } => {
+            Packet::Cfe {
+                kind,
+                vector,
+                has_ip,
+            } => {
                 let has_address = claims_fup || self.tracing && !has_ip && fup_follows();
                 pending.control_flow = Some([kind.into(), vector.into(), has_address.into()]);
                 if !has_address {
                     self.date_event();
-                    self.report_control_flow(self.event_at(self.address(), 0, self.state_flags() & !IN_TRANSACTION));
+                    self.report_control_flow(self.event_at(
+                        self.address(),
+                        0,
+                        self.state_flags() & !IN_TRANSACTION,
+                    ));
                 }
             }
             _ => {}
@@ -123,14 +145,27 @@ impl Flow<'_, '_> {
 
     /// An event of no kind yet. perf prints no flags for one without an address.
     pub(super) fn event_at(&self, address: u64, target: u64, flags: u32) -> Event<'static> {
-        let (space, flags) =
-            if address == 0 { (self.scope.space(target), 0) } else { (self.scope.space(address), flags) };
-        Event { address, target, flags, space, ..Event::default() }
+        let (space, flags) = if address == 0 {
+            (self.scope.space(target), 0)
+        } else {
+            (self.scope.space(address), flags)
+        };
+        Event {
+            address,
+            target,
+            flags,
+            space,
+            ..Event::default()
+        }
     }
 
     /// For an event without an address of its own, perf prints where the latest branch went, and that branch's kind.
     fn event_here(&self) -> Event<'static> {
-        self.event_at(self.address(), 0, self.branch_flags | self.state_flags() & !IN_TRANSACTION)
+        self.event_at(
+            self.address(),
+            0,
+            self.branch_flags | self.state_flags() & !IN_TRANSACTION,
+        )
     }
 
     fn report_here(&mut self, wanted: u32, kind: u32, value: u64) {
@@ -158,10 +193,17 @@ impl Flow<'_, '_> {
         let mut at = self.event_at(self.address(), 0, self.state_flags());
         let mut interrupt_flag = None;
         if self.pending.mode {
-            let (before, after) = (self.mode.interrupts_enabled, self.next_mode.interrupts_enabled);
+            let (before, after) = (
+                self.mode.interrupts_enabled,
+                self.next_mode.interrupts_enabled,
+            );
             (self.mode.width, self.mode.interrupts_enabled) = (self.next_mode.width, after);
             if self.settings.has_interrupt_flag {
-                at.flags |= if before.is_some() && before != after { INTERRUPTS_TOGGLED } else { 0 };
+                at.flags |= if before.is_some() && before != after {
+                    INTERRUPTS_TOGGLED
+                } else {
+                    0
+                };
                 interrupt_flag = Some([u64::from(after == Some(true)), 0, 0]);
             }
         }
@@ -185,7 +227,10 @@ impl Flow<'_, '_> {
                 interrupt_flag = Some([u64::from(enabled == Some(true)), 1, 0]);
             }
         }
-        let at = Event { space: edge.space, ..self.event_at(edge.source(), edge.target, edge.flags & PERF_BITS) };
+        let at = Event {
+            space: edge.space,
+            ..self.event_at(edge.source(), edge.target, edge.flags & PERF_BITS)
+        };
         if is_asynchronous {
             self.report_pending(at, interrupt_flag);
         } else {
@@ -194,7 +239,10 @@ impl Flow<'_, '_> {
                     wants::INTERRUPTS,
                     event::INTERRUPT_FLAG,
                     values,
-                    Event { flags: edge.flags & PERF_BITS, ..at },
+                    Event {
+                        flags: edge.flags & PERF_BITS,
+                        ..at
+                    },
                 );
             }
             self.report_new_frequency(at);
@@ -212,7 +260,13 @@ impl Flow<'_, '_> {
         }
         self.report_new_frequency(at);
         let event_data = std::mem::take(&mut self.pending.event_data);
-        let pending = std::mem::replace(&mut self.pending, Pending { event_data, ..Pending::default() });
+        let pending = std::mem::replace(
+            &mut self.pending,
+            Pending {
+                event_data,
+                ..Pending::default()
+            },
+        );
         let power = [
             (event::SLEEP_REQUEST, pending.sleep_request),
             (event::SLEEP_ENTRY, pending.sleep_entry),
@@ -237,7 +291,15 @@ impl Flow<'_, '_> {
     fn report_control_flow(&mut self, at: Event) {
         if let Some(values) = self.pending.control_flow.take() {
             let data = std::mem::take(&mut self.pending.event_data);
-            self.report(wants::INTERRUPTS, event::CONTROL_FLOW, values, Event { data: Slice::new(&data), ..at });
+            self.report(
+                wants::INTERRUPTS,
+                event::CONTROL_FLOW,
+                values,
+                Event {
+                    data: Slice::new(&data),
+                    ..at
+                },
+            );
         }
     }
 
@@ -250,8 +312,16 @@ impl Flow<'_, '_> {
     pub(super) fn report_frequency(&mut self, ratio: u8, at: Event) {
         if ratio != 0 && self.wants(wants::POWER) {
             let kilohertz = u64::from(ratio).saturating_mul(self.settings.bus_kilohertz());
-            let values = [ratio.into(), kilohertz, self.settings.rates.nominal_ratio.into()];
-            self.host.event(&Event { kind: event::FREQUENCY, values, ..at });
+            let values = [
+                ratio.into(),
+                kilohertz,
+                self.settings.rates.nominal_ratio.into(),
+            ];
+            self.host.event(&Event {
+                kind: event::FREQUENCY,
+                values,
+                ..at
+            });
         }
     }
 
@@ -260,10 +330,24 @@ impl Flow<'_, '_> {
             return;
         }
         let at = self.event_at(self.sample.address().unwrap_or(at.address), 0, 0);
-        let now = self.settings.description.clock.nanoseconds(self.timer.coarse);
-        for attr in self.counters.attrs_of(&self.sample, &self.trace.layout.queue, now) {
-            let data = self.sample.data(&self.trace.input.attrs[attr], self.settings.cpu);
-            self.host.event(&Event { kind: event::SAMPLE, values: [attr as u64, 0, 0], data: Slice::new(&data), ..at });
+        let now = self
+            .settings
+            .description
+            .clock
+            .nanoseconds(self.timer.coarse);
+        for attr in self
+            .counters
+            .attrs_of(&self.sample, &self.trace.layout.queue, now)
+        {
+            let data = self
+                .sample
+                .data(&self.trace.input.attrs[attr], self.settings.cpu);
+            self.host.event(&Event {
+                kind: event::SAMPLE,
+                values: [attr as u64, 0, 0],
+                data: Slice::new(&data),
+                ..at
+            });
         }
     }
 
@@ -278,21 +362,38 @@ impl Flow<'_, '_> {
                     bits.extend(outcomes);
                     bits.len() < 64
                 }
-                Packet::Tip(_) | Packet::TipPge(_) | Packet::TipPgd(_) | Packet::Ovf | Packet::TraceStop => false,
+                Packet::Tip(_)
+                | Packet::TipPge(_)
+                | Packet::TipPgd(_)
+                | Packet::Ovf
+                | Packet::TraceStop => false,
                 _ => true,
             })
         };
         if gather(*reader) && self.continues {
-            let mut intervals = self.trace.intervals(self.offset + reader.bytes.len() as u64);
-            intervals
-                .any(|interval| !gather(Reader::new(&interval.bytes, self.settings.errata)) || !interval.continues);
+            let mut intervals = self
+                .trace
+                .intervals(self.offset + reader.bytes.len() as u64);
+            intervals.any(|interval| {
+                !gather(Reader::new(&interval.bytes, self.settings.errata)) || !interval.continues
+            });
         }
         match bits.get(..64) {
             Some(bits) => {
-                let payload = bits.iter().fold(0, |payload, &bit| payload << 1 | u64::from(bit));
-                self.report(wants::PAYLOADS, event::PAYLOAD, [payload, 0, 0], self.event_here());
+                let payload = bits
+                    .iter()
+                    .fold(0, |payload, &bit| payload << 1 | u64::from(bit));
+                self.report(
+                    wants::PAYLOADS,
+                    event::PAYLOAD,
+                    [payload, 0, 0],
+                    self.event_here(),
+                );
             }
-            None => self.report_error(error::BROKEN_PAYLOAD, self.offset + reader.packet_start as u64),
+            None => self.report_error(
+                error::BROKEN_PAYLOAD,
+                self.offset + reader.packet_start as u64,
+            ),
         }
     }
 }

@@ -20,7 +20,12 @@ impl Flow<'_, '_> {
     pub(super) fn report_error(&mut self, kind: u64, offset: u64) {
         self.report_time(self.timer.instruction_ticks());
         let address = self.address();
-        self.host.error(kind, self.scope.space(address), address, self.trace.padded_offset(offset));
+        self.host.error(
+            kind,
+            self.scope.space(address),
+            address,
+            self.trace.padded_offset(offset),
+        );
     }
 
     #[cold]
@@ -32,7 +37,12 @@ impl Flow<'_, '_> {
         self.report_error(kind, self.offset + reader.packet_start as u64);
         self.start_loss(kind, reader);
         // The packet that could not be followed may still tell where the program went.
-        let has_address = || matches!(reader.at(reader.packet_start).read(), Ok(Some(Packet::Tip(_) | Packet::Fup(_))));
+        let has_address = || {
+            matches!(
+                reader.at(reader.packet_start).read(),
+                Ok(Some(Packet::Tip(_) | Packet::Fup(_)))
+            )
+        };
         if !self.settings.recovers_as_perf && has_address() {
             reader.unread();
         }
@@ -49,7 +59,12 @@ impl Flow<'_, '_> {
 
     fn start_loss(&mut self, kind: u64, reader: &Reader) {
         let address = self.address();
-        self.loss = Some(Loss { kind, space: self.scope.space(address), address, start: reader.packet_start });
+        self.loss = Some(Loss {
+            kind,
+            space: self.scope.space(address),
+            address,
+            start: reader.packet_start,
+        });
         self.pending.clear();
         self.after_overflow = false;
         self.release_thread();
@@ -58,7 +73,12 @@ impl Flow<'_, '_> {
     /// Reports the bytes that the current loss has cost up to `end` in the interval.
     pub(super) fn end_loss(&mut self, end: usize) {
         if let Some(loss) = self.loss.as_mut().filter(|loss| loss.start < end) {
-            self.host.skipped(loss.kind, loss.space, loss.address, (end - loss.start) as u64);
+            self.host.skipped(
+                loss.kind,
+                loss.space,
+                loss.address,
+                (end - loss.start) as u64,
+            );
             loss.start = end;
         }
     }
@@ -71,7 +91,12 @@ impl Flow<'_, '_> {
         self.pending.clear();
         self.trace_stop();
         self.move_to(0);
-        let needs_address = || matches!(reader.peek(), Some(Packet::Tnt(_) | Packet::Tip(_) | Packet::TipPgd(_)));
+        let needs_address = || {
+            matches!(
+                reader.peek(),
+                Some(Packet::Tnt(_) | Packet::Tip(_) | Packet::TipPgd(_))
+            )
+        };
         if self.settings.errata.overflow_drops_fup && needs_address() {
             self.start_loss(error::OVERFLOW, reader);
         }
@@ -102,14 +127,17 @@ impl Flow<'_, '_> {
             _ if self.settings.recovers_as_perf => told.or(Some(self.address())),
             Packet::TipPgd(_) => None,
             // It may be the source of an interrupt, after which that instruction did not run.
-            Packet::Fup(_) if matches!(reader.peek(), Some(Packet::Tip(_) | Packet::TipPgd(_))) => None,
+            Packet::Fup(_) if matches!(reader.peek(), Some(Packet::Tip(_) | Packet::TipPgd(_))) => {
+                None
+            }
             _ => told,
         };
         if let Some(address @ 1..) = address {
             self.end_loss(reader.packet_start);
             self.loss = None;
             // Changes that came while the flow was lost belong to no branch.
-            (self.mode.width, self.mode.interrupts_enabled) = (self.next_mode.width, self.next_mode.interrupts_enabled);
+            (self.mode.width, self.mode.interrupts_enabled) =
+                (self.next_mode.width, self.next_mode.interrupts_enabled);
             self.begin_trace(address, flags);
         }
     }

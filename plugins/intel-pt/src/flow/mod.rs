@@ -29,7 +29,9 @@ use crate::settings::{Detail, Settings};
 use crate::state::{LastIp, ReturnStack};
 use crate::stream::Trace;
 use crate::time::{OffsetOf, Timer};
-use ptframe_sdk::{BlockCache, BlockId, Context, Host, NO_LEVEL, Place, Scope, branch, error, wants};
+use ptframe_sdk::{
+    BlockCache, BlockId, Context, Host, NO_LEVEL, Place, Scope, branch, error, wants,
+};
 
 /// One worker's knowledge of the code.
 #[derive(Default)]
@@ -107,10 +109,20 @@ impl<'a, 'h> Flow<'a, 'h> {
         counters: &'a Counters,
         trace: Trace<'a>,
         offset_of: OffsetOf<'a>,
-        Caches { blocks, paths, returns, trial }: &'a mut Caches,
+        Caches {
+            blocks,
+            paths,
+            returns,
+            trial,
+        }: &'a mut Caches,
         host: &'a mut Host<'h>,
     ) -> Self {
-        let wants = trace.input.wants & if settings.is_timed() { u32::MAX } else { !wants::TIME };
+        let wants = trace.input.wants
+            & if settings.is_timed() {
+                u32::MAX
+            } else {
+                !wants::TIME
+            };
         Flow {
             settings,
             counters,
@@ -169,7 +181,9 @@ impl<'a, 'h> Flow<'a, 'h> {
         if !left_over.is_empty() {
             return self.follow_outcomes(left_over, reader).map(|()| true);
         }
-        let Some(packet) = self.next_packet(reader)? else { return Ok(false) };
+        let Some(packet) = self.next_packet(reader)? else {
+            return Ok(false);
+        };
         self.cycles_are_exact = !self.settings.has_cyc_threshold || self.timer.follows_cyc(reader);
         if self.loss.is_some() {
             self.seek_address(packet, reader);
@@ -203,15 +217,26 @@ impl<'a, 'h> Flow<'a, 'h> {
         if self.wants(wants::LOG) && read != Ok(None) {
             self.log(read.ok().flatten(), reader);
         }
-        let Some(packet) = read.map_err(|_| Lost(error::BAD_PACKET))? else { return Ok(None) };
+        let Some(packet) = read.map_err(|_| Lost(error::BAD_PACKET))? else {
+            return Ok(None);
+        };
         if self.offset + reader.packet_start as u64 >= self.sample_end {
             self.enter_buffer(self.offset + reader.packet_start as u64);
             self.enter_scope(self.context.time);
         }
         match packet {
-            Packet::Pip { non_root, .. } => (self.next_mode.in_guest, self.pip_end) = (non_root, Some(reader.position)),
-            Packet::ModeExec { width, interrupts_enabled } => {
-                self.next_mode = Mode { width, interrupts_enabled: Some(interrupts_enabled), ..self.next_mode };
+            Packet::Pip { non_root, .. } => {
+                (self.next_mode.in_guest, self.pip_end) = (non_root, Some(reader.position))
+            }
+            Packet::ModeExec {
+                width,
+                interrupts_enabled,
+            } => {
+                self.next_mode = Mode {
+                    width,
+                    interrupts_enabled: Some(interrupts_enabled),
+                    ..self.next_mode
+                };
             }
             Packet::Cbr { ratio, .. } => self.pending.frequency |= ratio != self.timer.ratio,
             Packet::Bbp { .. } if !was_in_block => self.sample.clear(),
@@ -238,7 +263,14 @@ impl<'a, 'h> Flow<'a, 'h> {
         let start = reader.packet_start;
         let bytes = &reader.bytes[start..reader.position.max(start + 1)];
         let mut line = String::new();
-        if write_line(&mut line, self.trace.padded_offset(self.offset + start as u64), bytes, packet).is_ok() {
+        if write_line(
+            &mut line,
+            self.trace.padded_offset(self.offset + start as u64),
+            bytes,
+            packet,
+        )
+        .is_ok()
+        {
             self.host.log(&line);
         }
     }
@@ -250,20 +282,38 @@ impl<'a, 'h> Flow<'a, 'h> {
 
     /// The flags that the CPU's state gives to every edge and event.
     fn state_flags(&self) -> u32 {
-        let masked = self.settings.has_interrupt_flag && self.mode.interrupts_enabled == Some(false);
-        (if masked { branch::INTERRUPTS_DISABLED } else { 0 })
-            | (if self.in_transaction { branch::IN_TRANSACTION } else { 0 })
+        let masked =
+            self.settings.has_interrupt_flag && self.mode.interrupts_enabled == Some(false);
+        (if masked {
+            branch::INTERRUPTS_DISABLED
+        } else {
+            0
+        }) | (if self.in_transaction {
+            branch::IN_TRANSACTION
+        } else {
+            0
+        })
     }
 
     fn place(&mut self, address: u64) -> Place {
         let space = self.scope.space(address);
         if self.mode.width == 0 && address != 0 {
-            self.mode.width = if self.host.code(space, address).bitness == 32 { 32 } else { 64 };
+            self.mode.width = if self.host.code(space, address).bitness == 32 {
+                32
+            } else {
+                64
+            };
             if self.next_mode.width == 0 {
                 self.next_mode.width = self.mode.width;
             }
         }
-        Place { address, space, isa: self.mode.width, level: NO_LEVEL, flags: self.state_flags() as u16 }
+        Place {
+            address,
+            space,
+            isa: self.mode.width,
+            level: NO_LEVEL,
+            flags: self.state_flags() as u16,
+        }
     }
 
     fn move_to(&mut self, address: u64) {

@@ -10,9 +10,12 @@ impl Flow<'_, '_> {
     pub(super) fn skim(&mut self, packet: Packet) {
         match packet {
             Packet::Tip(ip) => {
-                let Some(target) = self.last_ip.update(ip) else { return };
+                let Some(target) = self.last_ip.update(ip) else {
+                    return;
+                };
                 self.date_event();
-                if std::mem::replace(&mut self.mode, self.next_mode).in_guest != self.mode.in_guest {
+                if std::mem::replace(&mut self.mode, self.next_mode).in_guest != self.mode.in_guest
+                {
                     self.enter_scope(self.context.time.max(self.timer.coarse));
                 }
                 self.move_to(target);
@@ -31,12 +34,20 @@ impl Flow<'_, '_> {
     /// Reports the instruction at the current address, if no run will.
     pub(super) fn skim_instruction(&mut self) {
         if self.settings.detail != Detail::Full {
-            self.report_instruction(self.event_at(self.address(), 0, self.state_flags() & !branch::IN_TRANSACTION));
+            self.report_instruction(self.event_at(
+                self.address(),
+                0,
+                self.state_flags() & !branch::IN_TRANSACTION,
+            ));
         }
     }
 
     pub(super) fn report_instruction(&mut self, at: Event) {
         let isa = self.place(at.address).isa;
-        self.host.event(&Event { kind: event::INSTRUCTION, values: [isa.into(), 0, 0], ..at });
+        self.host.event(&Event {
+            kind: event::INSTRUCTION,
+            values: [isa.into(), 0, 0],
+            ..at
+        });
     }
 }

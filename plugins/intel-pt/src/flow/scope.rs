@@ -28,7 +28,11 @@ impl Flow<'_, '_> {
     pub(super) fn date_transfer(&mut self, source: u64, target: u64) {
         let split = self.scope.split;
         let leaves_kernel = (source == 0 || source >= split) && (1..split).contains(&target);
-        let guess = if leaves_kernel { self.timer.instruction_ticks() } else { 0 };
+        let guess = if leaves_kernel {
+            self.timer.instruction_ticks()
+        } else {
+            0
+        };
         self.report_time(guess);
         self.report_cycles();
         self.keep_scope(self.timer.coarse_with_cycles().saturating_add(guess));
@@ -37,7 +41,9 @@ impl Flow<'_, '_> {
     #[inline]
     pub(super) fn report_time(&mut self, extra: u64) {
         if self.wants(wants::TIME) {
-            self.reported_time = self.reported_time.max(self.timer.fine.saturating_add(extra));
+            self.reported_time = self
+                .reported_time
+                .max(self.timer.fine.saturating_add(extra));
             self.host.time(self.reported_time);
         }
     }
@@ -74,8 +80,15 @@ impl Flow<'_, '_> {
     /// Finds the scope for the current mode, without entering it.
     pub(super) fn resolve(&mut self, time: u64, flags: u32) {
         self.context.time = time;
-        self.context.flags = if self.mode.in_guest { Context::GUEST } else { 0 };
-        self.scope = self.host.resolve(&Context { flags: self.context.flags | flags, ..self.context });
+        self.context.flags = if self.mode.in_guest {
+            Context::GUEST
+        } else {
+            0
+        };
+        self.scope = self.host.resolve(&Context {
+            flags: self.context.flags | flags,
+            ..self.context
+        });
         if !self.settings.is_timed() {
             self.scope.until = u64::MAX;
         }
@@ -91,12 +104,19 @@ impl Flow<'_, '_> {
     /// Changes thread if a branch with `flags` has just reached the instruction at which the kernel does.
     #[inline]
     pub(super) fn watch_for_switch(&mut self, flags: u32) {
-        const NOT_A_SWITCH: u32 = branch::CONDITIONAL | branch::ASYNC | branch::INTERRUPT | branch::TRANSACTION_ABORT;
-        if self.settings.switch_address.is_some_and(|address| address == self.address())
+        const NOT_A_SWITCH: u32 =
+            branch::CONDITIONAL | branch::ASYNC | branch::INTERRUPT | branch::TRANSACTION_ABORT;
+        if self
+            .settings
+            .switch_address
+            .is_some_and(|address| address == self.address())
             && flags & NOT_A_SWITCH == 0
             && !self.mode.in_guest
         {
-            let time = self.timer.coarse_with_cycles().saturating_add(self.timer.instruction_ticks());
+            let time = self
+                .timer
+                .coarse_with_cycles()
+                .saturating_add(self.timer.instruction_ticks());
             self.context.tid = -1;
             self.resolve(time.max(self.context.time), Context::AT_SWITCH);
             self.host.enter(&self.scope);

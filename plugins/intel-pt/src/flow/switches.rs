@@ -16,9 +16,16 @@ const MOST_BLOCKS: usize = 20_000;
 
 impl Flow<'_, '_> {
     /// The thread that still runs at `time`, if the records already name the next. The scope must be that of `time`.
-    pub(super) fn outgoing_thread(&mut self, interval: &Interval, header: &Header, time: u64) -> Option<i32> {
+    pub(super) fn outgoing_thread(
+        &mut self,
+        interval: &Interval,
+        header: &Header,
+        time: u64,
+    ) -> Option<i32> {
         let switch_address = self.settings.switch_address?;
-        let address = header.address.filter(|&address| address >= self.scope.split && address != switch_address)?;
+        let address = header
+            .address
+            .filter(|&address| address >= self.scope.split && address != switch_address)?;
         let outgoing = self.thread_before(time).filter(|_| !header.in_guest)?;
 
         let (block, mode, next_mode) = (self.block, self.mode, self.next_mode);
@@ -27,18 +34,42 @@ impl Flow<'_, '_> {
         (self.block, self.mode, self.next_mode) = (block, mode, next_mode);
 
         let reference = self.trace.reference(interval.offset, self.settings);
-        let time = Timer::replay(self.settings, self.offset_of, &interval.bytes[..position?], reference, false).coarse;
-        let incoming = self.host.resolve(&Context { time, flags: Context::AT_SWITCH, ..self.context }).tid;
+        let time = Timer::replay(
+            self.settings,
+            self.offset_of,
+            &interval.bytes[..position?],
+            reference,
+            false,
+        )
+        .coarse;
+        let incoming = self
+            .host
+            .resolve(&Context {
+                time,
+                flags: Context::AT_SWITCH,
+                ..self.context
+            })
+            .tid;
         (incoming == self.scope.tid).then_some(outgoing)
     }
 
     /// The thread before the current one, if it ran a moment ago.
     fn thread_before(&mut self, now: u64) -> Option<i32> {
-        let mut time = now.saturating_sub(self.settings.description.clock.ticks_in(LONGEST_SWITCH_NANOSECONDS));
+        let mut time = now.saturating_sub(
+            self.settings
+                .description
+                .clock
+                .ticks_in(LONGEST_SWITCH_NANOSECONDS),
+        );
         let mut other = None;
         while time < now {
-            let scope = self.host.resolve(&Context { time, ..self.context });
-            other = Some(scope.tid).filter(|&tid| tid != self.scope.tid && tid != -1).or(other);
+            let scope = self.host.resolve(&Context {
+                time,
+                ..self.context
+            });
+            other = Some(scope.tid)
+                .filter(|&tid| tid != self.scope.tid && tid != -1)
+                .or(other);
             time = scope.until.max(time + 1);
         }
         other
@@ -46,9 +77,18 @@ impl Flow<'_, '_> {
 
     /// Walks from `address` without reporting, and gives the end of the packets that lead to the change of thread.
     /// Interrupts are off on that way, so anything but a plain branch ends the search.
-    fn find_switch(&mut self, interval: &Interval, header: &Header, mut address: u64) -> Option<usize> {
+    fn find_switch(
+        &mut self,
+        interval: &Interval,
+        header: &Header,
+        mut address: u64,
+    ) -> Option<usize> {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata).at(header.end);
-        let (mut last_ip, mut outcomes, mut returns) = (crate::state::LastIp::default(), None::<Outcomes>, Vec::new());
+        let (mut last_ip, mut outcomes, mut returns) = (
+            crate::state::LastIp::default(),
+            None::<Outcomes>,
+            Vec::new(),
+        );
         last_ip.set(address);
         for _ in 0..MOST_BLOCKS {
             if Some(address) == self.settings.switch_address {
@@ -56,13 +96,18 @@ impl Flow<'_, '_> {
             }
             (address >= self.scope.split).then(|| self.move_to(address))?;
             let shape = self.shape();
-            let site = if shape.tag & tag::NEAR_RETURN != 0 { returns.pop() } else { None };
+            let site = if shape.tag & tag::NEAR_RETURN != 0 {
+                returns.pop()
+            } else {
+                None
+            };
             returns.extend((shape.tag & tag::PUSHES_RETURN != 0).then_some(shape.end));
             let mut target = None;
             if matches!(shape.exit, Exit::Conditional | Exit::Indirect) {
-                let may_take_bit =
-                    shape.exit == Exit::Conditional || site.is_some() && self.settings.compresses_returns;
-                while target.is_none() && (!may_take_bit || outcomes.is_none_or(Outcomes::is_empty)) {
+                let may_take_bit = shape.exit == Exit::Conditional
+                    || site.is_some() && self.settings.compresses_returns;
+                while target.is_none() && (!may_take_bit || outcomes.is_none_or(Outcomes::is_empty))
+                {
                     match reader.read().ok()?? {
                         Packet::Tnt(more) => outcomes = Some(more),
                         Packet::Tip(ip) => target = Some(last_ip.update(ip)?),

@@ -28,7 +28,8 @@ impl Flow<'_, '_> {
             if !follows_ours && !follows_other {
                 self.begin(&interval, &header);
             }
-            let needs_carry = self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::Quicker;
+            let needs_carry =
+                self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::Quicker;
             let carry = match (needs_carry && follows_ours, needs_carry && follows_other) {
                 (true, _) => self.timer.carry(),
                 (_, true) => self.look_back(interval.offset),
@@ -40,11 +41,19 @@ impl Flow<'_, '_> {
         if !decoded_any && segment.start == 0 && segment.end != 0 {
             self.enter_buffer(0);
             self.enter_scope(0);
-            self.host.note("an Intel PT stream has no PSB packet, so there is no place to start decoding it");
+            self.host.note(
+                "an Intel PT stream has no PSB packet, so there is no place to start decoding it",
+            );
         }
     }
 
-    fn decode_interval(&mut self, interval: &Interval, header: &Header, carry: Carry, is_continued: bool) {
+    fn decode_interval(
+        &mut self,
+        interval: &Interval,
+        header: &Header,
+        carry: Carry,
+        is_continued: bool,
+    ) {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata);
         if let Err(lost) = self.restart(interval, header, carry, is_continued, &mut reader) {
             self.lose(lost, &mut reader);
@@ -62,16 +71,23 @@ impl Flow<'_, '_> {
         if self.trace.next_psb(0) != Some(interval.offset) {
             self.host.event(&Event::new(event::RESTART, [0; 3]));
         }
-        let offset = if self.wants(wants::POWER) { self.trace.offset_shown_after_gap(interval.offset) } else { 0 };
+        let offset = if self.wants(wants::POWER) {
+            self.trace.offset_shown_after_gap(interval.offset)
+        } else {
+            0
+        };
         self.report_header(header, offset, false);
     }
 
     /// Arrives at a PSB from the interval before.
     fn arrive(&mut self, interval: &Interval, header: &Header) {
         let was_lost = self.loss.take().is_some();
-        let walks = self.settings.traces_branches && self.settings.detail == Detail::Full && !was_lost;
+        let walks =
+            self.settings.traces_branches && self.settings.detail == Detail::Full && !was_lost;
         // With tracing off there is nowhere to walk from: it was turned on with this PSB.
-        let stop = header.address.filter(|_| walks && self.tracing && !header.is_premature);
+        let stop = header
+            .address
+            .filter(|_| walks && self.tracing && !header.is_premature);
         let walked = stop.map_or(Ok(()), |address| self.walk_to(address));
         if let Err(Lost(kind)) = walked {
             self.report_error(kind, interval.offset);
@@ -84,8 +100,18 @@ impl Flow<'_, '_> {
 
         if let (Err(_), Some(address)) = (walked, stop) {
             // perf takes the header's FUP as the place to resume, and does not report the PSB.
-            self.enter_header(interval, &Header { tsc: header.tsc.filter(|_| header.tsc_first), ..*header });
-            self.host.edge(&Edge::trace_begin(address, self.scope.space(address), NO_LEVEL));
+            self.enter_header(
+                interval,
+                &Header {
+                    tsc: header.tsc.filter(|_| header.tsc_first),
+                    ..*header
+                },
+            );
+            self.host.edge(&Edge::trace_begin(
+                address,
+                self.scope.space(address),
+                NO_LEVEL,
+            ));
             self.report_frequency(header.ratio.unwrap_or(0), self.event_at(address, 0, 0));
         } else {
             self.enter_header(interval, header);
@@ -95,12 +121,22 @@ impl Flow<'_, '_> {
 
     fn time_of(&self, interval: &Interval, header: &Header) -> Option<u64> {
         let reference = self.trace.reference(interval.offset, self.settings);
-        time::time_of(header, if self.settings.is_timed() { self.offset_of } else { &|_| None }, reference)
+        time::time_of(
+            header,
+            if self.settings.is_timed() {
+                self.offset_of
+            } else {
+                &|_| None
+            },
+            reference,
+        )
     }
 
     /// Reports the time and the thread at a PSB.
     fn enter_header(&mut self, interval: &Interval, header: &Header) {
-        let time = self.time_of(interval, header).filter(|_| self.settings.is_timed());
+        let time = self
+            .time_of(interval, header)
+            .filter(|_| self.settings.is_timed());
         if let Some(time) = time {
             self.reported_time = time;
             self.host.time(time);
@@ -121,13 +157,26 @@ impl Flow<'_, '_> {
             return;
         }
         let address = header.address.unwrap_or(0);
-        let at = if was_lost { self.event_at(0, address, 0) } else { self.event_at(address, 0, 0) };
+        let at = if was_lost {
+            self.event_at(0, address, 0)
+        } else {
+            self.event_at(address, 0, 0)
+        };
         if self.wants(wants::POWER) {
-            self.host.event(&Event { kind: event::SYNC, values: [offset, 0, 0], ..at });
+            self.host.event(&Event {
+                kind: event::SYNC,
+                values: [offset, 0, 0],
+                ..at
+            });
         }
         self.report_frequency(header.ratio.unwrap_or(0), at);
-        if let Some(offset) = header.in_guest.then(|| (self.offset_of)(header.vmcs)).flatten() {
-            self.host.event(&Event::new(event::GUEST_CLOCK, [offset, header.vmcs, 0]));
+        if let Some(offset) = header
+            .in_guest
+            .then(|| (self.offset_of)(header.vmcs))
+            .flatten()
+        {
+            self.host
+                .event(&Event::new(event::GUEST_CLOCK, [offset, header.vmcs, 0]));
         }
         if self.settings.detail != Detail::Full && address != 0 {
             self.mode.width = header.width.unwrap_or(0);
@@ -136,9 +185,18 @@ impl Flow<'_, '_> {
     }
 
     fn look_back(&self, offset: u64) -> Carry {
-        let Some(before) = self.trace.interval_before(offset) else { return Carry::default() };
+        let Some(before) = self.trace.interval_before(offset) else {
+            return Carry::default();
+        };
         let reference = self.trace.reference(before.offset, self.settings);
-        Timer::replay(self.settings, self.offset_of, &before.bytes, reference, true).carry()
+        Timer::replay(
+            self.settings,
+            self.offset_of,
+            &before.bytes,
+            reference,
+            true,
+        )
+        .carry()
     }
 
     /// Replaces all state with the header's, and reads past it.
@@ -156,21 +214,40 @@ impl Flow<'_, '_> {
         self.returns.clear();
         self.sample.clear();
         self.enter_header(interval, header);
-        self.timer.restart(header, self.trace.reference(interval.offset, self.settings), carry);
-        if let Some(vmcs) = self.timer.guest_without_offset().filter(|_| self.settings.rates.tsc_per_ctc.is_some()) {
+        self.timer.restart(
+            header,
+            self.trace.reference(interval.offset, self.settings),
+            carry,
+        );
+        if let Some(vmcs) = self
+            .timer
+            .guest_without_offset()
+            .filter(|_| self.settings.rates.tsc_per_ctc.is_some())
+        {
             self.host.note(&format!(
                 "the trace does not tell the TSC offset of the guest with VMCS {vmcs:#x}: \
                  if its times are wrong, pass --option tsc-offset=OFFSET"
             ));
         }
-        (self.offset, self.continues, self.pip_end, self.regroups_from) =
-            (interval.offset, interval.continues, None, 0);
+        (
+            self.offset,
+            self.continues,
+            self.pip_end,
+            self.regroups_from,
+        ) = (interval.offset, interval.continues, None, 0);
         (self.tracing, self.in_transaction) = (header.address.is_some(), header.in_transaction);
-        (self.branch_flags, self.after_overflow, self.loss, self.cycles_are_exact) = (0, false, None, true);
+        (
+            self.branch_flags,
+            self.after_overflow,
+            self.loss,
+            self.cycles_are_exact,
+        ) = (0, false, None, true);
         self.mode = Mode {
             width: header.width.unwrap_or(0),
             // perf starts with interrupts disabled.
-            interrupts_enabled: header.interrupts_enabled.or((!is_continued).then_some(false)),
+            interrupts_enabled: header
+                .interrupts_enabled
+                .or((!is_continued).then_some(false)),
             in_guest: header.in_guest,
         };
         self.next_mode = self.mode;

@@ -4,8 +4,8 @@ use super::{Flow, Lost, Outcome};
 use crate::packet::{CompressedIp, Packet, Reader};
 use crate::settings::Detail;
 use ptframe_sdk::branch::{
-    ASYNC, BRANCH, CALL, IN_TRANSACTION, INTERRUPT, INTERRUPTS_DISABLED, TAKEN, TRACE_BEGIN, TRACE_END,
-    TRANSACTION_ABORT, VM_ENTRY, VM_EXIT,
+    ASYNC, BRANCH, CALL, IN_TRANSACTION, INTERRUPT, INTERRUPTS_DISABLED, TAKEN, TRACE_BEGIN,
+    TRACE_END, TRANSACTION_ABORT, VM_ENTRY, VM_EXIT,
 };
 use ptframe_sdk::{Edge, Exit, NO_LEVEL, Shape, error};
 use ptframe_x86::{Instructions, tag};
@@ -39,7 +39,9 @@ impl Flow<'_, '_> {
             return Ok(());
         }
         // A write to CR3 that keeps tracing on gives a PIP.
-        let after_pip = self.pip_end.is_some_and(|end| matches!(reader.at(end).peek(), Some(Packet::TipPgd(_))));
+        let after_pip = self
+            .pip_end
+            .is_some_and(|end| matches!(reader.at(end).peek(), Some(Packet::TipPgd(_))));
         let by_cr3 = target.is_none() && self.settings.may_filter_cr3 && !after_pip;
         let mut inside = None;
         let shape = self.walk(|flow, shape| {
@@ -59,8 +61,12 @@ impl Flow<'_, '_> {
         }
         match shape.exit {
             Exit::Indirect => self.leave_block(&shape, target, TRACE_END),
-            Exit::Conditional if target == Some(shape.end) => self.leave_block(&shape, target, TRACE_END),
-            _ if self.ends_trace(shape.target, target) => self.leave_block(&shape, Some(shape.target), TRACE_END),
+            Exit::Conditional if target == Some(shape.end) => {
+                self.leave_block(&shape, target, TRACE_END)
+            }
+            _ if self.ends_trace(shape.target, target) => {
+                self.leave_block(&shape, Some(shape.target), TRACE_END)
+            }
             _ => return Err(self.mismatch(&shape)),
         }
         Ok(())
@@ -69,7 +75,9 @@ impl Flow<'_, '_> {
     /// The end of the current block's first write to CR3, and the instructions up to there.
     fn after_write_to_cr3(&self) -> Option<(u64, u32)> {
         let mut instructions = Instructions::new(self.host, self.blocks[self.block].place).zip(1..);
-        instructions.find(|(one, _)| one.tag & tag::WRITES_CR3 != 0).map(|(write, count)| (write.end(), count))
+        instructions
+            .find(|(one, _)| one.tag & tag::WRITES_CR3 != 0)
+            .map(|(write, count)| (write.end(), count))
     }
 
     /// Whether a direct branch to `address` is what a TIP.PGD with `target` stands for.
@@ -77,7 +85,9 @@ impl Flow<'_, '_> {
         target == Some(address)
             || !self.settings.filters.is_empty() && {
                 let code = self.host.code(self.scope.space(address), address);
-                let offset = code.file_offset.wrapping_add(address.wrapping_sub(code.start));
+                let offset = code
+                    .file_offset
+                    .wrapping_add(address.wrapping_sub(code.start));
                 self.settings.filters.exclude(address, &code.file, offset)
             }
     }
@@ -91,7 +101,9 @@ impl Flow<'_, '_> {
     /// FUP: the address of an event, or the source of an asynchronous branch.
     pub(super) fn flow_update(&mut self, ip: CompressedIp, reader: &mut Reader) -> Outcome {
         let is_event = self.pending.claims_fup();
-        let Some(address) = self.last_ip.update(ip) else { return Ok(()) };
+        let Some(address) = self.last_ip.update(ip) else {
+            return Ok(());
+        };
         if !self.tracing || !self.settings.traces_branches {
             self.move_to(address);
             self.update_while_off(reader);
@@ -113,7 +125,9 @@ impl Flow<'_, '_> {
         let resumes = std::mem::take(&mut self.after_overflow) && !self.pending.has_event();
         if !resumes {
             self.report_pending_here();
-        } else if !(self.settings.errata.fup_after_overflow && matches!(reader.peek(), Some(Packet::TipPge(_)))) {
+        } else if !(self.settings.errata.fup_after_overflow
+            && matches!(reader.peek(), Some(Packet::TipPge(_))))
+        {
             self.pending.clear();
             self.set_tracing(true);
             self.begin_trace(self.address(), 0);
@@ -155,7 +169,10 @@ impl Flow<'_, '_> {
             }
         };
         let target = self.last_ip.update(ip);
-        if change == TRACE_END && self.settings.errata.fup_at_vm_entry && self.settings.detail == Detail::Full {
+        if change == TRACE_END
+            && self.settings.errata.fup_at_vm_entry
+            && self.settings.detail == Detail::Full
+        {
             let shape = self.shape();
             if shape.instructions == 1 && shape.flags & VM_ENTRY != 0 {
                 self.leave_block(&shape, target, TRACE_END);
@@ -170,7 +187,19 @@ impl Flow<'_, '_> {
         };
         self.in_transaction &= !self.pending.is_abort();
         let edge = self.empty_edge(kind | change);
-        self.transfer(if change == TRACE_BEGIN { Edge { start: 0, end: 0, ..edge } } else { edge }, target, true);
+        self.transfer(
+            if change == TRACE_BEGIN {
+                Edge {
+                    start: 0,
+                    end: 0,
+                    ..edge
+                }
+            } else {
+                edge
+            },
+            target,
+            true,
+        );
         if target.is_some() {
             self.skim_instruction();
         }
@@ -196,7 +225,14 @@ impl Flow<'_, '_> {
     pub(super) fn leave_block(&mut self, shape: &Shape, target: Option<u64>, flags: u32) {
         self.account_for(shape);
         let edge = self.blocks[self.block].edge_not_taken();
-        self.transfer(Edge { flags: edge.flags | TAKEN | flags, ..edge }, target, false);
+        self.transfer(
+            Edge {
+                flags: edge.flags | TAKEN | flags,
+                ..edge
+            },
+            target,
+            false,
+        );
     }
 
     /// Completes `edge` with its target, reports it, and brings about the announced mode.

@@ -21,7 +21,10 @@ impl Flow<'_, '_> {
 
     /// Follows direct branches up to a block whose branch needs a packet, or one at which `stop` says so.
     #[inline]
-    pub(super) fn walk(&mut self, mut stop: impl FnMut(&mut Self, &Shape) -> bool) -> Outcome<Shape> {
+    pub(super) fn walk(
+        &mut self,
+        mut stop: impl FnMut(&mut Self, &Shape) -> bool,
+    ) -> Outcome<Shape> {
         self.settle();
         let mut guard = LoopGuard::default();
         loop {
@@ -59,7 +62,10 @@ impl Flow<'_, '_> {
         })?;
         match count {
             Some(count) => self.cut(address, count),
-            None if self.settings.errata.fup_after_branch && shape.exit == Exit::Indirect && shape.end == address => {
+            None if self.settings.errata.fup_after_branch
+                && shape.exit == Exit::Indirect
+                && shape.end == address =>
+            {
                 self.cut_before_branch(&shape);
             }
             None => return Err(self.mismatch(&shape)),
@@ -71,10 +77,16 @@ impl Flow<'_, '_> {
     /// How many instructions of the current block run before the one at `address`, if that is one of them.
     pub(super) fn instructions_before(&self, address: u64, shape: &Shape) -> Option<u32> {
         let place = self.blocks[self.block].place;
-        (place.address..=shape.end).contains(&address).then(|| count_until(self.host, place, address))?
+        (place.address..=shape.end)
+            .contains(&address)
+            .then(|| count_until(self.host, place, address))?
     }
 
-    pub(super) fn follow_outcomes(&mut self, mut outcomes: Outcomes, reader: &mut Reader) -> Outcome {
+    pub(super) fn follow_outcomes(
+        &mut self,
+        mut outcomes: Outcomes,
+        reader: &mut Reader,
+    ) -> Outcome {
         while !outcomes.is_empty() {
             let mut after_marker = false;
             let shape = self.walk(|flow, shape| {
@@ -88,7 +100,9 @@ impl Flow<'_, '_> {
                 self.branch(&shape, outcomes.next() == Some(true));
             } else if shape.tag & tag::NEAR_RETURN != 0 && self.settings.compresses_returns {
                 let site = self.returns.top().filter(|_| outcomes.next() == Some(true));
-                let Some(site) = site else { return Err(self.mismatch(&shape)) };
+                let Some(site) = site else {
+                    return Err(self.mismatch(&shape));
+                };
                 self.jump(&shape, self.blocks[site].place.address);
             } else {
                 self.follow_deferred_target(&shape, reader)?;
@@ -130,7 +144,9 @@ impl Flow<'_, '_> {
 
     fn take_target(&mut self, shape: &Shape, ip: CompressedIp) {
         match self.last_ip.update(ip) {
-            Some(target) if self.mode == self.next_mode && self.rules().is_near(self.address(), target) => {
+            Some(target)
+                if self.mode == self.next_mode && self.rules().is_near(self.address(), target) =>
+            {
                 self.jump(shape, target);
             }
             target => self.leave_block(shape, target, 0),
@@ -175,14 +191,24 @@ impl Flow<'_, '_> {
         if instructions != 0 {
             let block = &self.blocks[self.block];
             let flags = block.place.flags.into();
-            self.host.edge(&Edge { end, target: end, instructions, flags, last_length: 0, ..block.edge_not_taken() });
+            self.host.edge(&Edge {
+                end,
+                target: end,
+                instructions,
+                flags,
+                last_length: 0,
+                ..block.edge_not_taken()
+            });
             self.timer.instructions += u64::from(instructions);
             self.move_to(end);
         }
     }
 
     fn cut_before_branch(&mut self, shape: &Shape) {
-        self.cut(shape.end.wrapping_sub(shape.last_length.into()), shape.instructions - 1);
+        self.cut(
+            shape.end.wrapping_sub(shape.last_length.into()),
+            shape.instructions - 1,
+        );
         self.timer.instructions += 1;
     }
 
@@ -239,6 +265,9 @@ mod tests {
             let mut guard = LoopGuard::default();
             (0..1000_u64).position(|jump| guard.is_stuck(jump % length))
         };
-        assert_eq!([1, 2, 3, 1000].map(jumps_until_stuck), [Some(2), Some(4), Some(7), None]);
+        assert_eq!(
+            [1, 2, 3, 1000].map(jumps_until_stuck),
+            [Some(2), Some(4), Some(7), None]
+        );
     }
 }

@@ -30,7 +30,10 @@ impl Common {
             is_short.then_some((Common::Cyc(count), 1 + is_long as usize))
         } else if header & 0x1f == 0x0d {
             let size = CompressedIp::SIZES[usize::from(header >> 5)];
-            let ip = CompressedIp { form: header >> 5, payload };
+            let ip = CompressedIp {
+                form: header >> 5,
+                payload,
+            };
             (size != 0).then_some((Common::Tip(ip), 1 + usize::from(size)))
         } else if header == 0x59 {
             Some((Common::Mtc(payload as u8), 2))
@@ -50,12 +53,15 @@ mod tests {
         let mut found = 0;
         for [first, second] in (0..=u16::MAX).map(u16::to_le_bytes) {
             let bytes = [first, second, 0xf3, 4, 5, 6, 7, 8, 9];
-            let Some((common, length)) = Common::at(&bytes, 0) else { continue };
+            let Some((common, length)) = Common::at(&bytes, 0) else {
+                continue;
+            };
             let packet = match common {
                 Common::Tnt(outcomes) => Packet::Tnt(Outcomes(outcomes.into())),
-                Common::Tip(ip) => {
-                    Packet::Tip(CompressedIp { payload: ip.payload & u64::MAX >> (72 - 8 * length), ..ip })
-                }
+                Common::Tip(ip) => Packet::Tip(CompressedIp {
+                    payload: ip.payload & u64::MAX >> (72 - 8 * length),
+                    ..ip
+                }),
                 Common::Cyc(count) => Packet::Cyc(count),
                 Common::Mtc(mtc) => Packet::Mtc(mtc),
                 Common::Pad => Packet::Pad,

@@ -11,7 +11,9 @@ pub use reader::Reader;
 pub use text::{dump, write_line};
 
 /// A packet stream boundary: the only bytes that can be recognised without knowing where packets start.
-pub const PSB: [u8; 16] = [2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82];
+pub const PSB: [u8; 16] = [
+    2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+];
 
 /// `has_ip` says that a FUP follows with the address that the packet concerns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,36 +24,83 @@ pub enum Packet {
     TipPge(CompressedIp),
     TipPgd(CompressedIp),
     Fup(CompressedIp),
-    Pip { cr3: u64, non_root: bool },
+    Pip {
+        cr3: u64,
+        non_root: bool,
+    },
     Vmcs(u64),
-    ModeExec { width: u8, interrupts_enabled: bool },
-    ModeTsx { in_transaction: bool, aborted: bool },
+    ModeExec {
+        width: u8,
+        interrupts_enabled: bool,
+    },
+    ModeTsx {
+        in_transaction: bool,
+        aborted: bool,
+    },
     TraceStop,
     Ovf,
     Psb,
     PsbEnd,
     Tsc(u64),
-    Tma { ctc: u16, fast_counter: u16 },
+    Tma {
+        ctc: u16,
+        fast_counter: u16,
+    },
     Mtc(u8),
     Cyc(u64),
-    Cbr { ratio: u8, reserved: u8 },
+    Cbr {
+        ratio: u8,
+        reserved: u8,
+    },
     Mnt(u64),
-    Ptw { payload: u64, has_ip: bool },
-    Exstop { has_ip: bool },
+    Ptw {
+        payload: u64,
+        has_ip: bool,
+    },
+    Exstop {
+        has_ip: bool,
+    },
     Mwait(u64),
     Pwre(u64),
     Pwrx(u64),
-    Bbp { kind: u8, item_size: u8 },
-    Bip { id: u8, value: u64 },
-    Bep { has_ip: bool },
-    Cfe { kind: u8, vector: u8, has_ip: bool },
-    Evd { kind: u8, payload: u64 },
-    Trig { triggers: u8, instructions: Option<u16>, multiple: bool, has_ip: bool },
+    Bbp {
+        kind: u8,
+        item_size: u8,
+    },
+    Bip {
+        id: u8,
+        value: u64,
+    },
+    Bep {
+        has_ip: bool,
+    },
+    Cfe {
+        kind: u8,
+        vector: u8,
+        has_ip: bool,
+    },
+    Evd {
+        kind: u8,
+        payload: u64,
+    },
+    Trig {
+        triggers: u8,
+        instructions: Option<u16>,
+        multiple: bool,
+        has_ip: bool,
+    },
 }
 
 impl Packet {
     pub fn is_timing(&self) -> bool {
-        matches!(self, Packet::Tsc(_) | Packet::Tma { .. } | Packet::Mtc(_) | Packet::Cyc(_) | Packet::Cbr { .. })
+        matches!(
+            self,
+            Packet::Tsc(_)
+                | Packet::Tma { .. }
+                | Packet::Mtc(_)
+                | Packet::Cyc(_)
+                | Packet::Cbr { .. }
+        )
     }
 
     /// Whether the packet only tells the state of the CPU, so that it may stand between a FUP and its TIP.
@@ -135,7 +184,13 @@ mod tests {
     #[test]
     fn taking_outcomes_leaves_the_newer_ones() {
         let mut outcomes = Outcomes(0b1_0110);
-        assert_eq!((outcomes.split_off(3), outcomes), (Outcomes(0b1011), Outcomes(0b10)));
-        assert_eq!((outcomes.split_off(3), outcomes), (Outcomes(0b10), Outcomes::EMPTY));
+        assert_eq!(
+            (outcomes.split_off(3), outcomes),
+            (Outcomes(0b1011), Outcomes(0b10))
+        );
+        assert_eq!(
+            (outcomes.split_off(3), outcomes),
+            (Outcomes(0b10), Outcomes::EMPTY)
+        );
     }
 }

@@ -20,7 +20,10 @@ pub fn parse(bytes: &[u8], item_size: &mut u8) -> Parsed {
         0 => (Packet::Pad, 1),
         2 => extended(bytes)?,
         header if *item_size != 0 && header & 7 == 4 => {
-            field(bytes, 1, usize::from(*item_size), |value| Packet::Bip { id: header >> 3, value })?
+            field(bytes, 1, usize::from(*item_size), |value| Packet::Bip {
+                id: header >> 3,
+                value,
+            })?
         }
         header if header & 1 == 0 => (Packet::Tnt(Outcomes(u64::from(header >> 1))), 1),
         header if header & 3 == 3 => cycles(bytes)?,
@@ -30,7 +33,10 @@ pub fn parse(bytes: &[u8], item_size: &mut u8) -> Parsed {
         0xd9 => trigger(bytes)?,
         header => address(header, bytes)?,
     };
-    if let Packet::Bbp { item_size: size, .. } = packet {
+    if let Packet::Bbp {
+        item_size: size, ..
+    } = packet
+    {
         *item_size = size;
     } else if *item_size != 0 && ends_block(&packet) {
         *item_size = 0;
@@ -40,14 +46,21 @@ pub fn parse(bytes: &[u8], item_size: &mut u8) -> Parsed {
 
 fn ends_block(packet: &Packet) -> bool {
     use Packet::*;
-    !packet.is_timing() && !matches!(packet, Pad | Fup(_) | Mnt(_) | Exstop { .. } | Pwre(_) | Pwrx(_) | Bip { .. })
+    !packet.is_timing()
+        && !matches!(
+            packet,
+            Pad | Fup(_) | Mnt(_) | Exstop { .. } | Pwre(_) | Pwrx(_) | Bip { .. }
+        )
 }
 
 /// The little-endian number in `size` bytes at `start`.
 #[inline]
 fn number(bytes: &[u8], start: usize, size: usize) -> Result<u64, Fault> {
     let field = bytes.get(start..start + size).ok_or(Fault::Cut)?;
-    Ok(field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    Ok(field
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }
 
 /// A packet that ends with one field.
@@ -67,7 +80,12 @@ fn address(header: u8, bytes: &[u8]) -> Parsed {
         0x1d => Packet::Fup,
         _ => return Err(Fault::Unknown),
     };
-    field(bytes, 1, CompressedIp::SIZES[usize::from(form)].into(), |payload| packet(CompressedIp { form, payload }))
+    field(
+        bytes,
+        1,
+        CompressedIp::SIZES[usize::from(form)].into(),
+        |payload| packet(CompressedIp { form, payload }),
+    )
 }
 
 #[inline]
@@ -88,8 +106,14 @@ fn cycles(bytes: &[u8]) -> Parsed {
 
 fn mode(bits: u8) -> Parsed {
     let packet = match (bits >> 5, usize::from(bits & 3)) {
-        (0, width @ 0..3) => Packet::ModeExec { width: [16, 64, 32][width], interrupts_enabled: bits & 4 != 0 },
-        (1, state @ 0..3) => Packet::ModeTsx { in_transaction: state == 1, aborted: state == 2 },
+        (0, width @ 0..3) => Packet::ModeExec {
+            width: [16, 64, 32][width],
+            interrupts_enabled: bits & 4 != 0,
+        },
+        (1, state @ 0..3) => Packet::ModeTsx {
+            in_transaction: state == 1,
+            aborted: state == 2,
+        },
         _ => return Err(Fault::Unknown),
     };
     Ok((packet, 2))
@@ -98,11 +122,13 @@ fn mode(bits: u8) -> Parsed {
 fn trigger(bytes: &[u8]) -> Parsed {
     let [flags, triggers] = (number(bytes, 1, 2)? as u16).to_le_bytes();
     let counted = flags & 0x40 != 0;
-    field(bytes, 3, if counted { 2 } else { 0 }, |count| Packet::Trig {
-        triggers,
-        instructions: counted.then_some(count as u16),
-        multiple: flags & 0x20 != 0,
-        has_ip: flags & 0x80 != 0,
+    field(bytes, 3, if counted { 2 } else { 0 }, |count| {
+        Packet::Trig {
+            triggers,
+            instructions: counted.then_some(count as u16),
+            multiple: flags & 0x20 != 0,
+            has_ip: flags & 0x80 != 0,
+        }
     })
 }
 
@@ -118,10 +144,19 @@ fn extended(bytes: &[u8]) -> Parsed {
         0x62 | 0xe2 => Ok((Packet::Exstop { has_ip }, 2)),
         0x33 | 0xb3 => Ok((Packet::Bep { has_ip }, 2)),
         0xa3 => field(bytes, 2, 6, |bits| Packet::Tnt(Outcomes(bits.max(1)))),
-        0x43 => field(bytes, 2, 6, |bits| Packet::Pip { cr3: bits >> 1 << 5, non_root: bits & 1 != 0 }),
-        0x03 => field(bytes, 2, 2, |bits| Packet::Cbr { ratio: bits as u8, reserved: (bits >> 8) as u8 }),
+        0x43 => field(bytes, 2, 6, |bits| Packet::Pip {
+            cr3: bits >> 1 << 5,
+            non_root: bits & 1 != 0,
+        }),
+        0x03 => field(bytes, 2, 2, |bits| Packet::Cbr {
+            ratio: bits as u8,
+            reserved: (bits >> 8) as u8,
+        }),
         0xc8 => field(bytes, 2, 5, Packet::Vmcs),
-        0x73 => field(bytes, 2, 5, |bits| Packet::Tma { ctc: bits as u16, fast_counter: (bits >> 24) as u16 & 0x1ff }),
+        0x73 => field(bytes, 2, 5, |bits| Packet::Tma {
+            ctc: bits as u16,
+            fast_counter: (bits >> 24) as u16 & 0x1ff,
+        }),
         0xc3 if number(bytes, 2, 1)? == 0x88 => field(bytes, 3, 8, Packet::Mnt),
         0x12 | 0x92 => field(bytes, 2, 4, |payload| Packet::Ptw { payload, has_ip }),
         0x32 | 0xb2 => field(bytes, 2, 8, |payload| Packet::Ptw { payload, has_ip }),
@@ -137,7 +172,10 @@ fn extended(bytes: &[u8]) -> Parsed {
             vector: (bits >> 8) as u8,
             has_ip: bits & 0x80 != 0,
         }),
-        0x53 => field(bytes, 3, 8, |payload| Packet::Evd { kind: bytes[2] & 0x3f, payload }),
+        0x53 => field(bytes, 3, 8, |payload| Packet::Evd {
+            kind: bytes[2] & 0x3f,
+            payload,
+        }),
         _ => Err(Fault::Unknown),
     }
 }

@@ -19,7 +19,11 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8], errata: Errata) -> Self {
-        Reader { bytes, errata, ..Reader::default() }
+        Reader {
+            bytes,
+            errata,
+            ..Reader::default()
+        }
     }
 
     /// The next packet other than padding, or `None` at the end. A fault stays where it is.
@@ -34,7 +38,11 @@ impl<'a> Reader<'a> {
             let (packet, length) = parse(rest, &mut self.item_size)?;
             match packet {
                 Packet::Pad => self.position += 1,
-                Packet::Cyc(_) if self.errata.overflow_cuts_cyc && length > 1 && rest[1..].starts_with(&[2, 0xf3]) => {
+                Packet::Cyc(_)
+                    if self.errata.overflow_cuts_cyc
+                        && length > 1
+                        && rest[1..].starts_with(&[2, 0xf3]) =>
+                {
                     self.position += 1;
                 }
                 Packet::Tma { .. } if self.errata.corrupt_tma && (rest[4] != 0 || rest[6] > 1) => {
@@ -54,7 +62,8 @@ impl<'a> Reader<'a> {
         if self.item_size != 0 {
             return self.read();
         }
-        let (mut position, mut last_start, mut cyc_end, mut cycles) = (self.position, self.position, 0, 0);
+        let (mut position, mut last_start, mut cyc_end, mut cycles) =
+            (self.position, self.position, 0, 0);
         while let Some((packet, length)) = Common::at(self.bytes, position) {
             match packet {
                 Common::Tnt(_) | Common::Tip(_) => last_start = position,
@@ -74,13 +83,20 @@ impl<'a> Reader<'a> {
 
     /// A reader of the same bytes, at another packet.
     pub fn at(&self, position: usize) -> Self {
-        Reader { position, item_size: 0, ..*self }
+        Reader {
+            position,
+            item_size: 0,
+            ..*self
+        }
     }
 
     /// A reader of the same bytes that has just read the packet in `range`.
     #[inline]
     pub fn after(&self, range: Range<usize>) -> Self {
-        Reader { packet_start: range.start, ..self.at(range.end) }
+        Reader {
+            packet_start: range.start,
+            ..self.at(range.end)
+        }
     }
 
     /// Puts the latest packet back.
@@ -108,6 +124,8 @@ impl<'a> Reader<'a> {
     /// Whether only padding lies between `end` and the latest packet.
     #[inline]
     pub fn follows(&self, end: usize) -> bool {
-        self.bytes.get(end..self.packet_start).is_some_and(|between| between.iter().all(|&byte| byte == 0))
+        self.bytes
+            .get(end..self.packet_start)
+            .is_some_and(|between| between.iter().all(|&byte| byte == 0))
     }
 }

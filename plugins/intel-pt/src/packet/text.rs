@@ -4,14 +4,23 @@ use super::{CompressedIp, Packet, parse};
 use std::fmt::{self, Display, Formatter, Write};
 
 pub fn dump(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
-    writeln!(out, ". ... Intel Processor Trace data: size {} bytes", bytes.len())?;
+    writeln!(
+        out,
+        ". ... Intel Processor Trace data: size {} bytes",
+        bytes.len()
+    )?;
     let (mut position, mut item_size, mut line) = (0, 0, String::new());
     while position < bytes.len() {
         let rest = &bytes[position..];
         let (packet, length) = match parse(rest, &mut item_size) {
             Ok((packet, length)) => {
                 // Padding shares the line of the packet before it, up to 8 bytes in all.
-                let padding = rest.iter().take(8).skip(length).take_while(|&&byte| byte == 0).count();
+                let padding = rest
+                    .iter()
+                    .take(8)
+                    .skip(length)
+                    .take_while(|&&byte| byte == 0)
+                    .count();
                 (Some(packet), length + padding)
             }
             Err(_) => (None, 1),
@@ -26,9 +35,16 @@ pub fn dump(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
 }
 
 /// One line with a packet's offset, bytes and meaning. `None` is a bad packet.
-pub fn write_line(line: &mut String, offset: u64, bytes: &[u8], packet: Option<Packet>) -> fmt::Result {
+pub fn write_line(
+    line: &mut String,
+    offset: u64,
+    bytes: &[u8],
+    packet: Option<Packet>,
+) -> fmt::Result {
     write!(line, "  {offset:08x}: ")?;
-    bytes.iter().try_for_each(|byte| write!(line, " {byte:02x}"))?;
+    bytes
+        .iter()
+        .try_for_each(|byte| write!(line, " {byte:02x}"))?;
     (bytes.len()..16).for_each(|_| line.push_str("   "));
     match packet {
         Some(packet) => writeln!(line, " {packet}"),
@@ -38,7 +54,11 @@ pub fn write_line(line: &mut String, offset: u64, bytes: &[u8], packet: Option<P
 
 impl Display for CompressedIp {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        if self.is_suppressed() { f.write_str("no ip") } else { write!(f, "{:#x}", self.payload) }
+        if self.is_suppressed() {
+            f.write_str("no ip")
+        } else {
+            write!(f, "{:#x}", self.payload)
+        }
     }
 }
 
@@ -52,31 +72,53 @@ impl Display for Packet {
             Packet::TraceStop => f.write_str("TraceSTOP"),
             Packet::Ovf => f.write_str("OVF"),
             Packet::Tnt(outcomes) => {
-                let letters: String = outcomes.map(|taken| if taken { 'T' } else { 'N' }).collect();
+                let letters: String = outcomes
+                    .map(|taken| if taken { 'T' } else { 'N' })
+                    .collect();
                 write!(f, "TNT {letters} ({})", outcomes.len())
             }
             Packet::Tip(ip) => write!(f, "TIP {ip}"),
             Packet::TipPge(ip) => write!(f, "TIP.PGE {ip}"),
             Packet::TipPgd(ip) => write!(f, "TIP.PGD {ip}"),
             Packet::Fup(ip) => write!(f, "FUP {ip}"),
-            Packet::Pip { cr3, non_root } => write!(f, "PIP {:#x} (NR={})", cr3 >> 5, bit(non_root)),
+            Packet::Pip { cr3, non_root } => {
+                write!(f, "PIP {:#x} (NR={})", cr3 >> 5, bit(non_root))
+            }
             Packet::Vmcs(pointer) => write!(f, "VMCS {pointer:#x}"),
-            Packet::ModeExec { width, interrupts_enabled } => {
+            Packet::ModeExec {
+                width,
+                interrupts_enabled,
+            } => {
                 write!(f, "MODE.Exec IF:{} {width}", bit(interrupts_enabled))
             }
-            Packet::ModeTsx { in_transaction, aborted } => {
-                write!(f, "MODE.TSX TXAbort:{} InTX:{}", bit(aborted), bit(in_transaction))
+            Packet::ModeTsx {
+                in_transaction,
+                aborted,
+            } => {
+                write!(
+                    f,
+                    "MODE.TSX TXAbort:{} InTX:{}",
+                    bit(aborted),
+                    bit(in_transaction)
+                )
             }
             Packet::Tsc(tsc) => write!(f, "TSC {tsc:#x}"),
             Packet::Tma { ctc, fast_counter } => write!(f, "TMA CTC {ctc:#x} FC {fast_counter:#x}"),
             Packet::Mtc(ctc) => write!(f, "MTC {ctc:#x}"),
             Packet::Cyc(count) => write!(f, "CYC {count:#x}"),
-            Packet::Cbr { ratio, reserved } => write!(f, "CBR {:#x}", u16::from_le_bytes([ratio, reserved])),
+            Packet::Cbr { ratio, reserved } => {
+                write!(f, "CBR {:#x}", u16::from_le_bytes([ratio, reserved]))
+            }
             Packet::Mnt(payload) => write!(f, "MNT {payload:#x}"),
             Packet::Ptw { payload, has_ip } => write!(f, "PTWRITE {payload:#x} IP:{}", bit(has_ip)),
             Packet::Exstop { has_ip } => write!(f, "EXSTOP IP:{}", bit(has_ip)),
             Packet::Mwait(bits) => {
-                write!(f, "MWAIT {bits:#x} Hints {:#x} Extensions {:#x}", bits & 0xff, bits >> 32 & 3)
+                write!(
+                    f,
+                    "MWAIT {bits:#x} Hints {:#x} Extensions {:#x}",
+                    bits & 0xff,
+                    bits >> 32 & 3
+                )
             }
             Packet::Pwre(bits) => {
                 write!(
@@ -89,17 +131,38 @@ impl Display for Packet {
             }
             Packet::Pwrx(bits) => {
                 let (last, deepest, reason) = (bits >> 4 & 15, bits & 15, bits >> 8 & 15);
-                write!(f, "PWRX {bits:#x} Last CState:{last} Deepest CState:{deepest} Wake Reason {reason:#x}")
+                write!(
+                    f,
+                    "PWRX {bits:#x} Last CState:{last} Deepest CState:{deepest} Wake Reason {reason:#x}"
+                )
             }
             Packet::Bbp { kind, item_size } => write!(f, "BBP SZ {item_size}-byte Type {kind:#x}"),
             Packet::Bip { id, value } => write!(f, "BIP ID {id:#04x} Value {value:#x}"),
             Packet::Bep { has_ip } => write!(f, "BEP IP:{}", bit(has_ip)),
-            Packet::Cfe { kind, vector, has_ip } => {
-                write!(f, "CFE IP:{} Type {kind:#04x} Vector {vector:#x}", bit(has_ip))
+            Packet::Cfe {
+                kind,
+                vector,
+                has_ip,
+            } => {
+                write!(
+                    f,
+                    "CFE IP:{} Type {kind:#04x} Vector {vector:#x}",
+                    bit(has_ip)
+                )
             }
             Packet::Evd { kind, payload } => write!(f, "EVD Type {kind:#04x} Payload {payload:#x}"),
-            Packet::Trig { triggers, instructions, multiple, has_ip } => {
-                write!(f, "TRIG IP:{} MULT:{} TRBV {triggers:#x}", bit(has_ip), bit(multiple))?;
+            Packet::Trig {
+                triggers,
+                instructions,
+                multiple,
+                has_ip,
+            } => {
+                write!(
+                    f,
+                    "TRIG IP:{} MULT:{} TRBV {triggers:#x}",
+                    bit(has_ip),
+                    bit(multiple)
+                )?;
                 instructions.map_or(Ok(()), |count| write!(f, " ICNT {count}"))
             }
         }

@@ -34,8 +34,13 @@ impl Cpu {
     /// Reads perf's `GenuineIntel,6,94,3`, or `6/94` with an optional stepping.
     pub fn parse(text: &str) -> Option<Cpu> {
         let fields = text.split([',', '/']).map(str::trim);
-        let mut numbers = fields.skip_while(|field| field.eq_ignore_ascii_case("GenuineIntel")).map(super::number);
-        Some(Cpu { family: numbers.next()??, model: numbers.next()?? })
+        let mut numbers = fields
+            .skip_while(|field| field.eq_ignore_ascii_case("GenuineIntel"))
+            .map(super::number);
+        Some(Cpu {
+            family: numbers.next()??,
+            model: numbers.next()??,
+        })
     }
 
     pub fn errata(self) -> Errata {
@@ -44,8 +49,9 @@ impl Cpu {
         let skylake = among(&[0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6]);
         let later_client = among(&[0x66, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0xa8]);
         let server = among(&[0x55, 0x6a, 0x6c, 0x8f, 0xad, 0xae, 0xcf]) || self.family == 0x13;
-        let hybrid = among(&[0x97, 0x9a, 0xaa, 0xac, 0xb5, 0xb7, 0xba, 0xbd, 0xbf, 0xc5, 0xc6, 0xcc, 0xd5])
-            || self.family == 0x12;
+        let hybrid = among(&[
+            0x97, 0x9a, 0xaa, 0xac, 0xb5, 0xb7, 0xba, 0xbd, 0xbf, 0xc5, 0xc6, 0xcc, 0xd5,
+        ]) || self.family == 0x12;
         let goldmont = among(&[0x5c, 0x5f]);
         let later_atom = among(&[0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xdd]);
         Errata {
@@ -68,7 +74,13 @@ mod tests {
     #[test]
     fn a_cpu_is_named_as_perf_or_intel_does() {
         for name in ["GenuineIntel,6,94,3", "6/94", " 6 / 0x5E / 3"] {
-            assert_eq!(Cpu::parse(name), Some(Cpu { family: 6, model: 94 }));
+            assert_eq!(
+                Cpu::parse(name),
+                Some(Cpu {
+                    family: 6,
+                    model: 94
+                })
+            );
         }
         assert_eq!(Cpu::parse("AuthenticAMD,23,49,0"), None);
     }

@@ -55,17 +55,32 @@ pub struct AuxtraceInfo<'a> {
 impl<'a> AuxtraceInfo<'a> {
     pub fn parse(words: &'a [u64]) -> Result<Self, String> {
         if words.len() < Word::PerCpu as usize {
-            return Err(format!("the AUXTRACE_INFO record has {} words, too few for Intel PT", words.len()));
+            return Err(format!(
+                "the AUXTRACE_INFO record has {} words, too few for Intel PT",
+                words.len()
+            ));
         }
         let (words, tail) = words.split_at(words.len().min(LABELS.len()));
         let length = words.get(Word::FilterLength as usize).copied().unwrap_or(0);
-        let filter_words = if length == 0 { 0 } else { usize::try_from(length / 8 + 1).unwrap_or(usize::MAX) };
-        let (filter, tail) = tail
-            .split_at_checked(filter_words)
-            .ok_or_else(|| format!("the AUXTRACE_INFO record ends inside its address filter of {length} bytes"))?;
-        let filter: Vec<u8> = filter.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+        let filter_words = if length == 0 {
+            0
+        } else {
+            usize::try_from(length / 8 + 1).unwrap_or(usize::MAX)
+        };
+        let (filter, tail) = tail.split_at_checked(filter_words).ok_or_else(|| {
+            format!("the AUXTRACE_INFO record ends inside its address filter of {length} bytes")
+        })?;
+        let filter: Vec<u8> = filter
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .take_while(|&byte| byte != 0)
+            .collect();
         let event_trace = tail.first().map(|&word| word != 0);
-        Ok(AuxtraceInfo { words, filter: String::from_utf8_lossy(&filter).into_owned(), event_trace })
+        Ok(AuxtraceInfo {
+            words,
+            filter: String::from_utf8_lossy(&filter).into_owned(),
+            event_trace,
+        })
     }
 
     /// Zero if the record is too old to have it.
@@ -82,8 +97,15 @@ impl<'a> AuxtraceInfo<'a> {
             }
         }
         if self.words.len() == LABELS.len() {
-            writeln!(out, "  {:20}{}", "Filter string", self.filter.replace(char::is_control, "?"))?;
+            writeln!(
+                out,
+                "  {:20}{}",
+                "Filter string",
+                self.filter.replace(char::is_control, "?")
+            )?;
         }
-        self.event_trace.map_or(Ok(()), |has| writeln!(out, "  {:20}{}", "Cap Event Trace", u8::from(has)))
+        self.event_trace.map_or(Ok(()), |has| {
+            writeln!(out, "  {:20}{}", "Cap Event Trace", u8::from(has))
+        })
     }
 }

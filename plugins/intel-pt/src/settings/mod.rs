@@ -76,8 +76,15 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(input: &Input) -> Result<Settings, String> {
-        let mut settings = if input.auxtrace_type == 0 { Self::raw() } else { Self::recorded(input)? };
-        settings.cpu = input.property("cpuid").and_then(Cpu::parse).unwrap_or_default();
+        let mut settings = if input.auxtrace_type == 0 {
+            Self::raw()
+        } else {
+            Self::recorded(input)?
+        };
+        settings.cpu = input
+            .property("cpuid")
+            .and_then(Cpu::parse)
+            .unwrap_or_default();
         options::apply(input, &mut settings)?;
         settings.errata = settings.cpu.errata();
         if input.wants(wants::QUICKER) {
@@ -86,7 +93,9 @@ impl Settings {
             settings.detail = Detail::Quick;
         }
         // Without a walk, the instruction that changes thread is not seen.
-        settings.switch_address.take_if(|_| settings.detail != Detail::Full || !settings.traces_branches);
+        settings
+            .switch_address
+            .take_if(|_| settings.detail != Detail::Full || !settings.traces_branches);
         if settings.has_cyc {
             settings.description.flags |= Description::CYCLE_ACCURATE;
         }
@@ -101,7 +110,9 @@ impl Settings {
     pub fn bus_kilohertz(&self) -> u64 {
         let ticks_per_second = self.description.clock.ticks_in(1_000_000_000);
         match self.rates.nominal_ratio {
-            ratio if ratio != 0 && self.knows_tsc_frequency => ticks_per_second / u64::from(ratio) / 1000,
+            ratio if ratio != 0 && self.knows_tsc_frequency => {
+                ticks_per_second / u64::from(ratio) / 1000
+            }
             _ => 100_000,
         }
     }
@@ -109,7 +120,11 @@ impl Settings {
     /// Nothing says what a raw trace holds, so it may hold anything.
     fn raw() -> Settings {
         let events = event_kinds(config::POWER_EVENTS | config::EVENT_TRACE, false, false);
-        let description = Description { events, flags: Description::COUNTS_CYCLES, ..Description::default() };
+        let description = Description {
+            events,
+            flags: Description::COUNTS_CYCLES,
+            ..Description::default()
+        };
         Settings {
             description,
             traces_branches: true,
@@ -137,11 +152,17 @@ impl Settings {
         let timed = is_set(Word::TscBit)
             && has_clock
             && info.get(Word::HasTimeZero) != 0
-            && input.attrs.iter().all(|attr| attr.sample_type & Attr::SAMPLE_TIME != 0)
+            && input
+                .attrs
+                .iter()
+                .all(|attr| attr.sample_type & Attr::SAMPLE_TIME != 0)
             && !input.wants(wants::TIMELESS);
         let per_cpu = info.get(Word::PerCpu) != 0;
         let in_samples = input.attrs.iter().any(|attr| attr.aux_sample_size != 0);
-        let has_pebs = input.attrs.iter().any(|attr| attr.flags & Attr::AUX_OUTPUT != 0);
+        let has_pebs = input
+            .attrs
+            .iter()
+            .any(|attr| attr.flags & Attr::AUX_OUTPUT != 0);
         let has_interrupt_flag = info.event_trace == Some(true);
         let traces_branches = config & config::PASS_THROUGH == 0 || config & config::BRANCHES != 0;
 
@@ -154,13 +175,21 @@ impl Settings {
             description: Description {
                 clock,
                 events: event_kinds(config, has_interrupt_flag, has_pebs),
-                attr: input.attrs.iter().position(is_ours).map_or(NONE, |index| index as u32),
+                attr: input
+                    .attrs
+                    .iter()
+                    .position(is_ours)
+                    .map_or(NONE, |index| index as u32),
                 flags: Description::COUNTS_CYCLES
                     | Description::BRIEF_ABOUT_MISSING_FILES
                     | flag(timed, Description::TIMED)
                     | flag(per_cpu, Description::SHOWS_CPU),
             },
-            detail: if traces_branches && config & config::NO_TNT != 0 { Detail::Quick } else { Detail::Full },
+            detail: if traces_branches && config & config::NO_TNT != 0 {
+                Detail::Quick
+            } else {
+                Detail::Full
+            },
             rates: rates(&info, config, &clock),
             filters: Filters::parse(&info.filter)?,
             traces_branches,
@@ -171,7 +200,8 @@ impl Settings {
             has_cyc_threshold: is_set(Word::CycBit) && config & config::CYCLE_THRESHOLD != 0,
             has_interrupt_flag,
             buffers_overlap: in_samples || info.get(Word::Snapshot) != 0,
-            switch_address: Some(input.switch_address).filter(|&address| address != 0 && sees_switches),
+            switch_address: Some(input.switch_address)
+                .filter(|&address| address != 0 && sees_switches),
             ..Settings::default()
         })
     }
@@ -179,27 +209,53 @@ impl Settings {
 
 fn rates(info: &AuxtraceInfo, config: u64, clock: &Clock) -> Rates {
     let period_bits = info.get(Word::MtcPeriodBits);
-    let fraction = (info.get(Word::TscPerCtcNumerator) as u32, info.get(Word::TscPerCtcDenominator) as u32);
+    let fraction = (
+        info.get(Word::TscPerCtcNumerator) as u32,
+        info.get(Word::TscPerCtcDenominator) as u32,
+    );
     // The bus runs at 100 MHz, so the TSC's frequency gives the ratio when the record does not.
     let from_frequency = || clock.ticks_in(1_000_000_000).saturating_add(50_000_000) / 100_000_000;
     Rates {
-        mtc_period: (config & period_bits).checked_shr(period_bits.trailing_zeros()).unwrap_or(0) as u32 & 15,
+        mtc_period: (config & period_bits)
+            .checked_shr(period_bits.trailing_zeros())
+            .unwrap_or(0) as u32
+            & 15,
         tsc_per_ctc: (fraction.0 != 0 && fraction.1 != 0).then_some(fraction),
-        nominal_ratio: Some(info.get(Word::NominalRatio)).filter(|&ratio| ratio != 0).unwrap_or_else(from_frequency)
-            as u8,
+        nominal_ratio: Some(info.get(Word::NominalRatio))
+            .filter(|&ratio| ratio != 0)
+            .unwrap_or_else(from_frequency) as u8,
     }
 }
 
 fn event_kinds(config: u64, has_interrupt_flag: bool, has_pebs: bool) -> u64 {
     use event::*;
     let kinds: [(bool, &[u32]); 5] = [
-        (true, &[CLOCK, INSTRUCTION, SYNC, FREQUENCY, PAYLOAD, TRANSACTION, LOG, GUEST_CLOCK]),
-        (config & config::POWER_EVENTS != 0, &[SLEEP_REQUEST, SLEEP_ENTRY, EXECUTION_STOP, SLEEP_EXIT]),
+        (
+            true,
+            &[
+                CLOCK,
+                INSTRUCTION,
+                SYNC,
+                FREQUENCY,
+                PAYLOAD,
+                TRANSACTION,
+                LOG,
+                GUEST_CLOCK,
+            ],
+        ),
+        (
+            config & config::POWER_EVENTS != 0,
+            &[SLEEP_REQUEST, SLEEP_ENTRY, EXECUTION_STOP, SLEEP_EXIT],
+        ),
         (config & config::EVENT_TRACE != 0, &[CONTROL_FLOW]),
         (has_interrupt_flag, &[INTERRUPT_FLAG]),
         (has_pebs, &[SAMPLE]),
     ];
-    kinds.iter().filter(|group| group.0).flat_map(|group| group.1).fold(0, |bits, kind| bits | 1 << kind)
+    kinds
+        .iter()
+        .filter(|group| group.0)
+        .flat_map(|group| group.1)
+        .fold(0, |bits, kind| bits | 1 << kind)
 }
 
 /// A decimal number, or a hexadecimal one after `0x`.

@@ -10,7 +10,16 @@ pub struct LastIp {
 }
 
 /// For each form, the bits that the payload gives.
-const GIVEN: [u64; 8] = [0, 0xffff, 0xffff_ffff, (1 << 48) - 1, (1 << 48) - 1, 0, u64::MAX, 0];
+const GIVEN: [u64; 8] = [
+    0,
+    0xffff,
+    0xffff_ffff,
+    (1 << 48) - 1,
+    (1 << 48) - 1,
+    0,
+    u64::MAX,
+    0,
+];
 const SIGN_EXTENDED: u8 = 3;
 const FULL: u8 = 6;
 
@@ -19,7 +28,11 @@ impl LastIp {
     #[inline]
     pub fn expand(&self, ip: CompressedIp) -> u64 {
         let given = GIVEN[usize::from(ip.form & 7)];
-        let upper = if ip.form == SIGN_EXTENDED { ((ip.payload << 16) as i64 >> 63) as u64 } else { self.address };
+        let upper = if ip.form == SIGN_EXTENDED {
+            ((ip.payload << 16) as i64 >> 63) as u64
+        } else {
+            self.address
+        };
         upper & !given | ip.payload & given
     }
 
@@ -34,7 +47,10 @@ impl LastIp {
 
     #[inline]
     pub fn set(&mut self, address: u64) {
-        *self = LastIp { address, forgotten: false };
+        *self = LastIp {
+            address,
+            forgotten: false,
+        };
     }
 
     /// Accepts only an address that is given in full next.
@@ -54,12 +70,21 @@ mod tests {
     #[test]
     fn each_form_keeps_its_share_of_the_last_address() {
         let mut last = LastIp::default();
-        assert_eq!(last.update(ip(6, 0x1122_3344_5566_7788)), Some(0x1122_3344_5566_7788));
+        assert_eq!(
+            last.update(ip(6, 0x1122_3344_5566_7788)),
+            Some(0x1122_3344_5566_7788)
+        );
         assert_eq!(last.update(ip(0, 0)), None);
         assert_eq!(last.update(ip(1, 0xaaaa)), Some(0x1122_3344_5566_aaaa));
         assert_eq!(last.update(ip(2, 0xbbbb_bbbb)), Some(0x1122_3344_bbbb_bbbb));
-        assert_eq!(last.update(ip(4, 0x8000_0000_0001)), Some(0x1122_8000_0000_0001));
-        assert_eq!(last.update(ip(3, 0x8000_0000_0001)), Some(0xffff_8000_0000_0001));
+        assert_eq!(
+            last.update(ip(4, 0x8000_0000_0001)),
+            Some(0x1122_8000_0000_0001)
+        );
+        assert_eq!(
+            last.update(ip(3, 0x8000_0000_0001)),
+            Some(0xffff_8000_0000_0001)
+        );
         assert_eq!(last.update(ip(3, 0x7000_0000_0001)), Some(0x7000_0000_0001));
     }
 

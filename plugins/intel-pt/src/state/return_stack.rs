@@ -22,7 +22,9 @@ pub struct OpenStack<'a> {
 
 impl Default for ReturnStack {
     fn default() -> Self {
-        let mut slots: Box<Slots> = vec![BlockId(0); (1 << 16) + 2].try_into().expect("the length is the array's");
+        let mut slots: Box<Slots> = vec![BlockId(0); (1 << 16) + 2]
+            .try_into()
+            .expect("the length is the array's");
         slots[0] = ReturnStack::NOTHING;
         ReturnStack { slots, depth: 0 }
     }
@@ -37,7 +39,10 @@ impl ReturnStack {
         if usize::from(self.depth) >= CAPACITY {
             self.drop_oldest();
         }
-        let mut stack = OpenStack { slots: &mut self.slots, depth: self.depth };
+        let mut stack = OpenStack {
+            slots: &mut self.slots,
+            depth: self.depth,
+        };
         let result = work(&mut stack);
         self.depth = stack.depth;
         result
@@ -45,7 +50,8 @@ impl ReturnStack {
 
     #[cold]
     fn drop_oldest(&mut self) {
-        self.slots.copy_within(CAPACITY / 2 + 1..=usize::from(self.depth), 1);
+        self.slots
+            .copy_within(CAPACITY / 2 + 1..=usize::from(self.depth), 1);
         self.depth -= (CAPACITY / 2) as u16;
     }
 

@@ -33,20 +33,32 @@ impl Header {
     pub fn read(interval: &[u8], errata: Errata) -> Header {
         let mut reader = Reader::new(interval, errata);
         reader.position = PSB.len().min(interval.len());
-        let (mut header, mut last_ip, mut after_cyc) = (Header::default(), LastIp::default(), false);
+        let (mut header, mut last_ip, mut after_cyc) =
+            (Header::default(), LastIp::default(), false);
         header.end = reader.position;
         while let Ok(Some(packet)) = reader.read() {
             match packet {
                 Packet::PsbEnd => {
                     let is_premature = matches!(reader.peek(), Some(Packet::TipPge(_)));
-                    return Header { end: reader.position, is_complete: true, is_premature, ..header };
+                    return Header {
+                        end: reader.position,
+                        is_complete: true,
+                        is_premature,
+                        ..header
+                    };
                 }
-                Packet::Fup(ip) => (header.address, header.tsc_first) = (last_ip.update(ip), header.tsc.is_some()),
+                Packet::Fup(ip) => {
+                    (header.address, header.tsc_first) = (last_ip.update(ip), header.tsc.is_some())
+                }
                 Packet::Mtc(mtc) if header.tsc.is_none() => header.mtc_before_tsc = Some(mtc),
                 Packet::Cbr { ratio, .. } => header.ratio = Some(ratio),
                 Packet::Tsc(tsc) => (header.tsc, header.cyc_before_tsc) = (Some(tsc), after_cyc),
-                Packet::ModeExec { width, interrupts_enabled } => {
-                    (header.width, header.interrupts_enabled) = (Some(width), Some(interrupts_enabled));
+                Packet::ModeExec {
+                    width,
+                    interrupts_enabled,
+                } => {
+                    (header.width, header.interrupts_enabled) =
+                        (Some(width), Some(interrupts_enabled));
                 }
                 Packet::ModeTsx { in_transaction, .. } => header.in_transaction = in_transaction,
                 Packet::Pip { non_root, .. } => header.in_guest = non_root,

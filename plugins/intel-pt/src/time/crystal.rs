@@ -5,7 +5,10 @@ use crate::settings::Rates;
 /// A TSC packet has the low 56 bits of the counter. Returns the value with those bits that is nearest to `reference`.
 pub fn extend_tsc(low_bits: u64, reference: u64) -> u64 {
     let distance = (low_bits.wrapping_sub(reference) << 8) as i64 >> 8;
-    reference.checked_add_signed(distance).filter(|_| reference != 0).unwrap_or(low_bits & u64::MAX >> 8)
+    reference
+        .checked_add_signed(distance)
+        .filter(|_| reference != 0)
+        .unwrap_or(low_bits & u64::MAX >> 8)
 }
 
 /// Follows the crystal clock, of which each MTC gives 8 bits.
@@ -27,8 +30,11 @@ impl Crystal {
     pub fn align(rates: &Rates, tsc: u64, ctc: u16, fast_counter: u16) -> Option<Crystal> {
         let (numerator, denominator) = rates.tsc_per_ctc?;
         // Most ratios are whole, which saves a division at each MTC.
-        let (numerator, denominator) =
-            if numerator % denominator == 0 { (numerator / denominator, 1) } else { (numerator, denominator) };
+        let (numerator, denominator) = if numerator % denominator == 0 {
+            (numerator / denominator, 1)
+        } else {
+            (numerator, denominator)
+        };
         let period = rates.mtc_period;
         let origin_ctc = ctc >> period << period;
         let mut crystal = Crystal {
@@ -39,7 +45,9 @@ impl Crystal {
             latest: (ctc >> period) as u8,
             ..Crystal::default()
         };
-        crystal.origin = tsc.wrapping_sub(fast_counter.into()).wrapping_sub(crystal.ticks((ctc - origin_ctc).into()));
+        crystal.origin = tsc
+            .wrapping_sub(fast_counter.into())
+            .wrapping_sub(crystal.ticks((ctc - origin_ctc).into()));
         Some(crystal)
     }
 
@@ -47,7 +55,11 @@ impl Crystal {
     #[inline]
     pub fn advance(&mut self, mtc: u8) -> u64 {
         // A TMA has only 16 bits of the crystal, so with a long period the first MTC's top bits cannot be compared.
-        let known_bits = if self.elapsed == 0 { (0xffff_u32 >> self.period) as u8 } else { 0xff };
+        let known_bits = if self.elapsed == 0 {
+            (0xffff_u32 >> self.period) as u8
+        } else {
+            0xff
+        };
         let periods = u64::from(mtc.wrapping_sub(self.latest).wrapping_sub(1) & known_bits) + 1;
         self.elapsed += periods << self.period;
         self.latest = mtc;
@@ -63,14 +75,22 @@ impl Crystal {
     /// What the TSC must be at a TMA that comes near the latest MTC.
     pub fn predict(&self, ctc: u16, fast_counter: u16) -> u64 {
         let latest_ctc = self.origin_ctc.wrapping_add(self.elapsed as u16);
-        let elapsed = self.elapsed.saturating_add_signed((ctc.wrapping_sub(latest_ctc) as i16).into());
-        self.origin.wrapping_add(self.ticks(elapsed)).wrapping_add(fast_counter.into())
+        let elapsed = self
+            .elapsed
+            .saturating_add_signed((ctc.wrapping_sub(latest_ctc) as i16).into());
+        self.origin
+            .wrapping_add(self.ticks(elapsed))
+            .wrapping_add(fast_counter.into())
     }
 
     #[inline]
     fn ticks(&self, crystal_ticks: u64) -> u64 {
         let product = crystal_ticks.wrapping_mul(self.numerator);
-        if self.denominator <= 1 { product } else { product / self.denominator }
+        if self.denominator <= 1 {
+            product
+        } else {
+            product / self.denominator
+        }
     }
 }
 
@@ -79,27 +99,45 @@ mod tests {
     use super::*;
 
     fn crystal(mtc_period: u32, tsc_per_ctc: (u32, u32), ctc: u16) -> Crystal {
-        Crystal::align(&Rates { mtc_period, tsc_per_ctc: Some(tsc_per_ctc), nominal_ratio: 0 }, 100_000, ctc, 7)
-            .unwrap()
+        Crystal::align(
+            &Rates {
+                mtc_period,
+                tsc_per_ctc: Some(tsc_per_ctc),
+                nominal_ratio: 0,
+            },
+            100_000,
+            ctc,
+            7,
+        )
+        .unwrap()
     }
 
     #[test]
     fn the_first_mtc_ends_the_period_of_the_tma() {
         let mut crystal = crystal(3, (100, 1), 0x7fd);
-        assert_eq!([0, 1, 4].map(|mtc| crystal.advance(mtc)), [100_293, 101_093, 103_493]);
+        assert_eq!(
+            [0, 1, 4].map(|mtc| crystal.advance(mtc)),
+            [100_293, 101_093, 103_493]
+        );
         assert_eq!(crystal.predict(0x822, 9), 103_493 + 209);
     }
 
     #[test]
     fn a_fractional_ratio_does_not_drift() {
         let mut crystal = crystal(0, (125, 2), 0);
-        assert_eq!([1, 2, 2].map(|mtc| crystal.advance(mtc) - 99_993), [62, 125, 125 + 256 * 125 / 2]);
+        assert_eq!(
+            [1, 2, 2].map(|mtc| crystal.advance(mtc) - 99_993),
+            [62, 125, 125 + 256 * 125 / 2]
+        );
     }
 
     #[test]
     fn a_long_period_has_bits_that_the_tma_lacks() {
         let mut crystal = crystal(10, (1, 1), 0xfc00);
-        assert_eq!([0x80, 0x81].map(|mtc| crystal.advance(mtc) - 99_993), [1024, 2048]);
+        assert_eq!(
+            [0x80, 0x81].map(|mtc| crystal.advance(mtc) - 99_993),
+            [1024, 2048]
+        );
     }
 
     #[test]

@@ -14,7 +14,11 @@ pub struct Anchor {
 
 impl Anchor {
     pub fn at(time: u64) -> Anchor {
-        Anchor { time, cycles: 0, rate: None }
+        Anchor {
+            time,
+            cycles: 0,
+            rate: None,
+        }
     }
 
     /// The time now. `nominal` is the rate that the core's stated frequency gives, if that is known.
@@ -41,10 +45,19 @@ pub fn measure_rate(
                 latest = Some(crystal.advance(mtc)).filter(|&time| time >= latest)?;
                 if after_cyc {
                     let rate = (latest - start) as f64 / cycles as f64;
-                    return (cycles != 0 && nominal.is_none_or(|nominal| rate / nominal <= 1.25)).then_some(rate);
+                    return (cycles != 0 && nominal.is_none_or(|nominal| rate / nominal <= 1.25))
+                        .then_some(rate);
                 }
             }
-            Tsc(_) | Tma { .. } | TipPgd(_) | TraceStop | Ovf | Exstop { .. } | Mwait(_) | Pwre(_) | Pwrx(_) => break,
+            Tsc(_)
+            | Tma { .. }
+            | TipPgd(_)
+            | TraceStop
+            | Ovf
+            | Exstop { .. }
+            | Mwait(_)
+            | Pwre(_)
+            | Pwrx(_) => break,
             _ => {}
         }
         after_cyc = matches!(packet, Cyc(_));
@@ -61,12 +74,17 @@ pub struct Estimate {
 
 impl Estimate {
     pub fn from(time: u64) -> Estimate {
-        Estimate { since: time, counted: 0 }
+        Estimate {
+            since: time,
+            counted: 0,
+        }
     }
 
     /// The cycles up to `time` that earlier calls have not returned.
     pub fn advance(&mut self, time: u64, cycles_per_tick: f64) -> u64 {
-        let total = self.counted.max((time.saturating_sub(self.since) as f64 * cycles_per_tick) as u64);
+        let total = self
+            .counted
+            .max((time.saturating_sub(self.since) as f64 * cycles_per_tick) as u64);
         total - std::mem::replace(&mut self.counted, total)
     }
 }
@@ -78,13 +96,24 @@ mod tests {
     use Packet::*;
 
     fn measured(packets: &[Packet]) -> Option<f64> {
-        let crystal = Crystal::align(&Rates { tsc_per_ctc: Some((100, 1)), ..Rates::default() }, 1000, 0, 0)?;
+        let crystal = Crystal::align(
+            &Rates {
+                tsc_per_ctc: Some((100, 1)),
+                ..Rates::default()
+            },
+            1000,
+            0,
+            0,
+        )?;
         measure_rate(packets.iter().copied(), crystal, 1000, Some(1.0))
     }
 
     #[test]
     fn the_rate_spans_mtcs_up_to_one_with_a_cyc() {
-        assert_eq!(measured(&[Cyc(300), Mnt(0), Mtc(1), Cyc(100), Mtc(2)]), Some(0.5));
+        assert_eq!(
+            measured(&[Cyc(300), Mnt(0), Mtc(1), Cyc(100), Mtc(2)]),
+            Some(0.5)
+        );
     }
 
     #[test]
@@ -96,6 +125,9 @@ mod tests {
     #[test]
     fn estimated_cycles_do_not_lose_fractions() {
         let mut estimate = Estimate::from(100);
-        assert_eq!([101, 102, 90].map(|time| estimate.advance(time, 1.5)), [1, 2, 0]);
+        assert_eq!(
+            [101, 102, 90].map(|time| estimate.advance(time, 1.5)),
+            [1, 2, 0]
+        );
     }
 }

@@ -44,7 +44,8 @@ impl GuestOffsets {
             let header = Header::read(&interval.bytes, settings.errata);
             let is_known = |offsets: &Self| !header.in_guest || offsets.get(header.vmcs).is_some();
             if !is_known(self)
-                && let Some(offset) = host_timed.and_then(|before| self.measure(&before, &interval, &header, settings))
+                && let Some(offset) = host_timed
+                    .and_then(|before| self.measure(&before, &interval, &header, settings))
             {
                 self.by_vmcs.insert(header.vmcs, offset);
             }
@@ -52,15 +53,26 @@ impl GuestOffsets {
         }
     }
 
-    fn measure(&self, before: &Interval, interval: &Interval, header: &Header, settings: &Settings) -> Option<u64> {
+    fn measure(
+        &self,
+        before: &Interval,
+        interval: &Interval,
+        header: &Header,
+        settings: &Settings,
+    ) -> Option<u64> {
         let offset_of = |vmcs| self.get(vmcs);
         let crystal = Timer::replay(settings, &offset_of, &before.bytes, 0, false).crystal?;
-        let host_tsc =
-            Reader::new(&interval.bytes[..header.end], settings.errata).ahead().find_map(|packet| match packet {
+        let host_tsc = Reader::new(&interval.bytes[..header.end], settings.errata)
+            .ahead()
+            .find_map(|packet| match packet {
                 Packet::Tma { ctc, fast_counter } => Some(crystal.predict(ctc, fast_counter)),
                 _ => None,
             })?;
         let offset = (header.tsc?.wrapping_sub(host_tsc) << 8) as i64 >> 8;
-        Some(if offset.unsigned_abs() < NEGLIGIBLE { 0 } else { offset as u64 })
+        Some(if offset.unsigned_abs() < NEGLIGIBLE {
+            0
+        } else {
+            offset as u64
+        })
     }
 }

@@ -20,7 +20,11 @@ pub type OffsetOf<'a> = &'a dyn Fn(u64) -> Option<u64>;
 
 /// The host's TSC at a PSB. `reference` is a time near it, or 0.
 pub fn time_of(header: &Header, offset_of: OffsetOf, reference: u64) -> Option<u64> {
-    let offset = if header.in_guest { offset_of(header.vmcs).unwrap_or(0) } else { 0 };
+    let offset = if header.in_guest {
+        offset_of(header.vmcs).unwrap_or(0)
+    } else {
+        0
+    };
     Some(extend_tsc(header.tsc?.wrapping_sub(offset), reference))
 }
 
@@ -123,13 +127,26 @@ impl<'a> Timer<'a> {
                 self.set_ratio(ratio);
                 self.anchor = Some(anchor);
             }
-            let offset_of = if self.settings.is_timed() { self.offset_of } else { &|_| None };
-            if let Some((mut crystal, tsc)) = carry.crystal.zip(time_of(header, offset_of, reference)) {
-                let latest = header.mtc_before_tsc.map_or(crystal.now(), |mtc| crystal.advance(mtc));
-                self.fine = if latest.wrapping_sub(tsc) < MOST_SLIP { latest } else { 0 };
+            let offset_of = if self.settings.is_timed() {
+                self.offset_of
+            } else {
+                &|_| None
+            };
+            if let Some((mut crystal, tsc)) =
+                carry.crystal.zip(time_of(header, offset_of, reference))
+            {
+                let latest = header
+                    .mtc_before_tsc
+                    .map_or(crystal.now(), |mtc| crystal.advance(mtc));
+                self.fine = if latest.wrapping_sub(tsc) < MOST_SLIP {
+                    latest
+                } else {
+                    0
+                };
             }
         }
-        (self.tsc, self.anchor_source, self.has_cbr, self.cyc_end) = (None, None, false, usize::MAX);
+        (self.tsc, self.anchor_source, self.has_cbr, self.cyc_end) =
+            (None, None, false, usize::MAX);
         (self.reference, self.in_guest, self.vmcs) = (reference, header.in_guest, header.vmcs);
         self.counts_cycles = header.address.is_some();
     }
@@ -137,7 +154,16 @@ impl<'a> Timer<'a> {
     pub fn carry(&self) -> Carry {
         let anchor = self.anchor_source.zip(self.anchor).filter(|_| self.has_cbr);
         Carry {
-            anchor: anchor.map(|(time, anchor)| (Anchor { time, rate: None, ..anchor }, self.ratio)),
+            anchor: anchor.map(|(time, anchor)| {
+                (
+                    Anchor {
+                        time,
+                        rate: None,
+                        ..anchor
+                    },
+                    self.ratio,
+                )
+            }),
             crystal: self.tsc.and(self.crystal),
         }
     }
@@ -150,7 +176,9 @@ impl<'a> Timer<'a> {
             Packet::Mtc(mtc) => return self.mtc(mtc, reader),
             Packet::Tsc(tsc) => return self.tsc(tsc, reader),
             Packet::Tma { ctc, fast_counter } => {
-                self.crystal = self.tsc.and_then(|tsc| Crystal::align(&self.settings.rates, tsc, ctc, fast_counter));
+                self.crystal = self
+                    .tsc
+                    .and_then(|tsc| Crystal::align(&self.settings.rates, tsc, ctc, fast_counter));
             }
             Packet::Cbr { ratio, .. } => {
                 (self.has_cbr, self.anchor_source) = (true, None);
@@ -190,7 +218,9 @@ impl<'a> Timer<'a> {
             return false;
         }
         self.add_cycles(if self.counts_cycles { count } else { 0 });
-        let Some(anchor) = &mut self.anchor else { return false };
+        let Some(anchor) = &mut self.anchor else {
+            return false;
+        };
         anchor.cycles = anchor.cycles.wrapping_add(count);
         let time = anchor.now(self.nominal_rate);
         self.fine = self.fine.max(time.unwrap_or(0));
@@ -198,13 +228,25 @@ impl<'a> Timer<'a> {
     }
 
     pub fn mtc(&mut self, mtc: u8, reader: &Reader) -> bool {
-        let Some(time) = self.coarse_mtc(mtc) else { return false };
+        let Some(time) = self.coarse_mtc(mtc) else {
+            return false;
+        };
         self.fine = self.fine.max(time);
         if self.is_fine {
             self.estimate_cycles(self.fine);
             if self.follows_cyc(reader) {
-                let measure = |crystal| measure_rate(reader.briefly_ahead(), crystal, self.fine, self.nominal_rate);
-                self.anchor = Some(Anchor { rate: self.crystal.and_then(measure), ..Anchor::at(self.fine) });
+                let measure = |crystal| {
+                    measure_rate(
+                        reader.briefly_ahead(),
+                        crystal,
+                        self.fine,
+                        self.nominal_rate,
+                    )
+                };
+                self.anchor = Some(Anchor {
+                    rate: self.crystal.and_then(measure),
+                    ..Anchor::at(self.fine)
+                });
                 self.anchor_source = self.tsc.and(Some(time));
             }
         }
@@ -212,11 +254,19 @@ impl<'a> Timer<'a> {
     }
 
     fn tsc(&mut self, tsc: u64, reader: &Reader) -> bool {
-        let offset = if self.in_guest && self.settings.is_timed() { (self.offset_of)(self.vmcs) } else { None };
-        let time = extend_tsc(tsc.wrapping_sub(offset.unwrap_or(0)), self.tsc.unwrap_or(self.reference));
+        let offset = if self.in_guest && self.settings.is_timed() {
+            (self.offset_of)(self.vmcs)
+        } else {
+            None
+        };
+        let time = extend_tsc(
+            tsc.wrapping_sub(offset.unwrap_or(0)),
+            self.tsc.unwrap_or(self.reference),
+        );
         (self.tsc, self.crystal) = (Some(time), None);
         (self.coarse, self.fine) = (self.coarse.max(time), self.fine.max(time));
-        (self.cycles_since_coarse, self.instructions, self.estimate) = (0, 0, Estimate::from(self.fine));
+        (self.cycles_since_coarse, self.instructions, self.estimate) =
+            (0, 0, Estimate::from(self.fine));
         if self.follows_cyc(reader) {
             (self.anchor, self.anchor_source) = (Some(Anchor::at(self.fine)), Some(time));
         }
@@ -226,7 +276,8 @@ impl<'a> Timer<'a> {
     fn set_ratio(&mut self, ratio: u8) {
         let nominal = self.settings.rates.nominal_ratio;
         self.ratio = ratio;
-        self.nominal_rate = (ratio != 0 && nominal != 0).then(|| f64::from(nominal) / f64::from(ratio));
+        self.nominal_rate =
+            (ratio != 0 && nominal != 0).then(|| f64::from(nominal) / f64::from(ratio));
         self.anchor = (self.fine != 0).then(|| Anchor::at(self.fine));
         self.estimate = Estimate::from(self.fine);
     }
@@ -246,8 +297,13 @@ impl<'a> Timer<'a> {
 
     /// Counts the cycles up to `time`, in a trace that does not tell them.
     pub fn estimate_cycles(&mut self, time: u64) {
-        if !self.settings.has_cyc && self.counts_cycles && self.nominal_rate.is_some() && self.crystal.is_some() {
-            let cycles_per_tick = f64::from(self.ratio) / f64::from(self.settings.rates.nominal_ratio);
+        if !self.settings.has_cyc
+            && self.counts_cycles
+            && self.nominal_rate.is_some()
+            && self.crystal.is_some()
+        {
+            let cycles_per_tick =
+                f64::from(self.ratio) / f64::from(self.settings.rates.nominal_ratio);
             if let count @ 1.. = self.estimate.advance(time, cycles_per_tick) {
                 self.add_cycles(count);
             }
@@ -261,7 +317,8 @@ impl<'a> Timer<'a> {
 
     /// The coarse time, plus the cycles since at the stated frequency.
     pub fn coarse_with_cycles(&self) -> u64 {
-        self.coarse.saturating_add(self.ticks(self.cycles_since_coarse))
+        self.coarse
+            .saturating_add(self.ticks(self.cycles_since_coarse))
     }
 
     /// How long the instructions since the latest timing packet took, at perf's guess of two cycles each.
@@ -278,6 +335,7 @@ impl<'a> Timer<'a> {
 
     /// The VMCS of a guest whose TSC packets cannot be turned into the host's.
     pub fn guest_without_offset(&self) -> Option<u64> {
-        (self.in_guest && self.settings.is_timed() && (self.offset_of)(self.vmcs).is_none()).then_some(self.vmcs)
+        (self.in_guest && self.settings.is_timed() && (self.offset_of)(self.vmcs).is_none())
+            .then_some(self.vmcs)
     }
 }

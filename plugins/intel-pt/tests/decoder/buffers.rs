@@ -4,15 +4,29 @@ use ptframe_fixtures::Tracer;
 use ptframe_sdk::Buffer;
 
 fn snapshots<'a>() -> Setup<'a> {
-    Setup { tracer: Some(Tracer { snapshot: true, ..Tracer::pt() }), ..raw() }
+    Setup {
+        tracer: Some(Tracer {
+            snapshot: true,
+            ..Tracer::pt()
+        }),
+        ..raw()
+    }
 }
 
 fn rounds(timed: bool) -> Pt {
     let targets = [0x1008, 0x100c, TOP].into_iter().cycle();
     (0..6).zip(targets).fold(pt(), |trace, (round, target)| {
-        let trace = if timed { header(trace, 80_000 + round, TOP) } else { trace.psb_at(TOP) };
+        let trace = if timed {
+            header(trace, 80_000 + round, TOP)
+        } else {
+            trace.psb_at(TOP)
+        };
         let trace = trace.ptwrite(round + 1, None).tnt("1").tip(target);
-        if target == 0x1008 { trace.tip(TOP) } else { trace }
+        if target == 0x1008 {
+            trace.tip(TOP)
+        } else {
+            trace
+        }
     })
 }
 
@@ -23,7 +37,13 @@ fn any_packet_may_straddle_two_padded_buffers() {
     for cut in 1..trace.len() {
         let mut first = trace[..cut].to_vec();
         first.resize(cut.next_multiple_of(8), 0);
-        let parts = [Buffer::new(&first), Buffer { offset: cut as u64, ..Buffer::new(&trace[cut..]) }];
+        let parts = [
+            Buffer::new(&first),
+            Buffer {
+                offset: cut as u64,
+                ..Buffer::new(&trace[cut..])
+            },
+        ];
         assert_same(&setup.decode_buffers(&parts), &whole);
     }
 }
@@ -35,16 +55,30 @@ fn what_two_snapshots_share_is_decoded_once() {
         let third = trace.len() / 3;
         let mut first = trace[..2 * third + 5].to_vec();
         first.extend([0; 3]);
-        let parts = [Buffer::new(&first), Buffer::new(&trace[third - 9..]), Buffer::new(&trace[third..])];
-        assert_same(&snapshots().decode_buffers(&parts), &snapshots().decode(&trace));
+        let parts = [
+            Buffer::new(&first),
+            Buffer::new(&trace[third - 9..]),
+            Buffer::new(&trace[third..]),
+        ];
+        assert_same(
+            &snapshots().decode_buffers(&parts),
+            &snapshots().decode(&trace),
+        );
     }
 }
 
 #[test]
 fn snapshots_with_a_gap_restart() {
-    let (first, second) = (header(pt(), 80_000, TOP).tnt("1"), header(pt().tnt("0"), 90_000, 0x1011).tnt("1"));
+    let (first, second) = (
+        header(pt(), 80_000, TOP).tnt("1"),
+        header(pt().tnt("0"), 90_000, 0x1011).tnt("1"),
+    );
     assert_eq!(
         lines(&snapshots().decode_buffers(&[Buffer::new(&first), Buffer::new(&second)])),
-        ["jcc 1001 => 1008", "restart [0, 0, 0] at 0", "jcc 1011 => 1015"]
+        [
+            "jcc 1001 => 1008",
+            "restart [0, 0, 0] at 0",
+            "jcc 1011 => 1015"
+        ]
     );
 }

@@ -3,7 +3,9 @@ use ptframe_sdk::Buffer;
 
 fn dump(setup: Setup, bytes: &[u8], buffer: Option<u32>) -> String {
     let mut text = Vec::new();
-    let dumped = setup.try_open(&[Buffer::new(bytes)], |instance| instance.dump(buffer, &mut |part| text.extend(part)));
+    let dumped = setup.try_open(&[Buffer::new(bytes)], |instance| {
+        instance.dump(buffer, &mut |part| text.extend(part))
+    });
     dumped.unwrap().unwrap();
     String::from_utf8(text).unwrap()
 }
@@ -31,24 +33,48 @@ fn every_packet_has_its_text_and_its_length() {
         (&[2, 0xc3, 0x88, 1, 0, 0, 0, 0, 0, 0, 0], "MNT 0x1"),
         (&[2, 0x92, 1, 2, 3, 4], "PTWRITE 0x4030201 IP:1"),
         (&[2, 0x62], "EXSTOP IP:0"),
-        (&[2, 0xc2, 0x20, 0, 0, 0, 1, 0, 0, 0], "MWAIT 0x100000020 Hints 0x20 Extensions 0x1"),
-        (&[2, 0x22, 0x80, 0x21], "PWRE 0x2180 HW:1 CState:2 Sub-CState:1"),
-        (&[2, 0xa2, 0x12, 4, 0, 0, 0], "PWRX 0x412 Last CState:1 Deepest CState:2 Wake Reason 0x4"),
+        (
+            &[2, 0xc2, 0x20, 0, 0, 0, 1, 0, 0, 0],
+            "MWAIT 0x100000020 Hints 0x20 Extensions 0x1",
+        ),
+        (
+            &[2, 0x22, 0x80, 0x21],
+            "PWRE 0x2180 HW:1 CState:2 Sub-CState:1",
+        ),
+        (
+            &[2, 0xa2, 0x12, 4, 0, 0, 0],
+            "PWRX 0x412 Last CState:1 Deepest CState:2 Wake Reason 0x4",
+        ),
         (&[2, 0x13, 0x81, 14], "CFE IP:1 Type 0x01 Vector 0xe"),
-        (&[2, 0x53, 1, 9, 0, 0, 0, 0, 0, 0, 0], "EVD Type 0x01 Payload 0x9"),
+        (
+            &[2, 0x53, 1, 9, 0, 0, 0, 0, 0, 0, 0],
+            "EVD Type 0x01 Payload 0x9",
+        ),
         (&[0xd9, 0x20, 3], "TRIG IP:0 MULT:1 TRBV 0x3"),
         (&[0xd9, 0xc0, 1, 7, 0], "TRIG IP:1 MULT:0 TRBV 0x1 ICNT 7"),
     ];
     let meanings = |bytes: &[u8]| -> Vec<String> {
-        dump(raw(), bytes, Some(0)).lines().skip(1).map(|line| line[62..].to_owned()).collect()
+        dump(raw(), bytes, Some(0))
+            .lines()
+            .skip(1)
+            .map(|line| line[62..].to_owned())
+            .collect()
     };
     for (bytes, text) in packets {
         assert_eq!(meanings(bytes), [text]);
-        assert!(bytes.len() == 1 || meanings(&bytes[..bytes.len() - 1])[0] == "Bad packet!", "{text}");
+        assert!(
+            bytes.len() == 1 || meanings(&bytes[..bytes.len() - 1])[0] == "Bad packet!",
+            "{text}"
+        );
     }
     assert_eq!(
         meanings(&[2, 0x63, 0x84, 0x0c, 1, 0, 0, 0, 2, 0xb3, 0x0c]),
-        ["BBP SZ 4-byte Type 0x4", "BIP ID 0x01 Value 0x1", "BEP IP:1", "TNT TN (2)"]
+        [
+            "BBP SZ 4-byte Type 0x4",
+            "BIP ID 0x01 Value 0x1",
+            "BEP IP:1",
+            "TNT TN (2)"
+        ]
     );
 }
 
@@ -65,5 +91,9 @@ fn padding_shares_a_line_with_its_packet() {
 #[test]
 fn the_info_record_is_printed_word_by_word() {
     let text = dump(timed(), &[], None);
-    assert!(text.contains("\n  TSC bit             0x400\n") && text.contains("\n  Per-cpu maps        1\n"), "{text}");
+    assert!(
+        text.contains("\n  TSC bit             0x400\n")
+            && text.contains("\n  Per-cpu maps        1\n"),
+        "{text}"
+    );
 }

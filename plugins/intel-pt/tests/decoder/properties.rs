@@ -59,14 +59,30 @@ fn run_with(packets: Packets, random: &mut Random, steps: usize) -> (Vec<u8>, Ve
             continue;
         }
         bits.extend(bit.map(|bit| if bit { '1' } else { '0' }));
-        let (least_surprise, most_bits) = if packets == Packets::All { (0, 12) } else { (5, 6) };
+        let (least_surprise, most_bits) = if packets == Packets::All {
+            (0, 12)
+        } else {
+            (5, 6)
+        };
         let surprise = random.below(120).max(least_surprise);
         if bit.is_some() && surprise > 10 && bits.len() < most_bits {
             continue;
         }
-        let cycles = if packets == Packets::CommonUntimed { 0 } else { random.below(90) as u64 };
-        trace = if packets == Packets::CommonUntimed { trace } else { trace.cyc(cycles) };
-        trace = if bits.len() > 6 { trace.long_tnt(&bits) } else { trace.tnt(&bits) };
+        let cycles = if packets == Packets::CommonUntimed {
+            0
+        } else {
+            random.below(90) as u64
+        };
+        trace = if packets == Packets::CommonUntimed {
+            trace
+        } else {
+            trace.cyc(cycles)
+        };
+        trace = if bits.len() > 6 {
+            trace.long_tnt(&bits)
+        } else {
+            trace.tnt(&bits)
+        };
         bits.clear();
         if bit.is_none() {
             trace = trace.tip(target);
@@ -96,14 +112,19 @@ fn run_with(packets: Packets, random: &mut Random, steps: usize) -> (Vec<u8>, Ve
 
 fn damage(random: &mut Random, trace: &mut Vec<u8>) {
     for _ in 0..1 + random.below(12) {
-        let (at, other) = (random.below(trace.len() - 20), random.below(trace.len() - 20));
+        let (at, other) = (
+            random.below(trace.len() - 20),
+            random.below(trace.len() - 20),
+        );
         match random.below(5) {
             0 => trace[at] = random.below(256) as u8,
             1 => trace[at] ^= 1 << random.below(8),
             2 => drop(trace.drain(at..at + random.below(20))),
             3 => trace.copy_within(other..other + random.below(20), at),
             _ => {
-                let opcodes = [0xf3, 0x83, 0x23, 0x62, 0xe2, 0xc2, 0x63, 0xb3, 0x13, 0x53, 0x43, 0x73, 0xa3];
+                let opcodes = [
+                    0xf3, 0x83, 0x23, 0x62, 0xe2, 0xc2, 0x63, 0xb3, 0x13, 0x53, 0x43, 0x73, 0xa3,
+                ];
                 trace[at..at + 2].copy_from_slice(&[2, opcodes[random.below(opcodes.len())]]);
             }
         }
@@ -116,8 +137,18 @@ const ALL_BUT_LOG: u32 = wants::LOG - 1;
 fn a_run_is_recovered_whatever_the_output_shows() {
     for seed in 0..20 {
         let (trace, branches) = run(&mut Random::new(seed), 4000);
-        for setup in [untimed(), Setup { wants: 0, ..with_cyc() }, with_cyc().wanting(ALL_BUT_LOG)] {
-            assert!(taken_branches(&setup.decode(&trace)).starts_with(&branches), "seed {seed}");
+        for setup in [
+            untimed(),
+            Setup {
+                wants: 0,
+                ..with_cyc()
+            },
+            with_cyc().wanting(ALL_BUT_LOG),
+        ] {
+            assert!(
+                taken_branches(&setup.decode(&trace)).starts_with(&branches),
+                "seed {seed}"
+            );
         }
     }
 }
@@ -125,12 +156,21 @@ fn a_run_is_recovered_whatever_the_output_shows() {
 #[test]
 fn any_split_of_a_damaged_trace_equals_no_split() {
     let setups = [
-        raw().options(&[("cpu", "6/94"), ("event-trace", "on"), ("filter", "filter 0x1000/16")]).wanting(ALL_BUT_LOG),
+        raw()
+            .options(&[
+                ("cpu", "6/94"),
+                ("event-trace", "on"),
+                ("filter", "filter 0x1000/16"),
+            ])
+            .wanting(ALL_BUT_LOG),
         timed().wanting(ALL_BUT_LOG),
         with_cyc().wanting(ALL_BUT_LOG),
         with_cyc().wanting(ALL_BUT_LOG | wants::QUICK),
         with_cyc().wanting(ALL_BUT_LOG | wants::QUICKER),
-        Setup { wants: 0, ..with_cyc() },
+        Setup {
+            wants: 0,
+            ..with_cyc()
+        },
     ];
     for seed in 0..300 {
         let mut random = Random::new(seed);
@@ -138,8 +178,11 @@ fn any_split_of_a_damaged_trace_equals_no_split() {
         damage(&mut random, &mut trace);
         let setup = &setups[seed as usize % setups.len()];
         let whole = setup.decode(&trace);
-        let split = setup
-            .try_open(&[Buffer::new(&trace)], |instance| setup.host().decode_split(instance, |_| random.below(3) == 0));
+        let split = setup.try_open(&[Buffer::new(&trace)], |instance| {
+            setup
+                .host()
+                .decode_split(instance, |_| random.below(3) == 0)
+        });
         assert_same(&split.unwrap().unwrap(), &whole);
     }
 }
@@ -148,14 +191,28 @@ fn any_split_of_a_damaged_trace_equals_no_split() {
 #[track_caller]
 fn assert_same_as_walk(setup: &Setup, trace: &[u8]) {
     let mut walked = setup.clone().wanting(wants::LOG).decode(trace);
-    walked.retain(|report| !matches!(report, Report::Event { kind: event::LOG, .. }));
+    walked.retain(|report| {
+        !matches!(
+            report,
+            Report::Event {
+                kind: event::LOG,
+                ..
+            }
+        )
+    });
     assert_same(&setup.decode(trace), &walked);
 }
 
 #[test]
 fn remembered_paths_say_what_the_walk_does() {
-    let setups =
-        [with_cyc().wanting(ALL_BUT_LOG), untimed().wanting(wants::PAYLOADS), Setup { wants: 0, ..with_cyc() }];
+    let setups = [
+        with_cyc().wanting(ALL_BUT_LOG),
+        untimed().wanting(wants::PAYLOADS),
+        Setup {
+            wants: 0,
+            ..with_cyc()
+        },
+    ];
     for seed in 0..150 {
         let mut random = Random::new(seed);
         let (mut trace, _) = run(&mut random, 2000);
@@ -166,11 +223,23 @@ fn remembered_paths_say_what_the_walk_does() {
 
 #[test]
 fn long_stretches_of_common_packets_say_what_the_walk_does() {
-    let cases = [(Packets::Common, Setup { wants: 0, ..with_cyc() }), (Packets::CommonUntimed, untimed())];
+    let cases = [
+        (
+            Packets::Common,
+            Setup {
+                wants: 0,
+                ..with_cyc()
+            },
+        ),
+        (Packets::CommonUntimed, untimed()),
+    ];
     for (seed, (packets, setup)) in (0..40).zip(cases.iter().cycle()) {
         let mut random = Random::new(seed);
         let (mut trace, branches) = run_with(*packets, &mut random, 15_000);
-        assert!(taken_branches(&setup.decode(&trace)).starts_with(&branches), "seed {seed}");
+        assert!(
+            taken_branches(&setup.decode(&trace)).starts_with(&branches),
+            "seed {seed}"
+        );
         damage(&mut random, &mut trace);
         assert_same_as_walk(setup, &trace);
     }
@@ -187,7 +256,8 @@ fn random_code_and_overlapping_damage_end_without_a_panic() {
         let mut setup = with_cyc().code(&code).wanting(ALL_BUT_LOG);
         setup.tracer.as_mut().unwrap().snapshot = seed % 2 == 0;
         let [first, second] = [0; 2].map(|_| random.below(trace.len()));
-        let reports = setup.decode_buffers(&[Buffer::new(&trace[..first]), Buffer::new(&trace[second..])]);
+        let reports =
+            setup.decode_buffers(&[Buffer::new(&trace[..first]), Buffer::new(&trace[second..])]);
         assert!(!reports.is_empty(), "seed {seed}");
     }
 }

@@ -54,24 +54,48 @@ pub struct Setup<'a> {
 }
 
 pub fn raw<'a>() -> Setup<'a> {
-    Setup { tracer: None, wants: 0, options: &[], code: PROGRAM, switch_address: 0, more_attrs: &[], records: &[] }
+    Setup {
+        tracer: None,
+        wants: 0,
+        options: &[],
+        code: PROGRAM,
+        switch_address: 0,
+        more_attrs: &[],
+        records: &[],
+    }
 }
 
 pub fn untimed<'a>() -> Setup<'a> {
-    Setup { tracer: Some(Tracer::pt()), ..raw() }
+    Setup {
+        tracer: Some(Tracer::pt()),
+        ..raw()
+    }
 }
 
 pub fn timed<'a>() -> Setup<'a> {
-    Setup { tracer: Some(Tracer::pt().per_cpu(1)), wants: wants::TIME, ..raw() }
+    Setup {
+        tracer: Some(Tracer::pt().per_cpu(1)),
+        wants: wants::TIME,
+        ..raw()
+    }
 }
 
 pub fn with_cyc<'a>() -> Setup<'a> {
-    Setup { tracer: Some(Tracer { cycles: true, ..Tracer::pt().per_cpu(1) }), ..timed() }
+    Setup {
+        tracer: Some(Tracer {
+            cycles: true,
+            ..Tracer::pt().per_cpu(1)
+        }),
+        ..timed()
+    }
 }
 
 impl<'a> Setup<'a> {
     pub fn wanting(self, wants: u32) -> Self {
-        Setup { wants: self.wants | wants, ..self }
+        Setup {
+            wants: self.wants | wants,
+            ..self
+        }
     }
 
     pub fn options(self, options: &'a [(&'a str, &'a str)]) -> Self {
@@ -83,21 +107,38 @@ impl<'a> Setup<'a> {
     }
 
     pub fn host(&self) -> MockHost<'a> {
-        let host = MockHost::default().with_code(TOP, self.code).with_code(KERNEL, KERNEL_CODE);
+        let host = MockHost::default()
+            .with_code(TOP, self.code)
+            .with_code(KERNEL, KERNEL_CODE);
         host.with_guest_code(TOP, self.code)
     }
 
-    pub fn try_open<T>(&self, buffers: &[Buffer], then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
+    pub fn try_open<T>(
+        &self,
+        buffers: &[Buffer],
+        then: impl FnOnce(&Instance) -> T,
+    ) -> Result<T, String> {
         let info = self.tracer.map(Tracer::info).unwrap_or_default();
         let attr = self.tracer.map(|tracer| Attr {
             kind: info[0] as u32,
             config: [tracer.config(), 0, 0, 0],
             sample_type: Attr::SAMPLE_TIME,
-            flags: if tracer.kernel { 0 } else { Attr::EXCLUDE_KERNEL },
+            flags: if tracer.kernel {
+                0
+            } else {
+                Attr::EXCLUDE_KERNEL
+            },
             ..Attr::default()
         });
-        let attrs: Vec<Attr> = attr.into_iter().chain(self.more_attrs.iter().copied()).collect();
-        let options: Vec<Property> = self.options.iter().map(|(key, value)| Property::new(key, value)).collect();
+        let attrs: Vec<Attr> = attr
+            .into_iter()
+            .chain(self.more_attrs.iter().copied())
+            .collect();
+        let options: Vec<Property> = self
+            .options
+            .iter()
+            .map(|(key, value)| Property::new(key, value))
+            .collect();
         let input = Input {
             auxtrace_type: self.tracer.is_some().into(),
             wants: self.wants,
@@ -109,14 +150,20 @@ impl<'a> Setup<'a> {
             switch_address: self.switch_address,
             ..Input::default()
         };
-        Plugin::of::<IntelPt>().open(input).map(|instance| then(&instance)).map_err(|failure| failure.message)
+        Plugin::of::<IntelPt>()
+            .open(input)
+            .map(|instance| then(&instance))
+            .map_err(|failure| failure.message)
     }
 
     /// Also checks that splitting at every PSB changes nothing.
     pub fn decode_buffers(&self, buffers: &[Buffer]) -> Vec<Report> {
         let decode = |instance: &Instance| {
             let whole = self.host().decode(instance).unwrap();
-            assert_same(&self.host().decode_split(instance, |_| true).unwrap(), &whole);
+            assert_same(
+                &self.host().decode_split(instance, |_| true).unwrap(),
+                &whole,
+            );
             whole
         };
         self.try_open(buffers, decode).unwrap()
@@ -133,29 +180,63 @@ impl<'a> Setup<'a> {
 
 #[track_caller]
 pub fn assert_same(left: &[Report], right: &[Report]) {
-    let index = left.iter().zip(right).take_while(|(left, right)| left == right).count();
-    assert_eq!(left.get(index), right.get(index), "report {index}, after {:x?}", left.get(index.wrapping_sub(1)));
+    let index = left
+        .iter()
+        .zip(right)
+        .take_while(|(left, right)| left == right)
+        .count();
+    assert_eq!(
+        left.get(index),
+        right.get(index),
+        "report {index}, after {:x?}",
+        left.get(index.wrapping_sub(1))
+    );
 }
 
 /// Taken branches and events, with `@TIME` once there is one.
 pub fn lines(reports: &[Report]) -> Vec<String> {
     let line = |report: &Report| {
         let (text, time) = match report {
-            Report::Edge { edge, time, .. } if edge.is_taken() => {
-                (format!("{} {:x} => {:x}", flag_names(edge.flags), edge.source(), edge.target), *time)
-            }
-            Report::Edge { .. } | Report::Event { kind: event::SKIPPED | event::GUEST_CLOCK, .. } => return None,
-            Report::Event { kind: event::ERROR, address, values, time, .. } => {
-                (format!("error {} at {address:x}", values[0]), *time)
-            }
-            Report::Event { kind, flags, address, values, time, .. } => {
+            Report::Edge { edge, time, .. } if edge.is_taken() => (
+                format!(
+                    "{} {:x} => {:x}",
+                    flag_names(edge.flags),
+                    edge.source(),
+                    edge.target
+                ),
+                *time,
+            ),
+            Report::Edge { .. }
+            | Report::Event {
+                kind: event::SKIPPED | event::GUEST_CLOCK,
+                ..
+            } => return None,
+            Report::Event {
+                kind: event::ERROR,
+                address,
+                values,
+                time,
+                ..
+            } => (format!("error {} at {address:x}", values[0]), *time),
+            Report::Event {
+                kind,
+                flags,
+                address,
+                values,
+                time,
+                ..
+            } => {
                 let name = format!("{} {}", EVENT_NAMES[*kind as usize], flag_names(*flags));
                 (format!("{} {values:x?} at {address:x}", name.trim()), *time)
             }
             Report::Cycles(count) => (format!("{count} cycles"), 0),
             Report::Clock(time) => ("clock".into(), *time),
         };
-        Some(if time == 0 { text } else { format!("{text} @{time}") })
+        Some(if time == 0 {
+            text
+        } else {
+            format!("{text} @{time}")
+        })
     };
     reports.iter().filter_map(line).collect()
 }
@@ -168,13 +249,30 @@ const EVENT_NAMES: [&str; 20] = [
 
 fn flag_names(flags: u32) -> String {
     const NAMES: [&str; 14] = [
-        "call", "ret", "jcc", "sys", "async", "int", "abort", "begin", "end", "tx", "vmentry", "vmexit", "cli",
-        "toggle",
+        "call", "ret", "jcc", "sys", "async", "int", "abort", "begin", "end", "tx", "vmentry",
+        "vmexit", "cli", "toggle",
     ];
-    let names: Vec<&str> = (1..).zip(NAMES).filter(|(bit, _)| flags >> bit & 1 != 0).map(|(_, name)| name).collect();
-    if names.is_empty() && flags & branch::BRANCH != 0 { "jmp".into() } else { names.join("+") }
+    let names: Vec<&str> = (1..)
+        .zip(NAMES)
+        .filter(|(bit, _)| flags >> bit & 1 != 0)
+        .map(|(_, name)| name)
+        .collect();
+    if names.is_empty() && flags & branch::BRANCH != 0 {
+        "jmp".into()
+    } else {
+        names.join("+")
+    }
 }
 
 pub fn instructions(reports: &[Report]) -> u32 {
-    reports.iter().map(|report| if let Report::Edge { edge, .. } = report { edge.instructions } else { 0 }).sum()
+    reports
+        .iter()
+        .map(|report| {
+            if let Report::Edge { edge, .. } = report {
+                edge.instructions
+            } else {
+                0
+            }
+        })
+        .sum()
 }

@@ -27,7 +27,12 @@ impl<'a> Services<'a> for Scheduler<'a> {
             tid => tid,
         };
         let until = if is_after { u64::MAX } else { SWITCH_TIME };
-        Scope { until, actor: tid as u32, tid, ..self.code.resolve(context) }
+        Scope {
+            until,
+            actor: tid as u32,
+            tid,
+            ..self.code.resolve(context)
+        }
     }
 
     fn code(&mut self, space: u32, address: u64) -> Code<'a> {
@@ -44,7 +49,10 @@ impl<'a> Services<'a> for Scheduler<'a> {
     }
 
     fn tokens(&mut self, tokens: &[u32]) {
-        let edges: usize = tokens.iter().filter_map(|&step| self.sizes.get(step as usize)).sum();
+        let edges: usize = tokens
+            .iter()
+            .filter_map(|&step| self.sizes.get(step as usize))
+            .sum();
         self.threads.extend(std::iter::repeat_n(self.actor, edges));
     }
 
@@ -57,11 +65,23 @@ impl<'a> Services<'a> for Scheduler<'a> {
 
 fn threads(setup: &Setup, buffers: &[Buffer]) -> Vec<u64> {
     let in_samples = buffers[0].flags == Buffer::IN_SAMPLE;
-    let mut host = Scheduler { code: setup.host(), in_samples, sizes: Vec::new(), actor: 0, threads: Vec::new() };
+    let mut host = Scheduler {
+        code: setup.host(),
+        in_samples,
+        sizes: Vec::new(),
+        actor: 0,
+        threads: Vec::new(),
+    };
     let decoded = setup.try_open(buffers, |instance| {
-        instance
-            .worker()
-            .decode(&Segment { start: 0, end: instance.streams()[0].length, stream: 0, reserved: 0 }, &mut host)
+        instance.worker().decode(
+            &Segment {
+                start: 0,
+                end: instance.streams()[0].length,
+                stream: 0,
+                reserved: 0,
+            },
+            &mut host,
+        )
     });
     decoded.unwrap().unwrap();
     host.threads
@@ -72,20 +92,45 @@ fn the_thread_changes_with_time_whatever_the_output_shows() {
     let spin = |trace: Pt| (0..20).fold(trace, |trace, _| trace.cyc(20).tnt("1"));
     let trace = spin(spin(header(pt(), 80_000, KERNEL)).mtc(101));
     for wants in [0, wants::TIME | wants::CYCLES, wants::LOG] {
-        assert_eq!(threads(&Setup { wants, ..with_cyc() }, &[Buffer::new(&trace)]), [[1; 20], [2; 20]].concat());
+        assert_eq!(
+            threads(
+                &Setup {
+                    wants,
+                    ..with_cyc()
+                },
+                &[Buffer::new(&trace)]
+            ),
+            [[1; 20], [2; 20]].concat()
+        );
     }
 }
 
 #[test]
 fn cycles_date_a_return_to_the_program_after_a_switch() {
     let trace = header(pt(), 80_000, 0x100a).disable().cyc(600).enable(TOP);
-    assert_eq!(threads(&Setup { wants: 0, ..with_cyc() }, &[Buffer::new(&trace)]), [1, 2]);
+    assert_eq!(
+        threads(
+            &Setup {
+                wants: 0,
+                ..with_cyc()
+            },
+            &[Buffer::new(&trace)]
+        ),
+        [1, 2]
+    );
 }
 
 #[test]
 fn a_traced_kernel_changes_thread_at_its_switch_instruction() {
-    let tracer = Tracer { switches: Switches::CpuWide, ..Tracer::pt().per_cpu(1).with_kernel() };
-    let setup = Setup { tracer: Some(tracer), switch_address: KERNEL + 4, ..timed() };
+    let tracer = Tracer {
+        switches: Switches::CpuWide,
+        ..Tracer::pt().per_cpu(1).with_kernel()
+    };
+    let setup = Setup {
+        tracer: Some(tracer),
+        switch_address: KERNEL + 4,
+        ..timed()
+    };
     let late = header(pt(), 80_000, KERNEL).mtc(101).tnt("101");
     let early = header(pt(), 80_000, KERNEL).tnt("101");
     for trace in [late, early] {
@@ -96,8 +141,17 @@ fn a_traced_kernel_changes_thread_at_its_switch_instruction() {
 #[test]
 fn trace_that_runs_on_into_the_next_sample_becomes_that_samples() {
     let trace = (0..40).fold(pt().psb_at(KERNEL), |trace, _| trace.tnt("1"));
-    let sample = |bytes| Buffer { flags: Buffer::IN_SAMPLE, ..Buffer::new(bytes) };
-    let setup = Setup { tracer: Some(Tracer { snapshot: true, ..Tracer::pt() }), ..raw() };
+    let sample = |bytes| Buffer {
+        flags: Buffer::IN_SAMPLE,
+        ..Buffer::new(bytes)
+    };
+    let setup = Setup {
+        tracer: Some(Tracer {
+            snapshot: true,
+            ..Tracer::pt()
+        }),
+        ..raw()
+    };
     let samples = [sample(&trace[..trace.len() - 20]), sample(&trace)];
     assert_eq!(threads(&setup, &samples), [[0; 20], [1; 20]].concat());
 }

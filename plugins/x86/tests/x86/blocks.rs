@@ -5,7 +5,13 @@ use ptframe_testkit::MockHost;
 use ptframe_x86::{MAX_BLOCK_INSTRUCTIONS, count_until, read_block, tag};
 use std::cell::Cell;
 
-const START: Place = Place { address: 0x1000, space: 0, isa: 64, level: 0, flags: 0 };
+const START: Place = Place {
+    address: 0x1000,
+    space: 0,
+    isa: 64,
+    level: 0,
+    flags: 0,
+};
 
 /// Only a decoder is given a host, so this one runs a test's checks.
 struct Checker;
@@ -27,7 +33,13 @@ impl Decoder for Checker {
     }
 
     fn streams(&self) -> &[Stream] {
-        &[Stream { length: 1, id: 0, cpu: -1, tid: -1, reserved: 0 }]
+        &[Stream {
+            length: 1,
+            id: 0,
+            cpu: -1,
+            tid: -1,
+            reserved: 0,
+        }]
     }
 
     fn decode(&self, _: &mut (), _: &Input, _: &Segment, host: &mut Host) -> Result<(), Error> {
@@ -44,7 +56,8 @@ fn with_code(regions: &[Vec<u8>], check: fn(&Host)) {
         address += region.len() as u64;
     }
     CHECK.set(Some(check));
-    host.decode(&Plugin::of::<Checker>().open(Input::default()).unwrap()).unwrap();
+    host.decode(&Plugin::of::<Checker>().open(Input::default()).unwrap())
+        .unwrap();
     assert!(CHECK.get().is_none());
 }
 
@@ -55,30 +68,44 @@ fn outline(host: &Host) -> (u64, u32, u8, Exit) {
 
 #[test]
 fn a_block_runs_over_regions_and_newer_instructions_to_its_branch() {
-    with_code(&[bytes("90 48 89"), bytes("e7 d5 10 50"), bytes("74"), bytes("10 90")], |host| {
-        assert_eq!(outline(host), (0x1009, 4, 2, Exit::Conditional));
-        assert_eq!(read_block(host, START).target, 0x1019);
-    });
+    with_code(
+        &[
+            bytes("90 48 89"),
+            bytes("e7 d5 10 50"),
+            bytes("74"),
+            bytes("10 90"),
+        ],
+        |host| {
+            assert_eq!(outline(host), (0x1009, 4, 2, Exit::Conditional));
+            assert_eq!(read_block(host, START).target, 0x1019);
+        },
+    );
 }
 
 #[test]
 fn missing_or_undefined_code_ends_a_block() {
     for code in ["90 90", "90 90 e8 00", "90 90 06 c3"] {
-        with_code(&[bytes(code)], |host| assert_eq!(outline(host), (0x1002, 2, 0, Exit::NoCode)));
+        with_code(&[bytes(code)], |host| {
+            assert_eq!(outline(host), (0x1002, 2, 0, Exit::NoCode))
+        });
     }
 }
 
 #[test]
 fn a_very_long_run_is_cut() {
     with_code(&[vec![0x90; 10_000]], |host| {
-        assert_eq!(outline(host), (0x2000, MAX_BLOCK_INSTRUCTIONS, 0, Exit::FallThrough));
+        assert_eq!(
+            outline(host),
+            (0x2000, MAX_BLOCK_INSTRUCTIONS, 0, Exit::FallThrough)
+        );
     });
 }
 
 #[test]
 fn a_walk_stops_only_between_the_instructions_of_its_block() {
     with_code(&[bytes("90 48 89 e7 74 00 90")], |host| {
-        let counts = [0xfff, 0x1000, 0x1001, 0x1002, 0x1004, 0x1006].map(|stop| count_until(host, START, stop));
+        let counts = [0xfff, 0x1000, 0x1001, 0x1002, 0x1004, 0x1006]
+            .map(|stop| count_until(host, START, stop));
         assert_eq!(counts, [None, Some(0), Some(1), None, Some(2), None]);
     });
 }
@@ -86,7 +113,10 @@ fn a_walk_stops_only_between_the_instructions_of_its_block() {
 #[test]
 fn a_block_has_the_tags_of_its_instructions() {
     with_code(&[bytes("0f 22 d8 f3 0f ae e0 c3")], |host| {
-        assert_eq!(read_block(host, START).tag, tag::WRITES_CR3 | tag::PTWRITE | tag::NEAR_RETURN);
+        assert_eq!(
+            read_block(host, START).tag,
+            tag::WRITES_CR3 | tag::PTWRITE | tag::NEAR_RETURN
+        );
     });
 }
 
@@ -96,5 +126,7 @@ fn an_emulated_ptwrite_is_known_by_its_marker() {
     with_code(&[jump(), b"perf,ptwrite  ".into()], |host| {
         assert_eq!(read_block(host, START).tag, tag::EMULATED_PTWRITE)
     });
-    with_code(&[jump(), b"something else".into()], |host| assert_eq!(read_block(host, START).tag, 0));
+    with_code(&[jump(), b"something else".into()], |host| {
+        assert_eq!(read_block(host, START).tag, 0)
+    });
 }

@@ -11,12 +11,23 @@ use std::path::PathBuf;
 fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).unwrap_or("sample".into()));
     let program = Elf::program(Machine::Aarch64, MAIN, &sample::code());
-    let program = program.symbol("main", MAIN, WORK - MAIN).symbol("work", WORK, LEAF - WORK).symbol("leaf", LEAF, 8);
+    let program = program
+        .symbol("main", MAIN, WORK - MAIN)
+        .symbol("work", WORK, LEAF - WORK)
+        .symbol("leaf", LEAF, 8);
     program.write(folder.join("bin/app"))?;
 
     let pmu_type = 8;
     let mut recording = Recording::per_thread();
-    recording.trace(Event::pmu("tiny_trace", pmu_type).user_only(), AUXTRACE_TYPE, &[FORMAT_VERSION]);
-    recording.exec("app").mmap2(&program.mapping("/bin/app")).itrace_start().aux(&sample::trace(100));
+    recording.trace(
+        Event::pmu("tiny_trace", pmu_type).user_only(),
+        AUXTRACE_TYPE,
+        &[FORMAT_VERSION],
+    );
+    recording
+        .exec("app")
+        .mmap2(&program.mapping("/bin/app"))
+        .itrace_start()
+        .aux(&sample::trace(100));
     recording.write(folder.join("perf.data"))
 }

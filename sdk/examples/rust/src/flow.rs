@@ -5,7 +5,9 @@
 
 use crate::code::read_block;
 use crate::packet::{self, Located, Packet};
-use ptframe_sdk::{BlockCache, BlockId, Context, Edge, Exit, Host, Link, NO_LEVEL, Place, Scope, branch, error};
+use ptframe_sdk::{
+    BlockCache, BlockId, Context, Edge, Exit, Host, Link, NO_LEVEL, Place, Scope, branch, error,
+};
 
 /// Damage can lead into a loop that needs no packet.
 const MOST_BLOCKS_WITHOUT_A_PACKET: usize = 10_000;
@@ -25,7 +27,12 @@ pub fn decode(packets: impl Iterator<Item = Located>, blocks: &mut BlockCache, h
     // This trace has no times and tells of no threads, so one answer holds for the whole stream.
     let scope = host.resolve(&Context::default());
     host.enter(&scope);
-    let mut flow = Flow { blocks, host, scope, at: None };
+    let mut flow = Flow {
+        blocks,
+        host,
+        scope,
+        at: None,
+    };
     let mut loss = None;
     for Located { packet, offset, .. } in packets {
         if loss.is_none() || matches!(packet, Packet::Begin(_) | Packet::Sync(_)) {
@@ -36,7 +43,8 @@ pub fn decode(packets: impl Iterator<Item = Located>, blocks: &mut BlockCache, h
             }
         }
         if let Some((kind, address)) = loss {
-            flow.host.skipped(kind, scope.space(address), address, packet::SIZE as u64);
+            flow.host
+                .skipped(kind, scope.space(address), address, packet::SIZE as u64);
         }
     }
 }
@@ -45,10 +53,19 @@ impl Flow<'_, '_> {
     fn take(&mut self, packet: Packet) -> Result<(), Loss> {
         match packet {
             Packet::Padding => {}
-            Packet::Bad => return Err((error::BAD_PACKET, self.at.map_or(0, |at| self.blocks[at].place.address))),
+            Packet::Bad => {
+                return Err((
+                    error::BAD_PACKET,
+                    self.at.map_or(0, |at| self.blocks[at].place.address),
+                ));
+            }
             Packet::Sync(address) => self.at = Some(self.blocks.at(self.place(address))),
             Packet::Begin(address) => {
-                self.host.edge(&Edge::trace_begin(address, self.scope.space(address), NO_LEVEL));
+                self.host.edge(&Edge::trace_begin(
+                    address,
+                    self.scope.space(address),
+                    NO_LEVEL,
+                ));
                 self.at = Some(self.blocks.at(self.place(address)));
             }
             Packet::Conditions(bits) => {
@@ -61,7 +78,10 @@ impl Flow<'_, '_> {
             Packet::Target(0) => {
                 let block = self.walk_to(Exit::Indirect)?;
                 let edge = self.blocks[block].edge_to(self.place(0));
-                self.host.edge(&Edge { flags: edge.flags | branch::TRACE_END, ..edge });
+                self.host.edge(&Edge {
+                    flags: edge.flags | branch::TRACE_END,
+                    ..edge
+                });
                 self.at = None;
             }
             Packet::Target(address) => {
@@ -101,6 +121,11 @@ impl Flow<'_, '_> {
     }
 
     fn place(&self, address: u64) -> Place {
-        Place { address, space: self.scope.space(address), level: NO_LEVEL, ..Place::default() }
+        Place {
+            address,
+            space: self.scope.space(address),
+            level: NO_LEVEL,
+            ..Place::default()
+        }
     }
 }

@@ -7,7 +7,9 @@ mod flow;
 pub mod packet;
 
 use packet::Packet;
-use ptframe_sdk::{BlockCache, Decoder, Error, Host, Info, Input, Queue, Segment, Slice, Stream, SyncPoint, Text};
+use ptframe_sdk::{
+    BlockCache, Decoder, Error, Host, Info, Input, Queue, Segment, Slice, Stream, SyncPoint, Text,
+};
 use std::fmt;
 
 /// The type in a recording's AUXTRACE_INFO record. Those with the top bit set are free for private use.
@@ -35,11 +37,21 @@ impl Decoder for TraceDecoder {
 
     fn open(input: &Input) -> Result<Self, Error> {
         // A raw trace has no AUXTRACE_INFO record.
-        if let Some(version) = input.info.first().filter(|&&version| version != FORMAT_VERSION) {
-            return Err(format!("the trace has version {version}, and this decoder reads {FORMAT_VERSION}").into());
+        if let Some(version) = input
+            .info
+            .first()
+            .filter(|&&version| version != FORMAT_VERSION)
+        {
+            return Err(format!(
+                "the trace has version {version}, and this decoder reads {FORMAT_VERSION}"
+            )
+            .into());
         }
         let queues = Queue::all(input);
-        Ok(TraceDecoder { streams: queues.iter().map(Queue::stream).collect(), queues })
+        Ok(TraceDecoder {
+            streams: queues.iter().map(Queue::stream).collect(),
+            queues,
+        })
     }
 
     fn streams(&self) -> &[Stream] {
@@ -47,19 +59,41 @@ impl Decoder for TraceDecoder {
     }
 
     fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
-        let found = packet::read(input, &self.queues[stream], from).find(|it| matches!(it.packet, Packet::Sync(_)))?;
-        Some(SyncPoint { offset: found.offset, buffer: found.buffer, ..SyncPoint::default() })
+        let found = packet::read(input, &self.queues[stream], from)
+            .find(|it| matches!(it.packet, Packet::Sync(_)))?;
+        Some(SyncPoint {
+            offset: found.offset,
+            buffer: found.buffer,
+            ..SyncPoint::default()
+        })
     }
 
-    fn decode(&self, blocks: &mut BlockCache, input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
+    fn decode(
+        &self,
+        blocks: &mut BlockCache,
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error> {
         blocks.trim();
         let packets = packet::read(input, &self.queues[segment.stream as usize], segment.start);
-        flow::decode(packets.take_while(|it| it.offset < segment.end), blocks, host);
+        flow::decode(
+            packets.take_while(|it| it.offset < segment.end),
+            blocks,
+            host,
+        );
         Ok(())
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
         let mut words = input.buffers[buffer].bytes.chunks(packet::SIZE).enumerate();
-        words.try_for_each(|(index, word)| writeln!(out, ".  {:08x}: {:x?}", index * packet::SIZE, Packet::parse(word)))
+        words.try_for_each(|(index, word)| {
+            writeln!(
+                out,
+                ".  {:08x}: {:x?}",
+                index * packet::SIZE,
+                Packet::parse(word)
+            )
+        })
     }
 }

@@ -25,7 +25,9 @@ pub enum Packet {
 
 impl Packet {
     pub fn parse(bytes: &[u8]) -> Packet {
-        let Ok(word) = bytes.try_into().map(u64::from_le_bytes) else { return Packet::Bad };
+        let Ok(word) = bytes.try_into().map(u64::from_le_bytes) else {
+            return Packet::Bad;
+        };
         match ((word >> VALUE_BITS) as u8, word % (1 << VALUE_BITS)) {
             (0, 0) => Packet::Padding,
             (b'B', address) => Packet::Begin(address),
@@ -57,13 +59,24 @@ pub(crate) struct Located {
 }
 
 /// The packets of a stream that start at or after `from`.
-pub(crate) fn read<'a>(input: &'a Input, queue: &'a Queue, from: u64) -> impl Iterator<Item = Located> + 'a {
-    queue.pieces[queue.piece_at(from)..].iter().flat_map(move |piece| {
-        let passed = (from.saturating_sub(piece.offset) as usize).div_ceil(SIZE);
-        piece.bytes(input).chunks(SIZE).enumerate().skip(passed).map(|(index, word)| Located {
-            packet: Packet::parse(word),
-            offset: piece.offset + (index * SIZE) as u64,
-            buffer: piece.buffer as u32,
+pub(crate) fn read<'a>(
+    input: &'a Input,
+    queue: &'a Queue,
+    from: u64,
+) -> impl Iterator<Item = Located> + 'a {
+    queue.pieces[queue.piece_at(from)..]
+        .iter()
+        .flat_map(move |piece| {
+            let passed = (from.saturating_sub(piece.offset) as usize).div_ceil(SIZE);
+            piece
+                .bytes(input)
+                .chunks(SIZE)
+                .enumerate()
+                .skip(passed)
+                .map(|(index, word)| Located {
+                    packet: Packet::parse(word),
+                    offset: piece.offset + (index * SIZE) as u64,
+                    buffer: piece.buffer as u32,
+                })
         })
-    })
 }

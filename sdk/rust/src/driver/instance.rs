@@ -23,11 +23,23 @@ unsafe impl Sync for Instance<'_> {}
 
 impl<'a> Instance<'a> {
     pub(super) fn open(plugin: Plugin, input: Input<'a>) -> Result<Self, Failure> {
-        let (mut handle, mut description, mut streams) = (ptr::null_mut(), Description::default(), Slice::EMPTY);
-        let open = plugin.0.open.expect("a `Plugin` has the required functions");
+        let (mut handle, mut description, mut streams) =
+            (ptr::null_mut(), Description::default(), Slice::EMPTY);
+        let open = plugin
+            .0
+            .open
+            .expect("a `Plugin` has the required functions");
         // SAFETY: the pointers are valid during the call.
-        checked(|error| unsafe { open(&input, &mut handle, &mut description, &mut streams, error) })?;
-        Ok(Instance { plugin, handle, input, description, streams: streams.to_vec() })
+        checked(|error| unsafe {
+            open(&input, &mut handle, &mut description, &mut streams, error)
+        })?;
+        Ok(Instance {
+            plugin,
+            handle,
+            input,
+            description,
+            streams: streams.to_vec(),
+        })
     }
 
     pub fn plugin(&self) -> Plugin {
@@ -50,26 +62,42 @@ impl<'a> Instance<'a> {
     pub fn next_sync(&self, stream: u32, from: u64) -> Option<SyncPoint> {
         let length = self.streams.get(stream as usize)?.length;
         let next_sync = self.plugin.0.next_sync?;
-        let mut point = SyncPoint { offset: u64::MAX, buffer: NONE, ..SyncPoint::default() };
+        let mut point = SyncPoint {
+            offset: u64::MAX,
+            buffer: NONE,
+            ..SyncPoint::default()
+        };
         // SAFETY: the handle came from `open`, the stream exists, and the pointers are valid during the call.
-        self.plugin.noted(|error| unsafe { next_sync(self.handle, &self.input, stream, from, &mut point, error) })?;
+        self.plugin.noted(|error| unsafe {
+            next_sync(self.handle, &self.input, stream, from, &mut point, error)
+        })?;
         (from..length).contains(&point.offset).then_some(point)
     }
 
     /// A set of caches for one thread.
     pub fn worker(&self) -> Worker<'_> {
-        Worker { instance: self, handle: ptr::null_mut() }
+        Worker {
+            instance: self,
+            handle: ptr::null_mut(),
+        }
     }
 
     /// Writes a buffer's packets, or for `None` the contents of AUXTRACE_INFO.
     pub fn dump(&self, buffer: Option<u32>, out: &mut dyn FnMut(&[u8])) -> Result<(), Failure> {
-        let Some(dump) = self.plugin.0.dump else { return Ok(()) };
+        let Some(dump) = self.plugin.0.dump else {
+            return Ok(());
+        };
         if buffer.is_some_and(|buffer| buffer as usize >= self.input.buffers.len()) {
-            return Err(Failure { message: "no such buffer".into(), panicked: false });
+            return Err(Failure {
+                message: "no such buffer".into(),
+                panicked: false,
+            });
         }
         with_writer(out, |out| {
             // SAFETY: the handle came from `open`, the buffer exists, and the pointers are valid during the call.
-            checked(|error| unsafe { dump(self.handle, &self.input, buffer.unwrap_or(NONE), out, error) })
+            checked(|error| unsafe {
+                dump(self.handle, &self.input, buffer.unwrap_or(NONE), out, error)
+            })
         })
     }
 }
@@ -91,13 +119,32 @@ pub struct Worker<'a> {
 
 impl Worker<'_> {
     /// Steps that the plugin has cached stay in use, so every call must number them from the same table.
-    pub fn decode<'c, S: Services<'c>>(&mut self, segment: &Segment, services: &mut S) -> Result<(), Failure> {
-        let Instance { plugin, handle, input, streams, .. } = self.instance;
-        if streams.get(segment.stream as usize).is_none_or(|s| segment.start > segment.end || segment.end > s.length) {
-            return Err(Failure { message: "no such segment".into(), panicked: false });
+    pub fn decode<'c, S: Services<'c>>(
+        &mut self,
+        segment: &Segment,
+        services: &mut S,
+    ) -> Result<(), Failure> {
+        let Instance {
+            plugin,
+            handle,
+            input,
+            streams,
+            ..
+        } = self.instance;
+        if streams
+            .get(segment.stream as usize)
+            .is_none_or(|s| segment.start > segment.end || segment.end > s.length)
+        {
+            return Err(Failure {
+                message: "no such segment".into(),
+                panicked: false,
+            });
         }
         let host = host_table(services);
-        let decode = plugin.0.decode.expect("a `Plugin` has the required functions");
+        let decode = plugin
+            .0
+            .decode
+            .expect("a `Plugin` has the required functions");
         // SAFETY: the handles came from this plugin, the segment exists, and the pointers are valid during the call.
         checked(|error| unsafe { decode(*handle, &mut self.handle, input, segment, &host, error) })
     }
@@ -105,7 +152,13 @@ impl Worker<'_> {
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        if let Some(free) = self.instance.plugin.0.free_worker.filter(|_| !self.handle.is_null()) {
+        if let Some(free) = self
+            .instance
+            .plugin
+            .0
+            .free_worker
+            .filter(|_| !self.handle.is_null())
+        {
             // SAFETY: the handle came from `decode`, and is used no more.
             unsafe { free(self.handle) }
         }

@@ -16,12 +16,15 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 /// What [`is_name`] accepts, for messages.
-pub const NAME_RULE: &str = "a lower-case letter and then up to 63 lower-case letters, digits and hyphens";
+pub const NAME_RULE: &str =
+    "a lower-case letter and then up to 63 lower-case letters, digits and hyphens";
 
 /// Whether `text` can name a plugin or an option.
 pub fn is_name(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    text.len() <= 64 && text.starts_with(|c: char| c.is_ascii_lowercase()) && text.chars().all(is_allowed)
+    text.len() <= 64
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.chars().all(is_allowed)
 }
 
 /// See [`Plugin::first_failure`]. The key is the address of the table.
@@ -49,10 +52,15 @@ impl Plugin {
         // SAFETY: the caller's promise.
         let [version, size] = unsafe { table.cast::<[u32; 2]>().read_unaligned() };
         if version != ABI_VERSION {
-            return Err(format!("it is built for plugin ABI {version}, and this ptframe has ABI {ABI_VERSION}"));
+            return Err(format!(
+                "it is built for plugin ABI {version}, and this ptframe has ABI {ABI_VERSION}"
+            ));
         }
         if size as usize != size_of::<PluginTable>() || !table.is_aligned() {
-            return Err(format!("its table has {size} bytes, and ABI 1 has {}", size_of::<PluginTable>()));
+            return Err(format!(
+                "its table has {size} bytes, and ABI 1 has {}",
+                size_of::<PluginTable>()
+            ));
         }
         // SAFETY: the caller's promise, now that version and size are right.
         let table = unsafe { &*table };
@@ -64,9 +72,10 @@ impl Plugin {
         ];
         match required.iter().find(|(_, present)| !present) {
             Some((name, _)) => Err(format!("its table has no `{name}`")),
-            None if !is_name(&table.info.name.to_text()) => {
-                Err(format!("its name {:?} is not made of {NAME_RULE}", table.info.name.to_text()))
-            }
+            None if !is_name(&table.info.name.to_text()) => Err(format!(
+                "its name {:?} is not made of {NAME_RULE}",
+                table.info.name.to_text()
+            )),
             None => Ok(Plugin(table)),
         }
     }
@@ -91,12 +100,27 @@ impl Plugin {
         Some(length as usize).filter(|length| (1..=code.len()).contains(length))
     }
 
-    pub fn disassemble(&self, isa: u8, style: Syntax, address: u64, code: &[u8], out: &mut Vec<u8>) {
-        let Some(disassemble) = self.0.disassemble else { return };
-        let style = if style == Syntax::Vendor { syntax::VENDOR } else { syntax::USUAL };
+    pub fn disassemble(
+        &self,
+        isa: u8,
+        style: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        let Some(disassemble) = self.0.disassemble else {
+            return;
+        };
+        let style = if style == Syntax::Vendor {
+            syntax::VENDOR
+        } else {
+            syntax::USUAL
+        };
         with_writer(&mut |text| out.extend(text), |out| {
             // SAFETY: the slice and the writers are valid during the call.
-            self.noted(|error| unsafe { disassemble(isa, style, address, Slice::new(code), out, error) })
+            self.noted(|error| unsafe {
+                disassemble(isa, style, address, Slice::new(code), out, error)
+            })
         });
     }
 
@@ -109,13 +133,23 @@ impl Plugin {
     /// The first failure, in this process, of `next_sync`, `instruction_length` or `disassemble`. Their callers can go
     /// on without an answer, so the failure waits here to be told at the end.
     pub fn first_failure(&self) -> Option<Failure> {
-        FIRST_FAILURES.lock().unwrap_or_else(PoisonError::into_inner).get(&ptr::from_ref(self.0).addr()).cloned()
+        FIRST_FAILURES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&ptr::from_ref(self.0).addr())
+            .cloned()
     }
 
     fn noted(&self, call: impl FnOnce(&mut Writer) -> u32) -> Option<()> {
-        let Err(failure) = checked(call) else { return Some(()) };
-        let mut failures = FIRST_FAILURES.lock().unwrap_or_else(PoisonError::into_inner);
-        failures.entry(ptr::from_ref(self.0).addr()).or_insert(failure);
+        let Err(failure) = checked(call) else {
+            return Some(());
+        };
+        let mut failures = FIRST_FAILURES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        failures
+            .entry(ptr::from_ref(self.0).addr())
+            .or_insert(failure);
         None
     }
 }

@@ -20,13 +20,22 @@ pub trait Services<'a> {
 }
 
 pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
-    unsafe extern "C" fn resolve<'c, S: Services<'c>>(host: *mut Opaque, context: *const Context) -> Scope {
+    unsafe extern "C" fn resolve<'c, S: Services<'c>>(
+        host: *mut Opaque,
+        context: *const Context,
+    ) -> Scope {
         // SAFETY: the plugin passes back the table's handle, and a valid pointer.
         unsafe { (*host.cast::<S>()).resolve(&*context) }
     }
-    unsafe extern "C" fn code<'c, S: Services<'c>>(host: *mut Opaque, space: u32, address: u64) -> Code<'static> {
+    unsafe extern "C" fn code<'c, S: Services<'c>>(
+        host: *mut Opaque,
+        space: u32,
+        address: u64,
+    ) -> Code<'static> {
         // SAFETY: as above. The contract ends the loan with the `decode` call, which `'c` outlives.
-        unsafe { std::mem::transmute::<Code<'c>, Code<'static>>((*host.cast::<S>()).code(space, address)) }
+        unsafe {
+            std::mem::transmute::<Code<'c>, Code<'static>>((*host.cast::<S>()).code(space, address))
+        }
     }
     unsafe extern "C" fn edge<'c, S: Services<'c>>(host: *mut Opaque, edge: *const Edge) -> u32 {
         // SAFETY: as above.
@@ -44,7 +53,10 @@ pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
         // SAFETY: as above.
         unsafe { (*host.cast::<S>()).event(&*event) }
     }
-    unsafe extern "C" fn extension<'c, S: Services<'c>>(host: *mut Opaque, id: Text) -> *const Opaque {
+    unsafe extern "C" fn extension<'c, S: Services<'c>>(
+        host: *mut Opaque,
+        id: Text,
+    ) -> *const Opaque {
         // SAFETY: as above.
         Offer::find(unsafe { (*host.cast::<S>()).extensions() }, &id)
     }

@@ -73,11 +73,28 @@ pub fn check_tables(plugin: Plugin, observer: &mut dyn Observer) {
 }
 
 /// The checks of what a plugin makes of a recording.
-pub fn check_recording<'a>(plugin: Plugin, input: Input, machine: impl Machine<'a>, observer: &mut dyn Observer) {
-    let (input, machine) = (Input { wants: input.wants | WANTS_EVERYTHING, ..input }, Mutex::new(machine));
+pub fn check_recording<'a>(
+    plugin: Plugin,
+    input: Input,
+    machine: impl Machine<'a>,
+    observer: &mut dyn Observer,
+) {
+    let (input, machine) = (
+        Input {
+            wants: input.wants | WANTS_EVERYTHING,
+            ..input
+        },
+        Mutex::new(machine),
+    );
     observer.trying("each stream as one segment");
     let baseline = splits::Baseline::of(plugin, input, &machine);
-    observer.finished("decoding", baseline.as_ref().map(splits::Baseline::summary).map_err(String::clone));
+    observer.finished(
+        "decoding",
+        baseline
+            .as_ref()
+            .map(splits::Baseline::summary)
+            .map_err(String::clone),
+    );
     let Ok(baseline) = baseline else { return };
     let verdict = baseline.repeats(observer);
     observer.finished("results repeat", verdict);
@@ -96,14 +113,19 @@ pub fn assert_conforms<'a>(plugin: Plugin, input: Input, machine: impl Machine<'
 
     impl Observer for Faults {
         fn finished(&mut self, check: &str, verdict: Verdict) {
-            self.0.extend(verdict.err().map(|fault| format!("{check}: {fault}")));
+            self.0
+                .extend(verdict.err().map(|fault| format!("{check}: {fault}")));
         }
     }
 
     let mut faults = Faults(Vec::new());
     check_tables(plugin, &mut faults);
     check_recording(plugin, input, machine, &mut faults);
-    assert!(faults.0.is_empty(), "the plugin does not conform:\n{}", faults.0.join("\n"));
+    assert!(
+        faults.0.is_empty(),
+        "the plugin does not conform:\n{}",
+        faults.0.join("\n")
+    );
 }
 
 /// SplitMix64. The checks are seeded, so a failure repeats.

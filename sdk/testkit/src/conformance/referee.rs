@@ -4,7 +4,9 @@ use super::transcript::{Transcript, What};
 use super::{Machine, rules};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{Failure, Instance, Plugin, Services, Worker};
-use ptframe_sdk::{Code, Context, Description, Edge, Event, Input, MAX_PATH_EDGES, NONE, Scope, Segment, Stream};
+use ptframe_sdk::{
+    Code, Context, Description, Edge, Event, Input, MAX_PATH_EDGES, NONE, Scope, Segment, Stream,
+};
 use ptframe_sdk::{SyncPoint, event};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -35,7 +37,12 @@ pub struct Referee<'a, M> {
 
 impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
     pub fn open(plugin: Plugin, input: Input<'a>, machine: &'a Mutex<M>) -> Result<Self, Failure> {
-        Ok(Referee { instance: plugin.open(input)?, machine, steps: Mutex::default(), actors: Mutex::default() })
+        Ok(Referee {
+            instance: plugin.open(input)?,
+            machine,
+            steps: Mutex::default(),
+            actors: Mutex::default(),
+        })
     }
 
     pub fn streams(&self) -> std::ops::Range<u32> {
@@ -46,7 +53,10 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
     pub fn sync_points(&self, stream: u32) -> Result<Vec<SyncPoint>, String> {
         let next = |after: u64| self.instance.next_sync(stream, after + 1);
         let points = std::iter::successors(next(0), |point| next(point.offset)).collect();
-        self.instance.plugin().first_failure().map_or(Ok(points), |failure| Err(failure.to_string()))
+        self.instance
+            .plugin()
+            .first_failure()
+            .map_or(Ok(points), |failure| Err(failure.to_string()))
     }
 
     /// Decodes a stream in segments that end at `cuts`. Without a `worker`, each segment gets a new one.
@@ -59,12 +69,19 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
     ) -> Result<Transcript, String> {
         let about = self.instance.streams()[stream as usize];
         let (mut transcript, mut latest) = (Transcript::new(wanted_page), 0);
-        let starts = [SyncPoint::default()].into_iter().chain(cuts.iter().copied());
+        let starts = [SyncPoint::default()]
+            .into_iter()
+            .chain(cuts.iter().copied());
         for (start, end) in starts.zip(cuts.iter().map(|cut| cut.offset).chain([about.length])) {
-            let segment = Segment { start: start.offset, end, stream, reserved: 0 };
+            let segment = Segment {
+                start: start.offset,
+                end,
+                stream,
+                reserved: 0,
+            };
             // A new worker then knows no step, so one that it takes from another is undefined, or wrong.
-            let is_apart =
-                worker.is_none() && self.instance.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
+            let is_apart = worker.is_none()
+                && self.instance.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
             let own_steps = Mutex::default();
             let mut call = Call {
                 referee: self,
@@ -82,8 +99,14 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
                 Some(worker) => worker.decode(&segment, &mut call),
                 None => self.instance.worker().decode(&segment, &mut call),
             };
-            if let Some(fault) = call.fault.or(result.err().map(|failure| failure.to_string())) {
-                return Err(format!("stream {stream}, bytes {}..{end}: {fault}", segment.start));
+            if let Some(fault) = call
+                .fault
+                .or(result.err().map(|failure| failure.to_string()))
+            {
+                return Err(format!(
+                    "stream {stream}, bytes {}..{end}: {fault}",
+                    segment.start
+                ));
             }
         }
         Ok(transcript)
@@ -119,11 +142,18 @@ impl<'code, M: Machine<'code>> Call<'_, M> {
         if self.referee.instance.description().flags & Description::TIMED != 0 {
             *self.latest = self.time.max(*self.latest);
             if *self.latest < self.earliest {
-                self.refuse("it reports something with a time before that of the segment's sync point");
+                self.refuse(
+                    "it reports something with a time before that of the segment's sync point",
+                );
             }
         }
         if self.actor == NONE {
-            self.actor = self.resolve(&Context { time: self.time, ..Context::default() }).actor;
+            self.actor = self
+                .resolve(&Context {
+                    time: self.time,
+                    ..Context::default()
+                })
+                .actor;
         }
         self.transcript.add(what, *self.latest, self.actor);
     }
@@ -144,7 +174,10 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
         let code = lock(self.referee.machine).code(space, address);
         code.unwrap_or_else(|| {
             self.refuse("it names an address space that the host did not give it");
-            Code { start: address, ..Code::default() }
+            Code {
+                start: address,
+                ..Code::default()
+            }
         })
     }
 
@@ -157,8 +190,13 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
 
     fn path(&mut self, steps: &[u32]) -> u32 {
         let mut numbers = lock(self.steps);
-        let edge_of =
-            |&step: &u32| numbers.by_number.get(step as usize).filter(|edges| edges.len() == 1).map(|edges| edges[0]);
+        let edge_of = |&step: &u32| {
+            numbers
+                .by_number
+                .get(step as usize)
+                .filter(|edges| edges.len() == 1)
+                .map(|edges| edges[0])
+        };
         match steps.iter().map(edge_of).collect::<Option<Vec<Edge>>>() {
             Some(edges) if (1..=MAX_PATH_EDGES).contains(&edges.len()) => numbers.step(edges),
             _ => {
@@ -177,7 +215,13 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
                 token::CYCLES => self.transcript.add_cycles(number),
                 token::CLOCK => self.add_clock(self.time.saturating_add(number)),
                 _ => {
-                    edges.extend(lock(self.steps).by_number.get(word as usize).into_iter().flatten());
+                    edges.extend(
+                        lock(self.steps)
+                            .by_number
+                            .get(word as usize)
+                            .into_iter()
+                            .flatten(),
+                    );
                     if edges.is_empty() {
                         self.refuse("it reports a step that it has not defined");
                     }
@@ -188,7 +232,16 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
     }
 
     fn event(&mut self, event: &Event) {
-        let Event { kind, flags, address, target, space, values, data, .. } = *event;
+        let Event {
+            kind,
+            flags,
+            address,
+            target,
+            space,
+            values,
+            data,
+            ..
+        } = *event;
         self.require(rules::event(event, self.referee.instance.description()));
         self.code(space, address);
         match kind {
@@ -200,9 +253,20 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
             }
             event::TIME => self.time = values[0],
             event::CLOCK => self.add_clock(values[0]),
-            event::SKIPPED => self.transcript.skipped_bytes = self.transcript.skipped_bytes.saturating_add(values[1]),
+            event::SKIPPED => {
+                self.transcript.skipped_bytes =
+                    self.transcript.skipped_bytes.saturating_add(values[1])
+            }
             event::LOG | event::NOTE => {}
-            _ => self.add(What::Event { kind, flags, address, target, space, values, data: data.to_vec() }),
+            _ => self.add(What::Event {
+                kind,
+                flags,
+                address,
+                target,
+                space,
+                values,
+                data: data.to_vec(),
+            }),
         }
     }
 }

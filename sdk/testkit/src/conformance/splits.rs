@@ -18,18 +18,29 @@ pub struct Baseline<'a, M> {
 
 impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
     pub fn of(plugin: Plugin, input: Input<'a>, machine: &'a Mutex<M>) -> Result<Self, String> {
-        let referee = Referee::open(plugin, input, machine).map_err(|failure| failure.to_string())?;
-        let transcripts = referee.streams().map(|stream| referee.decode(stream, &[], None, None));
+        let referee =
+            Referee::open(plugin, input, machine).map_err(|failure| failure.to_string())?;
+        let transcripts = referee
+            .streams()
+            .map(|stream| referee.decode(stream, &[], None, None));
         let transcripts: Vec<Transcript> = transcripts.collect::<Result<_, _>>()?;
         if transcripts.iter().all(|transcript| transcript.edges == 0) {
             return Err("it reports no edge, so this recording can show nothing; is the traced code at hand?".into());
         }
-        Ok(Baseline { referee, machine, transcripts })
+        Ok(Baseline {
+            referee,
+            machine,
+            transcripts,
+        })
     }
 
     pub fn summary(&self) -> String {
         let sum = |count: fn(&Transcript) -> u64| self.transcripts.iter().map(count).sum::<u64>();
-        let (streams, edges, errors) = (self.transcripts.len(), sum(|it| it.edges), sum(|it| it.errors));
+        let (streams, edges, errors) = (
+            self.transcripts.len(),
+            sum(|it| it.edges),
+            sum(|it| it.errors),
+        );
         format!("streams: {streams}, edges: {edges}, trace errors: {errors}")
     }
 
@@ -44,16 +55,24 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
         }
         observer.trying("a second instance, on two threads at once");
         let second = Referee::open(instance.plugin(), *instance.input(), self.machine);
-        let second = second.map_err(|failure| format!("a second instance does not open: {failure}"))?;
+        let second =
+            second.map_err(|failure| format!("a second instance does not open: {failure}"))?;
         if second.instance.streams() != instance.streams() {
             return Err("a second instance has other streams".into());
         }
         let how = "in a second instance, on two threads at once";
-        let all =
-            || second.streams().try_for_each(|it| self.compare(it, how, |page| second.decode(it, &[], None, page)));
+        let all = || {
+            second
+                .streams()
+                .try_for_each(|it| self.compare(it, how, |page| second.decode(it, &[], None, page)))
+        };
         std::thread::scope(|scope| {
             let other = scope.spawn(all);
-            all().and(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            all().and(
+                other
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         })?;
         Ok("with a used worker, in a second instance, and on two threads".into())
     }
@@ -70,12 +89,19 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
             })?;
             for _ in 0..RANDOM_SPLITS.min(points.len()) {
                 let wanted = 1 + random.below(CUTS_IN_A_RANDOM_SPLIT.min(points.len()));
-                let mut cuts: Vec<_> = (0..wanted).map(|_| points[random.below(points.len())]).collect();
+                let mut cuts: Vec<_> = (0..wanted)
+                    .map(|_| points[random.below(points.len())])
+                    .collect();
                 cuts.sort_by_key(|cut| cut.offset);
                 cuts.dedup();
-                let how = format!("split at {:?}", cuts.iter().map(|cut| cut.offset).collect::<Vec<_>>());
+                let how = format!(
+                    "split at {:?}",
+                    cuts.iter().map(|cut| cut.offset).collect::<Vec<_>>()
+                );
                 observer.trying(&format!("stream {stream}, {how}"));
-                self.compare(stream, &how, |page| referee.decode(stream, &cuts, None, page))?;
+                self.compare(stream, &how, |page| {
+                    referee.decode(stream, &cuts, None, page)
+                })?;
             }
         }
         Ok(match count {
@@ -95,16 +121,27 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
         let Some(page) = plain.difference(&other) else {
             return match (plain.skipped_bytes, other.skipped_bytes) {
                 (plain, other) if plain == other => Ok(()),
-                (plain, other) => Err(format!("stream {stream}, {how}, skips {other} bytes in place of {plain}")),
+                (plain, other) => Err(format!(
+                    "stream {stream}, {how}, skips {other} bytes in place of {plain}"
+                )),
             };
         };
-        let (plain, other) = (self.referee.decode(stream, &[], None, Some(page))?.page, decode(Some(page))?.page);
+        let (plain, other) = (
+            self.referee.decode(stream, &[], None, Some(page))?.page,
+            decode(Some(page))?.page,
+        );
         let show = |entry: Option<&Entry>| entry.map_or("nothing more".into(), Entry::to_string);
-        Err(match (0..plain.len().max(other.len())).find(|&at| plain.get(at) != other.get(at)) {
-            Some(at) => {
-                format!("stream {stream}, {how}, has {} in place of {}", show(other.get(at)), show(plain.get(at)))
-            }
-            None => format!("stream {stream}, {how}, gives other results from run to run"),
-        })
+        Err(
+            match (0..plain.len().max(other.len())).find(|&at| plain.get(at) != other.get(at)) {
+                Some(at) => {
+                    format!(
+                        "stream {stream}, {how}, has {} in place of {}",
+                        show(other.get(at)),
+                        show(plain.get(at))
+                    )
+                }
+                None => format!("stream {stream}, {how}, gives other results from run to run"),
+            },
+        )
     }
 }

@@ -6,7 +6,9 @@ use ptframe_sdk::{Extension, Syntax, Text};
 
 pub fn info(plugin: Plugin) -> Verdict {
     let (table, info) = (plugin.table(), plugin.info());
-    let is_line = |text: Text| str::from_utf8(&text).is_ok_and(|it| !it.is_empty() && !it.contains(char::is_control));
+    let is_line = |text: Text| {
+        str::from_utf8(&text).is_ok_and(|it| !it.is_empty() && !it.contains(char::is_control))
+    };
     for (what, text) in [("version", info.version), ("summary", info.summary)] {
         if !is_line(text) {
             return Err(format!("its {what} is not one line of UTF-8 text"));
@@ -20,12 +22,22 @@ pub fn info(plugin: Plugin) -> Verdict {
         if !is_name(&key) {
             return Err(format!("its option {key:?} is not made of {NAME_RULE}"));
         } else if !is_line(option.value) {
-            return Err(format!("the help of its option `{key}` is not one line of UTF-8 text"));
-        } else if info.options[..index].iter().any(|earlier| earlier.key.to_text() == key) {
+            return Err(format!(
+                "the help of its option `{key}` is not one line of UTF-8 text"
+            ));
+        } else if info.options[..index]
+            .iter()
+            .any(|earlier| earlier.key.to_text() == key)
+        {
             return Err(format!("it lists the option `{key}` twice"));
         }
     }
-    Ok(format!("{} {}, for ABI {}", info.name.to_text(), info.version.to_text(), table.abi_version))
+    Ok(format!(
+        "{} {}, for ABI {}",
+        info.name.to_text(),
+        info.version.to_text(),
+        table.abi_version
+    ))
 }
 
 pub fn extensions(plugin: Plugin) -> Verdict {
@@ -57,8 +69,12 @@ pub fn instructions(plugin: Plugin) -> Verdict {
             plugin.disassemble(isa, syntax, address, &code, &mut text);
         }
         if let Some(failure) = plugin.first_failure() {
-            return Err(format!("for the bytes {code:02x?} in instruction set {isa}: {failure}"));
+            return Err(format!(
+                "for the bytes {code:02x?} in instruction set {isa}: {failure}"
+            ));
         }
     }
-    Ok(format!("{tries} runs of random bytes are taken without a failure"))
+    Ok(format!(
+        "{tries} runs of random bytes are taken without a failure"
+    ))
 }

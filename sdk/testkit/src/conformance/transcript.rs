@@ -11,7 +11,15 @@ const PAGE: u64 = 4096;
 pub enum What {
     Edge(Edge),
     Clock(u64),
-    Event { kind: u32, flags: u32, address: u64, target: u64, space: u32, values: [u64; 3], data: Vec<u8> },
+    Event {
+        kind: u32,
+        flags: u32,
+        address: u64,
+        target: u64,
+        space: u32,
+        values: [u64; 3],
+        data: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,16 +35,39 @@ impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.what {
             What::Edge(edge) => {
-                let Edge { start, end, target, instructions, flags, space, .. } = edge;
-                write!(f, "the edge {start:#x}..{end:#x} => {target:#x} ({instructions} instructions, ")?;
+                let Edge {
+                    start,
+                    end,
+                    target,
+                    instructions,
+                    flags,
+                    space,
+                    ..
+                } = edge;
+                write!(
+                    f,
+                    "the edge {start:#x}..{end:#x} => {target:#x} ({instructions} instructions, "
+                )?;
                 write!(f, "flags {flags:#x}, space {space})")?;
             }
             What::Clock(ticks) => write!(f, "the clock at {ticks}")?,
-            What::Event { kind, address, values, .. } => {
-                write!(f, "an event of kind {kind} at {address:#x} with the values {values:?}")?;
+            What::Event {
+                kind,
+                address,
+                values,
+                ..
+            } => {
+                write!(
+                    f,
+                    "an event of kind {kind} at {address:#x} with the values {values:?}"
+                )?;
             }
         }
-        write!(f, " of actor {} at time {} after {} cycles", self.actor, self.time, self.cycles)
+        write!(
+            f,
+            " of actor {} at time {} after {} cycles",
+            self.actor, self.time, self.cycles
+        )
     }
 }
 
@@ -57,7 +88,10 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(wanted_page: Option<usize>) -> Transcript {
-        Transcript { wanted_page, ..Transcript::default() }
+        Transcript {
+            wanted_page,
+            ..Transcript::default()
+        }
     }
 
     pub fn add_cycles(&mut self, count: u64) {
@@ -67,14 +101,25 @@ impl Transcript {
     pub fn add(&mut self, what: What, time: u64, actor: u32) {
         match what {
             What::Edge(_) => self.edges += 1,
-            What::Event { kind: event::ERROR, .. } => self.errors += 1,
+            What::Event {
+                kind: event::ERROR, ..
+            } => self.errors += 1,
             // As the host does.
-            What::Event { kind: event::FREQUENCY, values, .. } if self.frequency.replace(values) == Some(values) => {
+            What::Event {
+                kind: event::FREQUENCY,
+                values,
+                ..
+            } if self.frequency.replace(values) == Some(values) => {
                 return;
             }
             _ => {}
         }
-        let entry = Entry { what, time, actor, cycles: std::mem::take(&mut self.cycles) };
+        let entry = Entry {
+            what,
+            time,
+            actor,
+            cycles: std::mem::take(&mut self.cycles),
+        };
         entry.hash(&mut self.hasher);
         if self.wanted_page == Some(self.hashes.len()) {
             self.page.push(entry);
@@ -87,7 +132,12 @@ impl Transcript {
 
     /// The first page that differs.
     pub fn difference(&self, other: &Transcript) -> Option<usize> {
-        let same_pages = self.hashes.iter().zip(&other.hashes).take_while(|(ours, theirs)| ours == theirs).count();
+        let same_pages = self
+            .hashes
+            .iter()
+            .zip(&other.hashes)
+            .take_while(|(ours, theirs)| ours == theirs)
+            .count();
         (self.hasher.finish() != other.hasher.finish()).then_some(same_pages)
     }
 }

@@ -58,13 +58,22 @@ impl Recording {
 
     /// [`aux`](Self::aux) with [`aux_flags`] and an [`AuxBuffer::reference`].
     pub fn aux_with(&mut self, data: &[u8], flags: u64, reference: u64) -> &mut Self {
-        self.aux_record(self.aux_head(), data.len() as u64, flags).auxtrace(AuxBuffer { data, offset: None, reference })
+        self.aux_record(self.aux_head(), data.len() as u64, flags)
+            .auxtrace(AuxBuffer {
+                data,
+                offset: None,
+                reference,
+            })
     }
 
     /// A snapshot of the ring buffer that starts `offset` bytes into the queue's stream, with no AUX record.
     /// The decoder's AUXTRACE_INFO words must say that the recording is in snapshot mode.
     pub fn snapshot(&mut self, offset: u64, data: &[u8]) -> &mut Self {
-        self.auxtrace(AuxBuffer { data, offset: Some(offset), reference: 0 })
+        self.auxtrace(AuxBuffer {
+            data,
+            offset: Some(offset),
+            reference: 0,
+        })
     }
 
     /// An AUX record alone.
@@ -75,13 +84,21 @@ impl Recording {
     /// An AUXTRACE record alone.
     pub fn auxtrace(&mut self, buffer: AuxBuffer) -> &mut Self {
         let offset = buffer.offset.unwrap_or(self.aux_head());
-        self.aux_heads.insert(self.owner(), offset.wrapping_add(buffer.data.len() as u64));
+        self.aux_heads
+            .insert(self.owner(), offset.wrapping_add(buffer.data.len() as u64));
         let mut payload = buffer.data.to_vec();
         payload.resize(payload.len().next_multiple_of(8), 0);
-        let (tid, cpu) = if self.cpus.is_some() { (u32::MAX, self.cursor.cpu) } else { (self.cursor.tid, u32::MAX) };
+        let (tid, cpu) = if self.cpus.is_some() {
+            (u32::MAX, self.cursor.cpu)
+        } else {
+            (self.cursor.tid, u32::MAX)
+        };
         let body = Fields::new().words(&[payload.len() as u64, offset, buffer.reference]);
         let body = body.u32(self.queue()).u32(tid).u32(cpu).u32(0);
-        self.records.push(Record { payload, ..Record::new(AUXTRACE, 0, body) });
+        self.records.push(Record {
+            payload,
+            ..Record::new(AUXTRACE, 0, body)
+        });
         self
     }
 
@@ -94,8 +111,20 @@ impl Recording {
     pub fn auxtrace_error(&mut self, error: TraceError) -> &mut Self {
         let (itrace, format_with_time) = (1, 1);
         let cpu = self.cpus.map_or(u32::MAX, |_| self.cursor.cpu);
-        let body = Fields::new().u32(itrace).u32(error.code).u32(cpu).append(self.pid_and_tid()).u32(format_with_time);
-        self.user_record(72, 0, body.u64(error.ip).u64(self.cursor.time).text(error.message).align(8))
+        let body = Fields::new()
+            .u32(itrace)
+            .u32(error.code)
+            .u32(cpu)
+            .append(self.pid_and_tid())
+            .u32(format_with_time);
+        self.user_record(
+            72,
+            0,
+            body.u64(error.ip)
+                .u64(self.cursor.time)
+                .text(error.message)
+                .align(8),
+        )
     }
 
     fn trace_record(&mut self, kind: u32, body: Fields) -> &mut Self {
@@ -106,9 +135,12 @@ impl Recording {
     /// The index of the cursor's queue, which is made on first use.
     pub(super) fn queue(&mut self) -> u32 {
         let owner = self.owner();
-        self.queues.iter().position(|&queue| queue == owner).unwrap_or_else(|| {
-            self.queues.push(owner);
-            self.queues.len() - 1
-        }) as u32
+        self.queues
+            .iter()
+            .position(|&queue| queue == owner)
+            .unwrap_or_else(|| {
+                self.queues.push(owner);
+                self.queues.len() - 1
+            }) as u32
     }
 }

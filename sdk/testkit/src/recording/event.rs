@@ -86,7 +86,10 @@ impl Event {
 
     /// An event of a PMU with a dynamic type, such as `intel_pt`. The PMU is listed in the file's PMU mappings.
     pub fn pmu(pmu: &str, pmu_type: u32) -> Event {
-        Event { pmu: Some(pmu.into()), ..Event::new(&format!("{pmu}//"), pmu_type, 0) }
+        Event {
+            pmu: Some(pmu.into()),
+            ..Event::new(&format!("{pmu}//"), pmu_type, 0)
+        }
     }
 
     /// The hardware event `cycles`, with a period in each sample.
@@ -96,18 +99,30 @@ impl Event {
 
     /// A tracepoint. Its format goes into the file's tracing data.
     pub fn tracepoint(tracepoint: Tracepoint) -> Event {
-        let event = Event::new(&format!("{}:{}", tracepoint.system, tracepoint.name), 2, tracepoint.id);
-        Event { tracepoint: Some(tracepoint), ..event.sampling(sample_type::RAW | sample_type::PERIOD) }
+        let event = Event::new(
+            &format!("{}:{}", tracepoint.system, tracepoint.name),
+            2,
+            tracepoint.id,
+        );
+        Event {
+            tracepoint: Some(tracepoint),
+            ..event.sampling(sample_type::RAW | sample_type::PERIOD)
+        }
     }
 
     pub(super) fn tracking() -> Event {
         use attr_flags::*;
-        Event::new("dummy", 1, 9).user_only().flags(MMAP | COMM | TASK | MMAP2 | COMM_EXEC)
+        Event::new("dummy", 1, 9)
+            .user_only()
+            .flags(MMAP | COMM | TASK | MMAP2 | COMM_EXEC)
     }
 
     /// Sets the name that the file gives the event.
     pub fn name(self, name: &str) -> Event {
-        Event { name: name.into(), ..self }
+        Event {
+            name: name.into(),
+            ..self
+        }
     }
 
     /// Sets `config`.
@@ -129,32 +144,46 @@ impl Event {
 
     /// Adds [`attr_flags`].
     pub fn flags(self, flags: u64) -> Event {
-        Event { flags: self.flags | flags, ..self }
+        Event {
+            flags: self.flags | flags,
+            ..self
+        }
     }
 
     /// The `u` modifier.
     pub fn user_only(self) -> Event {
-        self.modifier('u').flags(attr_flags::EXCLUDE_KERNEL | attr_flags::EXCLUDE_HV)
+        self.modifier('u')
+            .flags(attr_flags::EXCLUDE_KERNEL | attr_flags::EXCLUDE_HV)
     }
 
     /// The `k` modifier.
     pub fn kernel_only(self) -> Event {
-        self.modifier('k').flags(attr_flags::EXCLUDE_USER | attr_flags::EXCLUDE_HV)
+        self.modifier('k')
+            .flags(attr_flags::EXCLUDE_USER | attr_flags::EXCLUDE_HV)
     }
 
     /// Adds [`sample_type`] bits.
     pub fn sampling(self, bits: u64) -> Event {
-        Event { sample_type: self.sample_type | bits, ..self }
+        Event {
+            sample_type: self.sample_type | bits,
+            ..self
+        }
     }
 
     /// Sets `sample_regs_intr`, for samples that a decoder makes from the trace.
     pub fn interrupt_registers(self, mask: u64) -> Event {
-        Event { interrupt_registers: mask, ..self }
+        Event {
+            interrupt_registers: mask,
+            ..self
+        }
     }
 
     /// Makes samples carry up to `size` bytes of trace, as `perf record --aux-sample` does.
     pub fn aux_sample(self, size: u32) -> Event {
-        Event { aux_sample_size: size, ..self.sampling(sample_type::AUX) }
+        Event {
+            aux_sample_size: size,
+            ..self.sampling(sample_type::AUX)
+        }
     }
 
     fn modifier(mut self, letter: char) -> Event {
@@ -172,11 +201,20 @@ impl Event {
             let width = if bit == PRECISE_IP { 2 } else { 1 };
             (self.flags >> bit & ((1 << width) - 1), width)
         });
-        let branch_types = if self.sample_type & sample_type::BRANCH_STACK != 0 { BRANCH_ANY } else { 0 };
+        let branch_types = if self.sample_type & sample_type::BRANCH_STACK != 0 {
+            BRANCH_ANY
+        } else {
+            0
+        };
         Fields::new()
             .u32(self.kind)
             .u32(size as u32)
-            .words(&[self.config[0], self.period, self.sample_type | common, PERF_FORMAT_ID])
+            .words(&[
+                self.config[0],
+                self.period,
+                self.sample_type | common,
+                PERF_FORMAT_ID,
+            ])
             .bit_fields(flags)
             .words(&[0, self.config[1], self.config[2], branch_types])
             .resize(96)

@@ -45,11 +45,23 @@ impl Recording {
 
     /// Lists the build id of any file, such as `[kernel.kallsyms]`. A guest's machine is the cursor's process.
     pub fn build_id_in(&mut self, mode: CpuMode, path: &str, id: &[u8]) -> &mut Self {
-        let machine =
-            if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) { self.cursor.pid } else { u32::MAX };
-        let id = Fields::new().bytes(id).resize(20).u8(id.len() as u8).resize(24);
-        let body = Fields::new().u32(machine).append(id).append(Fields::new().text(path).align(64));
-        self.features.build_ids.push(Record::new(0, mode as u16 | MISC_BUILD_ID_SIZE, body));
+        let machine = if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
+            self.cursor.pid
+        } else {
+            u32::MAX
+        };
+        let id = Fields::new()
+            .bytes(id)
+            .resize(20)
+            .u8(id.len() as u8)
+            .resize(24);
+        let body = Fields::new()
+            .u32(machine)
+            .append(id)
+            .append(Fields::new().text(path).align(64));
+        self.features
+            .build_ids
+            .push(Record::new(0, mode as u16 | MISC_BUILD_ID_SIZE, body));
         self
     }
 
@@ -66,14 +78,28 @@ impl Recording {
     }
 
     /// All sections, given those that depend on the form of the output.
-    pub(super) fn feature_sections(&self, event_desc: Fields, index: Option<Fields>) -> BTreeMap<u8, Fields> {
+    pub(super) fn feature_sections(
+        &self,
+        event_desc: Fields,
+        index: Option<Fields>,
+    ) -> BTreeMap<u8, Fields> {
         let cpus = self.cpus.unwrap_or(1);
         let mut pmus = self.features.pmus.clone();
-        pmus.extend(self.events.iter().filter_map(|event| Some((event.kind, event.pmu.clone()?))));
-        let mappings = pmus.iter().fold(Fields::new().u32(pmus.len() as u32), |list, (&pmu_type, name)| {
-            list.u32(pmu_type).counted_text(name)
-        });
-        let build_ids = self.features.build_ids.iter().map(Record::framed).reduce(Fields::append);
+        pmus.extend(
+            self.events
+                .iter()
+                .filter_map(|event| Some((event.kind, event.pmu.clone()?))),
+        );
+        let mappings = pmus.iter().fold(
+            Fields::new().u32(pmus.len() as u32),
+            |list, (&pmu_type, name)| list.u32(pmu_type).counted_text(name),
+        );
+        let build_ids = self
+            .features
+            .build_ids
+            .iter()
+            .map(Record::framed)
+            .reduce(Fields::append);
         let mut sections = BTreeMap::from([
             (TRACING_DATA, self.tracing_data()),
             (BUILD_ID, build_ids),
@@ -86,6 +112,9 @@ impl Recording {
             (AUXTRACE_INDEX, index),
         ]);
         sections.extend(self.features.given.clone());
-        sections.into_iter().filter_map(|(number, contents)| Some((number, contents?))).collect()
+        sections
+            .into_iter()
+            .filter_map(|(number, contents)| Some((number, contents?)))
+            .collect()
     }
 }

@@ -110,7 +110,12 @@ struct Record {
 
 impl Record {
     fn new(kind: u32, misc: u16, body: Fields) -> Record {
-        Record { kind, misc, body, payload: Vec::new() }
+        Record {
+            kind,
+            misc,
+            body,
+            payload: Vec::new(),
+        }
     }
 }
 
@@ -121,7 +126,13 @@ impl Recording {
             cpus: None,
             timed: false,
             has_cpu: false,
-            cursor: Cursor { pid: 1000, tid: 1000, cpu: 0, time: 0, guest: None },
+            cursor: Cursor {
+                pid: 1000,
+                tid: 1000,
+                cpu: 0,
+                time: 0,
+                guest: None,
+            },
             events: Vec::new(),
             tracking: Event::tracking(),
             trace_event: None,
@@ -146,14 +157,20 @@ impl Recording {
 
     /// Says whether records carry times. Call it before the first record.
     pub fn timed(mut self, timed: bool) -> Recording {
-        assert!(self.ids.is_empty(), "`timed` must come before the first record that has a sample id");
+        assert!(
+            self.ids.is_empty(),
+            "`timed` must come before the first record that has a sample id"
+        );
         self.timed = timed;
         self
     }
 
     /// Makes a per-thread recording's records carry CPUs, as AUX_OUTPUT_HW_ID needs. Call it before the first record.
     pub fn with_cpu(mut self) -> Recording {
-        assert!(self.ids.is_empty(), "`with_cpu` must come before the first record that has a sample id");
+        assert!(
+            self.ids.is_empty(),
+            "`with_cpu` must come before the first record that has a sample id"
+        );
         self.has_cpu = true;
         self
     }
@@ -191,7 +208,11 @@ impl Recording {
     /// Gives later records a sample id that ID_INDEX assigns to a guest, as `perf inject --guest-data` does.
     /// The cursor must be on the host's thread that runs the vCPU.
     pub fn guest(&mut self, machine_pid: u32, vcpu: u32) -> &mut Self {
-        self.cursor.guest = Some(Guest { machine_pid, vcpu, host_tid: self.cursor.tid });
+        self.cursor.guest = Some(Guest {
+            machine_pid,
+            vcpu,
+            host_tid: self.cursor.tid,
+        });
         self
     }
 
@@ -227,7 +248,11 @@ impl Recording {
         }
         let id = self.sample_id(event);
         // perf tells a guest's records from the host's by their mode.
-        let misc = if self.cursor.guest.is_some() && misc & 7 == 0 { misc | CpuMode::GuestUser as u16 } else { misc };
+        let misc = if self.cursor.guest.is_some() && misc & 7 == 0 {
+            misc | CpuMode::GuestUser as u16
+        } else {
+            misc
+        };
         self.user_record(kind, misc, body.u64(id))
     }
 
@@ -237,11 +262,22 @@ impl Recording {
 
     /// The CPU or the thread whose buffers take a record at the cursor.
     fn owner(&self) -> u32 {
-        if self.cpus.is_some() { self.cursor.cpu } else { self.cursor.tid }
+        if self.cpus.is_some() {
+            self.cursor.cpu
+        } else {
+            self.cursor.tid
+        }
     }
 
     fn sample_id(&mut self, event: EventId) -> u64 {
-        let (source, unused) = (Source { event, owner: self.owner(), guest: self.cursor.guest }, self.ids.len() + 1);
+        let (source, unused) = (
+            Source {
+                event,
+                owner: self.owner(),
+                guest: self.cursor.guest,
+            },
+            self.ids.len() + 1,
+        );
         *self.ids.entry(source).or_insert(unused as u64)
     }
 }

@@ -31,7 +31,10 @@ impl Sample {
 
     /// A sample in user space.
     pub fn at(ip: u64) -> Sample {
-        Sample { ip, ..Sample::default() }
+        Sample {
+            ip,
+            ..Sample::default()
+        }
     }
 }
 
@@ -51,43 +54,71 @@ pub struct Branch {
 impl Recording {
     /// SAMPLE, at the cursor.
     pub fn sample(&mut self, event: EventId, sample: Sample) -> &mut Self {
-        let (fields, period) =
-            (self.events[event.0].sample_type | self.common_sample_type(), self.events[event.0].period);
+        let (fields, period) = (
+            self.events[event.0].sample_type | self.common_sample_type(),
+            self.events[event.0].period,
+        );
         if fields & sample_type::AUX != 0 {
             self.queue();
         }
         let raw_length = (sample.raw.len() + 4).next_multiple_of(8) - 4;
         let aux = Fields::new().bytes(&sample.aux).align(8);
         let in_order = [
-            (sample_type::IDENTIFIER, Fields::new().u64(self.sample_id(event))),
+            (
+                sample_type::IDENTIFIER,
+                Fields::new().u64(self.sample_id(event)),
+            ),
             (sample_type::IP, Fields::new().u64(sample.ip)),
             (sample_type::TID, self.pid_and_tid()),
             (sample_type::TIME, Fields::new().u64(self.cursor.time)),
             (sample_type::ADDR, Fields::new().u64(sample.address)),
             (sample_type::CPU, Fields::new().u32(self.cursor.cpu).u32(0)),
-            (sample_type::PERIOD, Fields::new().u64(sample.period.unwrap_or(period))),
-            (sample_type::CALLCHAIN, Fields::new().u64(sample.callchain.len() as u64).words(&sample.callchain)),
-            (sample_type::RAW, Fields::new().u32(raw_length as u32).append(sample.raw.resize(raw_length))),
+            (
+                sample_type::PERIOD,
+                Fields::new().u64(sample.period.unwrap_or(period)),
+            ),
+            (
+                sample_type::CALLCHAIN,
+                Fields::new()
+                    .u64(sample.callchain.len() as u64)
+                    .words(&sample.callchain),
+            ),
+            (
+                sample_type::RAW,
+                Fields::new()
+                    .u32(raw_length as u32)
+                    .append(sample.raw.resize(raw_length)),
+            ),
             (sample_type::BRANCH_STACK, branch_stack(&sample.branches)),
-            (sample_type::AUX, Fields::new().u64(aux.len() as u64).append(aux)),
+            (
+                sample_type::AUX,
+                Fields::new().u64(aux.len() as u64).append(aux),
+            ),
         ];
         let wanted = in_order.into_iter().filter(|(bit, _)| fields & bit != 0);
-        self.user_record(9, sample.mode as u16, wanted.fold(Fields::new(), |body, (_, field)| body.append(field)))
+        self.user_record(
+            9,
+            sample.mode as u16,
+            wanted.fold(Fields::new(), |body, (_, field)| body.append(field)),
+        )
     }
 
     pub(super) fn common_sample_type(&self) -> u64 {
-        (if self.timed { sample_type::TIME } else { 0 }) | (if self.has_cpu { sample_type::CPU } else { 0 })
+        (if self.timed { sample_type::TIME } else { 0 })
+            | (if self.has_cpu { sample_type::CPU } else { 0 })
     }
 }
 
 fn branch_stack(branches: &[Branch]) -> Fields {
-    branches.iter().fold(Fields::new().u64(branches.len() as u64), |stack, branch| {
-        let missed = u64::from(branch.mispredicted);
-        stack.words(&[branch.from, branch.to]).bit_fields([
-            (missed, 1),
-            (1 - missed, 1),
-            (0, 2),
-            (branch.cycles.into(), 16),
-        ])
-    })
+    branches
+        .iter()
+        .fold(Fields::new().u64(branches.len() as u64), |stack, branch| {
+            let missed = u64::from(branch.mispredicted);
+            stack.words(&[branch.from, branch.to]).bit_fields([
+                (missed, 1),
+                (1 - missed, 1),
+                (0, 2),
+                (branch.cycles.into(), 16),
+            ])
+        })
 }

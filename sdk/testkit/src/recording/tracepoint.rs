@@ -8,7 +8,11 @@ const COMMON_FIELDS: [(&str, usize); 4] = [
     ("unsigned char common_preempt_count", 1),
     ("int common_pid", 4),
 ];
-const PAGE_HEADER: [(&str, usize); 3] = [("u64 timestamp", 8), ("local_t commit", 8), ("char data", 4080)];
+const PAGE_HEADER: [(&str, usize); 3] = [
+    ("u64 timestamp", 8),
+    ("local_t commit", 8),
+    ("char data", 4080),
+];
 const SCHED_SWITCH_ID: u16 = 316;
 
 /// The description of a tracepoint, for [`Event::tracepoint`](super::Event::tracepoint).
@@ -23,10 +27,22 @@ pub struct Tracepoint {
 impl Tracepoint {
     /// `fields` are C declarations with their sizes. They follow the 8 bytes of common fields, without padding.
     /// `print` is the format file's `print fmt`.
-    pub fn new(system: &str, name: &str, id: u16, fields: &[(&str, usize)], print: &str) -> Tracepoint {
+    pub fn new(
+        system: &str,
+        name: &str,
+        id: u16,
+        fields: &[(&str, usize)],
+        print: &str,
+    ) -> Tracepoint {
         let (common, own) = (describe(&COMMON_FIELDS, 0), describe(fields, 8));
-        let format = format!("name: {name}\nID: {id}\nformat:\n{common}\n{own}\nprint fmt: {print}\n");
-        Tracepoint { system: system.into(), name: name.into(), id: id.into(), format }
+        let format =
+            format!("name: {name}\nID: {id}\nformat:\n{common}\n{own}\nprint fmt: {print}\n");
+        Tracepoint {
+            system: system.into(),
+            name: name.into(),
+            id: id.into(),
+            format,
+        }
     }
 
     /// `sched:sched_switch`, for [`Recording::sched_switch`].
@@ -49,7 +65,8 @@ fn describe(fields: &[(&str, usize)], mut offset: usize) -> String {
     let mut text = String::new();
     for (declaration, size) in fields {
         let signed = u8::from(!declaration.starts_with('u'));
-        text += &format!("\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:{signed};\n");
+        text +=
+            &format!("\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:{signed};\n");
         offset += size;
     }
     text
@@ -58,24 +75,61 @@ fn describe(fields: &[(&str, usize)], mut offset: usize) -> String {
 impl Recording {
     /// A `sched_switch` sample from the cursor's thread to another. The cursor follows.
     pub fn sched_switch(&mut self, event: EventId, pid: u32, tid: u32) -> &mut Self {
-        let task = |tid: u32| Fields::new().text(&format!("task{tid}")).resize(16).u32(tid).u32(120);
+        let task = |tid: u32| {
+            Fields::new()
+                .text(&format!("task{tid}"))
+                .resize(16)
+                .u32(tid)
+                .u32(120)
+        };
         let previous = self.cursor.tid;
-        let raw =
-            Fields::new().u16(SCHED_SWITCH_ID).u16(0).u32(previous).append(task(previous)).u64(0).append(task(tid));
-        self.sample(event, Sample { mode: CpuMode::Kernel, raw, ..Sample::default() }).thread(pid, tid)
+        let raw = Fields::new()
+            .u16(SCHED_SWITCH_ID)
+            .u16(0)
+            .u32(previous)
+            .append(task(previous))
+            .u64(0)
+            .append(task(tid));
+        self.sample(
+            event,
+            Sample {
+                mode: CpuMode::Kernel,
+                raw,
+                ..Sample::default()
+            },
+        )
+        .thread(pid, tid)
     }
 
     /// The tracing data, if there is a tracepoint.
     pub(super) fn tracing_data(&self) -> Option<Fields> {
-        let tracepoints: Vec<_> = self.events.iter().filter_map(|event| event.tracepoint.as_ref()).collect();
+        let tracepoints: Vec<_> = self
+            .events
+            .iter()
+            .filter_map(|event| event.tracepoint.as_ref())
+            .collect();
         tracepoints.first()?;
         let file = |text: &str| Fields::new().u64(text.len() as u64).bytes(text.as_bytes());
         let (long_size, page_size, ftrace_files) = (8, 4096, 0);
-        let mut data = Fields::new().bytes(b"\x17\x08\x44tracing").text("0.6").either(&[0], &[1]);
-        data = data.u8(long_size).u32(page_size).text("header_page").append(file(&describe(&PAGE_HEADER, 0)));
-        data = data.text("header_event").append(file("")).u32(ftrace_files).u32(tracepoints.len() as u32);
+        let mut data = Fields::new()
+            .bytes(b"\x17\x08\x44tracing")
+            .text("0.6")
+            .either(&[0], &[1]);
+        data = data
+            .u8(long_size)
+            .u32(page_size)
+            .text("header_page")
+            .append(file(&describe(&PAGE_HEADER, 0)));
+        data = data
+            .text("header_event")
+            .append(file(""))
+            .u32(ftrace_files)
+            .u32(tracepoints.len() as u32);
         for tracepoint in tracepoints {
-            data = data.text(&tracepoint.system).u32(1).append(file(&tracepoint.format));
+            data = data
+                .text(&tracepoint.system)
+                .u32(1)
+                .append(file(&tracepoint.format));
         }
         // The sizes of kallsyms, the printk formats and the saved command lines.
         Some(data.u32(0).u32(0).u64(0))

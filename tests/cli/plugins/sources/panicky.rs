@@ -21,7 +21,10 @@ impl Decoder for Panicky {
 
     fn open(input: &Input) -> Result<Self, Error> {
         assert!(input.option("in") != Some("open"), "cannot open");
-        Ok(Panicky([Queue::all(input).first().ok_or("no trace")?.stream()]))
+        Ok(Panicky([Queue::all(input)
+            .first()
+            .ok_or("no trace")?
+            .stream()]))
     }
 
     fn streams(&self) -> &[Stream] {
@@ -30,12 +33,24 @@ impl Decoder for Panicky {
 
     fn next_sync(&self, input: &Input, _stream: usize, offset: u64) -> Option<SyncPoint> {
         assert!(input.option("in") != Some("next-sync"), "cannot sync");
-        Some(SyncPoint { offset, ..SyncPoint::default() })
+        Some(SyncPoint {
+            offset,
+            ..SyncPoint::default()
+        })
     }
 
-    fn decode(&self, _: &mut (), input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
+    fn decode(
+        &self,
+        _: &mut (),
+        input: &Input,
+        segment: &Segment,
+        host: &mut Host,
+    ) -> Result<(), Error> {
         for offset in segment.start..segment.end {
-            assert!(input.buffers[0].bytes[offset as usize] != b'!', "cannot\ndecode byte {offset}");
+            assert!(
+                input.buffers[0].bytes[offset as usize] != b'!',
+                "cannot\ndecode byte {offset}"
+            );
             host.edge(&Edge::trace_begin(0x1000 + offset, 0, NO_LEVEL));
         }
         Ok(())

@@ -20,13 +20,29 @@ const DEPTH_LIMIT: u32 = 192;
 
 pub(super) fn demangle(name: &str) -> Option<String> {
     if let Some((prefix, key)) = name.split_at_checked(11)
-        && let Some([b'.' | b'_' | b'$', kind @ (b'I' | b'D'), b'_']) = prefix.as_bytes().strip_prefix(b"_GLOBAL_")
+        && let Some([b'.' | b'_' | b'$', kind @ (b'I' | b'D'), b'_']) =
+            prefix.as_bytes().strip_prefix(b"_GLOBAL_")
     {
-        let key = if key.starts_with("_Z") { demangle(key)? } else { key.into() };
-        return Some(format!("global {} keyed to {key}", if *kind == b'I' { "constructors" } else { "destructors" }));
+        let key = if key.starts_with("_Z") {
+            demangle(key)?
+        } else {
+            key.into()
+        };
+        return Some(format!(
+            "global {} keyed to {key}",
+            if *kind == b'I' {
+                "constructors"
+            } else {
+                "destructors"
+            }
+        ));
     }
-    let mangled = name.strip_prefix("_Z").filter(|_| name.len() <= LENGTH_LIMIT)?;
+    let mangled = name
+        .strip_prefix("_Z")
+        .filter(|_| name.len() <= LENGTH_LIMIT)?;
     // Compilers mangle `A<T>::member` in two ways, and only a failure tells them apart.
-    let tree = Parser::new(mangled, true).symbol().or_else(|| Parser::new(mangled, false).symbol())?;
+    let tree = Parser::new(mangled, true)
+        .symbol()
+        .or_else(|| Parser::new(mangled, false).symbol())?;
     Printer::new().text(&tree)
 }

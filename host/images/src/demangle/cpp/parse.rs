@@ -10,11 +10,36 @@ const STEP_LIMIT: u32 = 20_000;
 /// The letter, the short form, the long form, and the class's own name.
 const ABBREVIATIONS: [(&str, &str, &str, &str); 6] = [
     ("a", "std::allocator", "std::allocator", "allocator"),
-    ("b", "std::basic_string", "std::basic_string", "basic_string"),
-    ("s", "std::string", "std::basic_string<char, std::char_traits<char>, std::allocator<char> >", "basic_string"),
-    ("i", "std::istream", "std::basic_istream<char, std::char_traits<char> >", "basic_istream"),
-    ("o", "std::ostream", "std::basic_ostream<char, std::char_traits<char> >", "basic_ostream"),
-    ("d", "std::iostream", "std::basic_iostream<char, std::char_traits<char> >", "basic_iostream"),
+    (
+        "b",
+        "std::basic_string",
+        "std::basic_string",
+        "basic_string",
+    ),
+    (
+        "s",
+        "std::string",
+        "std::basic_string<char, std::char_traits<char>, std::allocator<char> >",
+        "basic_string",
+    ),
+    (
+        "i",
+        "std::istream",
+        "std::basic_istream<char, std::char_traits<char> >",
+        "basic_istream",
+    ),
+    (
+        "o",
+        "std::ostream",
+        "std::basic_ostream<char, std::char_traits<char> >",
+        "basic_ostream",
+    ),
+    (
+        "d",
+        "std::iostream",
+        "std::basic_iostream<char, std::char_traits<char> >",
+        "basic_iostream",
+    ),
 ];
 
 pub(super) struct Parser<'a> {
@@ -33,7 +58,15 @@ pub(super) struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(rest: &'a str, standard_scopes: bool) -> Self {
         let substitutions = Vec::new();
-        Self { rest, substitutions, standard_scopes, in_conversion: false, class_name: "", depth: 0, steps: 0 }
+        Self {
+            rest,
+            substitutions,
+            standard_scopes,
+            in_conversion: false,
+            class_name: "",
+            depth: 0,
+            steps: 0,
+        }
     }
 
     pub fn peek(&self, ahead: usize) -> u8 {
@@ -41,7 +74,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     pub fn expect(&mut self, prefix: &str) -> Option<()> {
@@ -55,7 +91,8 @@ impl<'a> Parser<'a> {
     }
 
     pub fn take_while(&mut self, accepts: impl Fn(u8) -> bool) -> &'a str {
-        self.take(self.rest.bytes().take_while(|&byte| accepts(byte)).count()).unwrap_or_default()
+        self.take(self.rest.bytes().take_while(|&byte| accepts(byte)).count())
+            .unwrap_or_default()
     }
 
     pub fn digits(&mut self) -> &'a str {
@@ -64,21 +101,34 @@ impl<'a> Parser<'a> {
 
     /// `_` is zero, `0_` is one, and so on.
     pub fn index(&mut self, radix: u32) -> Option<usize> {
-        let digits = self.take_while(|byte| char::from(byte).is_digit(radix) && !byte.is_ascii_lowercase());
+        let digits =
+            self.take_while(|byte| char::from(byte).is_digit(radix) && !byte.is_ascii_lowercase());
         self.expect("_")?;
-        if digits.is_empty() { Some(0) } else { Some(u32::from_str_radix(digits, radix).ok()? as usize + 1) }
+        if digits.is_empty() {
+            Some(0)
+        } else {
+            Some(u32::from_str_radix(digits, radix).ok()? as usize + 1)
+        }
     }
 
     /// Every cycle in the grammar passes through here.
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.depth += 1;
         self.steps += 1;
-        let result = if self.depth > DEPTH_LIMIT || self.steps > STEP_LIMIT { None } else { read(self) };
+        let result = if self.depth > DEPTH_LIMIT || self.steps > STEP_LIMIT {
+            None
+        } else {
+            read(self)
+        };
         self.depth -= 1;
         result
     }
 
-    pub fn until(&mut self, end: &str, read: fn(&mut Self) -> Option<Tree<'a>>) -> Option<Vec<Tree<'a>>> {
+    pub fn until(
+        &mut self,
+        end: &str,
+        read: fn(&mut Self) -> Option<Tree<'a>>,
+    ) -> Option<Vec<Tree<'a>>> {
         let mut items = Vec::new();
         while !self.eat(end) {
             items.push(read(self)?);
@@ -94,7 +144,8 @@ impl<'a> Parser<'a> {
     /// All that follows `_Z`, with the suffixes of the compiler's copies (`.cold`, `.isra.0`).
     pub fn symbol(mut self) -> Option<Tree<'a>> {
         let mut parts = vec![self.encoding()?];
-        let in_suffix = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
+        let in_suffix =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_';
         while self.peek(0) == b'.' && in_suffix(self.peek(1)) {
             let start = self.rest;
             self.eat(".");
@@ -102,7 +153,11 @@ impl<'a> Parser<'a> {
             while self.peek(1).is_ascii_digit() && self.eat(".") {
                 self.digits();
             }
-            parts.push(enclose(" [clone ", word(&start[..start.len() - self.rest.len()]), "]"));
+            parts.push(enclose(
+                " [clone ",
+                word(&start[..start.len() - self.rest.len()]),
+                "]",
+            ));
         }
         self.rest.is_empty().then(|| sequence(parts))
     }
@@ -114,13 +169,31 @@ impl<'a> Parser<'a> {
             }
             let (name, qualifiers) = parser.name()?;
             if matches!(parser.peek(0), 0 | b'E') {
-                return Some(if qualifiers.is_empty() { name } else { sequence([name, sequence(qualifiers)]) });
+                return Some(if qualifiers.is_empty() {
+                    name
+                } else {
+                    sequence([name, sequence(qualifiers)])
+                });
             }
-            let mut result = if name.has_result() { Some(parser.type_()?) } else { None };
+            let mut result = if name.has_result() {
+                Some(parser.type_()?)
+            } else {
+                None
+            };
             if parser.depth > 1 && matches!(*name, Node::Local(..)) {
                 result = None;
             }
-            Some(Node::Function(name, Signature { result, parameters: parser.parameters()?, qualifiers }).into())
+            Some(
+                Node::Function(
+                    name,
+                    Signature {
+                        result,
+                        parameters: parser.parameters()?,
+                        qualifiers,
+                    },
+                )
+                .into(),
+            )
         })
     }
 
@@ -137,8 +210,14 @@ impl<'a> Parser<'a> {
             "GA" => ("hidden alias for ", self.encoding()?),
             "GT" if self.eat("n") => ("non-transaction clone for ", self.encoding()?),
             "GT" if self.eat("t") => ("transaction clone for ", self.encoding()?),
-            "Th" => ("non-virtual thunk to ", self.skip_offsets(1).and_then(|()| self.encoding())?),
-            "Tv" => ("virtual thunk to ", self.skip_offsets(2).and_then(|()| self.encoding())?),
+            "Th" => (
+                "non-virtual thunk to ",
+                self.skip_offsets(1).and_then(|()| self.encoding())?,
+            ),
+            "Tv" => (
+                "virtual thunk to ",
+                self.skip_offsets(2).and_then(|()| self.encoding())?,
+            ),
             "Tc" => {
                 for _ in 0..2 {
                     let count = if self.take(1)? == "v" { 2 } else { 1 };
@@ -149,12 +228,18 @@ impl<'a> Parser<'a> {
             "TC" => {
                 let derived = self.type_()?;
                 self.skip_offsets(1)?;
-                ("construction vtable for ", sequence([self.type_()?, word("-in-"), derived]))
+                (
+                    "construction vtable for ",
+                    sequence([self.type_()?, word("-in-"), derived]),
+                )
             }
             "GR" => {
                 let subject = self.name()?.0;
                 let number = self.digits().parse().unwrap_or(0u32);
-                ("reference temporary #", sequence([word(format!("{number} for ")), subject]))
+                (
+                    "reference temporary #",
+                    sequence([word(format!("{number} for ")), subject]),
+                )
             }
             _ => return None,
         };
@@ -224,12 +309,26 @@ impl<'a> Parser<'a> {
         let mut function = self.encoding()?;
         self.expect("E")?;
         if let Node::Function(name, signature) = &*function {
-            function = Node::Function(name.clone(), Signature { result: None, ..signature.clone() }).into();
+            function = Node::Function(
+                name.clone(),
+                Signature {
+                    result: None,
+                    ..signature.clone()
+                },
+            )
+            .into();
         }
         if self.eat("d") {
-            function = sequence([function, word(format!("::{{default arg#{}}}", self.index(10)? + 1))]);
+            function = sequence([
+                function,
+                word(format!("::{{default arg#{}}}", self.index(10)? + 1)),
+            ]);
         }
-        let (entity, qualifiers) = if self.eat("s") { (name("string literal"), Vec::new()) } else { self.name()? };
+        let (entity, qualifiers) = if self.eat("s") {
+            (name("string literal"), Vec::new())
+        } else {
+            self.name()?
+        };
         if !matches!(*entity, Node::Lambda(..)) {
             self.skip_discriminator();
         }
@@ -250,14 +349,20 @@ impl<'a> Parser<'a> {
         let tree = match (self.peek(0), self.peek(1)) {
             (b'0'..=b'9', _) => name(self.source_name()?),
             (b'a'..=b'z', _) => self.operator_name()?,
-            (b'C', b'1'..=b'5') => self.take(2).map(|_| Node::Structor(self.class_name.into()))?.into(),
+            (b'C', b'1'..=b'5') => self
+                .take(2)
+                .map(|_| Node::Structor(self.class_name.into()))?
+                .into(),
             (b'C', b'I') => {
                 // An inherited constructor, with the base class.
                 self.take(3)?;
                 self.type_()?;
                 Node::Structor(self.class_name.into()).into()
             }
-            (b'D', b'0'..=b'5') => self.take(2).map(|_| Node::Structor(format!("~{}", self.class_name)))?.into(),
+            (b'D', b'0'..=b'5') => self
+                .take(2)
+                .map(|_| Node::Structor(format!("~{}", self.class_name)))?
+                .into(),
             _ if self.eat("L") => {
                 let internal = name(self.source_name()?);
                 self.skip_discriminator();
@@ -289,8 +394,15 @@ impl<'a> Parser<'a> {
     pub fn source_name(&mut self) -> Option<&'a str> {
         let length = self.digits().parse().ok().filter(|&length| length != 0)?;
         let text = self.take(length)?;
-        let is_anonymous = matches!(text.as_bytes().strip_prefix(b"_GLOBAL_"), Some([b'.' | b'_' | b'$', b'N', ..]));
-        self.class_name = if is_anonymous { "(anonymous namespace)" } else { text };
+        let is_anonymous = matches!(
+            text.as_bytes().strip_prefix(b"_GLOBAL_"),
+            Some([b'.' | b'_' | b'$', b'N', ..])
+        );
+        self.class_name = if is_anonymous {
+            "(anonymous namespace)"
+        } else {
+            text
+        };
         Some(self.class_name)
     }
 
@@ -306,7 +418,11 @@ impl<'a> Parser<'a> {
             "li" => word(format!("operator\"\" {}", self.source_name()?)),
             code => {
                 let symbol = operator(code)?.0.trim_end();
-                let space = if symbol.starts_with(char::is_lowercase) { " " } else { "" };
+                let space = if symbol.starts_with(char::is_lowercase) {
+                    " "
+                } else {
+                    ""
+                };
                 word(format!("operator{space}{symbol}"))
             }
         })
@@ -317,14 +433,24 @@ impl<'a> Parser<'a> {
         if self.eat("t") {
             return Some(name("std"));
         }
-        let Some((_, short, long, class)) = ABBREVIATIONS.iter().find(|(letter, ..)| self.eat(letter)) else {
+        let Some((_, short, long, class)) =
+            ABBREVIATIONS.iter().find(|(letter, ..)| self.eat(letter))
+        else {
             let index = self.index(36)?;
             return self.substitutions.get(index).cloned();
         };
         self.class_name = class;
         // A constructor has the name of the template, not that of the typedef.
-        let tree = word(if in_prefix && matches!(self.peek(0), b'C' | b'D') { *long } else { *short });
-        if self.peek(0) == b'B' { self.with_tags(tree).map(|tagged| self.remember(tagged)) } else { Some(tree) }
+        let tree = word(if in_prefix && matches!(self.peek(0), b'C' | b'D') {
+            *long
+        } else {
+            *short
+        });
+        if self.peek(0) == b'B' {
+            self.with_tags(tree).map(|tagged| self.remember(tagged))
+        } else {
+            Some(tree)
+        }
     }
 
     pub fn template_parameter(&mut self) -> Option<Tree<'a>> {
@@ -348,7 +474,10 @@ impl<'a> Parser<'a> {
             let expression = self.expression()?;
             self.expect("E").map(|()| expression)
         } else if self.eat("J") || self.eat("I") {
-            Some(Node::Pack(self.nested(|parser| parser.until("E", Self::template_argument))?).into())
+            Some(
+                Node::Pack(self.nested(|parser| parser.until("E", Self::template_argument))?)
+                    .into(),
+            )
         } else if self.peek(0) == b'L' {
             self.expression()
         } else {

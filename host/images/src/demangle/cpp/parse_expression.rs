@@ -18,7 +18,10 @@ const OPERATORS: [(&str, &str, u8); 54] = [
 ];
 
 pub(super) fn operator(code: &str) -> Option<(&'static str, u8)> {
-    OPERATORS.iter().find(|(known, ..)| *known == code).map(|&(_, text, operands)| (text, operands))
+    OPERATORS
+        .iter()
+        .find(|(known, ..)| *known == code)
+        .map(|&(_, text, operands)| (text, operands))
 }
 
 fn operand(tree: Tree<'_>) -> Tree<'_> {
@@ -58,7 +61,11 @@ impl<'a> Parser<'a> {
             "fp" if self.eat("T") => name("this"),
             "fp" => name(format!("{{parm#{}}}", self.index(10)? + 1)),
             "il" => Node::Braced(enclose("{", self.list("E")?, "}")).into(),
-            "tl" => Node::Braced(sequence([self.type_()?, enclose("{", self.list("E")?, "}")])).into(),
+            "tl" => Node::Braced(sequence([
+                self.type_()?,
+                enclose("{", self.list("E")?, "}"),
+            ]))
+            .into(),
             "st" => enclose("sizeof (", self.type_()?, ")"),
             "at" => enclose("alignof (", self.type_()?, ")"),
             "nx" => enclose("noexcept(", self.expression()?, ")"),
@@ -69,23 +76,41 @@ impl<'a> Parser<'a> {
             "rc" => self.cast("reinterpret_cast<")?,
             "cv" => {
                 let target = enclose("(", self.type_()?, ")");
-                sequence([target, if self.eat("_") { operand(self.list("E")?) } else { self.operand()? }])
+                sequence([
+                    target,
+                    if self.eat("_") {
+                        operand(self.list("E")?)
+                    } else {
+                        self.operand()?
+                    },
+                ])
             }
             "fl" | "fr" | "fL" | "fR" => self.fold(code)?,
             "nw" | "na" => self.allocation()?,
-            "qu" => sequence([self.operand()?, word("?"), self.operand()?, word(" : "), self.operand()?]),
+            "qu" => sequence([
+                self.operand()?,
+                word("?"),
+                self.operand()?,
+                word(" : "),
+                self.operand()?,
+            ]),
             "ix" => sequence([self.operand()?, enclose("[", self.expression()?, "]")]),
             "pp" | "mm" if !self.eat("_") => sequence([self.operand()?, word(operator(code)?.0)]),
             "cl" => {
                 let callee = self.expression()?;
-                let callee = if let Node::Function(name, _) = &*callee { name.clone() } else { callee };
+                let callee = if let Node::Function(name, _) = &*callee {
+                    name.clone()
+                } else {
+                    callee
+                };
                 sequence([operand(callee), operand(self.list("E")?)])
             }
             "ad" => {
                 let subject = self.expression()?;
                 let subject = match &*subject {
                     Node::Function(name, signature)
-                        if matches!(**name, Node::Scoped(..)) && signature.qualifiers.is_empty() =>
+                        if matches!(**name, Node::Scoped(..))
+                            && signature.qualifiers.is_empty() =>
                     {
                         name
                     }
@@ -103,7 +128,11 @@ impl<'a> Parser<'a> {
     }
 
     fn cast(&mut self, keyword: &'static str) -> Option<Tree<'a>> {
-        Some(sequence([word(keyword), self.type_()?, enclose(">(", self.expression()?, ")")]))
+        Some(sequence([
+            word(keyword),
+            self.type_()?,
+            enclose(">(", self.expression()?, ")"),
+        ]))
     }
 
     fn fold(&mut self, code: &str) -> Option<Tree<'a>> {
@@ -130,7 +159,9 @@ impl<'a> Parser<'a> {
     }
 
     fn scoped_name(&mut self) -> Option<Tree<'a>> {
-        let scope = if self.standard_scopes && matches!(self.peek(0), b'0'..=b'9' | b'a'..=b'z' | b'C' | b'U' | b'L') {
+        let scope = if self.standard_scopes
+            && matches!(self.peek(0), b'0'..=b'9' | b'a'..=b'z' | b'C' | b'U' | b'L')
+        {
             let scope = self.prefix(false)?;
             self.expect("E").map(|()| scope)?
         } else {
@@ -149,7 +180,14 @@ impl<'a> Parser<'a> {
         let sign = if self.eat("n") { "-" } else { "" };
         let value = self.take_while(|byte| byte != b'E');
         self.expect("E")?;
-        let suffixes = [(b'i', ""), (b'j', "u"), (b'l', "l"), (b'm', "ul"), (b'x', "ll"), (b'y', "ull")];
+        let suffixes = [
+            (b'i', ""),
+            (b'j', "u"),
+            (b'l', "l"),
+            (b'm', "ul"),
+            (b'x', "ll"),
+            (b'y', "ull"),
+        ];
         if let Some((_, suffix)) = suffixes.iter().find(|(known, _)| *known == code) {
             return Some(word(format!("{sign}{value}{suffix}")));
         }
@@ -157,7 +195,9 @@ impl<'a> Parser<'a> {
             (b'D', "", "") => kind,
             (b'b', "", "0") => word("false"),
             (b'b', "", "1") => word("true"),
-            (b'd'..=b'g', ..) => sequence([enclose("(", kind, ")"), word(format!("{sign}[{value}]"))]),
+            (b'd'..=b'g', ..) => {
+                sequence([enclose("(", kind, ")"), word(format!("{sign}[{value}]"))])
+            }
             _ => sequence([enclose("(", kind, ")"), word(format!("{sign}{value}"))]),
         })
     }

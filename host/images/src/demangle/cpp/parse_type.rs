@@ -91,7 +91,11 @@ impl<'a> Parser<'a> {
                 }
                 "A" => {
                     let is_plain = matches!(self.peek(0), b'0'..=b'9' | b'_');
-                    let length = if is_plain { word(self.digits()) } else { self.expression()? };
+                    let length = if is_plain {
+                        word(self.digits())
+                    } else {
+                        self.expression()?
+                    };
                     self.expect("_")?;
                     Node::Array(self.type_()?, length)
                 }
@@ -106,10 +110,15 @@ impl<'a> Parser<'a> {
             "Dp" => Some(Node::Expansion(self.type_()?).into()),
             "DT" | "Dt" => {
                 let expression = self.expression()?;
-                self.expect("E").map(|()| enclose("decltype (", expression, ")"))
+                self.expect("E")
+                    .map(|()| enclose("decltype (", expression, ")"))
             }
             "Dv" => {
-                let length = if self.eat("_") { self.expression()? } else { word(self.digits()) };
+                let length = if self.eat("_") {
+                    self.expression()?
+                } else {
+                    word(self.digits())
+                };
                 self.expect("_")?;
                 Some(Node::Qualified(self.type_()?, enclose(" __vector(", length, ")")).into())
             }
@@ -136,8 +145,13 @@ impl<'a> Parser<'a> {
 
     /// In the order in which they are printed, which is the reverse of the mangling's.
     pub fn qualifiers(&mut self) -> Option<Vec<Tree<'a>>> {
-        let plain =
-            [("r", " restrict"), ("V", " volatile"), ("K", " const"), ("Do", " noexcept"), ("Dx", " transaction_safe")];
+        let plain = [
+            ("r", " restrict"),
+            ("V", " volatile"),
+            ("K", " const"),
+            ("Do", " noexcept"),
+            ("Dx", " transaction_safe"),
+        ];
         let mut qualifiers = Vec::new();
         loop {
             if let Some((_, text)) = plain.iter().find(|(code, _)| self.eat(code)) {
@@ -146,7 +160,11 @@ impl<'a> Parser<'a> {
                 qualifiers.push(enclose(" noexcept(", self.expression()?, ")"));
                 self.expect("E")?;
             } else if self.eat("Dw") {
-                qualifiers.push(enclose(" throw(", Node::List(self.until("E", Self::type_)?).into(), ")"));
+                qualifiers.push(enclose(
+                    " throw(",
+                    Node::List(self.until("E", Self::type_)?).into(),
+                    ")",
+                ));
             } else {
                 qualifiers.reverse();
                 return Some(qualifiers);
@@ -155,7 +173,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn reference_qualifier(&mut self) -> Option<Tree<'a>> {
-        [("R", " &"), ("O", " &&")].into_iter().find(|(code, _)| self.eat(code)).map(|(_, text)| word(text))
+        [("R", " &"), ("O", " &&")]
+            .into_iter()
+            .find(|(code, _)| self.eat(code))
+            .map(|(_, text)| word(text))
     }
 
     fn function_type(&mut self, mut qualifiers: Vec<Tree<'a>>) -> Option<Tree<'a>> {
@@ -163,12 +184,22 @@ impl<'a> Parser<'a> {
         self.eat("Y");
         let (result, parameters) = (Some(self.type_()?), self.parameters()?);
         qualifiers.extend(self.reference_qualifier());
-        self.expect("E").map(|()| Node::FunctionType(Signature { result, parameters, qualifiers }).into())
+        self.expect("E").map(|()| {
+            Node::FunctionType(Signature {
+                result,
+                parameters,
+                qualifiers,
+            })
+            .into()
+        })
     }
 
     pub fn parameters(&mut self) -> Option<Vec<Tree<'a>>> {
         let mut parameters = Vec::new();
-        while !matches!((self.peek(0), self.peek(1)), (0 | b'E' | b'.', _) | (b'R' | b'O', b'E')) {
+        while !matches!(
+            (self.peek(0), self.peek(1)),
+            (0 | b'E' | b'.', _) | (b'R' | b'O', b'E')
+        ) {
             parameters.push(self.type_()?);
         }
         match parameters.as_slice() {

@@ -45,8 +45,13 @@ impl<'t> Printer<'t> {
     }
 
     /// Runs `print` for a node, within the limits on depth and work.
-    pub fn enter(&mut self, node: &'t Node<'t>, print: impl FnOnce(&mut Self) -> Option<String>) -> Option<String> {
-        self.spend(WORK_PER_NODE).filter(|()| self.path.len() < DEPTH_LIMIT as usize)?;
+    pub fn enter(
+        &mut self,
+        node: &'t Node<'t>,
+        print: impl FnOnce(&mut Self) -> Option<String>,
+    ) -> Option<String> {
+        self.spend(WORK_PER_NODE)
+            .filter(|()| self.path.len() < DEPTH_LIMIT as usize)?;
         self.path.push(node);
         let text = print(self)?;
         self.path.pop();
@@ -67,7 +72,14 @@ impl<'t> Printer<'t> {
 
     pub fn scopes_with(&self, arguments: Option<&'t [Tree<'t>]>) -> Scopes<'t> {
         let outer = self.scopes.clone();
-        arguments.map(|arguments| Rc::new(Scope { arguments, outer: outer.clone() })).or(outer)
+        arguments
+            .map(|arguments| {
+                Rc::new(Scope {
+                    arguments,
+                    outer: outer.clone(),
+                })
+            })
+            .or(outer)
     }
 
     /// What a template parameter stands for, and the scopes in which that was written.
@@ -85,12 +97,17 @@ impl<'t> Printer<'t> {
         Some(match node {
             Node::Name(text) | Node::Word(text) => text.to_string(),
             Node::Structor(text) => text.clone(),
-            Node::Scoped(scope, name) | Node::Local(scope, name) => self.text(scope)? + "::" + &self.text(name)?,
+            Node::Scoped(scope, name) | Node::Local(scope, name) => {
+                self.text(scope)? + "::" + &self.text(name)?
+            }
             Node::Tagged(name, tag) => self.text(name)? + "[abi:" + tag + "]",
             Node::Template(name, arguments) => self.template(name, arguments)?,
             Node::Conversion(target) => {
                 let scopes = self.scopes_with(self.following_arguments);
-                format!("operator {}", self.within(scopes, |printer| printer.text(target))?)
+                format!(
+                    "operator {}",
+                    self.within(scopes, |printer| printer.text(target))?
+                )
             }
             Node::Lambda(parameters, number) => {
                 let outer = std::mem::replace(&mut self.in_lambda, true);
@@ -107,7 +124,10 @@ impl<'t> Printer<'t> {
             Node::Pack(items) | Node::List(items) => self.list(items)?,
             Node::Expansion(pattern) => self.expansion(pattern)?,
             Node::PackSize(pattern) => self.pack_size(pattern).unwrap_or(0).to_string(),
-            Node::Sequence(parts) => parts.iter().map(|part| self.text(part)).collect::<Option<_>>()?,
+            Node::Sequence(parts) => parts
+                .iter()
+                .map(|part| self.text(part))
+                .collect::<Option<_>>()?,
             Node::Operand(inner) => self.operand(inner)?,
             Node::Braced(inner) => self.text(inner)?,
             _ => return None,
@@ -116,11 +136,13 @@ impl<'t> Printer<'t> {
 
     fn operand(&mut self, node: &'t Node<'t>) -> Option<String> {
         let text = self.text(node)?;
-        Some(if matches!(node, Node::Name(_) | Node::Scoped(..) | Node::Braced(_)) {
-            text
-        } else {
-            format!("({text})")
-        })
+        Some(
+            if matches!(node, Node::Name(_) | Node::Scoped(..) | Node::Braced(_)) {
+                text
+            } else {
+                format!("({text})")
+            },
+        )
     }
 
     pub fn list(&mut self, items: &'t [Tree<'t>]) -> Option<String> {
@@ -129,8 +151,14 @@ impl<'t> Printer<'t> {
 
     /// Also tells whether empty packs were dropped from the end. Those elsewhere keep their commas, as in GNU's text.
     fn trimmed_list(&mut self, items: &'t [Tree<'t>]) -> Option<(String, bool)> {
-        let texts: Vec<String> = items.iter().map(|item| self.text(item)).collect::<Option<_>>()?;
-        let kept = texts.iter().rposition(|text| !text.is_empty()).map_or(0, |last| last + 1);
+        let texts: Vec<String> = items
+            .iter()
+            .map(|item| self.text(item))
+            .collect::<Option<_>>()?;
+        let kept = texts
+            .iter()
+            .rposition(|text| !text.is_empty())
+            .map_or(0, |last| last + 1);
         Some((texts[..kept].join(", "), kept < texts.len()))
     }
 
@@ -142,23 +170,40 @@ impl<'t> Printer<'t> {
         // GNU parts `> >`, except where an empty pack came between the two.
         let trimmed = trimmed || self.ends_in_empty_pack(arguments);
         let open = if name.ends_with('<') { " <" } else { "<" };
-        Some(name + open + &list + if list.ends_with('>') && !trimmed { " >" } else { ">" })
+        Some(
+            name + open
+                + &list
+                + if list.ends_with('>') && !trimmed {
+                    " >"
+                } else {
+                    ">"
+                },
+        )
     }
 
     fn ends_in_empty_pack(&mut self, arguments: &'t [Tree<'t>]) -> bool {
-        let Some(Node::Pack(elements)) = arguments.last().map(|last| &**last) else { return false };
+        let Some(Node::Pack(elements)) = arguments.last().map(|last| &**last) else {
+            return false;
+        };
         elements
             .last()
             .is_some_and(|last| matches!(&**last, Node::Expansion(pattern) if self.pack_size(pattern) == Some(0)))
     }
 
     fn expansion(&mut self, pattern: &'t Node<'t>) -> Option<String> {
-        let Some(size) = self.pack_size(pattern) else { return Some(self.operand(pattern)? + "...") };
+        let Some(size) = self.pack_size(pattern) else {
+            return Some(self.operand(pattern)? + "...");
+        };
         let element = |index| {
             self.pack_index = index;
             self.text(pattern)
         };
-        Some((0..size).map(element).collect::<Option<Vec<_>>>()?.join(", "))
+        Some(
+            (0..size)
+                .map(element)
+                .collect::<Option<Vec<_>>>()?
+                .join(", "),
+        )
     }
 
     /// The length of the first pack that a template parameter in `pattern` stands for.
@@ -166,7 +211,12 @@ impl<'t> Printer<'t> {
         let mut waiting = vec![pattern];
         while let Some(node) = waiting.pop().filter(|_| !self.in_lambda) {
             if let Node::TemplateParameter(index) = node
-                && let Some(Node::Pack(elements)) = self.scopes.as_ref()?.arguments.get(*index).map(|found| &**found)
+                && let Some(Node::Pack(elements)) = self
+                    .scopes
+                    .as_ref()?
+                    .arguments
+                    .get(*index)
+                    .map(|found| &**found)
             {
                 return Some(elements.len());
             }

@@ -24,11 +24,18 @@ enum Part {
 
 impl Declarator {
     pub fn named(text: String) -> Self {
-        Self { text, ..Self::default() }
+        Self {
+            text,
+            ..Self::default()
+        }
     }
 
     fn behind(self, pointer: &str) -> Self {
-        Self { text: pointer.to_owned() + &self.text, outermost: Part::Pointer, qualifiers: 0 }
+        Self {
+            text: pointer.to_owned() + &self.text,
+            outermost: Part::Pointer,
+            qualifiers: 0,
+        }
     }
 }
 
@@ -42,7 +49,9 @@ impl<'t> Printer<'t> {
             Node::Indirection(target, "*") => printer.declare(target, declarator.behind("*")),
             Node::Indirection(target, kind) => {
                 let scopes = printer.scopes_of_reference(node, target);
-                printer.within(scopes, |printer| printer.reference(target, kind, declarator))
+                printer.within(scopes, |printer| {
+                    printer.reference(target, kind, declarator)
+                })
             }
             Node::MemberPointer(class, member) => {
                 let pointer = format!(" {}::*", printer.text(class)?);
@@ -66,18 +75,40 @@ impl<'t> Printer<'t> {
                     _ if inner.is_empty() => format!("{qualifiers} [{length}]"),
                     _ => format!("{qualifiers} ({}) [{length}]", inner.trim_start()),
                 };
-                printer.declare(element, Declarator { text, outermost: Part::Array, ..declarator })
+                printer.declare(
+                    element,
+                    Declarator {
+                        text,
+                        outermost: Part::Array,
+                        ..declarator
+                    },
+                )
             }
             Node::FunctionType(signature) => printer.function(signature, declarator),
             _ => Some(printer.plain(node)? + &declarator.text),
         })
     }
 
-    pub fn function(&mut self, signature: &'t Signature<'t>, declarator: Declarator) -> Option<String> {
-        let Declarator { mut text, outermost, qualifiers } = declarator;
+    pub fn function(
+        &mut self,
+        signature: &'t Signature<'t>,
+        declarator: Declarator,
+    ) -> Option<String> {
+        let Declarator {
+            mut text,
+            outermost,
+            qualifiers,
+        } = declarator;
         let is_member = text.starts_with(' ');
         if outermost == Part::Pointer || qualifiers != 0 {
-            text = format!("({})", if qualifiers == 0 { text.trim_start() } else { &text });
+            text = format!(
+                "({})",
+                if qualifiers == 0 {
+                    text.trim_start()
+                } else {
+                    &text
+                }
+            );
         }
         text = text + "(" + &self.list(&signature.parameters)? + ")";
         for qualifier in &signature.qualifiers {
@@ -85,7 +116,9 @@ impl<'t> Printer<'t> {
         }
         match &signature.result {
             None => Some(text),
-            Some(result) if self.wraps(result) && !is_member => self.declare(result, Declarator::named(text)),
+            Some(result) if self.wraps(result) && !is_member => {
+                self.declare(result, Declarator::named(text))
+            }
             Some(result) => self.declare(result, Declarator::named(format!(" {text}"))),
         }
     }
@@ -95,9 +128,13 @@ impl<'t> Printer<'t> {
         self.within(self.scopes.clone(), |printer| {
             loop {
                 node = match node {
-                    Node::Indirection(inner, _) | Node::Qualified(inner, _) | Node::MemberPointer(_, inner) => inner,
+                    Node::Indirection(inner, _)
+                    | Node::Qualified(inner, _)
+                    | Node::MemberPointer(_, inner) => inner,
                     Node::TemplateParameter(index) if !printer.in_lambda => {
-                        let Some((argument, scopes)) = printer.argument(*index) else { return false };
+                        let Some((argument, scopes)) = printer.argument(*index) else {
+                            return false;
+                        };
                         printer.scopes = scopes;
                         argument
                     }
@@ -108,15 +145,21 @@ impl<'t> Printer<'t> {
     }
 
     /// A reference to a reference is one reference, and an rvalue reference only if both are.
-    fn reference(&mut self, target: &'t Node<'t>, kind: &str, declarator: Declarator) -> Option<String> {
+    fn reference(
+        &mut self,
+        target: &'t Node<'t>,
+        kind: &str,
+        declarator: Declarator,
+    ) -> Option<String> {
         let resolved = match target {
             Node::TemplateParameter(index) if !self.in_lambda => self.argument(*index)?.0,
             other => other,
         };
         match resolved {
-            Node::Indirection(inner, inner_kind) if *inner_kind != "*" => {
-                self.declare(inner, declarator.behind(if *inner_kind == "&" { "&" } else { kind }))
-            }
+            Node::Indirection(inner, inner_kind) if *inner_kind != "*" => self.declare(
+                inner,
+                declarator.behind(if *inner_kind == "&" { "&" } else { kind }),
+            ),
             _ => self.declare(target, declarator.behind(kind)),
         }
     }
@@ -126,12 +169,22 @@ impl<'t> Printer<'t> {
         if !matches!(target, Node::TemplateParameter(_)) || self.in_lambda {
             return self.scopes.clone();
         }
-        let Some((_, first)) = self.first_scopes.iter().find(|(seen, _)| std::ptr::eq(*seen, target)) else {
+        let Some((_, first)) = self
+            .first_scopes
+            .iter()
+            .find(|(seen, _)| std::ptr::eq(*seen, target))
+        else {
             self.first_scopes.push((target, self.scopes.clone()));
             return self.scopes.clone();
         };
         let above = &self.path[..self.path.len() - 1];
-        let is_inside_itself = above.iter().any(|&node| std::ptr::eq(node, target) || std::ptr::eq(node, reference));
-        if is_inside_itself { self.scopes.clone() } else { first.clone() }
+        let is_inside_itself = above
+            .iter()
+            .any(|&node| std::ptr::eq(node, target) || std::ptr::eq(node, reference));
+        if is_inside_itself {
+            self.scopes.clone()
+        } else {
+            first.clone()
+        }
     }
 }

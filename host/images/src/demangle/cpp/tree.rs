@@ -97,9 +97,11 @@ impl<'a> Node<'a> {
             | Self::MemberPointer(one, other) => vec![one, other],
             Self::Template(name, arguments) => std::iter::once(name).chain(arguments).collect(),
             Self::Pack(parts) | Self::Sequence(parts) | Self::List(parts) => parts.iter().collect(),
-            Self::Function(_, signature) | Self::FunctionType(signature) => {
-                signature.result.iter().chain(&signature.parameters).collect()
-            }
+            Self::Function(_, signature) | Self::FunctionType(signature) => signature
+                .result
+                .iter()
+                .chain(&signature.parameters)
+                .collect(),
             _ => Vec::new(),
         }
     }

@@ -24,7 +24,13 @@ impl Rules {
 }
 
 /// Walks from `start` as far as `key` decides and a path can tell. With an empty key, that is up to the first decision.
-pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rules: Rules) -> Option<(Path, End)> {
+pub fn learn(
+    start: BlockId,
+    key: Key,
+    blocks: &mut BlockCache,
+    host: &Host,
+    rules: Rules,
+) -> Option<(Path, End)> {
     let (mut outcomes, mut target, mut site) = (key.outcomes(), key.target(), key.site());
     let only_direct = outcomes.is_empty() && target.is_none();
     let (mut path, mut next) = (Path::empty(key), start);
@@ -33,23 +39,39 @@ pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rul
     while count < MOST_EDGES && (only_direct || !outcomes.is_empty() || target.is_some()) {
         let (block, shape) = (next, shape_of(blocks, next, host));
         let place = blocks[block].place;
-        let (is_call, is_return) = (shape.tag & tag::PUSHES_RETURN != 0, shape.tag & tag::NEAR_RETURN != 0);
-        let Ok(instructions) = u16::try_from(u32::from(path.instructions) + shape.instructions) else { break };
+        let (is_call, is_return) = (
+            shape.tag & tag::PUSHES_RETURN != 0,
+            shape.tag & tag::NEAR_RETURN != 0,
+        );
+        let Ok(instructions) = u16::try_from(u32::from(path.instructions) + shape.instructions)
+        else {
+            break;
+        };
         if is_call && open_calls == path.calls.len() {
             break;
         }
         let (mut rest, mut later_target) = (outcomes, target);
         let link = match shape.exit {
-            Exit::Direct if leads_to_decision(block, blocks, host, rules) => blocks.follow(block, true, host),
-            Exit::Conditional if !rest.is_empty() => blocks.follow(block, rest.next() == Some(true), host),
+            Exit::Direct if leads_to_decision(block, blocks, host, rules) => {
+                blocks.follow(block, true, host)
+            }
+            Exit::Conditional if !rest.is_empty() => {
+                blocks.follow(block, rest.next() == Some(true), host)
+            }
             Exit::Indirect => {
                 let innermost = path.calls[..open_calls].last().copied().or(site);
                 let address = match rest.next() {
                     None => later_target.take(),
-                    Some(true) if is_return && rules.compresses_returns => innermost.map(|it| blocks[it].place.address),
+                    Some(true) if is_return && rules.compresses_returns => {
+                        innermost.map(|it| blocks[it].place.address)
+                    }
                     Some(_) => None,
                 };
-                let Some(address) = address.filter(|&address| rules.is_near(place.address, address)) else { break };
+                let Some(address) =
+                    address.filter(|&address| rules.is_near(place.address, address))
+                else {
+                    break;
+                };
                 blocks.jump(block, Place { address, ..place }, host)
             }
             _ => break,
@@ -74,15 +96,29 @@ pub fn learn(start: BlockId, key: Key, blocks: &mut BlockCache, host: &Host, rul
     path.left = outcomes.len() as u8 + u8::from(target.is_some());
     path.set_stack_effect(returns, open_calls);
     path.set_next_shape(&shape_of(blocks, next, host));
-    Some((path, End { block: next, flags: last_flags & KIND_FLAGS }))
+    Some((
+        path,
+        End {
+            block: next,
+            flags: last_flags & KIND_FLAGS,
+        },
+    ))
 }
 
 /// Whether the direct branches from `block` are ordinary ones, and soon reach a branch that a packet decides.
-fn leads_to_decision(mut block: BlockId, blocks: &mut BlockCache, host: &Host, rules: Rules) -> bool {
+fn leads_to_decision(
+    mut block: BlockId,
+    blocks: &mut BlockCache,
+    host: &Host,
+    rules: Rules,
+) -> bool {
     for _ in 0..MOST_EDGES {
         let shape = shape_of(blocks, block, host);
         match shape.exit {
-            Exit::Direct if shape.tag & tag::EMULATED_PTWRITE == 0 && Some(shape.target) != rules.switch_address => {
+            Exit::Direct
+                if shape.tag & tag::EMULATED_PTWRITE == 0
+                    && Some(shape.target) != rules.switch_address =>
+            {
                 block = blocks.follow(block, true, host).to;
             }
             exit => return matches!(exit, Exit::Conditional | Exit::Indirect),

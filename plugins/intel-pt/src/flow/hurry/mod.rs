@@ -56,7 +56,10 @@ impl Flow<'_, '_> {
         if !self.may_hurry() || reader.item_size != 0 {
             return Outcomes::EMPTY;
         }
-        let limit = self.sample_end.saturating_sub(self.offset).min(reader.bytes.len() as u64);
+        let limit = self
+            .sample_end
+            .saturating_sub(self.offset)
+            .min(reader.bytes.len() as u64);
         let bytes = &reader.bytes[..limit as usize];
         self.settle();
         if !self.wants(scope::NEEDS_FINE_TIME) {
@@ -79,7 +82,13 @@ impl Flow<'_, '_> {
         }
         self.settle();
         while !outcomes.is_empty() {
-            let rest = self.sprints(outcomes.split_off(SHORT_TNT).0 as u8, &[], &Reader::default()).outcomes;
+            let rest = self
+                .sprints(
+                    outcomes.split_off(SHORT_TNT).0 as u8,
+                    &[],
+                    &Reader::default(),
+                )
+                .outcomes;
             if rest != NO_OUTCOMES {
                 return Outcomes(rest.into()).followed_by(outcomes);
             }
@@ -89,9 +98,16 @@ impl Flow<'_, '_> {
 
     /// Takes `outcomes`, and then the packets of `bytes` from the reader's position on.
     fn sprints(&mut self, outcomes: u8, bytes: &[u8], reader: &Reader) -> Progress {
-        let (position, last_ip, reported_time) = (reader.position, self.last_ip, self.reported_time);
-        let mut progress =
-            Progress { position, outcomes, is_dated: false, unknown: Key::VACANT, last_ip, reported_time };
+        let (position, last_ip, reported_time) =
+            (reader.position, self.last_ip, self.reported_time);
+        let mut progress = Progress {
+            position,
+            outcomes,
+            is_dated: false,
+            unknown: Key::VACANT,
+            last_ip,
+            reported_time,
+        };
         while self.timer.coarse < self.scope.until {
             let (result, last_slot) = match self.wants(scope::NEEDS_FINE_TIME) {
                 true => self.sprint::<true>(&mut progress, bytes, reader),
@@ -102,7 +118,8 @@ impl Flow<'_, '_> {
                 Err(Stop::Clock) => self.report_clock(),
                 Err(Stop::Unknown) if self.relink(last_slot) => {}
                 Err(Stop::Unknown)
-                    if self.paths.recurs(self.block, progress.unknown) && self.learn(progress.unknown) => {}
+                    if self.paths.recurs(self.block, progress.unknown)
+                        && self.learn(progress.unknown) => {}
                 Ok(()) | Err(Stop::Unknown | Stop::Other) => break,
             }
         }
@@ -119,13 +136,30 @@ impl Flow<'_, '_> {
         reader: &Reader,
     ) -> (Result<(), Stop>, Option<usize>) {
         let start = self.path_to_here();
-        let (slots, timer, until, wants) = (self.paths.slots(), &mut self.timer, self.scope.until, self.wants);
+        let (slots, timer, until, wants) = (
+            self.paths.slots(),
+            &mut self.timer,
+            self.scope.until,
+            self.wants,
+        );
         let (result, last_slot) = self.host.burst(|burst| {
             self.returns.open(|returns| {
-                let (trail, position) = (Trail::new(slots, &start, returns, timer.instructions), progress.position);
-                let mut sprint = Sprint { trail, burst, timer, progress, position, until, wants };
+                let (trail, position) = (
+                    Trail::new(slots, &start, returns, timer.instructions),
+                    progress.position,
+                );
+                let mut sprint = Sprint {
+                    trail,
+                    burst,
+                    timer,
+                    progress,
+                    position,
+                    until,
+                    wants,
+                };
                 let result = sprint.run::<FINE_TIME>(bytes, reader);
-                (sprint.progress.position, sprint.timer.instructions) = (sprint.position, sprint.trail.instructions);
+                (sprint.progress.position, sprint.timer.instructions) =
+                    (sprint.position, sprint.trail.instructions);
                 (result, sprint.trail.last_slot())
             })
         });
@@ -158,6 +192,7 @@ impl Flow<'_, '_> {
     /// Whether the current block now has a path for `key`.
     fn learn(&mut self, key: Key) -> bool {
         let (block, rules) = (self.block, self.rules());
-        self.paths.add(block, || learn(block, key, self.blocks, self.host, rules))
+        self.paths
+            .add(block, || learn(block, key, self.blocks, self.host, rules))
     }
 }

@@ -8,8 +8,12 @@ use ptframe_x86::tag;
 use std::cell::Cell;
 
 /// The flags that tell the kind of a branch instruction.
-pub const KIND_FLAGS: u32 =
-    branch::BRANCH | branch::CALL | branch::RETURN | branch::CONDITIONAL | branch::SYSCALL | branch::INTERRUPT;
+pub const KIND_FLAGS: u32 = branch::BRANCH
+    | branch::CALL
+    | branch::RETURN
+    | branch::CONDITIONAL
+    | branch::SYSCALL
+    | branch::INTERRUPT;
 
 /// What the trace and the return stack say at a block: up to 14 outcomes, and above them the target that follows
 /// them or a return site.
@@ -50,7 +54,8 @@ impl Key {
     }
 
     pub fn site(self) -> Option<BlockId> {
-        Some(BlockId((self.0 >> 16) as u32)).filter(|&site| self.target().is_none() && site != ReturnStack::NOTHING)
+        Some(BlockId((self.0 >> 16) as u32))
+            .filter(|&site| self.target().is_none() && site != ReturnStack::NOTHING)
     }
 
     #[inline]
@@ -93,17 +98,35 @@ impl Path {
 
     pub fn empty(key: Key) -> Path {
         let (calls, later_slot) = ([ReturnStack::NOTHING; 2], Cell::new(0));
-        Path { key, step: 0, next_table: Table::EMPTY, calls, later_slot, instructions: 0, left: 0, bits: 0 }
+        Path {
+            key,
+            step: 0,
+            next_table: Table::EMPTY,
+            calls,
+            later_slot,
+            instructions: 0,
+            left: 0,
+            bits: 0,
+        }
     }
 
     pub fn set_stack_effect(&mut self, returns: bool, call_count: usize) {
-        self.bits |= if returns { Path::RETURNS } else { 0 } | (call_count as u8) << Path::CALLS_SHIFT;
+        self.bits |=
+            if returns { Path::RETURNS } else { 0 } | (call_count as u8) << Path::CALLS_SHIFT;
     }
 
     #[inline]
     pub fn set_next_shape(&mut self, shape: &Shape) {
-        self.bits |= if shape.tag & tag::NEAR_RETURN != 0 { Path::NEXT_RETURNS } else { 0 };
-        self.bits |= if matches!(shape.exit, Exit::Conditional | Exit::Indirect) { Path::NEXT_DECIDES } else { 0 };
+        self.bits |= if shape.tag & tag::NEAR_RETURN != 0 {
+            Path::NEXT_RETURNS
+        } else {
+            0
+        };
+        self.bits |= if matches!(shape.exit, Exit::Conditional | Exit::Indirect) {
+            Path::NEXT_DECIDES
+        } else {
+            0
+        };
     }
 
     /// Whether the next block ends in a near return.

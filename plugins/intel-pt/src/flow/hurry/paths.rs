@@ -103,7 +103,9 @@ impl Paths {
 
     #[inline]
     pub fn table_of(&self, block: BlockId) -> Table {
-        self.tables.get(block.0 as usize).map_or(Table::EMPTY, |entry| entry.0)
+        self.tables
+            .get(block.0 as usize)
+            .map_or(Table::EMPTY, |entry| entry.0)
     }
 
     /// Points the path in `slot` to where its next block's table is now. Returns whether that had moved.
@@ -114,7 +116,8 @@ impl Paths {
 
     /// Counts a miss, and says whether the key has had enough of them.
     pub fn recurs(&mut self, block: BlockId, key: Key) -> bool {
-        let misses = &mut self.misses[((key.hash() >> 40) as usize ^ block.0 as usize) % MISS_COUNTERS];
+        let misses =
+            &mut self.misses[((key.hash() >> 40) as usize ^ block.0 as usize) % MISS_COUNTERS];
         let is_enough = usize::from(*misses) >= self.slots.len() / SLOTS_FOR_A_MISS;
         *misses = if is_enough { 0 } else { *misses + 1 };
         is_enough
@@ -133,7 +136,9 @@ impl Paths {
         if grows && self.slots.len() + size > MOST_SLOTS {
             return false;
         }
-        let Some((mut path, end)) = learn() else { return false };
+        let Some((mut path, end)) = learn() else {
+            return false;
+        };
         if grows {
             self.move_table(index, size);
         }
@@ -149,7 +154,8 @@ impl Paths {
     fn move_table(&mut self, block: usize, size: usize) {
         let table = Table::new(self.slots.len(), size);
         let old = std::mem::replace(&mut self.tables[block].0, table);
-        self.slots.resize(table.start() + size, Path::empty(Key::VACANT));
+        self.slots
+            .resize(table.start() + size, Path::empty(Key::VACANT));
         self.ends.resize(table.start() + size, End::default());
         self.abandoned += if old == Table::EMPTY { 0 } else { old.size() };
         // The old slots are never used again, so a path that still points there finds nothing and is relinked.
@@ -163,8 +169,12 @@ impl Paths {
 
     /// Closes the gaps that moved tables have left, so that the rest take fewer pages. This voids every [`Table`].
     fn compact(&mut self) {
-        let mut tables: Vec<&mut Table> =
-            self.tables.iter_mut().map(|entry| &mut entry.0).filter(|table| **table != Table::EMPTY).collect();
+        let mut tables: Vec<&mut Table> = self
+            .tables
+            .iter_mut()
+            .map(|entry| &mut entry.0)
+            .filter(|table| **table != Table::EMPTY)
+            .collect();
         tables.sort_by_cached_key(|table| table.start());
         let mut length = 1;
         for table in tables {
@@ -199,7 +209,13 @@ mod tests {
         if paths.table_of(block).find(paths.slots(), key).is_none() {
             let mut path = Path::empty(key);
             path.step = block.0 * 1000 + target as u32;
-            assert!(paths.add(block, || Some((path, End { block: BlockId(block.0 / 2), flags: block.0 }))));
+            assert!(paths.add(block, || Some((
+                path,
+                End {
+                    block: BlockId(block.0 / 2),
+                    flags: block.0
+                }
+            ))));
         }
         let (slot, path) = paths.table_of(block).find(paths.slots(), key).unwrap();
         assert_eq!(paths.end(slot).flags, block.0);
@@ -209,11 +225,19 @@ mod tests {
     #[test]
     fn paths_survive_the_growth_and_compaction_of_their_tables() {
         let mut paths = Paths::default();
-        for (target, block) in (0..2).flat_map(|_| 0..40).flat_map(|target| (0..500).map(move |block| (target, block)))
+        for (target, block) in (0..2)
+            .flat_map(|_| 0..40)
+            .flat_map(|target| (0..500).map(move |block| (target, block)))
         {
-            assert_eq!(step_of(&mut paths, block, target), block * 1000 + target as u32);
+            assert_eq!(
+                step_of(&mut paths, block, target),
+                block * 1000 + target as u32
+            );
         }
-        assert_eq!(paths.tables.iter().map(|table| table.1).sum::<u32>(), 40 * 500);
+        assert_eq!(
+            paths.tables.iter().map(|table| table.1).sum::<u32>(),
+            40 * 500
+        );
         assert!(paths.slots.len() < 3 * 40 * 500);
     }
 }

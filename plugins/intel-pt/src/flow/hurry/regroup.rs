@@ -27,7 +27,11 @@ pub struct Trial {
 
 impl Default for Trial {
     fn default() -> Self {
-        Trial { stretch: Stretch::default(), steps: Box::new([0; _]), is_narrow: false }
+        Trial {
+            stretch: Stretch::default(),
+            steps: Box::new([0; _]),
+            is_narrow: false,
+        }
     }
 }
 
@@ -47,24 +51,43 @@ impl Flow<'_, '_> {
     /// Decodes the stretches from `position` on, and returns where they end.
     pub(super) fn hurry_regrouped(&mut self, bytes: &[u8], mut position: usize) -> usize {
         let (split, until) = (self.scope.split, self.scope.until);
-        let near = if self.address() < split { 0..split } else { split..u64::MAX };
+        let near = if self.address() < split {
+            0..split
+        } else {
+            split..u64::MAX
+        };
         while position >= self.regroups_from && self.timer.coarse < until {
-            let mut border = Border { position, last_ip: self.last_ip, timer: self.timer.clone() };
-            let gathered = self.trial.stretch.gather(bytes, &mut border, near.clone(), until);
-            let Some(done) = (border.position != position).then(|| self.try_stretch()).flatten() else {
+            let mut border = Border {
+                position,
+                last_ip: self.last_ip,
+                timer: self.timer.clone(),
+            };
+            let gathered = self
+                .trial
+                .stretch
+                .gather(bytes, &mut border, near.clone(), until);
+            let Some(done) = (border.position != position)
+                .then(|| self.try_stretch())
+                .flatten()
+            else {
                 self.regroups_from = gathered.read_to;
                 break;
             };
             self.host.steps(&self.trial.steps[..done.steps]);
             (position, self.last_ip, self.timer) = (border.position, border.last_ip, border.timer);
-            self.timer.instructions += if gathered.is_timed { 0 } else { done.instructions };
+            self.timer.instructions += if gathered.is_timed {
+                0
+            } else {
+                done.instructions
+            };
         }
         position
     }
 
     /// Changes nothing if part of the stretch has no path.
     fn try_stretch(&mut self) -> Option<Done> {
-        let (block, branch_flags, calls) = (self.block, self.branch_flags, self.returns.calls().to_vec());
+        let (block, branch_flags, calls) =
+            (self.block, self.branch_flags, self.returns.calls().to_vec());
         if !self.trial.is_narrow && self.paths.is_half_full() {
             (*self.paths, self.trial.is_narrow) = (Paths::default(), true);
         }
@@ -77,7 +100,8 @@ impl Flow<'_, '_> {
             self.move_past(last_slot);
             match result {
                 Ok(()) => return Some(done),
-                Err(key) if done.steps < MOST_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
+                Err(key)
+                    if done.steps < MOST_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
                 Err(_) => break,
             }
         }
@@ -88,13 +112,23 @@ impl Flow<'_, '_> {
 
     /// Also returns the slot of the last path that it took.
     #[inline(never)]
-    fn follow_known_paths<const GROUP: u32>(&mut self, done: &mut Done) -> (Result<(), Key>, Option<usize>) {
+    fn follow_known_paths<const GROUP: u32>(
+        &mut self,
+        done: &mut Done,
+    ) -> (Result<(), Key>, Option<usize>) {
         let start = self.path_to_here();
         self.returns.open(|returns| {
             let trail = Trail::new(self.paths.slots(), &start, returns, done.instructions);
-            let mut follower = Follower { trail, steps: &mut self.trial.steps, done: *done };
+            let mut follower = Follower {
+                trail,
+                steps: &mut self.trial.steps,
+                done: *done,
+            };
             let result = follower.run::<GROUP>(&self.trial.stretch);
-            *done = Done { instructions: follower.trail.instructions, ..follower.done };
+            *done = Done {
+                instructions: follower.trail.instructions,
+                ..follower.done
+            };
             (result, follower.trail.last_slot())
         })
     }
@@ -113,12 +147,17 @@ impl Follower<'_, '_> {
         let pieces = stretch.pieces();
         loop {
             while self.done.left >= GROUP {
-                self.take_outcomes(Outcomes(self.done.outcomes >> (self.done.left - GROUP)), GROUP)?;
+                self.take_outcomes(
+                    Outcomes(self.done.outcomes >> (self.done.left - GROUP)),
+                    GROUP,
+                )?;
             }
             if self.done.target != Key::VACANT {
                 self.take_target()?;
             }
-            let Some(piece) = pieces.get(self.done.pieces) else { break };
+            let Some(piece) = pieces.get(self.done.pieces) else {
+                break;
+            };
             self.done.outcomes = self.done.outcomes << piece.count | piece.outcomes;
             (self.done.left, self.done.target) = (self.done.left + piece.count, piece.target);
             self.done.pieces += 1;
@@ -139,7 +178,10 @@ impl Follower<'_, '_> {
                 self.take_outcomes(outcomes, self.done.left)?;
                 continue;
             }
-            let Some(left) = self.take(self.done.target.after(outcomes.newest(self.done.left)))?.checked_sub(1) else {
+            let Some(left) = self
+                .take(self.done.target.after(outcomes.newest(self.done.left)))?
+                .checked_sub(1)
+            else {
                 (self.done.left, self.done.target) = (0, Key::VACANT);
                 return Ok(());
             };
@@ -170,7 +212,9 @@ impl Follower<'_, '_> {
     /// Returns how many outcomes the path leaves.
     #[inline(always)]
     fn take(&mut self, key: Key) -> Result<u8, Key> {
-        let (Some(found @ (_, path)), Some(step)) = (self.trail.find(key), self.steps.get_mut(self.done.steps)) else {
+        let (Some(found @ (_, path)), Some(step)) =
+            (self.trail.find(key), self.steps.get_mut(self.done.steps))
+        else {
             cold_path();
             return Err(key);
         };

@@ -50,7 +50,11 @@ pub struct Sprint<'a, 'b, 'c, 't> {
 impl Sprint<'_, '_, '_, '_> {
     /// Takes packets from `bytes`, which is a prefix of the reader's.
     #[inline(always)]
-    pub fn run<const FINE_TIME: bool>(&mut self, bytes: &[u8], reader: &Reader) -> Result<(), Stop> {
+    pub fn run<const FINE_TIME: bool>(
+        &mut self,
+        bytes: &[u8],
+        reader: &Reader,
+    ) -> Result<(), Stop> {
         if self.progress.outcomes != NO_OUTCOMES {
             self.take_outcomes(self.progress.outcomes)?;
             self.progress.outcomes = NO_OUTCOMES;
@@ -75,7 +79,11 @@ impl Sprint<'_, '_, '_, '_> {
                     self.position = end;
                 }
                 Common::Cyc(count) => {
-                    (self.position, self.progress.is_dated, self.trail.instructions) = (end, false, 0);
+                    (
+                        self.position,
+                        self.progress.is_dated,
+                        self.trail.instructions,
+                    ) = (end, false, 0);
                     if !FINE_TIME {
                         self.timer.coarse_cyc(count);
                     } else if self.timer.cyc(count, end) {
@@ -106,7 +114,11 @@ impl Sprint<'_, '_, '_, '_> {
 
     #[inline(always)]
     fn report_clock(&mut self) -> Result<(), Stop> {
-        if self.wants & wants::CLOCK == 0 || self.burst.clock(self.timer.fine) { Ok(()) } else { Err(Stop::Clock) }
+        if self.wants & wants::CLOCK == 0 || self.burst.clock(self.timer.fine) {
+            Ok(())
+        } else {
+            Err(Stop::Clock)
+        }
     }
 
     /// Reports any direct branches with the old time, and then the new time.
@@ -125,7 +137,11 @@ impl Sprint<'_, '_, '_, '_> {
             }
         }
         if self.wants & wants::CYCLES != 0 {
-            if self.timer.cycles.is_some_and(|count| !self.burst.cycles(count)) {
+            if self
+                .timer
+                .cycles
+                .is_some_and(|count| !self.burst.cycles(count))
+            {
                 return Err(Stop::BatchFull);
             }
             self.timer.cycles = None;
@@ -140,13 +156,23 @@ impl Sprint<'_, '_, '_, '_> {
             // A branch, so that the look-up at every other block does not wait for the return stack.
             let taken = if self.trail.last.next_returns() {
                 cold_path();
-                self.take(Key::of_outcomes(Outcomes(outcomes.into()), self.trail.returns.top()))
+                self.take(Key::of_outcomes(
+                    Outcomes(outcomes.into()),
+                    self.trail.returns.top(),
+                ))
             } else {
-                self.take(Key::of_outcomes(Outcomes(outcomes.into()), ReturnStack::NOTHING))
+                self.take(Key::of_outcomes(
+                    Outcomes(outcomes.into()),
+                    ReturnStack::NOTHING,
+                ))
             };
             match taken {
                 Ok(()) if self.trail.last.left == 0 => return Ok(()),
-                Ok(()) => outcomes = Outcomes(outcomes.into()).newest(self.trail.last.left.into()).0 as u8,
+                Ok(()) => {
+                    outcomes = Outcomes(outcomes.into())
+                        .newest(self.trail.last.left.into())
+                        .0 as u8
+                }
                 Err(stop) => {
                     self.progress.outcomes = outcomes;
                     return Err(stop);

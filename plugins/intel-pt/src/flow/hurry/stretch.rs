@@ -41,12 +41,19 @@ pub struct Gathered {
 }
 
 impl Piece {
-    const EMPTY: Piece = Piece { outcomes: 0, count: 0, target: Key::VACANT };
+    const EMPTY: Piece = Piece {
+        outcomes: 0,
+        count: 0,
+        target: Key::VACANT,
+    };
 }
 
 impl Default for Stretch {
     fn default() -> Self {
-        Stretch { pieces: Box::new([Piece::EMPTY; _]), length: 0 }
+        Stretch {
+            pieces: Box::new([Piece::EMPTY; _]),
+            length: 0,
+        }
     }
 }
 
@@ -54,19 +61,29 @@ impl Stretch {
     /// Takes as many packets as it can, and moves `border` past them. It stops at a target that is not `near`, and once
     /// the coarse time is `until`.
     #[inline(never)]
-    pub fn gather(&mut self, bytes: &[u8], border: &mut Border, near: Range<u64>, until: u64) -> Gathered {
-        let (mut position, mut last_ip, pieces) = (border.position, border.last_ip, &mut *self.pieces);
+    pub fn gather(
+        &mut self,
+        bytes: &[u8],
+        border: &mut Border,
+        near: Range<u64>,
+        until: u64,
+    ) -> Gathered {
+        let (mut position, mut last_ip, pieces) =
+            (border.position, border.last_ip, &mut *self.pieces);
         let (mut piece, mut length, mut has_cyc, mut at_mtc) = (Piece::EMPTY, 0, false, None);
         while let Some((packet, size)) = Common::at(bytes, position) {
             match packet {
                 Common::Tnt(outcomes) => {
                     if piece.count >= MANY_OUTCOMES {
-                        let Some(slot) = pieces[..MOST_PIECES].get_mut(length) else { break };
+                        let Some(slot) = pieces[..MOST_PIECES].get_mut(length) else {
+                            break;
+                        };
                         (*slot, piece, length) = (piece, Piece::EMPTY, length + 1);
                     }
                     let count = count_of(outcomes);
                     // The subtraction takes out the leading 1.
-                    piece.outcomes = (piece.outcomes.wrapping_sub(1) << count).wrapping_add(outcomes.into());
+                    piece.outcomes =
+                        (piece.outcomes.wrapping_sub(1) << count).wrapping_add(outcomes.into());
                     piece.count += count;
                 }
                 Common::Tip(ip) => {
@@ -74,8 +91,11 @@ impl Stretch {
                     if !near.contains(&address) || length >= MOST_PIECES {
                         break;
                     }
-                    let Some(target) = Key::of_target(address) else { break };
-                    (pieces[length], piece, length) = (Piece { target, ..piece }, Piece::EMPTY, length + 1);
+                    let Some(target) = Key::of_target(address) else {
+                        break;
+                    };
+                    (pieces[length], piece, length) =
+                        (Piece { target, ..piece }, Piece::EMPTY, length + 1);
                     last_ip.set(address);
                 }
                 Common::Mtc(mtc) if border.timer.coarse_mtc(mtc).is_some() => {
@@ -93,7 +113,10 @@ impl Stretch {
         if let Some(end) = at_mtc.or((!has_cyc).then_some((position, last_ip, length, piece))) {
             (border.position, border.last_ip, self.length, pieces[end.2]) = end;
         }
-        Gathered { read_to: position, is_timed: at_mtc.is_some() }
+        Gathered {
+            read_to: position,
+            is_timed: at_mtc.is_some(),
+        }
     }
 
     #[inline]

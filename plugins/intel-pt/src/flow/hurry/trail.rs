@@ -16,8 +16,19 @@ pub struct Trail<'a, 'b> {
 
 impl<'a, 'b> Trail<'a, 'b> {
     #[inline]
-    pub fn new(slots: &'a [Path], start: &'a Path, returns: &'a mut OpenStack<'b>, instructions: u64) -> Self {
-        Trail { slots, returns, instructions, last: start, before_last: start }
+    pub fn new(
+        slots: &'a [Path],
+        start: &'a Path,
+        returns: &'a mut OpenStack<'b>,
+        instructions: u64,
+    ) -> Self {
+        Trail {
+            slots,
+            returns,
+            instructions,
+            last: start,
+            before_last: start,
+        }
     }
 
     /// The path for `key` from the current block, and its slot.
@@ -29,7 +40,8 @@ impl<'a, 'b> Trail<'a, 'b> {
     #[inline(always)]
     pub fn advance(&mut self, (slot, path): (usize, &'a Path)) {
         self.instructions += u64::from(path.instructions);
-        self.returns.change(path.returns(), path.calls, path.call_count());
+        self.returns
+            .change(path.returns(), path.calls, path.call_count());
         // Programs repeat themselves, so each path remembers which came two after it, and has that loaded early.
         prefetch(self.slots, path.later_slot.get() as usize);
         self.before_last.later_slot.set(slot as u32);

@@ -31,7 +31,10 @@ pub fn trace(rounds: usize) -> Vec<u8> {
     let mut packets = vec![Packet::Begin(MAIN)];
     for round in 1..=rounds {
         packets.extend([WORK + 8, WORK + 12, MAIN + 12].map(Packet::Target));
-        packets.extend([Packet::Sync(MAIN + 12), Packet::Conditions(0b10 | u64::from(round < rounds))]);
+        packets.extend([
+            Packet::Sync(MAIN + 12),
+            Packet::Conditions(0b10 | u64::from(round < rounds)),
+        ]);
     }
     packets.push(Packet::Target(0));
     packets.into_iter().flat_map(Packet::to_bytes).collect()
