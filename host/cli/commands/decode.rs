@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use ptframe_engine::Decoding;
 use ptframe_perf_data::kind;
+use ptframe_samples::Itrace;
 use ptframe_script::{Field, FieldSelection, Options, TextOptions};
 use ptframe_sdk::{Syntax, driver::Plugin};
-use ptframe_synthesis::Itrace;
 use std::process::ExitCode;
 
 /// perf's limit on the frames that it prints.

@@ -5,7 +5,7 @@ use crate::run::{self, Needs};
 use crate::staging::StagedFile;
 use anyhow::{Result, ensure};
 use ptframe_inject::Options;
-use ptframe_synthesis::Itrace;
+use ptframe_samples::Itrace;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

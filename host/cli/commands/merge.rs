@@ -3,7 +3,7 @@
 use super::export::profiles::{read_profile, write_folder, write_profile};
 use crate::staging::{StagedFile, StagedFolder, cannot_write};
 use anyhow::{Context, Result, bail, ensure};
-use ptframe_profiles::{Format, Profile};
+use ptframe_pgo::{Format, Profile};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};

@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ) {
         arguments.stacks.check(None)?;
     }
-    let options = |format| ptframe_profiles::Options {
+    let options = |format| ptframe_pgo::Options {
         format,
         from_first_segment,
     };
@@ -76,9 +76,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Format::Postgres => export_stream(&arguments, ptframe_database::WANTS, |decoding, out| {
             Ok(ptframe_database::write_postgres(decoding, out)?)
         }),
-        Format::Bolt => export_profiles(ptframe_profiles::Format::Bolt),
-        Format::Autofdo => export_profiles(ptframe_profiles::Format::AutoFdo),
-        Format::Llvm => export_profiles(ptframe_profiles::Format::Llvm),
+        Format::Bolt => export_profiles(ptframe_pgo::Format::Bolt),
+        Format::Autofdo => export_profiles(ptframe_pgo::Format::AutoFdo),
+        Format::Llvm => export_profiles(ptframe_pgo::Format::Llvm),
     }
 }
 

@@ -4,7 +4,7 @@ use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use crate::staging::{StagedFolder, cannot_write};
 use anyhow::{Context, Result, ensure};
-use ptframe_profiles::{Options, Profile, ProfileSet};
+use ptframe_pgo::{Options, Profile, ProfileSet};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -25,11 +25,11 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
     };
     for (recording, input) in recordings.iter().zip(&inputs) {
         let ((collected, reason), mut outcome) = run::decode(recording, needs, |decoding| {
-            let collected = ptframe_profiles::collect(decoding, options);
+            let collected = ptframe_pgo::collect(decoding, options);
             let reason = collected
                 .profiles
                 .is_empty()
-                .then(|| ptframe_profiles::why_empty(decoding));
+                .then(|| ptframe_pgo::why_empty(decoding));
             Ok((collected, reason))
         })?;
         collected
@@ -92,9 +92,9 @@ pub fn read_profile(path: &Path) -> Result<Profile> {
         "it is UTF-16: save it as UTF-8"
     );
     ensure!(
-        ptframe_profiles::looks_like_profile(&bytes),
+        ptframe_pgo::looks_like_profile(&bytes),
         "it is not a profile for BOLT, AutoFDO or LLVM"
     );
     input.read_to_end(&mut bytes)?;
-    Ok(ptframe_profiles::parse(&bytes)?)
+    Ok(ptframe_pgo::parse(&bytes)?)
 }

@@ -1,0 +1,232 @@
+//! Takes samples and records in the order of their time, and writes them.
+
+use crate::Options;
+use crate::bytes::Builder;
+use crate::recorded::{self, Original};
+use ptframe_perf_data::{
+    Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleEncoder, Writer,
+    callchain_context, kind,
+};
+use ptframe_samples::{Address, SYNTHETIC_TYPE, Sample, SampleSink, raw_of_event};
+use ptframe_session::{Session, SpaceId};
+use std::io::{self, Seek, Write};
+
+/// perf keeps two rounds in memory to sort them, and warns of a sample that is older than that.
+const SAMPLES_IN_A_ROUND: u64 = 100_000;
+
+/// An event of the new recording.
+pub(crate) struct Output {
+    pub attr: Attr,
+    pub encoder: SampleEncoder,
+}
+
+pub(crate) struct Sink<'a, W> {
+    session: &'a Session,
+    input: &'a PerfData,
+    options: &'a Options,
+    writer: Writer<'a, W>,
+    /// Indexed by a sample's event. Those without one are left out.
+    outputs: Vec<Option<Output>>,
+    builder: Builder,
+    chain: Vec<u64>,
+    branches: Vec<BranchEntry>,
+    last_recorded: Option<usize>,
+    samples: u64,
+    samples_at_last_round: u64,
+    /// Whether a reader may still be holding back records, to sort them by their time.
+    has_queued_records: bool,
+    result: io::Result<()>,
+}
+
+impl<'a, W: Write + Seek> Sink<'a, W> {
+    pub fn new(
+        session: &'a Session,
+        input: &'a PerfData,
+        writer: Writer<'a, W>,
+        outputs: Vec<Option<Output>>,
+        options: &'a Options,
+    ) -> Self {
+        Sink {
+            session,
+            input,
+            options,
+            writer,
+            outputs,
+            builder: Builder {
+                order: input.byte_order(),
+                bytes: Vec::new(),
+            },
+            chain: Vec::new(),
+            branches: Vec::new(),
+            last_recorded: None,
+            samples: 0,
+            samples_at_last_round: 0,
+            has_queued_records: false,
+            result: Ok(()),
+        }
+    }
+
+    pub fn end_window(&mut self) -> io::Result<()> {
+        std::mem::replace(&mut self.result, Ok(()))?;
+        if self.samples - self.samples_at_last_round >= SAMPLES_IN_A_ROUND {
+            self.samples_at_last_round = self.samples;
+            self.writer.finish_round()?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> io::Result<u64> {
+        self.writer.finish().map(|_| self.samples)
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut Self) -> io::Result<()>) {
+        if self.result.is_ok() {
+            self.result = write(self);
+        }
+    }
+
+    /// A reader takes what has no time at once, so it must first be made to take the mappings that it has queued.
+    fn release_queued_records(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.has_queued_records) {
+            self.writer.finish_round()?;
+            self.writer.finish_round()?;
+        }
+        Ok(())
+    }
+
+    fn gather_stacks(&mut self, sample: &Sample) {
+        self.chain.clear();
+        let mut context = 0;
+        for address in sample.chain.unwrap_or_default() {
+            let own = match mode_of(self.session, address.space) {
+                CpuMode::Kernel => callchain_context::KERNEL,
+                CpuMode::GuestKernel => callchain_context::GUEST_KERNEL,
+                CpuMode::GuestUser => callchain_context::GUEST_USER,
+                _ => callchain_context::USER,
+            };
+            self.chain
+                .extend((std::mem::replace(&mut context, own) != own).then_some(own));
+            self.chain.push(address.value);
+        }
+        self.branches.clear();
+        self.branches
+            .extend(
+                sample
+                    .branches
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|branch| BranchEntry {
+                        from: branch.from.value,
+                        to: branch.to.value,
+                        flags: branch.flags,
+                    }),
+            );
+    }
+
+    fn write_synthesized(&mut self, sample: &Sample) -> io::Result<()> {
+        if sample.time == 0 {
+            self.release_queued_records()?;
+        }
+        let Some(output) = &self.outputs[sample.event] else {
+            return Ok(());
+        };
+        let raw = sample
+            .cause
+            .filter(|_| output.attr.kind == SYNTHETIC_TYPE)
+            .map(raw_of_event)
+            .unwrap_or_default();
+        let known_end = if sample.ip == Address::NONE {
+            sample.addr
+        } else {
+            sample.ip
+        };
+        let new = NewSample {
+            cpumode: mode_of(self.session, known_end.space),
+            ip: sample.ip.value,
+            pid: sample.actor.pid,
+            tid: sample.actor.tid,
+            time: sample.time,
+            addr: sample.addr.value,
+            cpu: u32::try_from(sample.actor.cpu).ok(),
+            period: sample.period,
+            callchain: &self.chain,
+            raw: &raw,
+            branch_stack: &self.branches,
+        };
+        self.samples += 1;
+        self.writer.write_sample(&output.encoder, &new)
+    }
+
+    fn write_recorded(&mut self, index: usize) -> io::Result<()> {
+        // A record with the counters of a group comes once for each member.
+        if self.last_recorded.replace(index) == Some(index) {
+            return Ok(());
+        }
+        let record = self.input.records()[index];
+        let parsed = self.input.sample(record).map_err(io::Error::other)?;
+        let Some(Output { attr, .. }) = &self.outputs[parsed.origin.attr] else {
+            return Ok(());
+        };
+        let old = &self.input.attrs()[parsed.origin.attr];
+        let original = Original {
+            attr: old,
+            parsed,
+            body: &self.input.bytes(record)[8..],
+        };
+        recorded::rebuild(
+            &mut self.builder,
+            &original,
+            attr,
+            &self.chain,
+            &self.branches,
+        )
+        .ok_or_else(|| {
+            io::Error::other(format!(
+                "a sample of {} is shorter than its fields",
+                old.name
+            ))
+        })?;
+        self.has_queued_records |= record.time != 0;
+        self.writer.write_encoded(self.builder.finish()?)
+    }
+}
+
+fn mode_of(session: &Session, space: SpaceId) -> CpuMode {
+    let space = session.space(space);
+    match (space.machine.is_guest(), space.is_kernel) {
+        (false, false) => CpuMode::User,
+        (false, true) => CpuMode::Kernel,
+        (true, false) => CpuMode::GuestUser,
+        (true, true) => CpuMode::GuestKernel,
+    }
+}
+
+impl<W: Write + Seek> SampleSink for Sink<'_, W> {
+    fn sample(&mut self, sample: &Sample) {
+        self.gather_stacks(sample);
+        self.attempt(
+            |sink| match sample.extras.and_then(|extras| extras.record) {
+                Some(index) => sink.write_recorded(index),
+                None => sink.write_synthesized(sample),
+            },
+        );
+    }
+
+    fn error(&mut self, error: &AuxtraceError) {
+        self.attempt(|sink| sink.writer.write_encoded(sink.builder.error(error)?));
+    }
+
+    fn sideband(&mut self, index: usize) {
+        let record = self.input.records()[index];
+        match record.kind {
+            kind::AUXTRACE | kind::AUXTRACE_INFO | kind::ITRACE_START | kind::AUX_OUTPUT_HW_ID => {}
+            // The input's rounds know nothing of the new samples.
+            kind::FINISHED_ROUND => {}
+            kind::SWITCH | kind::SWITCH_CPU_WIDE if self.options.strip => {}
+            _ => {
+                self.has_queued_records |= record.time != 0;
+                self.attempt(|sink| sink.writer.copy(record));
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The text of `perf script`.
+//!
+//! A line is a `head` (who and when) and a `body` (what). A trace repeats the same few thousand bodies, so each is
+//! rendered once and then copied.
+
+mod body;
+mod branch_code;
+mod branch_stack;
+mod call_indent;
+mod chain;
+mod flags;
+mod head;
+mod layout;
+mod places;
+mod repeats;
+mod sideband;
+mod site_cache;
+mod source_code;
+mod synthetic;
+
+pub(crate) use flags::{flag_text, level_name};
+pub(crate) use layout::Layout;
+pub(crate) use synthetic::synthetic_text;
+
+use crate::{FieldSelection, Print};
+use ptframe_engine::{Decoding, EdgeId};
+use ptframe_perf_data::{AuxtraceError, text};
+use ptframe_samples::{Sample, Site, Stamp};
+use ptframe_sdk::{Syntax, driver::Plugin};
+
+#[derive(Clone)]
+pub struct TextOptions {
+    pub fields: FieldSelection,
+    /// Times have nine decimals, not six.
+    pub nanoseconds: bool,
+    /// Times count from the first sample, or from the one before.
+    pub relative_time: bool,
+    pub delta_time: bool,
+    pub syntax: Syntax,
+    pub full_source_paths: bool,
+    pub kernel_paths: bool,
+    pub hide_call_chains: bool,
+    pub max_stack: usize,
+    /// A call chain ends with any of these functions.
+    pub stop_at: Vec<String>,
+    pub inlined_frames: bool,
+    /// The most blocks of a branch stack whose instructions are listed.
+    pub max_blocks: Option<usize>,
+    /// If not empty, only the samples from within these functions.
+    pub graph_functions: Vec<String>,
+    /// The names of binaries are cut or padded to this width.
+    pub dso_width: Option<usize>,
+    /// What reads the instructions of a recording without trace.
+    pub disassembler: Option<Plugin>,
+    /// The types of the records to print.
+    pub sideband: Vec<u32>,
+    /// If not empty, only samples in these binaries, and in these functions.
+    pub dsos: Vec<String>,
+    pub symbols: Vec<String>,
+}
+
+pub(crate) struct Printer<'a> {
+    layout: &'a Layout<'a>,
+    head: head::Head,
+    body: body::Body<'a>,
+    bodies: site_cache::SiteCache,
+    repeats: repeats::Repeats,
+    column: call_indent::Column,
+    graph: call_indent::Graph,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
+        let (head, bodies, repeats, column, graph) = Default::default();
+        Printer {
+            layout,
+            head,
+            body: body::Body::new(decoding, layout),
+            bodies,
+            repeats,
+            column,
+            graph,
+        }
+    }
+
+    #[inline(never)]
+    fn new_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let event = &self.layout.events[sample.event];
+        let site = sample.site.filter(|_| event.is_fixed_by_site(sample));
+        if event.fields.is_empty() || !self.body.places.is_selected(sample.ip) {
+            return site
+                .into_iter()
+                .for_each(|site| self.bodies.insert(sample.event, site, &[]));
+        }
+        self.head.print(text, self.layout, sample);
+        let start = text.len();
+        self.body.print(text, sample);
+        if let Some(site) = site {
+            self.bodies.insert(sample.event, site, &text[start..]);
+        }
+    }
+
+    /// A line with `callindent`. Its cached body starts with the bounds of the label, which is indented anew.
+    fn indented_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let site = sample
+            .site
+            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+        let mut fresh = Vec::new();
+        let body = match site.and_then(|site| self.bodies.get(sample.event, site)) {
+            Some(body) => body,
+            None => {
+                if self.body.places.is_selected(sample.ip) {
+                    fresh.resize(8, 0);
+                    self.body.print(&mut fresh, sample);
+                    let bounds = [self.body.label.start, self.body.label.end]
+                        .map(|at| (at as u32).to_ne_bytes());
+                    fresh[..8].copy_from_slice(bounds.as_flattened());
+                }
+                site.into_iter()
+                    .for_each(|site| self.bodies.insert(sample.event, site, &fresh));
+                &fresh
+            }
+        };
+        let [start, end, ..] = *body.as_chunks().0 else {
+            return;
+        };
+        let [start, end] = [start, end].map(|at| u32::from_ne_bytes(at) as usize);
+        self.head.print(text, self.layout, sample);
+        text.extend_from_slice(&body[8..start]);
+        self.column.print(text, &body[start..end], sample);
+        text.extend_from_slice(&body[end..]);
+    }
+
+    #[inline(never)]
+    fn line_by_depth(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let names = &self.layout.options.graph_functions;
+        if !names.is_empty() && !self.graph.shows(&self.body.places, names, sample) {
+            return;
+        }
+        if self.layout.events[sample.event].is_indented {
+            self.indented_line(text, sample)
+        } else {
+            self.line(text, sample)
+        }
+    }
+
+    #[inline]
+    fn line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let site = sample
+            .site
+            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+        match site.and_then(|site| self.bodies.get(sample.event, site)) {
+            Some([]) => {}
+            Some(body) => {
+                self.head.print(text, self.layout, sample);
+                text.extend_from_slice(body);
+            }
+            None => self.new_line(text, sample),
+        }
+    }
+}
+
+impl Print for Printer<'_> {
+    #[inline]
+    fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        if self.layout.follows_depth {
+            self.line_by_depth(text, sample)
+        } else {
+            self.line(text, sample)
+        }
+    }
+
+    #[inline]
+    fn repeat_steps(&mut self, text: &mut Vec<u8>, tokens: &[u32], stamp: &Stamp) -> usize {
+        if !tokens
+            .first()
+            .is_some_and(|&step| self.bodies.has_step(step))
+        {
+            return 0;
+        }
+        let head = match self.head.known(stamp) {
+            Some(head) => head,
+            // A new head is rendered only for a line.
+            None => match tokens
+                .iter()
+                .take_while(|&&step| self.bodies.has_no_lines(step))
+                .count()
+            {
+                0 => self.head.render_stamp(self.layout, stamp),
+                without_lines => return without_lines,
+            },
+        };
+        let taken = self.repeats.queue(head, tokens, &self.bodies);
+        if self.repeats.is_full() {
+            self.print_queued(text);
+        }
+        taken
+    }
+
+    #[inline]
+    fn print_queued(&mut self, text: &mut Vec<u8>) {
+        if !self.repeats.is_empty() {
+            self.repeats
+                .print(text, &self.head.branch_text, &self.bodies);
+            self.head.trim();
+        }
+    }
+
+    fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
+        if !self.is_stateful() && !self.layout.follows_depth {
+            self.bodies
+                .insert_step(step, event, edges.map(Site::Branch));
+        }
+    }
+
+    fn error(&mut self, out: &mut Vec<u8>, error: &AuxtraceError) {
+        text::auxtrace_error(out, error);
+    }
+
+    fn sideband(&mut self, text: &mut Vec<u8>, index: usize) {
+        sideband::print(
+            text,
+            self.layout,
+            &mut self.head,
+            self.body.places.decoding,
+            index,
+        );
+    }
+
+    fn selects(&self, sample: &Sample) -> bool {
+        self.body.places.is_selected(sample.ip)
+    }
+
+    fn is_stateful(&self) -> bool {
+        self.layout.is_stateful()
+    }
+}
