@@ -1,11 +1,11 @@
 //! Finds a guest's TSC offset in the host's trace, which `--guest-data` needs before the session can be built.
 
 use super::Opened;
-use ptframe_engine::{At, Catalog, Decoding, Event, Order, Settings, Visitor};
+use ptframe_engine::{At, Decoding, EdgeTable, Event, Order, Settings, Visitor};
 use ptframe_sdk::{event, wants};
 
 struct Search<'a> {
-    catalog: &'a Catalog,
+    edge_table: &'a EdgeTable,
     pid: Option<i32>,
     offset: &'a mut Option<u64>,
 }
@@ -17,7 +17,7 @@ impl Visitor for Search<'_> {
         if event.kind == event::GUEST_CLOCK
             && self
                 .pid
-                .is_none_or(|pid| self.catalog.actor(at.actor).pid == pid)
+                .is_none_or(|pid| self.edge_table.actor(at.actor).pid == pid)
         {
             self.offset.get_or_insert(event.values[0]);
         }
@@ -34,11 +34,11 @@ pub(super) fn tsc_offset(host: &Opened, pid: Option<i32>) -> Option<u64> {
     let decoding = Decoding::open(&host.recording, &input, plugin, settings).ok()?;
     let mut offset = None;
     // The error only stops the decode.
-    let _stopped = decoding.in_order(|window, catalog| {
+    let _stopped = decoding.in_order(|window, edge_table| {
         window.visit(
             Order::Thread,
             &mut Search {
-                catalog,
+                edge_table,
                 pid,
                 offset: &mut offset,
             },

@@ -5,7 +5,7 @@ use ptframe_engine::{Recording, Source};
 use ptframe_perf_data::{Record, attr_flag, aux_flag, kind, sample_type};
 
 #[derive(Default)]
-pub struct Census {
+pub struct RecordCounts {
     /// The AUXTRACE type.
     pub trace_type: Option<u32>,
     pub trace_bytes: u64,
@@ -24,14 +24,14 @@ pub struct Census {
     pub partial_buffers: u64,
 }
 
-impl Census {
-    pub fn of(recording: &Recording) -> Census {
+impl RecordCounts {
+    pub fn of(recording: &Recording) -> RecordCounts {
         let data = match &recording.source {
             Source::Perf(data) => data,
             Source::Raw(raw) => {
-                return Census {
+                return RecordCounts {
                     trace_bytes: raw.buffers().iter().map(|bytes| bytes.len() as u64).sum(),
-                    ..Census::default()
+                    ..RecordCounts::default()
                 };
             }
         };
@@ -40,7 +40,7 @@ impl Census {
             .iter()
             .map(|record| record.time)
             .filter(|&time| time != 0);
-        let mut census = Census {
+        let mut census = RecordCounts {
             trace_type: data.auxtrace_info().map(|info| info.kind),
             trace_bytes: data
                 .aux_buffers()
@@ -54,7 +54,7 @@ impl Census {
             span: times
                 .next()
                 .map(|first| (first, times.next_back().unwrap_or(first))),
-            ..Census::default()
+            ..RecordCounts::default()
         };
         for &record in data.records() {
             match record.kind {

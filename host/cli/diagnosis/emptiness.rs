@@ -1,14 +1,14 @@
 //! Why a recording gives nothing.
 
 use super::words::{count, size};
-use super::{Census, filters};
+use super::{RecordCounts, filters};
 use ptframe_engine::{Decoding, Losses, Recording};
 
 const INTEL_PT: u32 = 1;
 const CORESIGHT: u32 = 3;
 
 /// `None` if there is trace.
-pub fn without_trace(recording: &Recording, census: &Census) -> Option<String> {
+pub fn without_trace(recording: &Recording, census: &RecordCounts) -> Option<String> {
     if census.trace_bytes != 0 {
         return None;
     }
@@ -79,7 +79,7 @@ pub fn without_sync_point(decoding: &Decoding, losses: &Losses) -> Option<String
 }
 
 /// For a command that has nothing to show, though nothing was lost.
-pub fn without_samples(decoding: &Decoding, census: &Census) -> String {
+pub fn without_samples(decoding: &Decoding, census: &RecordCounts) -> String {
     let filters = filters::described(decoding, census);
     let has_branches = decoding.seen().edges;
     match (filters, decoding.instance()) {

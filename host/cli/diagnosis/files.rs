@@ -40,7 +40,7 @@ pub fn looked_in(why: &Missing) -> String {
     }
 }
 
-pub fn way_out(binary: &Binary) -> &'static str {
+pub fn hint(binary: &Binary) -> &'static str {
     match binary.kind {
         BinaryKind::Kernel | BinaryKind::Module => {
             "for the kernel, record with `ptframe record --kernel` or `perf record --kcore`, or pass --vmlinux"

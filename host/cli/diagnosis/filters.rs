@@ -1,12 +1,12 @@
 //! Filters that let nothing through, or that cannot work on this recording.
 
-use super::Census;
+use super::RecordCounts;
 use super::words::{seconds, some};
 use ptframe_engine::Decoding;
 use std::collections::BTreeSet;
 
 /// The first filter that by itself matches nothing, and what it could have matched.
-pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> {
+pub fn matching_nothing(decoding: &Decoding, census: &RecordCounts) -> Option<String> {
     let filter = &decoding.settings().filter;
     if is_timed(decoding)
         && !filter.times.is_empty()
@@ -33,8 +33,8 @@ pub fn matching_nothing(decoding: &Decoding, census: &Census) -> Option<String> 
     {
         return None;
     }
-    let mut threads: Vec<_> = decoding.with_catalog(|catalog| {
-        catalog
+    let mut threads: Vec<_> = decoding.with_edge_table(|edge_table| {
+        edge_table
             .actors()
             .iter()
             .map(|actor| (actor.pid, actor.tid, actor.comm.clone()))
@@ -123,7 +123,7 @@ pub fn without_effect(decoding: &Decoding) -> Vec<String> {
 }
 
 /// The filters in use, and the times that `--time` can match.
-pub fn described(decoding: &Decoding, census: &Census) -> Option<String> {
+pub fn described(decoding: &Decoding, census: &RecordCounts) -> Option<String> {
     let filter = &decoding.settings().filter;
     let is_unused = [
         ("--time", filter.times.is_empty()),
@@ -154,7 +154,7 @@ fn is_timed(decoding: &Decoding) -> bool {
 }
 
 /// The span of the records, widened to the start of any trace before them.
-fn span(decoding: &Decoding, census: &Census) -> Option<(u64, u64)> {
+fn span(decoding: &Decoding, census: &RecordCounts) -> Option<(u64, u64)> {
     let (first, last) = census.span?;
     let starts = (0..decoding.streams().len() as u32)
         .filter_map(|stream| decoding.instance()?.next_sync(stream, 0));
@@ -172,7 +172,9 @@ fn cpus(decoding: &Decoding) -> BTreeSet<i32> {
         return BTreeSet::new();
     }
     let mut cpus: BTreeSet<i32> = decoding.streams().iter().map(|stream| stream.cpu).collect();
-    decoding.with_catalog(|catalog| cpus.extend(catalog.actors().iter().map(|actor| actor.cpu)));
+    decoding.with_edge_table(|edge_table| {
+        cpus.extend(edge_table.actors().iter().map(|actor| actor.cpu))
+    });
     if let Some(data) = decoding.recording().perf_data() {
         let samples = data
             .records()

@@ -11,7 +11,7 @@ struct Entry {
     loss: Loss,
     /// A clause, and perhaps a second line of detail.
     what: String,
-    way_out: Option<String>,
+    hint: Option<String>,
     is_file: bool,
 }
 
@@ -74,10 +74,10 @@ pub fn summary(decoding: &Decoding, losses: &Losses, notes: &mut Vec<String>) ->
         );
     }
     let mut told = Vec::new();
-    for way_out in listed.iter().filter_map(|entry| entry.way_out.as_ref()) {
-        if !told.contains(&way_out) {
-            text += &format!("\n  {way_out}");
-            told.push(way_out);
+    for hint in listed.iter().filter_map(|entry| entry.hint.as_ref()) {
+        if !told.contains(&hint) {
+            text += &format!("\n  {hint}");
+            told.push(hint);
         }
     }
     Some(text)
@@ -101,7 +101,7 @@ fn entry(
     } else {
         format!(", lowest at {:#x}", loss.address)
     };
-    let (what, way_out) = match cause {
+    let (what, hint) = match cause {
         Cause::MissingImage(id) => match session
             .image(*id)
             .and_then(|binary| Some((binary, binary.bytes().err()?)))
@@ -118,11 +118,7 @@ fn entry(
                 };
                 (
                     what,
-                    Some(
-                        advice
-                            .map_or(files::way_out(binary), |advice| advice.1)
-                            .into(),
-                    ),
+                    Some(advice.map_or(files::hint(binary), |advice| advice.1).into()),
                 )
             }
             None => ("a binary is missing".into(), None),
@@ -138,7 +134,7 @@ fn entry(
                 .find(|missing| missing.to_string() == *clause)
                 .and_then(take_advice)
             {
-                Some((what, way_out)) => (what.into(), Some(way_out.into())),
+                Some((what, hint)) => (what.into(), Some(hint.into())),
                 None if *clause == MissingCode::Unmapped.to_string() => {
                     // Without its files, the kernel's trampolines and modules have no known place either.
                     let is_absent_kernel = |binary: &&Binary| {
@@ -151,7 +147,7 @@ fn entry(
                         .flatten();
                     (
                         format!("the trace runs where no code is mapped{place}"),
-                        Some(kernel.map_or(UNMAPPED, files::way_out).into()),
+                        Some(kernel.map_or(UNMAPPED, files::hint).into()),
                     )
                 }
                 None => (
@@ -169,7 +165,7 @@ fn entry(
     Entry {
         loss,
         what,
-        way_out,
+        hint,
         is_file: matches!(cause, Cause::MissingImage(_)),
     }
 }
@@ -187,7 +183,7 @@ fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, O
     } else {
         format!(" ({}{place})", count(loss.errors, "time"))
     };
-    let (what, way_out) = match kind {
+    let (what, hint) = match kind {
         error::LOST_DATA | error::BAD_PACKET if loss.errors == 0 => {
             return (
                 "it comes before the first sync point of a buffer, or is cut off at its end".into(),
@@ -229,7 +225,7 @@ fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, O
             "`ptframe decode --itrace=e` prints each error",
         ),
     };
-    (what, Some(way_out.into()))
+    (what, Some(hint.into()))
 }
 
 /// Without a build id in the recording, nothing shows that a file is not the traced one.

@@ -7,7 +7,7 @@ mod filters;
 mod losses;
 pub mod words;
 
-pub use census::{Census, traces_kernel};
+pub use census::{RecordCounts, traces_kernel};
 pub use emptiness::without_trace;
 pub use files::missing_file;
 
@@ -16,7 +16,7 @@ use ptframe_engine::{Decoding, Losses};
 use ptframe_perf_data::PerfData;
 
 pub fn outcome(decoding: &Decoding, needs: Needs, strict: bool) -> Outcome {
-    let (losses, census) = (decoding.losses(), Census::of(decoding.recording()));
+    let (losses, census) = (decoding.losses(), RecordCounts::of(decoding.recording()));
     let (mut warnings, is_lossy) = of_losses(decoding, &losses, &census);
     let printed_nothing = needs.streams_to_output && decoding.wrote_nothing();
     // A recording of ordinary samples needs no trace to be printed, nor one of last branches to give a profile.
@@ -62,13 +62,13 @@ pub fn losses_so_far(decoding: &Decoding) -> Vec<String> {
     of_losses(
         decoding,
         &decoding.losses(),
-        &Census::of(decoding.recording()),
+        &RecordCounts::of(decoding.recording()),
     )
     .0
 }
 
 /// The messages, and whether anything was lost.
-fn of_losses(decoding: &Decoding, losses: &Losses, census: &Census) -> (Vec<String>, bool) {
+fn of_losses(decoding: &Decoding, losses: &Losses, census: &RecordCounts) -> (Vec<String>, bool) {
     let damage = decoding
         .recording()
         .perf_data()

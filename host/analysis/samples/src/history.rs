@@ -1,7 +1,7 @@
 //! What each thread has done so far: its call stack and its last branches, as samples show them.
 
 use crate::{Address, Branch, Itrace};
-use ptframe_engine::{Actor, At, Catalog, Decoding, EdgeId, Event};
+use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Event, ThreadContext};
 use ptframe_perf_data::BranchFlags;
 use ptframe_sdk::{Edge, branch, event};
 use ptframe_session::Session;
@@ -104,21 +104,21 @@ impl<'a> History<'a> {
     }
 
     #[inline]
-    pub fn step(&mut self, at: &At, step: u32, flags: u32, catalog: &Catalog) {
-        self.stacks.step(at, step, catalog, &mut ());
+    pub fn step(&mut self, at: &At, step: u32, flags: u32, edge_table: &EdgeTable) {
+        self.stacks.step(at, step, edge_table, &mut ());
         self.remember(at, step, flags);
     }
 
     /// Call this before an edge's instructions are sampled.
     #[inline]
-    pub fn before_edge(&mut self, at: &At, id: EdgeId, catalog: &Catalog) {
-        self.stacks.arrive(at, id, catalog, &mut ());
+    pub fn before_edge(&mut self, at: &At, id: EdgeId, edge_table: &EdgeTable) {
+        self.stacks.arrive(at, id, edge_table, &mut ());
     }
 
     #[inline]
-    pub fn edge(&mut self, at: &At, id: EdgeId, catalog: &Catalog) {
-        self.stacks.edge(at, id, catalog, &mut ());
-        self.remember(at, id.0 | EDGE, catalog.edge(id).flags);
+    pub fn edge(&mut self, at: &At, id: EdgeId, edge_table: &EdgeTable) {
+        self.stacks.edge(at, id, edge_table, &mut ());
+        self.remember(at, id.0 | EDGE, edge_table.edge(id).flags);
     }
 
     #[inline]
@@ -130,8 +130,8 @@ impl<'a> History<'a> {
             .add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
     }
 
-    pub fn event(&mut self, at: &At, event: &Event, catalog: &Catalog) {
-        self.stacks.event(at, event, catalog, &mut ());
+    pub fn event(&mut self, at: &At, event: &Event, edge_table: &EdgeTable) {
+        self.stacks.event(at, event, edge_table, &mut ());
         if event.kind == event::RESTART {
             self.rings.restart(at.stream);
         }
@@ -143,7 +143,7 @@ impl<'a> History<'a> {
         self.stacks.now().thread
     }
 
-    pub fn thread_of(&self, actor: &Actor) -> Option<ThreadId> {
+    pub fn thread_of(&self, actor: &ThreadContext) -> Option<ThreadId> {
         self.stacks.thread_of(actor)
     }
 
@@ -157,7 +157,7 @@ impl<'a> History<'a> {
         &self,
         thread: Option<ThreadId>,
         ip: Address,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         past: &mut Past,
     ) {
         if self.itrace.chains {
@@ -169,7 +169,7 @@ impl<'a> History<'a> {
         if self.itrace.last_branches {
             past.branches.clear();
             past.branches.extend(
-                self.branches(thread, catalog)
+                self.branches(thread, edge_table)
                     .take(self.itrace.last_branch_count),
             );
         }
@@ -191,7 +191,7 @@ impl<'a> History<'a> {
         &self,
         thread: Option<ThreadId>,
         ip: Address,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
     ) -> Vec<Branch> {
         let is_user = |place: Address| place.value != 0 && !self.is_kernel(place);
         let mut next_source = None;
@@ -203,7 +203,7 @@ impl<'a> History<'a> {
             let began_earlier = leads_to_sample || branch.from.value == 0 || is_user(branch.from);
             !(is_user(branch.to) || self.is_kernel(ip) && began_earlier)
         };
-        self.branches(thread, catalog)
+        self.branches(thread, edge_table)
             .skip_while(is_later)
             .take(self.itrace.last_branch_count)
             .collect()
@@ -244,7 +244,7 @@ impl<'a> History<'a> {
     fn branches<'h>(
         &'h self,
         thread: Option<ThreadId>,
-        catalog: &'h Catalog,
+        edge_table: &'h EdgeTable,
     ) -> impl Iterator<Item = Branch> {
         let ring = thread.and_then(|thread| self.rings.by_thread.get(thread.0 as usize));
         let (newer, older) = ring.map_or((&[][..], &[][..]), |ring| {
@@ -256,7 +256,7 @@ impl<'a> History<'a> {
             .chain(older.iter().rev())
             .flat_map(|&entry| {
                 let path = if entry & EDGE == 0 {
-                    catalog.edges_of(catalog.step(entry))
+                    edge_table.edges_of(edge_table.step(entry))
                 } else {
                     &[]
                 };
@@ -266,7 +266,7 @@ impl<'a> History<'a> {
                     .chain((entry & EDGE != 0).then_some(EdgeId(entry & !EDGE)))
             });
         edges
-            .map(|id| catalog.edge(id))
+            .map(|id| edge_table.edge(id))
             .filter(|edge| edge.is_taken())
             .map(|edge| branch_of(edge, self.assumed))
     }

@@ -1,7 +1,7 @@
 //! Samples that were not made from the flow: the kernel's in the records, and the hardware's in the trace.
 
 use crate::{Address, Branch, Extras, Registers, Sample};
-use ptframe_engine::{Actor, Event, Recording};
+use ptframe_engine::{Event, Recording, ThreadContext};
 use ptframe_perf_data::{
     BranchFlags, CpuMode, PerfData, attr_flag, branch_sample_type, callchain_context,
 };
@@ -36,11 +36,11 @@ impl<'a> Parts<'a> {
         recording: &Recording,
         index: usize,
         sample: &ptframe_perf_data::Sample<'a>,
-    ) -> (Actor, Self) {
+    ) -> (ThreadContext, Self) {
         let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
         let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
         let placement = recording.session.place_recorded(index, sample);
-        let mut actor = Actor::new(
+        let mut actor = ThreadContext::new(
             pid,
             tid,
             placement.thread.comm.clone(),

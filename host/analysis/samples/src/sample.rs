@@ -1,6 +1,6 @@
 //! One sample, synthesized or recorded, and what takes it.
 
-use ptframe_engine::{Actor, ActorId, EdgeId, Event};
+use ptframe_engine::{EdgeId, Event, ThreadContext, ThreadContextId};
 use ptframe_perf_data::{AuxtraceError, BranchFlags};
 use ptframe_sdk::NO_LEVEL;
 use ptframe_session::SpaceId;
@@ -81,9 +81,9 @@ pub struct Extras<'a> {
 pub struct Sample<'a> {
     /// An index into [`EventList::attrs`](crate::EventList::attrs).
     pub event: usize,
-    pub actor: &'a Actor,
+    pub actor: &'a ThreadContext,
     /// Of a sample from the trace.
-    pub actor_id: Option<ActorId>,
+    pub actor_id: Option<ThreadContextId>,
     /// In nanoseconds, or 0.
     pub time: u64,
     pub period: u64,
@@ -112,7 +112,7 @@ pub struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// A sample with no addresses, of period 1.
     #[inline]
-    pub fn new(event: usize, actor: &'a Actor, time: u64) -> Self {
+    pub fn new(event: usize, actor: &'a ThreadContext, time: u64) -> Self {
         Sample {
             event,
             actor,
@@ -140,8 +140,8 @@ impl<'a> Sample<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp<'a> {
     pub event: usize,
-    pub actor: &'a Actor,
-    pub actor_id: ActorId,
+    pub actor: &'a ThreadContext,
+    pub actor_id: ThreadContextId,
     /// In nanoseconds, or 0.
     pub time: u64,
 }

@@ -2,7 +2,7 @@
 
 use crate::functions::{Place, Role};
 use crate::{FunctionId, Functions, Naming, ReturnAddress};
-use ptframe_engine::{Catalog, EdgeId};
+use ptframe_engine::{EdgeId, EdgeTable};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::{Edge, branch, prefetch};
 use ptframe_session::SpaceId;
@@ -15,7 +15,7 @@ pub(crate) enum Action {
     /// To another function.
     Jump,
     /// Through a register to the middle of another function, which may be one of the callers.
-    Leap,
+    NonLocalJump,
     /// The call with which a retpoline catches speculation.
     Retpoline,
     EnterKernel,
@@ -80,7 +80,7 @@ impl Effect {
             Action::Call | Action::EnterKernel | Action::Interrupt
         );
         let place = functions.place(target_space, edge.target, is_called);
-        if matches!(action, Action::Jump | Action::Leap) {
+        if matches!(action, Action::Jump | Action::NonLocalJump) {
             let source = functions.at(space, edge.source());
             let (from, to) = (functions.get(source), functions.get(place.function));
             // Without symbols, a `switch` between the hot and the cold part of a function looks like a leap.
@@ -142,14 +142,14 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
         }
         _ if !from.is_kernel && to.is_kernel => Action::EnterKernel,
         _ if from.is_kernel && !to.is_kernel => Action::LeaveKernel,
-        _ if has(branch::TRANSACTION_ABORT) => Action::Leap,
+        _ if has(branch::TRANSACTION_ABORT) => Action::NonLocalJump,
         _ if is_special && is_return => Action::LeaveInterrupt,
         _ if is_special && has(branch::CALL) => Action::Interrupt,
         // A call to the next instruction only reads the IP.
         _ if has(branch::CALL) && edge.target == edge.end => Action::Nothing,
         _ if has(branch::CALL) => Action::Call,
         _ if is_return => Action::Return,
-        _ if has(branch::INDIRECT_JUMP) => Action::Leap,
+        _ if has(branch::INDIRECT_JUMP) => Action::NonLocalJump,
         _ => Action::Jump,
     }
 }
@@ -210,11 +210,17 @@ const UNPLANNED: Plan = Plan {
 
 impl Effects {
     #[inline]
-    pub fn of_edge(&mut self, id: EdgeId, catalog: &Catalog, functions: &mut Functions) -> &Effect {
+    pub fn of_edge(
+        &mut self,
+        id: EdgeId,
+        edge_table: &EdgeTable,
+        functions: &mut Functions,
+    ) -> &Effect {
         if id.0 as usize >= self.by_edge.len() {
-            self.by_edge.resize(catalog.edges().len(), None);
+            self.by_edge.resize(edge_table.edges().len(), None);
         }
-        self.by_edge[id.0 as usize].get_or_insert_with(|| Effect::of(catalog.edge(id), functions))
+        self.by_edge[id.0 as usize]
+            .get_or_insert_with(|| Effect::of(edge_table.edge(id), functions))
     }
 
     /// Starts to load the plan of a token that is far ahead, and the moves of one that is near.
@@ -248,19 +254,24 @@ impl Effects {
     }
 
     #[inline]
-    pub fn of_step(&mut self, step: u32, catalog: &Catalog, functions: &mut Functions) -> Plan {
+    pub fn of_step(
+        &mut self,
+        step: u32,
+        edge_table: &EdgeTable,
+        functions: &mut Functions,
+    ) -> Plan {
         match self.plans.get(step as usize) {
             Some(&plan) if plan.end != UNPLANNED.end => plan,
-            _ => self.plan(step, catalog, functions),
+            _ => self.plan(step, edge_table, functions),
         }
     }
 
     #[cold]
-    fn plan(&mut self, step: u32, catalog: &Catalog, functions: &mut Functions) -> Plan {
+    fn plan(&mut self, step: u32, edge_table: &EdgeTable, functions: &mut Functions) -> Plan {
         let (first, mut instructions) = (self.moves.len() as u32, 0);
-        for &id in catalog.edges_of(catalog.step(step)) {
-            instructions += catalog.edge(id).instructions;
-            let effect = *self.of_edge(id, catalog, functions);
+        for &id in edge_table.edges_of(edge_table.step(step)) {
+            instructions += edge_table.edge(id).instructions;
+            let effect = *self.of_edge(id, edge_table, functions);
             if effect.action != Action::Nothing {
                 self.moves.push(Move {
                     instructions: std::mem::take(&mut instructions),
@@ -283,7 +294,7 @@ impl Effects {
             }
         };
         self.plans
-            .resize(catalog.steps().len().max(self.plans.len()), UNPLANNED);
+            .resize(edge_table.steps().len().max(self.plans.len()), UNPLANNED);
         self.plans[step as usize] = plan;
         plan
     }

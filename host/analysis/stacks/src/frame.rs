@@ -1,7 +1,7 @@
 //! A frame, and how its coming and going is told.
 
 use crate::{FunctionId, Functions, ReturnAddress};
-use ptframe_engine::ActorId;
+use ptframe_engine::ThreadContextId;
 
 /// Dense, in the order in which threads first ran. The idle thread has one for each CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -11,7 +11,7 @@ pub struct ThreadId(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     pub thread: ThreadId,
-    pub actor: ActorId,
+    pub actor: ThreadContextId,
     /// In ticks.
     pub time: u64,
     /// How many of the thread's instructions the trace has shown, with the branch that is being told of.

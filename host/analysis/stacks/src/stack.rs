@@ -114,7 +114,7 @@ impl<O: Observer> Editor<'_, '_, O> {
             Action::Return if self.returns_by(effect.target, Link::Call) => self.pop(Exit::Return),
             Action::Return => self.stray_return(effect),
             Action::Jump => self.jump(effect.place.function),
-            Action::Leap => self.leap(effect),
+            Action::NonLocalJump => self.leap(effect),
             Action::Retpoline => self
                 .stack
                 .frames

@@ -3,7 +3,7 @@
 use crate::effect::Effects;
 use crate::stack::Editor;
 use crate::{Functions, Now, Observer, Stack, ThreadId};
-use ptframe_engine::{Actor, ActorId, At, Catalog, EdgeId, Event};
+use ptframe_engine::{At, EdgeId, EdgeTable, Event, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch, event};
 use ptframe_session::{Session, SpaceId};
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ pub struct Stacks<'a, D = ()> {
     /// That of the thread that ran last, whose own copy is stale.
     now: Now,
     /// The actor whose next step needs no preparing.
-    ready: Option<ActorId>,
+    ready: Option<ThreadContextId>,
     /// The thread that ran last on each stream.
     running: FxHashMap<u32, ThreadId>,
     /// The stream and the number of each thread whose stack a restart would change.
@@ -46,7 +46,7 @@ struct ThreadKey {
 }
 
 impl ThreadKey {
-    fn of(actor: &Actor) -> ThreadKey {
+    fn of(actor: &ThreadContext) -> ThreadKey {
         let cpu = actor
             .guest
             .map_or((actor.cpu, actor.source), |(_, vcpu)| (-1, vcpu));
@@ -62,7 +62,7 @@ impl<'a, D> Stacks<'a, D> {
     pub fn new(session: &'a Session) -> Self {
         let now = Now {
             thread: ThreadId(0),
-            actor: ActorId(0),
+            actor: ThreadContextId(0),
             time: 0,
             instructions: 0,
             busy: 0,
@@ -94,7 +94,7 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         step: u32,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         match self.effects.quiet(step) {
@@ -102,7 +102,7 @@ impl<'a, D> Stacks<'a, D> {
                 self.now.instructions += u64::from(instructions);
                 self.pass_time(at);
             }
-            _ => self.eventful_step(at, step, catalog, observer),
+            _ => self.eventful_step(at, step, edge_table, observer),
         }
     }
 
@@ -117,7 +117,7 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         step: u32,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         if self.ready == Some(at.actor) {
@@ -125,12 +125,12 @@ impl<'a, D> Stacks<'a, D> {
         } else {
             self.prepare(
                 at,
-                catalog.edge(catalog.edges_of(catalog.step(step))[0]),
-                catalog,
+                edge_table.edge(edge_table.edges_of(edge_table.step(step))[0]),
+                edge_table,
                 observer,
             );
         }
-        let plan = self.effects.of_step(step, catalog, &mut self.functions);
+        let plan = self.effects.of_step(step, edge_table, &mut self.functions);
         let Thread {
             stack, is_flowing, ..
         } = &mut self.threads[self.now.thread.0 as usize];
@@ -157,17 +157,17 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         id: EdgeId,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
-        let edge = catalog.edge(id);
+        let edge = edge_table.edge(id);
         if self.ready == Some(at.actor) {
             self.pass_time(at);
         } else {
-            self.prepare(at, edge, catalog, observer);
+            self.prepare(at, edge, edge_table, observer);
         }
         self.now.instructions += u64::from(edge.instructions);
-        let effect = self.effects.of_edge(id, catalog, &mut self.functions);
+        let effect = self.effects.of_edge(id, edge_table, &mut self.functions);
         let Thread {
             stack, is_flowing, ..
         } = &mut self.threads[self.now.thread.0 as usize];
@@ -188,12 +188,12 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         event: &Event,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         match event.kind {
             event::ERROR => {
-                if let Some(&id) = self.ids.get(&ThreadKey::of(catalog.actor(at.actor))) {
+                if let Some(&id) = self.ids.get(&ThreadKey::of(edge_table.actor(at.actor))) {
                     let thread = &mut self.threads[id.0 as usize];
                     (thread.stack.has_gap, thread.is_in_use) = (true, true);
                     self.in_use.insert((thread.stream, id.0));
@@ -235,8 +235,8 @@ impl<'a, D> Stacks<'a, D> {
         })
     }
 
-    /// An actor's thread, if it has run. The actor need not be in the catalog.
-    pub fn thread_of(&self, actor: &Actor) -> Option<ThreadId> {
+    /// An actor's thread, if it has run. The actor need not be in the edge_table.
+    pub fn thread_of(&self, actor: &ThreadContext) -> Option<ThreadId> {
         self.ids.get(&ThreadKey::of(actor)).copied()
     }
 
@@ -252,7 +252,7 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         id: EdgeId,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         // After an edge that begins the trace, the stack is fitted by that edge.
@@ -262,13 +262,13 @@ impl<'a, D> Stacks<'a, D> {
                     since: at.time,
                     ..*at
                 },
-                catalog.edge(id),
-                catalog,
+                edge_table.edge(id),
+                edge_table,
                 observer,
             );
             self.ready = self
                 .ready
-                .filter(|_| catalog.edge(id).flags & branch::TRACE_BEGIN == 0);
+                .filter(|_| edge_table.edge(id).flags & branch::TRACE_BEGIN == 0);
         }
     }
 
@@ -278,11 +278,11 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         edge: &Edge,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         self.save_now();
-        let id = self.number(at.actor, catalog);
+        let id = self.number(at.actor, edge_table);
         let thread = &mut self.threads[id.0 as usize];
         if !std::mem::replace(&mut thread.is_in_use, true) || thread.stream != at.stream {
             self.in_use.remove(&(thread.stream, id.0));
@@ -330,13 +330,13 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
-    fn number(&mut self, actor: ActorId, catalog: &Catalog) -> ThreadId {
+    fn number(&mut self, actor: ThreadContextId, edge_table: &EdgeTable) -> ThreadId {
         self.by_actor
-            .resize(catalog.actors().len().max(self.by_actor.len()), None);
+            .resize(edge_table.actors().len().max(self.by_actor.len()), None);
         *self.by_actor[actor.0 as usize].get_or_insert_with(|| {
             *self
                 .ids
-                .entry(ThreadKey::of(catalog.actor(actor)))
+                .entry(ThreadKey::of(edge_table.actor(actor)))
                 .or_insert_with(|| {
                     let thread = ThreadId(self.threads.len() as u32);
                     let now = Now {

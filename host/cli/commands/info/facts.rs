@@ -1,7 +1,7 @@
 //! What `info` finds out. The field names are those of its JSON.
 
 use crate::arguments::{Opened, SourceArguments};
-use crate::diagnosis::{self, Census, words};
+use crate::diagnosis::{self, RecordCounts, words};
 use ptframe_archive::Kind;
 use ptframe_engine::Source;
 use ptframe_images::Role;
@@ -102,7 +102,7 @@ pub struct Binary {
 
 impl Facts {
     pub fn of(opened: &Opened, source: &SourceArguments) -> Facts {
-        let (recording, census) = (&opened.recording, Census::of(&opened.recording));
+        let (recording, census) = (&opened.recording, RecordCounts::of(&opened.recording));
         let data = recording.perf_data();
         let damage = data.map_or(&[][..], PerfData::warnings);
         let mut warnings: Vec<_> = damage.iter().map(ToString::to_string).collect();

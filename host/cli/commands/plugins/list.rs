@@ -2,7 +2,7 @@
 
 use super::say;
 use anyhow::Result;
-use ptframe_loader::{Found, Manifest, Origin, trace_type_name};
+use ptframe_loader::{Found, FoundAt, Manifest, trace_type_name};
 use std::process::ExitCode;
 
 pub fn run() -> Result<ExitCode> {
@@ -65,7 +65,7 @@ fn describe(found: &Found, manifest: &Manifest) -> std::io::Result<()> {
         if summary.is_empty() { "" } else { ": " }
     ))?;
     field("from", &origin(found))?;
-    if let Origin::File(..) = found.origin {
+    if let FoundAt::File(..) = found.origin {
         field(
             "library",
             &format!(
@@ -98,8 +98,8 @@ fn field(label: &str, text: &str) -> std::io::Result<()> {
 
 fn origin(found: &Found) -> String {
     match &found.origin {
-        Origin::BuiltIn(_) => "built in".into(),
-        Origin::File(path, None) => path.display().to_string(),
-        Origin::File(path, Some(kind)) => format!("{} ({kind})", path.display()),
+        FoundAt::BuiltIn(_) => "built in".into(),
+        FoundAt::File(path, None) => path.display().to_string(),
+        FoundAt::File(path, Some(kind)) => format!("{} ({kind})", path.display()),
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! No thread reads another's steps here. So if the plugin allows it, each numbers its own, without a lock.
 
-use crate::catalog::lock;
-use crate::numbering::Numbering;
+use crate::edge_table::lock;
+use crate::interner::Interner;
 use crate::services::{Batch, Sink};
-use crate::{ActorId, At, CountedPart, Counts, Decoding, Step, ThreadCount};
+use crate::{At, CountedPart, Counts, Decoding, Step, ThreadContextId, ThreadCount};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::{Description, Event};
 use rustc_hash::FxHashMap;
@@ -27,18 +27,18 @@ struct Totals {
 
 pub(crate) struct Counter<'a> {
     decoding: &'a Decoding<'a>,
-    numbering: Option<Numbering>,
+    interner: Option<Interner>,
     tallies: Vec<Tally>,
-    by_actor: FxHashMap<ActorId, Totals>,
+    by_actor: FxHashMap<ThreadContextId, Totals>,
 }
 
 impl<'a> Counter<'a> {
     pub fn new(decoding: &'a Decoding<'a>) -> Self {
         let has_own_steps = decoding.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
-        let numbering = has_own_steps.then(Numbering::default);
+        let interner = has_own_steps.then(Interner::default);
         Counter {
             decoding,
-            numbering,
+            interner,
             tallies: Vec::new(),
             by_actor: FxHashMap::default(),
         }
@@ -46,30 +46,33 @@ impl<'a> Counter<'a> {
 
     fn learn_new_steps(&mut self) {
         let (filter, mut shared) = (&self.decoding.settings().filter, None);
-        let catalog = &self
-            .numbering
+        let edge_table = &self
+            .interner
             .as_ref()
-            .unwrap_or_else(|| shared.insert(lock(&self.decoding.numbering)))
-            .catalog;
+            .unwrap_or_else(|| shared.insert(lock(&self.decoding.interner)))
+            .edge_table;
         let size = |instructions: u32, branches: u8| {
             u64::from(instructions) << BRANCH_BITS | u64::from(branches)
         };
         let shown_size = |step: &Step| match filter.levels.is_empty() {
             true => size(step.instructions, step.whole_branches),
-            false => (catalog.edges_of(step).iter().map(|&id| catalog.edge(id)))
-                .filter(|edge| filter.shows_level(edge.level))
-                .map(|edge| size(edge.instructions, Counts::is_whole_branch(edge).into()))
-                .sum(),
+            false => (edge_table
+                .edges_of(step)
+                .iter()
+                .map(|&id| edge_table.edge(id)))
+            .filter(|edge| filter.shows_level(edge.level))
+            .map(|edge| size(edge.instructions, Counts::is_whole_branch(edge).into()))
+            .sum(),
         };
         self.tallies
-            .extend(catalog.steps_from(self.tallies.len()).map(|step| Tally {
+            .extend(edge_table.steps_from(self.tallies.len()).map(|step| Tally {
                 runs: 0,
                 size: shown_size(step),
             }));
     }
 
     pub fn finish(self) -> CountedPart {
-        let mut shared = lock(&self.decoding.numbering);
+        let mut shared = lock(&self.decoding.interner);
         let ran = self
             .by_actor
             .iter()
@@ -84,39 +87,39 @@ impl<'a> Counter<'a> {
                         ..
                     },
                 )| ThreadCount {
-                    actor: shared.catalog.actor(id).clone(),
+                    actor: shared.edge_table.actor(id).clone(),
                     instructions,
                     taken_branches,
                 },
             )
             .collect();
-        let catalog = match self.numbering {
+        let edge_table = match self.interner {
             Some(own) => {
                 shared.seen.absorb(own.seen);
-                own.catalog
+                own.edge_table
             }
-            None => shared.catalog.clone(),
+            None => shared.edge_table.clone(),
         };
         drop(shared);
-        let mut runs = vec![0; catalog.edges().len()];
-        for (step, tally) in catalog
+        let mut runs = vec![0; edge_table.edges().len()];
+        for (step, tally) in edge_table
             .steps()
             .zip(&self.tallies)
             .filter(|(_, tally)| tally.runs != 0)
         {
-            catalog
+            edge_table
                 .edges_of(step)
                 .iter()
                 .for_each(|id| runs[id.0 as usize] += tally.runs);
         }
         let filter = &self.decoding.settings().filter;
-        catalog
+        edge_table
             .edges()
             .zip(&mut runs)
             .filter(|(edge, _)| !filter.shows_level(edge.level))
             .for_each(|(_, runs)| *runs = 0);
         CountedPart {
-            catalog,
+            edge_table,
             runs,
             threads,
         }
@@ -146,8 +149,11 @@ impl Sink for Counter<'_> {
             .by_actor
             .entry(batch.at.actor)
             .or_insert_with(|| Totals {
-                shown: filter
-                    .shows_actor(lock(&self.decoding.numbering).catalog.actor(batch.at.actor)),
+                shown: filter.shows_actor(
+                    lock(&self.decoding.interner)
+                        .edge_table
+                        .actor(batch.at.actor),
+                ),
                 instructions: 0,
                 taken_branches: 0,
             });
@@ -173,7 +179,7 @@ impl Sink for Counter<'_> {
 
     fn event(&mut self, _at: At, _event: &Event) {}
 
-    fn own_numbering(&mut self) -> Option<&mut Numbering> {
-        self.numbering.as_mut()
+    fn own_interner(&mut self) -> Option<&mut Interner> {
+        self.interner.as_mut()
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::counter::Counter;
 use crate::services;
-use crate::shares::Shares;
-use crate::{Actor, Catalog, Decoding, EdgeId};
+use crate::work_queue::WorkQueue;
+use crate::{Decoding, EdgeId, EdgeTable, ThreadContext};
 use ptframe_sdk::{Edge, branch};
 
 /// What ran, within the filter. Both lists are sorted by their contents, so they do not depend on the threads.
@@ -17,7 +17,7 @@ pub struct Counts {
 
 #[derive(Clone, Debug)]
 pub struct ThreadCount {
-    pub actor: Actor,
+    pub actor: ThreadContext,
     pub instructions: u64,
     pub taken_branches: u64,
 }
@@ -49,7 +49,7 @@ impl Counts {
 
 /// What one thread counted. Other parts may hold the same edges and threads, and nothing is in any order.
 pub struct CountedPart {
-    pub(crate) catalog: Catalog,
+    pub(crate) edge_table: EdgeTable,
     /// By edge.
     pub(crate) runs: Vec<u64>,
     pub threads: Vec<ThreadCount>,
@@ -58,7 +58,7 @@ pub struct CountedPart {
 impl CountedPart {
     /// The edges that ran, and how often.
     pub fn edges(&self) -> impl Iterator<Item = (&Edge, u64)> {
-        self.catalog
+        self.edge_table
             .edges()
             .zip(self.runs.iter().copied())
             .filter(|&(_, runs)| runs != 0)
@@ -66,14 +66,14 @@ impl CountedPart {
 
     fn sorted(mut self) -> Counts {
         // Edges are large, so their numbers are sorted first, by the start alone.
-        let starts = self.catalog.edges().map(|edge| edge.start);
+        let starts = self.edge_table.edges().map(|edge| edge.start);
         let mut order: Vec<(u64, u32)> = starts
             .zip(0..)
             .filter(|&(_, id)| self.runs[id as usize] != 0)
             .collect();
         order.sort_unstable_by_key(|&(start, _)| start);
         let counted =
-            |&(_, id): &(u64, u32)| (*self.catalog.edge(EdgeId(id)), self.runs[id as usize]);
+            |&(_, id): &(u64, u32)| (*self.edge_table.edge(EdgeId(id)), self.runs[id as usize]);
         let mut edges: Vec<(Edge, u64)> = order.iter().map(counted).collect();
         edges
             .chunk_by_mut(|a, b| a.0.start == b.0.start)
@@ -100,10 +100,10 @@ impl Decoding<'_> {
             return Vec::new();
         };
         let plan = self.plan_by_process(instance);
-        let shares = Shares::new(plan.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));
+        let work_queue = WorkQueue::new(plan.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));
         self.on_each_thread(plan.len(), || {
             let (mut counter, mut worker) = (Counter::new(self), instance.worker());
-            for index in shares.take() {
+            for index in work_queue.take() {
                 services::decode(self, &mut worker, &plan[index].planned, &mut counter);
             }
             drop(worker);

@@ -1,10 +1,12 @@
 //! One run of a plugin over a recording.
 
-use crate::catalog::lock;
-use crate::numbering::Numbering;
+use crate::edge_table::lock;
+use crate::interner::Interner;
 use crate::plan::{Planned, plan};
-use crate::shares::Shares;
-use crate::{Actor, Catalog, Cause, Filter, Loss, Losses, PluginInput, Recording, Seen, Timing};
+use crate::work_queue::WorkQueue;
+use crate::{
+    Cause, EdgeTable, Filter, Loss, Losses, PluginInput, Recording, Seen, ThreadContext, Timing,
+};
 use ptframe_perf_data::{Record, aux_flag, kind};
 use ptframe_sdk::driver::{Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, error, wants};
@@ -55,7 +57,7 @@ pub struct Decoding<'a> {
     timing: Timing,
     pub(crate) plan: Vec<Planned>,
     pub(crate) planned_bytes: u64,
-    pub(crate) numbering: Mutex<Numbering>,
+    pub(crate) interner: Mutex<Interner>,
     pub(crate) losses: Mutex<Losses>,
     pub(crate) wrote_nothing: AtomicBool,
 }
@@ -99,7 +101,7 @@ impl<'a> Decoding<'a> {
             timing: Timing::of(&description),
             plan: Vec::new(),
             planned_bytes: 0,
-            numbering: Mutex::default(),
+            interner: Mutex::default(),
             losses: Mutex::default(),
             wrote_nothing: AtomicBool::new(false),
         };
@@ -141,13 +143,13 @@ impl<'a> Decoding<'a> {
     }
 
     /// The guest's thread that the host's thread `host` runs at a time in ticks.
-    pub fn guest_of(&self, host: &Actor, ticks: u64) -> Actor {
+    pub fn guest_of(&self, host: &ThreadContext, ticks: u64) -> ThreadContext {
         let moment = match self.timing.matches_records {
-            true => self.session().moment_at(self.timing.nanoseconds(ticks)),
-            false => self.session().moment_after(host.position as usize),
+            true => self.session().position_at(self.timing.nanoseconds(ticks)),
+            false => self.session().position_after(host.position as usize),
         };
         let query = ptframe_session::Query {
-            moment,
+            position: moment,
             tid: Some(host.tid),
             guest: true,
             ..Default::default()
@@ -158,7 +160,7 @@ impl<'a> Decoding<'a> {
             vcpu,
             ..
         } = self.session().resolve(&query);
-        Actor {
+        ThreadContext {
             pid: thread.pid,
             tid: thread.tid,
             comm: thread.comm,
@@ -178,12 +180,12 @@ impl<'a> Decoding<'a> {
 
     /// Of all that has been decoded so far, whether or not it passed the filter.
     pub fn seen(&self) -> Seen {
-        lock(&self.numbering).seen
+        lock(&self.interner).seen
     }
 
-    /// Asks about the catalog that all workers share. It lacks the steps that [`Decoding::count`] numbers apart.
-    pub fn with_catalog<T>(&self, ask: impl FnOnce(&Catalog) -> T) -> T {
-        ask(&lock(&self.numbering).catalog)
+    /// Asks about the edge_table that all workers share. It lacks the steps that [`Decoding::count`] numbers apart.
+    pub fn with_edge_table<T>(&self, ask: impl FnOnce(&EdgeTable) -> T) -> T {
+        ask(&lock(&self.interner).edge_table)
     }
 
     /// What has been lost in decoding so far, and what the records say was lost in recording.
@@ -248,7 +250,7 @@ impl<'a> Decoding<'a> {
     /// How many records come before untimed trace: those before the sample that holds it, or before its thread exits.
     pub(crate) fn untimed_position(&self, stream: &Stream, buffer: u32) -> u32 {
         let session = self.session();
-        let before_exit = || session.records_before(session.untimed_moment(stream.tid));
+        let before_exit = || session.records_before(session.untimed_position(stream.tid));
         self.input
             .sample_of(buffer)
             .map_or_else(before_exit, |(index, _)| index) as u32
@@ -260,7 +262,7 @@ impl<'a> Decoding<'a> {
         match (self.timing.orders_streams, self.timing.matches_records) {
             (true, true) => self
                 .timing
-                .first_tick(session.time_of(session.moment_after(index + 1))),
+                .first_tick(session.time_of(session.position_after(index + 1))),
             (true, false) => 0,
             (false, _) => index as u64 + 1,
         }
@@ -272,8 +274,9 @@ impl<'a> Decoding<'a> {
         count: usize,
         work: impl Fn(usize) -> T + Sync,
     ) -> Vec<T> {
-        let shares = Shares::new([count]);
-        let results = self.on_each_thread(count, || shares.take().map(&work).collect::<Vec<_>>());
+        let work_queue = WorkQueue::new([count]);
+        let results =
+            self.on_each_thread(count, || work_queue.take().map(&work).collect::<Vec<_>>());
         results.into_iter().flatten().collect()
     }
 

@@ -1,6 +1,6 @@
 //! Which part of a recording the user wants.
 
-use crate::Actor;
+use crate::ThreadContext;
 use std::ops::RangeInclusive;
 
 /// An empty list lets everything through.
@@ -41,7 +41,7 @@ impl Filter {
             || self.cpus.iter().any(|range| range.contains(&(cpu as u32)))
     }
 
-    pub fn shows_actor(&self, actor: &Actor) -> bool {
+    pub fn shows_actor(&self, actor: &ThreadContext) -> bool {
         self.shows_cpu(actor.cpu)
             && (self.pids.is_empty() || self.pids.contains(&actor.pid))
             && (self.tids.is_empty() || self.tids.contains(&actor.tid))

@@ -51,11 +51,11 @@ impl Decoding<'_> {
         let mut pieces = Vec::new();
         loop {
             let moment = cpu.map_or(session.end(), |_| {
-                session.moment_at(timing.nanoseconds(rest.key))
+                session.position_at(timing.nanoseconds(rest.key))
             });
             let tid = cpu.is_none().then_some(stream.tid);
             let Placement { thread, until, .. } = session.resolve(&Query {
-                moment,
+                position: moment,
                 cpu,
                 tid,
                 ..Query::default()

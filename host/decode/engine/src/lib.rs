@@ -7,37 +7,37 @@
 //!
 //! Segments and windows depend on the recording and the settings alone, never on the number of threads.
 
-mod catalog;
 mod counter;
 mod counts;
+mod decoded_segment;
 mod decoding;
+mod edge_table;
 mod filter;
 mod grouping;
+mod interner;
 mod losses;
 mod merge;
 mod missing_files;
-mod numbering;
+mod paged_vec;
 mod pipeline;
 mod plan;
 mod recording;
+mod scan_tokens;
 mod services;
-mod shares;
-mod shelf;
 mod spill;
-mod survey;
-mod tape;
 mod timing;
 mod tournament;
 mod window;
+mod work_queue;
 
-pub use catalog::{Actor, ActorId, Catalog, EdgeId, Step};
 pub use counts::{CountedPart, Counts, ThreadCount};
+pub use decoded_segment::Event;
 pub use decoding::{Decoding, Error, Settings, WANTS_HISTORY};
+pub use edge_table::{EdgeId, EdgeTable, Step, ThreadContext, ThreadContextId};
 pub use filter::Filter;
+pub use interner::Seen;
 pub use losses::{Cause, Loss, Losses};
-pub use numbering::Seen;
 pub use pipeline::Output;
 pub use recording::{PluginInput, RawTrace, Recording, Source};
-pub use tape::Event;
 pub use timing::Timing;
 pub use window::{At, Order, Visitor, Window};

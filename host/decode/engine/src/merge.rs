@@ -3,10 +3,10 @@
 //! This is the one serial step, so it works on whole chunks; the token-by-token order inside a window is left to the
 //! worker that gets it. Everything is ordered by key and then by rank: records first, then streams by number.
 
-use crate::catalog::lock;
+use crate::decoded_segment::{Body, Chunk, DecodedSegment};
+use crate::edge_table::lock;
 use crate::missing_files::MissingFiles;
 use crate::spill::SpillReader;
-use crate::tape::{Body, Chunk, Tape};
 use crate::window::Lane;
 use crate::{Decoding, Window};
 use ptframe_sdk::event;
@@ -89,14 +89,14 @@ impl<'a> Merge<'a> {
     }
 
     /// Takes the tape that [`Merge::next`] asked for.
-    pub fn load(&mut self, tape: Tape) {
+    pub fn load(&mut self, tape: DecodedSegment) {
         let Some(Reverse((_, stream))) = self.unloaded.pop() else {
             return;
         };
         let queue = &mut self.queues[stream as usize];
         let was_empty = queue.chunks.is_empty();
         let timed = self.decoding.timing().orders_streams;
-        let numbering = lock(&self.decoding.numbering);
+        let interner = lock(&self.decoding.interner);
         for mut chunk in tape.chunks {
             if let Body::Event(event) = &chunk.body
                 && event.kind == event::FREQUENCY
@@ -111,7 +111,7 @@ impl<'a> Merge<'a> {
             let key = if timed {
                 chunk.end_time
             } else {
-                numbering.catalog.actor(chunk.actor).position.into()
+                interner.edge_table.actor(chunk.actor).position.into()
             };
             queue.floor = queue.floor.max(key);
             queue.chunks.push_back((queue.floor, chunk));
@@ -217,10 +217,10 @@ impl<'a> Merge<'a> {
 
     /// A thread that leaves a CPU and is the next to run there again stays in one chunk, wherever it ran meanwhile.
     fn is_tangled(&self, lanes: &[Lane]) -> bool {
-        let numbering = lock(&self.decoding.numbering);
+        let interner = lock(&self.decoding.interner);
         let span = |(_, chunk): &(u64, Chunk)| {
             (
-                numbering.catalog.actor(chunk.actor).tid,
+                interner.edge_table.actor(chunk.actor).tid,
                 chunk.time,
                 chunk.end_time,
             )

@@ -2,7 +2,7 @@
 //! has failed to open the file. So there are two, or one if something else made it try the file before.
 
 use crate::Decoding;
-use crate::tape::{Body, Chunk};
+use crate::decoded_segment::{Body, Chunk};
 use ptframe_perf_data::{Record, kind};
 use ptframe_sdk::{Description, error, event};
 use ptframe_session::{ImageId, MissingCode, SpaceId};

@@ -3,11 +3,11 @@
 //! No thread has a fixed role. Each takes the next window if the merge is free and has one, and otherwise decodes a
 //! segment ahead. With one thread that is a plain loop, and with many none of them only waits.
 
-use crate::catalog::lock;
+use crate::decoded_segment::{DecodedSegment, SegmentRecorder};
+use crate::edge_table::lock;
 use crate::merge::{Merge, Next};
 use crate::services;
-use crate::tape::{Tape, TapeRecorder};
-use crate::{Catalog, Decoding, Window};
+use crate::{Decoding, EdgeTable, Window};
 use ptframe_sdk::driver::Worker;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -24,10 +24,10 @@ impl Decoding<'_> {
     /// Calls `visit` for each window in order, one call at a time, while the other threads decode ahead.
     pub fn in_order(
         &self,
-        mut visit: impl FnMut(&Window, &Catalog) -> io::Result<()> + Send,
+        mut visit: impl FnMut(&Window, &EdgeTable) -> io::Result<()> + Send,
     ) -> io::Result<()> {
-        self.write_serially(&mut io::sink(), |window, catalog, output| {
-            visit(window, catalog).unwrap_or_else(|error| output.fail(error));
+        self.write_serially(&mut io::sink(), |window, edge_table, output| {
+            visit(window, edge_table).unwrap_or_else(|error| output.fail(error));
         })?;
         self.wrote_nothing.store(false, Ordering::Relaxed);
         Ok(())
@@ -37,16 +37,16 @@ impl Decoding<'_> {
     pub fn write_serially(
         &self,
         out: &mut (dyn Write + Send),
-        render: impl FnMut(&Window, &Catalog, &mut Output) + Send,
+        render: impl FnMut(&Window, &EdgeTable, &mut Output) + Send,
     ) -> io::Result<()> {
         self.run(out, SERIAL_WINDOW_TOKENS, render, || {
-            |_: &Window, _: &Catalog, _: &mut Output| {}
+            |_: &Window, _: &EdgeTable, _: &mut Output| {}
         })
     }
 
     /// Renders windows of about `window_tokens` tokens in parallel, and writes the results to `out` in order.
     /// `new_renderer` is called once for each thread.
-    pub fn write_in_parallel<R: FnMut(&Window, &Catalog, &mut Output)>(
+    pub fn write_in_parallel<R: FnMut(&Window, &EdgeTable, &mut Output)>(
         &self,
         out: &mut (dyn Write + Send),
         window_tokens: usize,
@@ -55,11 +55,11 @@ impl Decoding<'_> {
         self.run(out, window_tokens, |_, _, _| {}, new_renderer)
     }
 
-    fn run<R: FnMut(&Window, &Catalog, &mut Output)>(
+    fn run<R: FnMut(&Window, &EdgeTable, &mut Output)>(
         &self,
         out: &mut (dyn Write + Send),
         window_tokens: usize,
-        render_serially: impl FnMut(&Window, &Catalog, &mut Output) + Send,
+        render_serially: impl FnMut(&Window, &EdgeTable, &mut Output) + Send,
         new_renderer: impl Fn() -> R + Sync,
     ) -> io::Result<()> {
         let serial = Mutex::new((Merge::new(self, window_tokens), render_serially));
@@ -76,7 +76,7 @@ impl Decoding<'_> {
         self.on_each_thread(work.max(self.plan.len()), || {
             let _stop_others = StopOnPanic(&shared);
             let mut worker = self.instance().map(|instance| instance.worker());
-            let (mut catalog, mut render) = (Catalog::default(), new_renderer());
+            let (mut edge_table, mut render) = (EdgeTable::default(), new_renderer());
             while let Some(task) = shared.next_task(self.settings().jobs) {
                 match task {
                     Task::Decode(index) => self.decode_ahead(&shared, worker.as_mut(), index),
@@ -86,14 +86,14 @@ impl Decoding<'_> {
                         let Some(window) = shared.next_window(merge) else {
                             continue;
                         };
-                        catalog.catch_up(&lock(&self.numbering).catalog);
+                        edge_table.catch_up(&lock(&self.interner).edge_table);
                         let mut output = shared.output(number);
-                        render_serially(&window, &catalog, &mut output);
+                        render_serially(&window, &edge_table, &mut output);
                         drop(guard);
                         shared.change(|state| {
                             (state.merging, state.windows_made) = (false, number + 1)
                         });
-                        render(&window, &catalog, &mut output);
+                        render(&window, &edge_table, &mut output);
                         output.finish();
                     }
                 }
@@ -106,7 +106,7 @@ impl Decoding<'_> {
     }
 
     fn decode_ahead(&self, shared: &Shared, worker: Option<&mut Worker>, index: usize) {
-        let mut recorder = TapeRecorder::default();
+        let mut recorder = SegmentRecorder::default();
         if let Some(worker) = worker {
             services::decode(self, worker, &self.plan[index], &mut recorder);
         }
@@ -131,7 +131,7 @@ struct State {
     first_unstarted: usize,
     /// How many of those the merge has not loaded yet.
     ahead: usize,
-    tapes: BTreeMap<usize, Tape>,
+    tapes: BTreeMap<usize, DecodedSegment>,
     /// The entry that the merge waits for.
     needed: Option<usize>,
     merging: bool,
@@ -211,7 +211,11 @@ impl<'a> Shared<'a> {
                 Next::Window(window) => return Some(window),
                 Next::Needs(index) => Some(index),
                 Next::NeedsRest(rest) => {
-                    merge.load(Tape::resume(rest).map_err(|error| self.fail(error)).ok()?);
+                    merge.load(
+                        DecodedSegment::resume(rest)
+                            .map_err(|error| self.fail(error))
+                            .ok()?,
+                    );
                     continue;
                 }
                 Next::Done => None,
@@ -266,7 +270,7 @@ impl Drop for StopOnPanic<'_, '_> {
 
 /// Where a renderer puts one window's text.
 pub struct Output<'a, 'b> {
-    /// Append to this, and call [`Output::relieve`] after each line or so.
+    /// Append to this, and call [`Output::flush_if_full`] after each line or so.
     pub text: Vec<u8>,
     next_check: usize,
     was_diverted: bool,
@@ -277,7 +281,7 @@ pub struct Output<'a, 'b> {
 impl Output<'_, '_> {
     /// Writes the text so far if there is much of it.
     #[inline]
-    pub fn relieve(&mut self) {
+    pub fn flush_if_full(&mut self) {
         if self.text.len() >= self.next_check {
             self.write_early();
         }

@@ -1,10 +1,10 @@
 //! The host's side of a `decode` call: answers the plugin, and checks everything that it reports.
 
-use crate::catalog::lock;
-use crate::numbering::Numbering;
+use crate::edge_table::lock;
+use crate::interner::Interner;
 use crate::plan::Planned;
-use crate::survey::survey;
-use crate::{Actor, ActorId, At, Cause, Decoding, Loss, Losses};
+use crate::scan_tokens::scan_tokens;
+use crate::{At, Cause, Decoding, Loss, Losses, ThreadContext, ThreadContextId};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{self, Worker};
 use ptframe_sdk::{
@@ -34,7 +34,7 @@ pub(crate) trait Sink {
     fn event(&mut self, at: At, event: &Event);
 
     /// Where steps are numbered, if not for all workers together.
-    fn own_numbering(&mut self) -> Option<&mut Numbering> {
+    fn own_interner(&mut self) -> Option<&mut Interner> {
         None
     }
 }
@@ -54,7 +54,7 @@ pub(crate) fn decode(
         sink,
         at: At {
             stream: segment.stream,
-            actor: ActorId(NONE),
+            actor: ThreadContextId(NONE),
             time: 0,
             since: 0,
         },
@@ -119,7 +119,7 @@ impl<S: Sink> Services<'_, S> {
                 time: self.at.time,
                 ..Context::default()
             };
-            self.at.actor = ActorId(driver::Services::resolve(self, &context).actor);
+            self.at.actor = ThreadContextId(driver::Services::resolve(self, &context).actor);
         }
         if std::mem::take(&mut self.restart) {
             self.sink
@@ -132,10 +132,10 @@ impl<S: Sink> Services<'_, S> {
     }
 
     #[inline]
-    fn with_steps<T>(&mut self, work: impl FnOnce(&mut Numbering) -> T) -> T {
-        match self.sink.own_numbering() {
-            Some(numbering) => work(numbering),
-            None => work(&mut lock(&self.decoding.numbering)),
+    fn with_steps<T>(&mut self, work: impl FnOnce(&mut Interner) -> T) -> T {
+        match self.sink.own_interner() {
+            Some(interner) => work(interner),
+            None => work(&mut lock(&self.decoding.interner)),
         }
     }
 
@@ -155,10 +155,10 @@ impl<S: Sink> Services<'_, S> {
         let (leading, rest) = tokens.split_at(tokens.iter().take_while(is_time).count());
         let (tokens, trailing) =
             rest.split_at(rest.len() - rest.iter().rev().take_while(is_time).count());
-        self.at.time = self.at.time.saturating_add(survey(leading).0);
-        let (ticks, step_limit) = survey(tokens);
+        self.at.time = self.at.time.saturating_add(scan_tokens(leading).0);
+        let (ticks, step_limit) = scan_tokens(tokens);
         if step_limit > self.known_steps {
-            self.known_steps = self.with_steps(|numbering| numbering.catalog.steps().len() as u32);
+            self.known_steps = self.with_steps(|interner| interner.edge_table.steps().len() as u32);
             if step_limit > self.known_steps {
                 self.violate("a step that it had not defined");
             }
@@ -173,7 +173,7 @@ impl<S: Sink> Services<'_, S> {
                 step_limit,
             });
         }
-        self.at.time = end_time.saturating_add(survey(trailing).0);
+        self.at.time = end_time.saturating_add(scan_tokens(trailing).0);
     }
 
     fn add_loss(&mut self, event: &Event, bytes: u64, errors: u64) {
@@ -225,8 +225,8 @@ impl<'a> Decoding<'a> {
             self.untimed_position(stream, context.buffer)
         };
         let moment = match timing.matches_records {
-            true => session.moment_at(nanoseconds),
-            false => session.moment_after(position as usize),
+            true => session.position_at(nanoseconds),
+            false => session.position_after(position as usize),
         };
         let incoming = || {
             session
@@ -236,7 +236,7 @@ impl<'a> Decoding<'a> {
         let follows_switches = stream.cpu >= 0 && session.has_switches();
         let given = |value: u8| (value != NO_LEVEL).then_some(value);
         let placement = session.resolve(&Query {
-            moment,
+            position: moment,
             cpu: u32::try_from(cpu).ok(),
             tid: (context.flags & Context::AT_SWITCH != 0)
                 .then(incoming)
@@ -265,11 +265,11 @@ impl<'a> Decoding<'a> {
         } else {
             context.source
         };
-        let actor = Actor {
+        let actor = ThreadContext {
             source,
             guest,
             position,
-            ..Actor::new(thread.pid, thread.tid, thread.comm, cpu)
+            ..ThreadContext::new(thread.pid, thread.tid, thread.comm, cpu)
         };
         Scope {
             until: until.map_or(u64::MAX, |time| {
@@ -278,7 +278,7 @@ impl<'a> Decoding<'a> {
             split: placement.split,
             low_space: placement.low.0,
             high_space: placement.high.0,
-            actor: lock(&self.numbering).actor(actor).0,
+            actor: lock(&self.interner).actor(actor).0,
             tid: if guest.is_some() {
                 context.tid
             } else {
@@ -337,14 +337,14 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
 
     fn edge(&mut self, edge: &Edge) -> u32 {
         let result = match self.has_space(edge.space) && self.has_space(edge.target_space) {
-            true => self.with_steps(|numbering| numbering.edge(edge)),
+            true => self.with_steps(|interner| interner.edge(edge)),
             false => Err("an edge in an address space that does not exist"),
         };
         self.numbered(result)
     }
 
     fn path(&mut self, edges: &[u32]) -> u32 {
-        let result = self.with_steps(|numbering| numbering.path(edges));
+        let result = self.with_steps(|interner| interner.path(edges));
         self.numbered(result)
     }
 
@@ -365,9 +365,9 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
             event::TIME => self.at.time = event.values[0],
             event::ENTER
                 if event.values[0]
-                    < lock(&self.decoding.numbering).catalog.actors().len() as u64 =>
+                    < lock(&self.decoding.interner).edge_table.actors().len() as u64 =>
             {
-                self.at.actor = ActorId(event.values[0] as u32);
+                self.at.actor = ThreadContextId(event.values[0] as u32);
             }
             event::ENTER => self.violate("an actor that does not exist"),
             event::SKIPPED => self.add_loss(event, event.values[1], 0),

@@ -2,8 +2,8 @@
 //!
 //! A stream without sync points is one segment however long it is, and a worker cannot pause in the middle of one.
 
-use crate::tape::{Body, Chunk};
-use crate::{ActorId, Event};
+use crate::decoded_segment::{Body, Chunk};
+use crate::{Event, ThreadContextId};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
@@ -84,7 +84,7 @@ impl SpillReader {
             )
         };
         Ok(Some(Chunk {
-            actor: ActorId(actor as u32),
+            actor: ThreadContextId(actor as u32),
             time,
             end_time,
             body,

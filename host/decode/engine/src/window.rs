@@ -1,8 +1,8 @@
 //! A stretch of time across all streams, and the walk through it in order.
 
-use crate::tape::{Body, Chunk};
+use crate::decoded_segment::{Body, Chunk};
 use crate::tournament::Tournament;
-use crate::{ActorId, Event};
+use crate::{Event, ThreadContextId};
 use ptframe_sdk::abi::token;
 use std::slice::Iter;
 
@@ -10,7 +10,7 @@ use std::slice::Iter;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct At {
     pub stream: u32,
-    pub actor: ActorId,
+    pub actor: ThreadContextId,
     /// In ticks. Of a step, it is the time at which its edges end.
     pub time: u64,
     /// The time of the stream's last step or event, which is that of a step's instructions before its first branch.
@@ -18,7 +18,7 @@ pub struct At {
 }
 
 pub trait Visitor {
-    /// An edge or a path ran: see [`Catalog::step`](crate::Catalog::step).
+    /// An edge or a path ran: see [`EdgeTable::step`](crate::EdgeTable::step).
     fn step(&mut self, at: &At, step: u32);
 
     /// Offers the steps at the start of `tokens`, which all end at one time, and shows what follows them. Returns how
@@ -80,7 +80,7 @@ impl Window {
     }
 
     /// The actors that have something in it, some more than once.
-    pub fn actors(&self) -> impl Iterator<Item = ActorId> {
+    pub fn actors(&self) -> impl Iterator<Item = ThreadContextId> {
         self.lanes
             .iter()
             .flat_map(|lane| &lane.chunks)
@@ -90,7 +90,7 @@ impl Window {
     pub fn visit(&self, order: Order, visitor: &mut impl Visitor) {
         let start = |lane: &'_ Lane| At {
             stream: lane.stream,
-            actor: ActorId(0),
+            actor: ThreadContextId(0),
             time: 0,
             since: lane.since,
         };

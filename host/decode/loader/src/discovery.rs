@@ -18,7 +18,7 @@ pub(crate) fn searched() -> Option<&'static Plugins> {
     INSTALLED.get()
 }
 
-pub enum Origin {
+pub enum FoundAt {
     /// A manifest, and the kind of folder in which the search found it.
     File(PathBuf, Option<FolderKind>),
     BuiltIn(Plugin),
@@ -28,7 +28,7 @@ pub enum Origin {
 pub struct Found {
     /// For a manifest that cannot be used, the stem of its file's name.
     pub name: String,
-    pub origin: Origin,
+    pub origin: FoundAt,
     /// The error says what is wrong with it.
     pub manifest: Result<Manifest, String>,
 }
@@ -47,7 +47,7 @@ impl Found {
             .map_or_else(stem, |manifest| manifest.name.clone());
         Found {
             name,
-            origin: Origin::File(path.into(), folder),
+            origin: FoundAt::File(path.into(), folder),
             manifest,
         }
     }
@@ -56,14 +56,14 @@ impl Found {
         let manifest = Manifest::of(plugin, PathBuf::new());
         Found {
             name: manifest.name.clone(),
-            origin: Origin::BuiltIn(plugin),
+            origin: FoundAt::BuiltIn(plugin),
             manifest: Ok(manifest),
         }
     }
 
     /// Why its manifest cannot be used.
     pub fn problem(&self) -> Option<Error> {
-        let (Origin::File(path, _), Err(why)) = (&self.origin, &self.manifest) else {
+        let (FoundAt::File(path, _), Err(why)) = (&self.origin, &self.manifest) else {
             return None;
         };
         Some(Error::Manifest {
@@ -74,14 +74,14 @@ impl Found {
 
     pub(crate) fn load(&self) -> Result<Loaded, Error> {
         let path = match &self.origin {
-            Origin::BuiltIn(plugin) => {
+            FoundAt::BuiltIn(plugin) => {
                 return Ok(Loaded {
                     plugin: *plugin,
                     library: None,
                     has_layout: false,
                 });
             }
-            Origin::File(path, _) => path,
+            FoundAt::File(path, _) => path,
         };
         let unusable = |why: String| Error::Manifest {
             path: path.clone(),

@@ -9,7 +9,7 @@ mod library;
 mod manifest;
 mod trace_types;
 
-pub use discovery::{Found, Origin, Plugins, installed};
+pub use discovery::{Found, FoundAt, Plugins, installed};
 pub use folders::{Folder, FolderKind, user_folder};
 pub use library::{Loaded, load as load_library};
 pub use manifest::Manifest;

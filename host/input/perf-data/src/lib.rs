@@ -24,7 +24,7 @@ pub use format::event_name::modifier_suffix;
 pub use format::features::{BuildId, ClockData, Features, Group, PmuCaps, PmuMapping, feature};
 pub use format::kind::{CpuMode, aux_flag, kind, misc};
 pub use format::record::*;
-pub use format::sample::{Origin, ReadValue, ReadValues, Registers, Sample, callchain_context};
+pub use format::sample::{ReadValue, ReadValues, Registers, Sample, SampleId, callchain_context};
 pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
 pub use tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};
 pub use write::{NewSample, SampleEncoder, Writer};

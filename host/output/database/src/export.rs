@@ -4,8 +4,8 @@ use crate::calls::{Call, Calls};
 use crate::names::{End, Names, Who};
 use crate::schema::Table;
 use crate::store::{Store, row};
-use ptframe_engine::{Actor, At, Catalog, Decoding, EdgeId, Event, Order, Visitor};
-use ptframe_perf_data::{CpuMode, Origin, Record, Switch, kind};
+use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Event, Order, ThreadContext, Visitor};
+use ptframe_perf_data::{CpuMode, Record, SampleId, Switch, kind};
 use ptframe_samples::{EventList, Itrace};
 use ptframe_sdk::{branch, event};
 use ptframe_session::{Placement, SpaceId};
@@ -33,18 +33,18 @@ pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
         cycles: vec![0; decoding.streams().len()],
         switches: 0,
     };
-    decoding.in_order(|window, catalog| {
+    decoding.in_order(|window, edge_table| {
         export
             .actors
-            .resize(catalog.actors().len().max(export.actors.len()), None);
+            .resize(edge_table.actors().len().max(export.actors.len()), None);
         export
             .branches
-            .resize(catalog.edges().len().max(export.branches.len()), None);
+            .resize(edge_table.edges().len().max(export.branches.len()), None);
         window.visit(
             Order::Time,
             &mut Walk {
                 export: &mut export,
-                catalog,
+                edge_table,
             },
         );
         export.calls.names.rows.check()
@@ -61,7 +61,7 @@ struct Export<'a, S> {
     stacks: Stacks<'a, Call>,
     calls: Calls<'a, S>,
     branch_event: Option<u64>,
-    /// By the catalog's numbers, once they have been looked up. An actor that the filters hide is nobody.
+    /// By the edge_table's numbers, once they have been looked up. An actor that the filters hide is nobody.
     actors: Vec<Option<Option<Who>>>,
     branches: Vec<Option<Branch>>,
     /// For each stream, those of its next edge.
@@ -122,19 +122,19 @@ impl<S: Store> Export<'_, S> {
     fn place(
         &self,
         index: usize,
-        origin: &Origin,
+        origin: &SampleId,
         (pid, tid): (i32, i32),
         mode: CpuMode,
-    ) -> (Actor, Placement) {
+    ) -> (ThreadContext, Placement) {
         let session = self.decoding.session();
         let placement = session.place_sample(
-            session.moment_after(index),
+            session.position_after(index),
             pid,
             tid,
             mode,
             origin.machine_pid,
         );
-        let mut actor = Actor::new(
+        let mut actor = ThreadContext::new(
             pid,
             tid,
             placement.thread.comm.clone(),
@@ -174,7 +174,7 @@ impl<S: Store> Export<'_, S> {
         }
     }
 
-    fn switch(&mut self, index: usize, origin: &Origin, switch: Switch) {
+    fn switch(&mut self, index: usize, origin: &SampleId, switch: Switch) {
         let actor = |thread| self.place(index, origin, thread, CpuMode::Kernel).0;
         let (own, other, time) = (
             actor(thread_of(origin)),
@@ -238,19 +238,19 @@ impl<S: Store> Export<'_, S> {
     }
 }
 
-fn thread_of(origin: &Origin) -> (i32, i32) {
+fn thread_of(origin: &SampleId) -> (i32, i32) {
     (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1))
 }
 
 struct Walk<'w, 'a, S> {
     export: &'w mut Export<'a, S>,
-    catalog: &'w Catalog,
+    edge_table: &'w EdgeTable,
 }
 
 impl<S: Store> Walk<'_, '_, S> {
     /// A sample with only its thread and time, if the filters let those through.
     fn blank(&mut self, at: &At) -> Option<Sample> {
-        let (export, actor) = (&mut *self.export, self.catalog.actor(at.actor));
+        let (export, actor) = (&mut *self.export, self.edge_table.actor(at.actor));
         let (filter, time) = (
             &export.decoding.settings().filter,
             export.calls.nanoseconds(at.time),
@@ -273,11 +273,11 @@ impl<S: Store> Walk<'_, '_, S> {
     }
 
     fn edge(&mut self, at: &At, id: EdgeId) {
-        let (edge, blank) = (self.catalog.edge(id), self.blank(at));
+        let (edge, blank) = (self.edge_table.edge(id), self.blank(at));
         let export = &mut *self.export;
         export
             .stacks
-            .arrive(at, id, self.catalog, &mut export.calls);
+            .arrive(at, id, self.edge_table, &mut export.calls);
         let (thread, instructions) = (export.stacks.now().thread, export.stacks.now().instructions);
         let mut progress = *export.calls.progress(thread);
         progress.who = blank.as_ref().map_or(progress.who, |sample| sample.who);
@@ -320,7 +320,9 @@ impl<S: Store> Walk<'_, '_, S> {
             ) = (instructions, progress.cycles);
         }
         *export.calls.progress(thread) = progress;
-        export.stacks.edge(at, id, self.catalog, &mut export.calls);
+        export
+            .stacks
+            .edge(at, id, self.edge_table, &mut export.calls);
         export.calls.current_sample = 0;
     }
 }
@@ -328,7 +330,7 @@ impl<S: Store> Walk<'_, '_, S> {
 impl<S: Store> Visitor for Walk<'_, '_, S> {
     fn step(&mut self, at: &At, step: u32) {
         let mut at = *at;
-        for &id in self.catalog.edges_of(self.catalog.step(step)) {
+        for &id in self.edge_table.edges_of(self.edge_table.step(step)) {
             self.edge(&at, id);
             at.since = at.time;
         }
@@ -337,7 +339,7 @@ impl<S: Store> Visitor for Walk<'_, '_, S> {
     fn event(&mut self, at: &At, event: &Event) {
         self.export
             .stacks
-            .event(at, event, self.catalog, &mut self.export.calls);
+            .event(at, event, self.edge_table, &mut self.export.calls);
         if let Some(index) = self.export.events.of_kind(event.kind)
             && let Some(blank) = self.blank(at)
         {

@@ -2,7 +2,7 @@
 
 use crate::schema::Table;
 use crate::store::{Rows, Store, Value, row};
-use ptframe_engine::Actor;
+use ptframe_engine::ThreadContext;
 use ptframe_sdk::branch::*;
 use ptframe_session::{ImageId, MachineId, Session, SpaceId};
 use ptframe_stacks::{Function, Naming};
@@ -157,7 +157,7 @@ impl<'a, S: Store> Names<'a, S> {
             .get(pid, |id| self.rows.add(Table::Machines, row![id, pid, ""]))
     }
 
-    pub fn who(&mut self, actor: &Actor, time: u64) -> Who {
+    pub fn who(&mut self, actor: &ThreadContext, time: u64) -> Who {
         let (pid, tid, rows) = (actor.pid, actor.tid, &mut self.rows);
         let machine_pid = actor.guest.map_or(HOST, |(pid, _)| pid);
         let machine = self.machines.get(machine_pid, |id| {

@@ -92,10 +92,10 @@ impl<'a> Context<'a> {
         let space = ends.find(is_same_side).map_or_else(
             || {
                 let actor = sample.actor;
-                let moment = if sample.time == 0 {
-                    session.untimed_moment(actor.tid)
+                let position = if sample.time == 0 {
+                    session.untimed_position(actor.tid)
                 } else {
-                    session.moment_at(sample.time)
+                    session.position_at(sample.time)
                 };
                 let in_host = session.space(sample.ip.space).machine == MachineId::Host;
                 let mode = if in_host {
@@ -105,7 +105,7 @@ impl<'a> Context<'a> {
                 };
                 session
                     .place_sample(
-                        moment,
+                        position,
                         actor.pid,
                         actor.tid,
                         mode,

@@ -76,8 +76,8 @@ pub fn write(
     let outputs = attrs.into_iter().enumerate().map(output).collect();
     let mut sink = sink::Sink::new(decoding.session(), input, writer, outputs, options);
     let mut synthesizer = Synthesizer::new(decoding, &options.itrace, &events);
-    decoding.in_order(|window, catalog| {
-        synthesizer.run(window, catalog, &mut sink);
+    decoding.in_order(|window, edge_table| {
+        synthesizer.run(window, edge_table, &mut sink);
         sink.end_window()
     })?;
     Ok(sink.finish()?)

@@ -3,7 +3,7 @@
 use crate::Taken;
 use crate::places::Places;
 use crate::runs::Ending;
-use ptframe_engine::{Actor, Decoding};
+use ptframe_engine::{Decoding, ThreadContext};
 use ptframe_perf_data::{Attr, Record, branch_sample_type, kind, sample_type};
 use ptframe_session::SpaceId;
 use rustc_hash::FxHashMap;
@@ -41,7 +41,7 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
         };
         let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
         let placement = session.place_recorded(index, &sample);
-        let actor = Actor::new(
+        let actor = ThreadContext::new(
             pid,
             tid,
             placement.thread.comm.clone(),

@@ -3,7 +3,7 @@
 use crate::Function;
 use crate::names::Thread;
 use crate::walk::{self, Listener, Shown, is_timed, of_thread};
-use ptframe_engine::{Actor, ActorId, At, Decoding, EdgeId};
+use ptframe_engine::{At, Decoding, EdgeId, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
 use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Functions, Now, Observer, ThreadId};
@@ -27,13 +27,13 @@ pub(crate) struct Ending {
     pub instructions: u64,
     pub time_ns: Option<u64>,
     /// The oldest first.
-    pub events: Vec<Happening>,
+    pub events: Vec<CallEvent>,
     /// The innermost first.
     pub stack: Vec<FinalFrame>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Happening {
+pub(crate) struct CallEvent {
     pub kind: &'static str,
     pub time_ns: Option<u64>,
     pub instructions: u64,
@@ -177,7 +177,7 @@ impl Trail {
             }
         };
         let function = |id| Function::of(functions.get(id));
-        let happening = |step: Step| Happening {
+        let happening = |step: Step| CallEvent {
             kind: step.kind,
             time_ns: time(step.time),
             instructions: step.instructions,
@@ -213,7 +213,7 @@ impl Trail {
 
 struct Recorder {
     count: usize,
-    actors: FxHashMap<ActorId, Thread>,
+    actors: FxHashMap<ThreadContextId, Thread>,
     shown: Shown,
     threads: Vec<Trail>,
 }
@@ -293,7 +293,7 @@ impl Observer for Recorder {
 impl Listener for Recorder {
     const BY_EDGE: bool = true;
 
-    fn turn(&mut self, _: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
+    fn turn(&mut self, _: Option<&Now>, id: ThreadContextId, actor: &ThreadContext, shown: Shown) {
         self.shown = shown;
         self.actors.entry(id).or_insert_with(|| Thread::of(actor));
     }

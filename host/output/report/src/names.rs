@@ -1,6 +1,6 @@
 //! Functions and threads by name.
 
-use ptframe_engine::Actor;
+use ptframe_engine::ThreadContext;
 use serde::Serialize;
 
 const MOST_SUGGESTIONS: usize = 8;
@@ -49,7 +49,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub(crate) fn of(actor: &Actor) -> Thread {
+    pub(crate) fn of(actor: &ThreadContext) -> Thread {
         Thread {
             pid: actor.pid,
             tid: actor.tid,

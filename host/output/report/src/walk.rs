@@ -3,7 +3,8 @@
 //! A filter never keeps a step from the stacks: what is shown may stand on calls that are not.
 
 use ptframe_engine::{
-    Actor, ActorId, At, Catalog, Decoding, EdgeId, Event, Order, Visitor, WANTS_HISTORY,
+    At, Decoding, EdgeId, EdgeTable, Event, Order, ThreadContext, ThreadContextId, Visitor,
+    WANTS_HISTORY,
 };
 use ptframe_sdk::{Edge, error, event, wants};
 use ptframe_stacks::{Now, Observer, Stacks, ThreadId};
@@ -41,7 +42,13 @@ pub(crate) trait Listener: Observer<Data = ()> + Send {
     const BY_EDGE: bool = false;
 
     /// What follows is another actor's, or the filter treats it differently. `before` is where the last step ended.
-    fn turn(&mut self, before: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown);
+    fn turn(
+        &mut self,
+        before: Option<&Now>,
+        id: ThreadContextId,
+        actor: &ThreadContext,
+        shown: Shown,
+    );
 
     /// An edge is about to run. `now` is at its start.
     fn edge(&mut self, _now: &Now, _at: &At, _id: EdgeId, _edge: &Edge) {}
@@ -64,10 +71,10 @@ pub(crate) fn walk<'a, L: Listener>(
     let filter = &decoding.settings().filter;
     let by_edge = L::BY_EDGE || !filter.levels.is_empty();
     let varies = by_edge || !filter.times.is_empty();
-    decoding.in_order(|window, catalog| {
+    decoding.in_order(|window, edge_table| {
         let mut walker = Walker {
             decoding,
-            catalog,
+            edge_table,
             stacks: &mut stacks,
             listener,
             turn,
@@ -85,20 +92,20 @@ pub(crate) fn walk<'a, L: Listener>(
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Turn {
-    actor: ActorId,
+    actor: ThreadContextId,
     shows_actor: bool,
     shown: Shown,
 }
 
 struct Walker<'w, 'a, L> {
     decoding: &'w Decoding<'a>,
-    catalog: &'w Catalog,
+    edge_table: &'w EdgeTable,
     stacks: &'w mut Stacks<'a>,
     listener: &'w mut L,
     turn: Option<Turn>,
     by_edge: bool,
     /// The actor whose steps need no look at the filter.
-    steady: Option<ActorId>,
+    steady: Option<ThreadContextId>,
 }
 
 impl<L: Listener> Walker<'_, '_, L> {
@@ -111,10 +118,10 @@ impl<L: Listener> Walker<'_, '_, L> {
 
     #[inline(never)]
     fn filtered_step(&mut self, at: &At, step: u32) {
-        let (catalog, filter) = (self.catalog, &self.decoding.settings().filter);
+        let (edge_table, filter) = (self.edge_table, &self.decoding.settings().filter);
         let shows_actor = match self.turn {
             Some(turn) if turn.actor == at.actor => turn.shows_actor,
-            _ => filter.shows_actor(catalog.actor(at.actor)),
+            _ => filter.shows_actor(edge_table.actor(at.actor)),
         };
         let shown = shows_actor && self.shows_time(at);
         let turn = |run, target| Turn {
@@ -125,20 +132,20 @@ impl<L: Listener> Walker<'_, '_, L> {
         if !self.by_edge {
             self.take_turn(turn(shown, shown));
             self.steady = filter.times.is_empty().then_some(at.actor);
-            return self.stacks.step(at, step, catalog, self.listener);
+            return self.stacks.step(at, step, edge_table, self.listener);
         }
         let mut at = *at;
-        for &id in catalog.edges_of(catalog.step(step)) {
-            let edge = catalog.edge(id);
+        for &id in edge_table.edges_of(edge_table.step(step)) {
+            let edge = edge_table.edge(id);
             self.take_turn(turn(
                 shown && filter.shows_level(edge.level),
                 shown && filter.shows_level(edge.target_level),
             ));
             if L::BY_EDGE {
-                self.stacks.arrive(&at, id, catalog, self.listener);
+                self.stacks.arrive(&at, id, edge_table, self.listener);
                 self.listener.edge(self.stacks.now(), &at, id, edge);
             }
-            self.stacks.edge(&at, id, catalog, self.listener);
+            self.stacks.edge(&at, id, edge_table, self.listener);
             at.since = at.time;
         }
     }
@@ -150,7 +157,7 @@ impl<L: Listener> Walker<'_, '_, L> {
             self.listener.turn(
                 before,
                 turn.actor,
-                self.catalog.actor(turn.actor),
+                self.edge_table.actor(turn.actor),
                 turn.shown,
             );
         }
@@ -167,14 +174,14 @@ impl<L: Listener> Visitor for Walker<'_, '_, L> {
     #[inline(always)]
     fn step(&mut self, at: &At, step: u32) {
         if self.steady == Some(at.actor) {
-            self.stacks.step(at, step, self.catalog, self.listener);
+            self.stacks.step(at, step, self.edge_table, self.listener);
         } else {
             self.filtered_step(at, step);
         }
     }
 
     fn event(&mut self, at: &At, event: &Event) {
-        let actor = self.catalog.actor(at.actor);
+        let actor = self.edge_table.actor(at.actor);
         let thread = self.stacks.thread_of(actor);
         let cause = match event.kind {
             event::ERROR => Some(cause_of(event.values[0])),
@@ -185,7 +192,7 @@ impl<L: Listener> Visitor for Walker<'_, '_, L> {
             let shown = self.decoding.settings().filter.shows_actor(actor) && self.shows_time(at);
             self.listener.gap(thread, at, cause, shown);
         }
-        self.stacks.event(at, event, self.catalog, self.listener);
+        self.stacks.event(at, event, self.edge_table, self.listener);
     }
 }
 

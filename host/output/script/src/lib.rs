@@ -10,7 +10,7 @@ mod text;
 pub use fields::{Field, FieldError, FieldSelection};
 pub use text::TextOptions;
 
-use ptframe_engine::{Catalog, Decoding, EdgeId, Output, Window};
+use ptframe_engine::{Decoding, EdgeId, EdgeTable, Output, Window};
 use ptframe_perf_data::AuxtraceError;
 use ptframe_samples::{EventList, Itrace, Sample, SampleSink, Stamp, Synthesizer};
 use ptframe_sdk::wants;
@@ -136,10 +136,10 @@ fn print<P: Print>(
         || first.log.is_some()
         || filter.is_some()
     {
-        decoding.write_serially(out, |window, catalog, output| {
+        decoding.write_serially(out, |window, edge_table, output| {
             first.render(
                 window,
-                catalog,
+                edge_table,
                 filter.as_mut().map(|filter| &mut **filter as _),
                 output,
             )
@@ -148,8 +148,8 @@ fn print<P: Print>(
     }
     decoding.write_in_parallel(out, options.window_tokens(), || {
         let mut renderer = new_renderer(None);
-        move |window: &Window, catalog: &Catalog, output: &mut Output| {
-            renderer.render(window, catalog, None, output)
+        move |window: &Window, edge_table: &EdgeTable, output: &mut Output| {
+            renderer.render(window, edge_table, None, output)
         }
     })
 }
@@ -164,7 +164,7 @@ impl<P: Print> Renderer<'_, P> {
     fn render(
         &mut self,
         window: &Window,
-        catalog: &Catalog,
+        edge_table: &EdgeTable,
         filter: Option<SampleFilter>,
         output: &mut Output,
     ) {
@@ -175,7 +175,7 @@ impl<P: Print> Renderer<'_, P> {
             filter,
             output,
         };
-        self.synthesizer.run(window, catalog, &mut lines);
+        self.synthesizer.run(window, edge_table, &mut lines);
         lines.print_queued();
         lines.pass_filter(None);
     }
@@ -219,12 +219,12 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
         if self.filter.is_none() || self.pass_filter(Some(sample)) {
             self.printer.sample(&mut self.output.text, sample);
         }
-        self.output.relieve();
+        self.output.flush_if_full();
     }
 
     #[inline]
     fn repeat_steps(&mut self, tokens: &[u32], stamp: &Stamp) -> usize {
-        self.output.relieve();
+        self.output.flush_if_full();
         self.printer
             .repeat_steps(&mut self.output.text, tokens, stamp)
     }

@@ -66,7 +66,7 @@ impl Log {
                 escape(&mut output.text, line.strip_suffix(b"\n").unwrap_or(line));
                 output.text.push(b'\n');
             }
-            return output.relieve();
+            return output.flush_if_full();
         };
         file.write_all(lines)
             .unwrap_or_else(|error| output.fail(error));

@@ -3,37 +3,37 @@
 /// A point in the history of a session: the state after some number of steps.
 ///
 /// A step is a record of the recording, in perf's processing order, or something that happened between two records:
-/// the load of JIT code, or a record of a guest's own recording. Later moments compare greater.
+/// the load of JIT code, or a record of a guest's own recording. Later positions compare greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Moment(pub(crate) u32);
+pub struct SidebandPosition(pub(crate) u32);
 
-impl Moment {
+impl SidebandPosition {
     /// Before the first record.
     pub const START: Self = Self(0);
     /// After everything.
     pub const END: Self = Self(u32::MAX);
 }
 
-/// The values that something had, each from a moment on.
+/// The values that something had, each from a position on.
 #[derive(Clone, Debug)]
 pub(crate) struct History<T> {
     /// Never empty. The first entry holds from the start.
-    changes: Vec<(Moment, T)>,
+    changes: Vec<(SidebandPosition, T)>,
 }
 
 impl<T: PartialEq> History<T> {
     pub fn new(first: T) -> Self {
         Self {
-            changes: vec![(Moment::START, first)],
+            changes: vec![(SidebandPosition::START, first)],
         }
     }
 
     /// Records a change. Moments must not decrease.
-    pub fn set(&mut self, moment: Moment, value: T) {
+    pub fn set(&mut self, position: SidebandPosition, value: T) {
         match self.changes.last_mut() {
             Some((_, last)) if *last == value => {}
-            Some((at, last)) if *at == moment => *last = value,
-            _ => self.changes.push((moment, value)),
+            Some((at, last)) if *at == position => *last = value,
+            _ => self.changes.push((position, value)),
         }
     }
 
@@ -46,16 +46,16 @@ impl<T: PartialEq> History<T> {
     }
 }
 
-/// Reads histories at one moment, and notes how long all that it has read stays true.
+/// Reads histories at one position, and notes how long all that it has read stays true.
 pub(crate) struct Reader {
-    moment: Moment,
-    pub until: Option<Moment>,
+    position: SidebandPosition,
+    pub until: Option<SidebandPosition>,
 }
 
 impl Reader {
-    pub fn at(moment: Moment) -> Self {
+    pub fn at(position: SidebandPosition) -> Self {
         Self {
-            moment,
+            position,
             until: None,
         }
     }
@@ -63,7 +63,7 @@ impl Reader {
     pub fn read<'a, T>(&mut self, history: &'a History<T>) -> &'a T {
         let next = history
             .changes
-            .partition_point(|(at, _)| *at <= self.moment);
+            .partition_point(|(at, _)| *at <= self.position);
         if let Some(&(change, _)) = history.changes.get(next) {
             self.until = Some(self.until.map_or(change, |until| until.min(change)));
         }

@@ -3,7 +3,7 @@
 //! A [`Session`] reads all sideband before any trace is decoded, and never changes afterwards, so any number of
 //! threads can ask it about any point of the recording:
 //!
-//! 1. [`Session::moment_at`] turns a time into a [`Moment`].
+//! 1. [`Session::position_at`] turns a time into a [`SidebandPosition`].
 //! 2. [`Session::resolve`] says which thread runs then, in which address spaces, and until when.
 //! 3. [`Session::code`], [`Session::locate`] and [`Session::symbol`] say what is at an address of such a space. Their
 //!    answers never change, so they can be cached by [`SpaceId`] and address.
@@ -33,7 +33,7 @@ use rustc_hash::FxHashMap;
 pub use binaries::{Binary, BinaryKind, ImageId};
 pub use code::{Code, MissingCode};
 pub use error::{Error, Result};
-pub use history::Moment;
+pub use history::SidebandPosition;
 pub use location::{Location, Symbol};
 pub use machine::{MachineId, Thread};
 pub use options::{GuestData, KernelFiles, Options};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{History, Moment, Reader};
+use crate::history::{History, Reader, SidebandPosition};
 use crate::spaces::{SpaceId, SpaceInfo, Spaces};
 
 /// The host, or one of its guests.
@@ -51,7 +51,7 @@ impl Thread {
     }
 }
 
-/// What a thread id stands for at some moment.
+/// What a thread id stands for at some position.
 #[derive(Clone, PartialEq)]
 struct Task {
     pid: i32,
@@ -77,8 +77,8 @@ pub(crate) struct Machine {
     running: FxHashMap<u32, History<i32>>,
     /// By CPU, in order of time.
     switches: FxHashMap<u32, Vec<Switch>>,
-    /// The moment just before each thread's first EXIT record.
-    exits: FxHashMap<i32, Moment>,
+    /// The position just before each thread's first EXIT record.
+    exits: FxHashMap<i32, SidebandPosition>,
 }
 
 impl Machine {
@@ -142,7 +142,7 @@ impl Machine {
             .copied()
     }
 
-    pub fn before_exit(&self, tid: i32) -> Option<Moment> {
+    pub fn before_exit(&self, tid: i32) -> Option<SidebandPosition> {
         self.exits.get(&tid).copied()
     }
 
@@ -166,7 +166,7 @@ impl Machine {
 /// Changes, made in order of `now` while the session is built.
 impl Machine {
     /// Notes that a record mentions this thread.
-    pub fn see_thread(&mut self, spaces: &mut Spaces, now: Moment, pid: i32, tid: i32) {
+    pub fn see_thread(&mut self, spaces: &mut Spaces, now: SidebandPosition, pid: i32, tid: i32) {
         let known = self.tasks.get(&tid).map(|history| history.latest().pid);
         if tid == -1 || pid == -1 || known == Some(pid) {
             return;
@@ -184,7 +184,7 @@ impl Machine {
             .set(now, task);
     }
 
-    pub fn rename(&mut self, now: Moment, tid: i32, comm: Option<Arc<str>>) {
+    pub fn rename(&mut self, now: SidebandPosition, tid: i32, comm: Option<Arc<str>>) {
         if let Some(history) = self.tasks.get_mut(&tid) {
             history.set(
                 now,
@@ -200,7 +200,7 @@ impl Machine {
     pub fn fork(
         &mut self,
         spaces: &mut Spaces,
-        now: Moment,
+        now: SidebandPosition,
         parent: (i32, i32),
         child: (i32, i32),
         inherit: bool,
@@ -243,7 +243,7 @@ impl Machine {
             .set(now, task);
     }
 
-    pub fn exit(&mut self, just_before: Moment, tid: i32) {
+    pub fn exit(&mut self, just_before: SidebandPosition, tid: i32) {
         self.exits.entry(tid).or_insert(just_before);
     }
 
@@ -254,7 +254,7 @@ impl Machine {
     }
 
     /// Puts `tid` on `cpu`. `switch_time` is there when a context switch did so, and not the start of tracing.
-    pub fn run(&mut self, now: Moment, cpu: u32, tid: i32, switch_time: Option<u64>) {
+    pub fn run(&mut self, now: SidebandPosition, cpu: u32, tid: i32, switch_time: Option<u64>) {
         self.running
             .entry(cpu)
             .or_insert_with(|| History::new(-1))

@@ -3,7 +3,7 @@
 use ptframe_perf_data::{CpuMode, Sample};
 
 use crate::Session;
-use crate::history::{Moment, Reader};
+use crate::history::{Reader, SidebandPosition};
 use crate::machine::{Machine, MachineId, Thread};
 use crate::notes::Topic;
 use crate::spaces::SpaceId;
@@ -17,7 +17,7 @@ const HOST_LEVEL_ASSUMED: &str = "the recording does not say at which level the 
 /// What a trace says about where it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Query {
-    pub moment: Moment,
+    pub position: SidebandPosition,
     pub cpu: Option<u32>,
     /// The stream's own thread, or the trace's context id. Without it, the thread is the one on `cpu`.
     pub tid: Option<i32>,
@@ -48,8 +48,8 @@ pub struct Placement {
     /// The space of the other addresses: the kernel. Where the level decides, it is the same as `low`.
     pub high: SpaceId,
     pub split: u64,
-    /// The next moment at which the answer may differ.
-    pub until: Option<Moment>,
+    /// The next position at which the answer may differ.
+    pub until: Option<SidebandPosition>,
 }
 
 impl Placement {
@@ -83,7 +83,7 @@ enum Owner {
 impl Session {
     /// Places a point of a trace, in O(log n).
     pub fn resolve(&self, query: &Query) -> Placement {
-        let mut reader = Reader::at(query.moment);
+        let mut reader = Reader::at(query.position);
         let tid = query.tid.filter(|&tid| tid != -1);
         let tid = tid
             .or_else(|| Some(self.host().running_on(&mut reader, query.cpu?)))
@@ -107,7 +107,13 @@ impl Session {
     pub fn place_recorded(&self, index: usize, sample: &Sample) -> Placement {
         let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
         let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
-        self.place_sample(self.moment_after(index), pid, tid, mode, origin.machine_pid)
+        self.place_sample(
+            self.position_after(index),
+            pid,
+            tid,
+            mode,
+            origin.machine_pid,
+        )
     }
 
     /// Places an ordinary sample or a sideband record. `machine_pid` is there for records injected from a guest.
@@ -115,13 +121,13 @@ impl Session {
     /// The result splits addresses between user space and kernel whatever the mode, as a call chain needs.
     pub fn place_sample(
         &self,
-        moment: Moment,
+        position: SidebandPosition,
         pid: i32,
         tid: i32,
         cpumode: CpuMode,
         machine_pid: Option<i32>,
     ) -> Placement {
-        let mut reader = Reader::at(moment);
+        let mut reader = Reader::at(position);
         let machine_pid = machine_pid.filter(|&pid| pid > 0);
         let (thread, user) = self.host().thread(&mut reader, pid, tid);
         let mut placement = match (machine_pid, cpumode) {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::binaries::ImageId;
-use crate::history::{History, Moment};
+use crate::history::{History, SidebandPosition};
 use crate::machine::MachineId;
 use crate::ranges::{Forest, Tree};
 
@@ -174,7 +174,7 @@ impl Spaces {
         })
     }
 
-    pub fn exec(&mut self, history: &mut History<SpaceId>, now: Moment) {
+    pub fn exec(&mut self, history: &mut History<SpaceId>, now: SidebandPosition) {
         let version = self.version_to_change(history, now, true);
         let space = &mut self.versions[version];
         space.first_live_mapping = self.mappings.len() as u32;
@@ -185,7 +185,7 @@ impl Spaces {
     pub fn map(
         &mut self,
         history: &mut History<SpaceId>,
-        now: Moment,
+        now: SidebandPosition,
         mapping: Mapping,
         content: Content,
     ) {
@@ -245,7 +245,12 @@ impl Spaces {
     }
 
     /// Takes away the generated code at `address`, and the patches to it.
-    pub fn unmap_generated(&mut self, history: &mut History<SpaceId>, now: Moment, address: u64) {
+    pub fn unmap_generated(
+        &mut self,
+        history: &mut History<SpaceId>,
+        now: SidebandPosition,
+        address: u64,
+    ) {
         if let (range, Some(_)) = self
             .forest
             .find(self.get(*history.latest()).generated, address)
@@ -262,7 +267,7 @@ impl Spaces {
     pub fn patch(
         &mut self,
         history: &mut History<SpaceId>,
-        now: Moment,
+        now: SidebandPosition,
         address: u64,
         old: &[u8],
         new: &[u8],
@@ -321,7 +326,7 @@ impl Spaces {
     fn version_to_change(
         &mut self,
         history: &mut History<SpaceId>,
-        now: Moment,
+        now: SidebandPosition,
         new_version: bool,
     ) -> usize {
         if new_version {

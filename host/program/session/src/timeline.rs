@@ -1,7 +1,7 @@
-//! Converts between moments, times and records.
+//! Converts between positions, times and records.
 
 use crate::Session;
-use crate::history::Moment;
+use crate::history::SidebandPosition;
 
 #[derive(Default)]
 pub(crate) struct Timeline {
@@ -14,18 +14,18 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    pub fn now(&self) -> Moment {
-        Moment(self.times.len() as u32)
+    pub fn now(&self) -> SidebandPosition {
+        SidebandPosition(self.times.len() as u32)
     }
 
-    /// Returns the moment after the record.
-    pub fn push_record(&mut self, time: u64) -> Moment {
+    /// Returns the position after the record.
+    pub fn push_record(&mut self, time: u64) -> SidebandPosition {
         self.times.push(time.max(self.latest_time()));
         self.now()
     }
 
-    /// Adds a step between two records, and returns the moment after it.
-    pub fn insert(&mut self, time: u64) -> Moment {
+    /// Adds a step between two records, and returns the position after it.
+    pub fn insert(&mut self, time: u64) -> SidebandPosition {
         self.inserted
             .push((self.times.len() - self.inserted.len()) as u32);
         self.inserted_steps.push(self.times.len() as u32);
@@ -39,8 +39,8 @@ impl Timeline {
 
 impl Session {
     /// The state at a time, in nanoseconds. Records at exactly that time have happened.
-    pub fn moment_at(&self, nanoseconds: u64) -> Moment {
-        Moment(
+    pub fn position_at(&self, nanoseconds: u64) -> SidebandPosition {
+        SidebandPosition(
             self.timeline
                 .times
                 .partition_point(|&time| time <= nanoseconds) as u32,
@@ -48,21 +48,21 @@ impl Session {
     }
 
     /// The state after the first `records` of `PerfData::records()`, and just before the next.
-    pub fn moment_after(&self, records: usize) -> Moment {
+    pub fn position_after(&self, records: usize) -> SidebandPosition {
         let inserted = self
             .timeline
             .inserted
             .partition_point(|&before| before as usize <= records);
-        Moment(
+        SidebandPosition(
             records
                 .saturating_add(inserted)
                 .min(self.timeline.times.len()) as u32,
         )
     }
 
-    /// How many of `PerfData::records()` have happened at `moment`.
-    pub fn records_before(&self, moment: Moment) -> usize {
-        let steps = moment.min(self.end()).0;
+    /// How many of `PerfData::records()` have happened at `position`.
+    pub fn records_before(&self, position: SidebandPosition) -> usize {
+        let steps = position.min(self.end()).0;
         steps as usize
             - self
                 .timeline
@@ -70,20 +70,20 @@ impl Session {
                 .partition_point(|&step| step < steps)
     }
 
-    /// The time from which `moment` holds, in nanoseconds.
-    pub fn time_of(&self, moment: Moment) -> u64 {
-        (moment.min(self.end()).0 as usize)
+    /// The time from which `position` holds, in nanoseconds.
+    pub fn time_of(&self, position: SidebandPosition) -> u64 {
+        (position.min(self.end()).0 as usize)
             .checked_sub(1)
             .map_or(0, |step| self.timeline.times[step])
     }
 
     /// The state after the last record.
-    pub fn end(&self) -> Moment {
+    pub fn end(&self) -> SidebandPosition {
         self.timeline.now()
     }
 
-    /// The one moment at which a trace without timestamps is decoded: just before the thread exits, else the end.
-    pub fn untimed_moment(&self, tid: i32) -> Moment {
+    /// The one position at which a trace without timestamps is decoded: just before the thread exits, else the end.
+    pub fn untimed_position(&self, tid: i32) -> SidebandPosition {
         self.host().before_exit(tid).unwrap_or(self.end())
     }
 }

@@ -49,7 +49,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     }
 
     pub(super) fn decoder_error(&mut self, at: &At, event: &Event) {
-        let actor = self.catalog.actor(at.actor);
+        let actor = self.edge_table.actor(at.actor);
         let (machine_pid, vcpu) = actor
             .guest
             .map_or((0, -1), |(pid, vcpu)| (pid, vcpu as i32));

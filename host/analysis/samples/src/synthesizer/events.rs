@@ -99,7 +99,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             if itrace.add_last_branches {
                 parts
                     .branches
-                    .get_or_insert_with(|| history.late_branches(thread, ip, self.catalog));
+                    .get_or_insert_with(|| history.late_branches(thread, ip, self.edge_table));
             }
         }
         for (event, period) in shares {

@@ -8,11 +8,11 @@ use ptframe_sdk::{Edge, branch};
 
 impl<S: SampleSink> Walk<'_, '_, S> {
     pub(super) fn sample_step(&mut self, at: &At, number: u32) {
-        let step = self.catalog.step(number);
+        let step = self.edge_table.step(number);
         let gives_branches = step.flags & self.state.wanted_branches != 0;
         if self.state.period.is_none() && self.state.accuracy.is_none() {
             if gives_branches {
-                self.catalog
+                self.edge_table
                     .edges_of(step)
                     .iter()
                     .for_each(|&id| self.followed_branch(at, id));
@@ -30,7 +30,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             || !stream.sampler.is_quiet_for(instructions)
         {
             let mut at = *at;
-            for &id in self.catalog.edges_of(step) {
+            for &id in self.edge_table.edges_of(step) {
                 self.counted_edge(&at, id);
                 at.since = at.time;
             }
@@ -43,10 +43,10 @@ impl<S: SampleSink> Walk<'_, '_, S> {
 
     /// An edge, when instructions or cycles are counted.
     fn counted_edge(&mut self, at: &At, id: EdgeId) {
-        let edge = self.catalog.edge(id);
+        let edge = self.edge_table.edge(id);
         let (mut done, mut arrived) = (0, false);
         if let Some(history) = &mut self.state.history {
-            history.before_edge(at, id, self.catalog);
+            history.before_edge(at, id, self.edge_table);
         }
         while done < edge.instructions {
             let (left, is_sampling) = (
@@ -87,7 +87,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     #[inline]
     fn followed_branch(&mut self, at: &At, id: EdgeId) {
         if let Some(history) = &mut self.state.history {
-            history.edge(at, id, self.catalog);
+            history.edge(at, id, self.edge_table);
         }
         self.branch(at, id);
     }
@@ -96,14 +96,14 @@ impl<S: SampleSink> Walk<'_, '_, S> {
     #[inline]
     fn pass(&mut self, at: &At, step: u32, flags: u32) {
         if let Some(history) = &mut self.state.history {
-            history.step(at, step, flags, self.catalog);
+            history.step(at, step, flags, self.edge_table);
         }
     }
 
     /// Samples the instruction at `index` of an edge, which may be the branch that ends it.
     #[inline]
     fn instruction(&mut self, at: &At, id: EdgeId, index: u32, is_branch: bool) {
-        let edge = self.catalog.edge(id);
+        let edge = self.edge_table.edge(id);
         let instruction = self
             .state
             .instructions
@@ -175,7 +175,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
 
     #[inline]
     fn branch(&mut self, at: &At, id: EdgeId) {
-        let edge = self.catalog.edge(id);
+        let edge = self.edge_table.edge(id);
         let Some(event) = self.state.events.branches else {
             return;
         };

@@ -10,7 +10,7 @@ use crate::instructions::Instructions;
 use crate::period::Sampler;
 use crate::recorded::Readings;
 use crate::{EventList, Ipc, Itrace, Period, Sample, SampleSink, Stamp};
-use ptframe_engine::{ActorId, At, Catalog, Decoding, Event, Order, Visitor, Window};
+use ptframe_engine::{At, Decoding, EdgeTable, Event, Order, ThreadContextId, Visitor, Window};
 use ptframe_perf_data::{AuxtraceError, Record, aux_flag, kind, sample_type};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::{Description, Edge, branch, error, event, wants};
@@ -112,10 +112,10 @@ impl<'a> Synthesizer<'a> {
                 .any(|attr| attr.samples(sample_type::READ))
     }
 
-    pub fn run(&mut self, window: &Window, catalog: &Catalog, sink: &mut impl SampleSink) {
+    pub fn run(&mut self, window: &Window, edge_table: &EdgeTable, sink: &mut impl SampleSink) {
         let filter = &self.decoding.settings().filter;
         self.shown.extend(
-            catalog
+            edge_table
                 .actors()
                 .iter()
                 .skip(self.shown.len())
@@ -128,7 +128,7 @@ impl<'a> Synthesizer<'a> {
             Order::Time,
             &mut Walk {
                 state: self,
-                catalog,
+                edge_table,
                 sink,
                 repeated_event,
             },
@@ -138,7 +138,7 @@ impl<'a> Synthesizer<'a> {
 
 struct Walk<'w, 'a, S> {
     state: &'w mut Synthesizer<'a>,
-    catalog: &'w Catalog,
+    edge_table: &'w EdgeTable,
     sink: &'w mut S,
     /// The event of branches, if a step gives the same samples whenever it runs.
     repeated_event: Option<usize>,
@@ -153,10 +153,10 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     }
 
     #[inline]
-    fn blank(&self, event: usize, actor: ActorId, ticks: u64) -> Sample<'w> {
+    fn blank(&self, event: usize, actor: ThreadContextId, ticks: u64) -> Sample<'w> {
         Sample {
             actor_id: Some(actor),
-            ..Sample::new(event, self.catalog.actor(actor), self.nanoseconds(ticks))
+            ..Sample::new(event, self.edge_table.actor(actor), self.nanoseconds(ticks))
         }
     }
 
@@ -217,7 +217,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             ..*sample
         };
         if Some(sample.event) != events.branches {
-            history.at_sample(thread, sample.ip, self.catalog, past);
+            history.at_sample(thread, sample.ip, self.edge_table, past);
             sample.chain = itrace.chains.then_some(&past.chain);
             sample.branches = sample
                 .branches
@@ -246,7 +246,7 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
             tokens,
             &Stamp {
                 event,
-                actor: self.catalog.actor(at.actor),
+                actor: self.edge_table.actor(at.actor),
                 actor_id: at.actor,
                 time,
             },
@@ -257,19 +257,19 @@ impl<S: SampleSink> Visitor for Walk<'_, '_, S> {
     fn step(&mut self, at: &At, number: u32) {
         self.sample_step(at, number);
         if let Some(event) = self.repeated_event {
-            let (catalog, wanted) = (self.catalog, self.state.wanted_branches);
-            let edges = catalog.edges_of(catalog.step(number)).iter().copied();
+            let (edge_table, wanted) = (self.edge_table, self.state.wanted_branches);
+            let edges = edge_table.edges_of(edge_table.step(number)).iter().copied();
             self.sink.keep_step(
                 number,
                 event,
-                edges.filter(|&id| gives_sample(catalog.edge(id), wanted)),
+                edges.filter(|&id| gives_sample(edge_table.edge(id), wanted)),
             );
         }
     }
 
     fn event(&mut self, at: &At, event: &Event) {
         if let Some(history) = &mut self.state.history {
-            history.event(at, event, self.catalog);
+            history.event(at, event, self.edge_table);
         }
         match event.kind {
             event::CLOCK => self.clock(at, event.values[0]),

@@ -113,7 +113,7 @@ pub mod kind {
         }
     }
 
-    /// Whether this is a record of the kernel's whose layout we know. Only those have an [`crate::Origin`].
+    /// Whether this is a record of the kernel's whose layout we know. Only those have an [`crate::SampleId`].
     #[inline]
     pub fn has_origin(kind: u32) -> bool {
         (MMAP..=AUX_OUTPUT_HW_ID).contains(&kind)

@@ -19,7 +19,7 @@ pub mod callchain_context {
 
 /// Where and when a record was made. What was not recorded is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub struct SampleId {
     /// An index into [`crate::PerfData::attrs`].
     pub attr: usize,
     pub pid: Option<i32>,
@@ -35,7 +35,7 @@ pub struct Origin {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sample<'a> {
-    pub origin: Origin,
+    pub origin: SampleId,
     pub misc: u16,
     pub ip: Option<u64>,
     pub addr: Option<u64>,
@@ -128,7 +128,7 @@ impl ReadValues {
     }
 }
 
-impl Origin {
+impl SampleId {
     #[inline]
     pub(crate) fn parse_trailer(mut trailer: Cursor<'_>, attr: &Attr) -> Result<Self> {
         let mut origin = Self::default();

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::format::cursor::Cursor;
 use crate::{
-    Attr, Features, IdEntry, Origin, Tracepoint, attr_flag, attr_type, branch_sample_type,
+    Attr, Features, IdEntry, SampleId, Tracepoint, attr_flag, attr_type, branch_sample_type,
     sample_type::*,
 };
 
@@ -161,7 +161,7 @@ impl Events {
 
     /// Adds to an origin what only the events know.
     #[inline]
-    pub fn complete(&self, origin: &mut Origin, attr: usize) {
+    pub fn complete(&self, origin: &mut SampleId, attr: usize) {
         origin.attr = attr;
         if self.has_guests
             && let Some(entry) = origin.id.and_then(|id| self.id_entry(id))

@@ -20,7 +20,7 @@ pub use source::KcoreDir;
 use crate::Tracepoint;
 use crate::format::cursor::Cursor;
 use crate::{
-    Attr, AuxtraceInfo, ByteOrder, Error, Features, IdEntry, Origin, Record, Result, Sample,
+    Attr, AuxtraceInfo, ByteOrder, Error, Features, IdEntry, Record, Result, Sample, SampleId,
     TimeConv, Warning, kind,
 };
 use events::Events;
@@ -220,17 +220,17 @@ impl PerfData {
 
     /// Where and when a record of the kernel's was made. Empty for the recorder's own records.
     #[inline]
-    pub fn origin(&self, record: RecordRef) -> Origin {
+    pub fn origin(&self, record: RecordRef) -> SampleId {
         let origin = match record.kind {
             kind::SAMPLE => self.sample(record).map(|sample| sample.origin),
             sideband if kind::has_origin(sideband) => {
                 self.split_sideband(record).and_then(|(attr, _, trailer)| {
-                    let mut origin = Origin::parse_trailer(trailer, &self.attrs()[attr])?;
+                    let mut origin = SampleId::parse_trailer(trailer, &self.attrs()[attr])?;
                     self.events.complete(&mut origin, attr);
                     Ok(origin)
                 })
             }
-            _ => return Origin::default(),
+            _ => return SampleId::default(),
         };
         origin.unwrap_or_default()
     }

@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use crate::format::attr::flag_widths;
 use crate::format::branch::FLAG_WIDTHS;
 use crate::sample_type::*;
-use crate::{Attr, BranchEntry, ByteOrder, CpuMode, Origin, attr_flag, branch_sample_type, kind};
+use crate::{Attr, BranchEntry, ByteOrder, CpuMode, SampleId, attr_flag, branch_sample_type, kind};
 
 /// A sample to write. Its event's `sample_type` picks the fields that are written.
 #[derive(Clone, Copy, Debug, Default)]
@@ -189,7 +189,7 @@ impl Encoder<'_> {
     }
 
     /// Appends the `sample_id` that ends a record of this event.
-    pub fn trailer(&mut self, attr: &Attr, origin: &Origin, id: u64) {
+    pub fn trailer(&mut self, attr: &Attr, origin: &SampleId, id: u64) {
         if !attr.has_flag(attr_flag::SAMPLE_ID_ALL) {
             return;
         }

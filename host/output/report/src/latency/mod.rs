@@ -6,7 +6,7 @@ use crate::names::Thread;
 use crate::walk::{self, Listener, Shown, is_timed, nanoseconds_in, of_thread};
 use crate::{Function, UnknownFunction, Weight};
 use distribution::Distribution;
-use ptframe_engine::{Actor, ActorId, At, Decoding};
+use ptframe_engine::{At, Decoding, ThreadContext, ThreadContextId};
 use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Now, Observer, ThreadId};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -119,7 +119,7 @@ struct Timer<'t> {
     /// By function, for those that have been entered.
     is_named: Vec<Option<bool>>,
     seen: BTreeSet<Function>,
-    actors: FxHashMap<ActorId, Thread>,
+    actors: FxHashMap<ThreadContextId, Thread>,
     shown: Shown,
     threads: Vec<ThreadCalls>,
     distribution: Distribution,
@@ -244,7 +244,13 @@ impl Observer for Timer<'_> {
 }
 
 impl Listener for Timer<'_> {
-    fn turn(&mut self, before: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
+    fn turn(
+        &mut self,
+        before: Option<&Now>,
+        id: ThreadContextId,
+        actor: &ThreadContext,
+        shown: Shown,
+    ) {
         if let Some(now) = before.filter(|_| self.shown.run) {
             let thread = of_thread(&mut self.threads, now.thread);
             thread.shown = thread.open.len();

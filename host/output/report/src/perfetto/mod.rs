@@ -11,7 +11,7 @@ use crate::{Function, Weight};
 use inlines::{Chain, Inlines};
 use labels::{Label, Labels};
 use packets::Packets;
-use ptframe_engine::{Actor, ActorId, At, Decoding, EdgeId};
+use ptframe_engine::{At, Decoding, EdgeId, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
 use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Now, Observer, ThreadId};
 use rustc_hash::FxHashMap;
@@ -74,7 +74,7 @@ struct ThreadTrack {
     /// For each frame, the inlined functions that are open in it.
     frames: Vec<Chain>,
     /// Its last edge's actor, stream, time in ticks, and end in instructions.
-    actor: Option<ActorId>,
+    actor: Option<ThreadContextId>,
     stream: u32,
     ticks: u64,
     instructions: u64,
@@ -132,7 +132,7 @@ struct Timeline<'t> {
     functions: Vec<[Option<Label>; 2]>,
     untraced: Label,
     switched_out: Label,
-    actors: FxHashMap<ActorId, Thread>,
+    actors: FxHashMap<ThreadContextId, Thread>,
     shown: bool,
     threads: Vec<ThreadTrack>,
     /// The thread that ran last on each stream.
@@ -235,7 +235,7 @@ impl Observer for Timeline<'_> {
 impl Listener for Timeline<'_> {
     const BY_EDGE: bool = true;
 
-    fn turn(&mut self, _: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
+    fn turn(&mut self, _: Option<&Now>, id: ThreadContextId, actor: &ThreadContext, shown: Shown) {
         self.shown = shown.run;
         self.actors.entry(id).or_insert_with(|| Thread::of(actor));
     }

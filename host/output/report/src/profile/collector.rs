@@ -2,7 +2,7 @@
 
 use super::paths::{Label, Paths};
 use crate::walk::{Listener, Shown, of_thread};
-use ptframe_engine::{Actor, ActorId};
+use ptframe_engine::{ThreadContext, ThreadContextId};
 use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, MAX_DEPTH, Now, Observer, ThreadId};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -83,13 +83,13 @@ pub struct Collector {
     current: Thread,
     current_id: ThreadId,
     /// The actor for which `current` is ready.
-    actor: Option<ActorId>,
+    actor: Option<ThreadContextId>,
     shown: Shown,
     threads: Vec<Thread>,
     turns: u64,
     comms: Vec<Arc<str>>,
     comm_labels: FxHashMap<Arc<str>, Label>,
-    actor_labels: FxHashMap<ActorId, Label>,
+    actor_labels: FxHashMap<ThreadContextId, Label>,
     compact_at: usize,
 }
 
@@ -247,7 +247,13 @@ impl Observer for Collector {
 }
 
 impl Listener for Collector {
-    fn turn(&mut self, before: Option<&Now>, id: ActorId, actor: &Actor, shown: Shown) {
+    fn turn(
+        &mut self,
+        before: Option<&Now>,
+        id: ThreadContextId,
+        actor: &ThreadContext,
+        shown: Shown,
+    ) {
         if let Some(now) = before {
             self.switch(now);
             self.current.parked = (now.instructions, now.busy);

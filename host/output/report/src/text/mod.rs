@@ -2,7 +2,7 @@
 
 mod table;
 
-use crate::endings::{Ending, Happening, Place};
+use crate::endings::{CallEvent, Ending, Place};
 use crate::latency::{HISTOGRAM_BINS, PERCENTILES};
 use crate::names::Thread;
 use crate::{Endings, Function, Latency, Profile, Row, Weight};
@@ -282,7 +282,7 @@ fn ending(ending: &Ending, out: &mut dyn Write) -> io::Result<()> {
         .map(|event| event.depth)
         .min()
         .unwrap_or(0);
-    let what = |event: &Happening| match (&event.function, event.cause) {
+    let what = |event: &CallEvent| match (&event.function, event.cause) {
         (Some(function), _) => format!("{} {}", event.kind, marked(function, event.guessed)),
         (None, Some(cause)) => format!("[{}: {cause}]", event.kind),
         (None, None) => format!("[{}]", event.kind),

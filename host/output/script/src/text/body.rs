@@ -252,7 +252,7 @@ impl<'a> Body<'a> {
         let session = self.places.decoding.session();
         let kernel = session
             .resolve(&ptframe_session::Query {
-                moment: session.moment_at(sample.time),
+                position: session.position_at(sample.time),
                 ..Default::default()
             })
             .high;

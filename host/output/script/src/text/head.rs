@@ -5,7 +5,7 @@ use super::repeats::HEAD_BLOCK;
 use super::site_cache::Span;
 use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
 use crate::{Field, append};
-use ptframe_engine::{Actor, ActorId};
+use ptframe_engine::{ThreadContext, ThreadContextId};
 use ptframe_perf_data::{ClockData, kind, misc, text::escape};
 use ptframe_samples::{Sample, Stamp};
 use rustc_hash::FxHashMap;
@@ -18,9 +18,9 @@ const MOST_BRANCH_TEXT: usize = 8 << 10;
 pub struct Head {
     /// The last head, and the actor, event, time and period that it shows.
     last: Vec<u8>,
-    last_key: Option<(ActorId, usize, u64, u64)>,
+    last_key: Option<(ThreadContextId, usize, u64, u64)>,
     /// The part before the time, for each actor and event.
-    actors: FxHashMap<(ActorId, usize), Box<[u8]>>,
+    actors: FxHashMap<(ThreadContextId, usize), Box<[u8]>>,
     /// Each actor's last head of a branch, and the times that print the same. CPUs take turns far more often than the
     /// printed time changes.
     branches: Vec<(Range<u64>, Span)>,
@@ -165,7 +165,13 @@ fn time_of_day(text: &mut Vec<u8>, clock: &ClockData, time: u64, nanoseconds: bo
 }
 
 /// `record_kind` and `misc` are those of the record's header.
-pub fn actor(text: &mut Vec<u8>, event: &EventLayout, actor: &Actor, record_kind: u32, misc: u16) {
+pub fn actor(
+    text: &mut Vec<u8>,
+    event: &EventLayout,
+    actor: &ThreadContext,
+    record_kind: u32,
+    misc: u16,
+) {
     let fields = event.fields;
     if let Some((machine_pid, vcpu)) = actor.guest {
         if fields.has(Field::MachinePid) {

@@ -3,7 +3,7 @@
 use super::head::{self, Head};
 use super::layout::Layout;
 use crate::append;
-use ptframe_engine::{Actor, Decoding};
+use ptframe_engine::{Decoding, ThreadContext};
 use ptframe_perf_data::{CpuMode, Record, attr_flag, kind, text};
 
 pub fn print(
@@ -34,9 +34,9 @@ pub fn print(
         Record::Namespaces(namespaces) => ((namespaces.pid, namespaces.tid), 0),
         _ => (in_trailer, 0),
     };
-    let moment = session.moment_after(index + usize::from(reference.kind != kind::EXIT));
+    let position = session.position_after(index + usize::from(reference.kind != kind::EXIT));
     let placement = session.place_sample(
-        moment,
+        position,
         subject.0,
         subject.1,
         CpuMode::from_misc(reference.misc),
@@ -59,7 +59,7 @@ pub fn print(
         if !decoding.settings().filter.shows_cpu(cpu) {
             return;
         }
-        let mut actor = Actor::new(pid, tid, placement.thread.comm.clone(), cpu);
+        let mut actor = ThreadContext::new(pid, tid, placement.thread.comm.clone(), cpu);
         actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
         head::actor(out, event, &actor, reference.kind, reference.misc);
         head.time(out, layout, event, time);

@@ -312,7 +312,7 @@ impl<'a> Builder<'a> {
         self.vcpus.insert(tid, (machine_pid, vcpu));
         self.machine(MachineId::Guest(machine_pid));
         let (host, spaces) = self.machine(MachineId::Host);
-        host.see_thread(spaces, crate::Moment::START, machine_pid, tid);
+        host.see_thread(spaces, crate::SidebandPosition::START, machine_pid, tid);
     }
 
     /// The folder where a guest's files are mounted.

@@ -1,9 +1,9 @@
 //! Records about threads: names, forks, exits and context switches.
 
-use ptframe_perf_data::{Comm, Origin, Switch, Task};
+use ptframe_perf_data::{Comm, SampleId, Switch, Task};
 
 use super::{Builder, text};
-use crate::history::Moment;
+use crate::history::SidebandPosition;
 use crate::machine::MachineId;
 
 impl Builder<'_> {
@@ -43,7 +43,7 @@ impl Builder<'_> {
     pub(super) fn exit(&mut self, machine: MachineId, task: &Task) {
         let (now, keeps_name) = (self.timeline.now(), self.keeps_exited_threads);
         let (machine, _) = self.machine(machine);
-        machine.exit(Moment(now.0 - 1), task.tid);
+        machine.exit(SidebandPosition(now.0 - 1), task.tid);
         if !keeps_name {
             machine.rename(now, task.tid, None);
         }
@@ -53,7 +53,7 @@ impl Builder<'_> {
         &mut self,
         machine: MachineId,
         cpu: Option<u32>,
-        origin: &Origin,
+        origin: &SampleId,
         switch: &Switch,
     ) {
         let time = self.timeline.latest_time();

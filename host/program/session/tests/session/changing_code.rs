@@ -187,7 +187,7 @@ fn jit_loads_apply_at_their_own_times_between_records() {
     assert_eq!(session.notes(), [""; 0]);
     for records in 0..=data.records().len() {
         assert_eq!(
-            session.records_before(session.moment_after(records)),
+            session.records_before(session.position_after(records)),
             records
         );
     }
@@ -196,7 +196,7 @@ fn jit_loads_apply_at_their_own_times_between_records() {
         .iter()
         .position(|record| record.time == 100)
         .unwrap();
-    assert_eq!(session.time_of(session.moment_after(rename)), 40);
+    assert_eq!(session.time_of(session.position_after(rename)), 40);
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn an_untimed_trace_sees_the_last_jit_code_and_is_warned() {
         .exit();
     let session = root.session(&recording);
     let placement = session.resolve(&Query {
-        moment: session.untimed_moment(PID),
+        position: session.untimed_position(PID),
         ..query(&session, 0, PID)
     });
     assert_eq!(bytes(&session, placement.low, JIT, 1), [2]);

@@ -86,7 +86,7 @@ fn session(recording: &Recording, options: Options) -> Session {
 
 fn query(session: &Session, time: u64, tid: i32) -> Query {
     Query {
-        moment: session.moment_at(time),
+        position: session.position_at(time),
         tid: Some(tid),
         ..Query::default()
     }

@@ -1,14 +1,14 @@
 //! Moments, names and context switches.
 
 use ptframe_perf_data::{CpuMode, kind};
-use ptframe_session::Moment;
+use ptframe_session::SidebandPosition;
 use ptframe_testkit::recording::{Output, Tracepoint};
 
 use crate::*;
 
 fn on_cpu(session: &Session, cpu: u32, time: u64) -> Placement {
     session.resolve(&Query {
-        moment: session.moment_at(time),
+        position: session.position_at(time),
         cpu: Some(cpu),
         ..Query::default()
     })
@@ -35,7 +35,7 @@ fn a_moment_includes_records_at_exactly_its_time() {
     );
     assert_eq!(at(&session, 20, PID).until, None);
     assert_eq!(
-        [Moment::START, Moment::END].map(|moment| session.time_of(moment)),
+        [SidebandPosition::START, SidebandPosition::END].map(|position| session.time_of(position)),
         [0, 20]
     );
 }
@@ -127,20 +127,20 @@ fn an_untimed_trace_is_decoded_just_before_its_thread_exits() {
         .comm("other");
     let data = open(&recording);
     let session = Session::from_perf_data(&data, Options::default()).unwrap();
-    let moment = session.untimed_moment(PID);
+    let position = session.untimed_position(PID);
     assert_eq!(
-        data.records()[session.records_before(moment)].kind,
+        data.records()[session.records_before(position)].kind,
         kind::EXIT
     );
     assert_eq!(
         who(&session.resolve(&Query {
-            moment,
+            position,
             tid: Some(PID),
             ..Query::default()
         })),
         "last 1000/1000"
     );
-    assert_eq!(session.untimed_moment(5), session.end());
+    assert_eq!(session.untimed_position(5), session.end());
 }
 
 #[test]

@@ -3,16 +3,16 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-/// Adding to a page that a copy shares copies that page, so pages are small.
+/// Adding to a page that a copy work_queue copies that page, so pages are small.
 const PAGE: usize = 512;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Shelf<T> {
+pub(crate) struct PagedVec<T> {
     pages: Vec<Arc<[T; PAGE]>>,
     length: usize,
 }
 
-impl<T: Copy + Default> Shelf<T> {
+impl<T: Copy + Default> PagedVec<T> {
     pub fn len(&self) -> usize {
         self.length
     }
@@ -41,8 +41,8 @@ impl<T: Copy + Default> Shelf<T> {
         (first..self.length).map(|index| &self[index])
     }
 
-    /// Takes in what the shelf that this is a copy of has gained.
-    pub fn catch_up(&mut self, source: &Shelf<T>) {
+    /// Takes in what the paged_vec that this is a copy of has gained.
+    pub fn catch_up(&mut self, source: &PagedVec<T>) {
         if self.length != source.length {
             self.pages.truncate(self.length / PAGE);
             self.pages
@@ -52,7 +52,7 @@ impl<T: Copy + Default> Shelf<T> {
     }
 }
 
-impl<T> Index<usize> for Shelf<T> {
+impl<T> Index<usize> for PagedVec<T> {
     type Output = T;
 
     #[inline]
@@ -67,13 +67,14 @@ mod tests {
 
     #[test]
     fn a_copy_sees_what_was_added_once_it_catches_up() {
-        let (mut shelf, mut copy, mut added) = (Shelf::default(), Shelf::default(), Vec::new());
+        let (mut paged_vec, mut copy, mut added) =
+            (PagedVec::default(), PagedVec::default(), Vec::new());
         for count in 1..=255 {
             let items = vec![count; count];
-            added.push((shelf.add(&items), items));
+            added.push((paged_vec.add(&items), items));
             if count % 5 == 0 {
-                assert!(copy.len() < shelf.len());
-                copy.catch_up(&shelf);
+                assert!(copy.len() < paged_vec.len());
+                copy.catch_up(&paged_vec);
                 assert!(
                     added
                         .iter()
@@ -82,7 +83,7 @@ mod tests {
             }
         }
         assert!(
-            shelf
+            paged_vec
                 .pages
                 .iter()
                 .zip(&copy.pages)

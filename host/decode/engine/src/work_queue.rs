@@ -2,11 +2,11 @@
 //!
 //! Neighbouring segments run the same code, which a worker then need not learn anew.
 
-use crate::catalog::lock;
+use crate::edge_table::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 
-pub(crate) struct Shares(Mutex<State>);
+pub(crate) struct WorkQueue(Mutex<State>);
 
 struct State {
     /// The groups that no thread has begun, with the largest last.
@@ -14,13 +14,13 @@ struct State {
     by_thread: Vec<Range<usize>>,
 }
 
-impl Shares {
+impl WorkQueue {
     /// The tasks are numbered from 0, group after group.
     pub fn new(group_sizes: impl IntoIterator<Item = usize>) -> Self {
         let next_group = |end: &mut usize, size| Some(std::mem::replace(end, *end + size)..*end);
         let mut waiting: Vec<_> = group_sizes.into_iter().scan(0, next_group).collect();
         waiting.sort_by_key(Range::len);
-        Shares(Mutex::new(State {
+        WorkQueue(Mutex::new(State {
             waiting,
             by_thread: Vec::new(),
         }))
@@ -57,8 +57,8 @@ mod tests {
 
     #[test]
     fn each_task_is_taken_once_and_mostly_after_its_neighbour() {
-        let shares = Shares::new([12]);
-        let (mut slow, fast) = (shares.take(), shares.take());
+        let work_queue = WorkQueue::new([12]);
+        let (mut slow, fast) = (work_queue.take(), work_queue.take());
         assert_eq!([slow.next(), slow.next()], [Some(0), Some(1)]);
         assert_eq!(fast.collect::<Vec<_>>(), [7, 8, 9, 10, 11, 4, 5, 6, 3, 2]);
         assert_eq!(slow.next(), None);
@@ -66,8 +66,8 @@ mod tests {
 
     #[test]
     fn no_group_is_split_while_another_waits() {
-        let shares = Shares::new([2, 4, 3]);
-        let (mut slow, fast) = (shares.take(), shares.take());
+        let work_queue = WorkQueue::new([2, 4, 3]);
+        let (mut slow, fast) = (work_queue.take(), work_queue.take());
         assert_eq!(slow.next(), Some(2));
         assert_eq!(fast.collect::<Vec<_>>(), [6, 7, 8, 0, 1, 4, 5, 3]);
     }

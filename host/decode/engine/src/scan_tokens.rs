@@ -4,13 +4,13 @@ use ptframe_sdk::abi::token;
 
 /// The ticks that a batch adds, and one more than its highest step.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-pub(crate) fn survey(tokens: &[u32]) -> (u64, u32) {
-    survey_with_any_vectors(tokens)
+pub(crate) fn scan_tokens(tokens: &[u32]) -> (u64, u32) {
+    scan_with_any_vectors(tokens)
 }
 
 /// It has no branches, so that the compiler vectorises it.
 #[inline(always)]
-fn survey_with_any_vectors(tokens: &[u32]) -> (u64, u32) {
+fn scan_with_any_vectors(tokens: &[u32]) -> (u64, u32) {
     // Sums of halves stay within the 32-bit lanes, as a batch is short.
     let (mut low, mut high, mut highest_step) = (0u32, 0u32, -1i32);
     for &word in tokens {
@@ -54,7 +54,7 @@ mod tests {
             let ticks = numbers(token::TIME).map(u64::from).sum();
             let expected = (ticks, numbers(token::STEP).max().map_or(0, |step| step + 1));
             assert_eq!(
-                (survey(tokens), survey_with_any_vectors(tokens)),
+                (scan_tokens(tokens), scan_with_any_vectors(tokens)),
                 (expected, expected)
             );
         }

@@ -1,11 +1,11 @@
 //! What the numbers in a tape stand for: edges, steps and actors.
 //!
-//! All workers number from one shared catalog, so that any of them can render what another decoded. Each reads from a
-//! copy of its own, which needs no lock and shares its memory. The numbers depend on the order in which workers ask, so
-//! no output may. Only a `counter` can have a catalog to itself.
+//! All workers number from one shared edge_table, so that any of them can render what another decoded. Each reads from a
+//! copy of its own, which needs no lock and work_queue its memory. The numbers depend on the order in which workers ask, so
+//! no output may. Only a `counter` can have a edge_table to itself.
 
 use crate::Counts;
-use crate::shelf::Shelf;
+use crate::paged_vec::PagedVec;
 use ptframe_sdk::{Edge, abi::token};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -15,11 +15,11 @@ const TOO_MANY_STEPS: &str = "too many steps";
 pub struct EdgeId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ActorId(pub u32);
+pub struct ThreadContextId(pub u32);
 
 /// A thread on a CPU, under one name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Actor {
+pub struct ThreadContext {
     pub pid: i32,
     pub tid: i32,
     pub comm: Arc<str>,
@@ -33,9 +33,9 @@ pub struct Actor {
     pub(crate) position: u32,
 }
 
-impl Actor {
-    pub fn new(pid: i32, tid: i32, comm: Arc<str>, cpu: i32) -> Actor {
-        Actor {
+impl ThreadContext {
+    pub fn new(pid: i32, tid: i32, comm: Arc<str>, cpu: i32) -> ThreadContext {
+        ThreadContext {
             pid,
             tid,
             comm,
@@ -50,7 +50,7 @@ impl Actor {
 /// One edge or several in a row, with sums that let most readers pass over them at once.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Step {
-    /// Its only edge, or else where its edges start in the catalog's list.
+    /// Its only edge, or else where its edges start in the edge_table's list.
     first: EdgeId,
     pub instructions: u32,
     /// The flags of all its edges together.
@@ -74,14 +74,14 @@ impl Step {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Catalog {
-    edges: Shelf<Edge>,
-    steps: Shelf<Step>,
-    path_edges: Shelf<EdgeId>,
-    actors: Vec<Actor>,
+pub struct EdgeTable {
+    edges: PagedVec<Edge>,
+    steps: PagedVec<Step>,
+    path_edges: PagedVec<EdgeId>,
+    actors: Vec<ThreadContext>,
 }
 
-impl Catalog {
+impl EdgeTable {
     #[inline]
     pub fn step(&self, step: u32) -> &Step {
         &self.steps[step as usize]
@@ -101,7 +101,7 @@ impl Catalog {
     }
 
     #[inline]
-    pub fn actor(&self, id: ActorId) -> &Actor {
+    pub fn actor(&self, id: ThreadContextId) -> &ThreadContext {
         &self.actors[id.0 as usize]
     }
 
@@ -119,13 +119,13 @@ impl Catalog {
         self.steps.iter_from(first)
     }
 
-    /// Indexed by [`ActorId`].
-    pub fn actors(&self) -> &[Actor] {
+    /// Indexed by [`ThreadContextId`].
+    pub fn actors(&self) -> &[ThreadContext] {
         &self.actors
     }
 
     /// Copies what `source` has gained.
-    pub(crate) fn catch_up(&mut self, source: &Catalog) {
+    pub(crate) fn catch_up(&mut self, source: &EdgeTable) {
         self.edges.catch_up(&source.edges);
         self.steps.catch_up(&source.steps);
         self.path_edges.catch_up(&source.path_edges);
@@ -166,9 +166,9 @@ impl Catalog {
             .ok_or(TOO_MANY_STEPS)
     }
 
-    pub(crate) fn add_actor(&mut self, actor: Actor) -> ActorId {
+    pub(crate) fn add_actor(&mut self, actor: ThreadContext) -> ThreadContextId {
         self.actors.push(actor);
-        ActorId(self.actors.len() as u32 - 1)
+        ThreadContextId(self.actors.len() as u32 - 1)
     }
 }
 

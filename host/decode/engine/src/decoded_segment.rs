@@ -2,7 +2,7 @@
 
 use crate::services::{Batch, Sink};
 use crate::spill::{SpillReader, SpillWriter};
-use crate::{ActorId, At};
+use crate::{At, ThreadContextId};
 use ptframe_sdk::abi::token;
 use std::io;
 
@@ -28,7 +28,7 @@ pub(crate) enum Body {
 /// A batch of tokens or one event.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Chunk {
-    pub actor: ActorId,
+    pub actor: ThreadContextId,
     pub time: u64,
     pub end_time: u64,
     pub body: Body,
@@ -129,23 +129,23 @@ fn ticks_of(word: u32) -> u64 {
 const MOST_BYTES_IN_MEMORY: usize = 16 << 20;
 
 /// A segment's chunks, or as many of the first as may be in memory.
-pub(crate) struct Tape {
+pub(crate) struct DecodedSegment {
     pub chunks: Vec<Chunk>,
     pub rest: Option<SpillReader>,
 }
 
-impl Tape {
+impl DecodedSegment {
     /// The next part of a tape that was too long.
-    pub fn resume(mut rest: SpillReader) -> io::Result<Tape> {
+    pub fn resume(mut rest: SpillReader) -> io::Result<DecodedSegment> {
         let (mut chunks, mut bytes) = (Vec::new(), 0);
         while bytes < MOST_BYTES_IN_MEMORY / 4 {
             let Some(chunk) = rest.read()? else {
-                return Ok(Tape { chunks, rest: None });
+                return Ok(DecodedSegment { chunks, rest: None });
             };
             bytes += chunk.bytes();
             chunks.push(chunk);
         }
-        Ok(Tape {
+        Ok(DecodedSegment {
             chunks,
             rest: Some(rest),
         })
@@ -153,14 +153,14 @@ impl Tape {
 }
 
 #[derive(Default)]
-pub(crate) struct TapeRecorder {
+pub(crate) struct SegmentRecorder {
     chunks: Vec<Chunk>,
     bytes: usize,
     rest: Option<io::Result<SpillWriter>>,
 }
 
-impl TapeRecorder {
-    pub fn finish(self) -> io::Result<Tape> {
+impl SegmentRecorder {
+    pub fn finish(self) -> io::Result<DecodedSegment> {
         let rest = self
             .rest
             .map(|writer| writer?.into_reader())
@@ -170,7 +170,7 @@ impl TapeRecorder {
                     "cannot keep a long stretch of decoded trace in a temporary file: {error}"
                 ))
             })?;
-        Ok(Tape {
+        Ok(DecodedSegment {
             chunks: self.chunks,
             rest,
         })
@@ -189,7 +189,7 @@ impl TapeRecorder {
     }
 }
 
-impl Sink for TapeRecorder {
+impl Sink for SegmentRecorder {
     fn batch(&mut self, batch: &Batch) {
         let Batch {
             at,
@@ -241,7 +241,7 @@ mod tests {
 
     fn chunk(time: u64, end_time: u64, tokens: &[u32]) -> Chunk {
         Chunk {
-            actor: ActorId(0),
+            actor: ThreadContextId(0),
             time,
             end_time,
             body: Body::Tokens(tokens.to_vec()),
@@ -280,7 +280,7 @@ mod tests {
             },
             _ => chunk(number, number + 1, &[number as u32; 1024]),
         };
-        let mut recorder = TapeRecorder::default();
+        let mut recorder = SegmentRecorder::default();
         (0..12_000).for_each(|number| recorder.push(nth(number)));
         let (mut next, mut parts, mut seen) = (Some(recorder.finish().unwrap()), 0, 0);
         while let Some(tape) = next {
@@ -294,7 +294,7 @@ mod tests {
                     .all(|(chunk, number)| *chunk == nth(number))
             );
             (parts, seen) = (parts + 1, seen + tape.chunks.len() as u64);
-            next = tape.rest.map(|rest| Tape::resume(rest).unwrap());
+            next = tape.rest.map(|rest| DecodedSegment::resume(rest).unwrap());
         }
         assert!(parts > 2 && seen == 12_000);
     }

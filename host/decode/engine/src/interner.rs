@@ -1,6 +1,6 @@
-//! Gives each edge, path and actor its number in a [`Catalog`], and the same number when it is asked again.
+//! Gives each edge, path and actor its number in a [`EdgeTable`], and the same number when it is asked again.
 
-use crate::{Actor, ActorId, Catalog, EdgeId, Step};
+use crate::{EdgeId, EdgeTable, Step, ThreadContext, ThreadContextId};
 use hashbrown::HashTable;
 use ptframe_sdk::{Edge, MAX_PATH_EDGES};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,12 +10,12 @@ use std::hash::{BuildHasher, Hash};
 const MAX_EDGE_INSTRUCTIONS: u32 = 1 << 24;
 
 #[derive(Default)]
-pub(crate) struct Numbering {
-    pub catalog: Catalog,
+pub(crate) struct Interner {
+    pub edge_table: EdgeTable,
     pub seen: Seen,
     edge_index: StepIndex,
     path_index: StepIndex,
-    actor_index: FxHashMap<Actor, ActorId>,
+    actor_index: FxHashMap<ThreadContext, ThreadContextId>,
 }
 
 /// What there has been among the edges, which helps to explain an empty result.
@@ -50,7 +50,7 @@ impl Seen {
     }
 }
 
-/// Holds step numbers, whose keys are in the catalog. Each has its hash beside it, so that growing reads no key.
+/// Holds step numbers, whose keys are in the edge_table. Each has its hash beside it, so that growing reads no key.
 #[derive(Default)]
 struct StepIndex(HashTable<(u32, u32)>);
 
@@ -80,41 +80,42 @@ impl StepIndex {
     }
 }
 
-impl Numbering {
+impl Interner {
     /// An error says what is wrong with the edge.
     pub fn edge(&mut self, edge: &Edge) -> Result<u32, &'static str> {
         if edge.instructions > MAX_EDGE_INSTRUCTIONS {
             return Err("an edge of more than 2^24 instructions");
         }
-        let catalog = &mut self.catalog;
+        let edge_table = &mut self.edge_table;
         let hash = StepIndex::hash(edge);
         let is_edge = |step| {
-            catalog
+            edge_table
                 .step(step)
                 .only_edge()
-                .is_some_and(|id| catalog.edge(id) == edge)
+                .is_some_and(|id| edge_table.edge(id) == edge)
         };
         if let Some(step) = self.edge_index.find(hash, is_edge) {
             return Ok(step);
         }
-        let step = catalog.add_edge(edge)?;
+        let step = edge_table.add_edge(edge)?;
         self.edge_index.insert(hash, step);
         self.seen.absorb(Seen::of(edge));
         Ok(step)
     }
 
     pub fn path(&mut self, steps: &[u32]) -> Result<u32, &'static str> {
-        let catalog = &mut self.catalog;
+        let edge_table = &mut self.edge_table;
         let (mut buffer, mut sums) = ([EdgeId(0); MAX_PATH_EDGES], Step::default());
         let edges = buffer
             .get_mut(..steps.len())
             .ok_or("a path of too many edges")?;
         for (edge, &number) in edges.iter_mut().zip(steps) {
-            let step = ((number as usize) < catalog.steps().len()).then(|| catalog.step(number));
+            let step =
+                ((number as usize) < edge_table.steps().len()).then(|| edge_table.step(number));
             *edge = step
                 .and_then(Step::only_edge)
                 .ok_or("a path through something that is not an edge")?;
-            sums.absorb(catalog.step(number));
+            sums.absorb(edge_table.step(number));
         }
         let edges = &*edges;
         match steps {
@@ -124,21 +125,20 @@ impl Numbering {
         }
         // By steps, so that the look-up need not wait for their edges.
         let hash = StepIndex::hash(steps);
-        if let Some(step) = self
-            .path_index
-            .find(hash, |step| catalog.edges_of(catalog.step(step)) == edges)
-        {
+        if let Some(step) = self.path_index.find(hash, |step| {
+            edge_table.edges_of(edge_table.step(step)) == edges
+        }) {
             return Ok(step);
         }
-        let step = catalog.add_path(edges, sums)?;
+        let step = edge_table.add_path(edges, sums)?;
         self.path_index.insert(hash, step);
         Ok(step)
     }
 
-    pub fn actor(&mut self, actor: Actor) -> ActorId {
+    pub fn actor(&mut self, actor: ThreadContext) -> ThreadContextId {
         *self
             .actor_index
             .entry(actor)
-            .or_insert_with_key(|actor| self.catalog.add_actor(actor.clone()))
+            .or_insert_with_key(|actor| self.edge_table.add_actor(actor.clone()))
     }
 }
