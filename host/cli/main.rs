@@ -102,7 +102,7 @@ fn main() -> ExitCode {
 fn tell(severity: &str, message: &str) {
     let mut text = format!("{severity}: ").into_bytes();
     for line in message.lines() {
-        ptframe_perf_data::text::escape(&mut text, line.as_bytes());
+        ptframe_text::escape(&mut text, line.as_bytes());
         text.push(b'\n');
     }
     // There is nowhere left to report a failure to.

@@ -131,10 +131,10 @@ unsafe extern "C" fn decode<D: Decoder>(
     let status = reported(error, || {
         // A panic drops the caches, which it may have left half changed.
         let kept = std::mem::take(slot).cast::<D::Worker>();
-        // SAFETY: a worker that is not null is the box that the last call on this thread left.
         let mut worker = if kept.is_null() {
             Box::default()
         } else {
+            // SAFETY: a worker that is not null is the box that the last call on this thread left.
             unsafe { Box::from_raw(kept) }
         };
         let result = decoder.decode(&mut worker, input, segment, &mut host);

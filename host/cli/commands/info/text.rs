@@ -3,7 +3,7 @@
 use super::facts::{Binary, Facts, Lost, Stream, Trace};
 use crate::diagnosis::words::{count, seconds, size};
 use ptframe_archive::Kind;
-use ptframe_perf_data::text::escape;
+use ptframe_text::escape;
 
 pub fn of(facts: &Facts) -> Vec<u8> {
     let mut out = Vec::new();

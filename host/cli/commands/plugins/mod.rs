@@ -43,7 +43,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 /// Prints a line. It may quote a plugin or a manifest, so it is escaped.
 fn say(line: &str) -> io::Result<()> {
     let mut text = Vec::new();
-    ptframe_perf_data::text::escape(&mut text, line.as_bytes());
+    ptframe_text::escape(&mut text, line.as_bytes());
     text.push(b'\n');
     io::stdout().write_all(&text)
 }

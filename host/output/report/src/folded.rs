@@ -1,7 +1,7 @@
 //! Folded stacks: a line `comm;root;...;leaf COUNT` for each call path that has a cost of its own.
 
 use crate::{Profile, Weight};
-use ptframe_perf_data::text::escape;
+use ptframe_text::escape;
 use std::io::{self, Write};
 
 const BUFFER: usize = 256 << 10;

@@ -14,6 +14,7 @@ use ptframe_engine::{Decoding, EdgeId, EdgeTable, Output, Window};
 use ptframe_perf_data::AuxtraceError;
 use ptframe_samples::{EventList, Itrace, Sample, SampleSink, Stamp, Synthesizer};
 use ptframe_sdk::wants;
+use ptframe_text::append;
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -255,11 +256,3 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, P> {
         }
     }
 }
-
-/// `write!` for a `Vec<u8>`, which cannot fail.
-macro_rules! append {
-    ($out:expr, $($format:tt)*) => {{
-        _ = std::io::Write::write_fmt(&mut *$out, format_args!($($format)*));
-    }};
-}
-pub(crate) use append;

@@ -1,7 +1,7 @@
 //! The decoder's log, `--itrace=d`.
 
 use ptframe_engine::{Decoding, Output};
-use ptframe_perf_data::text::escape;
+use ptframe_text::escape;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};

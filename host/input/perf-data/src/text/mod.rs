@@ -15,39 +15,7 @@ pub use sample_fields::{
     branch_flags, branch_speculation_name, branch_type_name, page_size, register_name, registers,
 };
 
-/// `write!` for a `Vec<u8>`, which cannot fail.
-macro_rules! append {
-    ($out:expr, $($format:tt)*) => {{
-        _ = std::io::Write::write_fmt(&mut *$out, format_args!($($format)*));
-    }};
-}
-pub(crate) use append;
-
-/// Appends text from a recording so that it can neither drive a terminal nor start a line.
-///
-/// Control characters other than tab become `\xNN`, as do bytes that are not UTF-8 and that a terminal could take
-/// for a control.
-pub fn escape(out: &mut Vec<u8>, text: &[u8]) {
-    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        return out.extend_from_slice(text);
-    }
-    for chunk in text.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            if character.is_control() && character != '\t' {
-                append!(out, "\\x{:02x}", u32::from(character));
-            } else {
-                append!(out, "{character}");
-            }
-        }
-        for &byte in chunk.invalid() {
-            if byte < 0xa0 {
-                append!(out, "\\x{byte:02x}");
-            } else {
-                out.push(byte);
-            }
-        }
-    }
-}
+pub(crate) use ptframe_text::{append, escape};
 
 /// C's `%#x`, which gives zero no prefix.
 struct Hex(u64);

@@ -133,11 +133,6 @@ fn error_lines_show_the_time_and_the_guest_only_when_known() {
 
 #[test]
 fn text_from_a_recording_cannot_drive_a_terminal() {
-    assert_eq!(
-        printed(|out| text::escape(out, "é\x1b[2J\n\u{9b}\x7f".as_bytes())),
-        r"é\x1b[2J\x0a\x9b\x7f"
-    );
-    assert_eq!(printed(|out| text::escape(out, b"\x9b2J")), r"\x9b2J");
     let data = Recording::little().comm(1, "\x1b]0;title\x07").open();
     assert!(
         !printed(|out| text::dump(&data, "perf.data", &mut (), out).unwrap())

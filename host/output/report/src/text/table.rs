@@ -1,6 +1,6 @@
 //! Columns and numbers for a terminal.
 
-use ptframe_perf_data::text::escape;
+use ptframe_text::escape;
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -134,7 +134,7 @@ impl<'a> Body<'a> {
             .for_each(|(_, number)| append!(text, "{number:16}"));
         if fields.has(Field::Cgroup) {
             text.push(b' ');
-            text::escape(text, self.cgroup(extras.cgroup));
+            ptframe_text::escape(text, self.cgroup(extras.cgroup));
         }
         if fields.has(Field::Ip)
             && !self.ip_or_chain(text, event, sample)

@@ -5,8 +5,9 @@ use super::source_code::SourceCode;
 use crate::digits::pad_from;
 use crate::fields::FieldSet;
 use crate::{Field, append};
-use ptframe_perf_data::{BranchFlags, text::escape};
+use ptframe_perf_data::BranchFlags;
 use ptframe_samples::{Address, Branch, Sample};
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 

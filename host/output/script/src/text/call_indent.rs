@@ -2,9 +2,9 @@
 
 use super::places::Places;
 use crate::digits::{hex, spaces};
-use ptframe_perf_data::text::escape;
 use ptframe_samples::{Address, Sample};
 use ptframe_sdk::branch;
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 
 const INDENT: usize = 4;

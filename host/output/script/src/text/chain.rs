@@ -5,8 +5,8 @@ use super::places::Places;
 use crate::append;
 use crate::digits::hex;
 use crate::fields::{Field, FieldSet};
-use ptframe_perf_data::text::escape;
 use ptframe_samples::Address;
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 
 /// About 40 MiB of text.

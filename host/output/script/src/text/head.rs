@@ -6,8 +6,9 @@ use super::site_cache::Span;
 use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
 use crate::{Field, append};
 use ptframe_engine::{ThreadContext, ThreadContextId};
-use ptframe_perf_data::{ClockData, kind, misc, text::escape};
+use ptframe_perf_data::{ClockData, kind, misc};
 use ptframe_samples::{Sample, Stamp};
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 

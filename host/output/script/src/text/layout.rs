@@ -3,11 +3,10 @@
 use super::TextOptions;
 use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{
-    Attr, ClockData, attr_type, branch_sample_type, sample_type, text::escape,
-};
+use ptframe_perf_data::{Attr, ClockData, attr_type, branch_sample_type, sample_type};
 use ptframe_samples::{EventList, Sample};
 use ptframe_sdk::branch;
+use ptframe_text::escape;
 
 const INTEL_PT_TRACE: u32 = 1;
 const SOFTWARE_DUMMY: u64 = 9;

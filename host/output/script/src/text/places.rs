@@ -6,10 +6,10 @@ use crate::digits::{hex, pad_from};
 use crate::fields::FieldSet;
 use crate::{Field, append};
 use ptframe_engine::Decoding;
-use ptframe_perf_data::text::escape;
 use ptframe_samples::Address;
 use ptframe_sdk::driver::Plugin;
 use ptframe_session::Location;
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 
 /// Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.

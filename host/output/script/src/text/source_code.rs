@@ -1,8 +1,8 @@
 //! The `srccode` field: a thread's source line, whenever it reaches another.
 
 use crate::append;
-use ptframe_perf_data::text::escape;
 use ptframe_session::Location;
+use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 use std::fs;
 
