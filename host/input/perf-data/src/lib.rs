@@ -5,7 +5,6 @@
 //!
 //! - `format`: the structures of the file, one a module, each with its parser.
 //! - `read`: finds those structures in a file, a pipe or a directory, and orders them.
-//! - `tracepoint`: the raw data of tracepoint samples.
 //! - [`text`]: perf's text for records and sample fields, and its dump.
 //! - `write`: the [`Writer`] of a recording that is derived from another.
 
@@ -13,7 +12,6 @@ mod error;
 mod format;
 mod read;
 pub mod text;
-mod tracepoint;
 mod write;
 
 pub use error::{Error, Result, Warning};
@@ -25,6 +23,6 @@ pub use format::features::{BuildId, ClockData, Features, Group, PmuCaps, PmuMapp
 pub use format::kind::{CpuMode, aux_flag, kind, misc};
 pub use format::record::*;
 pub use format::sample::{ReadValue, ReadValues, Registers, Sample, SampleId, callchain_context};
+pub use ptframe_tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};
 pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
-pub use tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};
 pub use write::{NewSample, SampleEncoder, Writer};

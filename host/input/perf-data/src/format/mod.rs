@@ -10,3 +10,4 @@ pub mod kind;
 pub mod record;
 mod record_parser;
 pub mod sample;
+pub mod tracing_data;

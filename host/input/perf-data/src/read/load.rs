@@ -8,7 +8,7 @@ use super::source::{Directory, Part};
 use super::{PerfData, RecordRef, order};
 use crate::format::cursor::{Cursor, lossy};
 use crate::format::header::{self, FileHeader, PIPE_HEADER_SIZE, SECTION_SIZE, Section};
-use crate::tracepoint::parse_tracing_data;
+use crate::format::tracing_data::parse_tracing_data;
 use crate::{Error, EventUpdate, Record, Result, Warning, feature, kind};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];

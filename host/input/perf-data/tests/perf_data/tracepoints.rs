@@ -13,8 +13,6 @@ const LAYOUT: &str = "name: event\nID: 300\nformat:
 \tfield:u16 args[2];\toffset:24;\tsize:4;\tsigned:0;
 \tfield:u8 address[4];\toffset:28;\tsize:4;\tsigned:0;
 ";
-const AS_PAIRS: &str =
-    "comm=bash pid=-5 path=/a ip=0x1010 args=ARRAY[03, 00, 0d, 00] address=ARRAY[7f, 00, 00, 01]";
 
 /// One sample of a tracepoint that has [`LAYOUT`] and this format.
 pub fn tracepoint(order: ByteOrder, format: &str) -> Recording {
@@ -60,13 +58,6 @@ pub fn tracepoint(order: ByteOrder, format: &str) -> Recording {
     recording
 }
 
-fn print(format: &str) -> String {
-    let data = tracepoint(ByteOrder::Little, format).open();
-    let raw = data.sample(data.records()[0]).unwrap().raw.unwrap();
-    let mut symbols = |address: u64| Some(("start".into(), address.checked_sub(0x1000)?));
-    printed(|out| data.tracepoint(1).unwrap().print(out, raw, &mut symbols))
-}
-
 #[test]
 fn fields_are_found_by_name_in_files_and_pipes() {
     for order in BOTH_ORDERS {
@@ -92,73 +83,12 @@ fn fields_are_found_by_name_in_files_and_pipes() {
 }
 
 #[test]
-fn conversions_follow_printf() {
-    assert_eq!(
-        print(r#""%s %d %u %hhx 100%%", REC->comm, REC->pid, REC->pid, REC->pid"#),
-        "bash -5 4294967291 fb 100%"
-    );
-    assert_eq!(
-        print(
-            r#""[%-6s|%6.2s|%04d|%#06lx|%*d|%c]", REC->comm, REC->comm, REC->pid, 10, 3, 7, 'x'"#
-        ),
-        "[bash  |    ba|-005|0x000a|  7|x]"
-    );
-    assert_eq!(
-        print(r#""(%lx) path=\"%s\" %s\n", REC->ip, __get_str(path), REC->ip"#),
-        r#"(1010) path="/a" constant"#
-    );
-    assert_eq!(
-        print(r#""%p %p %ps %pS %ps %pI4", REC->ip, 0, REC->ip, (void *)REC->ip, 5, REC->address"#),
-        "0x1010 (nil) start start+0x10 0x5 127.0.0.1"
-    );
-}
-
-#[test]
-fn expressions_follow_c() {
-    assert_eq!(
-        print(r#""%d %d %d", 1 + 2 * REC->args[0] << 1, 10 - 3 - REC->args[0], (u8)REC->pid"#),
-        "14 4 251"
-    );
-    assert_eq!(
-        print(
-            r#""%s %d", REC->pid < 0 ? "error" : REC->pid ? "yes" : "no", (( gfp_t)(1UL << 3)) & ~(REC)->args[0]"#
-        ),
-        "error 8"
-    );
-}
-
-#[test]
-fn helpers_name_flags_and_values() {
-    assert_eq!(
-        print(
-            r#""%s", __print_flags(REC->args[1], "|", { 1, "S" }, { 2, "D" }, { (1 << 2), "T" })"#
-        ),
-        "S|T|0x8"
-    );
-    assert_eq!(
-        print(
-            r#""%s %s", __print_symbolic(REC->args[0], { ENUM, "A" }, { 3, "B" }), __print_symbolic(9, { 3, "B" }, { })"#
-        ),
-        "B 0x9"
-    );
-    assert_eq!(
-        print(r#""%s %s", __print_hex(REC->address, 2), __print_array(REC->args, 2, 2)"#),
-        "7f 00 {0x3,0xd}"
-    );
-}
-
-#[test]
-fn what_cannot_be_interpreted_prints_as_pairs() {
-    let nested = format!(r#""%d", {}1{}"#, "(".repeat(50_000), ")".repeat(50_000));
-    let chained = format!(r#""%d", REC->pid{}"#, " + REC->pid".repeat(50_000));
-    for format in [
-        r#""%s", kernel_function(REC->ip)"#,
-        r#""%d", 1 / (REC->pid + 5)"#,
-        r#""%d %d", 1"#,
-        r#""%d", REC->args[2]"#,
-        &nested,
-        &chained,
-    ] {
-        assert_eq!(print(format), AS_PAIRS);
+fn the_tracing_data_gives_the_byte_order_and_the_constant_strings() {
+    for order in BOTH_ORDERS {
+        let data = tracepoint(order, r#""%d %lx %s", REC->pid, REC->ip, REC->ip"#).open();
+        let raw = data.sample(data.records()[0]).unwrap().raw.unwrap();
+        let tracepoint = data.tracepoint(1).unwrap();
+        let text = printed(|out| tracepoint.print(out, raw, &mut |_| None));
+        assert_eq!(text, "-5 1010 constant");
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use crate::ByteOrder;
-use crate::format::cursor::until_nul;
+use crate::bytes::until_nul;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {

@@ -1,38 +1,42 @@
-//! Tracepoints, kprobes and uprobes: the layout of their raw samples, and how the kernel says to print them.
+//! Reads and prints the raw samples of Linux tracepoints, kprobes and uprobes.
+//!
+//! The kernel describes each of them in a `format` file of tracefs. The file lists the fields of a
+//! sample, and ends with a `print fmt`: a printf format whose arguments are C expressions.
+//!
+//! ```text
+//! field:pid_t pid;  offset:8;  size:4;  signed:1;
+//! print fmt: "pid=%d %s", REC->pid, REC->pid ? "task" : "idle"
+//! ```
+//!
+//! [`Tracepoint::parse`] reads such a file once, and [`Tracepoint::print`] evaluates the format for
+//! each sample. This crate knows nothing of perf.data.
+//!
+//! # Why the interpreter is hand-written
+//! - perf uses libtraceevent, which is C under the LGPL. ptframe is under MIT OR Apache-2.0, and
+//!   would either take on that licence's terms or need the library wherever it runs.
+//! - The crate `tracepoint_decode` 0.5 reads the fields, but keeps `print fmt` as a string.
+//! - The `traceevent` library in Arm's LISA has an interpreter in Rust, but is not on crates.io.
 
+mod bytes;
 mod evaluate;
 mod expression;
 mod field;
+mod kernel;
 mod pointer;
 mod printf;
 mod tokens;
-mod tracing_data;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use ptframe_text::{append, escape};
 
-pub use field::{Field, FieldKind};
-pub(crate) use tracing_data::parse_tracing_data;
-
-use crate::ByteOrder;
-use crate::text::{append, escape};
+pub use bytes::ByteOrder;
 use expression::PrintFormat;
+pub use field::{Field, FieldKind};
+pub use kernel::{Kernel, KernelSymbols};
 
 /// A probe has at most 128 arguments.
 const MAX_FIELDS: usize = 512;
-
-/// Gives the kernel symbol that holds an address, and the offset in it.
-pub type KernelSymbols<'a> = &'a mut dyn FnMut(u64) -> Option<(String, u64)>;
-
-/// What all the tracepoints of a recording share.
-#[derive(Debug, Default)]
-struct Kernel {
-    order: ByteOrder,
-    long_size: usize,
-    /// Constant strings, which samples refer to by address.
-    strings: FxHashMap<u64, Vec<u8>>,
-}
 
 #[derive(Debug)]
 pub struct Tracepoint {
@@ -48,7 +52,7 @@ pub struct Tracepoint {
 
 impl Tracepoint {
     /// Parses a `format` file of tracefs.
-    fn parse(system: &str, description: &str, kernel: &Arc<Kernel>) -> Option<Self> {
+    pub fn parse(system: &str, description: &str, kernel: &Arc<Kernel>) -> Option<Self> {
         let (layout, print_format) = description
             .split_once("\nprint fmt:")
             .unwrap_or((description, ""));

@@ -6,8 +6,8 @@ use super::expression::{Expression, operate};
 use super::field::{convert, read_integer};
 use super::printf::MAX_TEXT;
 use super::{Tracepoint, separate};
-use crate::format::cursor::until_nul;
-use crate::text::append;
+use crate::bytes::until_nul;
+use ptframe_text::append;
 
 pub enum Value<'a> {
     Number(i128),

@@ -4,7 +4,7 @@ use super::evaluate::{RawSample, Value};
 use super::expression::{Expression, PrintFormat};
 use super::field::convert;
 use super::{KernelSymbols, pointer};
-use crate::format::cursor::until_nul;
+use crate::bytes::until_nul;
 
 /// The most text that one sample may give. The kernel's own limit is a page or two.
 pub const MAX_TEXT: usize = 1 << 18;
