@@ -1,6 +1,5 @@
 //! Writes a recording again, with samples synthesized from its trace in place of the trace.
 
-mod bytes;
 mod recorded;
 mod sink;
 

@@ -1,9 +1,8 @@
 //! Changes a recorded sample: its trace goes, and a call chain or last branches may come. All else stays as it was.
 
-use crate::bytes::{Builder, reorder};
 use ptframe_perf_data::sample_type::*;
 use ptframe_perf_data::{
-    Attr, BranchEntry, ByteOrder, Sample, branch_sample_type, kind, read_format,
+    Attr, BranchEntry, ByteOrder, Sample, SampleBuilder, branch_sample_type, read_format,
 };
 
 /// The sample as the input has it.
@@ -16,13 +15,13 @@ pub(crate) struct Original<'a> {
 
 /// Builds the record for the event `attr`. `None` if the sample is shorter than its fields.
 pub(crate) fn rebuild(
-    out: &mut Builder,
+    out: &mut SampleBuilder,
     original: &Original,
     attr: &Attr,
     chain: &[u64],
     branches: &[BranchEntry],
 ) -> Option<()> {
-    let (old, order, mut rest) = (original.attr, out.order, original.body);
+    let (old, order, mut rest) = (original.attr, out.byte_order(), original.body);
     let is_added = |field: u64| attr.samples(field) && !old.samples(field);
     if old.samples(AUX) {
         // The trace is the last field, after its size.
@@ -32,39 +31,31 @@ pub(crate) fn rebuild(
                 .checked_sub(8 + original.parsed.aux.map_or(0, <[u8]>::len))?,
         )?;
     }
-    out.start(kind::SAMPLE, original.parsed.misc);
+    out.start(original.parsed.misc);
     if is_added(IDENTIFIER) {
-        out.number(
-            original
-                .parsed
-                .origin
-                .id
-                .unwrap_or(attr.ids[0])
-                .to_le_bytes(),
-        );
+        out.u64(original.parsed.origin.id.unwrap_or(attr.ids[0]));
     }
     let words = (old.sample_type
         & (IDENTIFIER | IP | TID | TIME | ADDR | ID | STREAM_ID | CPU | PERIOD))
         .count_ones();
-    out.bytes.extend(rest.split_off(..8 * words as usize)?);
+    out.bytes(rest.split_off(..8 * words as usize)?);
     if old.samples(READ) {
-        out.bytes
-            .extend(rest.split_off(..counters_size(old, order, rest)?)?);
+        out.bytes(rest.split_off(..counters_size(old, order, rest)?)?);
     }
     if let Some(recorded) = original.parsed.callchain {
-        out.bytes.extend(rest.split_off(..8 + 8 * recorded.len())?);
+        out.bytes(rest.split_off(..8 + 8 * recorded.len())?);
     } else if is_added(CALLCHAIN) {
-        out.number((chain.len() as u64).to_le_bytes());
-        chain.iter().for_each(|word| out.number(word.to_le_bytes()));
+        out.u64(chain.len() as u64);
+        chain.iter().for_each(|word| out.u64(*word));
     }
     if old.samples(RAW) {
-        let size = u32::from_le_bytes(reorder(order, *rest.first_chunk()?));
-        out.bytes.extend(rest.split_off(..4 + size as usize)?);
+        let size = order.u32(*rest.first_chunk()?);
+        out.bytes(rest.split_off(..4 + size as usize)?);
     }
     if is_added(BRANCH_STACK) {
-        out.number((branches.len() as u64).to_le_bytes());
+        out.u64(branches.len() as u64);
         if attr.branch_sample_type & branch_sample_type::HW_INDEX != 0 {
-            out.number(u64::MAX.to_le_bytes());
+            out.u64(u64::MAX);
         }
         for branch in branches {
             // A trace gives only the flags of one bit, which a big-endian compiler allots from the top.
@@ -75,10 +66,10 @@ pub(crate) fn rebuild(
             };
             [branch.from, branch.to, flags]
                 .iter()
-                .for_each(|word| out.number(word.to_le_bytes()));
+                .for_each(|word| out.u64(*word));
         }
     }
-    out.bytes.extend(rest);
+    out.bytes(rest);
     Some(())
 }
 
@@ -87,7 +78,7 @@ fn counters_size(attr: &Attr, order: ByteOrder, field: &[u8]) -> Option<usize> {
     let times = words(read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING);
     let is_group = words(read_format::GROUP);
     let counters = if is_group == 1 {
-        u64::from_le_bytes(reorder(order, *field.first_chunk()?)) as usize
+        order.u64(*field.first_chunk()?) as usize
     } else {
         1
     };

@@ -1,11 +1,10 @@
 //! Takes samples and records in the order of their time, and writes them.
 
 use crate::Options;
-use crate::bytes::Builder;
 use crate::recorded::{self, Original};
 use ptframe_perf_data::{
-    Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleEncoder, Writer,
-    callchain_context, kind,
+    Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleBuilder, SampleEncoder,
+    Writer, callchain_context, kind,
 };
 use ptframe_samples::{Address, SYNTHETIC_TYPE, Sample, SampleSink, raw_of_event};
 use ptframe_session::{Session, SpaceId};
@@ -27,7 +26,7 @@ pub(crate) struct Sink<'a, W> {
     writer: Writer<'a, W>,
     /// Indexed by a sample's event. Those without one are left out.
     outputs: Vec<Option<Output>>,
-    builder: Builder,
+    builder: SampleBuilder,
     chain: Vec<u64>,
     branches: Vec<BranchEntry>,
     last_recorded: Option<usize>,
@@ -52,10 +51,7 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             options,
             writer,
             outputs,
-            builder: Builder {
-                order: input.byte_order(),
-                bytes: Vec::new(),
-            },
+            builder: SampleBuilder::new(input.byte_order()),
             chain: Vec::new(),
             branches: Vec::new(),
             last_recorded: None,
@@ -213,7 +209,7 @@ impl<W: Write + Seek> SampleSink for Sink<'_, W> {
     }
 
     fn error(&mut self, error: &AuxtraceError) {
-        self.attempt(|sink| sink.writer.write_encoded(sink.builder.error(error)?));
+        self.attempt(|sink| sink.writer.write_auxtrace_error(error));
     }
 
     fn sideband(&mut self, index: usize) {

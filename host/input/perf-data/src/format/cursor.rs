@@ -10,6 +10,15 @@ pub enum ByteOrder {
 }
 
 impl ByteOrder {
+    /// Reads a 32-bit number in this byte order.
+    #[inline]
+    pub fn u32(self, bytes: [u8; 4]) -> u32 {
+        match self {
+            Self::Little => u32::from_le_bytes(bytes),
+            Self::Big => u32::from_be_bytes(bytes),
+        }
+    }
+
     #[inline]
     pub fn u64(self, bytes: [u8; 8]) -> u64 {
         match self {

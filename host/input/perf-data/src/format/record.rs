@@ -275,6 +275,11 @@ pub struct AuxtraceError<'a> {
     pub vcpu: i32,
 }
 
+impl AuxtraceError<'_> {
+    /// The size of the message's field in the record.
+    pub(crate) const MESSAGE_SIZE: usize = 64;
+}
+
 /// Converts the hardware's counter to the recording's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TimeConv {

@@ -65,7 +65,22 @@ impl Encoder<'_> {
     #[inline]
     pub fn record(&mut self, kind: u32, misc: u16, fill: impl FnOnce(&mut Self)) -> io::Result<()> {
         let start = self.out.len();
-        fill(self.u32(kind).u16(misc).u16(0));
+        self.start_record(kind, misc);
+        fill(self);
+        self.finish_record(start)
+    }
+
+    /// Appends a record's header, whose size [`Self::finish_record`] fills in.
+    #[inline]
+    pub fn start_record(&mut self, kind: u32, misc: u16) {
+        self.u32(kind).u16(misc).u16(0);
+    }
+
+    /// Sets the size of the record that begins at `start`. A record that is too long is removed.
+    #[inline]
+    pub fn finish_record(&mut self, start: usize) -> io::Result<()> {
+        /// The offset of the size in a record's header.
+        const SIZE_OFFSET: usize = 6;
         let length = self.out.len() - start;
         let Ok(size) = u16::try_from(length) else {
             self.out.truncate(start);
@@ -73,12 +88,12 @@ impl Encoder<'_> {
                 format!("a record of {length} bytes is too long for perf.data, which allows 65535");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         };
-        let size = if self.order == ByteOrder::Little {
-            size.to_le_bytes()
-        } else {
-            size.to_be_bytes()
+        let size = match self.order {
+            ByteOrder::Little => size.to_le_bytes(),
+            ByteOrder::Big => size.to_be_bytes(),
         };
-        self.out[start + 6..start + 8].copy_from_slice(&size);
+        let size_at = start + SIZE_OFFSET;
+        self.out[size_at..size_at + size.len()].copy_from_slice(&size);
         Ok(())
     }
 }

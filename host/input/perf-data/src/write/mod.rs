@@ -3,16 +3,19 @@
 mod encoder;
 mod events;
 mod features;
+mod records;
+mod sample_builder;
 
 use std::io::{self, Seek, SeekFrom, Write};
 
 use rustc_hash::FxHashMap;
 
 pub use events::{NewSample, SampleEncoder};
+pub use sample_builder::SampleBuilder;
 
 use crate::format::header::{FILE_HEADER_SIZE, MAGIC, SECTION_SIZE};
 use crate::sample_type::IDENTIFIER;
-use crate::{Attr, PerfData, Record, RecordRef, kind};
+use crate::{Attr, AuxtraceError, PerfData, Record, RecordRef, kind};
 use encoder::Encoder;
 
 const BUFFER_SIZE: usize = 1 << 18;
@@ -103,7 +106,13 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         self.flush_if_full()
     }
 
-    /// Writes whole records that a [`SampleEncoder`] made.
+    /// Writes a decoder's error as an AUXTRACE_ERROR record.
+    pub fn write_auxtrace_error(&mut self, error: &AuxtraceError<'_>) -> io::Result<()> {
+        records::auxtrace_error(&mut self.encoder(), error)?;
+        self.flush_if_full()
+    }
+
+    /// Writes whole records that a [`SampleEncoder`] or a [`SampleBuilder`] made.
     pub fn write_encoded(&mut self, records: &[u8]) -> io::Result<()> {
         if records.len() < BUFFER_SIZE {
             self.buffer.extend_from_slice(records);

@@ -177,6 +177,43 @@ fn a_cut_pipe_becomes_a_whole_file_with_an_index_and_build_ids() {
 }
 
 #[test]
+fn errors_and_built_samples_read_back_in_either_byte_order() {
+    for order in BOTH_ORDERS {
+        let input = Recording::new(order).sample(2, |bytes| bytes).open();
+        let attrs = input.attrs().to_vec();
+        let mut writer = Writer::new(Cursor::new(Vec::new()), &input, attrs).unwrap();
+        let error = AuxtraceError {
+            kind: 1,
+            code: 5,
+            cpu: -1,
+            pid: 7,
+            tid: 8,
+            ip: 0x1000,
+            time: 3,
+            message: &[b'x'; 100],
+            machine_pid: 50,
+            vcpu: 1,
+        };
+        writer.write_auxtrace_error(&error).unwrap();
+        let mut builder = SampleBuilder::new(order);
+        builder.start(USER);
+        builder.u64(CLOCK_ID);
+        // The rest of the sample follows the header and the id.
+        builder.bytes(&input.bytes(input.records()[0])[16..]);
+        writer.write_encoded(builder.finish().unwrap()).unwrap();
+
+        let output = open(writer.finish().unwrap().into_inner()).unwrap();
+        let cut = AuxtraceError {
+            message: &[b'x'; 63],
+            ..error
+        };
+        let first = output.parse(output.records_in_file_order()[0]).unwrap();
+        assert_eq!(first, Record::AuxtraceError(cut));
+        assert_eq!(samples(&output), samples(&input));
+    }
+}
+
+#[test]
 fn a_sample_too_long_for_a_record_is_refused_whole() {
     let input = Recording::little().open();
     let encoder = Writer::new(Cursor::new(Vec::new()), &input, vec![instructions()])
