@@ -31,7 +31,8 @@ impl Ini {
             path,
             sections: Vec::new(),
         };
-        for (number, line) in (1..).zip(decode(bytes).replace("\r\n", "\n").split(['\n', '\r'])) {
+        let text = ptframe_text::decode(bytes).replace("\r\n", "\n");
+        for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
             let line = without_comment(line).trim();
             if let Some(name) = line
                 .strip_prefix('[')
@@ -114,26 +115,6 @@ pub fn list(value: &str) -> impl Iterator<Item = &str> {
         .split(',')
         .map(|item| item.trim().trim_matches('"'))
         .filter(|item| !item.is_empty())
-}
-
-/// Windows editors write a byte order mark, and sometimes UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &bytes
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
 }
 
 /// A comment starts a line or follows a space, so that file names may hold its marks.
