@@ -30,9 +30,8 @@ impl System {
     }
 
     pub(crate) fn text(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.root.join(path))
-            .ok()
-            .map(|text| text.trim().into())
+        let bytes = fs::read(self.root.join(path)).ok()?;
+        Some(ptframe_text::decode(&bytes).trim().into())
     }
 
     pub(crate) fn number(&self, path: &str) -> Option<i64> {
