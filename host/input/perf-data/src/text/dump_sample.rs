@@ -1,6 +1,7 @@
 //! A sample's lines in the dump.
 
-use super::sample_fields::{branch_speculation_name, branch_type_name, page_size, register_name};
+use super::register_names::register_name;
+use super::sample_fields::{branch_speculation_name, branch_type_name, page_size};
 use super::{Hex, append};
 use crate::{
     BranchStack, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type,

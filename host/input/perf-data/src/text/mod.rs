@@ -4,6 +4,7 @@ mod data_src;
 mod dump;
 mod dump_sample;
 mod record;
+mod register_names;
 mod sample_fields;
 
 use std::fmt;
@@ -11,8 +12,9 @@ use std::fmt;
 pub use data_src::{DataSrcColumn, data_src};
 pub use dump::{DumpDetails, dump};
 pub use record::{auxtrace_error, record, text_poke};
+pub use register_names::register_name;
 pub use sample_fields::{
-    branch_flags, branch_speculation_name, branch_type_name, page_size, register_name, registers,
+    branch_flags, branch_speculation_name, branch_type_name, page_size, registers,
 };
 
 pub(crate) use ptframe_text::{append, escape};

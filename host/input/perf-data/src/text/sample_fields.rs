@@ -1,14 +1,9 @@
 //! Registers, branch flags and page sizes, as `perf script -F` prints them.
 
-use std::borrow::Cow;
-
 use super::append;
+use super::register_names::register_name;
 use crate::{BranchFlags, Registers};
 
-const X86_REGISTERS: [&str; 16] = [
-    "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS",
-    "GS",
-];
 const BRANCH_TYPES: [&str; 15] = [
     "",
     "COND",
@@ -36,28 +31,6 @@ const NEW_BRANCH_TYPES: [&str; 8] = [
     "ARCH_4",
     "ARCH_5",
 ];
-
-/// The name of a register of `asm/perf_regs.h`. `arch` is the recording's, such as `x86_64` or `aarch64`.
-pub fn register_name(arch: &str, number: u32) -> Cow<'static, str> {
-    let is_x86 = arch.starts_with("x86") || (arch.starts_with('i') && arch.ends_with("86"));
-    let is_arm64 = arch.starts_with("aarch64") || arch.starts_with("arm64");
-    let is_arm = !is_arm64 && arch.starts_with("arm");
-    let index = number as usize;
-    match number {
-        0..16 if is_x86 => X86_REGISTERS[index].into(),
-        16..24 if is_x86 => format!("R{}", number - 8).into(),
-        // A vector register takes two words.
-        32..64 if is_x86 => format!("XMM{}", (number - 32) / 2).into(),
-        0..30 if is_arm64 => format!("x{number}").into(),
-        30 if is_arm64 => "lr".into(),
-        31 if is_arm64 => "sp".into(),
-        32 if is_arm64 => "pc".into(),
-        46 if is_arm64 => "vg".into(),
-        0..11 if is_arm => format!("r{number}").into(),
-        11..16 if is_arm => ["fp", "ip", "sp", "lr", "pc"][index - 11].into(),
-        _ => "unknown".into(),
-    }
-}
 
 /// Appends the `iregs` or `uregs` field, with its leading and trailing space.
 pub fn registers(out: &mut Vec<u8>, arch: &str, registers: &Registers<'_>) {
