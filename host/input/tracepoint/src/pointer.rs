@@ -1,53 +1,45 @@
-//! The kernel's extensions of `%p`: symbols and network addresses.
+//! The kernel's extensions of `%p`: symbols, network addresses and UUIDs.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::KernelSymbols;
-use super::evaluate::Value;
-use super::field::read_integer;
-use crate::ByteOrder;
+use crate::bytes::{ByteOrder, read_integer};
+use crate::evaluate::Value;
+use crate::kernel::KernelSymbols;
 
 const AF_INET: u64 = 2;
 const AF_INET6: u64 = 10;
+/// The offset of the address in a `sockaddr_in`.
+const IPV4_OFFSET: usize = 4;
+/// The offset of the address in a `sockaddr_in6`.
+const IPV6_OFFSET: usize = 8;
 
-/// `extension` is the letters after `%p`.
-pub fn text(
+/// Formats the argument of a `%p`. `extension` is the letters that follow, such as `I4`.
+pub fn format(
     extension: &[u8],
     value: &Value<'_>,
     order: ByteOrder,
     symbols: KernelSymbols<'_>,
 ) -> Option<String> {
     let bytes = match value {
-        Value::Number(address) => return Some(address_text(extension, *address as u64, symbols)),
+        Value::Number(address) => return Some(kernel_address(extension, *address as u64, symbols)),
         Value::Bytes(bytes) => bytes,
     };
-    Some(match extension {
-        b"I4" => Ipv4Addr::from(*bytes.first_chunk()?).to_string(),
-        b"I6c" => Ipv6Addr::from(*bytes.first_chunk::<16>()?).to_string(),
-        b"I6" => hex_groups(bytes, &[2; 8], ":")?,
-        b"M" => hex_groups(bytes, &[1; 6], ":")?,
-        b"m" => hex_groups(bytes, &[6], "")?,
-        b"U" | b"Ub" => hex_groups(bytes, &[4, 2, 2, 2, 6], "-")?,
-        [b'I', b'S', options @ ..] => {
-            let port = read_integer(bytes.get(2..4)?, ByteOrder::Big)?;
-            match (read_integer(&bytes[..2], order)?, options.contains(&b'p')) {
-                (AF_INET, false) => Ipv4Addr::from(*bytes[4..].first_chunk()?).to_string(),
-                (AF_INET, true) => format!("{}:{port}", Ipv4Addr::from(*bytes[4..].first_chunk()?)),
-                (AF_INET6, false) => {
-                    Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?).to_string()
-                }
-                (AF_INET6, true) => format!(
-                    "[{}]:{port}",
-                    Ipv6Addr::from(*bytes.get(8..)?.first_chunk::<16>()?)
-                ),
-                _ => return None,
-            }
-        }
-        _ => return None,
-    })
+    match extension {
+        b"I4" => Some(ipv4(bytes)?.to_string()),
+        b"I6c" => Some(ipv6(bytes)?.to_string()),
+        b"I6" => hex_groups(bytes, &[2; 8], ":"),
+        // A MAC address.
+        b"M" => hex_groups(bytes, &[1; 6], ":"),
+        b"m" => hex_groups(bytes, &[6], ""),
+        // A UUID.
+        b"U" | b"Ub" => hex_groups(bytes, &[4, 2, 2, 2, 6], "-"),
+        [b'I', b'S', options @ ..] => socket_address(bytes, order, options.contains(&b'p')),
+        _ => None,
+    }
 }
 
-fn address_text(extension: &[u8], address: u64, symbols: KernelSymbols<'_>) -> String {
+/// Formats an address as `symbol` for `%ps`, as `symbol+offset` for `%pS`, and else as a number.
+fn kernel_address(extension: &[u8], address: u64, symbols: KernelSymbols<'_>) -> String {
     match extension {
         [b's' | b'f', ..] if let Some((name, _)) = symbols(address) => name,
         [b'S' | b'F', ..] if let Some((name, offset)) = symbols(address) => {
@@ -58,21 +50,45 @@ fn address_text(extension: &[u8], address: u64, symbols: KernelSymbols<'_>) -> S
     }
 }
 
+/// Formats a `sockaddr`, which starts with the family and then the port in network byte order.
+fn socket_address(bytes: &[u8], order: ByteOrder, with_port: bool) -> Option<String> {
+    let family = read_integer(bytes.get(..2)?, order)?;
+    let port = read_integer(bytes.get(2..4)?, ByteOrder::Big)?;
+    match family {
+        AF_INET => {
+            let address = ipv4(bytes.get(IPV4_OFFSET..)?)?;
+            Some(if with_port {
+                format!("{address}:{port}")
+            } else {
+                address.to_string()
+            })
+        }
+        AF_INET6 => {
+            let address = ipv6(bytes.get(IPV6_OFFSET..)?)?;
+            Some(if with_port {
+                format!("[{address}]:{port}")
+            } else {
+                address.to_string()
+            })
+        }
+        _ => None,
+    }
+}
+
+fn ipv4(bytes: &[u8]) -> Option<Ipv4Addr> {
+    Some(Ipv4Addr::from(*bytes.first_chunk::<4>()?))
+}
+
+fn ipv6(bytes: &[u8]) -> Option<Ipv6Addr> {
+    Some(Ipv6Addr::from(*bytes.first_chunk::<16>()?))
+}
+
+/// Formats bytes in hexadecimal, in groups that have these lengths in bytes.
 fn hex_groups(mut bytes: &[u8], lengths: &[usize], separator: &str) -> Option<String> {
-    let group = |&length| {
-        Some(
-            bytes
-                .split_off(..length)?
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect(),
-        )
-    };
-    Some(
-        lengths
-            .iter()
-            .map(group)
-            .collect::<Option<Vec<String>>>()?
-            .join(separator),
-    )
+    let mut groups: Vec<String> = Vec::new();
+    for &length in lengths {
+        let group = bytes.split_off(..length)?;
+        groups.push(group.iter().map(|byte| format!("{byte:02x}")).collect());
+    }
+    Some(groups.join(separator))
 }

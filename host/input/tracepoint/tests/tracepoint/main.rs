@@ -74,7 +74,8 @@ fn expressions_follow_c() {
     );
     assert_eq!(
         print(
-            r#""%s %d", REC->pid < 0 ? "error" : REC->pid ? "yes" : "no", (( gfp_t)(1UL << 3)) & ~(REC)->args[0]"#
+            r#""%s %d", REC->pid < 0 ? "error" : REC->pid ? "yes" : "no",
+                (( gfp_t)(1UL << 3)) & ~(REC)->args[0]"#
         ),
         "error 8"
     );
@@ -90,7 +91,8 @@ fn helpers_name_flags_and_values() {
     );
     assert_eq!(
         print(
-            r#""%s %s", __print_symbolic(REC->args[0], { ENUM, "A" }, { 3, "B" }), __print_symbolic(9, { 3, "B" }, { })"#
+            r#""%s %s", __print_symbolic(REC->args[0], { ENUM, "A" }, { 3, "B" }),
+                __print_symbolic(9, { 3, "B" }, { })"#
         ),
         "B 0x9"
     );
