@@ -1,12 +1,15 @@
 //! Reads, prints and writes the perf.data files of Linux perf and Android's simpleperf.
 //!
-//! [`PerfData::open`] maps a recording, checks every record and indexes them. Records, samples and trace data are
-//! then borrowed from the mapping.
+//! [`PerfData::open`] maps a recording into memory, checks every record and indexes them. Records,
+//! samples and trace data are then borrowed from the mapping.
 //!
-//! - `format`: the structures of the file, one a module, each with its parser.
-//! - `read`: finds those structures in a file, a pipe or a directory, and orders them.
-//! - [`text`]: perf's text for records and sample fields, and its dump.
-//! - `write`: the [`Writer`] of a recording that is derived from another.
+//! - `format` has a module for each structure of the file, with its parser.
+//! - `read` finds those structures in a file, a pipe or a directory, and sorts the records.
+//! - [`text`] prints records and sample fields as perf does, and dumps a whole recording.
+//! - `write` has the [`Writer`], which derives a new recording from another.
+//!
+//! A *sideband* record is any record of the kernel's that is not a sample, such as a mapping or a
+//! context switch. The raw data of tracepoints is the job of the crate `ptframe-tracepoint`.
 
 mod error;
 mod format;

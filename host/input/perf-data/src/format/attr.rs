@@ -3,7 +3,9 @@
 use super::cursor::{ByteOrder, Cursor};
 use crate::Result;
 
-/// Values of [`Attr::kind`]. Other PMUs are numbered at boot: see [`crate::Features::pmu_mappings`].
+/// The values of [`Attr::kind`], which the kernel names `PERF_TYPE_*`.
+///
+/// Other PMUs are numbered at boot: see [`crate::Features::pmu_mappings`].
 pub mod attr_type {
     pub const HARDWARE: u32 = 0;
     pub const SOFTWARE: u32 = 1;
@@ -13,7 +15,7 @@ pub mod attr_type {
     pub const BREAKPOINT: u32 = 5;
 }
 
-/// Bits of [`Attr::flags`].
+/// The bits of [`Attr::flags`], named after the bit fields of `perf_event_attr`.
 pub mod attr_flag {
     pub const DISABLED: u64 = 1 << 0;
     pub const INHERIT: u64 = 1 << 1;
@@ -51,10 +53,11 @@ pub mod attr_flag {
     pub const INHERIT_THREAD: u64 = 1 << 35;
     pub const REMOVE_ON_EXEC: u64 = 1 << 36;
     pub const SIGTRAP: u64 = 1 << 37;
+    /// The only field with two bits: see [`crate::Attr::precise_ip`].
     pub const PRECISE_IP: u64 = 3 << 15;
 }
 
-/// Bits of [`Attr::sample_type`].
+/// The bits of [`Attr::sample_type`], which the kernel names `PERF_SAMPLE_*`.
 pub mod sample_type {
     pub const IP: u64 = 1 << 0;
     pub const TID: u64 = 1 << 1;
@@ -83,7 +86,7 @@ pub mod sample_type {
     pub const WEIGHT_STRUCT: u64 = 1 << 24;
 }
 
-/// Bits of [`Attr::read_format`].
+/// The bits of [`Attr::read_format`], which the kernel names `PERF_FORMAT_*`.
 pub mod read_format {
     pub const TOTAL_TIME_ENABLED: u64 = 1 << 0;
     pub const TOTAL_TIME_RUNNING: u64 = 1 << 1;
@@ -92,7 +95,7 @@ pub mod read_format {
     pub const LOST: u64 = 1 << 4;
 }
 
-/// Bits of [`Attr::branch_sample_type`].
+/// The bits of [`Attr::branch_sample_type`], which the kernel names `PERF_SAMPLE_BRANCH_*`.
 pub mod branch_sample_type {
     pub const USER: u64 = 1 << 0;
     pub const KERNEL: u64 = 1 << 1;
@@ -116,7 +119,7 @@ pub mod branch_sample_type {
     pub const COUNTERS: u64 = 1 << 19;
 }
 
-/// One recorded event. Fields that the recorder did not know are zero.
+/// The settings of one recorded event. Fields that the recorder did not know are zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attr {
     /// The name that perf prints, such as `intel_pt//u`.
@@ -125,39 +128,60 @@ pub struct Attr {
     pub ids: Vec<u64>,
     /// The structure as recorded, in the recording's byte order.
     pub raw: Vec<u8>,
-    /// The `type` field: see [`attr_type`].
+    /// The `type` field, which selects the PMU: see [`attr_type`].
     pub kind: u32,
+    /// The size of the structure in bytes, as the recorder knew it.
     pub size: u32,
+    /// What is counted or traced. The meaning depends on the PMU.
     pub config: u64,
-    /// A frequency when [`attr_flag::FREQ`] is set.
+    /// The number of events between samples, or a frequency if [`attr_flag::FREQ`] is set.
     pub sample_period: u64,
+    /// The fields that samples have: see [`sample_type`].
     pub sample_type: u64,
+    /// The fields that counter values have: see [`read_format`].
     pub read_format: u64,
     /// The bit fields, as [`attr_flag`] numbers them whatever the byte order.
     pub flags: u64,
+    /// The number of samples after which the recorder is woken, or of bytes with `WATERMARK`.
     pub wakeup_events: u32,
+    /// The accesses that trigger a breakpoint: 1 for reads, 2 for writes and 4 for execution.
     pub bp_type: u32,
-    /// Also `bp_addr`.
+    /// More of `config`, or a breakpoint's address (`bp_addr`).
     pub config1: u64,
-    /// Also `bp_len`.
+    /// More of `config`, or a breakpoint's length (`bp_len`).
     pub config2: u64,
+    /// What branch stacks hold: see [`branch_sample_type`].
     pub branch_sample_type: u64,
+    /// The mask of the registers in [`crate::Sample::user_regs`].
     pub sample_regs_user: u64,
+    /// The number of bytes of the user's stack that a sample copies.
     pub sample_stack_user: u32,
+    /// The clock of the timestamps, if [`attr_flag::USE_CLOCKID`] is set.
     pub clockid: i32,
+    /// The mask of the registers in [`crate::Sample::intr_regs`].
     pub sample_regs_intr: u64,
+    /// The number of bytes of trace after which the recorder is woken.
     pub aux_watermark: u32,
+    /// The most frames in a call chain.
     pub sample_max_stack: u16,
+    /// Padding, which is kept so that the structure can be written back unchanged.
     pub reserved_2: u16,
+    /// The most bytes of trace in a sample.
     pub aux_sample_size: u32,
+    /// The bits that make this event pause or resume a trace.
     pub aux_action: u32,
+    /// The value that comes with the signal of [`attr_flag::SIGTRAP`].
     pub sig_data: u64,
+    /// More of `config`.
     pub config3: u64,
 }
 
-/// The widths of the attribute's bit fields: one bit each, but for `precise_ip`.
+/// The position of `precise_ip` among the bit fields.
+const PRECISE_IP_SHIFT: u32 = attr_flag::PRECISE_IP.trailing_zeros();
+
+/// Returns the widths of the attribute's bit fields: two bits for `precise_ip`, and else one.
 pub fn flag_widths() -> impl DoubleEndedIterator<Item = u32> {
-    (0..63).map(|field| if field == 15 { 2 } else { 1 })
+    (0..63).map(|field| if field == PRECISE_IP_SHIFT { 2 } else { 1 })
 }
 
 impl Attr {
@@ -214,29 +238,35 @@ impl Attr {
         self.sample_type & fields != 0
     }
 
-    /// Whether it has a sample for every branch, as BTS and the decoders' branch events do.
+    /// Returns the `PERF_COUNT_HW_*` number of a hardware event. On hybrid machines the upper half
+    /// of `config` names the PMU.
+    pub(crate) fn hardware_event(&self) -> u64 {
+        self.config & 0xffff_ffff
+    }
+
+    /// Whether the event has a sample for every branch, as BTS and the decoders' branch events do.
     pub fn is_branch_trace(&self) -> bool {
         const BRANCHES: u64 = 4;
-        // On hybrid machines the upper half of `config` names the PMU.
-        let counts_branches =
-            self.kind == attr_type::HARDWARE && self.config & 0xffff_ffff == BRANCHES;
+        let counts_branches = self.kind == attr_type::HARDWARE && self.hardware_event() == BRANCHES;
         counts_branches && self.sample_period == 1 && !self.has_flag(attr_flag::FREQ)
     }
 
     /// Whether perf gives a sample's `addr` a symbol, as it does for branches and page faults.
     pub fn names_addr(&self) -> bool {
+        /// The software events `page-faults`, `minor-faults` and `major-faults`.
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
-        self.is_branch_trace()
-            || self.kind == attr_type::SOFTWARE && PAGE_FAULTS.contains(&self.config)
+        let counts_faults = self.kind == attr_type::SOFTWARE && PAGE_FAULTS.contains(&self.config);
+        self.is_branch_trace() || counts_faults
     }
 
+    /// Returns how exact a sample's address must be, from 0 (any skid) to 3 (none).
     pub fn precise_ip(&self) -> u8 {
-        ((self.flags & attr_flag::PRECISE_IP) >> 15) as u8
+        ((self.flags & attr_flag::PRECISE_IP) >> PRECISE_IP_SHIFT) as u8
     }
 
-    /// The length of the `sample_id` that ends this event's other records.
+    /// Returns the size in bytes of the `sample_id` that ends this event's sideband records.
     #[inline]
-    pub(crate) fn trailer_size(&self) -> usize {
+    pub(crate) fn sample_id_size(&self) -> usize {
         use sample_type::*;
         let fields = self.sample_type & (TID | TIME | ID | STREAM_ID | CPU | IDENTIFIER);
         if self.has_flag(attr_flag::SAMPLE_ID_ALL) {

@@ -2,10 +2,13 @@
 
 use crate::{Error, Result};
 
+/// The byte order of a recording, which is that of the machine that made it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ByteOrder {
+    /// The least significant byte comes first.
     #[default]
     Little,
+    /// The most significant byte comes first.
     Big,
 }
 
@@ -19,6 +22,7 @@ impl ByteOrder {
         }
     }
 
+    /// Reads a 64-bit number in this byte order.
     #[inline]
     pub fn u64(self, bytes: [u8; 8]) -> u64 {
         match self {
@@ -27,14 +31,18 @@ impl ByteOrder {
         }
     }
 
-    /// Gives a word of C bit fields the little-endian layout. Big-endian compilers fill a word from its top bit.
+    /// Converts a word of C bit fields with these widths to the little-endian layout.
+    ///
+    /// A big-endian compiler puts the first field in the top bits of the word.
     pub(crate) fn bit_fields(self, word: u64, widths: impl IntoIterator<Item = u32>) -> u64 {
         if self == Self::Little {
             return word;
         }
-        let (mut result, mut used) = (0, 0);
+        let mut result = 0;
+        let mut used = 0;
         for width in widths {
-            result |= (word << used >> (64 - width)) << used;
+            let field = word << used >> (64 - width);
+            result |= field << used;
             used += width;
         }
         result
@@ -49,7 +57,7 @@ pub struct Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    /// Ignores a last word that is not whole.
+    /// Views bytes as words. An incomplete last word is ignored.
     pub fn new(bytes: &'a [u8], order: ByteOrder) -> Self {
         Self {
             words: bytes.as_chunks().0,
@@ -57,18 +65,22 @@ impl<'a> Words<'a> {
         }
     }
 
+    /// Returns the number of words.
     pub fn len(&self) -> usize {
         self.words.len()
     }
 
+    /// Whether there are no words.
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
 
+    /// Returns the word at `index`, or `None` past the end.
     pub fn get(&self, index: usize) -> Option<u64> {
         self.words.get(index).map(|word| self.order.u64(*word))
     }
 
+    /// Returns the words, converted from the recording's byte order.
     pub fn iter(
         &self,
     ) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + Clone + use<'a> {
@@ -76,11 +88,12 @@ impl<'a> Words<'a> {
         self.words.iter().map(move |word| order.u64(*word))
     }
 
+    /// Copies the words out of the recording.
     pub fn to_vec(&self) -> Vec<u64> {
         self.iter().collect()
     }
 
-    /// The words in rows of `N`.
+    /// Returns the words in rows of `N`. An incomplete last row is ignored.
     pub(crate) fn rows<const N: usize>(
         &self,
     ) -> impl DoubleEndedIterator<Item = [u64; N]> + ExactSizeIterator + Clone + use<'a, N> {
@@ -93,11 +106,14 @@ impl<'a> Words<'a> {
     }
 }
 
-/// Reads one structure from its front. Running out of bytes is an error that names the structure.
+/// A reader for the fields of one structure, from front to back.
+///
+/// Running out of bytes is an error that names the structure and its offset.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     rest: &'a [u8],
     pub order: ByteOrder,
+    /// The name that errors give to the structure.
     what: &'static str,
     /// Where the structure starts in its file.
     offset: u64,
@@ -129,6 +145,7 @@ impl<'a> Cursor<'a> {
 
     integer_readers!(u8, u16, u32, i32, u64);
 
+    /// Makes an error that says which structure has the problem.
     #[cold]
     pub fn error(&self, problem: &str) -> Error {
         Error::malformed(format!("{problem} in the {}", self.what), self.offset)
@@ -139,6 +156,7 @@ impl<'a> Cursor<'a> {
         self.error("a field runs past the end")
     }
 
+    /// Returns the bytes that have not been read.
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
         self.rest
@@ -164,7 +182,7 @@ impl<'a> Cursor<'a> {
         Ok(bytes)
     }
 
-    /// A cursor over the next `count` bytes, which this one skips.
+    /// Splits off the next `count` bytes as a cursor of their own.
     pub fn take(&mut self, count: u64) -> Result<Self> {
         Ok(Self {
             rest: self.bytes(count)?,
@@ -172,7 +190,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// A cursor over the last `count` bytes, which this one no longer covers.
+    /// Splits off the last `count` bytes as a cursor of their own.
     #[inline]
     pub fn take_last(&mut self, count: usize) -> Result<Self> {
         let front = self
@@ -197,26 +215,28 @@ impl<'a> Cursor<'a> {
         Words::new(self.rest, self.order)
     }
 
-    /// A word that is only there if `present`.
+    /// Reads a word that is only there if `present`.
     #[inline]
     pub fn u64_if(&mut self, present: bool) -> Result<Option<u64>> {
         present.then(|| self.u64()).transpose()
     }
 
-    /// A string that ends with a zero byte, which is skipped.
+    /// Reads a string, and skips the zero byte that ends it.
     pub fn c_string(&mut self) -> Result<&'a [u8]> {
         let text = until_nul(self.rest);
         self.bytes(text.len() as u64 + 1)?;
         Ok(text)
     }
 
-    /// A feature's string: a length, then text padded with zeros.
+    /// Reads a string of a feature section: a 32-bit length, then text that is padded with zeros.
     pub fn counted_string(&mut self) -> Result<String> {
         let length = self.u32()?;
         Ok(lossy(until_nul(self.bytes(length.into())?)))
     }
 
-    /// A 32-bit count, then the items. The list grows only as items are read, so a false count allocates nothing.
+    /// Reads a 32-bit count, and then as many items.
+    ///
+    /// The list grows only as items are read, so a false count allocates nothing.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
         for _ in 0..self.u32()? {
@@ -226,10 +246,12 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Returns the bytes before the first zero, or all of them if there is none.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
+/// Converts a string from a recording, with U+FFFD in place of what is not UTF-8.
 pub fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

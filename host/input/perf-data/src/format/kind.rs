@@ -1,6 +1,11 @@
 //! The numbers in a record's header.
 
-/// Record types. The kernel writes those below [`kind::HEADER_ATTR`], and the recorder the others.
+/// The size of the header that starts every record: a 32-bit type, and a 16-bit `misc` and size.
+pub const RECORD_HEADER_SIZE: usize = 8;
+
+/// The types of record, which perf names `PERF_RECORD_*`.
+///
+/// The kernel writes those below [`kind::HEADER_ATTR`], and the recorder writes the others.
 #[expect(clippy::module_inception)]
 pub mod kind {
     pub const MMAP: u32 = 1;
@@ -55,7 +60,7 @@ pub mod kind {
     pub const SIMPLEPERF_TRACING_DATA: u32 = 32777;
     pub const SIMPLEPERF_DEBUG: u32 = 32778;
 
-    /// The name that perf prints after `PERF_RECORD_`.
+    /// Returns the name that perf prints after `PERF_RECORD_`, or `UNKNOWN`.
     pub fn name(kind: u32) -> &'static str {
         match kind {
             MMAP => "MMAP",
@@ -113,14 +118,17 @@ pub mod kind {
         }
     }
 
-    /// Whether this is a record of the kernel's whose layout we know. Only those have an [`crate::SampleId`].
+    /// Whether this is a sample or a sideband record of a known type. Only those have a
+    /// [`crate::SampleId`].
     #[inline]
     pub fn has_origin(kind: u32) -> bool {
         (MMAP..=AUX_OUTPUT_HW_ID).contains(&kind)
     }
 }
 
-/// Bits of a header's `misc`. Their meaning depends on the record's type.
+/// The bits of a header's `misc`, which the kernel names `PERF_RECORD_MISC_*`.
+///
+/// Their meaning depends on the record's type.
 pub mod misc {
     pub const CPUMODE_MASK: u16 = 7;
     pub const PROC_MAP_PARSE_TIMEOUT: u16 = 1 << 12;
@@ -132,15 +140,20 @@ pub mod misc {
     pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
+    pub const LOST_SAMPLES_BPF: u16 = 1 << 15;
 }
 
-/// Bits of [`crate::Aux::flags`].
+/// The bits of [`crate::Aux::flags`], which the kernel names `PERF_AUX_FLAG_*`.
 pub mod aux_flag {
+    /// The buffer was full, so trace was lost after this range.
     pub const TRUNCATED: u64 = 1 << 0;
+    /// The range is a snapshot of a buffer that overwrites its oldest trace.
     pub const OVERWRITE: u64 = 1 << 1;
+    /// The range has gaps.
     pub const PARTIAL: u64 = 1 << 2;
+    /// A sample collided with another.
     pub const COLLISION: u64 = 1 << 3;
-    /// CoreSight trace without formatter frames.
+    /// The range is CoreSight trace without formatter frames.
     pub const CORESIGHT_RAW: u64 = 0x100;
 }
 
@@ -158,6 +171,7 @@ pub enum CpuMode {
 }
 
 impl CpuMode {
+    /// Reads the level from a header's `misc`.
     pub fn from_misc(misc: u16) -> Self {
         match misc & misc::CPUMODE_MASK {
             1 => Self::Kernel,
@@ -169,6 +183,7 @@ impl CpuMode {
         }
     }
 
+    /// Whether the level is inside a virtual machine.
     pub fn is_guest(self) -> bool {
         matches!(self, Self::GuestKernel | Self::GuestUser)
     }

@@ -1,4 +1,4 @@
-//! Parses the body of each kind of record but samples.
+//! Parses the body of every type of record except samples.
 
 use super::attr::Attr;
 use super::cursor::{Cursor, until_nul};
@@ -9,11 +9,13 @@ use super::sample::ReadValues;
 use crate::Result;
 
 const PROT_EXEC: u32 = 4;
+/// The size of a thread's name in a THREAD_MAP.
+const COMM_SIZE: u64 = 16;
 
 impl<'a> Record<'a> {
-    /// Parses a record of the kernel's. `body` lacks the header and the `sample_id`.
+    /// Parses a sideband record. `body` is what lies between the header and the `sample_id`.
     #[inline]
-    pub(crate) fn parse_kernel(
+    pub(crate) fn parse_sideband(
         kind: u32,
         misc: u16,
         mut body: Cursor<'a>,
@@ -62,7 +64,9 @@ impl<'a> Record<'a> {
             },
             kind::AUX_OUTPUT_HW_ID => Self::AuxOutputHwId { hw_id: body.u64()? },
             kind::NAMESPACES => {
-                let (pid, tid, count) = (body.i32()?, body.i32()?, body.u64()?);
+                let pid = body.i32()?;
+                let tid = body.i32()?;
+                let count = body.u64()?;
                 Self::Namespaces(Namespaces {
                     pid,
                     tid,
@@ -87,7 +91,9 @@ impl<'a> Record<'a> {
                 path: until_nul(body.rest()),
             },
             kind::TEXT_POKE => {
-                let (addr, old_len, new_len) = (body.u64()?, body.u16()?, body.u16()?);
+                let addr = body.u64()?;
+                let old_len = body.u16()?;
+                let new_len = body.u16()?;
                 Self::TextPoke(TextPoke {
                     addr,
                     old: body.bytes(old_len.into())?,
@@ -101,7 +107,8 @@ impl<'a> Record<'a> {
         })
     }
 
-    /// Parses a record of the recorder's. `body` lacks the header.
+    /// Parses a record that the recorder wrote, which perf calls a user record. `body` is what
+    /// follows the header.
     pub(crate) fn parse_user(kind: u32, misc: u16, mut body: Cursor<'a>) -> Result<Self> {
         Ok(match kind {
             kind::HEADER_ATTR => Self::HeaderAttr(Box::new(attr_with_ids(body)?)),
@@ -111,22 +118,13 @@ impl<'a> Record<'a> {
                 feature: body.u64()?,
                 data: body.rest(),
             },
-            kind::EVENT_UPDATE => {
-                let (what, id) = (body.u64()?, body.u64()?);
-                let update = match what {
-                    0 => EventUpdate::Unit(until_nul(body.rest())),
-                    1 => EventUpdate::Scale(f64::from_bits(body.u64()?)),
-                    2 => EventUpdate::Name(until_nul(body.rest())),
-                    3 => EventUpdate::Cpus(cpu_map(body).unwrap_or_default()),
-                    other => EventUpdate::Unknown(other),
-                };
-                Self::EventUpdate { id, update }
-            }
+            kind::EVENT_UPDATE => event_update(body)?,
             kind::FINISHED_ROUND => Self::FinishedRound,
             kind::FINISHED_INIT => Self::FinishedInit,
             kind::ID_INDEX => Self::IdIndex(id_index(body)?),
             kind::AUXTRACE_INFO => {
-                let (kind, _reserved) = (body.u32()?, body.u32()?);
+                let kind = body.u32()?;
+                let _reserved = body.u32()?;
                 Self::AuxtraceInfo(AuxtraceInfo {
                     kind,
                     words: body.rest_as_words().to_vec(),
@@ -138,15 +136,11 @@ impl<'a> Record<'a> {
                 offset: body.u64()?,
                 reference: body.u64()?,
                 idx: body.u32()?,
-                tid: known(body.i32()?),
-                cpu: known(body.i32()?).map(|cpu| cpu as u32),
+                tid: known_tid(body.i32()?),
+                cpu: known_cpu(body.u32()?),
             }),
             kind::AUXTRACE_ERROR => Self::AuxtraceError(auxtrace_error(body)?),
-            kind::THREAD_MAP => {
-                let threads =
-                    (0..body.u64()?).map(|_| Ok((body.u64()? as i32, until_nul(body.bytes(16)?))));
-                Self::ThreadMap(threads.collect::<Result<_>>()?)
-            }
+            kind::THREAD_MAP => Self::ThreadMap(thread_map(body)?),
             // Nothing depends on a CPU map, and its layout has changed between versions of perf.
             kind::CPU_MAP => Self::CpuMap(cpu_map(body).unwrap_or_default()),
             kind::TIME_CONV => Self::TimeConv(time_conv(body)?),
@@ -163,8 +157,14 @@ impl<'a> Record<'a> {
     }
 }
 
-fn known(number: i32) -> Option<i32> {
-    (number != -1).then_some(number)
+/// Converts a thread id, where -1 stands for none.
+fn known_tid(tid: i32) -> Option<i32> {
+    (tid != -1).then_some(tid)
+}
+
+/// Converts the number of a CPU, where -1 stands for none.
+fn known_cpu(cpu: u32) -> Option<u32> {
+    (cpu != u32::MAX).then_some(cpu)
 }
 
 fn mmap(kind: u32, misc: u16, mut body: Cursor<'_>) -> Result<Mmap<'_>> {
@@ -181,7 +181,8 @@ fn mmap(kind: u32, misc: u16, mut body: Cursor<'_>) -> Result<Mmap<'_>> {
     if kind == kind::MMAP2 {
         map.file = if misc & misc::MMAP_BUILD_ID != 0 {
             let [length, ..] = body.array::<4>()?;
-            FileIdentity::BuildId(&body.bytes(20)?[..usize::from(length).min(20)])
+            let id = body.bytes(BuildId::MAX_SIZE as u64)?;
+            FileIdentity::BuildId(&id[..id.len().min(length.into())])
         } else {
             FileIdentity::Inode {
                 major: body.u32()?,
@@ -190,9 +191,12 @@ fn mmap(kind: u32, misc: u16, mut body: Cursor<'_>) -> Result<Mmap<'_>> {
                 generation: body.u64()?,
             }
         };
-        (map.prot, map.flags) = (body.u32()?, body.u32()?);
+        map.prot = body.u32()?;
+        map.flags = body.u32()?;
         // perf leaves the protection of the kernel's own maps at zero.
-        map.executable = map.prot & PROT_EXEC != 0 || (map.prot == 0 && map.executable);
+        if map.prot != 0 {
+            map.executable = map.prot & PROT_EXEC != 0;
+        }
     }
     map.path = until_nul(body.rest());
     Ok(map)
@@ -218,121 +222,168 @@ fn throttle(mut body: Cursor<'_>) -> Result<Throttle> {
     })
 }
 
+/// Parses a HEADER_ATTR: an attribute, which gives its own size, and then the event's ids.
 fn attr_with_ids(mut body: Cursor<'_>) -> Result<Attr> {
-    let mut start = body;
-    let (_kind, size) = (start.u32()?, start.u32()?);
-    let attr = Attr::parse(
-        body.bytes(u64::from(size).max(Attr::MIN_SIZE as u64))?,
-        body.order,
-    )?;
-    Ok(Attr {
-        ids: body.rest_as_words().to_vec(),
-        ..attr
-    })
+    let mut lookahead = body;
+    let _kind = lookahead.u32()?;
+    let size = u64::from(lookahead.u32()?).max(Attr::MIN_SIZE as u64);
+    let mut attr = Attr::parse(body.bytes(size)?, body.order)?;
+    attr.ids = body.rest_as_words().to_vec();
+    Ok(attr)
+}
+
+fn event_update(mut body: Cursor<'_>) -> Result<Record<'_>> {
+    const UNIT: u64 = 0;
+    const SCALE: u64 = 1;
+    const NAME: u64 = 2;
+    const CPUS: u64 = 3;
+    let update_type = body.u64()?;
+    let id = body.u64()?;
+    let update = match update_type {
+        UNIT => EventUpdate::Unit(until_nul(body.rest())),
+        SCALE => EventUpdate::Scale(f64::from_bits(body.u64()?)),
+        NAME => EventUpdate::Name(until_nul(body.rest())),
+        CPUS => EventUpdate::Cpus(cpu_map(body).unwrap_or_default()),
+        other => EventUpdate::Unknown(other),
+    };
+    Ok(Record::EventUpdate { id, update })
 }
 
 fn id_index(mut body: Cursor<'_>) -> Result<Vec<IdEntry>> {
     let count = body.u64()?;
-    let entries = body
-        .words(count.saturating_mul(4))?
+    let table = body.words(count.saturating_mul(4))?;
+    let mut entries: Vec<_> = table
         .rows()
         .map(|[id, idx, cpu, tid]| IdEntry {
             id,
             idx: idx as u32,
-            cpu: known(cpu as i32).map(|cpu| cpu as u32),
-            tid: known(tid as i32),
+            cpu: known_cpu(cpu as u32),
+            tid: known_tid(tid as i32),
             ..IdEntry::default()
-        });
-    let mut entries: Vec<_> = entries.collect();
-    // A second table follows when any event belongs to a guest.
+        })
+        .collect();
+    // A second table follows if any event belongs to a guest.
     for (entry, [machine_pid, vcpu]) in entries.iter_mut().zip(body.rest_as_words().rows()) {
         if machine_pid != 0 {
             entry.machine_pid = Some(machine_pid as i32);
-            entry.vcpu = known(vcpu as i32).map(|vcpu| vcpu as u32);
+            entry.vcpu = known_cpu(vcpu as u32);
         }
     }
     Ok(entries)
 }
 
+/// Parses an AUXTRACE_ERROR. Version 1 added the time, and version 2 the guest.
 fn auxtrace_error(mut body: Cursor<'_>) -> Result<AuxtraceError<'_>> {
-    let (kind, code, cpu, pid, tid) = (
-        body.u32()?,
-        body.u32()?,
-        body.i32()?,
-        body.i32()?,
-        body.i32()?,
-    );
-    let (version, ip) = (body.u32()?, body.u64()?);
-    let time = body.u64_if(version >= 1)?.unwrap_or(0);
-    let message = until_nul(body.bytes(body.rest().len().min(64) as u64)?);
-    let (machine_pid, vcpu) = if version >= 2 {
-        (body.i32()?, body.i32()?)
-    } else {
-        (0, -1)
+    let mut error = AuxtraceError {
+        kind: body.u32()?,
+        code: body.u32()?,
+        cpu: body.i32()?,
+        pid: body.i32()?,
+        tid: body.i32()?,
+        vcpu: -1,
+        ..AuxtraceError::default()
     };
-    Ok(AuxtraceError {
-        kind,
-        code,
-        cpu,
-        pid,
-        tid,
-        ip,
-        time,
-        message,
-        machine_pid,
-        vcpu,
-    })
+    let version = body.u32()?;
+    error.ip = body.u64()?;
+    if version >= 1 {
+        error.time = body.u64()?;
+    }
+    let message_size = body.rest().len().min(AuxtraceError::MESSAGE_SIZE);
+    error.message = until_nul(body.bytes(message_size as u64)?);
+    if version >= 2 {
+        error.machine_pid = body.i32()?;
+        error.vcpu = body.i32()?;
+    }
+    Ok(error)
+}
+
+fn thread_map(mut body: Cursor<'_>) -> Result<Vec<(i32, &[u8])>> {
+    let mut threads = Vec::new();
+    for _ in 0..body.u64()? {
+        let tid = body.u64()? as i32;
+        let name = until_nul(body.bytes(COMM_SIZE)?);
+        threads.push((tid, name));
+    }
+    Ok(threads)
 }
 
 fn time_conv(mut body: Cursor<'_>) -> Result<TimeConv> {
-    let (time_shift, time_mult, time_zero) = (body.u64()?, body.u64()?, body.u64()?);
     let mut conv = TimeConv {
-        time_shift,
-        time_mult,
-        time_zero,
+        time_shift: body.u64()?,
+        time_mult: body.u64()?,
+        time_zero: body.u64()?,
         cap_user_time_zero: true,
         ..TimeConv::default()
     };
     if !body.rest().is_empty() {
-        (conv.time_cycles, conv.time_mask) = (body.u64()?, body.u64()?);
-        (conv.cap_user_time_zero, conv.cap_user_time_short) = (body.u8()? != 0, body.u8()? != 0);
+        conv.time_cycles = body.u64()?;
+        conv.time_mask = body.u64()?;
+        conv.cap_user_time_zero = body.u8()? != 0;
+        conv.cap_user_time_short = body.u8()? != 0;
     }
     Ok(conv)
 }
 
+/// Parses a set of CPUs, which perf stores as a list, as a bit mask or as a range.
 fn cpu_map(mut body: Cursor<'_>) -> Result<CpuMap> {
-    let mut map = CpuMap::default();
-    let mut add = |cpu: u32| match map.ranges.last_mut() {
-        Some((_, last)) if *last + 1 == cpu => *last = cpu,
-        _ => map.ranges.push((cpu, cpu)),
-    };
+    const LIST: u16 = 0;
+    const MASK: u16 = 1;
     match body.u16()? {
-        0 => {
-            for _ in 0..body.u16()? {
-                match body.u16()? {
-                    u16::MAX => map.any = true,
-                    cpu => add(cpu.into()),
-                }
-            }
-        }
-        1 => {
-            let (count, width) = (body.u16()?, if body.u16()? == 4 { 32 } else { 64 });
-            body.bytes(if width == 64 { 4 } else { 0 })?;
-            for index in 0..u32::from(count) {
-                let mask = if width == 64 {
-                    body.u64()?
-                } else {
-                    body.u32()?.into()
-                };
-                (0..width)
-                    .filter(|bit| mask >> bit & 1 != 0)
-                    .for_each(|bit| add(index * width + bit));
-            }
-        }
-        _ => {
-            map.any = body.array::<2>()?[0] != 0;
-            map.ranges.push((body.u16()?.into(), body.u16()?.into()));
+        LIST => cpu_list(body),
+        MASK => cpu_mask(body),
+        _ => cpu_range(body),
+    }
+}
+
+fn cpu_list(mut body: Cursor<'_>) -> Result<CpuMap> {
+    let mut map = CpuMap::default();
+    for _ in 0..body.u16()? {
+        match body.u16()? {
+            u16::MAX => map.any = true,
+            cpu => add_cpu(&mut map, cpu.into()),
         }
     }
     Ok(map)
+}
+
+/// Parses a bit mask, which is an array of the recorder's `long`s.
+fn cpu_mask(mut body: Cursor<'_>) -> Result<CpuMap> {
+    let count = body.u16()?;
+    let long_size = body.u16()?;
+    let width = if long_size == 4 { 32 } else { 64 };
+    if width == 64 {
+        let _padding = body.u32()?;
+    }
+    let mut map = CpuMap::default();
+    for index in 0..u32::from(count) {
+        let mask = if width == 64 {
+            body.u64()?
+        } else {
+            body.u32()?.into()
+        };
+        for bit in 0..width {
+            if mask >> bit & 1 != 0 {
+                add_cpu(&mut map, index * width + bit);
+            }
+        }
+    }
+    Ok(map)
+}
+
+fn cpu_range(mut body: Cursor<'_>) -> Result<CpuMap> {
+    let [any, _padding] = body.array()?;
+    let first = body.u16()?;
+    let last = body.u16()?;
+    Ok(CpuMap {
+        any: any != 0,
+        ranges: vec![(first.into(), last.into())],
+    })
+}
+
+/// Adds a CPU to the map, as part of the last range if it comes right after that.
+fn add_cpu(map: &mut CpuMap, cpu: u32) {
+    match map.ranges.last_mut() {
+        Some((_, last)) if *last + 1 == cpu => *last = cpu,
+        _ => map.ranges.push((cpu, cpu)),
+    }
 }

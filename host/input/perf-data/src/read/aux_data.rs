@@ -1,37 +1,48 @@
 //! Trace data, which follows AUXTRACE records or lies inside samples.
 
-use super::{PerfData, RecordRef};
-use crate::{Record, Sample};
+use super::perf_data::PerfData;
+use super::scan::RecordRef;
+use crate::{Auxtrace, Record, SampleId};
 
+/// A piece of trace that was copied from an AUX area, which is the kernel's ring buffer for trace.
 #[derive(Clone, Copy, Debug)]
 pub struct AuxBuffer<'a> {
+    /// The bytes of the trace.
     pub data: &'a [u8],
-    /// Where the data starts in all that its AUX area ever held. 0 for a sample.
+    /// The number of bytes that were written to the AUX area before these. It is 0 for a sample.
     pub offset: u64,
-    /// The recorder's stamp, on x86 the TSC when it copied the data. A sample's time for a sample.
+    /// The recorder's stamp, which on x86 is the TSC when it copied the data. For a sample it is
+    /// the sample's time.
     pub reference: u64,
-    /// The AUX area: one for each CPU, or for each thread.
+    /// The number of the AUX area. There is one for each CPU, or for each thread.
     pub idx: u32,
+    /// The CPU, if the area belongs to one.
     pub cpu: Option<u32>,
+    /// The thread, if the area belongs to one or the trace comes from a sample.
     pub tid: Option<i32>,
     /// Whether the file ends before the buffer does.
     pub cut: bool,
     /// The AUXTRACE record, or the sample.
     pub record: RecordRef,
+    /// The sample that holds the trace, if one does.
     pub sample: Option<AuxSample>,
 }
 
 /// The sample that holds a buffer of `perf record --aux-sample`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AuxSample {
+    /// The time in nanoseconds, or 0 if the sample has none.
     pub time: u64,
+    /// The process.
     pub pid: Option<i32>,
+    /// The thread.
     pub tid: Option<i32>,
+    /// The number of the CPU.
     pub cpu: Option<u32>,
 }
 
 impl PerfData {
-    /// Every piece of trace, in the file's order.
+    /// Returns every piece of trace, in the file's order.
     pub fn aux_buffers(&self) -> Vec<AuxBuffer<'_>> {
         self.aux_records
             .iter()
@@ -39,54 +50,66 @@ impl PerfData {
             .collect()
     }
 
-    /// The trace that a record carries, if any.
+    /// Returns the trace that a record carries, if any.
     pub fn aux_buffer(&self, record: RecordRef) -> Option<AuxBuffer<'_>> {
         match self.parse(record).ok()? {
-            Record::Auxtrace(header) => {
-                let data = self.attached(record, header.size);
-                Some(AuxBuffer {
-                    data,
-                    offset: header.offset,
-                    reference: header.reference,
-                    idx: header.idx,
-                    cpu: header.cpu,
-                    // simpleperf writes 0 where perf writes -1.
-                    tid: header.tid.filter(|&tid| tid != 0 || header.cpu.is_none()),
-                    cut: (data.len() as u64) < header.size,
-                    record,
-                    sample: None,
-                })
-            }
-            Record::Sample(Sample {
-                aux: Some(data @ [_, ..]),
-                origin,
-                ..
-            }) => {
-                let opened_on = origin.id.and_then(|id| self.id_entry(id));
-                Some(AuxBuffer {
-                    data,
-                    offset: 0,
-                    reference: record.time,
-                    idx: opened_on.map_or(origin.cpu.unwrap_or(0), |entry| entry.idx),
-                    cpu: opened_on.map_or(origin.cpu, |entry| entry.cpu),
-                    tid: origin.tid.or(opened_on.and_then(|entry| entry.tid)),
-                    cut: false,
-                    record,
-                    sample: Some(AuxSample {
-                        time: record.time,
-                        pid: origin.pid,
-                        tid: origin.tid,
-                        cpu: origin.cpu,
-                    }),
-                })
+            Record::Auxtrace(header) => Some(self.buffer_after(record, header)),
+            Record::Sample(sample) => {
+                let data = sample.aux.filter(|data| !data.is_empty())?;
+                Some(self.buffer_in_sample(record, sample.origin, data))
             }
             _ => None,
         }
     }
 
-    /// As much as there is of the `size` bytes that follow a record.
-    pub(crate) fn attached(&self, record: RecordRef, size: u64) -> &[u8] {
-        let rest = &self.parts[record.part()].bytes()[record.end()..];
-        &rest[..size.min(rest.len() as u64) as usize]
+    fn buffer_after(&self, record: RecordRef, header: Auxtrace) -> AuxBuffer<'_> {
+        let data = self.bytes_after(record, header.size);
+        // In a trace of a CPU, simpleperf writes thread 0 where perf writes -1.
+        let is_any_thread = header.tid == Some(0) && header.cpu.is_some();
+        AuxBuffer {
+            data,
+            offset: header.offset,
+            reference: header.reference,
+            idx: header.idx,
+            cpu: header.cpu,
+            tid: if is_any_thread { None } else { header.tid },
+            cut: (data.len() as u64) < header.size,
+            record,
+            sample: None,
+        }
+    }
+
+    fn buffer_in_sample<'a>(
+        &self,
+        record: RecordRef,
+        sample_id: SampleId,
+        data: &'a [u8],
+    ) -> AuxBuffer<'a> {
+        let SampleId {
+            id, pid, tid, cpu, ..
+        } = sample_id;
+        let mut buffer = AuxBuffer {
+            data,
+            offset: 0,
+            reference: record.time,
+            idx: cpu.unwrap_or(0),
+            cpu,
+            tid,
+            cut: false,
+            record,
+            sample: Some(AuxSample {
+                time: record.time,
+                pid,
+                tid,
+                cpu,
+            }),
+        };
+        // The id index knows which AUX area the sample's event was opened on.
+        if let Some(entry) = id.and_then(|id| self.id_entry(id)) {
+            buffer.idx = entry.idx;
+            buffer.cpu = entry.cpu;
+            buffer.tid = tid.or(entry.tid);
+        }
+        buffer
     }
 }

@@ -1,4 +1,4 @@
-//! Tells which event a record belongs to, which decides its layout.
+//! The events of a recording. A record's event decides which fields the record has.
 
 use rustc_hash::FxHashMap;
 
@@ -8,13 +8,19 @@ use crate::{
     sample_type::*,
 };
 
+/// The most characters that are kept of a name that several events may share.
+const MAX_NAME_LENGTH: usize = 255;
+
+/// The events, and the tables that lead from the id in a record to its event.
 #[derive(Default)]
 pub struct Events {
     pub attrs: Vec<Attr>,
     pub id_entries: Vec<IdEntry>,
     attr_by_id: FxHashMap<u64, usize>,
     entry_by_id: FxHashMap<u64, usize>,
+    /// Whether any of `id_entries` belongs to a guest.
     has_guests: bool,
+    /// The tracepoints by their id, which is the `config` of their events.
     pub tracepoints: FxHashMap<u64, Tracepoint>,
     /// For each attribute, whether its branch stacks end with counters.
     pub has_branch_counters: Vec<bool>,
@@ -22,15 +28,21 @@ pub struct Events {
 
 impl Events {
     pub fn add_attr(&mut self, attr: Attr) {
+        let index = self.attrs.len();
         self.attr_by_id
-            .extend(attr.ids.iter().map(|&id| (id, self.attrs.len())));
-        self.has_branch_counters
-            .push(attr.branch_sample_type & branch_sample_type::COUNTERS != 0);
+            .extend(attr.ids.iter().map(|&id| (id, index)));
+        let has_counters = attr.branch_sample_type & branch_sample_type::COUNTERS != 0;
+        self.has_branch_counters.push(has_counters);
         self.attrs.push(attr);
     }
 
+    /// Gives one more id to an event, if that event exists.
     pub fn add_id(&mut self, attr: usize, id: u64) {
-        if attr < self.attrs.len() && self.attr_by_id.insert(id, attr).is_none() {
+        if attr >= self.attrs.len() {
+            return;
+        }
+        let previous = self.attr_by_id.insert(id, attr);
+        if previous.is_none() {
             self.attrs[attr].ids.push(id);
         }
     }
@@ -52,92 +64,95 @@ impl Events {
     }
 
     pub fn tracepoint(&self, attr: &Attr) -> Option<&Tracepoint> {
-        self.tracepoints
-            .get(&attr.config)
-            .filter(|_| attr.kind == attr_type::TRACEPOINT)
+        if attr.kind != attr_type::TRACEPOINT {
+            return None;
+        }
+        self.tracepoints.get(&attr.config)
     }
 
-    /// Names the events that no EVENT_UPDATE has named, and applies what the features say about groups.
-    pub fn describe(&mut self, features: &Features) {
-        for (position, described) in features.event_names.iter().enumerate() {
-            let index = described
-                .first_id
-                .map_or(Some(position), |id| self.attr_index(id));
-            if let Some(attr) = index
-                .and_then(|index| self.attrs.get_mut(index))
-                .filter(|attr| attr.name.is_empty())
+    /// Names the events that no EVENT_UPDATE has named, and applies the settings of groups.
+    pub fn apply_features(&mut self, features: &Features) {
+        self.apply_recorded_names(features);
+        self.name_the_rest(features);
+        self.spread_branch_counters(features);
+    }
+
+    /// Takes names from the EVENT_DESC feature.
+    fn apply_recorded_names(&mut self, features: &Features) {
+        for (position, recorded) in features.event_names.iter().enumerate() {
+            let index = match recorded.first_id {
+                Some(id) => self.attr_index(id),
+                None => Some(position),
+            };
+            if let Some(index) = index
+                && let Some(attr) = self.attrs.get_mut(index)
+                && attr.name.is_empty()
             {
-                attr.name.clone_from(&described.name);
+                attr.name.clone_from(&recorded.name);
             }
         }
-        // simpleperf has a line of `name,type,config` for each event. It sets a trace PMU's config afterwards.
-        let key = |kind: u32, config: u64| {
-            (
-                kind,
-                if kind > attr_type::BREAKPOINT {
-                    0
-                } else {
-                    config
-                },
-            )
-        };
-        let lines = features
-            .meta_info
-            .get("event_type_info")
-            .map_or("", String::as_str)
-            .lines();
-        let known: FxHashMap<(u32, u64), &str> = lines
-            .filter_map(|line| {
-                let mut fields = line.rsplitn(3, ',');
-                let (config, kind) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-                Some((key(kind, config), fields.next()?))
-            })
-            .collect();
+    }
+
+    /// Names each remaining event after its tracepoint, simpleperf's list, or its settings.
+    fn name_the_rest(&mut self, features: &Features) {
+        let simpleperf_names = simpleperf_names(features);
         for index in 0..self.attrs.len() {
             let attr = &self.attrs[index];
-            self.attrs[index].name = match (
-                self.tracepoint(attr),
-                known.get(&key(attr.kind, attr.config)),
-            ) {
-                _ if !attr.name.is_empty() => continue,
-                (Some(tracepoint), _) => format!("{}:{:.255}", tracepoint.system, tracepoint.name),
-                (None, Some(name)) => format!("{name:.255}"),
-                (None, None) => attr.derived_name(),
+            if !attr.name.is_empty() {
+                continue;
+            }
+            let key = simpleperf_key(attr.kind, attr.config);
+            self.attrs[index].name = if let Some(tracepoint) = self.tracepoint(attr) {
+                format!(
+                    "{}:{:.MAX_NAME_LENGTH$}",
+                    tracepoint.system, tracepoint.name
+                )
+            } else if let Some(name) = simpleperf_names.get(&key) {
+                format!("{name:.MAX_NAME_LENGTH$}")
+            } else {
+                attr.derived_name()
             };
         }
-        // One member that logs counters gives them to the branch stacks of its whole group.
-        let mut checked = 0;
+    }
+
+    /// If one member of a group logs branch counters, the branch stacks of all members have them.
+    fn spread_branch_counters(&mut self, features: &Features) {
+        // No event is visited twice, so that a file with many overlapping groups stays quick.
+        let mut done_up_to = 0;
         for group in &features.groups {
-            let start = (group.leader as usize).max(checked);
-            if let Some(members) = self
-                .has_branch_counters
-                .get_mut(start..start.saturating_add(group.members as usize))
-            {
+            let start = (group.leader as usize).max(done_up_to);
+            let end = start.saturating_add(group.members as usize);
+            if let Some(members) = self.has_branch_counters.get_mut(start..end) {
                 members.fill(members.contains(&true));
-                checked = start + members.len();
+                done_up_to = end;
             }
         }
     }
 
-    /// The event of a sample, or `None` if no event has its id. All events keep the id in the same place.
+    /// Returns the event of a sample, or `None` if no event has its id.
+    ///
+    /// All events keep the id in the same place, so the first event tells where it is.
     #[inline]
     pub fn of_sample(&self, body: Cursor<'_>) -> Option<usize> {
         let first = self.attrs.first()?;
         if self.attrs.len() == 1 || !first.samples(IDENTIFIER | ID) {
             return Some(0);
         }
-        let before = if first.samples(IDENTIFIER) {
+        let fields_before_id = if first.samples(IDENTIFIER) {
             0
         } else {
             first.sample_type & (IP | TID | TIME | ADDR)
         };
-        match body.rest_as_words().get(before.count_ones() as usize) {
+        let words_before_id = fields_before_id.count_ones() as usize;
+        match body.rest_as_words().get(words_before_id) {
             None | Some(0) => Some(0),
             Some(id) => self.attr_index(id),
         }
     }
 
-    /// The event of another record of the kernel's. The ones that perf makes up have id 0 and the first layout.
+    /// Returns the event of a sideband record, or `None` if the recording has no events.
+    ///
+    /// The records that perf makes up have id 0, and the layout of the first event.
     #[inline]
     pub fn of_sideband(&self, body: Cursor<'_>) -> Option<usize> {
         let first = self.attrs.first()?;
@@ -147,26 +162,53 @@ impl Events {
         {
             return Some(0);
         }
-        let after = if first.samples(IDENTIFIER) {
+        let fields_after_id = if first.samples(IDENTIFIER) {
             0
         } else {
             first.sample_type & (STREAM_ID | CPU)
         };
-        let id = body
-            .rest_as_words()
-            .iter()
-            .nth_back(after.count_ones() as usize);
+        let words_after_id = fields_after_id.count_ones() as usize;
+        let id = body.rest_as_words().iter().nth_back(words_after_id);
         Some(id.and_then(|id| self.attr_index(id)).unwrap_or(0))
     }
 
-    /// Adds to an origin what only the events know.
+    /// Fills in the fields that the record itself does not hold: its event, and its guest.
     #[inline]
-    pub fn complete(&self, origin: &mut SampleId, attr: usize) {
-        origin.attr = attr;
+    pub fn complete(&self, sample_id: &mut SampleId, attr: usize) {
+        sample_id.attr = attr;
         if self.has_guests
-            && let Some(entry) = origin.id.and_then(|id| self.id_entry(id))
+            && let Some(entry) = sample_id.id.and_then(|id| self.id_entry(id))
         {
-            (origin.machine_pid, origin.vcpu) = (entry.machine_pid, entry.vcpu);
+            sample_id.machine_pid = entry.machine_pid;
+            sample_id.vcpu = entry.vcpu;
         }
+    }
+}
+
+/// Reads simpleperf's list of events, which has a line of `name,type,config` for each.
+fn simpleperf_names(features: &Features) -> FxHashMap<(u32, u64), &str> {
+    let Some(list) = features.meta_info.get("event_type_info") else {
+        return FxHashMap::default();
+    };
+    list.lines()
+        .filter_map(|line| {
+            let mut fields = line.rsplitn(3, ',');
+            let config = fields.next()?.parse().ok()?;
+            let kind = fields.next()?.parse().ok()?;
+            let name = fields.next()?;
+            Some((simpleperf_key(kind, config), name))
+        })
+        .collect()
+}
+
+/// Returns what identifies an event in simpleperf's list.
+///
+/// simpleperf sets the `config` of a trace PMU after it has made the list, so that of a PMU that is
+/// numbered at boot is ignored.
+fn simpleperf_key(kind: u32, config: u64) -> (u32, u64) {
+    if kind > attr_type::BREAKPOINT {
+        (kind, 0)
+    } else {
+        (kind, config)
     }
 }

@@ -1,39 +1,48 @@
-//! Finds where each record starts. The AUXTRACE index is not used: simpleperf's differs, and a cut file has none.
+//! Finds where each record starts.
+//!
+//! The file's AUXTRACE index is not used, because simpleperf's differs and a cut file has none.
 
-use super::source::Part;
+use super::part::Part;
 use crate::format::cursor::Cursor;
+use crate::format::kind::RECORD_HEADER_SIZE;
 use crate::{ByteOrder, CpuMode, Error, Result, Warning, kind};
 
-pub const RECORD_HEADER_SIZE: usize = 8;
+/// The number of bits in a record's location that hold its offset.
 const OFFSET_BITS: u32 = 48;
 /// The most files that a recording may have, counting decompressed ones.
 pub const MAX_PARTS: usize = 1 << (64 - OFFSET_BITS);
 
-/// A record's header, time and place. [`crate::PerfData::parse`] gives the rest.
+/// An entry of the index: a record's header, time and location.
+///
+/// [`crate::PerfData::parse`] gives the rest of the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RecordRef {
-    /// 0 when the record has none.
+    /// The time in nanoseconds, or 0 if the record has none.
     pub time: u64,
-    /// The number of the part above the offset.
+    /// The offset in the low [`OFFSET_BITS`] bits, and the number of the part above them.
     location: u64,
-    /// See [`kind`].
+    /// The record's type: see [`kind`].
     pub kind: u32,
+    /// The privilege level and flags: see [`crate::misc`].
     pub misc: u16,
-    /// With the header, but without the data that follows an AUXTRACE or HEADER_TRACING_DATA.
+    /// The size in bytes. It includes the header, but not the data that follows an AUXTRACE or a
+    /// HEADER_TRACING_DATA.
     pub size: u16,
 }
 
 impl RecordRef {
-    /// The offset in the record's file, or in the decompressed data for a record that was compressed.
+    /// Returns the offset in the record's file, or in the decompressed data if it was compressed.
     #[inline]
     pub fn offset(self) -> u64 {
         self.location & ((1 << OFFSET_BITS) - 1)
     }
 
+    /// Returns the privilege level that the record belongs to.
     pub fn cpumode(self) -> CpuMode {
         CpuMode::from_misc(self.misc)
     }
 
+    /// Returns the number of the [`Part`] that holds the record.
     #[inline]
     pub(crate) fn part(self) -> usize {
         (self.location >> OFFSET_BITS) as usize
@@ -48,115 +57,116 @@ impl RecordRef {
 /// How far the records of a part reach.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
-    /// Exactly to this offset.
+    /// They end exactly at this offset, as the file's header says.
     Declared(usize),
-    /// To the end of the part, which may have been cut anywhere.
+    /// They reach to the end of the part, which may have been cut anywhere.
     Open,
-    /// The same, but a recorder that died may also have left bytes that are not records.
+    /// Like `Open`, but the recorder died, and may also have left bytes that are not records.
     Unfinished,
 }
 
+/// A walk over the record headers of one part.
 pub struct Scanner<'a> {
     pub part: &'a Part,
     pub part_number: usize,
     pub order: ByteOrder,
     pub extent: Extent,
     /// The most records that the part may hold.
-    pub limit: usize,
+    pub max_records: usize,
+}
+
+/// Where and how a part ends in the middle of a record.
+struct Cut {
+    offset: u64,
+    problem: String,
 }
 
 impl Scanner<'_> {
-    /// Lists the records from `start` on.
+    /// Lists the records from `start` on. Their times are left at 0.
     pub fn scan(&self, start: usize, warnings: &mut Vec<Warning>) -> Result<Vec<RecordRef>> {
         let mut records = Vec::new();
-        if let Some((offset, problem)) = self
+        let cut = self
             .walk(start, &mut records)
-            .map_err(|error| self.part.locate(error))?
-        {
-            let offset = offset as u64;
-            let message = format!(
-                "the recording is cut short: {problem} at {}; everything before the cut is used",
-                self.part.place(offset)
-            );
-            warnings.push(Warning {
-                message,
-                offset,
-                data_lost: true,
-            });
+            .map_err(|error| self.part.add_name(error))?;
+        let Some(Cut { offset, problem }) = cut else {
+            return Ok(records);
+        };
+        if let Extent::Declared(_) = self.extent {
+            let reason = format!("the data section ends early: {problem}");
+            return Err(self.part.add_name(Error::malformed(reason, offset)));
         }
+        let place = self.part.describe_offset(offset);
+        let message = format!(
+            "the recording is cut short: {problem} at {place}; everything before the cut is used"
+        );
+        warnings.push(Warning {
+            message,
+            offset,
+            data_lost: true,
+        });
         Ok(records)
     }
 
-    /// Returns where and how the records break off, if they do.
-    fn walk(&self, mut at: usize, records: &mut Vec<RecordRef>) -> Result<Option<(usize, String)>> {
+    /// Appends the records from the offset `at` on, and returns the cut if there is one.
+    fn walk(&self, mut at: usize, records: &mut Vec<RecordRef>) -> Result<Option<Cut>> {
         let bytes = match self.extent {
             Extent::Declared(end) => &self.part.bytes()[..end],
             _ => self.part.bytes(),
         };
-        let broken = |at: usize, problem: String| match self.extent {
-            Extent::Declared(_) => Err(Error::malformed(
-                format!("the data section ends early: {problem}"),
-                at as u64,
-            )),
-            _ => Ok(Some((at, problem))),
-        };
         while at < bytes.len() {
+            let offset = at as u64;
+            let cut = |problem: String| Ok(Some(Cut { offset, problem }));
             let rest = &bytes[at..];
             if rest.len() < RECORD_HEADER_SIZE {
-                return broken(at, "only part is there of the record header".into());
+                return cut("only part is there of the record header".into());
             }
-            let mut header = Cursor::new(rest, self.order, "record", at as u64);
-            let (kind, misc, size) = (header.u32()?, header.u16()?, header.u16()?);
+            let mut header = Cursor::new(rest, self.order, "record", offset);
+            let kind = header.u32()?;
+            let misc = header.u16()?;
+            let size = header.u16()?;
             if usize::from(size) < RECORD_HEADER_SIZE {
                 if self.extent == Extent::Unfinished {
-                    return broken(at, "there are no more records".into());
+                    return cut("there are no more records".into());
                 }
-                return Err(Error::malformed(
-                    format!("impossible size {size} of the record"),
-                    at as u64,
-                ));
+                let reason = format!("impossible size {size} of the record");
+                return Err(Error::malformed(reason, offset));
             }
             let Some(body) = rest.get(RECORD_HEADER_SIZE..size.into()) else {
-                return broken(
-                    at,
-                    format!(
-                        "only {} of {size} bytes are there of the {} record",
-                        rest.len(),
-                        kind::name(kind)
-                    ),
-                );
+                return cut(format!(
+                    "only {} of {size} bytes are there of the {} record",
+                    rest.len(),
+                    kind::name(kind)
+                ));
             };
-            let mut body = Cursor::new(body, self.order, "record", at as u64);
-            let attached = match kind {
+            // Two types of record are followed by data that their size does not include.
+            let mut body = Cursor::new(body, self.order, "record", offset);
+            let size_after = match kind {
                 kind::AUXTRACE => body.u64()?,
                 kind::HEADER_TRACING_DATA => body.u32()?.into(),
                 _ => 0,
             };
-            if records.len() == self.limit {
+            if records.len() == self.max_records {
                 let reason = format!(
                     "more than {} records, the limit for so little compressed data,",
-                    self.limit
+                    self.max_records
                 );
-                return Err(Error::malformed(reason, at as u64));
+                return Err(Error::malformed(reason, offset));
             }
             records.push(RecordRef {
                 time: 0,
-                location: (self.part_number as u64) << OFFSET_BITS | at as u64,
+                location: (self.part_number as u64) << OFFSET_BITS | offset,
                 kind,
                 misc,
                 size,
             });
             let left = rest.len() - usize::from(size);
-            if attached > left as u64 {
-                return broken(
-                    at,
-                    format!(
-                        "only {left} of {attached} bytes are there after the {} record",
-                        kind::name(kind)
-                    ),
-                );
+            if size_after > left as u64 {
+                return cut(format!(
+                    "only {left} of {size_after} bytes are there after the {} record",
+                    kind::name(kind)
+                ));
             }
-            at += usize::from(size) + attached as usize;
+            at += usize::from(size) + size_after as usize;
         }
         Ok(None)
     }

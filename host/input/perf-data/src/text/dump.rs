@@ -3,26 +3,32 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::{Hex, append, dump_sample, escape, escape_line, record, when};
+use ptframe_text::{append, escape};
+
+use super::helpers::{Hex, escape_line, text_if};
+use super::{dump_record, dump_sample};
 use crate::format::header::PIPE_HEADER_SIZE;
 use crate::{
-    AuxBuffer, AuxtraceInfo, CpuMap, EventUpdate, IdEntry, PerfData, Record, RecordRef, Sample,
-    TimeConv, attr_flag, kind, sample_type,
+    AuxBuffer, AuxtraceInfo, PerfData, Record, RecordRef, Sample, attr_flag, feature, kind,
+    sample_type,
 };
 
-/// The parts of a dump that need more than the recording. By default they are left out.
+/// The number of bytes of text that are gathered before they are written.
+const BUFFER_SIZE: usize = 1 << 16;
+
+/// The parts of a dump that need a decoder or the address spaces. By default they are left out.
 pub trait DumpDetails {
     /// Writes the lines that follow `PERF_RECORD_AUXTRACE_INFO type: N`.
     fn auxtrace_info(&mut self, _info: &AuxtraceInfo, _out: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 
-    /// Writes the packets of an AUXTRACE record or a sample, from the line after the record's last.
+    /// Writes the packets of an AUXTRACE record or a sample, after the lines of the record itself.
     fn trace(&mut self, _buffer: &AuxBuffer<'_>, _out: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 
-    /// The comm of a sample's thread, and the path of the binary that holds its address if one does.
+    /// Returns the comm of a sample's thread, and the path of the binary at its address, if any.
     fn sample_place(
         &mut self,
         _record: RecordRef,
@@ -56,7 +62,7 @@ pub fn dump(
         } else if let Some(buffer) = data.aux_buffer(record) {
             dump.flush(out)?;
             details.trace(&buffer, out)?;
-        } else if dump.text.len() >= 1 << 16 {
+        } else if dump.text.len() >= BUFFER_SIZE {
             dump.flush(out)?;
         }
     }
@@ -64,11 +70,13 @@ pub fn dump(
     dump.flush(out)
 }
 
+/// A dump in progress.
 struct Dump<'a> {
     data: &'a PerfData,
     name: &'a str,
     /// The fields that any event samples.
-    sampled: u64,
+    sampled_fields: u64,
+    /// The text that has not been written yet.
     text: Vec<u8>,
     records_by_kind: BTreeMap<u32, u64>,
     samples_by_attr: Vec<u64>,
@@ -79,7 +87,7 @@ impl<'a> Dump<'a> {
         Self {
             data,
             name: if data.is_pipe() { "pipe" } else { name },
-            sampled: data
+            sampled_fields: data
                 .attrs()
                 .iter()
                 .fold(0, |fields, attr| fields | attr.sample_type),
@@ -95,296 +103,134 @@ impl<'a> Dump<'a> {
         Ok(())
     }
 
-    /// Everything up to the record's name.
+    /// Appends everything up to and including the record's name.
     fn heading(&mut self, record: RecordRef) {
-        let (out, data) = (&mut self.text, self.data);
-        let (file, offset) = data.place_in_file(record);
-        // perf counts a pipe's offsets from the end of its header.
-        let offset = Hex(offset.saturating_sub(if data.is_pipe() { PIPE_HEADER_SIZE } else { 0 }));
+        let (file, mut offset) = self.data.file_and_offset(record);
+        if self.data.is_pipe() {
+            // perf counts a pipe's offsets from the end of its header.
+            offset = offset.saturating_sub(PIPE_HEADER_SIZE);
+        }
+        let offset = Hex(offset);
+        let size = record.size;
+
+        let out = &mut self.text;
         append!(out, "\n{offset}@");
         escape(out, self.name.as_bytes());
-        file.iter().for_each(|file| append!(out, "/{file}"));
-        append!(out, " [{:#x}]: event: {}\n", record.size, record.kind);
-        hex_block(out, data.bytes(record));
+        if let Some(file) = file {
+            append!(out, "/{file}");
+        }
+        append!(out, " [{size:#x}]: event: {}\n", record.kind);
+        hex_block(out, self.data.bytes(record));
 
-        let before_events = data.is_pipe()
-            && matches!(record.kind, kind::HEADER_FEATURE | kind::HEADER_ATTR)
-            && self
-                .records_by_kind
+        self.cpu_and_time(record);
+        let name = kind::name(record.kind);
+        append!(&mut self.text, "{offset} [{size:#x}]: PERF_RECORD_{name}");
+    }
+
+    /// Appends the record's CPU and time, each if any event samples it.
+    fn cpu_and_time(&mut self, record: RecordRef) {
+        let first_event = self.data.attrs().first();
+        let has_sample_ids =
+            first_event.is_some_and(|attr| attr.has_flag(attr_flag::SAMPLE_ID_ALL));
+        if record.kind != kind::SAMPLE && (!has_sample_ids || self.precedes_events(record)) {
+            self.text.extend(b"-1 -1 ");
+            return;
+        }
+        let sample_id = self.data.origin(record);
+        // perf prints a missing value as an unsigned -1, but as 0 for the recorder's own records.
+        let missing = if kind::has_origin(record.kind) {
+            u64::MAX
+        } else {
+            0
+        };
+        let out = &mut self.text;
+        if self.sampled_fields & sample_type::CPU != 0 {
+            append!(out, "{} ", sample_id.cpu.unwrap_or(missing as u32));
+        }
+        if self.sampled_fields & sample_type::TIME != 0 {
+            append!(out, "{} ", sample_id.time.unwrap_or(missing));
+        }
+    }
+
+    /// Whether perf meets this record of a pipe before it knows of any event. The record itself has
+    /// already been counted.
+    fn precedes_events(&self, record: RecordRef) -> bool {
+        if !self.data.is_pipe() {
+            return false;
+        }
+        let events_so_far = || {
+            self.records_by_kind
                 .get(&kind::HEADER_ATTR)
                 .copied()
                 .unwrap_or(0)
-                <= u64::from(record.kind == kind::HEADER_ATTR);
-        let has_trailers = data
-            .attrs()
-            .first()
-            .is_some_and(|attr| attr.has_flag(attr_flag::SAMPLE_ID_ALL));
-        if record.kind != kind::SAMPLE && (before_events || !has_trailers) {
-            out.extend(b"-1 -1 ");
-        } else {
-            let origin = data.origin(record);
-            let unknown = if kind::has_origin(record.kind) {
-                u64::MAX
-            } else {
-                0
-            };
-            if self.sampled & sample_type::CPU != 0 {
-                append!(out, "{} ", origin.cpu.unwrap_or(unknown as u32));
-            }
-            if self.sampled & sample_type::TIME != 0 {
-                append!(out, "{} ", origin.time.unwrap_or(unknown));
-            }
+        };
+        match record.kind {
+            kind::HEADER_FEATURE => events_so_far() == 0,
+            kind::HEADER_ATTR => events_so_far() == 1,
+            _ => false,
         }
-        append!(
-            out,
-            "{offset} [{:#x}]: PERF_RECORD_{}",
-            record.size,
-            kind::name(record.kind)
-        );
     }
 
+    /// Appends what follows the record's name.
     fn body(&mut self, record: RecordRef, parsed: &Record<'_>, details: &mut dyn DumpDetails) {
-        let (out, data) = (&mut self.text, self.data);
-        match parsed {
-            Record::Sample(sample) => {
-                self.samples_by_attr[sample.origin.attr] += 1;
-                dump_sample::sample(out, data, sample, data.bytes(record));
-                if let Some((comm, binary)) = details.sample_place(record, sample) {
-                    out.extend(b" ... thread: ");
-                    escape(out, &comm);
-                    append!(out, ":{}\n ...... dso: ", sample.origin.tid.unwrap_or(-1));
-                    escape_line(out, binary.as_deref().unwrap_or(b"<not found>"));
-                }
-            }
-            Record::Lost { id, lost } => append!(out, ": id:{id}: lost:{lost}\n"),
-            Record::LostSamples { lost } => {
-                let (id, by_bpf) = (
-                    data.origin(record).id.unwrap_or(u64::MAX),
-                    record.misc >> 15 != 0,
-                );
-                append!(
-                    out,
-                    ": id:{id}: lost samples :{lost}{}\n",
-                    when(by_bpf, " (BPF)")
-                );
-            }
-            Record::Read { pid, tid, values } => {
-                append!(out, ": {pid} {tid} ");
-                escape(out, data.attrs()[data.origin(record).attr].name.as_bytes());
-                let counter = values.values.first().copied().unwrap_or_default();
-                append!(out, " {}\n", counter.value);
-                let extras = [
-                    ("time enabled", values.time_enabled),
-                    ("time running", values.time_running),
-                    ("id", counter.id),
-                    ("lost", counter.lost),
-                ];
-                for (label, value) in extras {
-                    value
-                        .iter()
-                        .for_each(|value| append!(out, "... {label:12} : {value}\n"));
-                }
-            }
-            Record::AuxtraceInfo(info) => append!(out, " type: {}\n", info.kind),
-            Record::Auxtrace(header) => {
-                append!(
-                    out,
-                    " size: {}  offset: {}  ref: {}",
-                    Hex(header.size),
-                    Hex(header.offset),
-                    Hex(header.reference)
-                );
-                append!(
-                    out,
-                    "  idx: {}  tid: {}  cpu: {}\n",
-                    header.idx,
-                    header.tid.unwrap_or(-1),
-                    signed(header.cpu)
-                );
-            }
-            Record::AuxtraceError(error) => record::auxtrace_error(out, error),
-            Record::IdIndex(entries) => id_index(
-                out,
-                entries,
-                usize::from(record.size) > 16 + entries.len() * 32,
-            ),
-            Record::ThreadMap(threads) => {
-                let tids: Vec<_> = threads.iter().map(|(tid, _)| tid.to_string()).collect();
-                append!(
-                    out,
-                    " nr: {} thread{}: {}\n",
-                    tids.len(),
-                    when(tids.len() > 1, "s"),
-                    tids.join(", ")
-                );
-                out.extend(UNHANDLED);
-            }
-            Record::CpuMap(map) => {
-                append!(out, ": {}\n", cpu_list(map));
-                out.extend(UNHANDLED);
-            }
-            Record::TimeConv(conv) => time_conv(out, conv, record.size > 32),
-            Record::EventUpdate { id, update } => event_update(out, *id, update),
-            Record::Throttle(_)
-            | Record::Unthrottle(_)
-            | Record::FinishedInit
-            | Record::Unknown { .. } => out.extend(UNHANDLED),
-            Record::HeaderAttr(_)
-            | Record::HeaderFeature { .. }
-            | Record::HeaderTracingData { .. }
-            | Record::HeaderBuildId(_) => {}
-            other => record::details(out, other),
+        let out = &mut self.text;
+        let Record::Sample(sample) = parsed else {
+            dump_record::fields(out, self.data, record, parsed);
+            return;
+        };
+        self.samples_by_attr[sample.origin.attr] += 1;
+        dump_sample::fields(out, self.data, sample, self.data.bytes(record));
+        if let Some((comm, binary)) = details.sample_place(record, sample) {
+            out.extend(b" ... thread: ");
+            escape(out, &comm);
+            append!(out, ":{}\n ...... dso: ", sample.origin.tid.unwrap_or(-1));
+            escape_line(out, binary.as_deref().unwrap_or(b"<not found>"));
         }
     }
 
+    /// Appends the number of records of each type, and of samples of each event.
     fn counts(&mut self) {
         let out = &mut self.text;
         let total: u64 = self.records_by_kind.values().sum();
-        let has_trace = self
-            .data
-            .features()
-            .raw
-            .contains_key(&crate::feature::AUXTRACE);
-        let remark = when(
+        let has_trace = self.data.features().raw.contains_key(&feature::AUXTRACE);
+        let remark = text_if(
             has_trace,
             " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)",
         );
-        append!(
-            out,
-            "\nAggregated stats:{remark}\n{:>20} events: {total:10}\n",
-            "TOTAL"
-        );
+        append!(out, "\nAggregated stats:{remark}\n");
+        append!(out, "{:>20} events: {total:10}\n", "TOTAL");
         for (&kind, &count) in &self.records_by_kind {
-            append!(
-                out,
-                "{:>20} events: {count:10}  ({:4.1}%)\n",
-                kind::name(kind),
-                100.0 * count as f64 / total as f64
-            );
+            let name = kind::name(kind);
+            let percent = 100.0 * count as f64 / total as f64;
+            append!(out, "{name:>20} events: {count:10}  ({percent:4.1}%)\n");
         }
-        for (attr, count) in self
-            .data
-            .attrs()
-            .iter()
-            .zip(&self.samples_by_attr)
-            .filter(|(_, count)| **count > 0)
-        {
-            escape(out, attr.name.as_bytes());
-            append!(out, " stats:\n{:>20} events: {count:10}\n", "SAMPLE");
+        for (attr, &count) in self.data.attrs().iter().zip(&self.samples_by_attr) {
+            if count > 0 {
+                escape(out, attr.name.as_bytes());
+                append!(out, " stats:\n{:>20} events: {count:10}\n", "SAMPLE");
+            }
         }
     }
 }
 
-/// perf's remark on a record that its report does not use.
-const UNHANDLED: &[u8] = b": unhandled!\n";
-
-fn signed(number: Option<u32>) -> i64 {
-    number.map_or(-1, i64::from)
-}
-
+/// Appends a record's bytes in rows, each in hexadecimal and then as ASCII.
 fn hex_block(out: &mut Vec<u8>, bytes: &[u8]) {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    const BYTES_PER_ROW: usize = 16;
+    /// A byte takes a space and two digits, and two more spaces come before the ASCII.
+    const ASCII_COLUMN: usize = 3 * BYTES_PER_ROW + 2;
     append!(out, ".\n. ... raw event: size {} bytes\n", bytes.len());
-    for (row, bytes) in bytes.chunks(16).enumerate() {
-        let mut line = [b' '; 16 * 3 + 2 + 16];
+    for (row, bytes) in bytes.chunks(BYTES_PER_ROW).enumerate() {
+        let mut line = [b' '; ASCII_COLUMN + BYTES_PER_ROW];
         for (column, &byte) in bytes.iter().enumerate() {
             line[3 * column + 1] = DIGITS[usize::from(byte >> 4)];
-            line[3 * column + 2] = DIGITS[usize::from(byte & 15)];
-            line[16 * 3 + 2 + column] = if (b' '..=b'~').contains(&byte) {
-                byte
-            } else {
-                b'.'
-            };
+            line[3 * column + 2] = DIGITS[usize::from(byte & 0xf)];
+            let is_printable = (b' '..=b'~').contains(&byte);
+            line[ASCII_COLUMN + column] = if is_printable { byte } else { b'.' };
         }
-        append!(out, ".  {:04x}: ", row * 16);
+        append!(out, ".  {:04x}: ", row * BYTES_PER_ROW);
         out.extend(line);
         out.push(b'\n');
     }
     out.push(b'\n');
-}
-
-fn id_index(out: &mut Vec<u8>, entries: &[IdEntry], has_guests: bool) {
-    append!(out, " nr: {}\n", entries.len());
-    for entry in entries {
-        append!(
-            out,
-            " ... id: {}  idx: {}  cpu: {}  tid: {}",
-            entry.id,
-            entry.idx,
-            signed(entry.cpu),
-            entry.tid.unwrap_or(-1)
-        );
-        if has_guests {
-            append!(
-                out,
-                "  machine_pid: {}  vcpu: {}",
-                entry.machine_pid.unwrap_or(0),
-                entry.vcpu.unwrap_or(0)
-            );
-        }
-        out.push(b'\n');
-    }
-}
-
-fn cpu_list(map: &CpuMap) -> String {
-    let ranges = map.ranges.iter().map(|(first, last)| {
-        if first == last {
-            first.to_string()
-        } else {
-            format!("{first}-{last}")
-        }
-    });
-    map.any
-        .then(|| "-1".into())
-        .into_iter()
-        .chain(ranges)
-        .collect::<Vec<_>>()
-        .join(",")
-}
-
-fn time_conv(out: &mut Vec<u8>, conv: &TimeConv, is_long: bool) {
-    // The misspelling is perf's.
-    append!(
-        out,
-        "\n... Time Shift      {}\n... Time Muliplier  {}\n",
-        conv.time_shift,
-        conv.time_mult
-    );
-    append!(out, "... Time Zero       {}\n", conv.time_zero);
-    if is_long {
-        append!(
-            out,
-            "... Time Cycles     {}\n... Time Mask       {}\n",
-            conv.time_cycles,
-            Hex(conv.time_mask)
-        );
-        append!(
-            out,
-            "... Cap Time Zero   {}\n",
-            u8::from(conv.cap_user_time_zero)
-        );
-        append!(
-            out,
-            "... Cap Time Short  {}\n",
-            u8::from(conv.cap_user_time_short)
-        );
-    }
-    out.extend(UNHANDLED);
-}
-
-fn event_update(out: &mut Vec<u8>, id: u64, update: &EventUpdate<'_>) {
-    append!(out, "\n... id:    {id}\n... ");
-    match update {
-        EventUpdate::Unit(text) | EventUpdate::Name(text) => {
-            out.extend(if matches!(update, EventUpdate::Unit(_)) {
-                b"unit:  "
-            } else {
-                b"name:  "
-            });
-            escape_line(out, text);
-        }
-        EventUpdate::Scale(scale) => append!(out, "scale: {scale:.6}\n"),
-        EventUpdate::Cpus(map) => append!(out, "{}\n", cpu_list(map)),
-        EventUpdate::Unknown(_) => out.extend(b"unknown type\n"),
-    }
 }

@@ -1,58 +1,44 @@
-//! A sample's lines in the dump.
+//! The fields of a sample, as the dump shows them.
 
+use ptframe_text::append;
+
+use super::helpers::Hex;
 use super::register_names::register_name;
 use super::sample_fields::{branch_speculation_name, branch_type_name, page_size};
-use super::{Hex, append};
 use crate::{
-    BranchStack, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type,
-    callchain_context,
+    BranchStack, Features, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type,
+    callchain_context, read_format,
 };
 
-/// `bytes` is the whole record.
-pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[u8]) {
-    let (pid, tid) = (
-        sample.origin.pid.unwrap_or(-1),
-        sample.origin.tid.unwrap_or(-1),
-    );
-    let (ip, addr) = (Hex(sample.ip.unwrap_or(0)), Hex(sample.addr.unwrap_or(0)));
-    append!(
-        out,
-        "(IP, {:#x}): {pid}/{tid}: {ip} period: {} addr: {addr}\n",
-        sample.misc,
-        sample.period
-    );
+/// Appends what follows the record's name. `record` is the bytes that the sample borrows from.
+pub fn fields(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, record: &[u8]) {
+    let attr = &data.attrs()[sample.origin.attr];
+    let pid = sample.origin.pid.unwrap_or(-1);
+    let tid = sample.origin.tid.unwrap_or(-1);
+    let ip = Hex(sample.ip.unwrap_or(0));
+    let addr = Hex(sample.addr.unwrap_or(0));
+    append!(out, "(IP, {:#x}): {pid}/{tid}: {ip}", sample.misc);
+    append!(out, " period: {} addr: {addr}\n", sample.period);
 
-    let holds_calls =
-        data.attrs()[sample.origin.attr].branch_sample_type & branch_sample_type::CALL_STACK != 0;
+    // With this setting, the branch stack holds the calls that have not returned.
+    let is_call_stack = attr.branch_sample_type & branch_sample_type::CALL_STACK != 0;
     if let Some(chain) = sample.callchain {
-        call_chain(out, chain, sample.branch_stack.filter(|_| holds_calls));
-    }
-    match &sample.branch_stack {
-        Some(stack) if holds_calls => {
-            append!(out, "... branch callstack: nr:{}\n", stack.len() + 1);
-            numbered(out, frames(stack));
+        if is_call_stack && let Some(calls) = &sample.branch_stack {
+            lbr_call_chain(out, chain, calls);
         }
-        Some(stack) => branch_stack(out, stack),
-        None => {}
+        append!(out, "... FP chain: nr:{}\n", chain.len());
+        numbered_words(out, chain.iter());
     }
-    if let Some(stack) = sample
-        .branch_stack
-        .filter(|stack| !stack.counters.is_empty())
-    {
-        let caps = || data.features().pmu_caps.iter().flat_map(|pmu| &pmu.caps);
-        let cap = |name| {
-            caps()
-                .find(|cap| cap.0 == name)
-                .and_then(|cap| cap.1.parse::<u32>().ok())
-                .unwrap_or(0)
-        };
-        let (width, most) = (cap("branch_counter_width"), cap("branch_counter_nr"));
-        append!(
-            out,
-            "... branch stack counters: nr:{} (counter width: {width} max counter nr:{most})\n",
-            stack.len()
-        );
-        numbered(out, stack.counters.iter());
+    if let Some(stack) = &sample.branch_stack {
+        if is_call_stack {
+            append!(out, "... branch callstack: nr:{}\n", stack.len() + 1);
+            numbered_words(out, lbr_frames(stack));
+        } else {
+            branch_stack(out, stack);
+        }
+        if !stack.counters.is_empty() {
+            branch_counters(out, stack, data.features());
+        }
     }
     let arch = data
         .features()
@@ -60,17 +46,19 @@ pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[
         .as_deref()
         .unwrap_or(std::env::consts::ARCH);
     for (label, values) in [("user", sample.user_regs), ("intr", sample.intr_regs)] {
-        if let Some(values) = values.filter(|values| values.abi != 0) {
+        if let Some(values) = values
+            && values.abi != 0
+        {
             registers(out, label, arch, &values);
         }
     }
     if let Some(stack) = sample.user_stack {
-        // The offset is that of the size field before the stack.
+        // perf prints the offset in the record of the size field that precedes the stack.
+        let offset = stack.as_ptr().addr() - record.as_ptr().addr() - size_of::<u64>();
         append!(
             out,
-            "... ustack: size {}, offset {:#x}\n",
-            stack.len(),
-            stack.as_ptr().addr() - bytes.as_ptr().addr() - 8
+            "... ustack: size {}, offset {offset:#x}\n",
+            stack.len()
         );
     }
     memory_access(out, sample);
@@ -78,40 +66,58 @@ pub fn sample(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, bytes: &[
         append!(out, "... transaction: {transaction:x}\n");
     }
     if let Some(read) = &sample.read {
-        counters(
-            out,
-            read,
-            data.attrs()[sample.origin.attr].read_format & crate::read_format::GROUP != 0,
-        );
+        let is_group = attr.read_format & read_format::GROUP != 0;
+        counter_values(out, read, is_group);
     }
 }
 
-fn numbered(out: &mut Vec<u8>, words: impl Iterator<Item = u64>) {
-    words
-        .enumerate()
-        .for_each(|(index, word)| append!(out, "..... {index:2}: {word:016x}\n"));
+/// Appends a line for each word, with its index.
+fn numbered_words(out: &mut Vec<u8>, words: impl Iterator<Item = u64>) {
+    for (index, word) in words.enumerate() {
+        append!(out, "..... {index:2}: {word:016x}\n");
+    }
 }
 
-/// The call chain that an LBR call stack stands for.
-fn frames(calls: &BranchStack<'_>) -> impl Iterator<Item = u64> {
-    calls
+/// Returns the call chain that an LBR call stack stands for: the newest callee, then every caller.
+fn lbr_frames(calls: &BranchStack<'_>) -> impl Iterator<Item = u64> {
+    let leaf = calls.iter().take(1).map(|call| call.to);
+    let callers = calls.iter().map(|call| call.from);
+    leaf.chain(callers)
+}
+
+/// Appends the kernel's part of a call chain, with the user's part taken from an LBR call stack.
+fn lbr_call_chain(out: &mut Vec<u8>, chain: Words<'_>, calls: &BranchStack<'_>) {
+    if calls.is_empty() {
+        return;
+    }
+    let Some(user_marker) = chain
         .iter()
-        .take(1)
-        .map(|call| call.to)
-        .chain(calls.iter().map(|call| call.from))
+        .position(|entry| entry == callchain_context::USER)
+    else {
+        return;
+    };
+    let from_chain = user_marker + 1;
+    let from_lbr = calls.len() + 1;
+    append!(out, "... LBR call chain: nr:{}\n", from_chain + from_lbr);
+    numbered_words(out, chain.iter().take(from_chain).chain(lbr_frames(calls)));
 }
 
-fn call_chain(out: &mut Vec<u8>, chain: Words<'_>, calls: Option<BranchStack<'_>>) {
-    if let Some(calls) = calls.filter(|calls| !calls.is_empty())
-        && let Some(user) = chain
-            .iter()
-            .position(|entry| entry == callchain_context::USER)
-    {
-        append!(out, "... LBR call chain: nr:{}\n", user + calls.len() + 2);
-        numbered(out, chain.iter().take(user + 1).chain(frames(&calls)));
-    }
-    append!(out, "... FP chain: nr:{}\n", chain.len());
-    numbered(out, chain.iter());
+fn branch_counters(out: &mut Vec<u8>, stack: &BranchStack<'_>, features: &Features) {
+    let width = capability(features, "branch_counter_width").unwrap_or(0);
+    let max_counters = capability(features, "branch_counter_nr").unwrap_or(0);
+    append!(out, "... branch stack counters: nr:{}", stack.len());
+    append!(
+        out,
+        " (counter width: {width} max counter nr:{max_counters})\n"
+    );
+    numbered_words(out, stack.counters.iter());
+}
+
+/// Returns the value of a capability, from the first PMU that has it.
+fn capability(features: &Features, wanted: &str) -> Option<u32> {
+    let mut caps = features.pmu_caps.iter().flat_map(|pmu| &pmu.caps);
+    let (_, value) = caps.find(|(name, _)| name == wanted)?;
+    value.parse().ok()
 }
 
 fn branch_stack(out: &mut Vec<u8>, stack: &BranchStack<'_>) {
@@ -135,7 +141,7 @@ fn branch_stack(out: &mut Vec<u8>, stack: &BranchStack<'_>) {
         append!(
             out,
             " {:x} {} {}\n",
-            flags.0 >> 33,
+            flags.reserved(),
             branch_type_name(flags),
             branch_speculation_name(flags).unwrap_or("")
         );
@@ -153,22 +159,18 @@ fn registers(out: &mut Vec<u8>, label: &str, arch: &str, registers: &Registers<'
         "... {label} regs: mask {:#x} ABI {abi}\n",
         registers.mask
     );
-    registers.iter().for_each(|(number, value)| {
-        append!(
-            out,
-            ".... {:5} {value:#018x}\n",
-            register_name(arch, number)
-        )
-    });
+    for (number, value) in registers.iter() {
+        let name = register_name(arch, number);
+        append!(out, ".... {name:5} {value:#018x}\n");
+    }
 }
 
 fn memory_access(out: &mut Vec<u8>, sample: &Sample<'_>) {
     if let Some(weight) = sample.weight {
         append!(out, "... weight: {weight}");
-        [sample.weight2, sample.weight3]
-            .iter()
-            .flatten()
-            .for_each(|part| append!(out, ",{part:#x}"));
+        for part in [sample.weight2, sample.weight3].into_iter().flatten() {
+            append!(out, ",{part:#x}");
+        }
         out.push(b'\n');
     }
     if let Some(source) = sample.data_src {
@@ -189,14 +191,15 @@ fn memory_access(out: &mut Vec<u8>, sample: &Sample<'_>) {
     }
 }
 
-fn counters(out: &mut Vec<u8>, read: &ReadValues, is_group: bool) {
+fn counter_values(out: &mut Vec<u8>, read: &ReadValues, is_group: bool) {
     out.extend(b"... sample_read:\n");
     for (label, time) in [
         ("enabled", read.time_enabled),
         ("running", read.time_running),
     ] {
-        time.iter()
-            .for_each(|time| append!(out, "...... time {label} {time:016x}\n"));
+        if let Some(time) = time {
+            append!(out, "...... time {label} {time:016x}\n");
+        }
     }
     if is_group {
         append!(out, ".... group nr {}\n", read.values.len());
@@ -208,10 +211,9 @@ fn counters(out: &mut Vec<u8>, read: &ReadValues, is_group: bool) {
             counter.id.unwrap_or(0),
             counter.value
         );
-        counter
-            .lost
-            .iter()
-            .for_each(|lost| append!(out, ", lost {lost}"));
+        if let Some(lost) = counter.lost {
+            append!(out, ", lost {lost}");
+        }
         out.push(b'\n');
     }
 }

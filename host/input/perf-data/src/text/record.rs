@@ -1,24 +1,32 @@
 //! The lines of `perf script --show-*-events`, and error lines.
 
-use super::{Hex, append, escape, escape_line, when};
+use ptframe_text::{append, escape};
+
+use super::helpers::{Hex, escape_line, text_if};
 use crate::{
-    AuxtraceError, FileIdentity, Mmap, Namespaces, Record, Switch, TextPoke, aux_flag, kind,
+    Aux, AuxtraceError, FileIdentity, Mmap, Namespaces, Record, Switch, TextPoke, aux_flag, kind,
 };
 
+const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
+/// The [`AuxtraceError::kind`] of an error in an instruction trace.
+const ITRACE_ERROR: u32 = 1;
+const MAP_SHARED: u32 = 1;
+/// The names of the namespaces, in the order in which a record lists them.
 const NAMESPACES: [&str; 7] = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"];
 
-/// Appends what follows the comm, thread and time of a record's line, from `PERF_RECORD_` to the newline.
+/// Appends a record's line from `PERF_RECORD_` to the newline. The comm, the thread and the time
+/// come before that, and are the caller's to print.
 ///
 /// `kind` is the record's type. To name the address of a TEXT_POKE, use [`text_poke`].
 pub fn record(out: &mut Vec<u8>, kind: u32, record: &Record<'_>) {
     append!(out, "PERF_RECORD_{}", kind::name(kind));
-    details(out, record);
+    fields(out, record);
 }
 
-/// The same for a TEXT_POKE. `symbol` is its address as `name+0xOFFSET`, or empty.
+/// Appends a TEXT_POKE as [`record`] does. `symbol` is its address as `name+0xOFFSET`, or empty.
 pub fn text_poke(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
     out.extend(b"PERF_RECORD_TEXT_POKE");
-    text_poke_details(out, poke, symbol);
+    text_poke_fields(out, poke, symbol);
 }
 
 /// Appends a whole error line, for an AUXTRACE_ERROR record or a decoder's error.
@@ -35,18 +43,18 @@ pub fn auxtrace_error(out: &mut Vec<u8>, error: &AuxtraceError<'_>) {
         machine_pid,
         vcpu,
     } = *error;
-    append!(
-        out,
-        " {} error type {kind} time ",
-        if kind == 1 {
-            "instruction trace"
-        } else {
-            "unknown AUX"
-        }
-    );
-    match time {
-        0 => out.push(b'0'),
-        _ => append!(out, "{}.{:09}", time / 1_000_000_000, time % 1_000_000_000),
+    let source = if kind == ITRACE_ERROR {
+        "instruction trace"
+    } else {
+        "unknown AUX"
+    };
+    append!(out, " {source} error type {kind} time ");
+    if time == 0 {
+        out.push(b'0');
+    } else {
+        let seconds = time / NANOSECONDS_PER_SECOND;
+        let nanoseconds = time % NANOSECONDS_PER_SECOND;
+        append!(out, "{seconds}.{nanoseconds:09}");
     }
     if machine_pid != 0 {
         append!(out, " machine_pid {machine_pid} vcpu {vcpu}");
@@ -59,12 +67,12 @@ pub fn auxtrace_error(out: &mut Vec<u8>, error: &AuxtraceError<'_>) {
     escape_line(out, message);
 }
 
-/// What follows a record's name.
-pub(super) fn details(out: &mut Vec<u8>, record: &Record<'_>) {
+/// Appends what follows a record's name.
+pub(super) fn fields(out: &mut Vec<u8>, record: &Record<'_>) {
     match record {
         Record::Mmap(map) => mmap(out, map),
         Record::Comm(comm) => {
-            append!(out, "{}: ", when(comm.exec, " exec"));
+            append!(out, "{}: ", text_if(comm.exec, " exec"));
             escape(out, comm.name);
             append!(out, ":{}/{}\n", comm.pid, comm.tid);
         }
@@ -80,27 +88,7 @@ pub(super) fn details(out: &mut Vec<u8>, record: &Record<'_>) {
         }
         Record::Switch(switch) => context_switch(out, switch),
         Record::Lost { lost, .. } => append!(out, " lost {lost}\n"),
-        Record::Aux(aux) => {
-            append!(
-                out,
-                " offset: {} size: {} flags: {} [",
-                Hex(aux.offset),
-                Hex(aux.size),
-                Hex(aux.flags)
-            );
-            let letters = [
-                (aux_flag::TRUNCATED, b'T'),
-                (aux_flag::OVERWRITE, b'O'),
-                (aux_flag::PARTIAL, b'P'),
-            ];
-            out.extend(
-                letters
-                    .iter()
-                    .filter(|(flag, _)| aux.flags & flag != 0)
-                    .map(|(_, letter)| letter),
-            );
-            out.extend(b"]\n");
-        }
+        Record::Aux(range) => aux(out, range),
         Record::ItraceStart { pid, tid } => {
             append!(out, " pid: {} tid: {}\n", *pid as u32, *tid as u32)
         }
@@ -128,7 +116,7 @@ pub(super) fn details(out: &mut Vec<u8>, record: &Record<'_>) {
             event.flags,
             event.id
         ),
-        Record::TextPoke(poke) => text_poke_details(out, poke, b""),
+        Record::TextPoke(poke) => text_poke_fields(out, poke, b""),
         _ => out.push(b'\n'),
     }
 }
@@ -155,7 +143,9 @@ fn mmap(out: &mut Vec<u8>, map: &Mmap<'_>) {
         }
         FileIdentity::BuildId(id) => {
             out.extend(b" <");
-            id.iter().for_each(|byte| append!(out, "{byte:02x}"));
+            for byte in id {
+                append!(out, "{byte:02x}");
+            }
             out.push(b'>');
         }
     }
@@ -163,25 +153,46 @@ fn mmap(out: &mut Vec<u8>, map: &Mmap<'_>) {
     if map.file == FileIdentity::None {
         out.push(if map.executable { b'x' } else { b'r' });
     } else {
-        out.extend(b"rwx".iter().enumerate().map(|(bit, &letter)| {
-            if map.prot >> bit & 1 != 0 {
-                letter
-            } else {
-                b'-'
-            }
-        }));
-        out.push(if map.flags & 1 != 0 { b's' } else { b'p' });
+        for (bit, &letter) in b"rwx".iter().enumerate() {
+            let is_allowed = map.prot >> bit & 1 != 0;
+            out.push(if is_allowed { letter } else { b'-' });
+        }
+        out.push(if map.flags & MAP_SHARED != 0 {
+            b's'
+        } else {
+            b'p'
+        });
     }
     out.push(b' ');
     escape_line(out, map.path);
 }
 
+fn aux(out: &mut Vec<u8>, range: &Aux) {
+    append!(out, " offset: {}", Hex(range.offset));
+    append!(out, " size: {}", Hex(range.size));
+    append!(out, " flags: {} [", Hex(range.flags));
+    let letters = [
+        (aux_flag::TRUNCATED, b'T'),
+        (aux_flag::OVERWRITE, b'O'),
+        (aux_flag::PARTIAL, b'P'),
+    ];
+    for (flag, letter) in letters {
+        if range.flags & flag != 0 {
+            out.push(letter);
+        }
+    }
+    out.extend(b"]\n");
+}
+
 fn context_switch(out: &mut Vec<u8>, switch: &Switch) {
-    let (direction, other) = match (switch.out, switch.preempt) {
-        (false, _) => ("IN", "prev"),
-        (true, false) => ("OUT", "next"),
-        (true, true) => ("OUT preempt", "next"),
+    let direction = if !switch.out {
+        "IN"
+    } else if switch.preempt {
+        "OUT preempt"
+    } else {
+        "OUT"
     };
+    let other = if switch.out { "next" } else { "prev" };
     append!(out, " {direction:11}");
     if let Some((pid, tid)) = switch.other {
         append!(out, "  {other} pid/tid: {pid:5}/{tid:<5}");
@@ -190,6 +201,7 @@ fn context_switch(out: &mut Vec<u8>, switch: &Switch) {
 }
 
 fn namespaces(out: &mut Vec<u8>, list: &Namespaces<'_>) {
+    const NAMESPACES_PER_LINE: usize = 4;
     append!(
         out,
         " {}/{} - nr_namespaces: {}\n\t\t[",
@@ -199,7 +211,8 @@ fn namespaces(out: &mut Vec<u8>, list: &Namespaces<'_>) {
     );
     for (index, [device, inode]) in list.links.rows().enumerate() {
         if index > 0 {
-            append!(out, ", {}", when(index % 4 == 0, "\n\t\t "));
+            let line_break = text_if(index % NAMESPACES_PER_LINE == 0, "\n\t\t ");
+            append!(out, ", {line_break}");
         }
         append!(
             out,
@@ -211,7 +224,7 @@ fn namespaces(out: &mut Vec<u8>, list: &Namespaces<'_>) {
     out.extend(b"]\n");
 }
 
-fn text_poke_details(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
+fn text_poke_fields(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
     append!(out, " {:x} ", poke.addr);
     escape(out, symbol);
     append!(
@@ -220,10 +233,13 @@ fn text_poke_details(out: &mut Vec<u8>, poke: &TextPoke<'_>, symbol: &[u8]) {
         poke.old.len(),
         poke.new.len()
     );
+    const BYTES_PER_LINE: usize = 16;
     for (label, bytes) in [("Old", poke.old), ("New", poke.new)] {
-        for line in bytes.chunks(16) {
+        for line in bytes.chunks(BYTES_PER_LINE) {
             append!(out, "            {label} bytes:");
-            line.iter().for_each(|byte| append!(out, " {byte:02x}"));
+            for byte in line {
+                append!(out, " {byte:02x}");
+            }
             out.push(b'\n');
         }
     }

@@ -1,9 +1,11 @@
 //! Registers, branch flags and page sizes, as `perf script -F` prints them.
 
-use super::append;
+use ptframe_text::append;
+
 use super::register_names::register_name;
 use crate::{BranchFlags, Registers};
 
+/// The names of the values of [`BranchFlags::kind`].
 const BRANCH_TYPES: [&str; 15] = [
     "",
     "COND",
@@ -21,6 +23,7 @@ const BRANCH_TYPES: [&str; 15] = [
     "SERROR",
     "NO_TX",
 ];
+/// The names of the values of [`BranchFlags::new_kind`].
 const NEW_BRANCH_TYPES: [&str; 8] = [
     "FAULT_ALGN",
     "FAULT_DATA",
@@ -34,59 +37,62 @@ const NEW_BRANCH_TYPES: [&str; 8] = [
 
 /// Appends the `iregs` or `uregs` field, with its leading and trailing space.
 pub fn registers(out: &mut Vec<u8>, arch: &str, registers: &Registers<'_>) {
-    if registers.abi != 0 {
-        append!(out, " ABI:{} ", registers.abi);
-        registers.iter().for_each(|(number, value)| {
-            append!(out, "{:>5}:{value:#x} ", register_name(arch, number))
-        });
+    if registers.abi == 0 {
+        return;
+    }
+    append!(out, " ABI:{} ", registers.abi);
+    for (number, value) in registers.iter() {
+        append!(out, "{:>5}:{value:#x} ", register_name(arch, number));
     }
 }
 
-/// Empty when the type was not recorded.
+/// Returns the name of a branch's type, which is empty if the type was not recorded.
 pub fn branch_type_name(flags: BranchFlags) -> &'static str {
-    BRANCH_TYPES
-        .get(usize::from(flags.kind()))
-        .or(NEW_BRANCH_TYPES.get(usize::from(flags.new_kind())))
+    if let Some(name) = BRANCH_TYPES.get(usize::from(flags.kind())) {
+        return name;
+    }
+    NEW_BRANCH_TYPES
+        .get(usize::from(flags.new_kind()))
         .unwrap_or(&"")
 }
 
+/// Returns the name of a branch's outcome under speculation, if that was recorded.
 pub fn branch_speculation_name(flags: BranchFlags) -> Option<&'static str> {
-    [
-        None,
-        Some("SPEC_WRONG_PATH"),
-        Some("NON_SPEC_CORRECT_PATH"),
-        Some("SPEC_CORRECT_PATH"),
-    ][usize::from(flags.speculation())]
+    match flags.speculation() {
+        1 => Some("SPEC_WRONG_PATH"),
+        2 => Some("NON_SPEC_CORRECT_PATH"),
+        3 => Some("SPEC_CORRECT_PATH"),
+        _ => None,
+    }
 }
 
 /// Appends what follows the two addresses of a `brstack` entry, such as `/P/-/-/12/COND/- `.
 pub fn branch_flags(out: &mut Vec<u8>, flags: BranchFlags) {
-    let letter = |set, letter| if set { letter } else { '-' };
+    let prediction = if flags.predicted() {
+        'P'
+    } else if flags.mispredicted() {
+        'M'
+    } else {
+        '-'
+    };
+    let transaction = if flags.in_transaction() { 'X' } else { '-' };
+    let abort = if flags.abort() { 'A' } else { '-' };
+    let cycles = flags.cycles();
+    let kind = branch_type_name(flags);
+    let speculation = branch_speculation_name(flags).unwrap_or("-");
     append!(
         out,
-        "/{}/{}/{}/{}/{}/{} ",
-        if flags.predicted() {
-            'P'
-        } else {
-            letter(flags.mispredicted(), 'M')
-        },
-        letter(flags.in_transaction(), 'X'),
-        letter(flags.abort(), 'A'),
-        flags.cycles(),
-        branch_type_name(flags),
-        branch_speculation_name(flags).unwrap_or("-")
+        "/{prediction}/{transaction}/{abort}/{cycles}/{kind}/{speculation} "
     );
 }
 
 /// Appends a page size such as `4K`, or `N/A` for 0.
 pub fn page_size(out: &mut Vec<u8>, size: u64) {
-    match size.checked_ilog(1024).map(|power| power.min(3)) {
-        Some(power) => append!(
-            out,
-            "{}{}",
-            size >> (10 * power),
-            ['B', 'K', 'M', 'G'][power as usize]
-        ),
-        None => out.extend(b"N/A"),
+    const UNITS: [char; 4] = ['B', 'K', 'M', 'G'];
+    if size == 0 {
+        out.extend(b"N/A");
+        return;
     }
+    let unit = (size.ilog(1024) as usize).min(UNITS.len() - 1);
+    append!(out, "{}{}", size >> (10 * unit), UNITS[unit]);
 }

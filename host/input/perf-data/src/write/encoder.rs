@@ -4,9 +4,13 @@ use std::io;
 
 use crate::ByteOrder;
 
+/// perf pads the strings in feature sections to a multiple of this many bytes.
+pub const STRING_ALIGNMENT: usize = 64;
+
+/// A writer of fields to the end of a buffer. Its methods return it, so that calls can be chained.
 pub struct Encoder<'a> {
     pub out: &'a mut Vec<u8>,
-    pub order: ByteOrder,
+    order: ByteOrder,
 }
 
 macro_rules! integer_writers {
@@ -21,7 +25,12 @@ macro_rules! integer_writers {
     )*};
 }
 
-impl Encoder<'_> {
+impl<'a> Encoder<'a> {
+    #[inline]
+    pub fn new(out: &'a mut Vec<u8>, order: ByteOrder) -> Self {
+        Self { out, order }
+    }
+
     integer_writers!(u16, u32, i32, u64);
 
     #[inline]
@@ -30,13 +39,32 @@ impl Encoder<'_> {
         self
     }
 
+    /// Appends a word that is only there if `present`.
     #[inline]
     pub fn u64_if(&mut self, present: bool, value: u64) -> &mut Self {
         if present { self.u64(value) } else { self }
     }
 
     pub fn words(&mut self, words: &[u64]) -> &mut Self {
-        words.iter().fold(self, |encoder, &word| encoder.u64(word))
+        for &word in words {
+            self.u64(word);
+        }
+        self
+    }
+
+    pub fn zero_words(&mut self, count: usize) -> &mut Self {
+        self.padded(&[], 8 * count)
+    }
+
+    /// Appends the field that `PERF_SAMPLE_CPU` selects: the CPU or -1, and 32 reserved bits.
+    #[inline]
+    pub fn cpu(&mut self, cpu: Option<u32>) -> &mut Self {
+        self.u32(cpu.unwrap_or(u32::MAX)).u32(0)
+    }
+
+    /// Appends the location of a range of bytes in the file.
+    pub fn section(&mut self, offset: u64, size: u64) -> &mut Self {
+        self.u64(offset).u64(size)
     }
 
     /// Appends a word of bit fields, given in the little-endian layout.
@@ -49,15 +77,17 @@ impl Encoder<'_> {
         self.u64(self.order.bit_fields(word, widths.rev()))
     }
 
-    /// Appends `bytes`, then zeros up to `length`.
+    /// Appends exactly `length` bytes: as many of `bytes` as fit, and then zeros.
     pub fn padded(&mut self, bytes: &[u8], length: usize) -> &mut Self {
         let end = self.out.len() + length;
-        self.bytes(bytes).out.resize(end, 0);
+        self.bytes(bytes);
+        self.out.resize(end, 0);
         self
     }
 
+    /// Appends a string of a feature section: a 32-bit length, then the text padded with zeros.
     pub fn counted_string(&mut self, text: &str) -> &mut Self {
-        let length = (text.len() + 1).next_multiple_of(64);
+        let length = (text.len() + 1).next_multiple_of(STRING_ALIGNMENT);
         self.u32(length as u32).padded(text.as_bytes(), length)
     }
 

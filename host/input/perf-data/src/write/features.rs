@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::Writer;
-use super::encoder::Encoder;
-use crate::{Attr, feature, misc, sample_type};
+use super::encoder::{Encoder, STRING_ALIGNMENT};
+use crate::format::header::Section;
+use crate::{Attr, BuildId, PerfData, feature, misc, sample_type};
 
-/// Features that describe how the input was stored, or that we write anew.
+/// The features that describe how the input was stored, or that are written anew.
 const NOT_COPIED: [u32; 8] = [
     feature::BUILD_ID,
     feature::EVENT_DESC,
@@ -19,79 +19,80 @@ const NOT_COPIED: [u32; 8] = [
     feature::COMPRESSED,
 ];
 
-impl<W> Writer<'_, W> {
-    pub(super) fn feature_sections(&self) -> io::Result<BTreeMap<u32, Vec<u8>>> {
-        let (features, order) = (self.input.features(), self.input.byte_order());
-        let copied = features.raw.iter().filter(|(number, _)| {
-            **number < feature::SIMPLEPERF_FILE && !NOT_COPIED.contains(number)
-        });
-        let mut sections: BTreeMap<_, _> = copied
-            .map(|(number, bytes)| (*number, bytes.clone()))
-            .collect();
-
-        let mut events = Encoder {
-            out: sections.entry(feature::EVENT_DESC).or_default(),
-            order,
-        };
-        events
-            .u32(self.attrs.len() as u32)
-            .u32(Attr::KNOWN_SIZE as u32);
-        for attr in &self.attrs {
-            events
-                .attr(attr)
-                .u32(attr.ids.len() as u32)
-                .counted_string(&attr.name)
-                .words(&attr.ids);
+/// Returns the sections of the new recording, by feature number.
+///
+/// `attrs` are its events, `kept_attrs` gives the index there of each of the input's events, and
+/// `trace_index` locates the records that carry trace.
+pub fn sections(
+    input: &PerfData,
+    attrs: &[Attr],
+    kept_attrs: &[Option<usize>],
+    trace_index: Option<&[Section]>,
+) -> io::Result<BTreeMap<u32, Vec<u8>>> {
+    let features = input.features();
+    let order = input.byte_order();
+    let mut sections = BTreeMap::new();
+    for (&number, bytes) in &features.raw {
+        let is_simpleperfs = number >= feature::SIMPLEPERF_FILE;
+        if !is_simpleperfs && !NOT_COPIED.contains(&number) {
+            sections.insert(number, bytes.clone());
         }
-        for build_id in &features.build_ids {
-            let misc = build_id.cpumode as u16
-                | if build_id.exact_length {
-                    misc::BUILD_ID_SIZE
-                } else {
-                    0
-                };
-            Encoder {
-                out: sections.entry(feature::BUILD_ID).or_default(),
-                order,
-            }
-            .record(0, misc, |body| {
-                body.i32(build_id.pid)
-                    .padded(&build_id.id, 20)
-                    .padded(&[build_id.id.len().min(20) as u8], 4);
-                body.padded(
-                    &build_id.path,
-                    (build_id.path.len() + 1).next_multiple_of(64),
-                );
-            })?;
-        }
-        if self
-            .attrs
-            .iter()
-            .any(|attr| attr.samples(sample_type::BRANCH_STACK))
-        {
-            sections.insert(feature::BRANCH_STACK, Vec::new());
-        }
-        // Groups are ranges of the list of events, so they hold only while every event keeps its place.
-        if self
-            .copied_attrs
-            .iter()
-            .enumerate()
-            .all(|(index, copy)| *copy == Some(index))
-        {
-            sections.extend(
-                features
-                    .raw
-                    .get(&feature::GROUP_DESC)
-                    .map(|bytes| (feature::GROUP_DESC, bytes.clone())),
-            );
-        }
-        if let Some(index) = &self.trace_index {
-            let mut section = Encoder {
-                out: sections.entry(feature::AUXTRACE).or_default(),
-                order,
-            };
-            section.u64(index.len() as u64).words(index.as_flattened());
-        }
-        Ok(sections)
     }
+
+    let section = sections.entry(feature::EVENT_DESC).or_default();
+    event_descriptions(&mut Encoder::new(section, order), attrs);
+    for entry in &features.build_ids {
+        let section = sections.entry(feature::BUILD_ID).or_default();
+        build_id(&mut Encoder::new(section, order), entry)?;
+    }
+    if attrs
+        .iter()
+        .any(|attr| attr.samples(sample_type::BRANCH_STACK))
+    {
+        sections.insert(feature::BRANCH_STACK, Vec::new());
+    }
+    // Groups are ranges of the list of events, so they hold only while every event keeps its place.
+    let keeps_places = kept_attrs
+        .iter()
+        .enumerate()
+        .all(|(index, kept)| *kept == Some(index));
+    if keeps_places && let Some(groups) = features.raw.get(&feature::GROUP_DESC) {
+        sections.insert(feature::GROUP_DESC, groups.clone());
+    }
+    if let Some(records) = trace_index {
+        let mut out = Encoder::new(sections.entry(feature::AUXTRACE).or_default(), order);
+        out.u64(records.len() as u64);
+        for record in records {
+            out.section(record.offset, record.size);
+        }
+    }
+    Ok(sections)
+}
+
+/// Appends the EVENT_DESC section, which names the events.
+fn event_descriptions(out: &mut Encoder<'_>, attrs: &[Attr]) {
+    out.u32(attrs.len() as u32);
+    out.u32(Attr::KNOWN_SIZE as u32);
+    for attr in attrs {
+        out.attr(attr);
+        out.u32(attr.ids.len() as u32);
+        out.counted_string(&attr.name);
+        out.words(&attr.ids);
+    }
+}
+
+/// Appends an entry of the BUILD_ID section, which is laid out like a record of type 0.
+fn build_id(out: &mut Encoder<'_>, entry: &BuildId) -> io::Result<()> {
+    let mut misc = entry.cpumode as u16;
+    if entry.exact_length {
+        misc |= misc::BUILD_ID_SIZE;
+    }
+    let id_length = entry.id.len().min(BuildId::MAX_SIZE) as u8;
+    let path_size = (entry.path.len() + 1).next_multiple_of(STRING_ALIGNMENT);
+    out.record(0, misc, |body| {
+        body.i32(entry.pid);
+        body.padded(&entry.id, BuildId::MAX_SIZE);
+        body.bytes(&[id_length, 0, 0, 0]);
+        body.padded(&entry.path, path_size);
+    })
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::encoder::Encoder;
-use crate::{AuxtraceError, kind};
+use crate::{AuxtraceError, IdEntry, kind};
 
 /// Appends an AUXTRACE_ERROR record. A long message is cut, so that it still ends with a zero.
 pub fn auxtrace_error(out: &mut Encoder<'_>, error: &AuxtraceError<'_>) -> io::Result<()> {
@@ -16,5 +16,26 @@ pub fn auxtrace_error(out: &mut Encoder<'_>, error: &AuxtraceError<'_>) -> io::R
         body.u32(version).u64(error.ip).u64(error.time);
         body.padded(&error.message[..length], AuxtraceError::MESSAGE_SIZE);
         body.i32(error.machine_pid).i32(error.vcpu);
+    })
+}
+
+/// Appends an ID_INDEX record.
+pub fn id_index(out: &mut Encoder<'_>, misc: u16, entries: &[IdEntry]) -> io::Result<()> {
+    let cpu_word = |cpu: Option<u32>| cpu.map_or(u64::MAX, u64::from);
+    out.record(kind::ID_INDEX, misc, |body| {
+        body.u64(entries.len() as u64);
+        for entry in entries {
+            body.u64(entry.id);
+            body.u64(entry.idx.into());
+            body.u64(cpu_word(entry.cpu));
+            body.u64(entry.tid.unwrap_or(-1) as u64);
+        }
+        // A second table follows if any event belongs to a guest.
+        if entries.iter().any(|entry| entry.machine_pid.is_some()) {
+            for entry in entries {
+                body.u64(entry.machine_pid.unwrap_or(0) as u64);
+                body.u64(cpu_word(entry.vcpu));
+            }
+        }
     })
 }

@@ -56,9 +56,6 @@ impl SampleBuilder {
     }
 
     fn encoder(&mut self) -> Encoder<'_> {
-        Encoder {
-            out: &mut self.record,
-            order: self.order,
-        }
+        Encoder::new(&mut self.record, self.order)
     }
 }

@@ -4,12 +4,14 @@ use ptframe_perf_data::sample_type::*;
 use ptframe_perf_data::{ByteOrder, PerfData, Record, Result, attr_flag, feature, kind};
 
 pub const BOTH_ORDERS: [ByteOrder; 2] = [ByteOrder::Little, ByteOrder::Big];
+/// The `misc` of a record from user space.
 pub const USER: u16 = 2;
 /// What every event of [`Recording::new`] samples.
 pub const FIELDS: u64 = IP | TID | TIME | CPU | IDENTIFIER;
 pub const TRACE_ID: u64 = 10;
 pub const CLOCK_ID: u64 = 20;
 
+/// A buffer to which numbers are appended in one byte order.
 #[derive(Clone, Default)]
 pub struct Bytes {
     pub order: ByteOrder,
@@ -56,6 +58,7 @@ impl Bytes {
         self
     }
 
+    /// Text that follows its length, as in a feature section.
     pub fn counted(self, text: &str) -> Self {
         self.u32s(&[text.len() as u32 + 1])
             .raw(text.as_bytes())
@@ -63,6 +66,7 @@ impl Bytes {
     }
 }
 
+/// The settings of an event that the tests vary.
 #[derive(Clone, Default)]
 pub struct Event {
     pub kind: u32,
@@ -76,6 +80,7 @@ pub struct Event {
     pub ids: Vec<u64>,
 }
 
+/// The contents of a recording, which can be laid out as a file or as a pipe.
 #[derive(Clone)]
 pub struct Recording {
     pub order: ByteOrder,
@@ -230,16 +235,14 @@ impl Recording {
     }
 
     pub fn file(&self) -> Vec<u8> {
-        let (entry, data, size) = (
-            self.attr_size as u64 + 16,
-            self.data_offset() as u64,
-            self.records.len() as u64,
-        );
+        let entry = self.attr_size as u64 + 16;
+        let data = self.data_offset() as u64;
+        let size = self.records.len() as u64;
         let table = entry * self.events.len() as u64;
         let mut bitmap = [0; 4];
-        self.features
-            .iter()
-            .for_each(|(number, _)| bitmap[*number as usize / 64] |= 1 << (number % 64));
+        for (number, _) in &self.features {
+            bitmap[*number as usize / 64] |= 1 << (number % 64);
+        }
         let mut file = self
             .magic()
             .u64s(&[104, entry, 104, table, data, size, 0, 0])

@@ -11,10 +11,9 @@ fn records_may_span_compressed_records() {
         (kind::COMPRESSED2, 101),
     ] {
         let mut recording = Recording::little();
-        names
-            .iter()
-            .zip(1..)
-            .for_each(|(name, time)| _ = recording.comm(time, name));
+        for (time, name) in (1..).zip(&names) {
+            recording.comm(time, name);
+        }
         recording.compress(kind, piece).trace(b"not compressed");
         for data in [recording.open(), open(recording.pipe()).unwrap()] {
             assert_eq!(comms(&data), names);

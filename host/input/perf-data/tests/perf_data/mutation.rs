@@ -1,4 +1,5 @@
-//! Damages recordings at random. Whatever opens must then parse, print and copy without a panic or a big allocation.
+//! Damages recordings at random. Whatever opens must then parse, print and copy without a panic or
+//! a big allocation.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -8,14 +9,15 @@ use ptframe_perf_data::*;
 
 use crate::builder::*;
 
-thread_local!(static LARGEST_ALLOCATION: Cell<usize> = const { Cell::new(0) });
+thread_local!(static MAX_ALLOCATION: Cell<usize> = const { Cell::new(0) });
 
+/// An allocator that notes the size of each thread's biggest allocation.
 struct Measuring;
 
 // SAFETY: every call is passed to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Measuring {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGEST_ALLOCATION.set(LARGEST_ALLOCATION.get().max(layout.size()));
+        MAX_ALLOCATION.set(MAX_ALLOCATION.get().max(layout.size()));
         // SAFETY: the caller upholds the same contract.
         unsafe { System.alloc(layout) }
     }
@@ -30,8 +32,10 @@ unsafe impl GlobalAlloc for Measuring {
 static ALLOCATOR: Measuring = Measuring;
 
 fn seeds() -> Vec<Vec<u8>> {
-    let format = r#""%-8s %#lx %pS %pI4 %s %s", __get_str(path), (u32)REC->ip >> 2, REC->ip, REC->address,
-        REC->pid & 3 ? __print_flags(REC->args[1], "|", { 1, "S" }) : "R", __print_array(REC->args, 2, 2)"#;
+    let format = r#""%-8s %#lx %pS %pI4 %s %s",
+        __get_str(path), (u32)REC->ip >> 2, REC->ip, REC->address,
+        REC->pid & 3 ? __print_flags(REC->args[1], "|", { 1, "S" }) : "R",
+        __print_array(REC->args, 2, 2)"#;
     let mut recordings = Vec::new();
     for order in BOTH_ORDERS {
         let mut sideband = crate::text::sideband(order);
@@ -86,7 +90,9 @@ fn use_fully(data: &PerfData) {
         .filter_map(|&record| data.sample(record).ok())
     {
         text::DataSrcColumn::default().print(&mut Vec::new(), sample.data_src.unwrap_or(0));
-        if let (Some(tracepoint), Some(raw)) = (data.tracepoint(sample.origin.attr), sample.raw) {
+        if let Some(tracepoint) = data.tracepoint(sample.origin.attr)
+            && let Some(raw) = sample.raw
+        {
             tracepoint.print(&mut Vec::new(), raw, &mut |_| None);
         }
     }
@@ -109,12 +115,14 @@ fn damaged_recordings_open_or_fail_cleanly() {
             .wrapping_add(1);
         (state >> 33) as usize % below
     };
-    let (seeds, mut opened) = (seeds(), 0);
-    LARGEST_ALLOCATION.set(0);
+    let seeds = seeds();
+    let mut opened = 0;
+    MAX_ALLOCATION.set(0);
     for seed in seeds.iter().cycle().take(ROUNDS) {
         let mut bytes = seed.clone();
         for _ in 0..=random(3) {
-            let (at, length) = (random(bytes.len()), bytes.len());
+            let length = bytes.len();
+            let at = random(length);
             match random(10) {
                 0 => bytes.truncate(at + 1),
                 1 | 2 => bytes[at & !3..(at + 4).min(length)].fill([0, 0xff][random(2)]),
@@ -129,8 +137,8 @@ fn damaged_recordings_open_or_fail_cleanly() {
     }
     assert!((ROUNDS / 4..ROUNDS).contains(&opened), "{opened} opened");
     assert!(
-        LARGEST_ALLOCATION.get() <= 1 << 20,
+        MAX_ALLOCATION.get() <= 1 << 20,
         "an allocation of {} bytes",
-        LARGEST_ALLOCATION.get()
+        MAX_ALLOCATION.get()
     );
 }

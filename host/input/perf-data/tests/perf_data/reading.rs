@@ -93,9 +93,9 @@ fn a_file_and_a_pipe_in_either_byte_order_read_alike() {
             );
             assert_eq!(data.auxtrace_info().unwrap().words, [8, 31]);
             assert_eq!(data.time_conv().unwrap().time_mult, 5);
-            let origin = data.origin(*data.records().last().unwrap());
+            let sample_id = data.origin(*data.records().last().unwrap());
             assert_eq!(
-                (origin.pid, origin.tid, origin.time, origin.cpu),
+                (sample_id.pid, sample_id.tid, sample_id.time, sample_id.cpu),
                 (Some(7), Some(8), Some(5), Some(3))
             );
             let [buffer] = data.aux_buffers()[..] else {
@@ -245,7 +245,7 @@ fn the_id_index_tells_which_records_are_a_guests() {
     let machines = data.records()[1..]
         .iter()
         .map(|&record| data.origin(record))
-        .map(|origin| (origin.machine_pid, origin.vcpu));
+        .map(|sample_id| (sample_id.machine_pid, sample_id.vcpu));
     assert_eq!(
         machines.collect::<Vec<_>>(),
         [(None, None), (Some(500), Some(2))]

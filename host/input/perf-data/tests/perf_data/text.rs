@@ -74,9 +74,9 @@ fn sideband_prints_as_in_perf_script() {
     for order in BOTH_ORDERS {
         let data = sideband(order).open();
         let lines = printed(|out| {
-            data.records()
-                .iter()
-                .for_each(|&record| text::record(out, record.kind, &data.parse(record).unwrap()))
+            for &record in data.records() {
+                text::record(out, record.kind, &data.parse(record).unwrap());
+            }
         });
         let expected = [
             "PERF_RECORD_COMM exec: ls:7/8",
@@ -127,7 +127,8 @@ fn error_lines_show_the_time_and_the_guest_only_when_known() {
                 ..error
             }
         )),
-        " instruction trace error type 1 time 2.000000003 machine_pid 50 vcpu 1 cpu -1 pid 7 tid 8 ip 0x10 code 5: Failed\n"
+        " instruction trace error type 1 time 2.000000003 machine_pid 50 vcpu 1 \
+         cpu -1 pid 7 tid 8 ip 0x10 code 5: Failed\n"
     );
 }
 

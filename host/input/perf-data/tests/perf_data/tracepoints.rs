@@ -64,13 +64,9 @@ fn fields_are_found_by_name_in_files_and_pipes() {
         let recording = tracepoint(order, "\"\"");
         for data in [recording.open(), open(recording.pipe()).unwrap()] {
             assert_eq!(data.attrs()[1].name, "test:event");
-            let (format, raw) = (
-                data.tracepoint(1).unwrap(),
-                data.sample(*data.records().last().unwrap())
-                    .unwrap()
-                    .raw
-                    .unwrap(),
-            );
+            let format = data.tracepoint(1).unwrap();
+            let sample = data.sample(*data.records().last().unwrap()).unwrap();
+            let raw = sample.raw.unwrap();
             assert_eq!(
                 format.field("pid").unwrap().integer(raw),
                 Some(-5i64 as u64)

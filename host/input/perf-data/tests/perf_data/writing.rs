@@ -19,14 +19,13 @@ fn instructions() -> Attr {
 fn rewrite(input: &PerfData, attrs: Vec<Attr>, samples: &[NewSample<'_>]) -> PerfData {
     let last = attrs.len() - 1;
     let mut writer = Writer::new(Cursor::new(Vec::new()), input, attrs).unwrap();
-    input
-        .records()
-        .iter()
-        .for_each(|&record| writer.copy(record).unwrap());
+    for &record in input.records() {
+        writer.copy(record).unwrap();
+    }
     let encoder = writer.sample_encoder(last);
-    samples
-        .iter()
-        .for_each(|sample| writer.write_sample(&encoder, sample).unwrap());
+    for sample in samples {
+        writer.write_sample(&encoder, sample).unwrap();
+    }
     let output = open(writer.finish().unwrap().into_inner()).unwrap();
     assert_eq!(output.warnings(), []);
     output
