@@ -5,64 +5,72 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::error::Error;
 use crate::ini::Ini;
 
-/// Far above real ini files, which have a few thousand bytes.
-const INI_LIMIT: u64 = 16 << 20;
+/// The most bytes in an ini file. Real ones have a few thousand.
+const MAX_INI_SIZE: u64 = 16 << 20;
 
+/// A snapshot's folder, which remembers every file that was looked for in it.
 pub struct Folder<'a> {
     path: &'a Path,
-    named: RefCell<Vec<PathBuf>>,
+    resolved: RefCell<Vec<PathBuf>>,
 }
 
 impl<'a> Folder<'a> {
     pub fn new(path: &'a Path) -> Self {
         Folder {
             path,
-            named: RefCell::default(),
+            resolved: RefCell::default(),
         }
     }
 
-    /// Every path that [`Self::path`] has given.
-    pub fn into_named(self) -> Vec<PathBuf> {
-        self.named.into_inner()
+    /// Returns every path that [`Self::resolve`] has given.
+    pub fn into_resolved_paths(self) -> Vec<PathBuf> {
+        self.resolved.into_inner()
     }
 
-    /// Snapshots made on Windows have backslashes, and names in another letter case than their files.
-    pub fn path(&self, name: &str) -> PathBuf {
+    /// Returns the path of a file that the snapshot names, whether or not it exists.
+    ///
+    /// Snapshots made on Windows have backslashes, and names whose letter case differs from that of
+    /// their files.
+    pub fn resolve(&self, name: &str) -> PathBuf {
         let mut path = if name.starts_with('/') {
             PathBuf::from("/")
         } else {
             self.path.to_owned()
         };
-        for part in name.split(['/', '\\']).filter(|part| !part.is_empty()) {
-            let exact = path.join(part);
+        for component in name.split(['/', '\\']) {
+            if component.is_empty() {
+                continue;
+            }
+            let exact = path.join(component);
             path = if exact.exists() {
                 exact
             } else {
-                in_any_case(&path, part).unwrap_or(exact)
+                find_ignoring_case(&path, component).unwrap_or(exact)
             };
         }
-        self.named.borrow_mut().push(path.clone());
+        self.resolved.borrow_mut().push(path.clone());
         path
     }
 
-    pub fn ini(&self, name: &str) -> Result<Ini, Error> {
-        let path = self.path(name);
+    pub fn read_ini(&self, name: &str) -> Result<Ini, Error> {
+        let path = self.resolve(name);
+        let file = open(&path).map_err(Error::reading(&path))?;
         let mut bytes = Vec::new();
-        match open(&path).and_then(|file| file.take(INI_LIMIT + 1).read_to_end(&mut bytes)) {
-            Ok(size) if size as u64 <= INI_LIMIT => Ini::parse(path, &bytes),
-            Ok(_) => Err(Error::Invalid {
-                path,
-                problem: "it is too big for an ini file".into(),
-            }),
-            Err(source) => Err(Error::Read { path, source }),
+        file.take(MAX_INI_SIZE + 1)
+            .read_to_end(&mut bytes)
+            .map_err(Error::reading(&path))?;
+        if bytes.len() as u64 > MAX_INI_SIZE {
+            let problem = "it is too big for an ini file".into();
+            return Err(Error::Invalid { path, problem });
         }
+        Ini::parse(path, &bytes)
     }
 }
 
-/// Refuses FIFOs and devices, where opening or reading may never end.
+/// Opens a regular file. It refuses FIFOs and devices, where opening or reading may never end.
 pub fn open(path: &Path) -> io::Result<File> {
     if fs::metadata(path)?.is_file() {
         File::open(path)
@@ -71,7 +79,8 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-fn in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
+/// Finds a folder's entry in any letter case. Of several, it takes the one that sorts first.
+fn find_ignoring_case(folder: &Path, name: &str) -> Option<PathBuf> {
     let entries = fs::read_dir(folder).ok()?.flatten();
     entries
         .filter(|entry| entry.file_name().eq_ignore_ascii_case(name))

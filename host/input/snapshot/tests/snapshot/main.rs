@@ -9,7 +9,8 @@ use tempfile::TempDir;
 const FILES: [(&str, &str); 10] = [
     (
         "snapshot.ini",
-        "[device_list]\nd0=cpu0.ini\nd1=cpu1.ini\nd2=etm.ini\nd3=stm.ini\n[trace]\nmetadata=trace.ini\n",
+        "[device_list]\nd0=cpu0.ini\nd1=cpu1.ini\nd2=etm.ini\nd3=stm.ini\n\
+         [trace]\nmetadata=trace.ini\n",
     ),
     (
         "trace.ini",
@@ -58,6 +59,7 @@ fn folder(edit: impl Fn(&str) -> Vec<u8>) -> TempDir {
     folder
 }
 
+/// Opens the snapshot with `from` replaced by `to` in its ini files. An error lacks the folder.
 fn open_with(from: &str, to: &str, buffer: Option<&str>) -> Result<Snapshot, String> {
     let folder = folder(|text| text.replace(from, to).into());
     Snapshot::open(folder.path(), buffer).map_err(|error| {
@@ -80,8 +82,9 @@ fn assert_is_whole(folder: &TempDir) {
         .iter()
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
-    let expected = "buffer.0.format=coresight buffer.1.format=source_data source.0.name=ETM_1 source.0.type=ETM4.2 \
-        source.0.buffer=0 source.0.cpu=1 source.0.core=Cortex-A57 source.0.register.TRCCONFIGR=0xC1";
+    let expected = "buffer.0.format=coresight buffer.1.format=source_data \
+        source.0.name=ETM_1 source.0.type=ETM4.2 source.0.buffer=0 source.0.cpu=1 \
+        source.0.core=Cortex-A57 source.0.register.TRCCONFIGR=0xC1";
     assert_eq!(properties.join(" ").to_lowercase(), expected.to_lowercase());
     let path = folder.path().join("dumps/code.bin");
     let image = RawImage {
@@ -208,20 +211,29 @@ fn refusals_name_the_file_and_the_cause() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn damaged_ini_files_give_a_snapshot_or_a_message(file in 0..6usize, changes: [(u8, u8); 2]) {
         let folder = folder(|text| {
             let mut bytes = text.as_bytes().to_vec();
-            for (at, byte) in changes.into_iter().filter(|_| text == FILES[file].1) {
-                bytes[usize::from(at) % text.len()] = byte;
+            if text == FILES[file].1 {
+                for (at, byte) in changes {
+                    bytes[usize::from(at) % text.len()] = byte;
+                }
             }
             bytes
         });
         match Snapshot::open(folder.path(), None) {
             Ok(snapshot) => prop_assert!(!snapshot.buffers.is_empty()),
-            Err(error) => prop_assert!(error.to_string().contains(folder.path().to_str().unwrap()), "{error}"),
+            Err(error) => {
+                let path = folder.path().to_str().unwrap();
+                prop_assert!(error.to_string().contains(path), "{error}");
+            }
         }
     }
 }
