@@ -1,62 +1,61 @@
-//! Fits perf's ring buffers into the memory that the user may lock. Sizes are in KiB.
+//! Fits perf's ring buffers into the memory that the user may lock. All sizes are in KiB.
+//!
+//! Each CPU, or each thread, has a buffer of records, a buffer of trace and one page of control
+//! data.
 
+use crate::plan::Plan;
+use crate::request::Request;
 use crate::system::{Capability, System};
-use crate::{Plan, Request};
 
-/// Trace is lost when a buffer fills before perf empties it, and a busy CPU writes hundreds of MiB a second.
-const BEST_TRACE_BUFFER: u64 = 64 << 10;
+const MIB: u64 = 1 << 10;
+/// Trace is lost when a buffer fills before perf empties it, and a busy CPU writes hundreds of MiB
+/// a second.
+const BEST_TRACE_BUFFER: u64 = 64 * MIB;
 /// A snapshot is the whole buffer, so this decides how far back it goes.
-const BEST_SNAPSHOT_BUFFER: u64 = 4 << 10;
-const MOST_IN_ALL: u64 = 1 << 20;
-const SMALL_TRACE_BUFFER: u64 = 1 << 10;
-const SMALLEST_TRACE_BUFFER: u64 = 16;
+const BEST_SNAPSHOT_BUFFER: u64 = 4 * MIB;
+/// The limit for all trace buffers together.
+const MAX_TOTAL_TRACE: u64 = 1024 * MIB;
+/// A trace buffer below this size gets a warning.
+const SMALL_TRACE_BUFFER: u64 = MIB;
+const MIN_TRACE_BUFFER: u64 = 16;
+/// The sizes to try for a buffer of records, with the best first.
 const RECORD_BUFFERS: [u64; 3] = [512, 256, 64];
-const USUAL_ALLOWANCE: u64 = 516;
-const MORE_MEMORY: &str = "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run as root";
+/// A buffer of records of this size is enough for a trace buffer of any size.
+const AMPLE_RECORD_BUFFER: u64 = 256;
+/// The kernel's default for `perf_event_mlock_kb`.
+const DEFAULT_MLOCK_PER_CPU: u64 = 516;
+const MORE_MEMORY_HINT: &str = "raise `ulimit -l` or kernel.perf_event_mlock_kb, or run as root";
 
-/// The value of perf's `-m`: the size of each buffer of records, and of each buffer of trace.
+/// The sizes of the two buffers of one CPU or thread.
+struct Sizes {
+    records: u64,
+    trace: u64,
+}
+
+/// Returns the value of perf's `-m`, such as `512K,64M`, or adds a problem to the plan.
 pub(crate) fn choose(
     system: &System,
     request: &Request,
     per_thread: bool,
     plan: &mut Plan,
 ) -> String {
-    let threads = request.pid.map_or(1, |pid| {
-        system.names_in(&format!("proc/{pid}/task")).len().max(1) as u64
-    });
-    let (count, page) = (
-        if per_thread {
-            threads
-        } else {
-            system.online_cpus()
-        },
-        system.page_size(),
-    );
-    let lockable = lockable(system);
+    let count = if per_thread {
+        request.pid.map_or(1, |pid| system.thread_count(pid))
+    } else {
+        system.online_cpus()
+    };
+    let lockable = lockable_memory(system);
     let best = if request.snapshot {
         BEST_SNAPSHOT_BUFFER
     } else {
         BEST_TRACE_BUFFER
     };
-    let smallest = SMALLEST_TRACE_BUFFER.max(2 * page);
-    let halves = std::iter::successors(Some(best), |size| {
-        Some(size / 2).filter(|&half| half >= smallest)
-    });
-    let mut choices = halves
-        .filter(|trace| trace * count <= MOST_IN_ALL)
-        .flat_map(|trace| {
-            // Records are few, but the loss of one mapping costs all the trace in it.
-            let enough = move |&records: &u64| records >= page && records >= (trace / 2).min(256);
-            RECORD_BUFFERS
-                .into_iter()
-                .filter(enough)
-                .map(move |records| (records, trace))
-        });
-    let Some((records, trace)) =
-        choices.find(|(records, trace)| (records + page + trace) * count <= lockable)
+    let Some(Sizes { records, trace }) =
+        largest_that_fit(best, count, system.page_size(), lockable)
     else {
-        plan.problems.push(format!(
-            "only {lockable} KiB of memory may be locked, too little for {count} buffers\n  {MORE_MEMORY}"
+        plan.add_problem(format!(
+            "only {lockable} KiB of memory may be locked, too little for {count} buffers\n  \
+             {MORE_MEMORY_HINT}"
         ));
         return String::new();
     };
@@ -66,29 +65,53 @@ pub(crate) fn choose(
         } else {
             "a busy program will lose trace"
         };
-        plan.warnings.push(format!(
-            "locked memory allows trace buffers of only {trace} KiB, so {cost}\n  {MORE_MEMORY}"
+        plan.add_warning(format!(
+            "locked memory allows trace buffers of only {trace} KiB, so {cost}\n  \
+             {MORE_MEMORY_HINT}"
         ));
     }
-    let size = |size: u64| {
-        if size >= 1024 {
-            format!("{}M", size >> 10)
-        } else {
-            format!("{size}K")
-        }
-    };
-    format!("{},{}", size(records), size(trace))
+    format!("{},{}", with_unit(records), with_unit(trace))
 }
 
-/// The kernel has an allowance for each online CPU, and charges the rest to `ulimit -l`.
-fn lockable(system: &System) -> u64 {
-    if system.may(Capability::LockMemory) || system.paranoia().is_some_and(|level| level < 0) {
+/// Halves the trace buffer, starting from `best`, until `count` sets of buffers fit in `lockable`.
+fn largest_that_fit(best: u64, count: u64, page: u64, lockable: u64) -> Option<Sizes> {
+    let min_trace = MIN_TRACE_BUFFER.max(2 * page);
+    let mut trace = best;
+    while trace >= min_trace {
+        if trace * count <= MAX_TOTAL_TRACE {
+            // Records are few, but the loss of one mapping costs all the trace in it.
+            let min_records = (trace / 2).min(AMPLE_RECORD_BUFFER).max(page);
+            for records in RECORD_BUFFERS {
+                if records >= min_records && (records + page + trace) * count <= lockable {
+                    return Some(Sizes { records, trace });
+                }
+            }
+        }
+        trace /= 2;
+    }
+    None
+}
+
+fn with_unit(size: u64) -> String {
+    if size >= MIB {
+        format!("{}M", size / MIB)
+    } else {
+        format!("{size}K")
+    }
+}
+
+/// Returns how much memory the buffers may take.
+///
+/// The kernel grants a fixed amount for each online CPU, and charges the rest to `ulimit -l`.
+fn lockable_memory(system: &System) -> u64 {
+    let is_unrestricted = system.paranoid_level().is_some_and(|level| level < 0);
+    if system.has_capability(Capability::IpcLock) || is_unrestricted {
         return u64::MAX;
     }
-    let allowance = system
-        .number("proc/sys/kernel/perf_event_mlock_kb")
-        .map_or(USUAL_ALLOWANCE, |size| size.max(0) as u64);
-    allowance
-        .saturating_mul(system.online_cpus())
-        .saturating_add(system.lock_limit().unwrap_or(u64::MAX))
+    let per_cpu = match system.number("proc/sys/kernel/perf_event_mlock_kb") {
+        Some(size) => size.max(0) as u64,
+        None => DEFAULT_MLOCK_PER_CPU,
+    };
+    let granted = per_cpu.saturating_mul(system.online_cpus());
+    granted.saturating_add(system.lock_limit().unwrap_or(u64::MAX))
 }

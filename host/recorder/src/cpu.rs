@@ -1,17 +1,23 @@
 //! CPUs whose trace has a known fault.
 
-/// Whether a CPU id in perf's form, `GenuineIntel,6,61,4` or `GenuineIntel-6-3D-4`, is a Broadwell's. Those stop
-/// tracing while a virtual machine runs. `None` if the text is no x86 id.
+const BROADWELL_FAMILY: u32 = 6;
+const BROADWELL_MODELS: [u32; 4] = [0x3d, 0x47, 0x4f, 0x56];
+
+/// Whether a CPU is a Broadwell, which stops tracing while a virtual machine runs.
+///
+/// `id` has one of perf's two forms: `GenuineIntel,6,61,4`, or `GenuineIntel-6-3D-4` with the model
+/// in hexadecimal. The result is `None` if it is not the id of an x86 CPU.
 pub fn is_broadwell(id: &str) -> Option<bool> {
-    let (separator, radix) = if id.contains(',') {
-        (',', 10)
-    } else {
-        ('-', 16)
-    };
+    let is_decimal = id.contains(',');
+    let separator = if is_decimal { ',' } else { '-' };
+    let model_radix = if is_decimal { 10 } else { 16 };
     let mut fields = id.split(separator).map(str::trim);
-    let (vendor, family) = (fields.next()?, fields.next()?.parse::<u32>().ok()?);
-    let model = u32::from_str_radix(fields.next()?, radix).ok()?;
-    Some(vendor == "GenuineIntel" && family == 6 && [0x3d, 0x47, 0x4f, 0x56].contains(&model))
+    let vendor = fields.next()?;
+    let family: u32 = fields.next()?.parse().ok()?;
+    let model = u32::from_str_radix(fields.next()?, model_radix).ok()?;
+    Some(
+        vendor == "GenuineIntel" && family == BROADWELL_FAMILY && BROADWELL_MODELS.contains(&model),
+    )
 }
 
 #[cfg(test)]

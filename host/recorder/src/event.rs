@@ -1,120 +1,74 @@
-//! Each kind of trace hardware: what it can do, and the settings that decode well.
+//! Chooses the settings of the trace hardware that decode well.
 
+use crate::plan::Plan;
+use crate::request::Request;
 use crate::system::{PMUS, System};
-use crate::{Plan, Request};
+use crate::tracer::Tracer;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tracer {
-    IntelPt,
-    CoreSight,
-    IntelBts,
-}
+/// The `mtc_period` that gives a timing packet for every 8 ticks of the crystal clock.
+const USUAL_MTC_PERIOD: u32 = 3;
+/// The `psb_period` that gives a sync point for every 16 KiB of trace.
+const USUAL_PSB_PERIOD: u32 = 3;
+/// The `psb_period` that gives the most sync points.
+const MIN_PSB_PERIOD: u32 = 0;
 
-/// The terms between the slashes of perf's event, and whether threads need buffers of their own.
+/// The settings of the event that perf is to record.
 pub(crate) struct Event {
+    /// The terms between the slashes of the event's name, such as `tsc=1`.
     pub terms: Vec<String>,
+    /// Whether each thread needs a buffer of its own.
     pub per_thread: bool,
 }
 
-/// A timing packet for every 8 ticks of the crystal clock, and a sync point for every 16 KiB.
-const USUAL_PERIOD: u32 = 3;
-
-impl Tracer {
-    /// The best first.
-    pub const ALL: [Tracer; 3] = [Tracer::IntelPt, Tracer::CoreSight, Tracer::IntelBts];
-
-    pub fn plugin(self) -> &'static str {
-        match self {
-            Tracer::IntelPt => "intel-pt",
-            Tracer::CoreSight => "cs-etm",
-            Tracer::IntelBts => "intel-bts",
-        }
-    }
-
-    pub(crate) fn pmu(self) -> String {
-        self.plugin().replace('-', "_")
-    }
-
-    pub(crate) fn is_present(self, system: &System) -> bool {
-        system.has(&format!("{PMUS}/{}", self.pmu()))
-    }
-
-    /// Why the kernel may not offer it.
-    pub(crate) fn absence(self, system: &System) -> &'static str {
-        let vendor = system.field("proc/cpuinfo", "vendor_id");
-        let isolates_page_tables = || system.cpu_has("pti");
-        match self {
-            Tracer::CoreSight if system.field("proc/cpuinfo", "CPU implementer").is_none() => {
-                "the CPU is not an Arm one"
-            }
-            Tracer::CoreSight => {
-                "the firmware must describe the trace units, and the kernel needs their drivers (modprobe coresight-etm4x)"
-            }
-            _ if vendor.as_deref() != Some("GenuineIntel") => "the CPU is not Intel's",
-            Tracer::IntelPt if system.cpu_has("intel_pt") => {
-                "the CPU has it, but the kernel's driver did not start"
-            }
-            _ if system.cpu_has("hypervisor") => {
-                "this is a virtual machine, and its host does not pass the hardware on"
-            }
-            Tracer::IntelPt => "it needs a Broadwell or a later CPU",
-            Tracer::IntelBts if isolates_page_tables() => {
-                "the kernel turns it off under page-table isolation (pti=on)"
-            }
-            Tracer::IntelBts => "the CPU or the kernel does not have it",
-        }
-    }
-
-    pub(crate) fn event(self, system: &System, request: &Request, plan: &mut Plan) -> Event {
-        match self {
-            Tracer::IntelPt => intel_pt(system, request, plan),
-            Tracer::CoreSight => coresight(system, request, plan),
-            Tracer::IntelBts => intel_bts(request, plan),
-        }
+/// Chooses the settings, and adds to the plan what the hardware cannot do.
+pub(crate) fn choose(tracer: Tracer, system: &System, request: &Request, plan: &mut Plan) -> Event {
+    match tracer {
+        Tracer::IntelPt => intel_pt(system, request, plan),
+        Tracer::CoreSight => coresight(system, request, plan),
+        Tracer::IntelBts => intel_bts(request, plan),
     }
 }
 
 fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
-    let capability = |name| {
-        system
-            .hexadecimal(&format!("{PMUS}/intel_pt/caps/{name}"))
-            .unwrap_or(0)
-    };
-    let period = |has, periods, wanted| {
-        nearest_bit(capability(periods), wanted).filter(|_| capability(has) != 0)
-    };
     // A guest's TSC is offset from the host's, and only a per-thread trace decodes without time.
     let is_timed = !(request.guest && request.per_thread);
     let mut terms = vec![format!("tsc={}", u8::from(is_timed))];
-    let mtc_period = period("mtc", "mtc_periods", USUAL_PERIOD);
+    let mtc_period = pt_period(system, "mtc", "mtc_periods", USUAL_MTC_PERIOD);
     match mtc_period {
         Some(period) if is_timed => terms.push(format!("mtc=1,mtc_period={period}")),
         Some(_) => terms.push("mtc=0".into()),
         None => {}
     }
     // What comes before a snapshot's first sync point is lost.
-    let sync_period = period(
-        "psb_cyc",
-        "psb_periods",
-        if request.snapshot { 0 } else { USUAL_PERIOD },
-    );
-    terms.extend(sync_period.map(|period| format!("psb_period={period}")));
-    terms.extend((capability("ptwrite") != 0).then(|| "ptw=1".into()));
+    let wanted_psb_period = if request.snapshot {
+        MIN_PSB_PERIOD
+    } else {
+        USUAL_PSB_PERIOD
+    };
+    if let Some(period) = pt_period(system, "psb_cyc", "psb_periods", wanted_psb_period) {
+        terms.push(format!("psb_period={period}"));
+    }
+    if pt_capability(system, "ptwrite") != 0 {
+        terms.push("ptw=1".into());
+    }
 
     if system.is_broadwell() && (request.guest || system.runs_guest()) {
-        let cure = if request.guest {
+        let hint = if request.guest {
             "guests can be traced from Skylake on"
         } else {
             "stop the guests first"
         };
-        plan.problems.push(format!(
-            "a Broadwell CPU writes no trace while a KVM guest runs (VMX operation)\n  {cure}"
+        plan.add_problem(format!(
+            "a Broadwell CPU writes no trace while a KVM guest runs (VMX operation)\n  {hint}"
         ));
     } else if request.guest {
         check_kvm(system, plan);
         // The decoder measures the offset from MTC packets.
         if is_timed && mtc_period.is_none() {
-            plan.warnings.push("this CPU writes no MTC packets, so ptframe cannot measure a guest's TSC offset\n  decode with --option tsc-offset=OFFSET, or record with --per-thread".into());
+            plan.add_warning(
+                "this CPU writes no MTC packets, so ptframe cannot measure a guest's TSC offset\n  \
+                 decode with --option tsc-offset=OFFSET, or record with --per-thread",
+            );
         }
     }
     Event {
@@ -123,33 +77,50 @@ fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
     }
 }
 
-fn check_kvm(system: &System, plan: &mut Plan) {
-    if !system.cpu_has("vmx") {
-        plan.problems
-            .push("--guest needs VMX, which this CPU lacks or the firmware has turned off".into());
-    } else if !system.has("sys/module/kvm_intel") {
-        plan.problems
-            .push("--guest needs KVM\n  run `modprobe kvm_intel`".into());
-    } else if system.number("sys/module/kvm_intel/parameters/pt_mode") == Some(1) {
-        plan.problems.push("KVM gives Intel PT to its guests, so the host cannot trace them\n  load kvm_intel with pt_mode=0, or record inside the guest".into());
+/// Returns the value of one of Intel PT's capabilities, or 0 if the kernel does not list it.
+fn pt_capability(system: &System, name: &str) -> u64 {
+    let path = format!("{PMUS}/intel_pt/caps/{name}");
+    system.hexadecimal(&path).unwrap_or(0)
+}
+
+/// Returns the highest supported period up to `wanted`, or else the lowest one above it.
+///
+/// The capability `feature` says whether the period can be set at all, and the capability `periods`
+/// has a bit for each value that is supported.
+fn pt_period(system: &System, feature: &str, periods: &str, wanted: u32) -> Option<u32> {
+    let supported = pt_capability(system, periods);
+    if pt_capability(system, feature) == 0 || supported == 0 {
+        return None;
+    }
+    let up_to_wanted = supported & ((2 << wanted) - 1);
+    if up_to_wanted != 0 {
+        Some(up_to_wanted.ilog2())
+    } else {
+        Some(supported.trailing_zeros())
     }
 }
 
-/// The highest set bit up to `wanted`, or else the lowest above it.
-fn nearest_bit(mask: u64, wanted: u32) -> Option<u32> {
-    (mask & ((2 << wanted) - 1))
-        .checked_ilog2()
-        .or((mask != 0).then(|| mask.trailing_zeros()))
+/// Checks that the host can trace KVM guests.
+fn check_kvm(system: &System, plan: &mut Plan) {
+    if !system.has_cpu_flag("vmx") {
+        plan.add_problem("--guest needs VMX, which this CPU lacks or the firmware has turned off");
+    } else if !system.exists("sys/module/kvm_intel") {
+        plan.add_problem("--guest needs KVM\n  run `modprobe kvm_intel`");
+    } else if system.number("sys/module/kvm_intel/parameters/pt_mode") == Some(1) {
+        plan.add_problem(
+            "KVM gives Intel PT to its guests, so the host cannot trace them\n  \
+             load kvm_intel with pt_mode=0, or record inside the guest",
+        );
+    }
 }
 
 fn intel_bts(request: &Request, plan: &mut Plan) -> Event {
     if request.guest {
-        plan.problems.push("Intel BTS cannot trace guests".into());
+        plan.add_problem("Intel BTS cannot trace guests");
     }
     if !request.per_thread {
-        plan.warnings.push(
-            "Intel BTS records only per thread, so new threads and child processes are not traced"
-                .into(),
+        plan.add_warning(
+            "Intel BTS records only per thread, so new threads and child processes are not traced",
         );
     }
     Event {
@@ -159,48 +130,81 @@ fn intel_bts(request: &Request, plan: &mut Plan) -> Event {
 }
 
 fn coresight(system: &System, request: &Request, plan: &mut Plan) -> Event {
-    let folder = format!("{PMUS}/cs_etm");
-    let sinks = system.names_in(&format!("{folder}/sinks"));
-    let has_cpu_buffers = system
-        .names_in("sys/bus/coresight/devices")
-        .iter()
-        .any(|name| name.starts_with("trbe"));
-    let in_memory: Vec<_> = sinks.iter().filter(|name| name.contains("etr")).collect();
     let mut terms = Vec::new();
-    match (has_cpu_buffers, &in_memory[..]) {
-        (false, [only]) => terms.push(format!("@{only}")),
-        (false, []) if sinks.is_empty() => plan.problems.push(
-            "CoreSight has no sink to write trace to\n  run `modprobe coresight-tmc` or `modprobe coresight-trbe`"
-                .into(),
-        ),
-        (false, []) => plan
-            .warnings
-            .push("CoreSight has only on-chip buffers here, which keep the last few KiB of each run".into()),
-        // The kernel knows which sink each CPU reaches.
-        _ => {}
+    if let Some(sink) = choose_sink(system, plan) {
+        terms.push(format!("@{sink}"));
     }
-    // TRCIDR2.CIDSIZE is 4 if the trace can carry thread ids. ETMv3 and PTM have no such register.
-    let names_threads = |cpu: &String| {
-        system
-            .hexadecimal(&format!("{folder}/{cpu}/trcidr/trcidr2"))
-            .is_some_and(|register| register >> 5 & 0x1f == 4)
-    };
-    let units = system.names_in(&folder);
-    let is_unit = |name: &&String| {
-        name.strip_prefix("cpu")
-            .is_some_and(|number| number.parse::<u32>().is_ok())
-    };
-    let mut units = units.iter().filter(is_unit).peekable();
-    if units.peek().is_none() {
-        plan.problems.push(
-            "CoreSight has no trace unit for any CPU\n  run `modprobe coresight-etm4x`".into(),
+    let units = trace_units(system);
+    if units.is_empty() {
+        plan.add_problem(
+            "CoreSight has no trace unit for any CPU\n  run `modprobe coresight-etm4x`",
         );
     }
-    let per_thread = request.per_thread || !units.all(names_threads);
-    if !per_thread {
-        terms.push("timestamp=1,contextid=1".into());
-    } else if !request.per_thread {
-        plan.warnings.push("these trace units cannot tell threads apart, so recording is per thread, and new threads and child processes are not traced".into());
+    if request.per_thread {
+        return Event {
+            terms,
+            per_thread: true,
+        };
     }
-    Event { terms, per_thread }
+    let has_thread_ids = units.iter().all(|unit| traces_thread_ids(system, unit));
+    if has_thread_ids {
+        terms.push("timestamp=1,contextid=1".into());
+    } else {
+        plan.add_warning(
+            "these trace units cannot tell threads apart, so recording is per thread, \
+             and new threads and child processes are not traced",
+        );
+    }
+    Event {
+        terms,
+        per_thread: !has_thread_ids,
+    }
+}
+
+/// Returns the sink that CoreSight should write to, or `None` to leave the choice to the kernel,
+/// which knows the sinks that each CPU reaches.
+///
+/// A TRBE is one CPU's own buffer, and an ETR writes to main memory. The other sinks are on the
+/// chip, and small.
+fn choose_sink(system: &System, plan: &mut Plan) -> Option<String> {
+    let devices = system.names_in("sys/bus/coresight/devices");
+    if devices.iter().any(|name| name.starts_with("trbe")) {
+        return None;
+    }
+    let sinks = system.names_in(&format!("{PMUS}/cs_etm/sinks"));
+    let etrs: Vec<_> = sinks.iter().filter(|name| name.contains("etr")).collect();
+    if let [only] = etrs[..] {
+        return Some(only.clone());
+    }
+    if sinks.is_empty() {
+        plan.add_problem(
+            "CoreSight has no sink to write trace to\n  \
+             run `modprobe coresight-tmc` or `modprobe coresight-trbe`",
+        );
+    } else if etrs.is_empty() {
+        plan.add_warning(
+            "CoreSight has only on-chip buffers here, which keep the last few KiB of each run",
+        );
+    }
+    None
+}
+
+/// Returns the names of the PMU's folders that stand for a CPU's trace unit, such as `cpu0`.
+fn trace_units(system: &System) -> Vec<String> {
+    let mut names = system.names_in(&format!("{PMUS}/cs_etm"));
+    names.retain(|name| {
+        name.strip_prefix("cpu")
+            .is_some_and(|number| number.parse::<u32>().is_ok())
+    });
+    names
+}
+
+/// Whether a unit's trace can carry thread ids, which it can if TRCIDR2.CIDSIZE is 4 (bytes).
+fn traces_thread_ids(system: &System, unit: &str) -> bool {
+    // ETMv3 and PTM have no such register.
+    let Some(trcidr2) = system.hexadecimal(&format!("{PMUS}/cs_etm/{unit}/trcidr/trcidr2")) else {
+        return false;
+    };
+    let context_id_size = trcidr2 >> 5 & 0x1f;
+    context_id_size == 4
 }

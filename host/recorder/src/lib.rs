@@ -1,16 +1,27 @@
 //! Checks whether a machine can trace, and chooses the arguments of `perf record`.
 //!
-//! `system` reads `/sys` and `/proc` under any root, so that tests can make them up. Nothing here runs a program.
+//! [`plan()`] turns a [`Request`] into a [`Plan`]. Nothing here runs a program, and [`System`]
+//! reads `/sys` and `/proc` under any root, so that tests can make up a machine.
+//!
+//! - `planner` puts the arguments together.
+//! - `tracer` detects the trace hardware, `event` chooses its settings, and `buffers` sizes perf's
+//!   ring buffers.
+//! - `cpu` and `terms` describe a CPU and an event's settings, also for a finished recording.
 
 mod buffers;
 mod cpu;
 mod event;
 mod plan;
+mod planner;
+mod request;
 mod system;
 mod terms;
+mod tracer;
 
 pub use cpu::is_broadwell;
-pub use event::Tracer;
-pub use plan::{Plan, Request, plan};
+pub use plan::Plan;
+pub use planner::plan;
+pub use request::Request;
 pub use system::System;
 pub use terms::terms;
+pub use tracer::Tracer;
