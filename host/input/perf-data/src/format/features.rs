@@ -266,7 +266,9 @@ impl Features {
             feature::EVENT_DESC => self.event_names = event_names(section)?,
             feature::SIMPLEPERF_META_INFO => {
                 let mut strings = section.rest().split(|&byte| byte == 0).map(lossy);
-                while let (Some(key), Some(value)) = (strings.next(), strings.next()) {
+                while let Some(key) = strings.next()
+                    && let Some(value) = strings.next()
+                {
                     self.meta_info.insert(key, value);
                 }
             }
