@@ -3,9 +3,10 @@
 use super::Plugin;
 use super::failure::{Failure, checked, with_writer};
 use super::services::{Services, host_table};
-use crate::{Description, Input, NONE, Segment, Slice, Stream, SyncPoint};
+use crate::{Description, Input, NONE, Segment, Slice, Stream, SyncPoint, Syntax};
 use ptframe_abi::Opaque;
 use std::ptr;
+use std::sync::OnceLock;
 
 /// A plugin that has opened a recording.
 pub struct Instance<'a> {
@@ -14,6 +15,7 @@ pub struct Instance<'a> {
     input: Input<'a>,
     description: Description,
     streams: Vec<Stream>,
+    first_failure: OnceLock<Failure>,
 }
 
 // SAFETY: the contract lets any thread use an instance, and many at once.
@@ -39,6 +41,7 @@ impl<'a> Instance<'a> {
             input,
             description,
             streams: streams.to_vec(),
+            first_failure: OnceLock::new(),
         })
     }
 
@@ -68,9 +71,13 @@ impl<'a> Instance<'a> {
             ..SyncPoint::default()
         };
         // SAFETY: the handle came from `open`, the stream exists, and the pointers are valid during the call.
-        self.plugin.noted(|error| unsafe {
+        let result = checked(|error| unsafe {
             next_sync(self.handle, &self.input, stream, from, &mut point, error)
-        })?;
+        });
+        if let Err(failure) = result {
+            self.record_failure(failure);
+            return None;
+        }
         (from..length).contains(&point.offset).then_some(point)
     }
 
@@ -93,12 +100,60 @@ impl<'a> Instance<'a> {
                 panicked: false,
             });
         }
-        with_writer(out, |out| {
+        let result = with_writer(out, |out| {
             // SAFETY: the handle came from `open`, the buffer exists, and the pointers are valid during the call.
             checked(|error| unsafe {
                 dump(self.handle, &self.input, buffer.unwrap_or(NONE), out, error)
             })
-        })
+        });
+        if let Err(failure) = &result {
+            // The caller gets this failure, so it does not belong in `Plugin::first_failure`.
+            self.first_failure.get_or_init(|| failure.clone());
+        }
+        result
+    }
+
+    /// Does what [`Plugin::instruction_length`] does, and also keeps a failure for
+    /// [`Instance::first_failure`].
+    pub fn instruction_length(&self, isa: u8, code: &[u8]) -> Option<usize> {
+        match self.plugin.try_instruction_length(isa, code) {
+            Ok(length) => length,
+            Err(failure) => {
+                self.record_failure(failure);
+                None
+            }
+        }
+    }
+
+    /// Does what [`Plugin::disassemble`] does, and also keeps a failure for
+    /// [`Instance::first_failure`].
+    pub fn disassemble(
+        &self,
+        isa: u8,
+        style: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        if let Err(failure) = self.plugin.try_disassemble(isa, style, address, code, out) {
+            self.record_failure(failure);
+        }
+    }
+
+    /// Returns the first failure of [`next_sync`](Self::next_sync), [`dump`](Self::dump),
+    /// [`instruction_length`](Self::instruction_length) or [`disassemble`](Self::disassemble) on
+    /// this instance. Other instances of the plugin do not affect it.
+    ///
+    /// A failure of [`Worker::decode`] is not kept here. It belongs to one segment, and a caller
+    /// that reports it there would otherwise count it twice.
+    pub fn first_failure(&self) -> Option<Failure> {
+        self.first_failure.get().cloned()
+    }
+
+    /// Keeps a failure that the caller is not told of, for this instance and for the process.
+    fn record_failure(&self, failure: Failure) {
+        self.first_failure.get_or_init(|| failure.clone());
+        self.plugin.record_failure(failure);
     }
 }
 

@@ -10,7 +10,7 @@ pub use services::Services;
 
 use crate::{Extension, Info, Input, Slice, Syntax, Text};
 use failure::{checked, with_writer};
-use ptframe_abi::{ABI_VERSION, PluginTable, Writer, syntax};
+use ptframe_abi::{ABI_VERSION, PluginTable, syntax};
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
@@ -92,14 +92,34 @@ impl Plugin {
         Instance::open(self, input)
     }
 
-    /// The length of the instruction at the start of `code`. An answer beyond the end of `code` counts as none.
+    /// Returns the length in bytes of the instruction at the start of `code`.
+    ///
+    /// There is none if the plugin does not know it, fails, or answers with more bytes than `code`
+    /// has. A failure is kept for [`Plugin::first_failure`].
     pub fn instruction_length(&self, isa: u8, code: &[u8]) -> Option<usize> {
-        let (measure, mut length) = (self.0.instruction_length?, 0);
-        // SAFETY: the slice and the pointers are valid during the call.
-        self.noted(|error| unsafe { measure(isa, Slice::new(code), &mut length, error) })?;
-        Some(length as usize).filter(|length| (1..=code.len()).contains(length))
+        match self.try_instruction_length(isa, code) {
+            Ok(length) => length,
+            Err(failure) => {
+                self.record_failure(failure);
+                None
+            }
+        }
     }
 
+    /// Does what [`Plugin::instruction_length`] does, but returns a failure and keeps nothing.
+    pub fn try_instruction_length(&self, isa: u8, code: &[u8]) -> Result<Option<usize>, Failure> {
+        let Some(measure) = self.0.instruction_length else {
+            return Ok(None);
+        };
+        let mut length = 0;
+        // SAFETY: the slice and the pointers are valid during the call.
+        checked(|error| unsafe { measure(isa, Slice::new(code), &mut length, error) })?;
+        let length = length as usize;
+        Ok((1..=code.len()).contains(&length).then_some(length))
+    }
+
+    /// Appends the disassembly of the instruction at the start of `code` to `out`, or nothing if
+    /// the plugin does not know it. A failure is kept for [`Plugin::first_failure`].
     pub fn disassemble(
         &self,
         isa: u8,
@@ -108,20 +128,33 @@ impl Plugin {
         code: &[u8],
         out: &mut Vec<u8>,
     ) {
+        if let Err(failure) = self.try_disassemble(isa, style, address, code, out) {
+            self.record_failure(failure);
+        }
+    }
+
+    /// Does what [`Plugin::disassemble`] does, but returns a failure and keeps nothing.
+    pub fn try_disassemble(
+        &self,
+        isa: u8,
+        style: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
         let Some(disassemble) = self.0.disassemble else {
-            return;
+            return Ok(());
         };
-        let style = if style == Syntax::Vendor {
-            syntax::VENDOR
-        } else {
-            syntax::USUAL
+        let style = match style {
+            Syntax::Usual => syntax::USUAL,
+            Syntax::Vendor => syntax::VENDOR,
         };
         with_writer(&mut |text| out.extend(text), |out| {
             // SAFETY: the slice and the writers are valid during the call.
-            self.noted(|error| unsafe {
+            checked(|error| unsafe {
                 disassemble(isa, style, address, Slice::new(code), out, error)
             })
-        });
+        })
     }
 
     /// The table of a later addition to the ABI, if the plugin has it.
@@ -130,26 +163,28 @@ impl Plugin {
         unsafe { self.0.extension?(Text::of(E::ID)).cast::<E>().as_ref() }
     }
 
-    /// The first failure, in this process, of `next_sync`, `instruction_length` or `disassemble`. Their callers can go
-    /// on without an answer, so the failure waits here to be told at the end.
+    /// Returns the first failure of `next_sync`, `instruction_length` or `disassemble` **in the
+    /// whole process**. Their callers go on without an answer, so the failure is kept here to be
+    /// reported at the end.
+    ///
+    /// All instances of the plugin share this value, and it is never cleared. A program that
+    /// decodes more than one recording should use [`Instance::first_failure`].
     pub fn first_failure(&self) -> Option<Failure> {
-        FIRST_FAILURES
+        let failures = FIRST_FAILURES
             .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(&ptr::from_ref(self.0).addr())
-            .cloned()
+            .unwrap_or_else(PoisonError::into_inner);
+        failures.get(&self.table_address()).cloned()
     }
 
-    fn noted(&self, call: impl FnOnce(&mut Writer) -> u32) -> Option<()> {
-        let Err(failure) = checked(call) else {
-            return Some(());
-        };
+    /// Keeps `failure` for [`Plugin::first_failure`], unless there was an earlier one.
+    fn record_failure(&self, failure: Failure) {
         let mut failures = FIRST_FAILURES
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        failures
-            .entry(ptr::from_ref(self.0).addr())
-            .or_insert(failure);
-        None
+        failures.entry(self.table_address()).or_insert(failure);
+    }
+
+    fn table_address(&self) -> usize {
+        ptr::from_ref(self.0).addr()
     }
 }
