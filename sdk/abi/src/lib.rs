@@ -1,10 +1,16 @@
-//! The frozen C types between ptframe and its decoder plugins.
+//! The frozen C types that ptframe and its decoder plugins exchange.
 //!
-//! Plugin authors use `ptframe-sdk` instead, which re-exports what they need from here. `include/ptframe.h` declares the
-//! same types for C.
+//! Plugin authors use `ptframe-sdk`, which re-exports what they need from here. `include/ptframe.h`
+//! declares the same types for C, and the `spec` folder of ptframe's source is the contract.
 //!
-//! No struct here has hidden padding, and none will ever change: not even a field's name, which abi_stable compares.
-//! The ABI grows through extensions, event kinds, flag bits and properties.
+//! The *host* is the program that loads a plugin: ptframe. A *tick* is one unit of the trace's own
+//! clock, which a [`Clock`] converts to nanoseconds.
+//!
+//! No struct here has hidden padding, and none will ever change. Even the names of fields are
+//! frozen, because abi_stable compares them. The ABI grows only through extensions, event kinds,
+//! flag bits and properties.
+
+#![deny(missing_docs)]
 
 mod events;
 mod flow;
@@ -21,14 +27,14 @@ pub use input::*;
 pub use plugin::*;
 pub use slice::*;
 
-// Offsets are specified for one size of pointer.
+// The specified offsets of fields hold only for 8-byte pointers.
 const _: () = assert!(
     size_of::<usize>() == 8,
     "plugin ABI 1 is for 64-bit machines"
 );
 
-/// The version of the tables in this crate.
+/// The version of the plugin ABI that this crate describes.
 pub const ABI_VERSION: u32 = 1;
 
-/// Stands for "no index" in `u32` fields.
+/// The value of a 32-bit index or id that refers to nothing.
 pub const NONE: u32 = u32::MAX;

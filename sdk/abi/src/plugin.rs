@@ -1,44 +1,55 @@
-//! The one table that a plugin exports.
+//! The table of functions that a plugin exports, and the types that those functions return.
 
-use crate::{Clock, HostTable, Input, NONE, Opaque, Slice, Text, Writer};
+use crate::{Clock, HostTable, Input, NONE, Opaque, Property, Slice, Text, Writer};
 use abi_stable::{StableAbi, library::AbiHeader, type_layout::TypeLayout};
 
-/// The function that a plugin exports: `const PluginTable *ptframe_plugin_v1(void)`.
+/// The name of the function that every plugin exports: `const PluginTable
+/// *ptframe_plugin_v1(void)`.
 pub const ENTRY_SYMBOL: &str = "ptframe_plugin_v1";
 
-/// What a Rust plugin also exports: `extern "C" fn() -> &'static Layout`.
+/// The name of the function that only a Rust plugin exports: `extern "C" fn() -> &'static Layout`.
 pub const LAYOUT_SYMBOL: &str = "ptframe_layout_v1";
 
-/// abi_stable's description of every type that the table leads to, as the plugin's compiler laid it out.
+/// abi_stable's description of every type that the table refers to, as the plugin's compiler laid
+/// it out. The host refuses a plugin whose description differs from its own.
 #[repr(C)]
 pub struct Layout {
-    /// The version of abi_stable that can read `table`.
+    /// The version of abi_stable's format that `table` is in.
     pub header: AbiHeader,
+    /// The description of [`PluginTable`], which leads to all the other types.
     pub table: &'static TypeLayout,
 }
 
+/// The layout of the types in this build of the crate.
 pub static LAYOUT: Layout = Layout {
     header: AbiHeader::VALUE,
     table: PluginTable::LAYOUT,
 };
 
-/// What the table's functions return. After a failure the `error` writer holds the message.
+/// The results of the table's functions. With any but `OK`, the function also writes a message to
+/// its `error` writer.
 pub mod status {
+    /// The function did its work.
     pub const OK: u32 = 0;
+    /// The function could not do its work.
     pub const FAILED: u32 = 1;
+    /// The function caught a bug of its own, such as a Rust panic.
     pub const PANICKED: u32 = 2;
 }
 
-/// Only `open`, `close` and `decode` are required. All but `close` may be called from many threads at once.
+/// A plugin's name and functions. Only `open`, `close` and `decode` are required, and the others
+/// may be null. All but `close` may be called from many threads at once.
 #[repr(C)]
 #[derive(StableAbi)]
 pub struct PluginTable {
-    /// [`ABI_VERSION`](crate::ABI_VERSION).
+    /// Must be [`ABI_VERSION`](crate::ABI_VERSION).
     pub abi_version: u32,
-    /// The size of this table.
+    /// The size of this table in bytes: 160.
     pub size: u32,
+    /// The plugin's name, and the recordings and options that it accepts.
     pub info: Info,
-    /// Reads a recording's settings, and finds its streams. Those must stay valid until `close`.
+    /// Reads a recording's settings, and sets `*instance`, `*description` and `*streams`. The array
+    /// of streams must stay valid until `close`.
     pub open: Option<
         unsafe extern "C" fn(
             input: *const Input<'_>,
@@ -48,8 +59,10 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
+    /// Frees an instance. It is not called after an `open` that failed.
     pub close: Option<unsafe extern "C" fn(instance: *mut Opaque)>,
-    /// Sets `*found` to the first sync point at or after `from`, or leaves it alone if there is none.
+    /// Sets `*found` to the first sync point at or after the offset `from`, or leaves it unchanged
+    /// if there is none. Without this function, each stream is one segment.
     pub next_sync: Option<
         unsafe extern "C" fn(
             instance: *const Opaque,
@@ -60,7 +73,9 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
-    /// `*worker` is null at a thread's first call. The plugin may keep caches there for its next.
+    /// Decodes one segment, and reports it through `host`. `*worker` is null at a thread's first
+    /// call. The plugin may store a pointer to its caches there, and gets it back in that thread's
+    /// next call.
     pub decode: Option<
         unsafe extern "C" fn(
             instance: *const Opaque,
@@ -71,8 +86,10 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
+    /// Frees what `decode` stored in `*worker`. It is required if `decode` stores anything there.
     pub free_worker: Option<unsafe extern "C" fn(worker: *mut Opaque)>,
-    /// Writes the packets of a buffer, or for `NONE` the contents of AUXTRACE_INFO.
+    /// Writes the packets of the input buffer with index `buffer` as lines of text. If `buffer` is
+    /// `NONE`, it writes the contents of AUXTRACE_INFO.
     pub dump: Option<
         unsafe extern "C" fn(
             instance: *const Opaque,
@@ -82,7 +99,8 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
-    /// Sets `*length` to that of the instruction at the start of `code`, or leaves it 0.
+    /// Sets `*length` to the length in bytes of the instruction at the start of `code`, or leaves
+    /// it 0 if there is none. `isa` is as in an edge.
     pub instruction_length: Option<
         unsafe extern "C" fn(
             isa: u8,
@@ -91,7 +109,8 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
-    /// Writes the instruction at the start of `code`, in a [`syntax`].
+    /// Writes the instruction at the start of `code`, without a line end, or nothing if there is
+    /// none. `syntax` is one of the constants in [`syntax`].
     pub disassemble: Option<
         unsafe extern "C" fn(
             isa: u8,
@@ -102,59 +121,71 @@ pub struct PluginTable {
             error: *mut Writer,
         ) -> u32,
     >,
-    /// The table of a later addition to the ABI, or null if the plugin does not know it.
+    /// Returns the table of the extension with this id, or null if the plugin does not have it.
     pub extension: Option<unsafe extern "C" fn(id: Text<'_>) -> *const Opaque>,
 }
 
-/// The styles of `disassemble`. A plugin takes one that it does not know for the usual one.
+/// The styles of disassembly. A plugin treats one that it does not know as `USUAL`.
 pub mod syntax {
-    /// The usual one on Linux: AT&T's for x86.
+    /// The syntax that is usual on Linux: AT&T's for x86.
     pub const USUAL: u32 = 0;
-    /// The vendor's, where that differs: Intel's for x86.
+    /// The CPU vendor's syntax, where that differs: Intel's for x86.
     pub const VENDOR: u32 = 1;
 }
 
-/// What a plugin is, and what it takes.
+/// A plugin's name, and the recordings and options that it accepts.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug)]
 pub struct Info {
-    /// Lower-case letters, digits and hyphens.
+    /// The plugin's name: a lower-case letter, then up to 63 lower-case letters, digits and
+    /// hyphens.
     pub name: Text<'static>,
+    /// The plugin's version, as one line for people to read.
     pub version: Text<'static>,
+    /// What the plugin decodes, as one line for people to read.
     pub summary: Text<'static>,
-    /// The AUXTRACE_INFO types that it decodes.
+    /// The AUXTRACE_INFO types that the plugin decodes. The list never holds 0, and may be empty in
+    /// a plugin that decodes only raw trace.
     pub auxtrace_types: Slice<'static, u32>,
-    /// The keys that `--option` may give, each with one line of help as its value.
-    pub options: Slice<'static, crate::Property<'static>>,
+    /// The keys that the user may give with `--option`. The value of each is one line of help.
+    pub options: Slice<'static, Property<'static>>,
 }
 
 /// What a plugin found out about a recording when it opened it.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug)]
 pub struct Description {
-    /// Needed when the trace is timed, and for periods in units of time.
+    /// The conversion from ticks to nanoseconds. The host needs it for a timed trace, and for
+    /// sampling periods in units of time.
     pub clock: Clock,
-    /// Bit `n` is set if events of kind `n` can occur in such a recording.
+    /// The kinds of event that can occur in this recording: bit `n` stands for kind `n`. The kinds
+    /// from `SYNC` to `INTERRUPT_FLAG` give samples only if their bit is set.
     pub events: u64,
-    /// The index of the event that recorded the trace, or `NONE`.
+    /// The index in the input's `attrs` of the perf event that recorded the trace, or `NONE`.
     pub attr: u32,
+    /// Facts about the trace and the plugin: `TIMED` and the bits that follow it.
     pub flags: u32,
 }
 
 impl Description {
-    /// The trace has times, and the host orders streams and sideband by them.
+    /// The trace has times. The host merges the streams by them, and uses them to look up threads
+    /// and memory maps.
     pub const TIMED: u32 = 1 << 0;
-    /// Cycle tokens are exact for the next edge. Otherwise they are estimates that hold until the next.
+    /// A `CYCLES` token is exact for the edge that follows it. Without this flag, it is an estimate
+    /// that holds until the next such token.
     pub const CYCLE_ACCURATE: u32 = 1 << 1;
-    /// Samples show their CPU.
+    /// The samples that the host makes from the trace show their CPU.
     pub const SHOWS_CPU: u32 = 1 << 2;
     /// The trace can count cycles, so `--itrace=y` applies.
     pub const COUNTS_CYCLES: u32 = 1 << 3;
-    /// Times only order the streams and are not the kernel's, so sideband applies as to an untimed trace.
+    /// The trace's times are not on the kernel's clock. The host merges the streams by them, but
+    /// looks up threads and memory maps as it does without `TIMED`.
     pub const FOREIGN_CLOCK: u32 = 1 << 4;
-    /// Of the `NO_CODE` errors in one missing file only the first two are printed, as perf does for Intel PT.
+    /// The host prints only the first two `NO_CODE` errors for each missing file, as perf does for
+    /// Intel PT.
     pub const BRIEF_ABOUT_MISSING_FILES: u32 = 1 << 5;
-    /// A step is used only with the worker that defined it, so the host may number each worker's steps apart.
+    /// The plugin uses each step only with the worker that defined it. The host may then number
+    /// each worker's steps separately, which needs no lock.
     pub const STEPS_STAY_IN_WORKER: u32 = 1 << 6;
 }
 
@@ -169,46 +200,52 @@ impl Default for Description {
     }
 }
 
-/// The trace of one CPU or one thread. Offsets in it run from 0 to `length`; only the plugin knows what they mean.
+/// The trace of one CPU or one thread. Offsets in it run from 0 to `length`, and only the plugin
+/// knows what they mean.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream {
-    /// About the number of bytes of trace.
+    /// The offset of the stream's end. It should be about the number of bytes of trace, because the
+    /// host sizes segments and shows progress by it.
     pub length: u64,
-    /// Its name in `--format ranges`.
+    /// The number that names the stream in `--format ranges`.
     pub id: u32,
-    /// -1 if it is not one CPU's.
+    /// The traced CPU, or -1 if the stream is not that of one CPU.
     pub cpu: i32,
-    /// -1 if it is not one thread's.
+    /// The traced thread, or -1 if the stream is not that of one thread.
     pub tid: i32,
-    /// Zero.
+    /// Must be 0.
     pub reserved: u32,
 }
 
-/// A place where a stream can be split.
+/// A place in a stream where decoding can start, so that the host can split the stream there.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SyncPoint {
+    /// The offset in the stream, which is less than the stream's length.
     pub offset: u64,
-    /// The time there in ticks, which nothing after it precedes; 0 if unknown.
+    /// The time there in ticks, or 0 if unknown. Nothing after the sync point is earlier, and
+    /// nothing before it is later.
     pub time: u64,
-    /// The buffer that holds it, or `NONE`.
+    /// The index of the input buffer that holds the sync point, or `NONE`.
     pub buffer: u32,
-    /// Zero.
+    /// Must be 0.
     pub reserved: u32,
 }
 
-/// A part of a stream. `start` is 0 or a sync point; `end` is a sync point or the stream's length.
+/// The part of a stream that one call of `decode` reports.
 ///
-/// The segments of a stream, one after another, must report what the whole stream does. A plugin may read before
-/// `start` and past `end` to achieve that.
+/// The segments of a stream, one after another, must report the same as the stream decoded whole.
+/// To achieve that, a plugin may read before `start` and past `end`.
 #[repr(C)]
 #[derive(StableAbi, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
+    /// The offset at which the segment starts: 0, or that of a sync point.
     pub start: u64,
+    /// The offset just past the segment: that of a sync point, or the stream's length.
     pub end: u64,
-    /// An index into the streams.
+    /// The index of the stream in the array that `open` returned.
     pub stream: u32,
-    /// Zero.
+    /// Always 0.
     pub reserved: u32,
 }

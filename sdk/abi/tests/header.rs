@@ -8,41 +8,38 @@ use std::process::{Command, Stdio};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// Turns `SyncPoint` into `sync_point`.
 fn snake_case(name: &str) -> String {
-    let parts = name.chars().map(|c| {
-        if c.is_uppercase() {
-            format!("_{}", c.to_lowercase())
-        } else {
-            c.into()
+    let mut snake = String::new();
+    for letter in name.chars() {
+        if letter.is_uppercase() && !snake.is_empty() {
+            snake.push('_');
         }
-    });
-    parts.collect::<String>().trim_start_matches('_').into()
+        snake.extend(letter.to_lowercase());
+    }
+    snake
 }
 
-/// Every struct of this crate that a type leads to.
-fn structs(layout: &'static TypeLayout, found: &mut BTreeMap<String, &'static TypeLayout>) {
+/// Collects every struct of this crate that a type refers to, directly or not.
+fn collect_structs(layout: &'static TypeLayout, found: &mut BTreeMap<String, &'static TypeLayout>) {
     let is_ours =
         layout.package().as_str() == "ptframe-abi" && !["Slice", "Opaque"].contains(&layout.name());
     if is_ours && found.insert(snake_case(layout.name()), layout).is_some() {
         return;
     }
-    for field in layout
-        .get_fields()
-        .into_iter()
-        .flatten()
-        .chain(layout.phantom_fields())
-    {
-        structs(field.layout(), found);
+    let fields = layout.get_fields().into_iter().flatten();
+    for field in fields.chain(layout.phantom_fields()) {
+        collect_structs(field.layout(), found);
         for function in field.function_range() {
-            let parts = function
-                .param_type_layouts
-                .iter()
-                .chain(function.return_type_layout());
-            parts.for_each(|part| structs(part(), found));
+            let parameters = function.param_type_layouts.iter();
+            for get_layout in parameters.chain(function.return_type_layout()) {
+                collect_structs(get_layout(), found);
+            }
         }
     }
 }
 
+/// Compiles C assertions after the header, and panics if one fails.
 fn compile(assertions: &str) {
     let arguments = [
         "-std=c11",
@@ -68,13 +65,14 @@ fn compile(assertions: &str) {
 
 #[test]
 fn every_field_lies_right_after_the_one_before_in_both_languages() {
-    let (mut all, mut assertions) = (BTreeMap::new(), String::new());
-    structs(LAYOUT.table, &mut all);
+    let mut all = BTreeMap::new();
+    collect_structs(LAYOUT.table, &mut all);
     assert_eq!(all.len(), 19);
+    let mut assertions = String::new();
     for (name, layout) in all {
         let mut offset = 0;
         for field in layout.get_fields().unwrap() {
-            let (member, size) = (field.name(), field.layout().size());
+            let member = field.name();
             assertions +=
                 &format!("static_assert(offsetof(ptframe_{name}, {member}) == {offset}, \"\");\n");
             if matches!(field.layout().data(), TLData::Primitive(TLPrimitive::I32)) {
@@ -82,7 +80,7 @@ fn every_field_lies_right_after_the_one_before_in_both_languages() {
                     "static_assert(_Generic((ptframe_{name}){{0}}.{member}, int32_t: 1), \"\");\n"
                 );
             }
-            offset += size;
+            offset += field.layout().size();
         }
         assert_eq!(offset, layout.size(), "{name} has hidden padding");
         assertions += &format!("static_assert(sizeof(ptframe_{name}) == {offset}, \"\");\n");
@@ -94,11 +92,10 @@ fn every_field_lies_right_after_the_one_before_in_both_languages() {
 fn every_constant_has_the_same_value_in_both_languages() {
     let mut assertions = Vec::new();
     for file in std::fs::read_dir(format!("{ROOT}/src")).unwrap() {
+        // The C name of a constant starts with the name of its Rust module or type.
         let mut group = String::new();
-        for line in std::fs::read_to_string(file.unwrap().path())
-            .unwrap()
-            .lines()
-        {
+        let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        for line in source.lines() {
             let words: Vec<_> = line
                 .split([' ', ':', '<', ';'])
                 .filter(|word| !word.is_empty())
