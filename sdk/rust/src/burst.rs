@@ -1,7 +1,8 @@
 //! Tokens written from a decoder's innermost loop.
 
-use crate::host::BATCH;
 use ptframe_abi::token;
+
+pub(crate) const BATCH: usize = 1024;
 
 /// The rest of the current batch, lent by [`Host::burst`](crate::Host::burst).
 ///

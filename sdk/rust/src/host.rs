@@ -1,9 +1,8 @@
 //! A decoder's view of the host.
 
-use crate::{Burst, Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
+use crate::burst::{BATCH, Burst};
+use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
 use ptframe_abi::HostTable;
-
-pub(crate) const BATCH: usize = 1024;
 
 /// Answers a decoder's questions about one segment, and takes its results in order.
 pub struct Host<'a> {

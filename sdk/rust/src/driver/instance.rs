@@ -1,7 +1,7 @@
 //! A plugin at work on one recording.
 
-use super::Plugin;
 use super::failure::{Failure, checked, with_writer};
+use super::plugin::Plugin;
 use super::services::{Services, host_table};
 use crate::{Description, Input, NONE, Segment, Slice, Stream, SyncPoint, Syntax};
 use ptframe_abi::Opaque;
@@ -23,8 +23,14 @@ unsafe impl Send for Instance<'_> {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Instance<'_> {}
 
+impl Plugin {
+    pub fn open(self, input: Input<'_>) -> Result<Instance<'_>, Failure> {
+        Instance::open(self, input)
+    }
+}
+
 impl<'a> Instance<'a> {
-    pub(super) fn open(plugin: Plugin, input: Input<'a>) -> Result<Self, Failure> {
+    fn open(plugin: Plugin, input: Input<'a>) -> Result<Self, Failure> {
         let (mut handle, mut description, mut streams) =
             (ptr::null_mut(), Description::default(), Slice::EMPTY);
         let open = plugin

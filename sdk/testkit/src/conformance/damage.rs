@@ -1,7 +1,10 @@
 //! Gives a plugin empty, cut and corrupt input. It may refuse to open that, and must otherwise decode it to the end.
 
-use super::referee::Referee;
-use super::{Machine, Observer, Random, Verdict, WANTS_EVERYTHING};
+use super::machine::Machine;
+use super::observer::{Observer, Verdict};
+use super::random::Random;
+use super::strict_host::StrictHost;
+use super::wants::WANTS_EVERYTHING;
 use ptframe_sdk::driver::Plugin;
 use ptframe_sdk::{Buffer, Input, Slice};
 use std::sync::Mutex;
@@ -182,23 +185,18 @@ fn survives<'a>(
     input: Input,
     machine: &Mutex<impl Machine<'a>>,
 ) -> Result<(), String> {
-    let referee = match Referee::open(plugin, input, machine) {
-        Ok(referee) => referee,
+    let host = match StrictHost::open(plugin, input, machine) {
+        Ok(host) => host,
         Err(failure) if failure.panicked => return Err(failure.to_string()),
         Err(_) => return Ok(()),
     };
-    let mut worker = referee.instance.worker();
-    for stream in referee.streams() {
-        referee.decode(stream, &[], Some(&mut worker), None)?;
-        referee.decode(
-            stream,
-            &referee.sync_points(stream)?,
-            Some(&mut worker),
-            None,
-        )?;
+    let mut worker = host.instance.worker();
+    for stream in host.streams() {
+        host.decode(stream, &[], Some(&mut worker), None)?;
+        host.decode(stream, &host.sync_points(stream)?, Some(&mut worker), None)?;
     }
     let mut parts = (0..input.buffers.len() as u32).map(Some).chain([None]);
     parts
-        .try_for_each(|part| referee.instance.dump(part, &mut |_| ()))
+        .try_for_each(|part| host.instance.dump(part, &mut |_| ()))
         .map_err(|failure| format!("dump: {failure}"))
 }

@@ -13,53 +13,24 @@
 //! ```
 
 mod damage;
-mod referee;
+mod machine;
+mod observer;
+mod random;
 mod rules;
 mod splits;
+mod strict_host;
 mod tables;
 mod transcript;
+mod wants;
+
+pub use machine::Machine;
+pub use observer::{Observer, Verdict};
+pub use wants::WANTS_EVERYTHING;
 
 use crate::MockHost;
-use ptframe_sdk::driver::{Plugin, Services};
-use ptframe_sdk::{Code, Context, Input, Scope, Stream, wants};
+use ptframe_sdk::Input;
+use ptframe_sdk::driver::Plugin;
 use std::sync::Mutex;
-
-/// Asks for every kind of report, and for no short cut.
-pub const WANTS_EVERYTHING: u32 = wants::TIME
-    | wants::CYCLES
-    | wants::CLOCK
-    | wants::POWER
-    | wants::PAYLOADS
-    | wants::TRANSACTIONS
-    | wants::INTERRUPTS
-    | wants::SAMPLES;
-
-/// The traced machine: who ran when, and which code.
-pub trait Machine<'a>: Send {
-    fn resolve(&mut self, stream: &Stream, context: &Context) -> Scope;
-    /// `None` if there is no such address space.
-    fn code(&mut self, space: u32, address: u64) -> Option<Code<'a>>;
-}
-
-impl<'a> Machine<'a> for MockHost<'a> {
-    fn resolve(&mut self, _stream: &Stream, context: &Context) -> Scope {
-        Services::resolve(self, context)
-    }
-
-    fn code(&mut self, space: u32, address: u64) -> Option<Code<'a>> {
-        (space <= 1).then(|| Services::code(self, space, address))
-    }
-}
-
-/// What a check saw, or what is wrong.
-pub type Verdict = Result<String, String>;
-
-/// Follows the checks as they run.
-pub trait Observer {
-    /// The plugin is about to be called. If it crashes or hangs, this was the cause.
-    fn trying(&mut self, _what: &str) {}
-    fn finished(&mut self, check: &str, verdict: Verdict);
-}
 
 /// The checks that need no recording.
 pub fn check_tables(plugin: Plugin, observer: &mut dyn Observer) {
@@ -126,21 +97,4 @@ pub fn assert_conforms<'a>(plugin: Plugin, input: Input, machine: impl Machine<'
         "the plugin does not conform:\n{}",
         faults.0.join("\n")
     );
-}
-
-/// SplitMix64. The checks are seeded, so a failure repeats.
-struct Random(u64);
-
-impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    /// 0 if `limit` is.
-    fn below(&mut self, limit: usize) -> usize {
-        (self.next() % limit.max(1) as u64) as usize
-    }
 }

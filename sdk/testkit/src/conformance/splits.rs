@@ -1,8 +1,10 @@
 //! Compares other ways of decoding a recording with the plainest: one new worker for each whole stream.
 
-use super::referee::Referee;
+use super::machine::Machine;
+use super::observer::{Observer, Verdict};
+use super::random::Random;
+use super::strict_host::StrictHost;
 use super::transcript::{Entry, Transcript};
-use super::{Machine, Observer, Random, Verdict};
 use ptframe_sdk::Input;
 use ptframe_sdk::driver::Plugin;
 use std::sync::Mutex;
@@ -11,24 +13,24 @@ const RANDOM_SPLITS: usize = 4;
 const CUTS_IN_A_RANDOM_SPLIT: usize = 12;
 
 pub struct Baseline<'a, M> {
-    referee: Referee<'a, M>,
+    host: StrictHost<'a, M>,
     machine: &'a Mutex<M>,
     transcripts: Vec<Transcript>,
 }
 
 impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
     pub fn of(plugin: Plugin, input: Input<'a>, machine: &'a Mutex<M>) -> Result<Self, String> {
-        let referee =
-            Referee::open(plugin, input, machine).map_err(|failure| failure.to_string())?;
-        let transcripts = referee
+        let host =
+            StrictHost::open(plugin, input, machine).map_err(|failure| failure.to_string())?;
+        let transcripts = host
             .streams()
-            .map(|stream| referee.decode(stream, &[], None, None));
+            .map(|stream| host.decode(stream, &[], None, None));
         let transcripts: Vec<Transcript> = transcripts.collect::<Result<_, _>>()?;
         if transcripts.iter().all(|transcript| transcript.edges == 0) {
             return Err("it reports no edge, so this recording can show nothing; is the traced code at hand?".into());
         }
         Ok(Baseline {
-            referee,
+            host,
             machine,
             transcripts,
         })
@@ -45,16 +47,16 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
     }
 
     pub fn repeats(&self, observer: &mut dyn Observer) -> Verdict {
-        let (referee, instance) = (&self.referee, &self.referee.instance);
+        let (host, instance) = (&self.host, &self.host.instance);
         let mut worker = instance.worker();
-        for stream in referee.streams().chain(referee.streams().rev()) {
+        for stream in host.streams().chain(host.streams().rev()) {
             observer.trying("a worker that has been used");
             self.compare(stream, "with a worker that has been used", |page| {
-                referee.decode(stream, &[], Some(&mut worker), page)
+                host.decode(stream, &[], Some(&mut worker), page)
             })?;
         }
         observer.trying("a second instance, on two threads at once");
-        let second = Referee::open(instance.plugin(), *instance.input(), self.machine);
+        let second = StrictHost::open(instance.plugin(), *instance.input(), self.machine);
         let second =
             second.map_err(|failure| format!("a second instance does not open: {failure}"))?;
         if second.instance.streams() != instance.streams() {
@@ -78,14 +80,14 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
     }
 
     pub fn splits(&self, observer: &mut dyn Observer) -> Verdict {
-        let (referee, mut random, mut count) = (&self.referee, Random(2), 0);
-        let mut worker = referee.instance.worker();
-        for stream in referee.streams() {
+        let (host, mut random, mut count) = (&self.host, Random(2), 0);
+        let mut worker = host.instance.worker();
+        for stream in host.streams() {
             observer.trying(&format!("stream {stream}, split at every sync point"));
-            let points = referee.sync_points(stream)?;
+            let points = host.sync_points(stream)?;
             count += points.len();
             self.compare(stream, "split at every sync point", |page| {
-                referee.decode(stream, &points, Some(&mut worker), page)
+                host.decode(stream, &points, Some(&mut worker), page)
             })?;
             for _ in 0..RANDOM_SPLITS.min(points.len()) {
                 let wanted = 1 + random.below(CUTS_IN_A_RANDOM_SPLIT.min(points.len()));
@@ -99,9 +101,7 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
                     cuts.iter().map(|cut| cut.offset).collect::<Vec<_>>()
                 );
                 observer.trying(&format!("stream {stream}, {how}"));
-                self.compare(stream, &how, |page| {
-                    referee.decode(stream, &cuts, None, page)
-                })?;
+                self.compare(stream, &how, |page| host.decode(stream, &cuts, None, page))?;
             }
         }
         Ok(match count {
@@ -127,7 +127,7 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
             };
         };
         let (plain, other) = (
-            self.referee.decode(stream, &[], None, Some(page))?.page,
+            self.host.decode(stream, &[], None, Some(page))?.page,
             decode(Some(page))?.page,
         );
         let show = |entry: Option<&Entry>| entry.map_or("nothing more".into(), Entry::to_string);

@@ -1,6 +1,7 @@
 //! The checks of a plugin's table, and of the functions that need no recording.
 
-use super::{Random, Verdict};
+use super::observer::Verdict;
+use super::random::Random;
 use ptframe_sdk::driver::{NAME_RULE, Plugin, is_name};
 use ptframe_sdk::{Extension, Syntax, Text};
 

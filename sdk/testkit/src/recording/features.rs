@@ -1,5 +1,6 @@
 //! The header's feature sections.
 
+use super::tracepoint::tracing_data;
 use super::{CpuMode, Fields, Record, Recording};
 use std::collections::BTreeMap;
 
@@ -100,8 +101,13 @@ impl Recording {
             .iter()
             .map(Record::framed)
             .reduce(Fields::append);
+        let tracepoints: Vec<_> = self
+            .events
+            .iter()
+            .filter_map(|event| event.tracepoint.as_ref())
+            .collect();
         let mut sections = BTreeMap::from([
-            (TRACING_DATA, self.tracing_data()),
+            (TRACING_DATA, tracing_data(&tracepoints)),
             (BUILD_ID, build_ids),
             // perf looks for this bit to learn the word size of a file in the other byte order.
             (HOSTNAME, Some(Fields::new().counted_text("synthetic"))),

@@ -24,6 +24,7 @@ mod event;
 mod features;
 mod fields;
 mod output;
+mod record;
 mod sample;
 mod sideband;
 mod tracepoint;
@@ -33,27 +34,13 @@ pub use elf::{Elf, Machine};
 pub use event::{Event, EventId, attr_flags, sample_type};
 pub use fields::Fields;
 pub use output::Output;
+pub use record::CpuMode;
 pub use sample::{Branch, Sample};
 pub use sideband::{Clock, Mapping};
 pub use tracepoint::Tracepoint;
 
+use record::Record;
 use std::collections::BTreeMap;
-
-/// The privilege level and machine that a record is about: the low bits of its `misc` field.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum CpuMode {
-    /// The host's kernel.
-    Kernel = 1,
-    /// The host's user space.
-    #[default]
-    User = 2,
-    /// A hypervisor below the kernel.
-    Hypervisor = 3,
-    /// A guest's kernel.
-    GuestKernel = 4,
-    /// A guest's user space.
-    GuestUser = 5,
-}
 
 /// A perf.data file in the making. The cursor starts at thread 1000 of process 1000, CPU 0 and time 0.
 #[derive(Clone, Debug)]
@@ -97,26 +84,6 @@ struct Source {
     event: EventId,
     owner: u32,
     guest: Option<Guest>,
-}
-
-#[derive(Clone, Debug)]
-struct Record {
-    kind: u32,
-    misc: u16,
-    body: Fields,
-    /// Bytes that follow the record and that its size does not count.
-    payload: Vec<u8>,
-}
-
-impl Record {
-    fn new(kind: u32, misc: u16, body: Fields) -> Record {
-        Record {
-            kind,
-            misc,
-            body,
-            payload: Vec::new(),
-        }
-    }
 }
 
 impl Recording {

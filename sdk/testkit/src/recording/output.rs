@@ -61,22 +61,6 @@ struct Opened<'a> {
     ids: Vec<u64>,
 }
 
-impl Record {
-    pub(super) fn framed(&self) -> Fields {
-        let size = u16::try_from(self.body.len() + 8).expect("a record holds less than 64 KiB");
-        Fields::new()
-            .u32(self.kind)
-            .u16(self.misc)
-            .u16(size)
-            .append(self.body.clone())
-    }
-
-    fn write(&self, out: &mut Vec<u8>, output: Output) {
-        out.extend_from_slice(self.framed().to_bytes(output.big_endian));
-        out.extend_from_slice(&self.payload);
-    }
-}
-
 impl Recording {
     /// The bytes of an ordinary perf.data file.
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -205,7 +189,7 @@ impl Recording {
             if record.kind == AUXTRACE {
                 index.extend([file.len() as u64, record.body.len() as u64 + 8]);
             }
-            record.write(&mut file, output);
+            record.write(&mut file, output.big_endian);
         }
         let data_section = section(
             data_start,
@@ -261,7 +245,8 @@ impl Recording {
             .to_bytes(output.big_endian)
             .to_vec();
         for event in events {
-            Record::new(64, 0, event.attr.clone().words(&event.ids)).write(&mut stream, output);
+            Record::new(64, 0, event.attr.clone().words(&event.ids))
+                .write(&mut stream, output.big_endian);
         }
         let mut sections = self.feature_sections(event_desc(events, output), None);
         let (tracing_data, build_ids) = (
@@ -274,7 +259,7 @@ impl Recording {
                 0,
                 Fields::new().u64(number.into()).append(contents).align(8),
             )
-            .write(&mut stream, output);
+            .write(&mut stream, output.big_endian);
         }
         if let Some(data) = tracing_data {
             let payload = data.align(8).to_bytes(output.big_endian).to_vec();
@@ -283,7 +268,7 @@ impl Recording {
                 payload,
                 ..Record::new(66, 0, body)
             }
-            .write(&mut stream, output);
+            .write(&mut stream, output.big_endian);
         }
         for entry in self
             .features
@@ -291,9 +276,10 @@ impl Recording {
             .iter()
             .filter(|_| build_ids.is_some())
         {
-            Record::new(67, entry.misc, entry.body.clone().align(8)).write(&mut stream, output);
+            Record::new(67, entry.misc, entry.body.clone().align(8))
+                .write(&mut stream, output.big_endian);
         }
-        records.for_each(|record| record.write(&mut stream, output));
+        records.for_each(|record| record.write(&mut stream, output.big_endian));
         stream
     }
 }

@@ -1,5 +1,6 @@
 //! Ordinary samples.
 
+use super::tracepoint::SCHED_SWITCH_ID;
 use super::{CpuMode, EventId, Fields, Recording, sample_type};
 
 /// The values of a SAMPLE record. Only those that its event's [`sample_type`] asks for are written.
@@ -101,6 +102,34 @@ impl Recording {
             sample.mode as u16,
             wanted.fold(Fields::new(), |body, (_, field)| body.append(field)),
         )
+    }
+
+    /// A `sched_switch` sample from the cursor's thread to another. The cursor follows.
+    pub fn sched_switch(&mut self, event: EventId, pid: u32, tid: u32) -> &mut Self {
+        let task = |tid: u32| {
+            Fields::new()
+                .text(&format!("task{tid}"))
+                .resize(16)
+                .u32(tid)
+                .u32(120)
+        };
+        let previous = self.cursor.tid;
+        let raw = Fields::new()
+            .u16(SCHED_SWITCH_ID)
+            .u16(0)
+            .u32(previous)
+            .append(task(previous))
+            .u64(0)
+            .append(task(tid));
+        self.sample(
+            event,
+            Sample {
+                mode: CpuMode::Kernel,
+                raw,
+                ..Sample::default()
+            },
+        )
+        .thread(pid, tid)
     }
 
     pub(super) fn common_sample_type(&self) -> u64 {

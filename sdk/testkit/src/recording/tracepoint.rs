@@ -1,6 +1,6 @@
 //! Tracepoints, and the tracing data that describes their fields.
 
-use super::{CpuMode, EventId, Fields, Recording, Sample};
+use super::Fields;
 
 const COMMON_FIELDS: [(&str, usize); 4] = [
     ("unsigned short common_type", 2),
@@ -13,7 +13,7 @@ const PAGE_HEADER: [(&str, usize); 3] = [
     ("local_t commit", 8),
     ("char data", 4080),
 ];
-const SCHED_SWITCH_ID: u16 = 316;
+pub(super) const SCHED_SWITCH_ID: u16 = 316;
 
 /// The description of a tracepoint, for [`Event::tracepoint`](super::Event::tracepoint).
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl Tracepoint {
         }
     }
 
-    /// `sched:sched_switch`, for [`Recording::sched_switch`].
+    /// `sched:sched_switch`, for [`Recording::sched_switch`](super::Recording::sched_switch).
     pub fn sched_switch() -> Tracepoint {
         let fields = [
             ("char prev_comm[16]", 16),
@@ -72,66 +72,31 @@ fn describe(fields: &[(&str, usize)], mut offset: usize) -> String {
     text
 }
 
-impl Recording {
-    /// A `sched_switch` sample from the cursor's thread to another. The cursor follows.
-    pub fn sched_switch(&mut self, event: EventId, pid: u32, tid: u32) -> &mut Self {
-        let task = |tid: u32| {
-            Fields::new()
-                .text(&format!("task{tid}"))
-                .resize(16)
-                .u32(tid)
-                .u32(120)
-        };
-        let previous = self.cursor.tid;
-        let raw = Fields::new()
-            .u16(SCHED_SWITCH_ID)
-            .u16(0)
-            .u32(previous)
-            .append(task(previous))
-            .u64(0)
-            .append(task(tid));
-        self.sample(
-            event,
-            Sample {
-                mode: CpuMode::Kernel,
-                raw,
-                ..Sample::default()
-            },
-        )
-        .thread(pid, tid)
-    }
-
-    /// The tracing data, if there is a tracepoint.
-    pub(super) fn tracing_data(&self) -> Option<Fields> {
-        let tracepoints: Vec<_> = self
-            .events
-            .iter()
-            .filter_map(|event| event.tracepoint.as_ref())
-            .collect();
-        tracepoints.first()?;
-        let file = |text: &str| Fields::new().u64(text.len() as u64).bytes(text.as_bytes());
-        let (long_size, page_size, ftrace_files) = (8, 4096, 0);
-        let mut data = Fields::new()
-            .bytes(b"\x17\x08\x44tracing")
-            .text("0.6")
-            .either(&[0], &[1]);
+/// The tracing data, if there is a tracepoint.
+pub(super) fn tracing_data(tracepoints: &[&Tracepoint]) -> Option<Fields> {
+    tracepoints.first()?;
+    let file = |text: &str| Fields::new().u64(text.len() as u64).bytes(text.as_bytes());
+    let (long_size, page_size, ftrace_files) = (8, 4096, 0);
+    let mut data = Fields::new()
+        .bytes(b"\x17\x08\x44tracing")
+        .text("0.6")
+        .either(&[0], &[1]);
+    data = data
+        .u8(long_size)
+        .u32(page_size)
+        .text("header_page")
+        .append(file(&describe(&PAGE_HEADER, 0)));
+    data = data
+        .text("header_event")
+        .append(file(""))
+        .u32(ftrace_files)
+        .u32(tracepoints.len() as u32);
+    for tracepoint in tracepoints {
         data = data
-            .u8(long_size)
-            .u32(page_size)
-            .text("header_page")
-            .append(file(&describe(&PAGE_HEADER, 0)));
-        data = data
-            .text("header_event")
-            .append(file(""))
-            .u32(ftrace_files)
-            .u32(tracepoints.len() as u32);
-        for tracepoint in tracepoints {
-            data = data
-                .text(&tracepoint.system)
-                .u32(1)
-                .append(file(&tracepoint.format));
-        }
-        // The sizes of kallsyms, the printk formats and the saved command lines.
-        Some(data.u32(0).u32(0).u64(0))
+            .text(&tracepoint.system)
+            .u32(1)
+            .append(file(&tracepoint.format));
     }
+    // The sizes of kallsyms, the printk formats and the saved command lines.
+    Some(data.u32(0).u32(0).u64(0))
 }

@@ -1,7 +1,8 @@
 //! A strict host, which holds a plugin to the contract and writes down what it reports.
 
+use super::machine::Machine;
+use super::rules;
 use super::transcript::{Transcript, What};
-use super::{Machine, rules};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{Failure, Instance, Plugin, Services, Worker};
 use ptframe_sdk::{
@@ -28,16 +29,16 @@ impl Steps {
 }
 
 /// A plugin that has opened a recording.
-pub struct Referee<'a, M> {
+pub struct StrictHost<'a, M> {
     pub instance: Instance<'a>,
     machine: &'a Mutex<M>,
     steps: Mutex<Steps>,
     actors: Mutex<HashSet<u32>>,
 }
 
-impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
+impl<'a, 'code, M: Machine<'code>> StrictHost<'a, M> {
     pub fn open(plugin: Plugin, input: Input<'a>, machine: &'a Mutex<M>) -> Result<Self, Failure> {
-        Ok(Referee {
+        Ok(StrictHost {
             instance: plugin.open(input)?,
             machine,
             steps: Mutex::default(),
@@ -84,7 +85,7 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
                 && self.instance.description().flags & Description::STEPS_STAY_IN_WORKER != 0;
             let own_steps = Mutex::default();
             let mut call = Call {
-                referee: self,
+                host: self,
                 steps: if is_apart { &own_steps } else { &self.steps },
                 stream: about,
                 transcript: &mut transcript,
@@ -115,7 +116,7 @@ impl<'a, 'code, M: Machine<'code>> Referee<'a, M> {
 
 /// One call of `decode`.
 struct Call<'a, M> {
-    referee: &'a Referee<'a, M>,
+    host: &'a StrictHost<'a, M>,
     steps: &'a Mutex<Steps>,
     stream: Stream,
     transcript: &'a mut Transcript,
@@ -139,7 +140,7 @@ impl<'code, M: Machine<'code>> Call<'_, M> {
     }
 
     fn add(&mut self, what: What) {
-        if self.referee.instance.description().flags & Description::TIMED != 0 {
+        if self.host.instance.description().flags & Description::TIMED != 0 {
             *self.latest = self.time.max(*self.latest);
             if *self.latest < self.earliest {
                 self.refuse(
@@ -165,13 +166,13 @@ impl<'code, M: Machine<'code>> Call<'_, M> {
 
 impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
     fn resolve(&mut self, context: &Context) -> Scope {
-        let scope = lock(self.referee.machine).resolve(&self.stream, context);
-        lock(&self.referee.actors).insert(scope.actor);
+        let scope = lock(self.host.machine).resolve(&self.stream, context);
+        lock(&self.host.actors).insert(scope.actor);
         scope
     }
 
     fn code(&mut self, space: u32, address: u64) -> Code<'code> {
-        let code = lock(self.referee.machine).code(space, address);
+        let code = lock(self.host.machine).code(space, address);
         code.unwrap_or_else(|| {
             self.refuse("it names an address space that the host did not give it");
             Code {
@@ -242,12 +243,12 @@ impl<'code, M: Machine<'code>> Services<'code> for Call<'_, M> {
             data,
             ..
         } = *event;
-        self.require(rules::event(event, self.referee.instance.description()));
+        self.require(rules::event(event, self.host.instance.description()));
         self.code(space, address);
         match kind {
             event::ENTER => {
                 self.actor = u32::try_from(values[0]).unwrap_or(NONE);
-                if !lock(&self.referee.actors).contains(&self.actor) {
+                if !lock(&self.host.actors).contains(&self.actor) {
                     self.refuse("it enters an actor that the host did not give it");
                 }
             }

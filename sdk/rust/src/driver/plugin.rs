@@ -1,0 +1,168 @@
+//! A plugin's checked table, and the calls that need no recording.
+
+use super::failure::{Failure, checked, with_writer};
+use super::name::{NAME_RULE, is_name};
+use crate::{Extension, Info, Slice, Syntax, Text};
+use ptframe_abi::{ABI_VERSION, PluginTable, syntax};
+use std::collections::BTreeMap;
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+/// See [`Plugin::first_failure`]. The key is the address of the table.
+static FIRST_FAILURES: Mutex<BTreeMap<usize, Failure>> = Mutex::new(BTreeMap::new());
+
+/// A table that has this ABI's version and every required function.
+#[derive(Clone, Copy)]
+pub struct Plugin(pub(crate) &'static PluginTable);
+
+impl Plugin {
+    /// A decoder that is linked into this program.
+    pub fn of<D: crate::Decoder>() -> Plugin {
+        Plugin(crate::table::<D>())
+    }
+
+    /// The error says what is wrong with the table.
+    ///
+    /// # Safety
+    /// `table` must be null or start with two readable `u32`, and if they describe this ABI, be a table that keeps
+    /// the contract for the rest of the process.
+    pub unsafe fn from_table(table: *const PluginTable) -> Result<Plugin, String> {
+        if table.is_null() {
+            return Err("its entry point returned no table".into());
+        }
+        // SAFETY: the caller's promise.
+        let [version, size] = unsafe { table.cast::<[u32; 2]>().read_unaligned() };
+        if version != ABI_VERSION {
+            return Err(format!(
+                "it is built for plugin ABI {version}, and this ptframe has ABI {ABI_VERSION}"
+            ));
+        }
+        if size as usize != size_of::<PluginTable>() || !table.is_aligned() {
+            return Err(format!(
+                "its table has {size} bytes, and ABI 1 has {}",
+                size_of::<PluginTable>()
+            ));
+        }
+        // SAFETY: the caller's promise, now that version and size are right.
+        let table = unsafe { &*table };
+        let required = [
+            ("name", !table.info.name.is_empty()),
+            ("open", table.open.is_some()),
+            ("close", table.close.is_some()),
+            ("decode", table.decode.is_some()),
+        ];
+        match required.iter().find(|(_, present)| !present) {
+            Some((name, _)) => Err(format!("its table has no `{name}`")),
+            None if !is_name(&table.info.name.to_text()) => Err(format!(
+                "its name {:?} is not made of {NAME_RULE}",
+                table.info.name.to_text()
+            )),
+            None => Ok(Plugin(table)),
+        }
+    }
+
+    pub fn info(&self) -> &'static Info {
+        &self.0.info
+    }
+
+    pub fn table(&self) -> &'static PluginTable {
+        self.0
+    }
+
+    /// Returns the length in bytes of the instruction at the start of `code`.
+    ///
+    /// There is none if the plugin does not know it, fails, or answers with more bytes than `code`
+    /// has. A failure is kept for [`Plugin::first_failure`].
+    pub fn instruction_length(&self, isa: u8, code: &[u8]) -> Option<usize> {
+        match self.try_instruction_length(isa, code) {
+            Ok(length) => length,
+            Err(failure) => {
+                self.record_failure(failure);
+                None
+            }
+        }
+    }
+
+    /// Does what [`Plugin::instruction_length`] does, but returns a failure and keeps nothing.
+    pub fn try_instruction_length(&self, isa: u8, code: &[u8]) -> Result<Option<usize>, Failure> {
+        let Some(measure) = self.0.instruction_length else {
+            return Ok(None);
+        };
+        let mut length = 0;
+        // SAFETY: the slice and the pointers are valid during the call.
+        checked(|error| unsafe { measure(isa, Slice::new(code), &mut length, error) })?;
+        let length = length as usize;
+        Ok((1..=code.len()).contains(&length).then_some(length))
+    }
+
+    /// Appends the disassembly of the instruction at the start of `code` to `out`, or nothing if
+    /// the plugin does not know it. A failure is kept for [`Plugin::first_failure`].
+    pub fn disassemble(
+        &self,
+        isa: u8,
+        style: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        if let Err(failure) = self.try_disassemble(isa, style, address, code, out) {
+            self.record_failure(failure);
+        }
+    }
+
+    /// Does what [`Plugin::disassemble`] does, but returns a failure and keeps nothing.
+    pub fn try_disassemble(
+        &self,
+        isa: u8,
+        style: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
+        let Some(disassemble) = self.0.disassemble else {
+            return Ok(());
+        };
+        let style = match style {
+            Syntax::Usual => syntax::USUAL,
+            Syntax::Vendor => syntax::VENDOR,
+        };
+        with_writer(&mut |text| out.extend(text), |out| {
+            // SAFETY: the slice and the writers are valid during the call.
+            checked(|error| unsafe {
+                disassemble(isa, style, address, Slice::new(code), out, error)
+            })
+        })
+    }
+
+    /// The table of a later addition to the ABI, if the plugin has it.
+    pub fn extension<E: Extension>(&self) -> Option<&'static E> {
+        // SAFETY: the id is valid during the call, and `Extension` promises that the table with this id is an `E`.
+        unsafe { self.0.extension?(Text::of(E::ID)).cast::<E>().as_ref() }
+    }
+
+    /// Returns the first failure of `next_sync`, `instruction_length` or `disassemble` **in the
+    /// whole process**. Their callers go on without an answer, so the failure is kept here to be
+    /// reported at the end.
+    ///
+    /// All instances of the plugin share this value, and it is never cleared. A program that
+    /// decodes more than one recording should use
+    /// [`Instance::first_failure`](super::Instance::first_failure).
+    pub fn first_failure(&self) -> Option<Failure> {
+        let failures = FIRST_FAILURES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        failures.get(&self.table_address()).cloned()
+    }
+
+    /// Keeps `failure` for [`Plugin::first_failure`], unless there was an earlier one.
+    pub(super) fn record_failure(&self, failure: Failure) {
+        let mut failures = FIRST_FAILURES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        failures.entry(self.table_address()).or_insert(failure);
+    }
+
+    fn table_address(&self) -> usize {
+        ptr::from_ref(self.0).addr()
+    }
+}
