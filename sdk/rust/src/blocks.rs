@@ -1,24 +1,31 @@
-//! Decoded blocks of code, linked to their successors, so that following a branch again costs one load.
+//! A cache of decoded basic blocks. Each is linked to its successors, so that following a branch a
+//! second time costs one load.
 
 use crate::{Edge, Host, NONE, branch};
 use rustc_hash::FxHashMap;
 use std::ops::Index;
 
-/// Above real programs (a compiler run has 100,000 blocks), and about 100 MiB.
-const BLOCK_LIMIT: usize = 500_000;
+/// The number of blocks above which [`BlockCache::trim`] empties the cache: about 100 MiB. Real
+/// programs stay below it; a run of a compiler has 100,000 blocks.
+const MAX_BLOCKS: usize = 500_000;
 
-/// Where a block starts, and the state that decides how its bytes decode and what its edges say.
+/// The key of a block: its address, and the CPU state that decides how its bytes decode and what
+/// its edges say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
+    /// The address of the block's first instruction.
     pub address: u64,
+    /// The address space that holds `address`, from [`Scope::space`](crate::Scope::space).
     pub space: u32,
+    /// The instruction set, as in [`Edge::isa`].
     pub isa: u8,
+    /// The exception level: 0 to 3, or [`NO_LEVEL`](crate::NO_LEVEL). Note that the default is 0.
     pub level: u8,
-    /// [`branch`] flags that every edge from here carries, such as `IN_TRANSACTION`.
+    /// The [`branch`] flags that every edge from here carries, such as `IN_TRANSACTION`.
     pub flags: u16,
 }
 
-/// What the trace must say for decoding to go past a block.
+/// How a block ends, and so what the trace must say for decoding to go past it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Exit {
     /// The block has not been read yet: call [`BlockCache::fill`].
@@ -26,57 +33,76 @@ pub enum Exit {
     Unread,
     /// The code ends, or does not decode, at the block's end.
     NoCode,
-    /// The block was cut without a branch.
+    /// The block ends without a branch, for example at a limit on its length. Execution goes on at
+    /// its end, with no need for trace.
     FallThrough,
+    /// The block ends in a branch that is always taken, and whose target is in the code. It needs
+    /// no trace.
     Direct,
+    /// The block ends in a conditional branch whose target is in the code. The trace must say
+    /// whether it was taken.
     Conditional,
+    /// The block ends in a branch whose target the trace must give.
     Indirect,
 }
 
-/// What a decoder's classifier finds when it reads a block.
+/// What a decoder finds when it reads a block's instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
-    /// Exclusive.
+    /// The address just past the block's last instruction.
     pub end: u64,
-    /// Of a direct or conditional branch.
+    /// The target of the last instruction, if it is a direct or conditional branch.
     pub target: u64,
+    /// The number of instructions in the block, with its branch.
     pub instructions: u32,
     /// The last instruction's [`branch`] flags, without `TAKEN`.
     pub flags: u32,
-    /// The last instruction's length, or 0 if it is not a branch.
+    /// The last instruction's length in bytes, or 0 if it is not a branch.
     pub last_length: u8,
     /// The instruction set at `target`.
     pub target_isa: u8,
+    /// How the block ends.
     pub exit: Exit,
-    /// For the decoder's own use.
+    /// A value for the decoder's own use. The cache only stores it.
     pub tag: u8,
 }
 
+/// The index of a block in its [`BlockCache`]. It is valid until [`BlockCache::trim`] returns
+/// `true`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct BlockId(pub u32);
 
-/// A step to report, and the block that it leads to.
+/// One way out of a block: the step to report, and the block that it leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Link {
+    /// The step of the edge through the block, for [`Host::step`].
     pub step: u32,
+    /// The block that runs next.
     pub to: BlockId,
 }
 
+/// The link of a way out that has not been followed yet.
 const UNLINKED: Link = Link {
     step: NONE,
     to: BlockId(NONE),
 };
 
+/// The index in [`Block::links`] for a branch that is not taken.
+const NOT_TAKEN: usize = 0;
+
+/// A basic block: consecutive instructions, of which only the last may be a branch.
 #[derive(Clone, Debug)]
 pub struct Block {
+    /// Where the block starts.
     pub place: Place,
+    /// What the block holds. Its `exit` is [`Exit::Unread`] until [`BlockCache::fill`] is called.
     pub shape: Shape,
-    /// Not taken, and taken.
+    /// The links for a branch that is not taken, and for one that is.
     links: [Link; 2],
 }
 
 impl Block {
-    /// The edge on which the block's last instruction falls through.
+    /// Returns the edge in which the block runs and its last instruction falls through.
     pub fn edge_not_taken(&self) -> Edge {
         let Block { place, shape, .. } = self;
         Edge {
@@ -95,7 +121,7 @@ impl Block {
         }
     }
 
-    /// The edge on which the block's last instruction branches to `to`.
+    /// Returns the edge in which the block runs and its last instruction branches to `to`.
     pub fn edge_to(&self, to: Place) -> Edge {
         let edge = self.edge_not_taken();
         Edge {
@@ -108,7 +134,9 @@ impl Block {
     }
 }
 
-/// One worker's blocks. A link may lead to a block that is still unread, so code is read only when it runs.
+/// The blocks that one worker has decoded.
+///
+/// A link may lead to a block that is still unread, so code is read only when it runs.
 ///
 /// ```
 /// use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place, Shape};
@@ -121,7 +149,7 @@ impl Block {
 ///     read: impl Fn(Place) -> Shape,
 ///     host: &mut Host,
 /// ) -> Option<BlockId> {
-///     // Damage can lead into a loop that needs no trace, so every walk has a limit.
+///     // Damage can lead into a loop that consumes no trace, so every walk needs a limit.
 ///     for _ in 0..10_000 {
 ///         let exit = blocks[at].shape.exit;
 ///         let link = match exit {
@@ -147,11 +175,12 @@ impl Block {
 pub struct BlockCache {
     blocks: Vec<Block>,
     by_place: FxHashMap<Place, BlockId>,
+    /// The links of branches whose target came from the trace, by block and target.
     jumps: FxHashMap<(BlockId, Place), Link>,
 }
 
 impl BlockCache {
-    /// The block that starts at `place`.
+    /// Returns the block that starts at `place`, and adds it as unread if it is new.
     pub fn at(&mut self, place: Place) -> BlockId {
         *self.by_place.entry(place).or_insert_with(|| {
             self.blocks.push(Block {
@@ -168,7 +197,8 @@ impl BlockCache {
         self.blocks[id.0 as usize].shape = shape;
     }
 
-    /// Follows a block's direct or conditional branch, or falls through its last instruction.
+    /// Follows a block's direct or conditional branch if `taken`, and otherwise falls through its
+    /// last instruction. The caller reports the link's step.
     #[inline]
     pub fn follow(&mut self, id: BlockId, taken: bool, host: &Host) -> Link {
         let link = self[id].links[usize::from(taken)];
@@ -179,7 +209,8 @@ impl BlockCache {
         }
     }
 
-    /// The block after a block's last instruction, to which a call returns. It defines no edge.
+    /// Returns the block after a block's last instruction, which is where a call returns to. Unlike
+    /// [`follow`](Self::follow), it defines no edge.
     #[inline]
     pub fn after(&mut self, id: BlockId) -> BlockId {
         let Block {
@@ -188,32 +219,27 @@ impl BlockCache {
             links: [not_taken, _],
         } = self[id];
         if not_taken.to == UNLINKED.to {
-            self.blocks[id.0 as usize].links[0].to = self.at(Place {
+            let next = self.at(Place {
                 address: shape.end,
                 ..place
             });
+            self.blocks[id.0 as usize].links[NOT_TAKEN].to = next;
         }
-        self[id].links[0].to
+        self[id].links[NOT_TAKEN].to
     }
 
+    /// Defines the edge for a way out that is followed for the first time, and keeps its link.
     #[cold]
     fn link(&mut self, id: BlockId, taken: bool, host: &Host) -> Link {
         let block = &self[id];
-        let (to, edge) = if taken {
-            let to = Place {
-                address: block.shape.target,
-                isa: block.shape.target_isa,
-                ..block.place
-            };
-            (to, block.edge_to(to))
+        let mut to = block.place;
+        let edge = if taken {
+            to.address = block.shape.target;
+            to.isa = block.shape.target_isa;
+            block.edge_to(to)
         } else {
-            (
-                Place {
-                    address: block.shape.end,
-                    ..block.place
-                },
-                block.edge_not_taken(),
-            )
+            to.address = block.shape.end;
+            block.edge_not_taken()
         };
         let link = Link {
             step: host.define_edge(&edge),
@@ -223,7 +249,8 @@ impl BlockCache {
         link
     }
 
-    /// Follows a block's last instruction to a place that the trace gave.
+    /// Follows a block's last instruction to a target that the trace gave. The caller reports the
+    /// link's step.
     #[inline]
     pub fn jump(&mut self, id: BlockId, to: Place, host: &Host) -> Link {
         if let Some(&link) = self.jumps.get(&(id, to)) {
@@ -237,10 +264,11 @@ impl BlockCache {
         link
     }
 
-    /// Forgets everything if the cache has grown too big, and says so, because all ids are then void.
-    /// Call it between segments.
+    /// Empties the cache if it has grown too big, and returns whether it did. Every [`BlockId`] is
+    /// then invalid, so call it between segments.
     pub fn trim(&mut self) -> bool {
-        let full = self.blocks.len() + self.jumps.len() / 2 > BLOCK_LIMIT;
+        // A jump takes about half the memory of a block.
+        let full = self.blocks.len() + self.jumps.len() / 2 > MAX_BLOCKS;
         if full {
             *self = BlockCache::default();
         }

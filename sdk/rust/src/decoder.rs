@@ -1,50 +1,66 @@
-//! The one trait.
+//! The trait that a plugin implements.
 
 use crate::{Description, Host, Info, Input, Offer, Segment, Stream, SyncPoint};
 use std::fmt;
 
-/// Why a recording or a segment cannot be decoded at all. Damage inside a trace is an event, not an error.
+/// The reason why a recording or a segment cannot be decoded at all. Damage inside a trace is not
+/// such an error: report it with [`Host::error`], and go on.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// A style of disassembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
-    /// The usual one on Linux: AT&T's for x86.
+    /// The syntax that is usual on Linux: AT&T's for x86.
     Usual,
-    /// The vendor's, where that differs: Intel's for x86.
+    /// The CPU vendor's syntax, where that differs: Intel's for x86.
     Vendor,
 }
 
-/// Turns one trace format into edges and events. It does no file I/O and knows no symbols or output formats.
+/// A decoder of one trace format, which it turns into edges and events. It does no file I/O, and
+/// knows no symbols or output formats.
+///
+/// A value of this type holds the state for one recording. Many threads use it at once.
 pub trait Decoder: Sized + Send + Sync + 'static {
-    /// The plugin's name, and the recordings and options that it takes.
+    /// The plugin's name, and the recordings and options that it accepts.
     const INFO: Info;
 
-    /// The tables of later additions to the ABI that it has: see [`Extension`](crate::Extension).
+    /// The extensions that the plugin offers to the host: see [`Extension`](crate::Extension).
     const EXTENSIONS: &'static [Offer] = &[];
 
-    /// One thread's caches, kept from segment to segment. They must never change a result.
+    /// The caches of one decoding thread, which are kept from segment to segment. The result must
+    /// be the same with a new worker as with a used one.
     type Worker: Default + Send;
 
-    /// Reads the recording's settings and finds its streams. The other methods get the same `input`.
+    /// Reads the recording's settings and finds its streams. All the other methods get the same
+    /// `input`.
     fn open(input: &Input) -> Result<Self, Error>;
 
-    /// The recording's clock, and what its trace can tell. By default it has no times.
+    /// Returns the recording's clock, and what its trace can tell. The default describes a trace
+    /// without times.
     ///
-    /// A decoder that keeps its steps in its `Worker` counts faster with [`Description::STEPS_STAY_IN_WORKER`].
+    /// A decoder that keeps its steps only in its `Worker` should set
+    /// [`Description::STEPS_STAY_IN_WORKER`], which lets the host count faster.
     fn description(&self) -> Description {
         Description::default()
     }
 
-    /// The trace of each CPU or thread. [`Queue`](crate::Queue) finds them for most formats.
+    /// Returns a stream for each traced CPU or thread. [`Queue`](crate::Queue) finds them for most
+    /// formats.
     fn streams(&self) -> &[Stream];
 
-    /// The first place at or after `from` where `stream` can be split. Without it, one thread decodes each stream.
+    /// Returns the first place at or after the offset `from` where decoding of a stream can start.
+    /// `from` may lie past the stream's end.
+    ///
+    /// The host splits streams at these places. The default finds none, so each stream is decoded
+    /// on one thread.
     fn next_sync(&self, _input: &Input, _stream: usize, _from: u64) -> Option<SyncPoint> {
         None
     }
 
-    /// Reports a segment's flow to `host`.
+    /// Decodes one segment, and reports its edges and events to `host`.
+    ///
+    /// Start with [`Host::time`] if the trace has times, and with [`Host::enter`]. The segments of
+    /// a stream, one after another, must report the same as the stream decoded whole.
     fn decode(
         &self,
         worker: &mut Self::Worker,
@@ -63,15 +79,18 @@ pub trait Decoder: Sized + Send + Sync + 'static {
         Ok(())
     }
 
-    /// The length of the instruction at the start of `code`, which the host needs to sample inside a run.
-    /// Without it, the host takes the instructions of a run to be equally long.
+    /// Returns the length in bytes of the instruction at the start of `code`, which the host needs
+    /// to take a sample in the middle of an edge. With `None`, the host assumes that all the
+    /// instructions of an edge are equally long.
     ///
-    /// `isa` is the number in the decoder's edges, or 0, for the decoder's usual one, if the host does not know.
+    /// `isa` is the [`Edge::isa`](crate::Edge::isa) that the decoder gave. If the host does not
+    /// know it, it passes 0, which must mean the decoder's usual instruction set.
     fn instruction_length(_isa: u8, _code: &[u8]) -> Option<usize> {
         None
     }
 
-    /// Writes the instruction at the start of `code`, for `-F disasm`. `isa` is as for `instruction_length`.
+    /// Writes the instruction at the start of `code`, without a line end, for `-F disasm`. `isa` is
+    /// as for [`instruction_length`](Self::instruction_length).
     fn disassemble(
         _isa: u8,
         _syntax: Syntax,

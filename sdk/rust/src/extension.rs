@@ -1,13 +1,14 @@
-//! How the ABI grows: a plugin and a host may each offer tables that the other has never heard of.
+//! Extensions, by which the ABI grows: a plugin and a host may each offer tables of functions that
+//! the other does not know.
 
 use ptframe_abi::Opaque;
 use std::ptr;
 
-/// The table of an addition to the ABI. The crate that defines the addition implements this, so that decoders which
-/// offer or use it need no `unsafe`.
+/// The table of functions of an addition to the ABI. The crate that defines the addition implements
+/// this trait, so that decoders which offer or use it need no `unsafe`.
 ///
-/// A decoder offers tables in [`Decoder::EXTENSIONS`](crate::Decoder::EXTENSIONS), and asks for the host's with
-/// [`Host::extension`](crate::Host::extension).
+/// A decoder offers tables in [`Decoder::EXTENSIONS`](crate::Decoder::EXTENSIONS), and asks for the
+/// host's with [`Host::extension`](crate::Host::extension).
 ///
 /// ```
 /// use ptframe_sdk::{Extension, Offer};
@@ -32,11 +33,12 @@ use std::ptr;
 /// # Safety
 /// The type must be `#[repr(C)]`, and no table with another layout may ever have the same `ID`.
 pub unsafe trait Extension: Sync + 'static {
-    /// A reversed domain name, a topic and a version. Ids that start with `ptframe.` are ptframe's.
+    /// The extension's id: a reversed domain name, a topic and a version. Ids that start with
+    /// `ptframe.` are ptframe's.
     const ID: &'static str;
 }
 
-/// An [`Extension`]'s table under its id.
+/// An [`Extension`]'s table together with its id, as a plugin or a host offers it.
 #[derive(Clone, Copy, Debug)]
 pub struct Offer {
     id: &'static str,
@@ -49,6 +51,7 @@ unsafe impl Send for Offer {}
 unsafe impl Sync for Offer {}
 
 impl Offer {
+    /// Offers `table` under the id of its type.
     pub const fn of<E: Extension>(table: &'static E) -> Offer {
         Offer {
             id: E::ID,
@@ -56,6 +59,7 @@ impl Offer {
         }
     }
 
+    /// Returns the table that is offered under `id`, or null.
     pub(crate) fn find(offers: &[Offer], id: &[u8]) -> *const Opaque {
         offers
             .iter()

@@ -1,51 +1,63 @@
 //! A decoder's view of the host.
 
-use crate::burst::{BATCH, Burst};
+use crate::burst::{BATCH_TOKENS, Burst};
 use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
 use ptframe_abi::HostTable;
 
-/// Answers a decoder's questions about one segment, and takes its results in order.
+/// The host, as a decoder sees it during one segment. It answers questions about threads and code,
+/// and takes the decoder's reports in order.
+///
+/// It collects steps, times and cycles as tokens, and sends them to the host in batches.
 pub struct Host<'a> {
     table: &'a HostTable,
-    tokens: [u32; BATCH],
+    tokens: [u32; BATCH_TOKENS],
     token_count: usize,
+    /// The current time in ticks, or `None` if this segment has not set it.
     time: Option<u64>,
+    /// The actor of the last `ENTER` event, or `NONE`.
     actor: u32,
 }
 
 impl<'a> Host<'a> {
+    /// Wraps the table that the host passed to `decode`.
+    ///
     /// # Safety
-    /// The table's functions must be callable with its handle for all of `'a`, and lend code for as long.
+    /// The table's functions must be callable with its handle for all of `'a`, and the code that
+    /// they return must be valid for as long.
     pub(crate) unsafe fn new(table: &'a HostTable) -> Self {
         Host {
             table,
-            tokens: [0; BATCH],
+            tokens: [0; BATCH_TOKENS],
             token_count: 0,
             time: None,
             actor: NONE,
         }
     }
 
-    /// Finds who runs in `context`, and in which address spaces. It has no effect on the output.
+    /// Finds the thread that runs in `context`, and its address spaces. It has no effect on the
+    /// output.
     pub fn resolve(&self, context: &Context) -> Scope {
         // SAFETY: see `new`.
         unsafe { (self.table.resolve)(self.table.handle, context) }
     }
 
-    /// Says that what follows runs as `scope`'s thread.
+    /// Reports that what follows runs as `scope`'s thread. It does nothing if that is already so.
     pub fn enter(&mut self, scope: &Scope) {
-        if std::mem::replace(&mut self.actor, scope.actor) != scope.actor {
+        if self.actor != scope.actor {
+            self.actor = scope.actor;
             self.event(&Event::new(event::ENTER, [scope.actor.into(), 0, 0]));
         }
     }
 
-    /// The region of code around `address`; its bytes are empty if there is none.
+    /// Returns the region of code that holds `address`. Its bytes are empty if there is no code
+    /// there.
     pub fn code(&self, space: u32, address: u64) -> Code<'a> {
         // SAFETY: see `new`.
         unsafe { (self.table.code)(self.table.handle, space, address) }
     }
 
-    /// Copies as much code at `address` as there is, across regions, for an instruction that straddles two.
+    /// Copies the code at `address` into `buffer`, and returns the part that it could fill. It
+    /// reads across regions, for an instruction that straddles two.
     pub fn read<'b>(&self, space: u32, address: u64, buffer: &'b mut [u8]) -> &'b [u8] {
         let mut filled = 0;
         while filled < buffer.len() {
@@ -61,13 +73,15 @@ impl<'a> Host<'a> {
         &buffer[..filled]
     }
 
-    /// The step that stands for `edge`. It holds in all later segments, so keep it.
+    /// Returns the step that stands for `edge`, without reporting that it ran. The step stays valid
+    /// in all later segments, so cache it.
     pub fn define_edge(&self, edge: &Edge) -> u32 {
         // SAFETY: see `new`.
         unsafe { (self.table.edge)(self.table.handle, edge) }
     }
 
-    /// The step that stands for several edges in a row, given by their steps.
+    /// Returns the step that stands for 1 to [`MAX_PATH_EDGES`](crate::MAX_PATH_EDGES) edges in a
+    /// row, which are given by their steps.
     pub fn define_path(&self, edges: &[u32]) -> u32 {
         // SAFETY: see `new`.
         unsafe { (self.table.path)(self.table.handle, Slice::new(edges)) }
@@ -76,21 +90,24 @@ impl<'a> Host<'a> {
     /// Reports that an edge or a path ran.
     #[inline]
     pub fn step(&mut self, step: u32) {
+        // This cannot fail, because a new burst has room for one token.
         _ = self.burst(|burst| burst.step(step));
     }
 
-    /// Reports that many steps ran. It calls the host, without copying them.
+    /// Reports that many steps ran. It passes them straight to the host, without copying them.
     pub fn steps(&mut self, steps: &[u32]) {
         self.flush();
         self.send(steps);
     }
 
-    /// Reports that `edge` ran. This costs a look-up, which [`BlockCache`](crate::BlockCache) avoids.
+    /// Reports that `edge` ran. The host has to look the edge up each time, which
+    /// [`BlockCache`](crate::BlockCache) avoids.
     pub fn edge(&mut self, edge: &Edge) {
         self.step(self.define_edge(edge));
     }
 
-    /// Dates the end of the next edge, and all that follows.
+    /// Sets the current time, in ticks. The next edge ends at that time, and so does all that
+    /// follows until the time is set again.
     #[inline]
     pub fn time(&mut self, ticks: u64) {
         if !self.burst(|burst| burst.time(ticks)) {
@@ -99,7 +116,8 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Reports a timing packet that comes before the next edge starts.
+    /// Reports that a timing packet set the hardware's clock to `ticks`, before the next edge
+    /// starts. The host uses this to sample by time. The current time does not change.
     #[inline]
     pub fn clock(&mut self, ticks: u64) {
         if !self.burst(|burst| burst.clock(ticks)) {
@@ -107,13 +125,15 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Reports that `count` more cycles have passed by the end of the next edge.
+    /// Reports that `count` more cycles have passed by the end of the next edge. A count of 2^30 or
+    /// more is reported as 2^30 - 1.
     #[inline]
     pub fn cycles(&mut self, count: u64) {
         _ = self.burst(|burst| burst.cycles(count));
     }
 
-    /// Lets `report` fill the current batch, which has room for at least one token.
+    /// Lets `report` write tokens straight into the current batch, which has room for at least one.
+    /// See [`Burst`].
     #[inline(always)]
     pub fn burst<T>(&mut self, report: impl FnOnce(&mut Burst) -> T) -> T {
         let mut burst = Burst {
@@ -122,20 +142,23 @@ impl<'a> Host<'a> {
             time: self.time,
         };
         let result = report(&mut burst);
-        (self.token_count, self.time) = (burst.count, burst.time);
-        if self.token_count == BATCH {
+        self.token_count = burst.count;
+        self.time = burst.time;
+        if self.token_count == BATCH_TOKENS {
             self.flush();
         }
         result
     }
 
+    /// Reports an event, which comes after everything reported so far.
     pub fn event(&mut self, event: &Event) {
         self.flush();
         // SAFETY: see `new`.
         unsafe { (self.table.event)(self.table.handle, event) }
     }
 
-    /// Reports that decoding lost the flow, for a reason from [`error`](crate::error), at `offset` in the stream.
+    /// Reports that the decoder lost track of execution at `address`. `kind` is one of the
+    /// constants in [`error`](crate::error), and `offset` is the position in the stream.
     pub fn error(&mut self, kind: u64, space: u32, address: u64, offset: u64) {
         self.event(&Event {
             space,
@@ -144,7 +167,8 @@ impl<'a> Host<'a> {
         });
     }
 
-    /// Reports how many bytes of trace an error cost.
+    /// Reports that `bytes` bytes of trace were not decoded, because of an error of this `kind` at
+    /// `address`.
     pub fn skipped(&mut self, kind: u64, space: u32, address: u64, bytes: u64) {
         self.event(&Event {
             space,
@@ -153,7 +177,8 @@ impl<'a> Host<'a> {
         });
     }
 
-    /// Tells the user something, once however often it is said.
+    /// Gives the user one line of information. The host shows it once, however often it is
+    /// reported.
     pub fn note(&mut self, line: &str) {
         self.event(&Event {
             data: Text::of(line),
@@ -161,7 +186,7 @@ impl<'a> Host<'a> {
         });
     }
 
-    /// Adds lines to the decoder's log.
+    /// Adds lines to the decoder's log (`--itrace=d`).
     pub fn log(&mut self, lines: &str) {
         self.event(&Event {
             data: Text::of(lines),
@@ -169,9 +194,9 @@ impl<'a> Host<'a> {
         });
     }
 
-    /// The table of a later addition to the ABI, if this host has it.
+    /// Returns the table of an [`Extension`], if this host offers it.
     pub fn extension<E: Extension>(&self) -> Option<&'a E> {
-        // SAFETY: see `new`; and `Extension` promises that the table with this id is an `E`.
+        // SAFETY: see `new`. `Extension` promises that the table with this id is an `E`.
         unsafe {
             (self.table.extension)(self.table.handle, Text::of(E::ID))
                 .cast::<E>()
@@ -179,6 +204,7 @@ impl<'a> Host<'a> {
         }
     }
 
+    /// Sends the tokens collected so far to the host.
     #[cold]
     pub(crate) fn flush(&mut self) {
         let count = std::mem::take(&mut self.token_count);

@@ -1,15 +1,19 @@
 //! Write a ptframe decoder plugin in safe Rust: implement [`Decoder`], and name it in [`export!`].
 //!
-//! A decoder reports what ran as [`Edge`]s: straight runs of instructions, each with the branch that ends it. The host
-//! adds threads, symbols, call stacks and every output format. `ptframe plugins new NAME` writes a project to start
-//! from, and the `spec` folder of ptframe's source is the contract.
+//! A decoder reports what ran as [`Edge`]s: runs of consecutive instructions, each with the branch
+//! that ends it. The *host*, which is ptframe, adds threads, symbols, call stacks and every output
+//! format. `ptframe plugins new NAME` writes a project to start from, and the `spec` folder of
+//! ptframe's source is the contract.
 //!
 //! This is a whole plugin, for a trace that lists the calls of a machine with 4-byte instructions:
 //!
 //! ```
 //! #![forbid(unsafe_code)]
-//! use ptframe_sdk::{Context, Decoder, Edge, Error, Host, Info, Input, NO_LEVEL, Queue, Segment, Slice, Stream, Text};
 //! use ptframe_sdk::branch::{BRANCH, CALL, TAKEN};
+//! use ptframe_sdk::{
+//!     Context, Decoder, Edge, Error, Host, Info, Input, NO_LEVEL, Queue, Segment, Slice, Stream,
+//!     Text,
+//! };
 //!
 //! struct CallLog {
 //!     queues: Vec<Queue>,
@@ -29,7 +33,8 @@
 //!
 //!     fn open(input: &Input) -> Result<Self, Error> {
 //!         let queues = Queue::all(input);
-//!         Ok(CallLog { streams: queues.iter().map(Queue::stream).collect(), queues })
+//!         let streams = queues.iter().map(Queue::stream).collect();
+//!         Ok(CallLog { queues, streams })
 //!     }
 //!
 //!     fn streams(&self) -> &[Stream] {
@@ -37,13 +42,21 @@
 //!     }
 //!
 //!     // Without `next_sync`, a segment is a whole stream.
-//!     fn decode(&self, _: &mut (), input: &Input, segment: &Segment, host: &mut Host) -> Result<(), Error> {
+//!     fn decode(
+//!         &self,
+//!         _worker: &mut (),
+//!         input: &Input,
+//!         segment: &Segment,
+//!         host: &mut Host,
+//!     ) -> Result<(), Error> {
 //!         let scope = host.resolve(&Context::default());
 //!         host.enter(&scope);
 //!         for piece in &self.queues[segment.stream as usize].pieces {
 //!             let (words, _) = piece.bytes(input).as_chunks();
-//!             for &call in words.as_chunks::<2>().0 {
-//!                 let [source, target] = call.map(|word| u64::from(u32::from_le_bytes(word)));
+//!             let (calls, _) = words.as_chunks();
+//!             for &[source, target] in calls {
+//!                 let source = u64::from(u32::from_le_bytes(source));
+//!                 let target = u64::from(u32::from_le_bytes(target));
 //!                 host.edge(&Edge {
 //!                     start: source,
 //!                     end: source + 4,
@@ -78,10 +91,12 @@
 //! | Join a recording's buffers into streams | [`Queue`] |
 //! | Read code, and report flow, times and damage | [`Host`] |
 //! | Walk code without decoding it again | [`BlockCache`] |
-//! | Report from an inner loop at the least cost | [`Host::burst`], [`Host::steps`], [`prefetch`] |
+//! | Report quickly from an inner loop | [`Host::burst`], [`Host::steps`], [`prefetch()`] |
 //! | Decode one stream on many threads | [`Decoder::next_sync`] |
 //! | Offer or use a later addition to the ABI | [`Extension`] |
 //! | Test without ptframe | the `ptframe-testkit` crate |
+
+#![deny(missing_docs)]
 
 mod blocks;
 mod burst;
@@ -111,7 +126,8 @@ pub use table::table;
 
 /// Exports a [`Decoder`] from a `cdylib` crate, with the layout of its types for the host to check.
 ///
-/// A library holds one decoder. It must not be built with `panic = "abort"`, or its panic would end ptframe.
+/// A library holds one decoder. It must not be built with `panic = "abort"`, because a panic in the
+/// decoder would then end ptframe.
 #[macro_export]
 macro_rules! export {
     ($decoder:ty) => {

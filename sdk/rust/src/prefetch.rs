@@ -1,6 +1,7 @@
-//! For tables that are too large for the CPU's caches, when the reader can guess what comes.
+//! Prefetching, for tables that are too large for the CPU's caches.
 
-/// Starts to load an item that will soon be read. `index` may be out of bounds. It does nothing except on x86-64.
+/// Asks the CPU to start loading `list[index]`, which will soon be read. `index` may be out of
+/// bounds. It does nothing except on x86-64.
 #[inline(always)]
 pub fn prefetch<T>(list: &[T], index: usize) {
     let item = list.as_ptr().wrapping_add(index);

@@ -7,45 +7,56 @@ use std::ops::Range;
 /// The part of one buffer that belongs to a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
-    /// Its offset in the stream.
+    /// The offset in the stream at which the piece starts.
     pub offset: u64,
-    /// An index into [`Input::buffers`].
+    /// The index of its buffer in [`Input::buffers`].
     pub buffer: usize,
+    /// The bytes of that buffer that belong to the stream.
     pub range: Range<usize>,
-    /// Whether the trace runs on from the piece before.
+    /// Whether the trace continues from the piece before, with nothing missing between them.
     pub continues: bool,
 }
 
 impl Piece {
+    /// Returns the piece's trace. `input` must be the one that the piece was made from.
     pub fn bytes<'a>(&self, input: &Input<'a>) -> &'a [u8] {
-        &input.buffers.get_all()[self.buffer].bytes.get_all()[self.range.clone()]
+        let buffer = &input.buffers.get_all()[self.buffer];
+        &buffer.bytes.get_all()[self.range.clone()]
     }
 
+    /// Returns the offset in the stream just past the piece.
     pub fn end(&self) -> u64 {
         self.offset + self.range.len() as u64
     }
 }
 
-/// Whose an AUX area is.
+/// The CPU or the thread that an AUX area belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Owner {
+    /// The CPU with this number, in a per-CPU recording.
     Cpu(i32),
+    /// The thread with this id, in a per-thread recording.
     Thread(i32),
 }
 
 impl Owner {
-    /// A record names both its CPU and its thread, and does not tell which of them owns the area.
+    /// Returns the two possible owners of the area that a record is about. A record names both its
+    /// CPU and its thread, and does not say which of them owns the area.
     pub fn candidates(record: &AuxRecord) -> [Owner; 2] {
         [Owner::Cpu(record.cpu), Owner::Thread(record.tid)]
     }
 }
 
-/// The pieces of one stream, in order.
+/// The trace of one AUX area: pieces of its buffers, joined into one stream.
 ///
 /// ```
 /// use ptframe_sdk::{Buffer, Input, Queue, Slice};
 ///
-/// let buffers = [Buffer::new(b"first"), Buffer { queue: 1, ..Buffer::new(b"other") }, Buffer::new(b"second")];
+/// let buffers = [
+///     Buffer::new(b"first"),
+///     Buffer { queue: 1, ..Buffer::new(b"other") },
+///     Buffer::new(b"second"),
+/// ];
 /// let input = Input { buffers: Slice::new(&buffers), ..Input::default() };
 /// let queue = &Queue::all(&input)[0];
 /// assert_eq!(queue.stream().length, 11);
@@ -53,22 +64,29 @@ impl Owner {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
+    /// The [`Buffer::queue`](crate::Buffer::queue) of its buffers, which becomes the stream's id.
     pub id: u32,
+    /// The traced CPU, or -1 in a per-thread recording.
     pub cpu: i32,
+    /// The traced thread, or -1 in a per-CPU recording.
     pub tid: i32,
+    /// The pieces, in the order of their offsets.
     pub pieces: Vec<Piece>,
 }
 
 impl Queue {
-    /// A queue for each AUX area, with its buffers whole.
+    /// Returns a queue for each AUX area that has trace, with all the bytes of its buffers.
     pub fn all(input: &Input) -> Vec<Queue> {
         Self::trimmed(input, |_, buffer| {
             (0..input.buffers[buffer].bytes.len(), true)
         })
     }
 
-    /// The same, keeping of each buffer the range that `keep` gives, with whether it continues the queue so far.
-    /// Snapshots overlap, and need this.
+    /// Returns a queue for each AUX area that has trace, with only part of each buffer. Snapshots
+    /// need this, because they overlap.
+    ///
+    /// `keep` gets the queue so far and the index of its next buffer. It returns the range of that
+    /// buffer to keep, and whether that range continues the queue's trace.
     pub fn trimmed(
         input: &Input,
         mut keep: impl FnMut(&Queue, usize) -> (Range<usize>, bool),
@@ -104,16 +122,17 @@ impl Queue {
         }
     }
 
+    /// Returns the number of bytes in all the pieces.
     pub fn length(&self) -> u64 {
         self.pieces.last().map_or(0, Piece::end)
     }
 
-    /// The index of the piece that holds `offset`, or the number of pieces if none does.
+    /// Returns the index of the piece that holds `offset`, or the number of pieces if none does.
     pub fn piece_at(&self, offset: u64) -> usize {
         self.pieces.partition_point(|piece| piece.end() <= offset)
     }
 
-    /// Its CPU, or in a per-thread recording its thread.
+    /// Returns the queue's CPU, or in a per-thread recording its thread.
     pub fn owner(&self) -> Owner {
         if self.cpu >= 0 {
             Owner::Cpu(self.cpu)
@@ -122,6 +141,7 @@ impl Queue {
         }
     }
 
+    /// Returns the stream that describes this queue to the host.
     pub fn stream(&self) -> Stream {
         Stream {
             length: self.length(),

@@ -1,6 +1,7 @@
-//! Wraps a [`Decoder`] in the ABI's table. No panic crosses it, because the host could not catch one.
+//! Wraps a [`Decoder`] in the ABI's table of C functions. Each function catches panics, because the
+//! host could not catch one.
 
-use crate::panics::contained;
+use crate::panics::catch_panic;
 use crate::{
     Decoder, Description, Error, Host, Input, NONE, Offer, Segment, Slice, Stream, SyncPoint,
     Syntax, Text,
@@ -8,7 +9,8 @@ use crate::{
 use ptframe_abi::{ABI_VERSION, HostTable, Opaque, PluginTable, Writer, status, syntax};
 use std::fmt::{self, Write};
 
-/// The table of a decoder, for a host that has it built in. A shared object uses [`export!`](crate::export).
+/// Returns the table of a decoder, for a host that has it built in. A shared object uses
+/// [`export!`](crate::export) instead.
 pub const fn table<D: Decoder>() -> &'static PluginTable {
     const {
         &PluginTable {
@@ -28,6 +30,7 @@ pub const fn table<D: Decoder>() -> &'static PluginTable {
     }
 }
 
+/// The host's [`Writer`], as something that `write!` accepts.
 struct HostWriter<'a>(&'a Writer);
 
 impl Write for HostWriter<'_> {
@@ -38,22 +41,25 @@ impl Write for HostWriter<'_> {
     }
 }
 
-/// Runs `work`, and turns its error or panic into a status and a message.
-fn reported(writer: &Writer, work: impl FnOnce() -> Result<(), Error>) -> u32 {
-    let (status, message) = match contained(|| work().map_err(|error| with_causes(&*error))) {
-        Ok(Ok(())) => return status::OK,
-        Ok(Err(message)) => (status::FAILED, message),
-        Err(message) => (status::PANICKED, message),
+/// Runs `work` and returns its status. If it fails or panics, the message goes to `writer`.
+fn status_of(writer: &Writer, work: impl FnOnce() -> Result<(), Error>) -> u32 {
+    let fail = |status, message: String| {
+        let _ = HostWriter(writer).write_str(&message);
+        status
     };
-    let _ = HostWriter(writer).write_str(&message);
-    status
+    match catch_panic(|| work().map_err(|error| with_causes(&*error))) {
+        Ok(Ok(())) => status::OK,
+        Ok(Err(message)) => fail(status::FAILED, message),
+        Err(message) => fail(status::PANICKED, message),
+    }
 }
 
+/// Returns an error's message followed by those of its causes, separated by colons.
 fn with_causes(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(
-        || error.to_string(),
-        |cause| format!("{error}: {}", with_causes(cause)),
-    )
+    match error.source() {
+        Some(cause) => format!("{error}: {}", with_causes(cause)),
+        None => error.to_string(),
+    }
 }
 
 unsafe extern "C" fn open<D: Decoder>(
@@ -63,31 +69,33 @@ unsafe extern "C" fn open<D: Decoder>(
     streams: *mut Slice<'static, Stream>,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the host passes valid pointers.
-    let (input, instance, description, streams, error) = unsafe {
-        (
-            &*input,
-            &mut *instance,
-            &mut *description,
-            &mut *streams,
-            &*error,
-        )
-    };
-    reported(error, || {
+    // SAFETY: the host passes pointers that are valid during the call.
+    let input = unsafe { &*input };
+    // SAFETY: as above.
+    let instance = unsafe { &mut *instance };
+    // SAFETY: as above.
+    let description = unsafe { &mut *description };
+    // SAFETY: as above.
+    let streams = unsafe { &mut *streams };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
         let decoder = D::open(input)?;
         *description = decoder.description();
         *instance = Box::into_raw(Box::new(decoder)).cast();
         // SAFETY: the box lives until `close`, and the host keeps the streams no longer.
-        *streams = Slice::new(unsafe { &*instance.cast::<D>() }.streams());
+        let decoder = unsafe { &*instance.cast::<D>() };
+        *streams = Slice::new(decoder.streams());
         Ok(())
     })
 }
 
+/// Frees an instance or a worker.
 unsafe extern "C" fn free<T>(handle: *mut Opaque) {
     // SAFETY: the host returns each box from `open` or `decode` once, and uses it no more.
     let value = unsafe { Box::from_raw(handle.cast::<T>()) };
     // Every result is complete by now, so a panic here costs nothing but memory.
-    let _ = contained(|| drop(value));
+    let _ = catch_panic(|| drop(value));
 }
 
 unsafe extern "C" fn next_sync<D: Decoder>(
@@ -98,13 +106,18 @@ unsafe extern "C" fn next_sync<D: Decoder>(
     found: *mut SyncPoint,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the instance came from `open`, and the host passes valid pointers.
-    let (decoder, input, found, error) =
-        unsafe { (&*instance.cast::<D>(), &*input, &mut *found, &*error) };
-    reported(error, || {
-        *found = decoder
-            .next_sync(input, stream as usize, from)
-            .unwrap_or(*found);
+    // SAFETY: the instance is the box that `open` made.
+    let decoder = unsafe { &*instance.cast::<D>() };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let input = unsafe { &*input };
+    // SAFETY: as above.
+    let found = unsafe { &mut *found };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
+        if let Some(point) = decoder.next_sync(input, stream as usize, from) {
+            *found = point;
+        }
         Ok(())
     })
 }
@@ -117,19 +130,21 @@ unsafe extern "C" fn decode<D: Decoder>(
     host: *const HostTable,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the instance came from `open`, and the host passes pointers and a table that are valid for this call.
-    let (decoder, slot, input, segment, mut host, error) = unsafe {
-        (
-            &*instance.cast::<D>(),
-            &mut *worker,
-            &*input,
-            &*segment,
-            Host::new(&*host),
-            &*error,
-        )
-    };
-    let status = reported(error, || {
-        // A panic drops the caches, which it may have left half changed.
+    // SAFETY: the instance is the box that `open` made.
+    let decoder = unsafe { &*instance.cast::<D>() };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let slot = unsafe { &mut *worker };
+    // SAFETY: as above.
+    let input = unsafe { &*input };
+    // SAFETY: as above.
+    let segment = unsafe { &*segment };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    // SAFETY: the host's table, and the code that it lends, are valid during the call.
+    let mut host = unsafe { Host::new(&*host) };
+    let status = status_of(error, || {
+        // The slot is null while the decoder runs. So a panic drops the caches, which it may have
+        // left half changed.
         let kept = std::mem::take(slot).cast::<D::Worker>();
         let mut worker = if kept.is_null() {
             Box::default()
@@ -152,11 +167,21 @@ unsafe extern "C" fn dump<D: Decoder>(
     out: *mut Writer,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the instance came from `open`, and the host passes valid pointers.
-    let (decoder, input, out, error) = unsafe { (&*instance.cast::<D>(), &*input, &*out, &*error) };
-    reported(error, || match buffer {
-        NONE => Ok(decoder.dump_info(input, &mut HostWriter(out))?),
-        _ => Ok(decoder.dump(input, buffer as usize, &mut HostWriter(out))?),
+    // SAFETY: the instance is the box that `open` made.
+    let decoder = unsafe { &*instance.cast::<D>() };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let input = unsafe { &*input };
+    // SAFETY: as above.
+    let mut out = unsafe { HostWriter(&*out) };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
+        if buffer == NONE {
+            decoder.dump_info(input, &mut out)?;
+        } else {
+            decoder.dump(input, buffer as usize, &mut out)?;
+        }
+        Ok(())
     })
 }
 
@@ -166,12 +191,13 @@ unsafe extern "C" fn instruction_length<D: Decoder>(
     length: *mut u32,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the host passes valid pointers.
-    let (length, error) = unsafe { (&mut *length, &*error) };
-    reported(error, || {
-        *length = D::instruction_length(isa, &code)
-            .and_then(|length| length.try_into().ok())
-            .unwrap_or(0);
+    // SAFETY: the host passes pointers that are valid during the call.
+    let length = unsafe { &mut *length };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
+        let bytes = D::instruction_length(isa, &code).unwrap_or(0);
+        *length = u32::try_from(bytes).unwrap_or(0);
         Ok(())
     })
 }
@@ -184,21 +210,18 @@ unsafe extern "C" fn disassemble<D: Decoder>(
     out: *mut Writer,
     error: *mut Writer,
 ) -> u32 {
-    // SAFETY: the host passes valid writers.
-    let (out, error) = unsafe { (&*out, &*error) };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let mut out = unsafe { HostWriter(&*out) };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
     let style = if style == syntax::VENDOR {
         Syntax::Vendor
     } else {
         Syntax::Usual
     };
-    reported(error, || {
-        Ok(D::disassemble(
-            isa,
-            style,
-            address,
-            &code,
-            &mut HostWriter(out),
-        )?)
+    status_of(error, || {
+        D::disassemble(isa, style, address, &code, &mut out)?;
+        Ok(())
     })
 }
 

@@ -1,37 +1,33 @@
-//! Takes text and failures from a plugin.
+//! Receives text and failures from a plugin.
 
 use crate::Text;
 use ptframe_abi::{Opaque, Writer, status};
 use std::{fmt, ptr};
 
-/// In bytes. The rest of a message is dropped.
-const LONGEST_MESSAGE: usize = 1000;
+/// The length at which a failure's message is cut.
+const MAX_MESSAGE_BYTES: usize = 1000;
 
-/// A call that a plugin gave up on.
+/// The failure of a call to a plugin.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    /// One line.
+    /// The reason, as one line.
     pub message: String,
+    /// Whether the plugin caught a bug of its own, as opposed to returning an error.
     pub panicked: bool,
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            if self.panicked {
-                "the plugin panicked: "
-            } else {
-                ""
-            },
-            self.message
-        )
+        if self.panicked {
+            f.write_str("the plugin panicked: ")?;
+        }
+        f.write_str(&self.message)
     }
 }
 
 impl std::error::Error for Failure {}
 
+/// Gives `call` a [`Writer`] that passes the plugin's text to `out`.
 pub(super) fn with_writer<T>(
     mut out: &mut dyn FnMut(&[u8]),
     call: impl FnOnce(&mut Writer) -> T,
@@ -46,24 +42,23 @@ pub(super) fn with_writer<T>(
     })
 }
 
-/// Makes a call that takes a writer for its error, and returns a status.
+/// Makes a call that takes an error writer and returns a status, and turns those into a `Result`.
 pub(super) fn checked(call: impl FnOnce(&mut Writer) -> u32) -> Result<(), Failure> {
     let mut text = Vec::new();
-    let status = with_writer(
-        &mut |more| text.extend(more.iter().take(LONGEST_MESSAGE - text.len())),
-        call,
-    );
+    let mut append = |more: &[u8]| {
+        let room = MAX_MESSAGE_BYTES - text.len();
+        text.extend(more.iter().take(room));
+    };
+    let status = with_writer(&mut append, call);
     if status == status::OK {
         return Ok(());
     }
-    let message = String::from_utf8_lossy(&text)
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let message = if message.is_empty() {
+    let text = String::from_utf8_lossy(&text);
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let message = if words.is_empty() {
         format!("status {status}, with no message")
     } else {
-        message
+        words.join(" ")
     };
     Err(Failure {
         message,

@@ -1,4 +1,4 @@
-//! A plugin at work on one recording.
+//! The calls that a plugin takes once it has opened a recording.
 
 use super::failure::{Failure, checked, with_writer};
 use super::plugin::Plugin;
@@ -8,7 +8,8 @@ use ptframe_abi::Opaque;
 use std::ptr;
 use std::sync::OnceLock;
 
-/// A plugin that has opened a recording.
+/// A plugin that has opened a recording. Many threads may use it at once, and dropping it calls the
+/// plugin's `close`.
 pub struct Instance<'a> {
     plugin: Plugin,
     handle: *mut Opaque,
@@ -24,6 +25,7 @@ unsafe impl Send for Instance<'_> {}
 unsafe impl Sync for Instance<'_> {}
 
 impl Plugin {
+    /// Lets the plugin read a recording's settings and find its streams.
     pub fn open(self, input: Input<'_>) -> Result<Instance<'_>, Failure> {
         Instance::open(self, input)
     }
@@ -31,8 +33,9 @@ impl Plugin {
 
 impl<'a> Instance<'a> {
     fn open(plugin: Plugin, input: Input<'a>) -> Result<Self, Failure> {
-        let (mut handle, mut description, mut streams) =
-            (ptr::null_mut(), Description::default(), Slice::EMPTY);
+        let mut handle = ptr::null_mut();
+        let mut description = Description::default();
+        let mut streams = Slice::EMPTY;
         let open = plugin
             .0
             .open
@@ -51,32 +54,41 @@ impl<'a> Instance<'a> {
         })
     }
 
+    /// Returns the plugin that this is an instance of.
     pub fn plugin(&self) -> Plugin {
         self.plugin
     }
 
+    /// Returns the input that the instance was opened with.
     pub fn input(&self) -> &Input<'a> {
         &self.input
     }
 
+    /// Returns what the plugin found out about the recording.
     pub fn description(&self) -> &Description {
         &self.description
     }
 
+    /// Returns the recording's streams. Other calls name a stream by its index here.
     pub fn streams(&self) -> &[Stream] {
         &self.streams
     }
 
-    /// The first sync point at or after `from`. An answer outside that part of the stream counts as none.
+    /// Returns the first sync point of a stream at or after the offset `from`.
+    ///
+    /// There is none if the plugin finds none, fails, or answers with an offset outside that part
+    /// of the stream. A failure is kept for [`Instance::first_failure`].
     pub fn next_sync(&self, stream: u32, from: u64) -> Option<SyncPoint> {
         let length = self.streams.get(stream as usize)?.length;
         let next_sync = self.plugin.0.next_sync?;
+        // A plugin that finds no sync point leaves this offset, which is out of range.
         let mut point = SyncPoint {
             offset: u64::MAX,
             buffer: NONE,
             ..SyncPoint::default()
         };
-        // SAFETY: the handle came from `open`, the stream exists, and the pointers are valid during the call.
+        // SAFETY: the handle came from `open`, the stream exists, and the pointers are valid during
+        // the call.
         let result = checked(|error| unsafe {
             next_sync(self.handle, &self.input, stream, from, &mut point, error)
         });
@@ -87,7 +99,7 @@ impl<'a> Instance<'a> {
         (from..length).contains(&point.offset).then_some(point)
     }
 
-    /// A set of caches for one thread.
+    /// Makes a worker, with empty caches, for one decoding thread.
     pub fn worker(&self) -> Worker<'_> {
         Worker {
             instance: self,
@@ -95,7 +107,8 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// Writes a buffer's packets, or for `None` the contents of AUXTRACE_INFO.
+    /// Writes the packets of the input buffer with this index as text, or for `None` the contents
+    /// of AUXTRACE_INFO. It writes nothing if the plugin has no `dump`.
     pub fn dump(&self, buffer: Option<u32>, out: &mut dyn FnMut(&[u8])) -> Result<(), Failure> {
         let Some(dump) = self.plugin.0.dump else {
             return Ok(());
@@ -107,7 +120,8 @@ impl<'a> Instance<'a> {
             });
         }
         let result = with_writer(out, |out| {
-            // SAFETY: the handle came from `open`, the buffer exists, and the pointers are valid during the call.
+            // SAFETY: the handle came from `open`, the buffer exists, and the pointers are valid
+            // during the call.
             checked(|error| unsafe {
                 dump(self.handle, &self.input, buffer.unwrap_or(NONE), out, error)
             })
@@ -172,14 +186,17 @@ impl Drop for Instance<'_> {
     }
 }
 
-/// One thread's caches in a plugin.
+/// The caches that a plugin keeps for one decoding thread.
 pub struct Worker<'a> {
     instance: &'a Instance<'a>,
     handle: *mut Opaque,
 }
 
 impl Worker<'_> {
-    /// Steps that the plugin has cached stay in use, so every call must number them from the same table.
+    /// Decodes one segment into `services`.
+    ///
+    /// The plugin caches steps in the worker. So the `services` of every call must share one
+    /// numbering of steps.
     pub fn decode<'c, S: Services<'c>>(
         &mut self,
         segment: &Segment,
@@ -192,10 +209,10 @@ impl Worker<'_> {
             streams,
             ..
         } = self.instance;
-        if streams
+        let exists = streams
             .get(segment.stream as usize)
-            .is_none_or(|s| segment.start > segment.end || segment.end > s.length)
-        {
+            .is_some_and(|stream| segment.start <= segment.end && segment.end <= stream.length);
+        if !exists {
             return Err(Failure {
                 message: "no such segment".into(),
                 panicked: false,
@@ -206,20 +223,18 @@ impl Worker<'_> {
             .0
             .decode
             .expect("a `Plugin` has the required functions");
-        // SAFETY: the handles came from this plugin, the segment exists, and the pointers are valid during the call.
+        // SAFETY: the handles came from this plugin, the segment exists, and the pointers are valid
+        // during the call.
         checked(|error| unsafe { decode(*handle, &mut self.handle, input, segment, &host, error) })
     }
 }
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        if let Some(free) = self
-            .instance
-            .plugin
-            .0
-            .free_worker
-            .filter(|_| !self.handle.is_null())
-        {
+        if self.handle.is_null() {
+            return;
+        }
+        if let Some(free) = self.instance.plugin.0.free_worker {
             // SAFETY: the handle came from `decode`, and is used no more.
             unsafe { free(self.handle) }
         }

@@ -1,4 +1,8 @@
-//! Calls a plugin's table from safe Rust. ptframe and the test kit use this; a plugin does not.
+//! Calls a plugin's table from safe Rust. ptframe and the test kit use this module. A plugin needs
+//! it only in its tests.
+//!
+//! A [`Plugin`] opens a recording and gives an [`Instance`]. Each decoding thread takes a
+//! [`Worker`] from that, and decodes segments into an implementation of [`Services`].
 
 mod failure;
 mod instance;

@@ -8,24 +8,25 @@ use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-/// See [`Plugin::first_failure`]. The key is the address of the table.
+/// The values of [`Plugin::first_failure`], by the address of each plugin's table.
 static FIRST_FAILURES: Mutex<BTreeMap<usize, Failure>> = Mutex::new(BTreeMap::new());
 
-/// A table that has this ABI's version and every required function.
+/// A plugin's table, which is known to have this ABI's version and every required function.
 #[derive(Clone, Copy)]
 pub struct Plugin(pub(crate) &'static PluginTable);
 
 impl Plugin {
-    /// A decoder that is linked into this program.
+    /// Returns the plugin of a decoder that is linked into this program.
     pub fn of<D: crate::Decoder>() -> Plugin {
         Plugin(crate::table::<D>())
     }
 
-    /// The error says what is wrong with the table.
+    /// Checks the table that a library's entry point returned. The error says what is wrong with
+    /// it.
     ///
     /// # Safety
-    /// `table` must be null or start with two readable `u32`, and if they describe this ABI, be a table that keeps
-    /// the contract for the rest of the process.
+    /// `table` must be null, or start with two readable `u32`. If those are this ABI's version and
+    /// size, it must be a table that follows the contract for the rest of the process.
     pub unsafe fn from_table(table: *const PluginTable) -> Result<Plugin, String> {
         if table.is_null() {
             return Err("its entry point returned no table".into());
@@ -51,20 +52,24 @@ impl Plugin {
             ("close", table.close.is_some()),
             ("decode", table.decode.is_some()),
         ];
-        match required.iter().find(|(_, present)| !present) {
-            Some((name, _)) => Err(format!("its table has no `{name}`")),
-            None if !is_name(&table.info.name.to_text()) => Err(format!(
-                "its name {:?} is not made of {NAME_RULE}",
-                table.info.name.to_text()
-            )),
-            None => Ok(Plugin(table)),
+        for (field, is_present) in required {
+            if !is_present {
+                return Err(format!("its table has no `{field}`"));
+            }
         }
+        let name = table.info.name.to_text();
+        if !is_name(&name) {
+            return Err(format!("its name {name:?} is not made of {NAME_RULE}"));
+        }
+        Ok(Plugin(table))
     }
 
+    /// Returns the plugin's name, and the recordings and options that it accepts.
     pub fn info(&self) -> &'static Info {
         &self.0.info
     }
 
+    /// Returns the plugin's table of C functions.
     pub fn table(&self) -> &'static PluginTable {
         self.0
     }
@@ -134,10 +139,12 @@ impl Plugin {
         })
     }
 
-    /// The table of a later addition to the ABI, if the plugin has it.
+    /// Returns the table of an [`Extension`], if the plugin offers it.
     pub fn extension<E: Extension>(&self) -> Option<&'static E> {
-        // SAFETY: the id is valid during the call, and `Extension` promises that the table with this id is an `E`.
-        unsafe { self.0.extension?(Text::of(E::ID)).cast::<E>().as_ref() }
+        let extension = self.0.extension?;
+        // SAFETY: the id is valid during the call, and `Extension` promises that the table with
+        // this id is an `E`.
+        unsafe { extension(Text::of(E::ID)).cast::<E>().as_ref() }
     }
 
     /// Returns the first failure of `next_sync`, `instruction_length` or `disassemble` **in the

@@ -1,24 +1,33 @@
-//! Wraps a host in the ABI's table.
+//! Wraps a host that is written in Rust in the ABI's table of C functions.
 
 use crate::{Code, Context, Edge, Event, Offer, Scope, Slice, Text};
 use ptframe_abi::{HostTable, Opaque};
 use std::ptr;
 
-/// The host's side of a `decode` call: see [`HostTable`]. Code is lent for `'a`.
+/// The host's side of a `decode` call, with a method for each function of [`HostTable`]. The code
+/// that it returns is valid for `'a`.
 pub trait Services<'a> {
+    /// Finds the thread that runs in a context, and its address spaces.
     fn resolve(&mut self, context: &Context) -> Scope;
+    /// Returns the region of code that holds an address, with no bytes if there is none.
     fn code(&mut self, space: u32, address: u64) -> Code<'a>;
+    /// Returns the step of an edge. Equal edges must get equal steps.
     fn edge(&mut self, edge: &Edge) -> u32;
+    /// Returns the step of a path, whose edges are given by their steps.
     fn path(&mut self, edges: &[u32]) -> u32;
+    /// Takes a batch of [tokens](ptframe_abi::token).
     fn tokens(&mut self, tokens: &[u32]);
+    /// Takes an event, which comes after all the tokens so far.
     fn event(&mut self, event: &Event);
 
-    /// The tables of later additions to the ABI that this host has.
+    /// Returns the extensions that this host offers to the plugin.
     fn extensions(&self) -> &[Offer] {
         &[]
     }
 }
 
+/// Makes the table through which a plugin calls `services`. It must not be used after the borrow of
+/// `services` ends.
 pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
     unsafe extern "C" fn resolve<'c, S: Services<'c>>(
         host: *mut Opaque,
@@ -32,10 +41,10 @@ pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
         space: u32,
         address: u64,
     ) -> Code<'static> {
-        // SAFETY: as above. The contract ends the loan with the `decode` call, which `'c` outlives.
-        unsafe {
-            std::mem::transmute::<Code<'c>, Code<'static>>((*host.cast::<S>()).code(space, address))
-        }
+        // SAFETY: as above.
+        let code = unsafe { (*host.cast::<S>()).code(space, address) };
+        // SAFETY: the plugin may use the code only until `decode` returns, and `'c` lasts longer.
+        unsafe { std::mem::transmute::<Code<'c>, Code<'static>>(code) }
     }
     unsafe extern "C" fn edge<'c, S: Services<'c>>(host: *mut Opaque, edge: *const Edge) -> u32 {
         // SAFETY: as above.
@@ -58,7 +67,8 @@ pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
         id: Text,
     ) -> *const Opaque {
         // SAFETY: as above.
-        Offer::find(unsafe { (*host.cast::<S>()).extensions() }, &id)
+        let offers = unsafe { (*host.cast::<S>()).extensions() };
+        Offer::find(offers, &id)
     }
     HostTable {
         handle: ptr::from_mut(services).cast(),
