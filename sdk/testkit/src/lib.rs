@@ -6,6 +6,8 @@
 //! | Run the checks of `ptframe plugins check` in a test | [`conformance`] |
 //! | Make a perf.data file, and the programs that it names | [`recording`] |
 
+#![deny(missing_docs)]
+
 pub mod conformance;
 mod mock_host;
 pub mod recording;

@@ -1,13 +1,15 @@
 //! The threads and the code that a recording's trace is decoded against.
 
-use crate::MockHost;
+use crate::mock_host::{GUEST_SPACE, MockHost};
 use ptframe_sdk::driver::Services;
 use ptframe_sdk::{Code, Context, Scope, Stream};
 
-/// The traced machine: who ran when, and which code.
+/// The traced machine: which thread ran when, and which code it ran. [`MockHost`] is one.
 pub trait Machine<'a>: Send {
+    /// Finds the thread that runs in a context of a stream, and its address spaces.
     fn resolve(&mut self, stream: &Stream, context: &Context) -> Scope;
-    /// `None` if there is no such address space.
+    /// Returns the region of code that holds an address, or `None` if there is no such address
+    /// space.
     fn code(&mut self, space: u32, address: u64) -> Option<Code<'a>>;
 }
 
@@ -17,6 +19,6 @@ impl<'a> Machine<'a> for MockHost<'a> {
     }
 
     fn code(&mut self, space: u32, address: u64) -> Option<Code<'a>> {
-        (space <= 1).then(|| Services::code(self, space, address))
+        (space <= GUEST_SPACE).then(|| Services::code(self, space, address))
     }
 }

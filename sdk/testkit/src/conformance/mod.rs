@@ -8,7 +8,8 @@
 //! fn conforms<D: Decoder>(trace: &[u8], code: &[u8]) {
 //!     let buffers = [Buffer::new(trace)];
 //!     let input = Input { buffers: Slice::new(&buffers), ..Input::default() };
-//!     conformance::assert_conforms(Plugin::of::<D>(), input, MockHost::default().with_code(0x1000, code));
+//!     let machine = MockHost::default().with_code(0x1000, code);
+//!     conformance::assert_conforms(Plugin::of::<D>(), input, machine);
 //! }
 //! ```
 
@@ -30,9 +31,10 @@ pub use wants::WANTS_EVERYTHING;
 use crate::MockHost;
 use ptframe_sdk::Input;
 use ptframe_sdk::driver::Plugin;
+use splits::Baseline;
 use std::sync::Mutex;
 
-/// The checks that need no recording.
+/// Runs the checks that need no recording, and tells `observer` each result.
 pub fn check_tables(plugin: Plugin, observer: &mut dyn Observer) {
     observer.finished("table", tables::info(plugin));
     observer.trying("an unknown extension");
@@ -43,33 +45,31 @@ pub fn check_tables(plugin: Plugin, observer: &mut dyn Observer) {
     observer.finished("empty input", verdict);
 }
 
-/// The checks of what a plugin makes of a recording.
+/// Runs the checks that decode a recording, and tells `observer` each result. If plain decoding
+/// fails, the other checks do not run.
 pub fn check_recording<'a>(
     plugin: Plugin,
     input: Input,
     machine: impl Machine<'a>,
     observer: &mut dyn Observer,
 ) {
-    let (input, machine) = (
-        Input {
-            wants: input.wants | WANTS_EVERYTHING,
-            ..input
-        },
-        Mutex::new(machine),
-    );
+    let input = Input {
+        wants: input.wants | WANTS_EVERYTHING,
+        ..input
+    };
+    let machine = Mutex::new(machine);
     observer.trying("each stream as one segment");
-    let baseline = splits::Baseline::of(plugin, input, &machine);
-    observer.finished(
-        "decoding",
-        baseline
-            .as_ref()
-            .map(splits::Baseline::summary)
-            .map_err(String::clone),
-    );
-    let Ok(baseline) = baseline else { return };
-    let verdict = baseline.repeats(observer);
+    let baseline = match Baseline::decode(plugin, input, &machine) {
+        Ok(baseline) => baseline,
+        Err(fault) => {
+            observer.finished("decoding", Err(fault));
+            return;
+        }
+    };
+    observer.finished("decoding", Ok(baseline.summary()));
+    let verdict = baseline.check_repeats(observer);
     observer.finished("results repeat", verdict);
-    let verdict = baseline.splits(observer);
+    let verdict = baseline.check_splits(observer);
     observer.finished("any split equals no split", verdict);
     let verdict = damage::cut(plugin, input, &machine, observer);
     observer.finished("cut input", verdict);
@@ -77,15 +77,16 @@ pub fn check_recording<'a>(
     observer.finished("corrupt input", verdict);
 }
 
-/// Runs all the checks, and panics with those that fail.
+/// Runs all the checks, and panics with a list of those that fail.
 #[track_caller]
 pub fn assert_conforms<'a>(plugin: Plugin, input: Input, machine: impl Machine<'a>) {
     struct Faults(Vec<String>);
 
     impl Observer for Faults {
         fn finished(&mut self, check: &str, verdict: Verdict) {
-            self.0
-                .extend(verdict.err().map(|fault| format!("{check}: {fault}")));
+            if let Err(fault) = verdict {
+                self.0.push(format!("{check}: {fault}"));
+            }
         }
     }
 

@@ -1,11 +1,13 @@
 //! How the checks report their progress and their results.
 
-/// What a check saw, or what is wrong.
+/// The result of one check: a line that says what passed, or one that says what is wrong.
 pub type Verdict = Result<String, String>;
 
-/// Follows the checks as they run.
+/// A receiver of the checks' progress and results.
 pub trait Observer {
-    /// The plugin is about to be called. If it crashes or hangs, this was the cause.
+    /// Is called before the plugin is, with a description of what is tried. If the plugin crashes
+    /// or hangs, the last description names the cause.
     fn trying(&mut self, _what: &str) {}
+    /// Is called when a check ends, with the check's name and result.
     fn finished(&mut self, check: &str, verdict: Verdict);
 }

@@ -1,6 +1,7 @@
 //! Random numbers for the checks.
 
-/// SplitMix64. The checks are seeded, so a failure repeats.
+/// The SplitMix64 generator, with its seed or state. The checks use fixed seeds, so that a failure
+/// happens again in the next run.
 pub struct Random(pub u64);
 
 impl Random {
@@ -11,7 +12,7 @@ impl Random {
         mixed ^ mixed >> 31
     }
 
-    /// 0 if `limit` is.
+    /// Returns a number less than `limit`, or 0 if `limit` is 0.
     pub fn below(&mut self, limit: usize) -> usize {
         (self.next() % limit.max(1) as u64) as usize
     }

@@ -1,19 +1,22 @@
-//! What the contract says of single edges and events. The host itself checks only what could harm it.
+//! The contract's rules for single edges and events. ptframe itself checks only those whose breach
+//! could harm it.
 
 use ptframe_sdk::{Description, Edge, Event, NO_LEVEL, event};
 
-const MOST_INSTRUCTIONS: u32 = 1 << 24;
+const MAX_INSTRUCTIONS: u32 = 1 << 24;
+const MAX_LEVEL: u8 = 3;
 
+/// Checks one edge, and describes the first rule that it breaks.
 pub fn edge(edge: &Edge) -> Result<(), String> {
     let length = edge.end.wrapping_sub(edge.start);
-    let is_level = |level| level <= 3 || level == NO_LEVEL;
+    let is_level = |level| level <= MAX_LEVEL || level == NO_LEVEL;
     let faults = [
         (
             length > u32::MAX.into(),
             "ends before it starts, or 4 GiB after",
         ),
         (
-            edge.instructions > MOST_INSTRUCTIONS,
+            edge.instructions > MAX_INSTRUCTIONS,
             "has more than 2^24 instructions",
         ),
         (
@@ -30,25 +33,27 @@ pub fn edge(edge: &Edge) -> Result<(), String> {
         ),
         (edge.reserved != 0, "has a reserved field that is not zero"),
     ];
-    match faults.iter().find(|fault| fault.0) {
-        Some((_, fault)) => Err(format!("an edge {fault}: {edge:x?}")),
-        None => Ok(()),
+    for (applies, fault) in faults {
+        if applies {
+            return Err(format!("an edge {fault}: {edge:x?}"));
+        }
     }
+    Ok(())
 }
 
+/// Checks one event, and describes the first rule that it breaks.
 pub fn event(event: &Event, description: &Description) -> Result<(), String> {
-    let gives_sample = (event::SYNC..=event::INTERRUPT_FLAG).contains(&event.kind);
+    let kind = event.kind;
     if event.reserved != 0 {
-        Err(format!(
-            "an event of kind {} has a reserved field that is not zero",
-            event.kind
-        ))
-    } else if gives_sample && description.events >> event.kind & 1 == 0 {
-        Err(format!(
-            "an event of kind {} is not announced in the description's `events`",
-            event.kind
-        ))
-    } else {
-        Ok(())
+        return Err(format!(
+            "an event of kind {kind} has a reserved field that is not zero"
+        ));
     }
+    let gives_sample = (event::SYNC..=event::INTERRUPT_FLAG).contains(&kind);
+    if gives_sample && description.events & (1 << kind) == 0 {
+        return Err(format!(
+            "an event of kind {kind} is not announced in the description's `events`"
+        ));
+    }
+    Ok(())
 }

@@ -5,13 +5,14 @@ use super::random::Random;
 use ptframe_sdk::driver::{NAME_RULE, Plugin, is_name};
 use ptframe_sdk::{Extension, Syntax, Text};
 
+const INSTRUCTION_TRIES: usize = 4096;
+const MAX_INSTRUCTION_BYTES: usize = 16;
+
+/// Checks that the plugin's version, summary, AUXTRACE types and options are well formed.
 pub fn info(plugin: Plugin) -> Verdict {
-    let (table, info) = (plugin.table(), plugin.info());
-    let is_line = |text: Text| {
-        str::from_utf8(&text).is_ok_and(|it| !it.is_empty() && !it.contains(char::is_control))
-    };
+    let info = plugin.info();
     for (what, text) in [("version", info.version), ("summary", info.summary)] {
-        if !is_line(text) {
+        if !is_one_line(text) {
             return Err(format!("its {what} is not one line of UTF-8 text"));
         }
     }
@@ -22,14 +23,14 @@ pub fn info(plugin: Plugin) -> Verdict {
         let key = option.key.to_text();
         if !is_name(&key) {
             return Err(format!("its option {key:?} is not made of {NAME_RULE}"));
-        } else if !is_line(option.value) {
+        }
+        if !is_one_line(option.value) {
             return Err(format!(
                 "the help of its option `{key}` is not one line of UTF-8 text"
             ));
-        } else if info.options[..index]
-            .iter()
-            .any(|earlier| earlier.key.to_text() == key)
-        {
+        }
+        let earlier = &info.options[..index];
+        if earlier.iter().any(|other| other.key.to_text() == key) {
             return Err(format!("it lists the option `{key}` twice"));
         }
     }
@@ -37,10 +38,15 @@ pub fn info(plugin: Plugin) -> Verdict {
         "{} {}, for ABI {}",
         info.name.to_text(),
         info.version.to_text(),
-        table.abi_version
+        plugin.table().abi_version
     ))
 }
 
+fn is_one_line(text: Text) -> bool {
+    str::from_utf8(&text).is_ok_and(|text| !text.is_empty() && !text.contains(char::is_control))
+}
+
+/// Checks that the plugin returns null for an extension that it cannot know.
 pub fn extensions(plugin: Plugin) -> Verdict {
     #[repr(C)]
     struct Unassigned([u8; 0]);
@@ -56,14 +62,20 @@ pub fn extensions(plugin: Plugin) -> Verdict {
     }
 }
 
+/// Checks that `instruction_length` and `disassemble` do not fail on random bytes.
 pub fn instructions(plugin: Plugin) -> Verdict {
-    let (mut random, mut text) = (Random(1), Vec::new());
-    let tries = 4096;
-    for turn in 0..tries {
+    let mut random = Random(1);
+    let mut text = Vec::new();
+    for attempt in 0..INSTRUCTION_TRIES {
         // Half of the tries are of the usual instruction set, and the rest cover all the others.
-        let isa = if turn % 2 == 0 { 0 } else { (turn / 2) as u8 };
-        let code: Vec<u8> = (0..random.below(17)).map(|_| random.next() as u8).collect();
-        let address = [0, u64::MAX - 1, random.next()][turn % 3];
+        let isa = if attempt % 2 == 0 {
+            0
+        } else {
+            (attempt / 2) as u8
+        };
+        let length = random.below(MAX_INSTRUCTION_BYTES + 1);
+        let code: Vec<u8> = (0..length).map(|_| random.next() as u8).collect();
+        let address = [0, u64::MAX - 1, random.next()][attempt % 3];
         plugin.instruction_length(isa, &code);
         for syntax in [Syntax::Usual, Syntax::Vendor] {
             text.clear();
@@ -76,6 +88,6 @@ pub fn instructions(plugin: Plugin) -> Verdict {
         }
     }
     Ok(format!(
-        "{tries} runs of random bytes are taken without a failure"
+        "{INSTRUCTION_TRIES} runs of random bytes are taken without a failure"
     ))
 }

@@ -1,14 +1,17 @@
-//! What a stream's reports amount to, whatever the steps, batches and segments in which they came.
+//! What a plugin reported for a stream, in a form that does not depend on how it was grouped into
+//! steps, batches and segments.
 
 use ptframe_sdk::{Edge, event};
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// A trace may have billions of entries, so only a hash of each page of this many is kept.
-const PAGE: u64 = 4096;
+/// The number of entries in a page. A trace may have billions of entries, so only a hash is kept
+/// for each page.
+const PAGE_ENTRIES: u64 = 4096;
 
+/// One thing that a plugin reported.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum What {
+pub enum Item {
     Edge(Edge),
     Clock(u64),
     Event {
@@ -22,19 +25,20 @@ pub enum What {
     },
 }
 
+/// An item, with the state of the stream when it was reported.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entry {
-    pub what: What,
+    pub item: Item,
     pub time: u64,
     pub actor: u32,
-    /// Since the entry before.
+    /// The cycles since the entry before.
     pub cycles: u64,
 }
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.what {
-            What::Edge(edge) => {
+        match &self.item {
+            Item::Edge(edge) => {
                 let Edge {
                     start,
                     end,
@@ -50,8 +54,8 @@ impl fmt::Display for Entry {
                 )?;
                 write!(f, "flags {flags:#x}, space {space})")?;
             }
-            What::Clock(ticks) => write!(f, "the clock at {ticks}")?,
-            What::Event {
+            Item::Clock(ticks) => write!(f, "the clock at {ticks}")?,
+            Item::Event {
                 kind,
                 address,
                 values,
@@ -71,18 +75,23 @@ impl fmt::Display for Entry {
     }
 }
 
+/// The counts and the hashes of a stream's entries.
 #[derive(Default)]
 pub struct Transcript {
     pub edges: u64,
     pub errors: u64,
     pub skipped_bytes: u64,
-    /// The entries of the page that was asked for.
+    /// The entries of `wanted_page`.
     pub page: Vec<Entry>,
+    /// The page whose entries are kept, to show a difference.
     wanted_page: Option<usize>,
     entries: u64,
     hasher: DefaultHasher,
-    hashes: Vec<u64>,
-    cycles: u64,
+    /// The hash of all the entries up to the end of each full page.
+    page_hashes: Vec<u64>,
+    /// The cycles that the next entry will carry.
+    pending_cycles: u64,
+    /// The values of the last `FREQUENCY` event.
     frequency: Option<[u64; 3]>,
 }
 
@@ -95,47 +104,54 @@ impl Transcript {
     }
 
     pub fn add_cycles(&mut self, count: u64) {
-        self.cycles = self.cycles.saturating_add(count);
+        self.pending_cycles = self.pending_cycles.saturating_add(count);
     }
 
-    pub fn add(&mut self, what: What, time: u64, actor: u32) {
-        match what {
-            What::Edge(_) => self.edges += 1,
-            What::Event {
+    pub fn add_skipped_bytes(&mut self, count: u64) {
+        self.skipped_bytes = self.skipped_bytes.saturating_add(count);
+    }
+
+    pub fn add(&mut self, item: Item, time: u64, actor: u32) {
+        match item {
+            Item::Edge(_) => self.edges += 1,
+            Item::Event {
                 kind: event::ERROR, ..
             } => self.errors += 1,
-            // As the host does.
-            What::Event {
+            Item::Event {
                 kind: event::FREQUENCY,
                 values,
                 ..
-            } if self.frequency.replace(values) == Some(values) => {
-                return;
+            } => {
+                // The host drops repeats too.
+                if self.frequency == Some(values) {
+                    return;
+                }
+                self.frequency = Some(values);
             }
             _ => {}
         }
         let entry = Entry {
-            what,
+            item,
             time,
             actor,
-            cycles: std::mem::take(&mut self.cycles),
+            cycles: std::mem::take(&mut self.pending_cycles),
         };
         entry.hash(&mut self.hasher);
-        if self.wanted_page == Some(self.hashes.len()) {
+        if self.wanted_page == Some(self.page_hashes.len()) {
             self.page.push(entry);
         }
         self.entries += 1;
-        if self.entries.is_multiple_of(PAGE) {
-            self.hashes.push(self.hasher.finish());
+        if self.entries.is_multiple_of(PAGE_ENTRIES) {
+            self.page_hashes.push(self.hasher.finish());
         }
     }
 
-    /// The first page that differs.
-    pub fn difference(&self, other: &Transcript) -> Option<usize> {
+    /// Returns the number of the first page in which two transcripts differ, if any does.
+    pub fn first_different_page(&self, other: &Transcript) -> Option<usize> {
         let same_pages = self
-            .hashes
+            .page_hashes
             .iter()
-            .zip(&other.hashes)
+            .zip(&other.page_hashes)
             .take_while(|(ours, theirs)| ours == theirs)
             .count();
         (self.hasher.finish() != other.hasher.finish()).then_some(same_pages)

@@ -2,7 +2,8 @@
 
 use ptframe_sdk::wants;
 
-/// Asks for every kind of report, and for no short cut.
+/// The [`wants`] bits that ask for every kind of token and event, except the log. The bits that
+/// make a plugin decode less, such as `QUICK`, are not among them.
 pub const WANTS_EVERYTHING: u32 = wants::TIME
     | wants::CYCLES
     | wants::CLOCK

@@ -3,56 +3,98 @@
 use super::{Fields, Tracepoint};
 
 /// Bits of `perf_event_attr`'s flags word, named as in `linux/perf_event.h`.
-#[allow(missing_docs)]
 pub mod attr_flags {
+    /// The threads and processes that a thread creates inherit the event.
     pub const INHERIT: u64 = 1 << 1;
+    /// The event does not count or trace user space.
     pub const EXCLUDE_USER: u64 = 1 << 4;
+    /// The event does not count or trace the kernel.
     pub const EXCLUDE_KERNEL: u64 = 1 << 5;
+    /// The event does not count or trace the hypervisor.
     pub const EXCLUDE_HV: u64 = 1 << 6;
+    /// The kernel writes a record for each mapping of code.
     pub const MMAP: u64 = 1 << 8;
+    /// The kernel writes COMM records, which name threads.
     pub const COMM: u64 = 1 << 9;
+    /// The event's period is a frequency, in samples per second.
     pub const FREQ: u64 = 1 << 10;
+    /// The kernel writes FORK and EXIT records.
     pub const TASK: u64 = 1 << 13;
+    /// Records other than samples also end in a thread, time, CPU and sample id, as far as
+    /// `sample_type` has those.
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
+    /// The event counts or traces only while a guest runs.
     pub const EXCLUDE_HOST: u64 = 1 << 19;
+    /// The event does not count or trace while a guest runs.
     pub const EXCLUDE_GUEST: u64 = 1 << 20;
+    /// The kernel writes MMAP2 records in place of MMAP.
     pub const MMAP2: u64 = 1 << 23;
+    /// COMM records say whether an `exec` caused them.
     pub const COMM_EXEC: u64 = 1 << 24;
+    /// The kernel writes SWITCH or SWITCH_CPU_WIDE records.
     pub const CONTEXT_SWITCH: u64 = 1 << 26;
+    /// The kernel writes KSYMBOL records, for code such as BPF programs.
     pub const KSYMBOL: u64 = 1 << 29;
+    /// The hardware writes the event's samples into the trace.
     pub const AUX_OUTPUT: u64 = 1 << 31;
+    /// The kernel writes TEXT_POKE records when it patches its own code.
     pub const TEXT_POKE: u64 = 1 << 33;
+    /// MMAP2 records carry a build id in place of the device and inode.
     pub const BUILD_ID: u64 = 1 << 34;
 }
 
 /// The `PERF_SAMPLE_*` bits whose fields a [`Sample`](super::Sample) can fill.
-#[allow(missing_docs)]
 pub mod sample_type {
+    /// A sample has the address of the sampled instruction.
     pub const IP: u64 = 1;
+    /// A sample has its process id and thread id.
     pub const TID: u64 = 1 << 1;
+    /// A sample has its time, in nanoseconds.
     pub const TIME: u64 = 1 << 2;
+    /// A sample has a data address.
     pub const ADDR: u64 = 1 << 3;
+    /// A sample has a call chain.
     pub const CALLCHAIN: u64 = 1 << 5;
+    /// A sample has its CPU.
     pub const CPU: u64 = 1 << 7;
+    /// A sample has the number of events that it stands for.
     pub const PERIOD: u64 = 1 << 8;
+    /// A sample has raw data, such as a tracepoint's fields.
     pub const RAW: u64 = 1 << 10;
+    /// A sample has the last branches that were taken before it.
     pub const BRANCH_STACK: u64 = 1 << 11;
+    /// A sample starts with the id that says which event it belongs to.
     pub const IDENTIFIER: u64 = 1 << 16;
+    /// A sample has the trace that led up to it.
     pub const AUX: u64 = 1 << 20;
 }
 
+const PERF_TYPE_HARDWARE: u32 = 0;
+const PERF_TYPE_SOFTWARE: u32 = 1;
+const PERF_TYPE_TRACEPOINT: u32 = 2;
+const PERF_COUNT_HW_CPU_CYCLES: u64 = 0;
+const PERF_COUNT_SW_DUMMY: u64 = 9;
 const PERF_FORMAT_ID: u64 = 4;
-const BRANCH_ANY: u64 = 8;
+const PERF_SAMPLE_BRANCH_ANY: u64 = 8;
 
-/// An event's place in its recording.
+/// The first bit of `precise_ip`, the only field of the flags word that has two bits.
+const PRECISE_IP: u32 = 15;
+/// The offset of `sample_regs_intr` in `perf_event_attr`.
+const SAMPLE_REGS_INTR_OFFSET: usize = 96;
+/// The offset of `aux_sample_size` in `perf_event_attr`.
+const AUX_SAMPLE_SIZE_OFFSET: usize = 112;
+
+/// The handle of an event in its recording, which [`add_event`](super::Recording::add_event)
+/// returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EventId(pub(super) usize);
 
 impl EventId {
+    /// The dummy event that carries the sideband records.
     pub(super) const TRACKING: EventId = EventId(usize::MAX);
 }
 
-/// An event as `perf record -e` opens it.
+/// A perf event, as `perf record -e` opens it.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(super) name: String,
@@ -68,7 +110,8 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event with a `PERF_TYPE_*` and a config. Its samples have an IP, a thread, and the recording's time and CPU.
+    /// Makes an event with a `PERF_TYPE_*` and a config. Its samples have an IP and a thread, and a
+    /// time and a CPU if the recording's records do.
     pub fn new(name: &str, kind: u32, config: u64) -> Event {
         Event {
             name: name.into(),
@@ -84,7 +127,8 @@ impl Event {
         }
     }
 
-    /// An event of a PMU with a dynamic type, such as `intel_pt`. The PMU is listed in the file's PMU mappings.
+    /// Makes an event of a PMU with a dynamic type, such as `intel_pt`. The file's PMU mappings
+    /// will list the PMU.
     pub fn pmu(pmu: &str, pmu_type: u32) -> Event {
         Event {
             pmu: Some(pmu.into()),
@@ -92,27 +136,26 @@ impl Event {
         }
     }
 
-    /// The hardware event `cycles`, with a period in each sample.
+    /// Makes the hardware event `cycles`, with a period in each sample.
     pub fn cycles() -> Event {
-        Event::new("cycles", 0, 0).sampling(sample_type::PERIOD)
+        Event::new("cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
+            .sampling(sample_type::PERIOD)
     }
 
-    /// A tracepoint. Its format goes into the file's tracing data.
+    /// Makes the event of a tracepoint. The tracepoint's format goes into the file's tracing data.
     pub fn tracepoint(tracepoint: Tracepoint) -> Event {
-        let event = Event::new(
-            &format!("{}:{}", tracepoint.system, tracepoint.name),
-            2,
-            tracepoint.id,
-        );
+        let name = format!("{}:{}", tracepoint.system, tracepoint.name);
+        let event = Event::new(&name, PERF_TYPE_TRACEPOINT, tracepoint.id);
         Event {
             tracepoint: Some(tracepoint),
             ..event.sampling(sample_type::RAW | sample_type::PERIOD)
         }
     }
 
+    /// Makes the dummy event that carries the sideband records.
     pub(super) fn tracking() -> Event {
         use attr_flags::*;
-        Event::new("dummy", 1, 9)
+        Event::new("dummy", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)
             .user_only()
             .flags(MMAP | COMM | TASK | MMAP2 | COMM_EXEC)
     }
@@ -150,13 +193,13 @@ impl Event {
         }
     }
 
-    /// The `u` modifier.
+    /// Restricts the event to user space, as perf's `u` modifier does.
     pub fn user_only(self) -> Event {
         self.modifier('u')
             .flags(attr_flags::EXCLUDE_KERNEL | attr_flags::EXCLUDE_HV)
     }
 
-    /// The `k` modifier.
+    /// Restricts the event to the kernel, as perf's `k` modifier does.
     pub fn kernel_only(self) -> Event {
         self.modifier('k')
             .flags(attr_flags::EXCLUDE_USER | attr_flags::EXCLUDE_HV)
@@ -186,6 +229,7 @@ impl Event {
         }
     }
 
+    /// Appends a modifier to the name as perf spells it: `cycles:u`, but `intel_pt//u`.
     fn modifier(mut self, letter: char) -> Event {
         if !self.name.ends_with('/') {
             self.name.push(':');
@@ -194,15 +238,15 @@ impl Event {
         self
     }
 
-    /// The `perf_event_attr`, cut or padded to `size`. `common` holds the sample bits that all events share.
+    /// Returns the `perf_event_attr`, cut or padded to `size` bytes. `common` holds the sample bits
+    /// that all events share.
     pub(super) fn attr(&self, common: u64, size: usize) -> Fields {
-        const PRECISE_IP: u32 = 15;
         let flags = (0..64).filter(|&bit| bit != PRECISE_IP + 1).map(|bit| {
             let width = if bit == PRECISE_IP { 2 } else { 1 };
             (self.flags >> bit & ((1 << width) - 1), width)
         });
         let branch_types = if self.sample_type & sample_type::BRANCH_STACK != 0 {
-            BRANCH_ANY
+            PERF_SAMPLE_BRANCH_ANY
         } else {
             0
         };
@@ -217,9 +261,9 @@ impl Event {
             ])
             .bit_fields(flags)
             .words(&[0, self.config[1], self.config[2], branch_types])
-            .resize(96)
+            .resize(SAMPLE_REGS_INTR_OFFSET)
             .u64(self.interrupt_registers)
-            .resize(112)
+            .resize(AUX_SAMPLE_SIZE_OFFSET)
             .u32(self.aux_sample_size)
             .resize(size)
     }

@@ -1,9 +1,12 @@
-//! The header's feature sections.
+//! The feature sections of the file's header.
 
+use super::fields::NAME_ALIGN;
+use super::record::Record;
 use super::tracepoint::tracing_data;
-use super::{CpuMode, Fields, Record, Recording};
+use super::{CpuMode, Fields, Recording};
 use std::collections::BTreeMap;
 
+// The numbers of the sections: `HEADER_*`.
 pub(super) const TRACING_DATA: u8 = 1;
 pub(super) const BUILD_ID: u8 = 2;
 const HOSTNAME: u8 = 3;
@@ -12,12 +15,19 @@ const NRCPUS: u8 = 7;
 const CPUID: u8 = 9;
 const EVENT_DESC: u8 = 12;
 const PMU_MAPPINGS: u8 = 16;
-pub(super) const AUXTRACE_INDEX: u8 = 18;
-const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
+const AUXTRACE_INDEX: u8 = 18;
 
+/// A build id's entry holds the id's length.
+const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
+const MAX_BUILD_ID_BYTES: usize = 20;
+/// The size of the id, its length and padding.
+const BUILD_ID_FIELD_BYTES: usize = 24;
+
+/// What a test has said about the feature sections.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Features {
-    given: BTreeMap<u8, Option<Fields>>,
+    /// The sections that replace the default ones. `None` leaves a section out.
+    overrides: BTreeMap<u8, Option<Fields>>,
     pmus: BTreeMap<u32, String>,
     pub build_ids: Vec<Record>,
 }
@@ -44,7 +54,8 @@ impl Recording {
         self.build_id_in(CpuMode::User, path, id)
     }
 
-    /// Lists the build id of any file, such as `[kernel.kallsyms]`. A guest's machine is the cursor's process.
+    /// Lists the build id of any file, such as `[kernel.kallsyms]`. For a guest's file, the
+    /// cursor's process id identifies the guest.
     pub fn build_id_in(&mut self, mode: CpuMode, path: &str, id: &[u8]) -> &mut Self {
         let machine = if matches!(mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
             self.cursor.pid
@@ -53,13 +64,13 @@ impl Recording {
         };
         let id = Fields::new()
             .bytes(id)
-            .resize(20)
+            .resize(MAX_BUILD_ID_BYTES)
             .u8(id.len() as u8)
-            .resize(24);
+            .resize(BUILD_ID_FIELD_BYTES);
         let body = Fields::new()
             .u32(machine)
             .append(id)
-            .append(Fields::new().text(path).align(64));
+            .append(Fields::new().text(path).align(NAME_ALIGN));
         self.features
             .build_ids
             .push(Record::new(0, mode as u16 | MISC_BUILD_ID_SIZE, body));
@@ -68,38 +79,29 @@ impl Recording {
 
     /// Sets any feature section, by its `HEADER_*` number.
     pub fn feature(&mut self, number: u8, contents: Fields) -> &mut Self {
-        self.features.given.insert(number, Some(contents));
+        self.features.overrides.insert(number, Some(contents));
         self
     }
 
-    /// Leaves out a section that would be written.
+    /// Leaves out a section that would otherwise be written, by its `HEADER_*` number.
     pub fn without_feature(&mut self, number: u8) -> &mut Self {
-        self.features.given.insert(number, None);
+        self.features.overrides.insert(number, None);
         self
     }
 
-    /// All sections, given those that depend on the form of the output.
+    /// Returns all the sections by number. The caller passes the two that depend on the form of the
+    /// output.
     pub(super) fn feature_sections(
         &self,
         event_desc: Fields,
         index: Option<Fields>,
     ) -> BTreeMap<u8, Fields> {
         let cpus = self.cpus.unwrap_or(1);
-        let mut pmus = self.features.pmus.clone();
-        pmus.extend(
-            self.events
-                .iter()
-                .filter_map(|event| Some((event.kind, event.pmu.clone()?))),
-        );
-        let mappings = pmus.iter().fold(
-            Fields::new().u32(pmus.len() as u32),
-            |list, (&pmu_type, name)| list.u32(pmu_type).counted_text(name),
-        );
         let build_ids = self
             .features
             .build_ids
             .iter()
-            .map(Record::framed)
+            .map(Record::with_header)
             .reduce(Fields::append);
         let tracepoints: Vec<_> = self
             .events
@@ -114,13 +116,31 @@ impl Recording {
             (ARCH, Some(Fields::new().counted_text("x86_64"))),
             (NRCPUS, Some(Fields::new().u32(cpus).u32(cpus))),
             (EVENT_DESC, Some(event_desc)),
-            (PMU_MAPPINGS, (!pmus.is_empty()).then_some(mappings)),
+            (PMU_MAPPINGS, self.pmu_mappings()),
             (AUXTRACE_INDEX, index),
         ]);
-        sections.extend(self.features.given.clone());
+        sections.extend(self.features.overrides.clone());
         sections
             .into_iter()
             .filter_map(|(number, contents)| Some((number, contents?)))
             .collect()
+    }
+
+    /// Returns the section that names the PMUs' types, if any PMU has a name.
+    fn pmu_mappings(&self) -> Option<Fields> {
+        let mut pmus = self.features.pmus.clone();
+        for event in &self.events {
+            if let Some(name) = &event.pmu {
+                pmus.insert(event.kind, name.clone());
+            }
+        }
+        if pmus.is_empty() {
+            return None;
+        }
+        let mut section = Fields::new().u32(pmus.len() as u32);
+        for (pmu_type, name) in pmus {
+            section = section.u32(pmu_type).counted_text(&name);
+        }
+        Some(section)
     }
 }

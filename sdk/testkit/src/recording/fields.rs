@@ -1,4 +1,7 @@
-//! Bytes that remember where their numbers are, so that they can be written in either byte order.
+//! Bytes that are built in both byte orders at once, so that a file can be written in either.
+
+/// perf pads a name in a feature section to a multiple of this many bytes.
+pub(super) const NAME_ALIGN: usize = 64;
 
 /// The body of a record or of a feature section.
 ///
@@ -13,7 +16,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    /// An empty body.
+    /// Makes an empty body.
     pub fn new() -> Fields {
         Fields::default()
     }
@@ -43,7 +46,7 @@ impl Fields {
         values.iter().fold(self, |fields, &value| fields.u64(value))
     }
 
-    /// Appends bytes that no byte order changes.
+    /// Appends bytes that are the same in both byte orders.
     pub fn bytes(self, bytes: &[u8]) -> Fields {
         self.either(bytes, bytes)
     }
@@ -71,24 +74,27 @@ impl Fields {
         self
     }
 
-    /// The length in bytes.
+    /// Returns the length in bytes.
     pub fn len(&self) -> usize {
         self.little.len()
     }
 
-    /// Whether nothing was appended.
+    /// Returns whether the body has no bytes.
     pub fn is_empty(&self) -> bool {
         self.little.is_empty()
     }
 
-    /// The bytes, in the given order.
+    /// Returns the bytes, in the given byte order.
     pub fn to_bytes(&self, big_endian: bool) -> &[u8] {
         if big_endian { &self.big } else { &self.little }
     }
 
-    /// Appends a word of C bit fields, as (value, width). Big-endian compilers fill it from the top.
+    /// Appends a 64-bit word of C bit fields, each given as its value and its width. A big-endian
+    /// compiler fills such a word from the top.
     pub(super) fn bit_fields(self, fields: impl IntoIterator<Item = (u64, u32)>) -> Fields {
-        let (mut little, mut big, mut used) = (0u64, 0u64, 0);
+        let mut little = 0u64;
+        let mut big = 0u64;
+        let mut used = 0;
         for (value, width) in fields {
             little |= value << used;
             used += width;
@@ -99,10 +105,11 @@ impl Fields {
 
     /// Appends a string as feature sections hold it: a length, then padded text.
     pub(super) fn counted_text(self, text: &str) -> Fields {
-        let padded = Fields::new().text(text).align(64);
+        let padded = Fields::new().text(text).align(NAME_ALIGN);
         self.u32(padded.len() as u32).append(padded)
     }
 
+    /// Appends different bytes for each byte order. Both must have the same length.
     pub(super) fn either(mut self, little: &[u8], big: &[u8]) -> Fields {
         self.little.extend_from_slice(little);
         self.big.extend_from_slice(big);

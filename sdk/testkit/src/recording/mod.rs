@@ -1,22 +1,27 @@
 //! Builds perf.data files, and the small ELF files that they name, for tests.
 //!
-//! A [`Recording`] has a cursor: a thread, a CPU and a time. Each record is written where the cursor stands, so a
-//! test reads as the story of what happened.
+//! A [`Recording`] has a *cursor*: a current thread, CPU and time. Each record that is added takes
+//! those from the cursor, so a test reads as a list of what happened.
 //!
 //! ```
 //! use ptframe_testkit::recording::{Elf, Event, Machine, Recording};
 //!
-//! let program = Elf::program(Machine::X86_64, 0x40_1000, &[0x90, 0xc3]).symbol("main", 0x40_1000, 2);
+//! let program = Elf::program(Machine::X86_64, 0x40_1000, &[0x90, 0xc3])
+//!     .symbol("main", 0x40_1000, 2);
 //! let mut recording = Recording::per_cpu(2);
 //! recording.trace(Event::pmu("my_tracer", 8).user_only(), 0x1234, &[8]);
-//! recording.thread(100, 100).cpu(1).time(1_000).exec("app").mmap2(&program.mapping("/bin/app"));
+//! recording.thread(100, 100).cpu(1).time(1_000);
+//! recording.exec("app").mmap2(&program.mapping("/bin/app"));
 //! recording.time(2_000).itrace_start().switch_in();
 //! recording.time(9_000).switch_out().aux(b"the trace's bytes");
 //! assert!(recording.to_bytes().starts_with(b"PERFILE2"));
 //! ```
 //!
-//! Nothing is checked for sense, so that tests can also build recordings that are wrong. A record that is too long
-//! for its 16-bit size field panics.
+//! The builder does not check that a recording makes sense, so that tests can also build ones that
+//! are wrong. It panics if a record is too long for its 16-bit size field.
+
+// The methods of `Recording` are spread over this module and its children, by topic. That is why
+// the children and this module use each other's items.
 
 mod aux_area;
 mod elf;
@@ -39,24 +44,30 @@ pub use sample::{Branch, Sample};
 pub use sideband::{Clock, Mapping};
 pub use tracepoint::Tracepoint;
 
-use record::Record;
+use record::{CPU_MODE_MASK, Record, record_type};
 use std::collections::BTreeMap;
 
-/// A perf.data file in the making. The cursor starts at thread 1000 of process 1000, CPU 0 and time 0.
+/// A builder of a perf.data file. Its cursor starts at thread 1000 of process 1000, on CPU 0, at
+/// time 0.
 #[derive(Clone, Debug)]
 pub struct Recording {
-    /// `None` in a per-thread recording.
+    /// The number of CPUs, or `None` in a per-thread recording.
     cpus: Option<u32>,
+    /// Whether records carry a time.
     timed: bool,
+    /// Whether records carry a CPU.
     has_cpu: bool,
     cursor: Cursor,
     events: Vec<Event>,
-    /// The dummy event that carries the sideband. It is written after the others.
+    /// The dummy event that carries the sideband records, such as MMAP. It is written after the
+    /// other events.
     tracking: Event,
     trace_event: Option<EventId>,
-    ids: BTreeMap<Source, u64>,
+    /// The sample id of each descriptor that has written a record.
+    ids: BTreeMap<Descriptor, u64>,
     /// The CPU or thread that each AUX queue belongs to.
     queues: Vec<u32>,
+    /// The offset at which the next buffer starts, for each CPU or thread.
     aux_heads: BTreeMap<u32, u64>,
     records: Vec<Record>,
     features: features::Features,
@@ -78,16 +89,17 @@ struct Guest {
     host_tid: u32,
 }
 
-/// One opening of an event, which has a sample id of its own. `owner` is a CPU or a thread.
+/// An event as it is opened on one CPU or thread, the `owner`. Each has a sample id of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Source {
+struct Descriptor {
     event: EventId,
     owner: u32,
     guest: Option<Guest>,
 }
 
 impl Recording {
-    /// A recording as `perf record --per-thread` makes it: a trace queue for each thread, and no times or CPUs.
+    /// Starts a recording as `perf record --per-thread` makes it. It has a trace queue for each
+    /// thread, and its records carry no times or CPUs.
     pub fn per_thread() -> Recording {
         Recording {
             cpus: None,
@@ -111,7 +123,8 @@ impl Recording {
         }
     }
 
-    /// A recording with a trace queue for each CPU, whose records carry times and CPUs.
+    /// Starts a recording with a trace queue for each of `cpus` CPUs. Its records carry times and
+    /// CPUs.
     pub fn per_cpu(cpus: u32) -> Recording {
         Recording {
             cpus: Some(cpus),
@@ -122,7 +135,7 @@ impl Recording {
         }
     }
 
-    /// Says whether records carry times. Call it before the first record.
+    /// Sets whether records carry times. Call it before the first record.
     pub fn timed(mut self, timed: bool) -> Recording {
         assert!(
             self.ids.is_empty(),
@@ -132,7 +145,8 @@ impl Recording {
         self
     }
 
-    /// Makes a per-thread recording's records carry CPUs, as AUX_OUTPUT_HW_ID needs. Call it before the first record.
+    /// Makes the records of a per-thread recording carry CPUs, which AUX_OUTPUT_HW_ID needs. Call
+    /// it before the first record.
     pub fn with_cpu(mut self) -> Recording {
         assert!(
             self.ids.is_empty(),
@@ -142,10 +156,12 @@ impl Recording {
         self
     }
 
-    /// Adds the tracing event, and an AUXTRACE_INFO record with the decoder's type and its private words.
+    /// Adds the event that records the trace, and an AUXTRACE_INFO record with the trace format's
+    /// type and the words of its settings.
     pub fn trace(&mut self, event: Event, auxtrace_type: u32, info: &[u64]) -> &mut Self {
         self.trace_event = Some(self.add_event(event));
-        self.user_record(70, 0, Fields::new().u32(auxtrace_type).u32(0).words(info))
+        let body = Fields::new().u32(auxtrace_type).u32(0).words(info);
+        self.user_record(record_type::AUXTRACE_INFO, 0, body)
     }
 
     /// Adds an event, for use with [`sample`](Self::sample).
@@ -156,11 +172,13 @@ impl Recording {
 
     /// Moves the cursor to a thread.
     pub fn thread(&mut self, pid: u32, tid: u32) -> &mut Self {
-        (self.cursor.pid, self.cursor.tid) = (pid, tid);
+        self.cursor.pid = pid;
+        self.cursor.tid = tid;
         self
     }
 
-    /// Moves the cursor to a CPU. A per-thread recording ignores it, unless it is [`with_cpu`](Self::with_cpu).
+    /// Moves the cursor to a CPU. A per-thread recording ignores the CPU, unless it was made with
+    /// [`with_cpu`](Self::with_cpu).
     pub fn cpu(&mut self, cpu: u32) -> &mut Self {
         self.cursor.cpu = cpu;
         self
@@ -172,8 +190,9 @@ impl Recording {
         self
     }
 
-    /// Gives later records a sample id that ID_INDEX assigns to a guest, as `perf inject --guest-data` does.
-    /// The cursor must be on the host's thread that runs the vCPU.
+    /// Makes later records belong to a guest, as `perf inject --guest-data` does: they get a sample
+    /// id that ID_INDEX assigns to that guest. The cursor must be on the host's thread that runs
+    /// the virtual CPU.
     pub fn guest(&mut self, machine_pid: u32, vcpu: u32) -> &mut Self {
         self.cursor.guest = Some(Guest {
             machine_pid,
@@ -183,28 +202,32 @@ impl Recording {
         self
     }
 
-    /// Ends [`guest`](Self::guest).
+    /// Makes later records belong to the host again, after [`guest`](Self::guest).
     pub fn host(&mut self) -> &mut Self {
         self.cursor.guest = None;
         self
     }
 
-    /// Adds any record of the kernel's: `body`, then the cursor as the sample id.
+    /// Adds a record of any of the kernel's types. `body` is followed by the cursor's thread, time
+    /// and CPU, and by a sample id.
     pub fn kernel_record(&mut self, kind: u32, misc: u16, body: Fields) -> &mut Self {
         self.record_of(EventId::TRACKING, kind, misc, body)
     }
 
-    /// Adds any record with nothing after `body`, as perf's own records (types from 64) are.
+    /// Adds a record with nothing after `body`. perf's own records, whose types start at 64, are
+    /// like that.
     pub fn user_record(&mut self, kind: u32, misc: u16, body: Fields) -> &mut Self {
         self.records.push(Record::new(kind, misc, body));
         self
     }
 
-    /// Adds FINISHED_ROUND, which lets a reader flush the records that it has sorted. One always ends the file.
+    /// Adds FINISHED_ROUND, which lets a reader flush the records that it has sorted. The builder
+    /// also ends the file with one.
     pub fn finished_round(&mut self) -> &mut Self {
-        self.user_record(68, 0, Fields::new())
+        self.user_record(record_type::FINISHED_ROUND, 0, Fields::new())
     }
 
+    /// Adds a record of the kernel's, as written by `event`.
     fn record_of(&mut self, event: EventId, kind: u32, misc: u16, body: Fields) -> &mut Self {
         let mut body = body.align(8).append(self.pid_and_tid());
         if self.timed {
@@ -215,7 +238,7 @@ impl Recording {
         }
         let id = self.sample_id(event);
         // perf tells a guest's records from the host's by their mode.
-        let misc = if self.cursor.guest.is_some() && misc & 7 == 0 {
+        let misc = if self.cursor.guest.is_some() && misc & CPU_MODE_MASK == 0 {
             misc | CpuMode::GuestUser as u16
         } else {
             misc
@@ -227,7 +250,8 @@ impl Recording {
         Fields::new().u32(self.cursor.pid).u32(self.cursor.tid)
     }
 
-    /// The CPU or the thread whose buffers take a record at the cursor.
+    /// Returns the CPU, or in a per-thread recording the thread, whose buffers take a record at the
+    /// cursor.
     fn owner(&self) -> u32 {
         if self.cpus.is_some() {
             self.cursor.cpu
@@ -236,15 +260,14 @@ impl Recording {
         }
     }
 
+    /// Returns the sample id of `event` at the cursor, and assigns one on first use.
     fn sample_id(&mut self, event: EventId) -> u64 {
-        let (source, unused) = (
-            Source {
-                event,
-                owner: self.owner(),
-                guest: self.cursor.guest,
-            },
-            self.ids.len() + 1,
-        );
-        *self.ids.entry(source).or_insert(unused as u64)
+        let descriptor = Descriptor {
+            event,
+            owner: self.owner(),
+            guest: self.cursor.guest,
+        };
+        let next_id = self.ids.len() as u64 + 1;
+        *self.ids.entry(descriptor).or_insert(next_id)
     }
 }

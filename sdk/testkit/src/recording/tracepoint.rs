@@ -2,18 +2,25 @@
 
 use super::Fields;
 
+/// The fields that every tracepoint starts with, and their sizes.
 const COMMON_FIELDS: [(&str, usize); 4] = [
     ("unsigned short common_type", 2),
     ("unsigned char common_flags", 1),
     ("unsigned char common_preempt_count", 1),
     ("int common_pid", 4),
 ];
+const COMMON_FIELDS_BYTES: usize = 8;
+/// The fields of a page of ftrace's ring buffer, and their sizes.
 const PAGE_HEADER: [(&str, usize); 3] = [
     ("u64 timestamp", 8),
     ("local_t commit", 8),
     ("char data", 4080),
 ];
 pub(super) const SCHED_SWITCH_ID: u16 = 316;
+const TRACING_DATA_MAGIC: &[u8] = b"\x17\x08\x44tracing";
+const TRACING_DATA_VERSION: &str = "0.6";
+const LONG_BYTES: u8 = 8;
+const PAGE_BYTES: u32 = 4096;
 
 /// The description of a tracepoint, for [`Event::tracepoint`](super::Event::tracepoint).
 #[derive(Clone, Debug)]
@@ -25,8 +32,8 @@ pub struct Tracepoint {
 }
 
 impl Tracepoint {
-    /// `fields` are C declarations with their sizes. They follow the 8 bytes of common fields, without padding.
-    /// `print` is the format file's `print fmt`.
+    /// Describes a tracepoint. `fields` are C declarations with their sizes in bytes. They follow
+    /// the 8 bytes of common fields, without padding. `print` is the format file's `print fmt`.
     pub fn new(
         system: &str,
         name: &str,
@@ -34,7 +41,8 @@ impl Tracepoint {
         fields: &[(&str, usize)],
         print: &str,
     ) -> Tracepoint {
-        let (common, own) = (describe(&COMMON_FIELDS, 0), describe(fields, 8));
+        let common = describe(&COMMON_FIELDS, 0);
+        let own = describe(fields, COMMON_FIELDS_BYTES);
         let format =
             format!("name: {name}\nID: {id}\nformat:\n{common}\n{own}\nprint fmt: {print}\n");
         Tracepoint {
@@ -45,7 +53,8 @@ impl Tracepoint {
         }
     }
 
-    /// `sched:sched_switch`, for [`Recording::sched_switch`](super::Recording::sched_switch).
+    /// Describes `sched:sched_switch`, for
+    /// [`Recording::sched_switch`](super::Recording::sched_switch).
     pub fn sched_switch() -> Tracepoint {
         let fields = [
             ("char prev_comm[16]", 16),
@@ -61,6 +70,7 @@ impl Tracepoint {
     }
 }
 
+/// Returns the `field:` lines of a format file, for fields that start at `offset`.
 fn describe(fields: &[(&str, usize)], mut offset: usize) -> String {
     let mut text = String::new();
     for (declaration, size) in fields {
@@ -72,25 +82,27 @@ fn describe(fields: &[(&str, usize)], mut offset: usize) -> String {
     text
 }
 
-/// The tracing data, if there is a tracepoint.
+/// Returns the contents of the tracing data section, if there is a tracepoint.
 pub(super) fn tracing_data(tracepoints: &[&Tracepoint]) -> Option<Fields> {
-    tracepoints.first()?;
+    if tracepoints.is_empty() {
+        return None;
+    }
     let file = |text: &str| Fields::new().u64(text.len() as u64).bytes(text.as_bytes());
-    let (long_size, page_size, ftrace_files) = (8, 4096, 0);
+    let is_big_endian = Fields::new().either(&[0], &[1]);
+    let ftrace_files = 0;
     let mut data = Fields::new()
-        .bytes(b"\x17\x08\x44tracing")
-        .text("0.6")
-        .either(&[0], &[1]);
-    data = data
-        .u8(long_size)
-        .u32(page_size)
+        .bytes(TRACING_DATA_MAGIC)
+        .text(TRACING_DATA_VERSION)
+        .append(is_big_endian)
+        .u8(LONG_BYTES)
+        .u32(PAGE_BYTES)
         .text("header_page")
-        .append(file(&describe(&PAGE_HEADER, 0)));
-    data = data
+        .append(file(&describe(&PAGE_HEADER, 0)))
         .text("header_event")
         .append(file(""))
         .u32(ftrace_files)
         .u32(tracepoints.len() as u32);
+    // Each tracepoint is written as a system that has one event.
     for tracepoint in tracepoints {
         data = data
             .text(&tracepoint.system)
