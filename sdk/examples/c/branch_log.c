@@ -1,47 +1,70 @@
-/* A ptframe decoder in plain C, for a made-up trace of a machine whose instructions all have 4 bytes.
+/* A ptframe decoder in plain C, for a made-up trace of a machine with 4-byte instructions.
  *
- * The trace has a record for each taken branch: two little-endian 64-bit words, its source and its target. The two low
- * bits of the target give the kind. A source of 0 begins the trace, and a target of 0 ends it. */
+ * The trace has a record for each taken branch: two little-endian 64-bit words, its source and its
+ * target. The two low bits of the target give the kind of branch. A source of 0 begins the trace,
+ * and a target of 0 ends it.
+ *
+ * ptframe calls `open_log` once, and splits each stream into segments at the places that
+ * `next_sync` finds. It then calls `decode` for each segment, on many threads at once. */
 
 #include <ptframe.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { RECORD_SIZE = 16, INSTRUCTION_SIZE = 4, LONGEST_RUN = 1 << 20 };
+enum {
+    WORD_SIZE = 8,
+    RECORD_SIZE = 2 * WORD_SIZE,
+    INSTRUCTION_SIZE = 4,
+    /* The bits of a record's second word that hold its kind. */
+    KIND_MASK = 3,
+    /* A run of this many bytes without a taken branch is treated as damage. */
+    MAX_RUN_SIZE = 1 << 20
+};
+
 enum kind { JUMP, CALL, RETURN, RESERVED };
 
 struct record {
-    uint64_t source, target;
+    uint64_t source;
+    uint64_t target;
     enum kind kind;
 };
 
+/* Reads a little-endian word, at any alignment. */
 static uint64_t word_at(const uint8_t *bytes) {
     uint64_t word = 0;
-    for (int i = 7; i >= 0; i--)
+    for (int i = WORD_SIZE - 1; i >= 0; i--)
         word = word << 8 | bytes[i];
     return word;
 }
 
 static struct record record_at(const uint8_t *bytes) {
-    uint64_t target = word_at(bytes + 8);
-    return (struct record){word_at(bytes), target & ~UINT64_C(3), (enum kind)(target & 3)};
+    uint64_t target_and_kind = word_at(bytes + WORD_SIZE);
+    return (struct record){.source = word_at(bytes),
+                           .target = target_and_kind & ~(uint64_t)KIND_MASK,
+                           .kind = (enum kind)(target_and_kind & KIND_MASK)};
 }
 
+/* Gives the host the reason for a failure, and returns the status that goes with it. */
 static uint32_t fail(ptframe_writer *error, const char *message) {
     error->write(error->handle, (ptframe_text){message, strlen(message)});
     return PTFRAME_STATUS_FAILED;
 }
 
-/* Each buffer is a stream. The list of them is all the state that an instance has. */
-static uint32_t open_log(const ptframe_input *input, void **instance, ptframe_description *description,
-                         ptframe_streams *streams, ptframe_writer *error) {
+/* Makes each buffer a stream. The array of streams is all the state that an instance has, so the
+ * table's `close` is just `free`. */
+static uint32_t open_log(const ptframe_input *input, void **instance,
+                         ptframe_description *description, ptframe_streams *streams,
+                         ptframe_writer *error) {
     (void)description; /* The host has filled it in for a trace without times. */
+    /* The spare item keeps `calloc` from returning null when there are no buffers. */
     ptframe_stream *list = calloc(input->buffers.count + 1, sizeof *list);
     if (!list)
         return fail(error, "out of memory");
     for (size_t i = 0; i < input->buffers.count; i++) {
         const ptframe_buffer *buffer = &input->buffers.pointer[i];
-        list[i] = (ptframe_stream){.length = buffer->bytes.count, .id = buffer->queue, .cpu = buffer->cpu,
+        list[i] = (ptframe_stream){.length = buffer->bytes.count,
+                                   .id = buffer->queue,
+                                   .cpu = buffer->cpu,
                                    .tid = buffer->tid};
     }
     *instance = list;
@@ -49,74 +72,105 @@ static uint32_t open_log(const ptframe_input *input, void **instance, ptframe_de
     return PTFRAME_STATUS_OK;
 }
 
-/* Decoding can start at any record. */
-static uint32_t next_sync(const void *instance, const ptframe_input *input, uint32_t stream, uint64_t from,
-                          ptframe_sync_point *found, ptframe_writer *error) {
-    (void)instance, (void)error;
+/* Decoding can start at any record, so this rounds `from` up to the next one. */
+static uint32_t next_sync(const void *instance, const ptframe_input *input, uint32_t stream,
+                          uint64_t from, ptframe_sync_point *found, ptframe_writer *error) {
+    (void)instance;
+    (void)error;
     uint64_t length = input->buffers.pointer[stream].bytes.count;
+    if (from >= length)
+        return PTFRAME_STATUS_OK;
     uint64_t offset = (from + RECORD_SIZE - 1) / RECORD_SIZE * RECORD_SIZE;
-    if (from < length && offset < length)
+    if (offset < length)
         *found = (ptframe_sync_point){.offset = offset, .buffer = stream};
     return PTFRAME_STATUS_OK;
 }
 
+/* Returns the address space that holds an address. */
 static uint32_t space_of(const ptframe_scope *scope, uint64_t address) {
     return address < scope->split ? scope->low_space : scope->high_space;
 }
 
-/* The run from `start`, the target of the record before, to this record's branch. */
+/* Returns the edge that ends in a record's branch. Its instructions start at `start`, which is the
+ * target of the record before, or 0 if there is none. */
 static ptframe_edge edge_of(uint64_t start, struct record record, const ptframe_scope *scope) {
-    ptframe_edge edge = {.target = record.target, .flags = PTFRAME_BRANCH_TAKEN | PTFRAME_BRANCH_BRANCH,
-                         .space = space_of(scope, record.source), .target_space = space_of(scope, record.target),
-                         .level = PTFRAME_NO_LEVEL, .target_level = PTFRAME_NO_LEVEL};
+    ptframe_edge edge = {.target = record.target,
+                         .flags = PTFRAME_BRANCH_TAKEN | PTFRAME_BRANCH_BRANCH,
+                         .space = space_of(scope, record.source),
+                         .target_space = space_of(scope, record.target),
+                         .level = PTFRAME_NO_LEVEL,
+                         .target_level = PTFRAME_NO_LEVEL};
     if (record.source == 0) {
         edge.flags |= PTFRAME_BRANCH_TRACE_BEGIN;
         return edge;
     }
     /* After damage, only the branch itself is known to have run. */
-    edge.start = start != 0 && record.source - start < LONGEST_RUN ? start : record.source;
+    if (start == 0 || record.source - start >= MAX_RUN_SIZE)
+        start = record.source;
+    edge.start = start;
     edge.end = record.source + INSTRUCTION_SIZE;
     edge.instructions = (uint32_t)(edge.end - edge.start) / INSTRUCTION_SIZE;
     edge.last_length = INSTRUCTION_SIZE;
-    edge.flags |= record.kind == CALL ? PTFRAME_BRANCH_CALL : record.kind == RETURN ? PTFRAME_BRANCH_RETURN : 0;
-    edge.flags |= record.target == 0 ? PTFRAME_BRANCH_TRACE_END : 0;
+    if (record.kind == CALL)
+        edge.flags |= PTFRAME_BRANCH_CALL;
+    if (record.kind == RETURN)
+        edge.flags |= PTFRAME_BRANCH_RETURN;
+    if (record.target == 0)
+        edge.flags |= PTFRAME_BRANCH_TRACE_END;
     return edge;
 }
 
-static void report(const ptframe_host_table *host, const ptframe_scope *scope, uint32_t kind, uint64_t first,
-                   uint64_t second) {
-    host->event(host->handle, &(ptframe_event){.kind = kind, .space = scope->low_space, .values = {first, second}});
+/* Reports an event that has two values and no address. */
+static void report_event(const ptframe_host_table *host, const ptframe_scope *scope, uint32_t kind,
+                         uint64_t first, uint64_t second) {
+    ptframe_event event = {.kind = kind, .space = scope->low_space, .values = {first, second}};
+    host->event(host->handle, &event);
 }
 
-static uint32_t decode(const void *instance, void **worker, const ptframe_input *input, const ptframe_segment *segment,
-                       const ptframe_host_table *host, ptframe_writer *error) {
-    (void)instance, (void)worker, (void)error;
+/* Reports one segment: first the thread that runs, and then an edge for each record. */
+static uint32_t decode(const void *instance, void **worker, const ptframe_input *input,
+                       const ptframe_segment *segment, const ptframe_host_table *host,
+                       ptframe_writer *error) {
+    (void)instance;
+    (void)worker;
+    (void)error;
     const uint8_t *bytes = input->buffers.pointer[segment->stream].bytes.pointer;
-    ptframe_context context = {.buffer = segment->stream, .source = PTFRAME_NONE, .cpu = -1, .tid = -1,
-                               .level = PTFRAME_NO_LEVEL, .outer_level = PTFRAME_NO_LEVEL,
-                               .host_level = PTFRAME_NO_LEVEL, .security = PTFRAME_NO_LEVEL};
+    /* The trace says nothing about the CPU's state. Note that "unknown" is mostly not 0. */
+    ptframe_context context = {.buffer = segment->stream,
+                               .source = PTFRAME_NONE,
+                               .cpu = -1,
+                               .tid = -1,
+                               .level = PTFRAME_NO_LEVEL,
+                               .outer_level = PTFRAME_NO_LEVEL,
+                               .host_level = PTFRAME_NO_LEVEL,
+                               .security = PTFRAME_NO_LEVEL};
     ptframe_scope scope = host->resolve(host->handle, &context);
-    report(host, &scope, PTFRAME_EVENT_ENTER, scope.actor, 0);
+    report_event(host, &scope, PTFRAME_EVENT_ENTER, scope.actor, 0);
 
     for (uint64_t at = segment->start; at < segment->end; at += RECORD_SIZE) {
-        uint64_t size = segment->end - at < RECORD_SIZE ? segment->end - at : RECORD_SIZE;
+        uint64_t size = segment->end - at;
+        if (size > RECORD_SIZE)
+            size = RECORD_SIZE;
         if (size < RECORD_SIZE || record_at(bytes + at).kind == RESERVED) {
-            /* Damage is an event, not a failure. */
-            report(host, &scope, PTFRAME_EVENT_ERROR, PTFRAME_ERROR_BAD_PACKET, at);
-            report(host, &scope, PTFRAME_EVENT_SKIPPED, PTFRAME_ERROR_BAD_PACKET, size);
+            /* Damage is reported as an event, and does not make `decode` fail. */
+            report_event(host, &scope, PTFRAME_EVENT_ERROR, PTFRAME_ERROR_BAD_PACKET, at);
+            report_event(host, &scope, PTFRAME_EVENT_SKIPPED, PTFRAME_ERROR_BAD_PACKET, size);
             continue;
         }
-        /* The record before may lie in another segment. Reading it is what makes any split equal no split. */
+        /* The record before may lie in another segment. Reading it anyway makes the result the
+         * same wherever the host splits the stream. */
         uint64_t start = at > 0 ? record_at(bytes + at - RECORD_SIZE).target : 0;
         ptframe_edge edge = edge_of(start, record_at(bytes + at), &scope);
-        /* A fast decoder would keep each edge's step in its worker, and report a thousand tokens at a time. */
+        /* The host gives the edge a number, its step, and the step as a token says that it ran. A
+         * fast decoder would cache steps in its worker, and report a thousand tokens at a time. */
         uint32_t step = host->edge(host->handle, &edge);
         host->tokens(host->handle, (ptframe_u32s){&step, 1});
     }
     return PTFRAME_STATUS_OK;
 }
 
-/* Types with the top bit set are free for private use. */
+/* The numbers that identify this format in a recording's AUXTRACE_INFO record. Those with the top
+ * bit set are free for private use. */
 static const uint32_t auxtrace_types[] = {0x80000002};
 
 static const ptframe_plugin_table table = {

@@ -1,4 +1,5 @@
-//! `record FOLDER` writes a synthetic recording, FOLDER/perf.data, and the program that it names, for `--symfs FOLDER`.
+//! `record FOLDER` writes a synthetic recording to FOLDER/perf.data, and the traced program to
+//! FOLDER/bin/app. ptframe finds that program with `--symfs FOLDER`.
 
 #[path = "../tests/decoder/sample.rs"]
 mod sample;
@@ -17,6 +18,7 @@ fn main() -> std::io::Result<()> {
         .symbol("leaf", LEAF, 8);
     program.write(folder.join("bin/app"))?;
 
+    // The kernel gives a tracing device any free number, so this one is arbitrary.
     let pmu_type = 8;
     let mut recording = Recording::per_thread();
     recording.trace(

@@ -1,4 +1,7 @@
 //! A ptframe decoder for a made-up trace of AArch64 code.
+//!
+//! ptframe calls `open` once for a recording, and splits its streams into segments at the places
+//! that `next_sync` finds. It then calls `decode` for each segment, on many threads at once.
 
 #![forbid(unsafe_code)]
 
@@ -12,14 +15,17 @@ use ptframe_sdk::{
 };
 use std::fmt;
 
-/// The type in a recording's AUXTRACE_INFO record. Those with the top bit set are free for private use.
+/// The number that identifies this trace format in a recording's AUXTRACE_INFO record. Numbers with
+/// the top bit set are free for private use.
 pub const AUXTRACE_TYPE: u32 = 0x8000_0001;
-/// The first word of that record.
+/// The version of the trace format, which is the first word of the AUXTRACE_INFO record.
 pub const FORMAT_VERSION: u64 = 1;
 
 ptframe_sdk::export!(TraceDecoder);
 
+/// The decoder's state for one recording. All decoding threads share it.
 pub struct TraceDecoder {
+    /// The trace of each stream.
     queues: Vec<Queue>,
     streams: Vec<Stream>,
 }
@@ -33,25 +39,21 @@ impl Decoder for TraceDecoder {
         options: Slice::EMPTY,
     };
 
+    /// Each decoding thread keeps the blocks of code that it has read.
     type Worker = BlockCache;
 
     fn open(input: &Input) -> Result<Self, Error> {
         // A raw trace has no AUXTRACE_INFO record.
-        if let Some(version) = input
-            .info
-            .first()
-            .filter(|&&version| version != FORMAT_VERSION)
+        if let Some(&version) = input.info.first()
+            && version != FORMAT_VERSION
         {
-            return Err(format!(
-                "the trace has version {version}, and this decoder reads {FORMAT_VERSION}"
-            )
-            .into());
+            let message =
+                format!("the trace has version {version}, and this decoder reads {FORMAT_VERSION}");
+            return Err(message.into());
         }
         let queues = Queue::all(input);
-        Ok(TraceDecoder {
-            streams: queues.iter().map(Queue::stream).collect(),
-            queues,
-        })
+        let streams = queues.iter().map(Queue::stream).collect();
+        Ok(TraceDecoder { queues, streams })
     }
 
     fn streams(&self) -> &[Stream] {
@@ -59,8 +61,8 @@ impl Decoder for TraceDecoder {
     }
 
     fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
-        let found = packet::read(input, &self.queues[stream], from)
-            .find(|it| matches!(it.packet, Packet::Sync(_)))?;
+        let mut packets = packet::read(input, &self.queues[stream], from);
+        let found = packets.find(|located| matches!(located.packet, Packet::Sync(_)))?;
         Some(SyncPoint {
             offset: found.offset,
             buffer: found.buffer,
@@ -75,25 +77,20 @@ impl Decoder for TraceDecoder {
         segment: &Segment,
         host: &mut Host,
     ) -> Result<(), Error> {
+        // This bounds the cache's memory. It invalidates block ids, so it is done between segments.
         blocks.trim();
-        let packets = packet::read(input, &self.queues[segment.stream as usize], segment.start);
-        flow::decode(
-            packets.take_while(|it| it.offset < segment.end),
-            blocks,
-            host,
-        );
+        let queue = &self.queues[segment.stream as usize];
+        let packets = packet::read(input, queue, segment.start)
+            .take_while(|located| located.offset < segment.end);
+        flow::decode(packets, blocks, host);
         Ok(())
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
-        let mut words = input.buffers[buffer].bytes.chunks(packet::SIZE).enumerate();
-        words.try_for_each(|(index, word)| {
-            writeln!(
-                out,
-                ".  {:08x}: {:x?}",
-                index * packet::SIZE,
-                Packet::parse(word)
-            )
-        })
+        for (index, word) in input.buffers[buffer].bytes.chunks(packet::SIZE).enumerate() {
+            let offset = index * packet::SIZE;
+            writeln!(out, ".  {offset:08x}: {:x?}", Packet::parse(word))?;
+        }
+        Ok(())
     }
 }

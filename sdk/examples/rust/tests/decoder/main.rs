@@ -1,3 +1,5 @@
+//! Tests the decoder with a mock host, so they need no ptframe.
+
 mod sample;
 
 use ptframe_plugin_tiny_trace::TraceDecoder;
@@ -7,7 +9,8 @@ use ptframe_testkit::{MockHost, Report, conformance, taken_branches};
 use sample::{LEAF, MAIN, WORK};
 
 fn decode(trace: &[u8]) -> Vec<Report> {
-    let (code, buffers) = (sample::code(), [Buffer::new(trace)]);
+    let code = sample::code();
+    let buffers = [Buffer::new(trace)];
     let input = Input {
         buffers: Slice::new(&buffers),
         ..Input::default()
@@ -21,6 +24,7 @@ fn decode(trace: &[u8]) -> Vec<Report> {
 
 #[test]
 fn a_run_gives_every_taken_branch() {
+    // Each pair is a source and a target. 0 stands for untraced code.
     let in_work = [
         (WORK + 4, LEAF),
         (LEAF + 4, WORK + 8),
@@ -41,6 +45,7 @@ fn a_run_gives_every_taken_branch() {
 #[test]
 fn a_bad_packet_is_reported_and_decoding_goes_on_at_the_next_sync() {
     let mut trace = sample::trace(1);
+    // Overwrite the second packet.
     trace[8..16].fill(0xff);
     let reports = decode(&trace);
     assert!(matches!(
@@ -56,7 +61,8 @@ fn a_bad_packet_is_reported_and_decoding_goes_on_at_the_next_sync() {
 
 #[test]
 fn the_plugin_conforms() {
-    let (code, trace) = (sample::code(), sample::trace(20));
+    let code = sample::code();
+    let trace = sample::trace(20);
     let buffers = [Buffer::new(&trace)];
     let input = Input {
         buffers: Slice::new(&buffers),

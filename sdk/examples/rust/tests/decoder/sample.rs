@@ -2,10 +2,13 @@
 
 use ptframe_plugin_tiny_trace::packet::Packet;
 
+/// The address of `main`, where the code starts. `WORK` and `LEAF` are the other two functions.
 pub const MAIN: u64 = 0x40_1000;
 pub const WORK: u64 = MAIN + 0x1c;
 pub const LEAF: u64 = MAIN + 0x30;
 
+/// Returns the program's code. `main(rounds)` calls `work` that many times, and `work` calls `leaf`
+/// twice.
 pub fn code() -> Vec<u8> {
     let words: [u32; 14] = [
         0xa9bf_7bf3, // main: stp x19, x30, [sp, #-16]!
@@ -26,16 +29,18 @@ pub fn code() -> Vec<u8> {
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
-/// The trace of `main(rounds)`.
+/// Returns the trace of `main(rounds)`.
 pub fn trace(rounds: usize) -> Vec<u8> {
     let mut packets = vec![Packet::Begin(MAIN)];
     for round in 1..=rounds {
+        // `leaf` returns twice, and then `work` returns.
         packets.extend([WORK + 8, WORK + 12, MAIN + 12].map(Packet::Target));
-        packets.extend([
-            Packet::Sync(MAIN + 12),
-            Packet::Conditions(0b10 | u64::from(round < rounds)),
-        ]);
+        packets.push(Packet::Sync(MAIN + 12));
+        // The loop's `cbnz` is taken in every round but the last.
+        let is_taken = round < rounds;
+        packets.push(Packet::Conditions(0b10 | u64::from(is_taken)));
     }
+    // `main` returns, and tracing ends.
     packets.push(Packet::Target(0));
     packets.into_iter().flat_map(Packet::to_bytes).collect()
 }
