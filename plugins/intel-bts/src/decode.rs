@@ -1,7 +1,7 @@
 //! Reports a segment's records. Each is rebuilt once, and after that costs one look-up.
 
+use crate::rebuild::{Missing, Rebuilder};
 use crate::record::{self, Record, SIZE};
-use crate::run::{Missing, Rebuilder};
 use crate::settings::Settings;
 use crate::trace::{Trace, is_cut_record};
 use ptframe_sdk::{

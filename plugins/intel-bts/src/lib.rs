@@ -5,8 +5,8 @@
 
 mod decode;
 mod dump;
+mod rebuild;
 mod record;
-mod run;
 mod settings;
 mod snapshots;
 mod trace;

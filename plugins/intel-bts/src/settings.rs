@@ -10,7 +10,7 @@ pub const PREDICTION: &str = "prediction";
 const PMU_TYPE: usize = 0;
 const SNAPSHOT_MODE: usize = 5;
 /// The record may end before the snapshot mode.
-const FEWEST_WORDS: usize = SNAPSHOT_MODE;
+const MIN_WORDS: usize = SNAPSHOT_MODE;
 
 pub struct Settings {
     /// The index of the event that recorded the trace.
@@ -23,9 +23,9 @@ pub struct Settings {
 impl Settings {
     pub fn read(input: &Input) -> Result<Settings, Error> {
         let words = input.info.len();
-        if input.auxtrace_type != 0 && words < FEWEST_WORDS {
+        if input.auxtrace_type != 0 && words < MIN_WORDS {
             return Err(format!(
-                "the AUXTRACE_INFO record has {words} words, and BTS needs {FEWEST_WORDS}"
+                "the AUXTRACE_INFO record has {words} words, and BTS needs {MIN_WORDS}"
             )
             .into());
         }

@@ -23,7 +23,7 @@ use ptframe_sdk::{
 };
 use settings::{AuxtraceInfo, Settings};
 use std::{fmt, sync::OnceLock};
-use stream::{Layout, Trace};
+use stream::{JoinedBuffers, Trace};
 use time::GuestOffsets;
 
 /// perf's `PERF_AUXTRACE_INTEL_PT`.
@@ -31,7 +31,7 @@ const AUXTRACE_TYPE: u32 = 1;
 
 pub struct IntelPt {
     settings: Settings,
-    layouts: Vec<Layout>,
+    layouts: Vec<JoinedBuffers>,
     streams: Vec<Stream>,
     counters: pebs::Counters,
     /// Found at the first need, because that takes a pass over the whole trace.
@@ -60,7 +60,7 @@ impl Decoder for IntelPt {
 
     fn open(input: &Input) -> Result<Self, Error> {
         let settings = Settings::new(input)?;
-        let layouts = Layout::all(input, &settings);
+        let layouts = JoinedBuffers::all(input, &settings);
         let streams = layouts.iter().map(|layout| layout.queue.stream()).collect();
         Ok(IntelPt {
             settings,

@@ -1,6 +1,6 @@
 //! One instruction, as far as the flow of execution cares.
 
-use crate::{classify::classify, newer};
+use crate::{classify::classify, fallback};
 use iced_x86::{Decoder, DecoderOptions};
 use ptframe_sdk::Exit;
 
@@ -26,7 +26,7 @@ impl Instruction {
     pub fn decode(isa: u8, address: u64, code: &[u8]) -> Option<Instruction> {
         match known(isa, address, code) {
             Some(decoded) => Some(classify(&decoded)),
-            None => newer::decode(isa, address, code),
+            None => fallback::decode(isa, address, code),
         }
     }
 

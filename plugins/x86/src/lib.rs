@@ -3,8 +3,8 @@
 //! An `isa` is the width of the code: 16, 32 or 64. Any other number counts as 64.
 
 mod classify;
+mod fallback;
 mod instruction;
-mod newer;
 mod text;
 mod walk;
 

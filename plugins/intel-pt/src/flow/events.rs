@@ -1,13 +1,13 @@
 //! Packets that report something beside the flow. Most wait for a FUP to give their address.
 
 use super::Flow;
-use crate::packet::{Outcomes, Packet, Reader};
+use crate::packet::{Packet, Reader, TntBits};
 use crate::settings::Detail;
 use ptframe_sdk::branch::{IN_TRANSACTION, INTERRUPTS_DISABLED, INTERRUPTS_TOGGLED, PERF_BITS};
 use ptframe_sdk::{Edge, Event, Slice, error, event, wants};
 
 /// More EVD packets than this before one CFE can only be damage.
-const MOST_EVENT_DATA: usize = 64 * 16;
+const MAX_EVENT_DATA: usize = 64 * 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Transaction {
@@ -18,7 +18,7 @@ enum Transaction {
 
 /// Events that wait for their address.
 #[derive(Default)]
-pub struct Pending {
+pub struct PendingEvents {
     /// The next FUP is theirs, and no TIP follows it.
     claims_fup: bool,
     /// The core's frequency has changed.
@@ -35,7 +35,7 @@ pub struct Pending {
     payload: Option<u64>,
 }
 
-impl Pending {
+impl PendingEvents {
     /// Whether the FUP in hand is an event's, and not the source of a branch.
     pub fn claims_fup(&mut self) -> bool {
         std::mem::take(&mut self.claims_fup) || self.sleep_request.is_some()
@@ -54,9 +54,9 @@ impl Pending {
     }
 
     pub fn clear(&mut self) {
-        *self = Pending {
+        *self = PendingEvents {
             frequency: self.frequency,
-            ..Pending::default()
+            ..PendingEvents::default()
         };
     }
 }
@@ -106,17 +106,17 @@ impl Flow<'_, '_> {
             }
             Packet::Pwrx(reason) => self.report_here(wants::POWER, event::SLEEP_EXIT, reason),
             Packet::Cbr { .. } if pending.frequency => {
-                self.date_event();
+                self.emit_event_timestamp();
                 self.report_new_frequency(self.event_here());
             }
             Packet::Bbp { kind, item_size } => self.sample.begin_block(kind, item_size),
             Packet::Bip { id, value } => self.sample.add(id, value),
             Packet::Bep { .. } if claims_fup => pending.sample = true,
             Packet::Bep { .. } => {
-                self.date_event();
+                self.emit_event_timestamp();
                 self.report_sample(self.event_here());
             }
-            Packet::Evd { kind, payload } if pending.event_data.len() < MOST_EVENT_DATA => {
+            Packet::Evd { kind, payload } if pending.event_data.len() < MAX_EVENT_DATA => {
                 pending.event_data.extend(
                     [kind.into(), payload]
                         .iter()
@@ -131,7 +131,7 @@ impl Flow<'_, '_> {
                 let has_address = claims_fup || self.tracing && !has_ip && fup_follows();
                 pending.control_flow = Some([kind.into(), vector.into(), has_address.into()]);
                 if !has_address {
-                    self.date_event();
+                    self.emit_event_timestamp();
                     self.report_control_flow(self.event_at(
                         self.address(),
                         0,
@@ -169,7 +169,7 @@ impl Flow<'_, '_> {
     }
 
     fn report_here(&mut self, wanted: u32, kind: u32, value: u64) {
-        self.date_event();
+        self.emit_event_timestamp();
         self.report(wanted, kind, [value, 0, 0], self.event_here());
     }
 
@@ -185,7 +185,7 @@ impl Flow<'_, '_> {
         if !self.pending.has_event() && !self.pending.mode && !is_quick {
             return;
         }
-        self.date_event();
+        self.emit_event_timestamp();
         self.branch_flags = 0;
         if let Some(transaction) = self.pending.transaction {
             self.in_transaction = transaction == Transaction::Begin;
@@ -262,9 +262,9 @@ impl Flow<'_, '_> {
         let event_data = std::mem::take(&mut self.pending.event_data);
         let pending = std::mem::replace(
             &mut self.pending,
-            Pending {
+            PendingEvents {
                 event_data,
-                ..Pending::default()
+                ..PendingEvents::default()
             },
         );
         let power = [
@@ -353,7 +353,7 @@ impl Flow<'_, '_> {
 
     /// An emulated `ptwrite` spells its payload in the next 64 conditional branches, of which `known` are in hand.
     #[cold]
-    pub(super) fn emulated_payload(&mut self, known: Outcomes, reader: &Reader) {
+    pub(super) fn emulated_payload(&mut self, known: TntBits, reader: &Reader) {
         let mut bits: Vec<bool> = known.collect();
         // Returns whether the payload may go on after these packets.
         let mut gather = |reader: Reader| {

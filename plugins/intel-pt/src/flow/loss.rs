@@ -3,7 +3,7 @@
 //! When the packets are sound and only the walk has failed, decoding resumes at the next address in the trace.
 //! After a bad packet nothing tells where packets start, so it resumes at the next PSB.
 
-use super::{Flow, Lost};
+use super::{Flow, FlowLost};
 use crate::packet::{Packet, Reader};
 use ptframe_sdk::{branch, error};
 
@@ -29,7 +29,7 @@ impl Flow<'_, '_> {
     }
 
     #[cold]
-    pub(super) fn lose(&mut self, Lost(kind): Lost, reader: &mut Reader) {
+    pub(super) fn lose(&mut self, FlowLost(kind): FlowLost, reader: &mut Reader) {
         if kind == error::OVERFLOW {
             return self.overflow(reader);
         }

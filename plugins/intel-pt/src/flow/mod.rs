@@ -13,13 +13,13 @@
 //! - `switches`: the thread at a PSB in the middle of a context switch.
 //! - `quick`: what is left when the code is not walked.
 
+mod addresses_only;
 mod events;
-mod hurry;
+mod fast_path;
 mod loss;
-mod quick;
+mod psb;
 mod scope;
-mod switches;
-mod sync;
+mod switch_search;
 mod transfer;
 mod walk;
 
@@ -28,7 +28,7 @@ use crate::pebs::{self, Counters};
 use crate::settings::{Detail, Settings};
 use crate::state::{LastIp, ReturnStack};
 use crate::stream::Trace;
-use crate::time::{OffsetOf, Timer};
+use crate::time::{GuestOffsetFn, Timer};
 use ptframe_sdk::{
     BlockCache, BlockId, Context, Host, NO_LEVEL, Place, Scope, branch, error, wants,
 };
@@ -37,9 +37,9 @@ use ptframe_sdk::{
 #[derive(Default)]
 pub struct Caches {
     blocks: BlockCache,
-    paths: hurry::Paths,
+    paths: fast_path::PathCache,
     returns: ReturnStack,
-    trial: hurry::Trial,
+    batch: fast_path::BatchBuffers,
 }
 
 /// The state that a MODE.Exec or PIP packet announces, and that the next far branch brings about.
@@ -53,21 +53,21 @@ struct Mode {
 }
 
 /// The flow is lost at the current address, for a reason from [`error`].
-struct Lost(u64);
+struct FlowLost(u64);
 
-type Outcome<T = ()> = Result<T, Lost>;
+type FlowResult<T = ()> = Result<T, FlowLost>;
 
 pub struct Flow<'a, 'h> {
     settings: &'a Settings,
     counters: &'a Counters,
     trace: Trace<'a>,
-    offset_of: OffsetOf<'a>,
+    offset_of: GuestOffsetFn<'a>,
     wants: u32,
     host: &'a mut Host<'h>,
     blocks: &'a mut BlockCache,
-    paths: &'a mut hurry::Paths,
+    paths: &'a mut fast_path::PathCache,
     returns: &'a mut ReturnStack,
-    trial: &'a mut hurry::Trial,
+    batch: &'a mut fast_path::BatchBuffers,
 
     /// Of the current interval in the stream.
     offset: u64,
@@ -76,7 +76,7 @@ pub struct Flow<'a, 'h> {
     /// Where in the interval the latest PIP ends.
     pip_end: Option<usize>,
     /// Where in the interval the last search for a stretch to regroup ended.
-    regroups_from: usize,
+    batch_resumes_at: usize,
     last_ip: LastIp,
     timer: Timer<'a>,
     /// The latest in this interval. A guess can put it ahead of the timer.
@@ -94,7 +94,7 @@ pub struct Flow<'a, 'h> {
     next_mode: Mode,
     after_overflow: bool,
     loss: Option<loss::Loss>,
-    pending: events::Pending,
+    pending: events::PendingEvents,
     sample: pebs::Record,
 
     context: Context,
@@ -108,12 +108,12 @@ impl<'a, 'h> Flow<'a, 'h> {
         settings: &'a Settings,
         counters: &'a Counters,
         trace: Trace<'a>,
-        offset_of: OffsetOf<'a>,
+        offset_of: GuestOffsetFn<'a>,
         Caches {
             blocks,
             paths,
             returns,
-            trial,
+            batch,
         }: &'a mut Caches,
         host: &'a mut Host<'h>,
     ) -> Self {
@@ -134,11 +134,11 @@ impl<'a, 'h> Flow<'a, 'h> {
             blocks,
             paths,
             returns,
-            trial,
+            batch,
             offset: 0,
             continues: false,
             pip_end: None,
-            regroups_from: 0,
+            batch_resumes_at: 0,
             last_ip: LastIp::default(),
             timer: Timer::new(settings, offset_of, wants & scope::NEEDS_FINE_TIME != 0),
             reported_time: 0,
@@ -150,7 +150,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             next_mode: Mode::default(),
             after_overflow: false,
             loss: None,
-            pending: events::Pending::default(),
+            pending: events::PendingEvents::default(),
             sample: pebs::Record::default(),
             context: Context::default(),
             scope: Scope::default(),
@@ -176,8 +176,8 @@ impl<'a, 'h> Flow<'a, 'h> {
 
     /// Returns whether there may be more.
     #[inline]
-    fn decode_some(&mut self, reader: &mut Reader) -> Outcome<bool> {
-        let left_over = self.hurry(reader);
+    fn decode_some(&mut self, reader: &mut Reader) -> FlowResult<bool> {
+        let left_over = self.run_fast_path(reader);
         if !left_over.is_empty() {
             return self.follow_outcomes(left_over, reader).map(|()| true);
         }
@@ -193,7 +193,7 @@ impl<'a, 'h> Flow<'a, 'h> {
         Ok(true)
     }
 
-    fn dispatch(&mut self, packet: Packet, reader: &mut Reader) -> Outcome {
+    fn dispatch(&mut self, packet: Packet, reader: &mut Reader) -> FlowResult {
         let walks = self.settings.detail == Detail::Full;
         match packet {
             Packet::Tnt(outcomes) if walks => self.follow_outcomes(outcomes, reader)?,
@@ -211,13 +211,13 @@ impl<'a, 'h> Flow<'a, 'h> {
 
     /// Reads a packet and takes in what it says about time and mode, which holds whatever the flow is doing.
     #[inline]
-    fn next_packet(&mut self, reader: &mut Reader) -> Outcome<Option<Packet>> {
+    fn next_packet(&mut self, reader: &mut Reader) -> FlowResult<Option<Packet>> {
         let was_in_block = reader.item_size != 0;
         let read = reader.read();
         if self.wants(wants::LOG) && read != Ok(None) {
             self.log(read.ok().flatten(), reader);
         }
-        let Some(packet) = read.map_err(|_| Lost(error::BAD_PACKET))? else {
+        let Some(packet) = read.map_err(|_| FlowLost(error::BAD_PACKET))? else {
             return Ok(None);
         };
         if self.offset + reader.packet_start as u64 >= self.sample_end {
@@ -249,7 +249,7 @@ impl<'a, 'h> Flow<'a, 'h> {
     }
 
     /// The next packet that is more than status.
-    fn next_flow_packet(&mut self, reader: &mut Reader) -> Outcome<Option<Packet>> {
+    fn next_flow_packet(&mut self, reader: &mut Reader) -> FlowResult<Option<Packet>> {
         loop {
             match self.next_packet(reader)? {
                 Some(packet) if packet.is_status() => {}

@@ -10,13 +10,13 @@ pub const NEEDS_FINE_TIME: u32 = wants::TIME | wants::CYCLES | wants::CLOCK;
 impl Flow<'_, '_> {
     /// Dates the next edge, which a packet has decided. Direct branches before it keep the old time, as in perf.
     #[inline]
-    pub(super) fn date_edge(&mut self) {
+    pub(super) fn emit_timestamp(&mut self) {
         self.report_time(0);
         self.report_cycles();
         self.keep_scope(self.timer.coarse);
     }
 
-    pub(super) fn date_event(&mut self) {
+    pub(super) fn emit_event_timestamp(&mut self) {
         self.report_time(0);
         self.keep_scope(self.timer.coarse_with_cycles());
     }
@@ -25,7 +25,7 @@ impl Flow<'_, '_> {
     ///
     /// Timing packets can be rare, and a return to a program must not be dated before the context switch that led to
     /// it. So perf adds a guess for the instructions since the last of them.
-    pub(super) fn date_transfer(&mut self, source: u64, target: u64) {
+    pub(super) fn emit_transfer_timestamp(&mut self, source: u64, target: u64) {
         let split = self.scope.split;
         let leaves_kernel = (source == 0 || source >= split) && (1..split).contains(&target);
         let guess = if leaves_kernel {

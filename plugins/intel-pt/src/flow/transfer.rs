@@ -1,6 +1,6 @@
 //! Branches that change more than the address: tracing on and off, interrupts, changes of mode and of machine.
 
-use super::{Flow, Lost, Outcome};
+use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader};
 use crate::settings::Detail;
 use ptframe_sdk::branch::{
@@ -33,7 +33,7 @@ impl Flow<'_, '_> {
     }
 
     /// TIP.PGD, which stands in for the packet of the branch that ended tracing.
-    pub(super) fn disable(&mut self, ip: CompressedIp, reader: &Reader) -> Outcome {
+    pub(super) fn disable(&mut self, ip: CompressedIp, reader: &Reader) -> FlowResult {
         let target = self.last_ip.update(ip);
         if self.after_overflow && self.settings.errata.disable_after_overflow {
             return Ok(());
@@ -99,7 +99,7 @@ impl Flow<'_, '_> {
     }
 
     /// FUP: the address of an event, or the source of an asynchronous branch.
-    pub(super) fn flow_update(&mut self, ip: CompressedIp, reader: &mut Reader) -> Outcome {
+    pub(super) fn flow_update(&mut self, ip: CompressedIp, reader: &mut Reader) -> FlowResult {
         let is_event = self.pending.claims_fup();
         let Some(address) = self.last_ip.update(ip) else {
             return Ok(());
@@ -156,16 +156,16 @@ impl Flow<'_, '_> {
     }
 
     /// Reads the TIP that belongs to a FUP, and reports the two as a branch from the current address.
-    fn asynchronous_branch(&mut self, reader: &mut Reader) -> Outcome {
+    fn asynchronous_branch(&mut self, reader: &mut Reader) -> FlowResult {
         let (ip, change) = match self.next_flow_packet(reader)? {
             Some(Packet::Tip(ip)) => (ip, 0),
             Some(Packet::TipPgd(ip)) => (ip, TRACE_END),
             Some(Packet::TipPge(ip)) => (ip, TRACE_BEGIN),
-            Some(Packet::Ovf) => return Err(Lost(error::OVERFLOW)),
+            Some(Packet::Ovf) => return Err(FlowLost(error::OVERFLOW)),
             None if !self.continues => return Ok(()),
             _ => {
                 reader.unread();
-                return Err(Lost(error::MISMATCH));
+                return Err(FlowLost(error::MISMATCH));
             }
         };
         let target = self.last_ip.update(ip);
@@ -240,7 +240,7 @@ impl Flow<'_, '_> {
     fn transfer(&mut self, mut edge: Edge, target: Option<u64>, is_asynchronous: bool) {
         let source = edge.source();
         edge.target = target.unwrap_or(0);
-        self.date_transfer(source, edge.target);
+        self.emit_transfer_timestamp(source, edge.target);
 
         let before = std::mem::replace(&mut self.mode, self.next_mode);
         if before.in_guest != self.mode.in_guest {

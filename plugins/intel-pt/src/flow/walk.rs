@@ -1,7 +1,7 @@
 //! Follows TNT and TIP packets through the code, one edge at a time.
 
-use super::{Flow, Lost, Outcome};
-use crate::packet::{CompressedIp, Outcomes, Packet, Reader};
+use super::{Flow, FlowLost, FlowResult};
+use crate::packet::{CompressedIp, Packet, Reader, TntBits};
 use ptframe_sdk::{BlockCache, BlockId, Edge, Exit, Host, Link, Shape, error};
 use ptframe_x86::{count_until, read_block, tag};
 
@@ -24,7 +24,7 @@ impl Flow<'_, '_> {
     pub(super) fn walk(
         &mut self,
         mut stop: impl FnMut(&mut Self, &Shape) -> bool,
-    ) -> Outcome<Shape> {
+    ) -> FlowResult<Shape> {
         self.settle();
         let mut guard = LoopGuard::default();
         loop {
@@ -37,12 +37,12 @@ impl Flow<'_, '_> {
                 Exit::Unread | Exit::NoCode => {
                     self.cut(shape.end, shape.instructions);
                     self.timer.instructions -= u64::from(shape.instructions);
-                    return Err(Lost(error::NO_CODE));
+                    return Err(FlowLost(error::NO_CODE));
                 }
                 Exit::Direct if guard.is_stuck(shape.target) => {
                     self.cut_before_branch(&shape);
                     self.move_to(shape.target);
-                    return Err(Lost(error::ENDLESS_LOOP));
+                    return Err(FlowLost(error::ENDLESS_LOOP));
                 }
                 Exit::Direct => {
                     self.branch(&shape, true);
@@ -54,7 +54,7 @@ impl Flow<'_, '_> {
     }
 
     /// Walks until `address` is the next instruction to run.
-    pub(super) fn walk_to(&mut self, address: u64) -> Outcome {
+    pub(super) fn walk_to(&mut self, address: u64) -> FlowResult {
         let mut count = None;
         let shape = self.walk(|flow, shape| {
             count = flow.instructions_before(address, shape);
@@ -84,9 +84,9 @@ impl Flow<'_, '_> {
 
     pub(super) fn follow_outcomes(
         &mut self,
-        mut outcomes: Outcomes,
+        mut outcomes: TntBits,
         reader: &mut Reader,
-    ) -> Outcome {
+    ) -> FlowResult {
         while !outcomes.is_empty() {
             let mut after_marker = false;
             let shape = self.walk(|flow, shape| {
@@ -95,7 +95,7 @@ impl Flow<'_, '_> {
                 }
                 false
             })?;
-            self.date_edge();
+            self.emit_timestamp();
             if shape.exit == Exit::Conditional {
                 self.branch(&shape, outcomes.next() == Some(true));
             } else if shape.tag & tag::NEAR_RETURN != 0 && self.settings.compresses_returns {
@@ -107,13 +107,13 @@ impl Flow<'_, '_> {
             } else {
                 self.follow_deferred_target(&shape, reader)?;
             }
-            outcomes = self.hurry_through_long(outcomes);
+            outcomes = self.run_fast_path_on_long_tnt(outcomes);
         }
         Ok(())
     }
 
     /// The CPU may hold back a TIP until the TNT that it interrupts is full (SDM vol. 3C, "Deferred TIPs").
-    fn follow_deferred_target(&mut self, shape: &Shape, reader: &mut Reader) -> Outcome {
+    fn follow_deferred_target(&mut self, shape: &Shape, reader: &mut Reader) -> FlowResult {
         match self.next_flow_packet(reader)? {
             Some(Packet::Tip(ip)) if !ip.is_suppressed() => {
                 self.take_target(shape, ip);
@@ -121,7 +121,7 @@ impl Flow<'_, '_> {
             }
             Some(Packet::Ovf) => {
                 self.cut_before_branch(shape);
-                Err(Lost(error::OVERFLOW))
+                Err(FlowLost(error::OVERFLOW))
             }
             _ => {
                 reader.unread();
@@ -130,11 +130,11 @@ impl Flow<'_, '_> {
         }
     }
 
-    pub(super) fn follow_target(&mut self, ip: CompressedIp) -> Outcome {
+    pub(super) fn follow_target(&mut self, ip: CompressedIp) -> FlowResult {
         // The address counts for compression even if the walk fails.
         self.last_ip.update(ip);
         let shape = self.walk(|_, _| false)?;
-        self.date_edge();
+        self.emit_timestamp();
         if shape.exit != Exit::Indirect {
             return Err(self.mismatch(&shape));
         }
@@ -178,7 +178,7 @@ impl Flow<'_, '_> {
     #[inline]
     pub(super) fn account_for(&mut self, shape: &Shape) {
         self.timer.instructions += u64::from(shape.instructions);
-        self.branch_flags = shape.flags & super::hurry::KIND_FLAGS;
+        self.branch_flags = shape.flags & super::fast_path::KIND_FLAGS;
         if shape.tag & tag::PUSHES_RETURN != 0 {
             self.returns.push(self.blocks.after(self.block));
         } else if shape.tag & tag::NEAR_RETURN != 0 {
@@ -213,7 +213,7 @@ impl Flow<'_, '_> {
     }
 
     /// The branch of the current block is not the kind that the packet in hand decides.
-    pub(super) fn mismatch(&mut self, shape: &Shape) -> Lost {
+    pub(super) fn mismatch(&mut self, shape: &Shape) -> FlowLost {
         self.account_for(shape);
         self.timer.instructions -= u64::from(shape.instructions);
         if self.settings.recovers_as_perf {
@@ -223,7 +223,7 @@ impl Flow<'_, '_> {
             self.cut(shape.end, shape.instructions);
             self.move_to(shape.end.wrapping_sub(shape.last_length.into()));
         }
-        Lost(error::MISMATCH)
+        FlowLost(error::MISMATCH)
     }
 }
 
@@ -239,12 +239,12 @@ struct LoopGuard {
 
 impl LoopGuard {
     /// perf's limit, which ends a loop too long to be noticed soon.
-    const MOST_JUMPS: u32 = 100_000;
+    const MAX_JUMPS: u32 = 100_000;
 
     #[inline]
     fn is_stuck(&mut self, target: u64) -> bool {
         self.jumps += 1;
-        if self.jumps > 2 && target == self.remembered || self.jumps > Self::MOST_JUMPS + 1 {
+        if self.jumps > 2 && target == self.remembered || self.jumps > Self::MAX_JUMPS + 1 {
             return true;
         }
         if self.jumps >= self.renewal.max(2) {

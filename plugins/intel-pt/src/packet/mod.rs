@@ -5,8 +5,8 @@ mod parse;
 mod reader;
 mod text;
 
-pub use common::Common;
-pub use parse::{Fault, parse};
+pub use common::CommonPacket;
+pub use parse::{ParseError, parse};
 pub use reader::Reader;
 pub use text::{dump, write_line};
 
@@ -19,7 +19,7 @@ pub const PSB: [u8; 16] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packet {
     Pad,
-    Tnt(Outcomes),
+    Tnt(TntBits),
     Tip(CompressedIp),
     TipPge(CompressedIp),
     TipPgd(CompressedIp),
@@ -112,10 +112,10 @@ impl Packet {
 
 /// The taken and not-taken bits of a TNT, oldest first below a leading 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outcomes(pub u64);
+pub struct TntBits(pub u64);
 
-impl Outcomes {
-    pub const EMPTY: Outcomes = Outcomes(1);
+impl TntBits {
+    pub const EMPTY: TntBits = TntBits(1);
 
     #[inline]
     pub fn len(self) -> u32 {
@@ -129,24 +129,24 @@ impl Outcomes {
 
     /// Removes and returns the oldest `count` outcomes, or all if there are fewer.
     #[inline]
-    pub fn split_off(&mut self, count: u32) -> Outcomes {
+    pub fn split_off(&mut self, count: u32) -> TntBits {
         let left = self.len().saturating_sub(count);
-        let taken = Outcomes(self.0 >> left);
+        let taken = TntBits(self.0 >> left);
         *self = self.newest(left);
         taken
     }
 
     #[inline]
-    pub fn newest(self, count: u32) -> Outcomes {
-        Outcomes(self.0 & ((1 << count) - 1) | 1 << count)
+    pub fn newest(self, count: u32) -> TntBits {
+        TntBits(self.0 & ((1 << count) - 1) | 1 << count)
     }
 
-    pub fn followed_by(self, newer: Outcomes) -> Outcomes {
-        Outcomes((self.0 << newer.len()) + newer.0 - (1 << newer.len()))
+    pub fn followed_by(self, newer: TntBits) -> TntBits {
+        TntBits((self.0 << newer.len()) + newer.0 - (1 << newer.len()))
     }
 }
 
-impl Iterator for Outcomes {
+impl Iterator for TntBits {
     type Item = bool;
 
     #[inline]
@@ -178,19 +178,19 @@ mod tests {
 
     #[test]
     fn outcomes_come_oldest_first() {
-        assert_eq!(Outcomes(0b1100).collect::<Vec<_>>(), [true, false, false]);
+        assert_eq!(TntBits(0b1100).collect::<Vec<_>>(), [true, false, false]);
     }
 
     #[test]
     fn taking_outcomes_leaves_the_newer_ones() {
-        let mut outcomes = Outcomes(0b1_0110);
+        let mut outcomes = TntBits(0b1_0110);
         assert_eq!(
             (outcomes.split_off(3), outcomes),
-            (Outcomes(0b1011), Outcomes(0b10))
+            (TntBits(0b1011), TntBits(0b10))
         );
         assert_eq!(
             (outcomes.split_off(3), outcomes),
-            (Outcomes(0b10), Outcomes::EMPTY)
+            (TntBits(0b10), TntBits::EMPTY)
         );
     }
 }

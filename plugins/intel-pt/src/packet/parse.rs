@@ -1,22 +1,22 @@
 //! From bytes to one packet.
 
-use super::{CompressedIp, Outcomes, PSB, Packet};
+use super::{CompressedIp, PSB, Packet, TntBits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum ParseError {
     /// The bytes end inside the packet.
     Cut,
     Unknown,
 }
 
-type Parsed = Result<(Packet, usize), Fault>;
+type Parsed = Result<(Packet, usize), ParseError>;
 
 /// The packet at the start of `bytes`, and its length.
 ///
 /// Inside a block of PEBS items some TNT headers mean an item. `item_size` tracks that, and is 0 outside a block.
 #[inline]
 pub fn parse(bytes: &[u8], item_size: &mut u8) -> Parsed {
-    let (packet, length) = match *bytes.first().ok_or(Fault::Cut)? {
+    let (packet, length) = match *bytes.first().ok_or(ParseError::Cut)? {
         0 => (Packet::Pad, 1),
         2 => extended(bytes)?,
         header if *item_size != 0 && header & 7 == 4 => {
@@ -25,7 +25,7 @@ pub fn parse(bytes: &[u8], item_size: &mut u8) -> Parsed {
                 value,
             })?
         }
-        header if header & 1 == 0 => (Packet::Tnt(Outcomes(u64::from(header >> 1))), 1),
+        header if header & 1 == 0 => (Packet::Tnt(TntBits(u64::from(header >> 1))), 1),
         header if header & 3 == 3 => cycles(bytes)?,
         0x19 => field(bytes, 1, 7, Packet::Tsc)?,
         0x59 => field(bytes, 1, 1, |ctc| Packet::Mtc(ctc as u8))?,
@@ -55,8 +55,8 @@ fn ends_block(packet: &Packet) -> bool {
 
 /// The little-endian number in `size` bytes at `start`.
 #[inline]
-fn number(bytes: &[u8], start: usize, size: usize) -> Result<u64, Fault> {
-    let field = bytes.get(start..start + size).ok_or(Fault::Cut)?;
+fn number(bytes: &[u8], start: usize, size: usize) -> Result<u64, ParseError> {
+    let field = bytes.get(start..start + size).ok_or(ParseError::Cut)?;
     Ok(field
         .iter()
         .rev()
@@ -73,12 +73,12 @@ fn field(bytes: &[u8], start: usize, size: usize, packet: impl FnOnce(u64) -> Pa
 fn address(header: u8, bytes: &[u8]) -> Parsed {
     let form = header >> 5;
     let packet = match header & 0x1f {
-        _ if form == 5 || form == 7 => return Err(Fault::Unknown),
+        _ if form == 5 || form == 7 => return Err(ParseError::Unknown),
         0x0d => Packet::Tip,
         0x11 => Packet::TipPge,
         0x01 => Packet::TipPgd,
         0x1d => Packet::Fup,
-        _ => return Err(Fault::Unknown),
+        _ => return Err(ParseError::Unknown),
     };
     field(
         bytes,
@@ -94,9 +94,9 @@ fn cycles(bytes: &[u8]) -> Parsed {
     while more {
         let shift = 7 * length - 2;
         if shift >= 64 {
-            return Err(Fault::Unknown);
+            return Err(ParseError::Unknown);
         }
-        let byte = *bytes.get(length).ok_or(Fault::Cut)?;
+        let byte = *bytes.get(length).ok_or(ParseError::Cut)?;
         count |= u64::from(byte >> 1) << shift;
         more = byte & 1 != 0;
         length += 1;
@@ -114,7 +114,7 @@ fn mode(bits: u8) -> Parsed {
             in_transaction: state == 1,
             aborted: state == 2,
         },
-        _ => return Err(Fault::Unknown),
+        _ => return Err(ParseError::Unknown),
     };
     Ok((packet, 2))
 }
@@ -137,13 +137,13 @@ fn extended(bytes: &[u8]) -> Parsed {
     let has_ip = opcode & 0x80 != 0;
     match opcode {
         0x82 if bytes.starts_with(&PSB) => Ok((Packet::Psb, PSB.len())),
-        0x82 if PSB.starts_with(bytes) => Err(Fault::Cut),
+        0x82 if PSB.starts_with(bytes) => Err(ParseError::Cut),
         0x23 => Ok((Packet::PsbEnd, 2)),
         0x83 => Ok((Packet::TraceStop, 2)),
         0xf3 => Ok((Packet::Ovf, 2)),
         0x62 | 0xe2 => Ok((Packet::Exstop { has_ip }, 2)),
         0x33 | 0xb3 => Ok((Packet::Bep { has_ip }, 2)),
-        0xa3 => field(bytes, 2, 6, |bits| Packet::Tnt(Outcomes(bits.max(1)))),
+        0xa3 => field(bytes, 2, 6, |bits| Packet::Tnt(TntBits(bits.max(1)))),
         0x43 => field(bytes, 2, 6, |bits| Packet::Pip {
             cr3: bits >> 1 << 5,
             non_root: bits & 1 != 0,
@@ -176,6 +176,6 @@ fn extended(bytes: &[u8]) -> Parsed {
             kind: bytes[2] & 0x3f,
             payload,
         }),
-        _ => Err(Fault::Unknown),
+        _ => Err(ParseError::Unknown),
     }
 }

@@ -1,6 +1,6 @@
 //! A cursor over packets.
 
-use super::{Common, Fault, Packet, parse};
+use super::{CommonPacket, Packet, ParseError, parse};
 use crate::settings::Errata;
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ impl<'a> Reader<'a> {
 
     /// The next packet other than padding, or `None` at the end. A fault stays where it is.
     #[inline]
-    pub fn read(&mut self) -> Result<Option<Packet>, Fault> {
+    pub fn read(&mut self) -> Result<Option<Packet>, ParseError> {
         loop {
             self.packet_start = self.position;
             let rest = &self.bytes[self.position..];
@@ -58,18 +58,18 @@ impl<'a> Reader<'a> {
 
     /// Like [`Reader::read`], for those who only keep time. Of a run of TNT, TIP and CYC packets it gives one CYC with
     /// the sum, and then the last packet if that is another.
-    pub fn read_briefly(&mut self) -> Result<Option<Packet>, Fault> {
+    pub fn read_for_timing(&mut self) -> Result<Option<Packet>, ParseError> {
         if self.item_size != 0 {
             return self.read();
         }
         let (mut position, mut last_start, mut cyc_end, mut cycles) =
             (self.position, self.position, 0, 0);
-        while let Some((packet, length)) = Common::at(self.bytes, position) {
+        while let Some((packet, length)) = CommonPacket::at(self.bytes, position) {
             match packet {
-                Common::Tnt(_) | Common::Tip(_) => last_start = position,
-                Common::Cyc(count) => (cyc_end, cycles) = (position + length, cycles + count),
-                Common::Pad => {}
-                Common::Mtc(_) => break,
+                CommonPacket::Tnt(_) | CommonPacket::Tip(_) => last_start = position,
+                CommonPacket::Cyc(count) => (cyc_end, cycles) = (position + length, cycles + count),
+                CommonPacket::Pad => {}
+                CommonPacket::Mtc(_) => break,
             }
             position += length;
         }
@@ -112,8 +112,8 @@ impl<'a> Reader<'a> {
 
     /// The same as [`Reader::read_briefly`] gives them.
     #[inline]
-    pub fn briefly_ahead(mut self) -> impl Iterator<Item = Packet> {
-        std::iter::from_fn(move || self.read_briefly().ok().flatten())
+    pub fn ahead_for_timing(mut self) -> impl Iterator<Item = Packet> {
+        std::iter::from_fn(move || self.read_for_timing().ok().flatten())
     }
 
     /// The next packet that is more than [status](Packet::is_status).

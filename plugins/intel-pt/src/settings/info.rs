@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 /// The record's words, in order. Older versions of perf write fewer.
 #[derive(Clone, Copy)]
-pub enum Word {
+pub enum InfoWord {
     PmuType,
     TimeShift,
     TimeMultiplier,
@@ -54,14 +54,17 @@ pub struct AuxtraceInfo<'a> {
 
 impl<'a> AuxtraceInfo<'a> {
     pub fn parse(words: &'a [u64]) -> Result<Self, String> {
-        if words.len() < Word::PerCpu as usize {
+        if words.len() < InfoWord::PerCpu as usize {
             return Err(format!(
                 "the AUXTRACE_INFO record has {} words, too few for Intel PT",
                 words.len()
             ));
         }
         let (words, tail) = words.split_at(words.len().min(LABELS.len()));
-        let length = words.get(Word::FilterLength as usize).copied().unwrap_or(0);
+        let length = words
+            .get(InfoWord::FilterLength as usize)
+            .copied()
+            .unwrap_or(0);
         let filter_words = if length == 0 {
             0
         } else {
@@ -84,7 +87,7 @@ impl<'a> AuxtraceInfo<'a> {
     }
 
     /// Zero if the record is too old to have it.
-    pub fn get(&self, word: Word) -> u64 {
+    pub fn get(&self, word: InfoWord) -> u64 {
         self.words.get(word as usize).copied().unwrap_or(0)
     }
 

@@ -10,7 +10,7 @@ pub use filters::Filters;
 pub use info::AuxtraceInfo;
 pub use options::OPTIONS;
 
-use info::Word;
+use info::InfoWord;
 use ptframe_sdk::{Attr, Clock, Description, Input, NONE, event, wants};
 
 /// Bits of the event's `config`, which are those of IA32_RTIT_CTL.
@@ -30,14 +30,14 @@ pub enum Detail {
     #[default]
     Full,
     /// Only the addresses in the trace.
-    Quick,
+    AddressesOnly,
     /// Only the addresses at sync points.
-    Quicker,
+    PsbsOnly,
 }
 
 /// How the CPU's clocks relate to its timestamp counter.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rates {
+pub struct ClockRates {
     /// An MTC is due every `1 << mtc_period` ticks of the crystal clock.
     pub mtc_period: u32,
     /// TSC ticks for each tick of the crystal clock, as a fraction. Without it, MTC packets cannot be used.
@@ -50,7 +50,7 @@ pub struct Rates {
 pub struct Settings {
     pub description: Description,
     pub detail: Detail,
-    pub rates: Rates,
+    pub rates: ClockRates,
     pub cpu: Cpu,
     pub errata: Errata,
     pub filters: Filters,
@@ -88,9 +88,9 @@ impl Settings {
         options::apply(input, &mut settings)?;
         settings.errata = settings.cpu.errata();
         if input.wants(wants::QUICKER) {
-            settings.detail = Detail::Quicker;
+            settings.detail = Detail::PsbsOnly;
         } else if input.wants(wants::QUICK) {
-            settings.detail = Detail::Quick;
+            settings.detail = Detail::AddressesOnly;
         }
         // Without a walk, the instruction that changes thread is not seen.
         settings
@@ -137,27 +137,27 @@ impl Settings {
 
     fn recorded(input: &Input) -> Result<Settings, String> {
         let info = AuxtraceInfo::parse(input.info.get_all())?;
-        let is_ours = |attr: &Attr| u64::from(attr.kind) == info.get(Word::PmuType);
+        let is_ours = |attr: &Attr| u64::from(attr.kind) == info.get(InfoWord::PmuType);
         let ours = || input.attrs.iter().filter(|attr| is_ours(attr));
         let config = ours().next().map_or(0, |attr| attr.config[0]);
         let is_set = |word| config & info.get(word) != 0;
 
-        let has_clock = info.get(Word::TimeMultiplier) as u32 != 0;
+        let has_clock = info.get(InfoWord::TimeMultiplier) as u32 != 0;
         let clock = Clock {
-            shift: info.get(Word::TimeShift) as u32,
-            multiplier: (info.get(Word::TimeMultiplier) as u32).max(1),
-            zero: info.get(Word::TimeZero),
+            shift: info.get(InfoWord::TimeShift) as u32,
+            multiplier: (info.get(InfoWord::TimeMultiplier) as u32).max(1),
+            zero: info.get(InfoWord::TimeZero),
             ..Clock::default()
         };
-        let timed = is_set(Word::TscBit)
+        let timed = is_set(InfoWord::TscBit)
             && has_clock
-            && info.get(Word::HasTimeZero) != 0
+            && info.get(InfoWord::HasTimeZero) != 0
             && input
                 .attrs
                 .iter()
                 .all(|attr| attr.sample_type & Attr::SAMPLE_TIME != 0)
             && !input.wants(wants::TIMELESS);
-        let per_cpu = info.get(Word::PerCpu) != 0;
+        let per_cpu = info.get(InfoWord::PerCpu) != 0;
         let in_samples = input.attrs.iter().any(|attr| attr.aux_sample_size != 0);
         let has_pebs = input
             .attrs
@@ -167,7 +167,7 @@ impl Settings {
         let traces_branches = config & config::PASS_THROUGH == 0 || config & config::BRANCHES != 0;
 
         // Of perf's sources of switches, only sched_switch (1) and CPU-wide records (3) name the incoming thread.
-        let sees_switches = matches!(info.get(Word::SwitchSource), 1 | 3)
+        let sees_switches = matches!(info.get(InfoWord::SwitchSource), 1 | 3)
             && ours().any(|attr| attr.flags & Attr::EXCLUDE_KERNEL == 0)
             && (timed && per_cpu && !in_samples);
         let flag = |condition, flag| if condition { flag } else { 0 };
@@ -186,7 +186,7 @@ impl Settings {
                     | flag(per_cpu, Description::SHOWS_CPU),
             },
             detail: if traces_branches && config & config::NO_TNT != 0 {
-                Detail::Quick
+                Detail::AddressesOnly
             } else {
                 Detail::Full
             },
@@ -194,12 +194,12 @@ impl Settings {
             filters: Filters::parse(&info.filter)?,
             traces_branches,
             recovers_as_perf: true,
-            compresses_returns: !is_set(Word::NoReturnCompressionBit),
+            compresses_returns: !is_set(InfoWord::NoReturnCompressionBit),
             knows_tsc_frequency: has_clock,
-            has_cyc: is_set(Word::CycBit),
-            has_cyc_threshold: is_set(Word::CycBit) && config & config::CYCLE_THRESHOLD != 0,
+            has_cyc: is_set(InfoWord::CycBit),
+            has_cyc_threshold: is_set(InfoWord::CycBit) && config & config::CYCLE_THRESHOLD != 0,
             has_interrupt_flag,
-            buffers_overlap: in_samples || info.get(Word::Snapshot) != 0,
+            buffers_overlap: in_samples || info.get(InfoWord::Snapshot) != 0,
             switch_address: Some(input.switch_address)
                 .filter(|&address| address != 0 && sees_switches),
             ..Settings::default()
@@ -207,21 +207,21 @@ impl Settings {
     }
 }
 
-fn rates(info: &AuxtraceInfo, config: u64, clock: &Clock) -> Rates {
-    let period_bits = info.get(Word::MtcPeriodBits);
+fn rates(info: &AuxtraceInfo, config: u64, clock: &Clock) -> ClockRates {
+    let period_bits = info.get(InfoWord::MtcPeriodBits);
     let fraction = (
-        info.get(Word::TscPerCtcNumerator) as u32,
-        info.get(Word::TscPerCtcDenominator) as u32,
+        info.get(InfoWord::TscPerCtcNumerator) as u32,
+        info.get(InfoWord::TscPerCtcDenominator) as u32,
     );
     // The bus runs at 100 MHz, so the TSC's frequency gives the ratio when the record does not.
     let from_frequency = || clock.ticks_in(1_000_000_000).saturating_add(50_000_000) / 100_000_000;
-    Rates {
+    ClockRates {
         mtc_period: (config & period_bits)
             .checked_shr(period_bits.trailing_zeros())
             .unwrap_or(0) as u32
             & 15,
         tsc_per_ctc: (fraction.0 != 0 && fraction.1 != 0).then_some(fraction),
-        nominal_ratio: Some(info.get(Word::NominalRatio))
+        nominal_ratio: Some(info.get(InfoWord::NominalRatio))
             .filter(|&ratio| ratio != 0)
             .unwrap_or_else(from_frequency) as u8,
     }

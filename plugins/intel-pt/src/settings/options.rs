@@ -74,7 +74,7 @@ pub fn apply(input: &Input, settings: &mut Settings) -> Result<(), String> {
         switch("return-compression")?.unwrap_or(settings.compresses_returns);
     settings.traces_branches = switch("branches")?.unwrap_or(settings.traces_branches);
     if switch("tnt")? == Some(false) {
-        settings.detail = Detail::Quick;
+        settings.detail = Detail::AddressesOnly;
     }
     if switch("event-trace")? == Some(true) {
         settings.has_interrupt_flag = true;

@@ -4,4 +4,4 @@ mod last_ip;
 mod return_stack;
 
 pub use last_ip::LastIp;
-pub use return_stack::{OpenStack, ReturnStack};
+pub use return_stack::{ReturnStack, StackView};

@@ -15,7 +15,7 @@ pub struct ReturnStack {
 }
 
 /// The stack with its depth in a register. It has room for 32,767 more calls.
-pub struct OpenStack<'a> {
+pub struct StackView<'a> {
     slots: &'a mut Slots,
     depth: u16,
 }
@@ -35,11 +35,11 @@ impl ReturnStack {
     pub const NOTHING: BlockId = BlockId(NONE);
 
     #[inline(always)]
-    pub fn open<T>(&mut self, work: impl FnOnce(&mut OpenStack) -> T) -> T {
+    pub fn open<T>(&mut self, work: impl FnOnce(&mut StackView) -> T) -> T {
         if usize::from(self.depth) >= CAPACITY {
             self.drop_oldest();
         }
-        let mut stack = OpenStack {
+        let mut stack = StackView {
             slots: &mut self.slots,
             depth: self.depth,
         };
@@ -83,7 +83,7 @@ impl ReturnStack {
     }
 }
 
-impl OpenStack<'_> {
+impl StackView<'_> {
     #[inline]
     pub fn top(&self) -> BlockId {
         self.slots[usize::from(self.depth)]

@@ -5,7 +5,7 @@ use crate::settings::Errata;
 use crate::state::LastIp;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Header {
+pub struct PsbHeader {
     /// The next instruction, if tracing is on.
     pub address: Option<u64>,
     /// The address is not to be walked to, because tracing is only about to begin (erratum BDM70).
@@ -28,19 +28,19 @@ pub struct Header {
     pub is_complete: bool,
 }
 
-impl Header {
+impl PsbHeader {
     /// Reads the header of an interval.
-    pub fn read(interval: &[u8], errata: Errata) -> Header {
+    pub fn read(interval: &[u8], errata: Errata) -> PsbHeader {
         let mut reader = Reader::new(interval, errata);
         reader.position = PSB.len().min(interval.len());
         let (mut header, mut last_ip, mut after_cyc) =
-            (Header::default(), LastIp::default(), false);
+            (PsbHeader::default(), LastIp::default(), false);
         header.end = reader.position;
         while let Ok(Some(packet)) = reader.read() {
             match packet {
                 Packet::PsbEnd => {
                     let is_premature = matches!(reader.peek(), Some(Packet::TipPge(_)));
-                    return Header {
+                    return PsbHeader {
                         end: reader.position,
                         is_complete: true,
                         is_premature,

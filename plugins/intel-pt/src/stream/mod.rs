@@ -3,7 +3,7 @@
 mod header;
 mod overlap;
 
-pub use header::Header;
+pub use header::PsbHeader;
 
 use crate::packet::PSB;
 use crate::settings::Settings;
@@ -14,11 +14,11 @@ use std::{borrow::Cow, ops::Range, sync::LazyLock};
 static PSB_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&PSB));
 
 /// perf pads each buffer with zeros to a multiple of 8 bytes.
-const MOST_PADDING: usize = 7;
+const MAX_PADDING: usize = 7;
 const SHORT_HEADER: u64 = 256;
 
 /// Where the pieces of a stream lie.
-pub struct Layout {
+pub struct JoinedBuffers {
     pub queue: Queue,
     /// The stretches of trace without a gap.
     stretches: Vec<Range<u64>>,
@@ -26,8 +26,8 @@ pub struct Layout {
     padding: Vec<u64>,
 }
 
-impl Layout {
-    pub fn all(input: &Input, settings: &Settings) -> Vec<Layout> {
+impl JoinedBuffers {
+    pub fn all(input: &Input, settings: &Settings) -> Vec<JoinedBuffers> {
         let (queues, padding) = if settings.buffers_overlap {
             overlap::queues(input)
         } else {
@@ -35,17 +35,17 @@ impl Layout {
         };
         queues
             .into_iter()
-            .map(|queue| Layout::new(queue, &padding))
+            .map(|queue| JoinedBuffers::new(queue, &padding))
             .collect()
     }
 
     /// Leaves out each buffer's padding, which could otherwise fall inside a packet.
-    fn new(padded: Queue, padding: &[usize]) -> Layout {
+    fn new(padded: Queue, padding: &[usize]) -> JoinedBuffers {
         let queue = Queue {
             pieces: Vec::new(),
             ..padded
         };
-        let mut layout = Layout {
+        let mut layout = JoinedBuffers {
             queue,
             stretches: Vec::new(),
             padding: Vec::new(),
@@ -82,7 +82,7 @@ fn whole_queues(input: &Input) -> (Vec<Queue>, Vec<usize>) {
 fn padding(buffer: &Buffer, next: &Buffer) -> usize {
     let size = usize::try_from(next.offset.wrapping_sub(buffer.offset)).unwrap_or(usize::MAX);
     let rest = buffer.bytes.get(size..).unwrap_or_default();
-    if rest.len() <= MOST_PADDING && rest.iter().all(|&byte| byte == 0) {
+    if rest.len() <= MAX_PADDING && rest.iter().all(|&byte| byte == 0) {
         rest.len()
     } else {
         0
@@ -107,7 +107,7 @@ impl Interval<'_> {
 #[derive(Clone, Copy)]
 pub struct Trace<'a> {
     pub input: &'a Input<'a>,
-    pub layout: &'a Layout,
+    pub layout: &'a JoinedBuffers,
 }
 
 impl<'a> Trace<'a> {
@@ -225,13 +225,13 @@ impl<'a> Trace<'a> {
     }
 
     /// What the header at `offset` says about time. Most are short, and then the interval's end is not searched for.
-    pub fn header_for_time(&self, offset: u64, settings: &Settings) -> Header {
+    pub fn header_for_time(&self, offset: u64, settings: &Settings) -> PsbHeader {
         let start = self.bytes(offset..self.stretch(offset).end.min(offset + SHORT_HEADER));
-        let header = Header::read(&start, settings.errata);
+        let header = PsbHeader::read(&start, settings.errata);
         let is_whole = header.is_complete && header.end + PSB.len() <= start.len();
         match is_whole && PSB_FINDER.find(&start[PSB.len()..]).is_none() {
             true => header,
-            false => Header::read(&self.interval(offset).bytes, settings.errata),
+            false => PsbHeader::read(&self.interval(offset).bytes, settings.errata),
         }
     }
 

@@ -1,13 +1,13 @@
 //! Snapshots and samples copy the latest bytes of a ring, so each may repeat the end of the one before.
 
-use super::{Header, MOST_PADDING, PSB_FINDER};
+use super::{MAX_PADDING, PSB_FINDER, PsbHeader};
 use crate::packet::PSB;
 use crate::settings::Errata;
 use memchr::memmem;
 use ptframe_sdk::{Input, Queue};
 
 /// How a buffer relates to the one before it.
-struct Seam {
+struct Overlap {
     /// Where the new trace starts.
     start: usize,
     /// If the trace runs on from the earlier buffer, the padding at the end of that.
@@ -29,8 +29,8 @@ pub fn queues(input: &Input) -> (Vec<Queue>, Vec<usize>) {
     (queues, padding)
 }
 
-fn seam(earlier: &[u8], later: &[u8]) -> Seam {
-    let gap = |start| Seam {
+fn seam(earlier: &[u8], later: &[u8]) -> Overlap {
+    let gap = |start| Overlap {
         start,
         padding: None,
     };
@@ -59,7 +59,7 @@ fn seam(earlier: &[u8], later: &[u8]) -> Seam {
         }
         // The counter has 56 bits, and may wrap. A guest's is offset, so it may seem older than it is.
         if (tsc.wrapping_sub(last_tsc) << 8) as i64 > 0
-            || Header::read(&earlier[last..], Errata::default()).in_guest
+            || PsbHeader::read(&earlier[last..], Errata::default()).in_guest
         {
             newer = newer.or(Some(at));
         }
@@ -68,15 +68,15 @@ fn seam(earlier: &[u8], later: &[u8]) -> Seam {
 }
 
 fn tsc(interval: &[u8]) -> Option<u64> {
-    Header::read(interval, Errata::default()).tsc
+    PsbHeader::read(interval, Errata::default()).tsc
 }
 
 /// The seam, if `later` repeats at `at` all of `tail` but its padding.
-fn repeated(tail: &[u8], later: &[u8], at: usize) -> Option<Seam> {
+fn repeated(tail: &[u8], later: &[u8], at: usize) -> Option<Overlap> {
     let zeros = tail
         .iter()
         .rev()
-        .take(MOST_PADDING)
+        .take(MAX_PADDING)
         .take_while(|&&byte| byte == 0)
         .count();
     let sure = &tail[..tail.len() - zeros];
@@ -86,7 +86,7 @@ fn repeated(tail: &[u8], later: &[u8], at: usize) -> Option<Seam> {
         .take(zeros)
         .take_while(|&&byte| byte == 0)
         .count();
-    Some(Seam {
+    Some(Overlap {
         start: at + sure.len() + shared_zeros,
         padding: Some(zeros - shared_zeros),
     })

@@ -1,6 +1,6 @@
 //! Time from TSC, TMA and MTC packets (SDM vol. 3C, "Tracking Time").
 
-use crate::settings::Rates;
+use crate::settings::ClockRates;
 
 /// A TSC packet has the low 56 bits of the counter. Returns the value with those bits that is nearest to `reference`.
 pub fn extend_tsc(low_bits: u64, reference: u64) -> u64 {
@@ -13,7 +13,7 @@ pub fn extend_tsc(low_bits: u64, reference: u64) -> u64 {
 
 /// Follows the crystal clock, of which each MTC gives 8 bits.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Crystal {
+pub struct CrystalClock {
     period: u32,
     numerator: u64,
     denominator: u64,
@@ -25,9 +25,14 @@ pub struct Crystal {
     latest: u8,
 }
 
-impl Crystal {
+impl CrystalClock {
     /// Aligns the crystal with the TSC packet before a TMA.
-    pub fn align(rates: &Rates, tsc: u64, ctc: u16, fast_counter: u16) -> Option<Crystal> {
+    pub fn align(
+        rates: &ClockRates,
+        tsc: u64,
+        ctc: u16,
+        fast_counter: u16,
+    ) -> Option<CrystalClock> {
         let (numerator, denominator) = rates.tsc_per_ctc?;
         // Most ratios are whole, which saves a division at each MTC.
         let (numerator, denominator) = if numerator % denominator == 0 {
@@ -37,13 +42,13 @@ impl Crystal {
         };
         let period = rates.mtc_period;
         let origin_ctc = ctc >> period << period;
-        let mut crystal = Crystal {
+        let mut crystal = CrystalClock {
             period,
             numerator: numerator.into(),
             denominator: denominator.into(),
             origin_ctc,
             latest: (ctc >> period) as u8,
-            ..Crystal::default()
+            ..CrystalClock::default()
         };
         crystal.origin = tsc
             .wrapping_sub(fast_counter.into())
@@ -98,9 +103,9 @@ impl Crystal {
 mod tests {
     use super::*;
 
-    fn crystal(mtc_period: u32, tsc_per_ctc: (u32, u32), ctc: u16) -> Crystal {
-        Crystal::align(
-            &Rates {
+    fn crystal(mtc_period: u32, tsc_per_ctc: (u32, u32), ctc: u16) -> CrystalClock {
+        CrystalClock::align(
+            &ClockRates {
                 mtc_period,
                 tsc_per_ctc: Some(tsc_per_ctc),
                 nominal_ratio: 0,

@@ -1,20 +1,20 @@
 //! Time between two MTCs, from CYC packets.
 
-use super::Crystal;
+use super::CrystalClock;
 use crate::packet::Packet;
 
 /// Counts cycles from a moment whose time is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Anchor {
+pub struct CycleAnchor {
     pub time: u64,
     pub cycles: u64,
     /// TSC ticks for each cycle, if measured.
     pub rate: Option<f64>,
 }
 
-impl Anchor {
-    pub fn at(time: u64) -> Anchor {
-        Anchor {
+impl CycleAnchor {
+    pub fn at(time: u64) -> CycleAnchor {
+        CycleAnchor {
             time,
             cycles: 0,
             rate: None,
@@ -32,7 +32,7 @@ impl Anchor {
 /// has a CYC. It gives up where the core may have stopped or changed speed.
 pub fn measure_rate(
     packets: impl Iterator<Item = Packet>,
-    mut crystal: Crystal,
+    mut crystal: CrystalClock,
     start: u64,
     nominal: Option<f64>,
 ) -> Option<f64> {
@@ -67,14 +67,14 @@ pub fn measure_rate(
 
 /// Estimates cycles from time, for a trace without CYC packets.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Estimate {
+pub struct CycleEstimate {
     since: u64,
     counted: u64,
 }
 
-impl Estimate {
-    pub fn from(time: u64) -> Estimate {
-        Estimate {
+impl CycleEstimate {
+    pub fn from(time: u64) -> CycleEstimate {
+        CycleEstimate {
             since: time,
             counted: 0,
         }
@@ -92,14 +92,14 @@ impl Estimate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Rates;
+    use crate::settings::ClockRates;
     use Packet::*;
 
     fn measured(packets: &[Packet]) -> Option<f64> {
-        let crystal = Crystal::align(
-            &Rates {
+        let crystal = CrystalClock::align(
+            &ClockRates {
                 tsc_per_ctc: Some((100, 1)),
-                ..Rates::default()
+                ..ClockRates::default()
             },
             1000,
             0,
@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn estimated_cycles_do_not_lose_fractions() {
-        let mut estimate = Estimate::from(100);
+        let mut estimate = CycleEstimate::from(100);
         assert_eq!(
             [101, 102, 90].map(|time| estimate.advance(time, 1.5)),
             [1, 2, 0]

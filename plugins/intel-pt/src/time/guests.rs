@@ -6,7 +6,7 @@
 use super::Timer;
 use crate::packet::{Packet, Reader};
 use crate::settings::Settings;
-use crate::stream::{Header, Interval, Trace};
+use crate::stream::{Interval, PsbHeader, Trace};
 use std::collections::HashMap;
 
 /// A smaller difference is the error of the prediction: the guest has no offset, or perf has removed it.
@@ -41,7 +41,7 @@ impl GuestOffsets {
     fn learn(&mut self, trace: Trace, settings: &Settings) {
         let mut host_timed: Option<Interval> = None;
         for interval in trace.intervals(0) {
-            let header = Header::read(&interval.bytes, settings.errata);
+            let header = PsbHeader::read(&interval.bytes, settings.errata);
             let is_known = |offsets: &Self| !header.in_guest || offsets.get(header.vmcs).is_some();
             if !is_known(self)
                 && let Some(offset) = host_timed
@@ -57,7 +57,7 @@ impl GuestOffsets {
         &self,
         before: &Interval,
         interval: &Interval,
-        header: &Header,
+        header: &PsbHeader,
         settings: &Settings,
     ) -> Option<u64> {
         let offset_of = |vmcs| self.get(vmcs);

@@ -11,15 +11,15 @@ pub use guests::GuestOffsets;
 
 use crate::packet::{Packet, Reader};
 use crate::settings::Settings;
-use crate::stream::Header;
-use crystal::{Crystal, extend_tsc};
-use cycles::{Anchor, Estimate, measure_rate};
+use crate::stream::PsbHeader;
+use crystal::{CrystalClock, extend_tsc};
+use cycles::{CycleAnchor, CycleEstimate, measure_rate};
 
 /// Gives the TSC offset of a VMCS.
-pub type OffsetOf<'a> = &'a dyn Fn(u64) -> Option<u64>;
+pub type GuestOffsetFn<'a> = &'a dyn Fn(u64) -> Option<u64>;
 
 /// The host's TSC at a PSB. `reference` is a time near it, or 0.
-pub fn time_of(header: &Header, offset_of: OffsetOf, reference: u64) -> Option<u64> {
+pub fn time_of(header: &PsbHeader, offset_of: GuestOffsetFn, reference: u64) -> Option<u64> {
     let offset = if header.in_guest {
         offset_of(header.vmcs).unwrap_or(0)
     } else {
@@ -30,27 +30,27 @@ pub fn time_of(header: &Header, offset_of: OffsetOf, reference: u64) -> Option<u
 
 /// All that the time after a PSB takes from before it. It depends only on the one interval before.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Carry {
+pub struct CarriedTime {
     /// With the core-to-bus ratio. It is needed only if no CYC dates the PSB's TSC.
-    anchor: Option<(Anchor, u8)>,
+    anchor: Option<(CycleAnchor, u8)>,
     /// It dates the last MTC before the PSB's TSC, which can slip behind that.
-    crystal: Option<Crystal>,
+    crystal: Option<CrystalClock>,
 }
 
 /// In ticks. Time that goes further back is not slip but damage.
-const MOST_SLIP: u64 = 0x10000;
+const MAX_SLIP: u64 = 0x10000;
 
 #[derive(Clone)]
 pub struct Timer<'a> {
     settings: &'a Settings,
-    offset_of: OffsetOf<'a>,
+    offset_of: GuestOffsetFn<'a>,
     is_fine: bool,
     reference: u64,
     in_guest: bool,
     vmcs: u64,
     /// The latest TSC packet of this interval.
     tsc: Option<u64>,
-    crystal: Option<Crystal>,
+    crystal: Option<CrystalClock>,
     pub coarse: u64,
     pub fine: u64,
     /// The core-to-bus ratio, or 0.
@@ -62,20 +62,20 @@ pub struct Timer<'a> {
     /// Since the latest timing packet.
     pub instructions: u64,
     cycles_since_coarse: u64,
-    anchor: Option<Anchor>,
+    anchor: Option<CycleAnchor>,
     /// The time of the MTC or TSC that set the anchor, if this interval alone tells it.
     anchor_source: Option<u64>,
     /// Where in the interval the latest CYC ends.
     cyc_end: usize,
     /// Cycles count only while tracing is on.
     counts_cycles: bool,
-    estimate: Estimate,
+    estimate: CycleEstimate,
     /// Counted and not yet reported. A count of zero still says that the total is exact.
     pub cycles: Option<u64>,
 }
 
 impl<'a> Timer<'a> {
-    pub fn new(settings: &'a Settings, offset_of: OffsetOf<'a>, is_fine: bool) -> Self {
+    pub fn new(settings: &'a Settings, offset_of: GuestOffsetFn<'a>, is_fine: bool) -> Self {
         Timer {
             settings,
             offset_of,
@@ -96,7 +96,7 @@ impl<'a> Timer<'a> {
             anchor_source: None,
             cyc_end: usize::MAX,
             counts_cycles: false,
-            estimate: Estimate::default(),
+            estimate: CycleEstimate::default(),
             cycles: None,
         }
     }
@@ -104,23 +104,23 @@ impl<'a> Timer<'a> {
     /// The timer at the end of an interval, from its packets alone.
     pub fn replay(
         settings: &'a Settings,
-        offset_of: OffsetOf<'a>,
+        offset_of: GuestOffsetFn<'a>,
         bytes: &[u8],
         reference: u64,
         is_fine: bool,
     ) -> Self {
         let mut timer = Timer::new(settings, offset_of, is_fine);
-        let header = Header::read(bytes, settings.errata);
-        timer.restart(&header, reference, Carry::default());
+        let header = PsbHeader::read(bytes, settings.errata);
+        timer.restart(&header, reference, CarriedTime::default());
         let mut reader = Reader::new(bytes, settings.errata);
-        while let Ok(Some(packet)) = reader.read_briefly() {
+        while let Ok(Some(packet)) = reader.read_for_timing() {
             timer.update(packet, &reader);
         }
         timer
     }
 
     /// Prepares for the packets of an interval. A header with a TSC makes what came before irrelevant, but for `carry`.
-    pub fn restart(&mut self, header: &Header, reference: u64, carry: Carry) {
+    pub fn restart(&mut self, header: &PsbHeader, reference: u64, carry: CarriedTime) {
         if header.tsc.is_some() || !self.settings.is_timed() {
             *self = Timer::new(self.settings, self.offset_of, self.is_fine);
             if let Some((anchor, ratio)) = carry.anchor.filter(|_| !header.cyc_before_tsc) {
@@ -138,7 +138,7 @@ impl<'a> Timer<'a> {
                 let latest = header
                     .mtc_before_tsc
                     .map_or(crystal.now(), |mtc| crystal.advance(mtc));
-                self.fine = if latest.wrapping_sub(tsc) < MOST_SLIP {
+                self.fine = if latest.wrapping_sub(tsc) < MAX_SLIP {
                     latest
                 } else {
                     0
@@ -151,12 +151,12 @@ impl<'a> Timer<'a> {
         self.counts_cycles = header.address.is_some();
     }
 
-    pub fn carry(&self) -> Carry {
+    pub fn carry(&self) -> CarriedTime {
         let anchor = self.anchor_source.zip(self.anchor).filter(|_| self.has_cbr);
-        Carry {
+        CarriedTime {
             anchor: anchor.map(|(time, anchor)| {
                 (
-                    Anchor {
+                    CycleAnchor {
                         time,
                         rate: None,
                         ..anchor
@@ -176,9 +176,9 @@ impl<'a> Timer<'a> {
             Packet::Mtc(mtc) => return self.mtc(mtc, reader),
             Packet::Tsc(tsc) => return self.tsc(tsc, reader),
             Packet::Tma { ctc, fast_counter } => {
-                self.crystal = self
-                    .tsc
-                    .and_then(|tsc| Crystal::align(&self.settings.rates, tsc, ctc, fast_counter));
+                self.crystal = self.tsc.and_then(|tsc| {
+                    CrystalClock::align(&self.settings.rates, tsc, ctc, fast_counter)
+                });
             }
             Packet::Cbr { ratio, .. } => {
                 (self.has_cbr, self.anchor_source) = (true, None);
@@ -237,15 +237,15 @@ impl<'a> Timer<'a> {
             if self.follows_cyc(reader) {
                 let measure = |crystal| {
                     measure_rate(
-                        reader.briefly_ahead(),
+                        reader.ahead_for_timing(),
                         crystal,
                         self.fine,
                         self.nominal_rate,
                     )
                 };
-                self.anchor = Some(Anchor {
+                self.anchor = Some(CycleAnchor {
                     rate: self.crystal.and_then(measure),
-                    ..Anchor::at(self.fine)
+                    ..CycleAnchor::at(self.fine)
                 });
                 self.anchor_source = self.tsc.and(Some(time));
             }
@@ -266,9 +266,9 @@ impl<'a> Timer<'a> {
         (self.tsc, self.crystal) = (Some(time), None);
         (self.coarse, self.fine) = (self.coarse.max(time), self.fine.max(time));
         (self.cycles_since_coarse, self.instructions, self.estimate) =
-            (0, 0, Estimate::from(self.fine));
+            (0, 0, CycleEstimate::from(self.fine));
         if self.follows_cyc(reader) {
-            (self.anchor, self.anchor_source) = (Some(Anchor::at(self.fine)), Some(time));
+            (self.anchor, self.anchor_source) = (Some(CycleAnchor::at(self.fine)), Some(time));
         }
         true
     }
@@ -278,8 +278,8 @@ impl<'a> Timer<'a> {
         self.ratio = ratio;
         self.nominal_rate =
             (ratio != 0 && nominal != 0).then(|| f64::from(nominal) / f64::from(ratio));
-        self.anchor = (self.fine != 0).then(|| Anchor::at(self.fine));
-        self.estimate = Estimate::from(self.fine);
+        self.anchor = (self.fine != 0).then(|| CycleAnchor::at(self.fine));
+        self.estimate = CycleEstimate::from(self.fine);
     }
 
     /// Whether a CYC came just before the packet that `reader` has read.
@@ -290,7 +290,7 @@ impl<'a> Timer<'a> {
 
     pub fn set_tracing(&mut self, on: bool) {
         if on && !self.counts_cycles {
-            self.estimate = Estimate::from(self.fine);
+            self.estimate = CycleEstimate::from(self.fine);
         }
         self.counts_cycles = on;
     }

@@ -4,24 +4,24 @@
 //! - `sprint`: the loop that takes one packet at a time, and can report times.
 //! - `regroup`: the loop that takes a whole `stretch` of packets, when no branch needs a time.
 
+mod cache;
+mod cursor;
 mod learn;
+mod packet_loop;
+mod packet_run;
 mod path;
-mod paths;
-mod regroup;
-mod sprint;
-mod stretch;
-mod trail;
+mod tnt_batch;
 
+pub use cache::PathCache;
 pub use path::KIND_FLAGS;
-pub use paths::Paths;
-pub use regroup::Trial;
+pub use tnt_batch::BatchBuffers;
 
-use self::learn::{Rules, learn};
-use self::path::{Key, Path};
-use self::sprint::{NO_OUTCOMES, Progress, Sprint, Stop};
-use self::trail::Trail;
+use self::cursor::PathCursor;
+use self::learn::{PathRules, learn};
+use self::packet_loop::{NO_OUTCOMES, PacketLoop, Progress, Stop};
+use self::path::{Path, PathKey};
 use super::{Flow, scope};
-use crate::packet::{Outcomes, Reader};
+use crate::packet::{Reader, TntBits};
 use crate::settings::Detail;
 use ptframe_sdk::wants;
 
@@ -29,9 +29,9 @@ use ptframe_sdk::wants;
 const SHORT_TNT: u32 = 6;
 
 impl Flow<'_, '_> {
-    pub(super) fn rules(&self) -> Rules {
+    pub(super) fn rules(&self) -> PathRules {
         let settings = self.settings;
-        Rules {
+        PathRules {
             split: self.scope.split,
             switch_address: settings.switch_address,
             compresses_returns: settings.compresses_returns,
@@ -40,7 +40,7 @@ impl Flow<'_, '_> {
 
     /// Whether nothing is under way that a path would miss.
     #[inline]
-    fn may_hurry(&self) -> bool {
+    fn may_use_fast_path(&self) -> bool {
         self.tracing
             && self.loss.is_none()
             && self.mode == self.next_mode
@@ -52,9 +52,9 @@ impl Flow<'_, '_> {
 
     /// Decodes what it can. Returns the outcomes that are left of the last TNT that it read.
     #[inline]
-    pub(super) fn hurry(&mut self, reader: &mut Reader) -> Outcomes {
-        if !self.may_hurry() || reader.item_size != 0 {
-            return Outcomes::EMPTY;
+    pub(super) fn run_fast_path(&mut self, reader: &mut Reader) -> TntBits {
+        if !self.may_use_fast_path() || reader.item_size != 0 {
+            return TntBits::EMPTY;
         }
         let limit = self
             .sample_end
@@ -63,55 +63,58 @@ impl Flow<'_, '_> {
         let bytes = &reader.bytes[..limit as usize];
         self.settle();
         if !self.wants(scope::NEEDS_FINE_TIME) {
-            reader.position = self.hurry_regrouped(bytes, reader.position);
+            reader.position = self.run_tnt_batches(bytes, reader.position);
         }
-        let end = self.sprints(NO_OUTCOMES, bytes, reader);
+        let end = self.drive_packet_loop(NO_OUTCOMES, bytes, reader);
         reader.position = end.position;
         if end.outcomes != NO_OUTCOMES {
             reader.packet_start = end.position - 1;
         }
-        Outcomes(end.outcomes.into())
+        TntBits(end.outcomes.into())
     }
 
     /// Takes a long TNT in short parts, so that it shares their paths. Returns what is left.
     #[inline]
-    pub(super) fn hurry_through_long(&mut self, mut outcomes: Outcomes) -> Outcomes {
+    pub(super) fn run_fast_path_on_long_tnt(&mut self, mut outcomes: TntBits) -> TntBits {
         // A deferred TIP may have brought a time that the next edge must report.
-        if outcomes.len() <= SHORT_TNT || self.wants(scope::NEEDS_FINE_TIME) || !self.may_hurry() {
+        if outcomes.len() <= SHORT_TNT
+            || self.wants(scope::NEEDS_FINE_TIME)
+            || !self.may_use_fast_path()
+        {
             return outcomes;
         }
         self.settle();
         while !outcomes.is_empty() {
             let rest = self
-                .sprints(
+                .drive_packet_loop(
                     outcomes.split_off(SHORT_TNT).0 as u8,
                     &[],
                     &Reader::default(),
                 )
                 .outcomes;
             if rest != NO_OUTCOMES {
-                return Outcomes(rest.into()).followed_by(outcomes);
+                return TntBits(rest.into()).followed_by(outcomes);
             }
         }
         outcomes
     }
 
     /// Takes `outcomes`, and then the packets of `bytes` from the reader's position on.
-    fn sprints(&mut self, outcomes: u8, bytes: &[u8], reader: &Reader) -> Progress {
+    fn drive_packet_loop(&mut self, outcomes: u8, bytes: &[u8], reader: &Reader) -> Progress {
         let (position, last_ip, reported_time) =
             (reader.position, self.last_ip, self.reported_time);
         let mut progress = Progress {
             position,
             outcomes,
-            is_dated: false,
-            unknown: Key::VACANT,
+            timestamp_sent: false,
+            unknown: PathKey::VACANT,
             last_ip,
             reported_time,
         };
         while self.timer.coarse < self.scope.until {
             let (result, last_slot) = match self.wants(scope::NEEDS_FINE_TIME) {
-                true => self.sprint::<true>(&mut progress, bytes, reader),
-                false => self.sprint::<false>(&mut progress, bytes, reader),
+                true => self.packet_loop::<true>(&mut progress, bytes, reader),
+                false => self.packet_loop::<false>(&mut progress, bytes, reader),
             };
             match result {
                 Err(Stop::BatchFull) => {}
@@ -129,7 +132,7 @@ impl Flow<'_, '_> {
 
     /// Also returns the slot of the last path that it took.
     #[inline(never)]
-    fn sprint<const FINE_TIME: bool>(
+    fn packet_loop<const FINE_TIME: bool>(
         &mut self,
         progress: &mut Progress,
         bytes: &[u8],
@@ -144,12 +147,12 @@ impl Flow<'_, '_> {
         );
         let (result, last_slot) = self.host.burst(|burst| {
             self.returns.open(|returns| {
-                let (trail, position) = (
-                    Trail::new(slots, &start, returns, timer.instructions),
+                let (cursor, position) = (
+                    PathCursor::new(slots, &start, returns, timer.instructions),
                     progress.position,
                 );
-                let mut sprint = Sprint {
-                    trail,
+                let mut packet_loop = PacketLoop {
+                    cursor,
                     burst,
                     timer,
                     progress,
@@ -157,10 +160,12 @@ impl Flow<'_, '_> {
                     until,
                     wants,
                 };
-                let result = sprint.run::<FINE_TIME>(bytes, reader);
-                (sprint.progress.position, sprint.timer.instructions) =
-                    (sprint.position, sprint.trail.instructions);
-                (result, sprint.trail.last_slot())
+                let result = packet_loop.run::<FINE_TIME>(bytes, reader);
+                (
+                    packet_loop.progress.position,
+                    packet_loop.timer.instructions,
+                ) = (packet_loop.position, packet_loop.cursor.instructions);
+                (result, packet_loop.cursor.last_slot())
             })
         });
         self.move_past(last_slot);
@@ -170,7 +175,7 @@ impl Flow<'_, '_> {
     /// Stands in for the path that led to the current block.
     #[inline]
     fn path_to_here(&self) -> Path {
-        let mut path = Path::empty(Key::VACANT);
+        let mut path = Path::empty(PathKey::VACANT);
         path.set_next_shape(&self.blocks[self.block].shape);
         path.next_table = self.paths.table_of(self.block);
         path
@@ -190,7 +195,7 @@ impl Flow<'_, '_> {
     }
 
     /// Whether the current block now has a path for `key`.
-    fn learn(&mut self, key: Key) -> bool {
+    fn learn(&mut self, key: PathKey) -> bool {
         let (block, rules) = (self.block, self.rules());
         self.paths
             .add(block, || learn(block, key, self.blocks, self.host, rules))

@@ -2,15 +2,15 @@
 //!
 //! It calls neither the host nor the learner, so that its state stays in registers.
 
-use super::path::Key;
-use super::trail::Trail;
-use crate::packet::{Common, Outcomes, Reader};
+use super::cursor::PathCursor;
+use super::path::PathKey;
+use crate::packet::{CommonPacket, Reader, TntBits};
 use crate::state::{LastIp, ReturnStack};
 use crate::time::Timer;
 use ptframe_sdk::{Burst, wants};
 use std::hint::cold_path;
 
-pub const NO_OUTCOMES: u8 = Outcomes::EMPTY.0 as u8;
+pub const NO_OUTCOMES: u8 = TntBits::EMPTY.0 as u8;
 
 pub enum Stop {
     BatchFull,
@@ -28,15 +28,15 @@ pub struct Progress {
     /// What is left of the TNT before `position`.
     pub outcomes: u8,
     /// Whether the time has been reported since the last timing packet.
-    pub is_dated: bool,
-    pub unknown: Key,
+    pub timestamp_sent: bool,
+    pub unknown: PathKey,
     pub last_ip: LastIp,
     pub reported_time: u64,
 }
 
-pub struct Sprint<'a, 'b, 'c, 't> {
+pub struct PacketLoop<'a, 'b, 'c, 't> {
     /// Its instructions count from the latest timing packet.
-    pub trail: Trail<'a, 'c>,
+    pub cursor: PathCursor<'a, 'c>,
     pub burst: &'a mut Burst<'b>,
     pub timer: &'a mut Timer<'t>,
     pub progress: &'a mut Progress,
@@ -47,7 +47,7 @@ pub struct Sprint<'a, 'b, 'c, 't> {
     pub wants: u32,
 }
 
-impl Sprint<'_, '_, '_, '_> {
+impl PacketLoop<'_, '_, '_, '_> {
     /// Takes packets from `bytes`, which is a prefix of the reader's.
     #[inline(always)]
     pub fn run<const FINE_TIME: bool>(
@@ -59,30 +59,30 @@ impl Sprint<'_, '_, '_, '_> {
             self.take_outcomes(self.progress.outcomes)?;
             self.progress.outcomes = NO_OUTCOMES;
         }
-        while let Some((packet, length)) = Common::at(bytes, self.position) {
+        while let Some((packet, length)) = CommonPacket::at(bytes, self.position) {
             let (start, end) = (self.position, self.position + length);
             match packet {
-                Common::Tnt(outcomes) => {
-                    self.date_next_edge::<FINE_TIME>()?;
+                CommonPacket::Tnt(outcomes) => {
+                    self.emit_timestamp::<FINE_TIME>()?;
                     self.position = end;
                     self.take_outcomes(outcomes)?;
                 }
-                Common::Tip(ip) => {
-                    self.date_next_edge::<FINE_TIME>()?;
+                CommonPacket::Tip(ip) => {
+                    self.emit_timestamp::<FINE_TIME>()?;
                     let target = self.progress.last_ip.expand(ip);
-                    let key = Key::of_target(target).ok_or(Stop::Other)?;
+                    let key = PathKey::of_target(target).ok_or(Stop::Other)?;
                     self.take(key)?;
-                    while self.trail.last.left != 0 {
+                    while self.cursor.last.left != 0 {
                         self.take(key)?;
                     }
                     self.progress.last_ip.set(target);
                     self.position = end;
                 }
-                Common::Cyc(count) => {
+                CommonPacket::Cyc(count) => {
                     (
                         self.position,
-                        self.progress.is_dated,
-                        self.trail.instructions,
+                        self.progress.timestamp_sent,
+                        self.cursor.instructions,
                     ) = (end, false, 0);
                     if !FINE_TIME {
                         self.timer.coarse_cyc(count);
@@ -90,14 +90,14 @@ impl Sprint<'_, '_, '_, '_> {
                         self.report_clock()?;
                     }
                 }
-                Common::Mtc(mtc) => {
-                    (self.position, self.progress.is_dated) = (end, false);
+                CommonPacket::Mtc(mtc) => {
+                    (self.position, self.progress.timestamp_sent) = (end, false);
                     let tells_time = match FINE_TIME {
                         true => self.timer.mtc(mtc, &reader.after(start..end)),
                         false => self.timer.coarse_mtc(mtc).is_some(),
                     };
                     if tells_time {
-                        self.trail.instructions = 0;
+                        self.cursor.instructions = 0;
                     }
                     if tells_time && FINE_TIME {
                         self.report_clock()?;
@@ -106,7 +106,7 @@ impl Sprint<'_, '_, '_, '_> {
                         break;
                     }
                 }
-                Common::Pad => self.position = end,
+                CommonPacket::Pad => self.position = end,
             }
         }
         Ok(())
@@ -123,12 +123,12 @@ impl Sprint<'_, '_, '_, '_> {
 
     /// Reports any direct branches with the old time, and then the new time.
     #[inline(always)]
-    fn date_next_edge<const FINE_TIME: bool>(&mut self) -> Result<(), Stop> {
-        if !FINE_TIME || self.progress.is_dated {
+    fn emit_timestamp<const FINE_TIME: bool>(&mut self) -> Result<(), Stop> {
+        if !FINE_TIME || self.progress.timestamp_sent {
             return Ok(());
         }
-        while !self.trail.last.next_decides() {
-            self.take(Key::of_outcomes(Outcomes::EMPTY, ReturnStack::NOTHING))?;
+        while !self.cursor.last.next_decides() {
+            self.take(PathKey::of_outcomes(TntBits::EMPTY, ReturnStack::NOTHING))?;
         }
         if self.wants & wants::TIME != 0 {
             self.progress.reported_time = self.progress.reported_time.max(self.timer.fine);
@@ -146,7 +146,7 @@ impl Sprint<'_, '_, '_, '_> {
             }
             self.timer.cycles = None;
         }
-        self.progress.is_dated = true;
+        self.progress.timestamp_sent = true;
         Ok(())
     }
 
@@ -154,23 +154,23 @@ impl Sprint<'_, '_, '_, '_> {
     fn take_outcomes(&mut self, mut outcomes: u8) -> Result<(), Stop> {
         loop {
             // A branch, so that the look-up at every other block does not wait for the return stack.
-            let taken = if self.trail.last.next_returns() {
+            let taken = if self.cursor.last.next_returns() {
                 cold_path();
-                self.take(Key::of_outcomes(
-                    Outcomes(outcomes.into()),
-                    self.trail.returns.top(),
+                self.take(PathKey::of_outcomes(
+                    TntBits(outcomes.into()),
+                    self.cursor.returns.top(),
                 ))
             } else {
-                self.take(Key::of_outcomes(
-                    Outcomes(outcomes.into()),
+                self.take(PathKey::of_outcomes(
+                    TntBits(outcomes.into()),
                     ReturnStack::NOTHING,
                 ))
             };
             match taken {
-                Ok(()) if self.trail.last.left == 0 => return Ok(()),
+                Ok(()) if self.cursor.last.left == 0 => return Ok(()),
                 Ok(()) => {
-                    outcomes = Outcomes(outcomes.into())
-                        .newest(self.trail.last.left.into())
+                    outcomes = TntBits(outcomes.into())
+                        .newest(self.cursor.last.left.into())
                         .0 as u8
                 }
                 Err(stop) => {
@@ -183,8 +183,8 @@ impl Sprint<'_, '_, '_, '_> {
 
     /// Reports the path for `key`.
     #[inline(always)]
-    fn take(&mut self, key: Key) -> Result<(), Stop> {
-        let Some(found @ (_, path)) = self.trail.find(key) else {
+    fn take(&mut self, key: PathKey) -> Result<(), Stop> {
+        let Some(found @ (_, path)) = self.cursor.find(key) else {
             cold_path();
             self.progress.unknown = key;
             return Err(Stop::Unknown);
@@ -193,7 +193,7 @@ impl Sprint<'_, '_, '_, '_> {
             cold_path();
             return Err(Stop::BatchFull);
         }
-        self.trail.advance(found);
+        self.cursor.advance(found);
         Ok(())
     }
 }

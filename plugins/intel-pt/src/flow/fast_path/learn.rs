@@ -1,21 +1,21 @@
 //! Works out a [`Path`] by walking the code, without reporting anything.
 
-use super::path::{End, KIND_FLAGS, Key, Path};
+use super::path::{KIND_FLAGS, Path, PathEnd, PathKey};
 use crate::flow::walk::shape_of;
 use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place};
 use ptframe_x86::tag;
 
-const MOST_EDGES: usize = 48;
+const MAX_EDGES: usize = 48;
 
 /// What decides whether a branch needs more care than a path can give.
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub struct PathRules {
     pub split: u64,
     pub switch_address: Option<u64>,
     pub compresses_returns: bool,
 }
 
-impl Rules {
+impl PathRules {
     /// Whether a branch keeps the address space and the thread.
     #[inline]
     pub fn is_near(&self, source: u64, target: u64) -> bool {
@@ -26,17 +26,17 @@ impl Rules {
 /// Walks from `start` as far as `key` decides and a path can tell. With an empty key, that is up to the first decision.
 pub fn learn(
     start: BlockId,
-    key: Key,
+    key: PathKey,
     blocks: &mut BlockCache,
     host: &Host,
-    rules: Rules,
-) -> Option<(Path, End)> {
+    rules: PathRules,
+) -> Option<(Path, PathEnd)> {
     let (mut outcomes, mut target, mut site) = (key.outcomes(), key.target(), key.site());
     let only_direct = outcomes.is_empty() && target.is_none();
     let (mut path, mut next) = (Path::empty(key), start);
-    let (mut steps, mut open_calls, mut returns, mut last_flags) = ([0; MOST_EDGES], 0, false, 0);
+    let (mut steps, mut open_calls, mut returns, mut last_flags) = ([0; MAX_EDGES], 0, false, 0);
     let mut count = 0;
-    while count < MOST_EDGES && (only_direct || !outcomes.is_empty() || target.is_some()) {
+    while count < MAX_EDGES && (only_direct || !outcomes.is_empty() || target.is_some()) {
         let (block, shape) = (next, shape_of(blocks, next, host));
         let place = blocks[block].place;
         let (is_call, is_return) = (
@@ -98,7 +98,7 @@ pub fn learn(
     path.set_next_shape(&shape_of(blocks, next, host));
     Some((
         path,
-        End {
+        PathEnd {
             block: next,
             flags: last_flags & KIND_FLAGS,
         },
@@ -110,9 +110,9 @@ fn leads_to_decision(
     mut block: BlockId,
     blocks: &mut BlockCache,
     host: &Host,
-    rules: Rules,
+    rules: PathRules,
 ) -> bool {
-    for _ in 0..MOST_EDGES {
+    for _ in 0..MAX_EDGES {
         let shape = shape_of(blocks, block, host);
         match shape.exit {
             Exit::Direct

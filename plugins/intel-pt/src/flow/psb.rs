@@ -4,19 +4,19 @@
 //! the interval before left open and reports the PSB; it belongs to the earlier segment. The second, *restarting*,
 //! builds the state from the header, and a little [`Carry`] that packets alone tell; it belongs to the later. So a split changes nothing.
 
-use super::{Flow, Lost, Mode, Outcome, events::Pending, hurry::Paths, scope};
+use super::{Flow, FlowLost, FlowResult, Mode, events::PendingEvents, fast_path::PathCache, scope};
 use crate::packet::{Packet, Reader};
 use crate::settings::Detail;
 use crate::state::LastIp;
-use crate::stream::{Header, Interval};
-use crate::time::{self, Carry, Timer};
+use crate::stream::{Interval, PsbHeader};
+use crate::time::{self, CarriedTime, Timer};
 use ptframe_sdk::{Edge, Event, NO_LEVEL, Segment, error, event, wants};
 
 impl Flow<'_, '_> {
     pub fn decode(&mut self, segment: &Segment) {
         let mut decoded_any = false;
         for interval in self.trace.intervals(segment.start) {
-            let header = Header::read(&interval.bytes, self.settings.errata);
+            let header = PsbHeader::read(&interval.bytes, self.settings.errata);
             let follows_ours = self.continues;
             if follows_ours {
                 self.arrive(&interval, &header);
@@ -29,11 +29,11 @@ impl Flow<'_, '_> {
                 self.begin(&interval, &header);
             }
             let needs_carry =
-                self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::Quicker;
+                self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::PsbsOnly;
             let carry = match (needs_carry && follows_ours, needs_carry && follows_other) {
                 (true, _) => self.timer.carry(),
                 (_, true) => self.look_back(interval.offset),
-                _ => Carry::default(),
+                _ => CarriedTime::default(),
             };
             self.decode_interval(&interval, &header, carry, follows_ours || follows_other);
             decoded_any = true;
@@ -50,15 +50,15 @@ impl Flow<'_, '_> {
     fn decode_interval(
         &mut self,
         interval: &Interval,
-        header: &Header,
-        carry: Carry,
+        header: &PsbHeader,
+        carry: CarriedTime,
         is_continued: bool,
     ) {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata);
         if let Err(lost) = self.restart(interval, header, carry, is_continued, &mut reader) {
             self.lose(lost, &mut reader);
         }
-        if self.settings.detail == Detail::Quicker {
+        if self.settings.detail == Detail::PsbsOnly {
             self.end_loss(reader.position);
         } else {
             self.decode_packets(&mut reader);
@@ -66,7 +66,7 @@ impl Flow<'_, '_> {
     }
 
     /// Arrives at a PSB after a gap, or at the first.
-    fn begin(&mut self, interval: &Interval, header: &Header) {
+    fn begin(&mut self, interval: &Interval, header: &PsbHeader) {
         self.enter_header(interval, header);
         if self.trace.next_psb(0) != Some(interval.offset) {
             self.host.event(&Event::new(event::RESTART, [0; 3]));
@@ -80,7 +80,7 @@ impl Flow<'_, '_> {
     }
 
     /// Arrives at a PSB from the interval before.
-    fn arrive(&mut self, interval: &Interval, header: &Header) {
+    fn arrive(&mut self, interval: &Interval, header: &PsbHeader) {
         let was_lost = self.loss.take().is_some();
         let walks =
             self.settings.traces_branches && self.settings.detail == Detail::Full && !was_lost;
@@ -89,7 +89,7 @@ impl Flow<'_, '_> {
             .address
             .filter(|_| walks && self.tracing && !header.is_premature);
         let walked = stop.map_or(Ok(()), |address| self.walk_to(address));
-        if let Err(Lost(kind)) = walked {
+        if let Err(FlowLost(kind)) = walked {
             self.report_error(kind, interval.offset);
         }
         if let Some(time) = self.time_of(interval, header) {
@@ -102,7 +102,7 @@ impl Flow<'_, '_> {
             // perf takes the header's FUP as the place to resume, and does not report the PSB.
             self.enter_header(
                 interval,
-                &Header {
+                &PsbHeader {
                     tsc: header.tsc.filter(|_| header.tsc_first),
                     ..*header
                 },
@@ -119,7 +119,7 @@ impl Flow<'_, '_> {
         }
     }
 
-    fn time_of(&self, interval: &Interval, header: &Header) -> Option<u64> {
+    fn time_of(&self, interval: &Interval, header: &PsbHeader) -> Option<u64> {
         let reference = self.trace.reference(interval.offset, self.settings);
         time::time_of(
             header,
@@ -133,7 +133,7 @@ impl Flow<'_, '_> {
     }
 
     /// Reports the time and the thread at a PSB.
-    fn enter_header(&mut self, interval: &Interval, header: &Header) {
+    fn enter_header(&mut self, interval: &Interval, header: &PsbHeader) {
         let time = self
             .time_of(interval, header)
             .filter(|_| self.settings.is_timed());
@@ -152,7 +152,7 @@ impl Flow<'_, '_> {
         self.host.enter(&self.scope);
     }
 
-    fn report_header(&mut self, header: &Header, offset: u64, was_lost: bool) {
+    fn report_header(&mut self, header: &PsbHeader, offset: u64, was_lost: bool) {
         if !header.is_complete {
             return;
         }
@@ -184,9 +184,9 @@ impl Flow<'_, '_> {
         }
     }
 
-    fn look_back(&self, offset: u64) -> Carry {
+    fn look_back(&self, offset: u64) -> CarriedTime {
         let Some(before) = self.trace.interval_before(offset) else {
-            return Carry::default();
+            return CarriedTime::default();
         };
         let reference = self.trace.reference(before.offset, self.settings);
         Timer::replay(
@@ -203,13 +203,13 @@ impl Flow<'_, '_> {
     fn restart(
         &mut self,
         interval: &Interval,
-        header: &Header,
-        carry: Carry,
+        header: &PsbHeader,
+        carry: CarriedTime,
         is_continued: bool,
         reader: &mut Reader,
-    ) -> Outcome {
+    ) -> FlowResult {
         if self.blocks.trim() {
-            *self.paths = Paths::default();
+            *self.paths = PathCache::default();
         }
         self.returns.clear();
         self.sample.clear();
@@ -233,7 +233,7 @@ impl Flow<'_, '_> {
             self.offset,
             self.continues,
             self.pip_end,
-            self.regroups_from,
+            self.batch_resumes_at,
         ) = (interval.offset, interval.continues, None, 0);
         (self.tracing, self.in_transaction) = (header.address.is_some(), header.in_transaction);
         (
@@ -258,14 +258,14 @@ impl Flow<'_, '_> {
 
         let mut packets = Reader::new(&reader.bytes[..header.end], self.settings.errata);
         while self.next_packet(&mut packets)?.is_some() {}
-        self.pending = Pending::default();
+        self.pending = PendingEvents::default();
         (reader.position, reader.packet_start) = (header.end, header.end);
         // An overflow may swallow the end of a header, and a bad packet is reported when it is read.
         match { *reader }.read() {
             _ if header.is_complete => Ok(()),
             Ok(Some(Packet::Ovf)) | Err(_) => Ok(()),
-            Ok(Some(_)) => Err(Lost(error::MISMATCH)),
-            Ok(None) => Err(Lost(error::BAD_PACKET)),
+            Ok(Some(_)) => Err(FlowLost(error::MISMATCH)),
+            Ok(None) => Err(FlowLost(error::BAD_PACKET)),
         }
     }
 }

@@ -13,7 +13,7 @@ impl Flow<'_, '_> {
                 let Some(target) = self.last_ip.update(ip) else {
                     return;
                 };
-                self.date_event();
+                self.emit_event_timestamp();
                 if std::mem::replace(&mut self.mode, self.next_mode).in_guest != self.mode.in_guest
                 {
                     self.enter_scope(self.context.time.max(self.timer.coarse));

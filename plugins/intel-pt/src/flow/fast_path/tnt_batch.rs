@@ -4,31 +4,31 @@
 //! are grouped from the last target or return, so far fewer are needed. Since that forgets where packets lie, a stretch
 //! is decoded on trial, and left to the other ways if anything in it is unusual.
 
-use super::path::Key;
-use super::paths::Paths;
-use super::stretch::{Border, Stretch};
-use super::trail::Trail;
+use super::cache::PathCache;
+use super::cursor::PathCursor;
+use super::packet_run::{PacketRun, RunBoundary};
+use super::path::PathKey;
 use crate::flow::Flow;
-use crate::packet::Outcomes;
+use crate::packet::TntBits;
 use crate::state::ReturnStack;
 use std::hint::cold_path;
 
 /// Their calls fit in an open return stack.
-const MOST_STEPS: usize = 16_000;
+const MAX_STEPS: usize = 16_000;
 /// The outcomes in a key. A wide group saves look-ups, but code that branches at random needs too many paths for it.
 const WIDE: u32 = 10;
 const NARROW: u32 = 4;
 
-pub struct Trial {
-    stretch: Stretch,
-    steps: Box<[u32; MOST_STEPS]>,
+pub struct BatchBuffers {
+    stretch: PacketRun,
+    steps: Box<[u32; MAX_STEPS]>,
     is_narrow: bool,
 }
 
-impl Default for Trial {
+impl Default for BatchBuffers {
     fn default() -> Self {
-        Trial {
-            stretch: Stretch::default(),
+        BatchBuffers {
+            stretch: PacketRun::default(),
             steps: Box::new([0; _]),
             is_narrow: false,
         }
@@ -37,43 +37,43 @@ impl Default for Trial {
 
 /// How much of a stretch has been followed.
 #[derive(Clone, Copy, Default)]
-struct Done {
+struct BatchProgress {
     /// The pieces whose outcomes have been taken in. The newest `left` of those are still to follow, and then `target`.
     pieces: usize,
     outcomes: u64,
     left: u32,
-    target: Key,
+    target: PathKey,
     steps: usize,
     instructions: u64,
 }
 
 impl Flow<'_, '_> {
     /// Decodes the stretches from `position` on, and returns where they end.
-    pub(super) fn hurry_regrouped(&mut self, bytes: &[u8], mut position: usize) -> usize {
+    pub(super) fn run_tnt_batches(&mut self, bytes: &[u8], mut position: usize) -> usize {
         let (split, until) = (self.scope.split, self.scope.until);
         let near = if self.address() < split {
             0..split
         } else {
             split..u64::MAX
         };
-        while position >= self.regroups_from && self.timer.coarse < until {
-            let mut border = Border {
+        while position >= self.batch_resumes_at && self.timer.coarse < until {
+            let mut border = RunBoundary {
                 position,
                 last_ip: self.last_ip,
                 timer: self.timer.clone(),
             };
             let gathered = self
-                .trial
+                .batch
                 .stretch
                 .gather(bytes, &mut border, near.clone(), until);
             let Some(done) = (border.position != position)
                 .then(|| self.try_stretch())
                 .flatten()
             else {
-                self.regroups_from = gathered.read_to;
+                self.batch_resumes_at = gathered.read_to;
                 break;
             };
-            self.host.steps(&self.trial.steps[..done.steps]);
+            self.host.steps(&self.batch.steps[..done.steps]);
             (position, self.last_ip, self.timer) = (border.position, border.last_ip, border.timer);
             self.timer.instructions += if gathered.is_timed {
                 0
@@ -85,15 +85,15 @@ impl Flow<'_, '_> {
     }
 
     /// Changes nothing if part of the stretch has no path.
-    fn try_stretch(&mut self) -> Option<Done> {
+    fn try_stretch(&mut self) -> Option<BatchProgress> {
         let (block, branch_flags, calls) =
             (self.block, self.branch_flags, self.returns.calls().to_vec());
-        if !self.trial.is_narrow && self.paths.is_half_full() {
-            (*self.paths, self.trial.is_narrow) = (Paths::default(), true);
+        if !self.batch.is_narrow && self.paths.is_half_full() {
+            (*self.paths, self.batch.is_narrow) = (PathCache::default(), true);
         }
-        let mut done = Done::default();
+        let mut done = BatchProgress::default();
         loop {
-            let (result, last_slot) = match self.trial.is_narrow {
+            let (result, last_slot) = match self.batch.is_narrow {
                 true => self.follow_known_paths::<NARROW>(&mut done),
                 false => self.follow_known_paths::<WIDE>(&mut done),
             };
@@ -101,7 +101,7 @@ impl Flow<'_, '_> {
             match result {
                 Ok(()) => return Some(done),
                 Err(key)
-                    if done.steps < MOST_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
+                    if done.steps < MAX_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
                 Err(_) => break,
             }
         }
@@ -114,45 +114,45 @@ impl Flow<'_, '_> {
     #[inline(never)]
     fn follow_known_paths<const GROUP: u32>(
         &mut self,
-        done: &mut Done,
-    ) -> (Result<(), Key>, Option<usize>) {
+        done: &mut BatchProgress,
+    ) -> (Result<(), PathKey>, Option<usize>) {
         let start = self.path_to_here();
         self.returns.open(|returns| {
-            let trail = Trail::new(self.paths.slots(), &start, returns, done.instructions);
-            let mut follower = Follower {
-                trail,
-                steps: &mut self.trial.steps,
+            let cursor = PathCursor::new(self.paths.slots(), &start, returns, done.instructions);
+            let mut follower = BatchLoop {
+                cursor,
+                steps: &mut self.batch.steps,
                 done: *done,
             };
-            let result = follower.run::<GROUP>(&self.trial.stretch);
-            *done = Done {
-                instructions: follower.trail.instructions,
+            let result = follower.run::<GROUP>(&self.batch.stretch);
+            *done = BatchProgress {
+                instructions: follower.cursor.instructions,
                 ..follower.done
             };
-            (result, follower.trail.last_slot())
+            (result, follower.cursor.last_slot())
         })
     }
 }
 
-struct Follower<'a, 'b> {
-    trail: Trail<'a, 'b>,
-    steps: &'a mut [u32; MOST_STEPS],
-    done: Done,
+struct BatchLoop<'a, 'b> {
+    cursor: PathCursor<'a, 'b>,
+    steps: &'a mut [u32; MAX_STEPS],
+    done: BatchProgress,
 }
 
-impl Follower<'_, '_> {
+impl BatchLoop<'_, '_> {
     /// Stops at a key that has no path, or no room for its step.
     #[inline(always)]
-    fn run<const GROUP: u32>(&mut self, stretch: &Stretch) -> Result<(), Key> {
+    fn run<const GROUP: u32>(&mut self, stretch: &PacketRun) -> Result<(), PathKey> {
         let pieces = stretch.pieces();
         loop {
             while self.done.left >= GROUP {
                 self.take_outcomes(
-                    Outcomes(self.done.outcomes >> (self.done.left - GROUP)),
+                    TntBits(self.done.outcomes >> (self.done.left - GROUP)),
                     GROUP,
                 )?;
             }
-            if self.done.target != Key::VACANT {
+            if self.done.target != PathKey::VACANT {
                 self.take_target()?;
             }
             let Some(piece) = pieces.get(self.done.pieces) else {
@@ -163,18 +163,18 @@ impl Follower<'_, '_> {
             self.done.pieces += 1;
         }
         while self.done.left != 0 {
-            self.take_outcomes(Outcomes(self.done.outcomes), self.done.left)?;
+            self.take_outcomes(TntBits(self.done.outcomes), self.done.left)?;
         }
         Ok(())
     }
 
     /// Takes the last outcomes and the target, mostly as one path.
     #[inline(always)]
-    fn take_target(&mut self) -> Result<(), Key> {
+    fn take_target(&mut self) -> Result<(), PathKey> {
         loop {
-            let outcomes = Outcomes(self.done.outcomes);
+            let outcomes = TntBits(self.done.outcomes);
             // A key has no room for both a target and a return site.
-            if self.trail.last.next_returns() && self.done.left != 0 {
+            if self.cursor.last.next_returns() && self.done.left != 0 {
                 self.take_outcomes(outcomes, self.done.left)?;
                 continue;
             }
@@ -182,7 +182,7 @@ impl Follower<'_, '_> {
                 .take(self.done.target.after(outcomes.newest(self.done.left)))?
                 .checked_sub(1)
             else {
-                (self.done.left, self.done.target) = (0, Key::VACANT);
+                (self.done.left, self.done.target) = (0, PathKey::VACANT);
                 return Ok(());
             };
             self.done.left = left.into();
@@ -191,14 +191,14 @@ impl Follower<'_, '_> {
 
     /// Takes a path for the newest `count` of `outcomes`.
     #[inline(always)]
-    fn take_outcomes(&mut self, outcomes: Outcomes, count: u32) -> Result<(), Key> {
+    fn take_outcomes(&mut self, outcomes: TntBits, count: u32) -> Result<(), PathKey> {
         let outcomes = outcomes.newest(count);
         // Branches, so that most look-ups wait neither for the return stack nor for what the last one left.
-        let left = if self.trail.last.next_returns() {
+        let left = if self.cursor.last.next_returns() {
             cold_path();
-            self.take(Key::of_outcomes(outcomes, self.trail.returns.top()))?
+            self.take(PathKey::of_outcomes(outcomes, self.cursor.returns.top()))?
         } else {
-            self.take(Key::of_outcomes(outcomes, ReturnStack::NOTHING))?
+            self.take(PathKey::of_outcomes(outcomes, ReturnStack::NOTHING))?
         };
         self.done.left -= count;
         if left != 0 {
@@ -211,15 +211,15 @@ impl Follower<'_, '_> {
 
     /// Returns how many outcomes the path leaves.
     #[inline(always)]
-    fn take(&mut self, key: Key) -> Result<u8, Key> {
+    fn take(&mut self, key: PathKey) -> Result<u8, PathKey> {
         let (Some(found @ (_, path)), Some(step)) =
-            (self.trail.find(key), self.steps.get_mut(self.done.steps))
+            (self.cursor.find(key), self.steps.get_mut(self.done.steps))
         else {
             cold_path();
             return Err(key);
         };
         (*step, self.done.steps) = (path.step, self.done.steps + 1);
-        self.trail.advance(found);
+        self.cursor.advance(found);
         Ok(path.left)
     }
 }

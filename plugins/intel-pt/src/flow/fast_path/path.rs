@@ -1,7 +1,7 @@
 //! Where a packet leads from a block: several edges in a row, and their effect on the decoder.
 
-use super::paths::Table;
-use crate::packet::Outcomes;
+use super::cache::PathTable;
+use crate::packet::TntBits;
 use crate::state::ReturnStack;
 use ptframe_sdk::{BlockId, Exit, Shape, branch};
 use ptframe_x86::tag;
@@ -18,39 +18,39 @@ pub const KIND_FLAGS: u32 = branch::BRANCH
 /// What the trace and the return stack say at a block: up to 14 outcomes, and above them the target that follows
 /// them or a return site.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Key(u64);
+pub struct PathKey(u64);
 
-impl Key {
+impl PathKey {
     /// Outcomes have a leading 1, so no key is 0.
-    pub const VACANT: Key = Key(0);
+    pub const VACANT: PathKey = PathKey(0);
     const HAS_TARGET: u64 = 1 << 15;
 
     /// `site` is the top of the return stack if the block returns, or else [`ReturnStack::NOTHING`].
     #[inline]
-    pub fn of_outcomes(outcomes: Outcomes, site: BlockId) -> Key {
-        Key(u64::from(site.0) << 16 | outcomes.0)
+    pub fn of_outcomes(outcomes: TntBits, site: BlockId) -> PathKey {
+        PathKey(u64::from(site.0) << 16 | outcomes.0)
     }
 
     /// `None` for the rare address that needs more than 48 bits.
     #[inline]
-    pub fn of_target(target: u64) -> Option<Key> {
-        let key = Key(target << 16 | Key::HAS_TARGET | Outcomes::EMPTY.0);
+    pub fn of_target(target: u64) -> Option<PathKey> {
+        let key = PathKey(target << 16 | PathKey::HAS_TARGET | TntBits::EMPTY.0);
         (key.target() == Some(target)).then_some(key)
     }
 
     /// Puts outcomes before a bare target.
     #[inline]
-    pub fn after(self, outcomes: Outcomes) -> Key {
-        Key(self.0 - Outcomes::EMPTY.0 + outcomes.0)
+    pub fn after(self, outcomes: TntBits) -> PathKey {
+        PathKey(self.0 - TntBits::EMPTY.0 + outcomes.0)
     }
 
-    pub fn outcomes(self) -> Outcomes {
-        Outcomes(self.0 & (Key::HAS_TARGET - 1))
+    pub fn outcomes(self) -> TntBits {
+        TntBits(self.0 & (PathKey::HAS_TARGET - 1))
     }
 
     #[inline]
     pub fn target(self) -> Option<u64> {
-        (self.0 & Key::HAS_TARGET != 0).then_some((self.0 as i64 >> 16) as u64)
+        (self.0 & PathKey::HAS_TARGET != 0).then_some((self.0 as i64 >> 16) as u64)
     }
 
     pub fn site(self) -> Option<BlockId> {
@@ -68,13 +68,13 @@ impl Key {
 #[derive(Clone)]
 #[repr(C, align(32))]
 pub struct Path {
-    pub key: Key,
+    pub key: PathKey,
     pub step: u32,
     /// The table of the next block, unless that has moved since.
-    pub next_table: Table,
+    pub next_table: PathTable,
     /// The calls that are still open at its end.
     pub calls: [BlockId; 2],
-    /// A guess, for [`Trail::advance`](super::trail::Trail::advance).
+    /// A guess, for [`Trail::advance`](super::cursor::Trail::advance).
     pub later_slot: Cell<u32>,
     pub instructions: u16,
     /// How many of its key's outcomes it leaves, plus one if it does not reach the key's target.
@@ -84,7 +84,7 @@ pub struct Path {
 
 /// What is needed only of the last path that a loop took.
 #[derive(Clone, Copy, Default)]
-pub struct End {
+pub struct PathEnd {
     pub block: BlockId,
     /// The last branch's kind.
     pub flags: u32,
@@ -96,12 +96,12 @@ impl Path {
     const NEXT_DECIDES: u8 = 4;
     const CALLS_SHIFT: u8 = 6;
 
-    pub fn empty(key: Key) -> Path {
+    pub fn empty(key: PathKey) -> Path {
         let (calls, later_slot) = ([ReturnStack::NOTHING; 2], Cell::new(0));
         Path {
             key,
             step: 0,
-            next_table: Table::EMPTY,
+            next_table: PathTable::EMPTY,
             calls,
             later_slot,
             instructions: 0,

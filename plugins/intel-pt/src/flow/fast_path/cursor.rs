@@ -1,12 +1,12 @@
 //! The way from path to path, as the inner loops go it.
 
-use super::path::{Key, Path};
-use crate::state::OpenStack;
+use super::path::{Path, PathKey};
+use crate::state::StackView;
 use ptframe_sdk::prefetch;
 
-pub struct Trail<'a, 'b> {
+pub struct PathCursor<'a, 'b> {
     slots: &'a [Path],
-    pub returns: &'a mut OpenStack<'b>,
+    pub returns: &'a mut StackView<'b>,
     /// Those of the paths taken are added.
     pub instructions: u64,
     /// The path that led to the current block.
@@ -14,15 +14,15 @@ pub struct Trail<'a, 'b> {
     before_last: &'a Path,
 }
 
-impl<'a, 'b> Trail<'a, 'b> {
+impl<'a, 'b> PathCursor<'a, 'b> {
     #[inline]
     pub fn new(
         slots: &'a [Path],
         start: &'a Path,
-        returns: &'a mut OpenStack<'b>,
+        returns: &'a mut StackView<'b>,
         instructions: u64,
     ) -> Self {
-        Trail {
+        PathCursor {
             slots,
             returns,
             instructions,
@@ -33,7 +33,7 @@ impl<'a, 'b> Trail<'a, 'b> {
 
     /// The path for `key` from the current block, and its slot.
     #[inline(always)]
-    pub fn find(&self, key: Key) -> Option<(usize, &'a Path)> {
+    pub fn find(&self, key: PathKey) -> Option<(usize, &'a Path)> {
         self.last.next_table.find(self.slots, key)
     }
 

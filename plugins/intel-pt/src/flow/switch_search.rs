@@ -4,22 +4,22 @@
 //! the change is still to come, so it looks ahead.
 
 use super::Flow;
-use crate::packet::{Outcomes, Packet, Reader};
-use crate::stream::{Header, Interval};
+use crate::packet::{Packet, Reader, TntBits};
+use crate::stream::{Interval, PsbHeader};
 use crate::time::Timer;
 use ptframe_sdk::{Context, Exit};
 use ptframe_x86::tag;
 
 /// Generous bounds on the way from the record to the change.
-const LONGEST_SWITCH_NANOSECONDS: u64 = 200_000;
-const MOST_BLOCKS: usize = 20_000;
+const MAX_SWITCH_NANOSECONDS: u64 = 200_000;
+const MAX_BLOCKS: usize = 20_000;
 
 impl Flow<'_, '_> {
     /// The thread that still runs at `time`, if the records already name the next. The scope must be that of `time`.
     pub(super) fn outgoing_thread(
         &mut self,
         interval: &Interval,
-        header: &Header,
+        header: &PsbHeader,
         time: u64,
     ) -> Option<i32> {
         let switch_address = self.settings.switch_address?;
@@ -59,7 +59,7 @@ impl Flow<'_, '_> {
             self.settings
                 .description
                 .clock
-                .ticks_in(LONGEST_SWITCH_NANOSECONDS),
+                .ticks_in(MAX_SWITCH_NANOSECONDS),
         );
         let mut other = None;
         while time < now {
@@ -80,17 +80,14 @@ impl Flow<'_, '_> {
     fn find_switch(
         &mut self,
         interval: &Interval,
-        header: &Header,
+        header: &PsbHeader,
         mut address: u64,
     ) -> Option<usize> {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata).at(header.end);
-        let (mut last_ip, mut outcomes, mut returns) = (
-            crate::state::LastIp::default(),
-            None::<Outcomes>,
-            Vec::new(),
-        );
+        let (mut last_ip, mut outcomes, mut returns) =
+            (crate::state::LastIp::default(), None::<TntBits>, Vec::new());
         last_ip.set(address);
-        for _ in 0..MOST_BLOCKS {
+        for _ in 0..MAX_BLOCKS {
             if Some(address) == self.settings.switch_address {
                 return Some(reader.position);
             }
@@ -106,7 +103,7 @@ impl Flow<'_, '_> {
             if matches!(shape.exit, Exit::Conditional | Exit::Indirect) {
                 let may_take_bit = shape.exit == Exit::Conditional
                     || site.is_some() && self.settings.compresses_returns;
-                while target.is_none() && (!may_take_bit || outcomes.is_none_or(Outcomes::is_empty))
+                while target.is_none() && (!may_take_bit || outcomes.is_none_or(TntBits::is_empty))
                 {
                     match reader.read().ok()?? {
                         Packet::Tnt(more) => outcomes = Some(more),
