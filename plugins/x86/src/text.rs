@@ -1,18 +1,42 @@
 //! Prints an instruction.
 
-use crate::instruction::{instruction_length, known};
+use crate::decode::instruction_length;
+use crate::iced;
 use iced_x86::{Formatter, GasFormatter, IntelFormatter, MemorySizeOptions};
 use ptframe_sdk::Syntax;
 use std::cell::RefCell;
 use std::fmt;
 
-thread_local! {
-    // Formatters are slow to make, so each is made when a thread first needs it.
-    static ATT: RefCell<(GasFormatter, String)> = RefCell::new((styled(GasFormatter::new()), String::new()));
-    static INTEL: RefCell<(IntelFormatter, String)> = RefCell::new((styled(IntelFormatter::new()), String::new()));
+/// A formatter for one syntax, and a buffer for its text.
+struct Printer<F> {
+    formatter: F,
+    text: String,
 }
 
-/// Writes the instruction at the start of `code`. One that has only a length is written as its bytes.
+thread_local! {
+    // Formatters are slow to make, so each is made when a thread first needs it.
+    static ATT: RefCell<Printer<GasFormatter>> = RefCell::new(Printer::new(GasFormatter::new()));
+    static INTEL: RefCell<Printer<IntelFormatter>> =
+        RefCell::new(Printer::new(IntelFormatter::new()));
+}
+
+impl<F: Formatter> Printer<F> {
+    fn new(formatter: F) -> Self {
+        Printer {
+            formatter: in_capstone_style(formatter),
+            text: String::new(),
+        }
+    }
+
+    fn print(&mut self, decoded: &iced_x86::Instruction, out: &mut dyn fmt::Write) -> fmt::Result {
+        self.text.clear();
+        self.formatter.format(decoded, &mut self.text);
+        out.write_str(&self.text)
+    }
+}
+
+/// Writes the instruction at the start of `code`. If only its length is known, this writes its
+/// bytes.
 pub fn disassemble(
     isa: u8,
     syntax: Syntax,
@@ -20,28 +44,29 @@ pub fn disassemble(
     code: &[u8],
     out: &mut dyn fmt::Write,
 ) -> fmt::Result {
-    let Some(decoded) = known(isa, address, code) else {
-        let Some(length) = instruction_length(isa, code) else {
-            return out.write_str("(bad)");
+    let Some(decoded) = iced::decode(isa, address, code) else {
+        return match instruction_length(isa, code) {
+            Some(length) => write_bytes(&code[..length], out),
+            None => out.write_str("(bad)"),
         };
-        write!(out, ".byte {:#04x}", code[0])?;
-        return code[1..length]
-            .iter()
-            .try_for_each(|byte| write!(out, ", {byte:#04x}"));
-    };
-    let mut write = |formatter: &mut dyn Formatter, text: &mut String| {
-        text.clear();
-        formatter.format(&decoded, text);
-        out.write_str(text)
     };
     match syntax {
-        Syntax::Usual => ATT.with_borrow_mut(|(formatter, text)| write(formatter, text)),
-        Syntax::Vendor => INTEL.with_borrow_mut(|(formatter, text)| write(formatter, text)),
+        Syntax::Usual => ATT.with_borrow_mut(|printer| printer.print(&decoded, out)),
+        Syntax::Vendor => INTEL.with_borrow_mut(|printer| printer.print(&decoded, out)),
     }
 }
 
-/// The style of Capstone, which perf prints with.
-fn styled<F: Formatter>(mut formatter: F) -> F {
+/// Writes an instruction as a `.byte` directive.
+fn write_bytes(bytes: &[u8], out: &mut dyn fmt::Write) -> fmt::Result {
+    write!(out, ".byte {:#04x}", bytes[0])?;
+    for byte in &bytes[1..] {
+        write!(out, ", {byte:#04x}")?;
+    }
+    Ok(())
+}
+
+/// Makes `formatter` print in the style of Capstone, which is the disassembler that perf uses.
+fn in_capstone_style<F: Formatter>(mut formatter: F) -> F {
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
     options.set_hex_suffix("");

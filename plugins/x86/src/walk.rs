@@ -1,48 +1,50 @@
-//! Walks the code that the host lends.
+//! Reads instructions and blocks from the code that the host lends.
 
-use crate::classify::{classify, tag};
-use crate::instruction::{Instruction, MAX_LENGTH, decoder};
+use crate::classify::classify;
+use crate::instruction::{Instruction, MAX_LENGTH};
+use crate::{iced, tag};
 use ptframe_sdk::{Exit, Host, Place, Shape};
 
-/// A longer run is cut, so that a jump into a field of zeros costs little.
+/// A block ends after this many instructions even without a branch, so that a jump into a page of
+/// zeros costs little.
 pub const MAX_BLOCK_INSTRUCTIONS: u32 = 4096;
 
-/// What an emulated `ptwrite` jumps over (perf-intel-pt(1), "Emulated PTWRITE").
+/// The bytes that an emulated `ptwrite` jumps over (perf-intel-pt(1), "Emulated PTWRITE").
 const PTWRITE_MARKER: &[u8; 16] = b"\x0f\x0bperf,ptwrite  ";
 
-/// The instructions from a place on, in order of address and past any branch, until the code ends or does not decode.
+/// An iterator over the instructions from a place on, in the order of their addresses. It goes past
+/// branches, and ends where the code ends or does not decode.
 pub struct Instructions<'h, 'a> {
     host: &'h Host<'a>,
-    /// Of the next instruction.
+    /// The place of the next instruction.
     place: Place,
     decoder: iced_x86::Decoder<'a>,
+    /// A buffer for the decoder's result.
     decoded: iced_x86::Instruction,
 }
 
 impl<'h, 'a> Instructions<'h, 'a> {
+    /// Starts at `place`.
     #[inline]
     pub fn new(host: &'h Host<'a>, place: Place) -> Self {
         let code = host.code(place.space, place.address).from(place.address);
         Instructions {
             host,
             place,
-            decoder: decoder(place.isa, place.address, code),
+            decoder: iced::decoder(place.isa, place.address, code),
             decoded: Default::default(),
         }
     }
 
-    /// Takes an instruction that lies in the next region, straddles two, or is new to iced-x86.
+    /// Reads an instruction that lies in the next region of code, straddles two regions, or is
+    /// unknown to iced-x86. Then it starts the decoder again after it.
     #[cold]
     fn next_unusual(&mut self) -> Option<Instruction> {
         let found = instruction_at(self.host, self.place);
-        let address = found.map_or(self.place.address, |instruction| instruction.end());
-        *self = Instructions::new(
-            self.host,
-            Place {
-                address,
-                ..self.place
-            },
-        );
+        if let Some(instruction) = found {
+            self.place.address = instruction.end();
+        }
+        *self = Instructions::new(self.host, self.place);
         found
     }
 }
@@ -61,16 +63,14 @@ impl Iterator for Instructions<'_, '_> {
     }
 }
 
-/// The one instruction at `place`.
+/// Reads the one instruction at `place`.
 pub fn instruction_at(host: &Host, place: Place) -> Option<Instruction> {
-    Instruction::decode(
-        place.isa,
-        place.address,
-        host.read(place.space, place.address, &mut [0; MAX_LENGTH]),
-    )
+    let mut buffer = [0; MAX_LENGTH];
+    let code = host.read(place.space, place.address, &mut buffer);
+    Instruction::decode(place.isa, place.address, code)
 }
 
-/// Reads from `place` up to and including the first branch.
+/// Reads the block that starts at `place`, up to and including the first branch.
 pub fn read_block(host: &Host, place: Place) -> Shape {
     let mut shape = Shape {
         end: place.address,
@@ -86,33 +86,24 @@ pub fn read_block(host: &Host, place: Place) -> Shape {
             if skips_ptwrite_marker(host, place.space, &instruction) {
                 shape.tag |= tag::EMULATED_PTWRITE;
             }
-            let Instruction {
-                target,
-                flags,
-                length,
-                exit,
-                ..
-            } = instruction;
-            return Shape {
-                target,
-                flags,
-                last_length: length,
-                exit,
-                ..shape
-            };
+            shape.target = instruction.target;
+            shape.flags = instruction.flags;
+            shape.last_length = instruction.length;
+            shape.exit = instruction.exit;
+            return shape;
         }
         if shape.instructions == MAX_BLOCK_INSTRUCTIONS {
-            return Shape {
-                exit: Exit::FallThrough,
-                ..shape
-            };
+            shape.exit = Exit::FallThrough;
+            return shape;
         }
     }
     shape
 }
 
-/// How many instructions of the block at `place` come before `stop`. `None` if `stop` is inside an instruction or
-/// lies after the block's branch. The end of a block without a branch counts as within it.
+/// Counts the instructions of the block at `place` that come before the address `stop`.
+///
+/// The result is `None` if `stop` is inside an instruction, or lies after the block's branch. If
+/// the block has no branch, `stop` may be its end.
 pub fn count_until(host: &Host, place: Place, stop: u64) -> Option<u32> {
     if stop == place.address {
         return Some(0);
@@ -123,6 +114,7 @@ pub fn count_until(host: &Host, place: Place, stop: u64) -> Option<u32> {
         .find_map(|(instruction, count)| (instruction.end() == stop).then_some(count))
 }
 
+/// Whether `branch` is the jump with which an emulated `ptwrite` starts.
 fn skips_ptwrite_marker(host: &Host, space: u32, branch: &Instruction) -> bool {
     branch.exit == Exit::Direct
         && branch.target.wrapping_sub(branch.end()) == PTWRITE_MARKER.len() as u64

@@ -1,3 +1,5 @@
+//! Reading blocks from a host's code.
+
 use crate::bytes;
 use ptframe_sdk::driver::Plugin;
 use ptframe_sdk::{Decoder, Error, Exit, Host, Info, Input, Place, Segment, Slice, Stream, Text};
@@ -50,7 +52,8 @@ impl Decoder for Checker {
 
 /// Runs `check` with `regions` of code one after another at `START`.
 fn with_code(regions: &[Vec<u8>], check: fn(&Host)) {
-    let (mut host, mut address) = (MockHost::default(), START.address);
+    let mut host = MockHost::default();
+    let mut address = START.address;
     for region in regions {
         host = host.with_code(address, region);
         address += region.len() as u64;
@@ -61,6 +64,7 @@ fn with_code(regions: &[Vec<u8>], check: fn(&Host)) {
     assert!(CHECK.get().is_none());
 }
 
+/// The end, the count of instructions, the last one's length and the exit of the block at `START`.
 fn outline(host: &Host) -> (u64, u32, u8, Exit) {
     let shape = read_block(host, START);
     (shape.end, shape.instructions, shape.last_length, shape.exit)

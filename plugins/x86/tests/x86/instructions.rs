@@ -1,3 +1,5 @@
+//! The kind, length and text of single instructions.
+
 use crate::bytes;
 use ptframe_sdk::branch::*;
 use ptframe_sdk::{Exit, Syntax};

@@ -1,4 +1,4 @@
-//! Encodings are from Intel's manual and its APX specification.
+//! Tests of the x86 classifier. The encodings are from Intel's manual and its APX specification.
 
 mod blocks;
 mod instructions;
