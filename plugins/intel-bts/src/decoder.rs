@@ -1,26 +1,22 @@
-//! The Intel Branch Trace Store decoder.
-//!
-//! BTS writes one record for each taken branch, with its source and target. It has no times and no instruction stream,
-//! so the instructions between two records are rebuilt from the code.
+//! The plugin's implementation of the SDK's [`Decoder`] trait.
 
-mod decode;
-mod dump;
-mod rebuild;
-mod record;
-mod settings;
-mod snapshots;
-mod trace;
-
+use crate::dump;
+use crate::settings::{self, Settings};
+use crate::trace::Trace;
+use crate::worker::Worker;
 use ptframe_sdk::{
     Decoder, Description, Error, Host, Info, Input, NONE, Property, Segment, Slice, Stream,
     SyncPoint, Syntax, Text,
 };
-use settings::Settings;
 use std::fmt;
-use trace::Trace;
 
+/// perf's `PERF_AUXTRACE_INTEL_BTS`.
+const AUXTRACE_TYPE: u32 = 2;
+
+/// The Intel BTS decoder, opened on one recording. All workers share it.
 pub struct IntelBts {
     settings: Settings,
+    /// The records of each of `streams`.
     traces: Vec<Trace>,
     streams: Vec<Stream>,
 }
@@ -30,18 +26,19 @@ impl Decoder for IntelBts {
         name: Text::of("intel-bts"),
         version: Text::of(env!("CARGO_PKG_VERSION")),
         summary: Text::of("Intel Branch Trace Store"),
-        auxtrace_types: Slice::new(&[2]),
+        auxtrace_types: Slice::new(&[AUXTRACE_TYPE]),
         options: Slice::new(&[Property::new(
             settings::PREDICTION,
-            "yes or no: whether the CPU marks predicted branches (default: yes if it marked any early one)",
+            "yes or no: whether the CPU marks predicted branches \
+             (default: yes if it marked any early one)",
         )]),
     };
 
-    type Worker = decode::Worker;
+    type Worker = Worker;
 
     fn open(input: &Input) -> Result<Self, Error> {
         let settings = Settings::read(input)?;
-        let traces = Trace::all(input, settings.snapshots);
+        let traces = Trace::all(input, settings.is_snapshot_mode);
         let streams = traces.iter().map(|trace| trace.queue.stream()).collect();
         Ok(IntelBts {
             settings,
@@ -51,13 +48,9 @@ impl Decoder for IntelBts {
     }
 
     fn description(&self) -> Description {
-        let (attr, flags) = (
-            self.settings.attr.unwrap_or(NONE),
-            Description::STEPS_STAY_IN_WORKER,
-        );
         Description {
-            attr,
-            flags,
+            attr: self.settings.attr.unwrap_or(NONE),
+            flags: Description::STEPS_STAY_IN_WORKER,
             ..Description::default()
         }
     }

@@ -3,7 +3,8 @@
 use crate::record::{Record, SIZE};
 use std::fmt::{self, Write};
 
-/// The name of each word of AUXTRACE_INFO in perf's spelling, and whether perf prints it with a sign.
+/// The name of each word of AUXTRACE_INFO in perf's spelling, and whether perf prints it as a
+/// signed number.
 const INFO_WORDS: [(&str, bool); 6] = [
     ("PMU Type", true),
     ("Time Shift", false),
@@ -13,46 +14,46 @@ const INFO_WORDS: [(&str, bool); 6] = [
     ("Snapshot mode", true),
 ];
 
+/// Prints the words of the AUXTRACE_INFO record.
 pub fn info(words: &[u64], out: &mut dyn Write) -> fmt::Result {
-    INFO_WORDS
-        .iter()
-        .zip(words)
-        .try_for_each(|(&(name, signed), &word)| {
-            let value = if signed {
-                i128::from(word.cast_signed())
-            } else {
-                i128::from(word)
-            };
-            writeln!(out, "  {name:<18} {value}")
-        })
+    for (&(name, is_signed), &word) in INFO_WORDS.iter().zip(words) {
+        if is_signed {
+            writeln!(out, "  {name:<18} {}", word.cast_signed())?;
+        } else {
+            writeln!(out, "  {name:<18} {word}")?;
+        }
+    }
+    Ok(())
 }
 
+/// Prints a heading, and then a line for each record of one buffer.
 pub fn records(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
     writeln!(out, ".\n. ... Intel BTS data: size {} bytes", bytes.len())?;
-    // Each write to `out` crosses the plugin boundary, so a line goes in one.
+    // Each write to `out` crosses the plugin boundary, so a whole line goes in one write.
     let mut line = String::new();
     for (index, chunk) in bytes.chunks(SIZE).enumerate() {
         line.clear();
         write!(line, ".  {:08x}: ", index * SIZE)?;
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        line.extend(
-            chunk
-                .iter()
-                .flat_map(|byte| [' ', digit(byte >> 4), digit(byte & 15)]),
-        );
-        match chunk.try_into().map(Record::parse) {
-            Ok(Record {
-                source,
-                target,
-                predicted,
-            }) => writeln!(
+        for byte in chunk {
+            line.extend([' ', hex_digit(byte >> 4), hex_digit(byte & 15)]);
+        }
+        if let Ok(whole_record) = chunk.try_into() {
+            let record = Record::parse(whole_record);
+            let prediction = if record.predicted { "pred" } else { "miss" };
+            writeln!(
                 line,
-                " {source:x} -> {target:x} {}",
-                if predicted { "pred" } else { "miss" }
-            )?,
-            Err(_) => writeln!(line, "{} Bad record!", "   ".repeat(SIZE - chunk.len()))?,
+                " {:x} -> {:x} {prediction}",
+                record.source, record.target
+            )?;
+        } else {
+            let missing_bytes = "   ".repeat(SIZE - chunk.len());
+            writeln!(line, "{missing_bytes} Bad record!")?;
         }
         out.write_str(&line)?;
     }
     Ok(())
+}
+
+fn hex_digit(nibble: u8) -> char {
+    char::from(b"0123456789abcdef"[usize::from(nibble)])
 }

@@ -1,27 +1,37 @@
-//! Rebuilds what ran between two records. No branch was taken there, so it is the code from one address to the next.
+//! Rebuilds what ran between two records. No branch was taken there, so it is the code from the
+//! target of one record to the source of the next.
 
 use ptframe_sdk::branch::{ASYNC, BRANCH, CALL, INTERRUPT, SYSCALL, TAKEN, TRACE_END};
 use ptframe_sdk::{BlockCache, Edge, Exit, Host, NO_LEVEL, Place, Scope, Shape};
 
-/// Beyond these, a gap in the trace is likelier than so long a run without a taken branch.
+/// Beyond these limits, a gap in the trace is likelier than so long a run without a taken branch.
 const MAX_RUN_BYTES: u64 = 1 << 20;
 const MAX_RUN_BLOCKS: usize = 4096;
 
-/// Where the code that a record needs is missing.
+/// The place at which the code that a record needs is missing.
 #[derive(Clone, Copy)]
-pub enum Missing {
-    /// At the branch, whose kind is thus unknown.
-    Source,
-    /// On the way to the branch, at this address.
-    Run(u64),
+pub enum MissingCode {
+    /// The branch itself is missing, so its kind is unknown.
+    AtBranch,
+    /// The code is missing at this address, on the way to the branch.
+    BeforeBranch(u64),
 }
 
-/// What one record stands for. The last edge is its branch.
+/// The reason why the run of instructions before a branch cannot be rebuilt.
+enum RunError {
+    /// The code does not lead to the branch without a taken branch on the way.
+    Unreachable,
+    /// The code is missing at this address.
+    NoCode(u64),
+}
+
+/// The edges that one record stands for. The last of them is its branch.
 pub struct Rebuilt {
     pub edges: Vec<Edge>,
-    pub missing: Option<Missing>,
+    pub missing: Option<MissingCode>,
 }
 
+/// Turns records into edges, with the code of one scope.
 pub struct Rebuilder<'r, 'a> {
     pub blocks: &'r mut BlockCache,
     pub host: &'r Host<'a>,
@@ -29,149 +39,149 @@ pub struct Rebuilder<'r, 'a> {
 }
 
 impl Rebuilder<'_, '_> {
-    /// The edges from `start`, the target of the record before or 0, through the branch from `source` to `target`.
+    /// Returns the edges from `start` up to and including the branch from `source` to `target`.
+    /// `start` is the target of the record before, or 0 if there is none.
     pub fn rebuild(&mut self, start: u64, source: u64, target: u64) -> Rebuilt {
         if source == 0 {
-            let edges = vec![Edge::trace_begin(
-                target,
-                self.scope.space(target),
-                NO_LEVEL,
-            )];
+            let space = self.scope.space(target);
             return Rebuilt {
-                edges,
+                edges: vec![Edge::trace_begin(target, space, NO_LEVEL)],
                 missing: None,
             };
         }
-        // A trace of user space has the returns from the kernel but not the entries. The thread left where it resumes.
-        let resumes = self.is_kernel(source) && !self.is_kernel(start) && !self.is_kernel(target);
-        let (mut edges, mut missing) = match self.run(start, if resumes { target } else { source })
-        {
-            Ok(edges) => (edges, None),
-            Err(missing) => (Vec::new(), missing),
+        // A trace of user space has the returns from the kernel, but not the entries to it. So the
+        // thread must have run up to the address at which it resumes.
+        let leaves_untraced_kernel =
+            self.is_kernel(source) && !self.is_kernel(start) && !self.is_kernel(target);
+        let run_end = if leaves_untraced_kernel {
+            target
+        } else {
+            source
         };
-        let mut branch = self.branch(source, target).unwrap_or_else(|| {
-            missing = Some(Missing::Source);
-            self.bare_branch(source, target)
-        });
-        if !resumes && let Some(lead_in) = edges.pop() {
-            branch.start = lead_in.start;
-            branch.instructions += lead_in.instructions;
+        let mut edges = Vec::new();
+        let mut missing = None;
+        match self.rebuild_run(start, run_end) {
+            Ok(run) => edges = run,
+            Err(RunError::NoCode(address)) => missing = Some(MissingCode::BeforeBranch(address)),
+            Err(RunError::Unreachable) => {}
+        }
+        let mut branch = match self.branch_edge(source, target) {
+            Some(branch) => branch,
+            None => {
+                missing = Some(MissingCode::AtBranch);
+                self.empty_edge(source, target)
+            }
+        };
+        // The instructions just before the branch belong to the same edge.
+        if !leaves_untraced_kernel && let Some(before_branch) = edges.pop() {
+            branch.start = before_branch.start;
+            branch.instructions += before_branch.instructions;
         }
         edges.retain(|edge| edge.instructions > 0);
         edges.push(branch);
         Rebuilt { edges, missing }
     }
 
-    /// The branch alone, with perf's flags, if its code is there.
-    fn branch(&self, source: u64, target: u64) -> Option<Edge> {
-        let bare = self.bare_branch(source, target);
+    /// The edge of the branch alone, with perf's flags, or `None` if its code is missing.
+    fn branch_edge(&self, source: u64, target: u64) -> Option<Edge> {
+        let empty = self.empty_edge(source, target);
         if target == 0 {
             return Some(Edge {
                 flags: TAKEN | BRANCH | TRACE_END,
-                ..bare
+                ..empty
             });
         }
         let instruction = ptframe_x86::instruction_at(self.host, self.place(source))?;
-        let flags = TAKEN | instruction.flags;
-        let ran = Edge {
+        let executed = Edge {
             end: instruction.end(),
             instructions: 1,
             last_length: instruction.length,
-            flags,
-            ..bare
+            flags: TAKEN | instruction.flags,
+            ..empty
         };
-        if self.is_kernel(source)
-            || !self.is_kernel(target)
-            || instruction.flags == BRANCH | CALL | SYSCALL
-        {
-            return Some(ran);
+        let enters_kernel = !self.is_kernel(source) && self.is_kernel(target);
+        let is_system_call = instruction.flags == BRANCH | CALL | SYSCALL;
+        if !enters_kernel || is_system_call {
+            return Some(executed);
         }
-        // Any other entry to the kernel is an interrupt. It comes before the instruction, unless that raised it.
-        let edge = if instruction.flags == BRANCH | CALL | INTERRUPT {
-            ran
-        } else {
-            bare
-        };
-        Some(Edge {
-            flags: TAKEN | BRANCH | CALL | ASYNC | INTERRUPT,
-            ..edge
-        })
+        // Any other entry to the kernel is an interrupt. It comes before the instruction runs,
+        // unless the instruction raised it.
+        let raises_interrupt = instruction.flags == BRANCH | CALL | INTERRUPT;
+        let mut edge = if raises_interrupt { executed } else { empty };
+        edge.flags = TAKEN | BRANCH | CALL | ASYNC | INTERRUPT;
+        Some(edge)
     }
 
-    /// A transfer of control without instructions or a kind.
-    fn bare_branch(&self, source: u64, target: u64) -> Edge {
-        let edge = cut_run(self.place(source), source, 0);
-        let target_space = if target == 0 {
-            edge.space
-        } else {
-            self.scope.space(target)
-        };
-        Edge {
-            target,
-            target_space,
-            flags: TAKEN,
-            ..edge
+    /// A taken edge from `source` to `target` that has no instructions and no kind.
+    fn empty_edge(&self, source: u64, target: u64) -> Edge {
+        let mut edge = edge_without_branch(self.place(source), source, 0);
+        edge.target = target;
+        edge.flags = TAKEN;
+        if target != 0 {
+            edge.target_space = self.scope.space(target);
         }
+        edge
     }
 
-    /// The edges from `start` to just before `stop`, if the code leads there without a taken branch. The last one has
-    /// no branch and may be empty.
-    fn run(&mut self, start: u64, stop: u64) -> Result<Vec<Edge>, Option<Missing>> {
+    /// Returns the edges from `start` to just before `stop`, if the code leads there without a
+    /// taken branch. The last edge has no branch, and may be empty.
+    fn rebuild_run(&mut self, start: u64, stop: u64) -> Result<Vec<Edge>, RunError> {
         if start == 0
             || start > stop
             || stop - start > MAX_RUN_BYTES
             || self.is_kernel(start) != self.is_kernel(stop)
         {
-            return Err(None);
+            return Err(RunError::Unreachable);
         }
         let mut place = self.place(start);
         let mut edges = Vec::new();
         while edges.len() < MAX_RUN_BLOCKS && (start..=stop).contains(&place.address) {
-            let id = self.blocks.at(place);
-            if self.blocks[id].shape.exit == Exit::Unread {
-                self.blocks
-                    .fill(id, ptframe_x86::read_block(self.host, place));
+            let block = self.blocks.at(place);
+            if self.blocks[block].shape.exit == Exit::Unread {
+                let shape = ptframe_x86::read_block(self.host, place);
+                self.blocks.fill(block, shape);
             }
-            let shape = self.blocks[id].shape;
-            if stop <= shape.end.wrapping_sub(shape.last_length.into()) {
-                edges.push(cut_run(
-                    place,
-                    stop,
-                    self.count_before(place, &shape, stop).ok_or(None)?,
-                ));
+            let shape = self.blocks[block].shape;
+            if stop <= branch_address(&shape) {
+                let instructions = self
+                    .instructions_before(place, &shape, stop)
+                    .ok_or(RunError::Unreachable)?;
+                edges.push(edge_without_branch(place, stop, instructions));
                 return Ok(edges);
             }
-            edges.push(match shape.exit {
-                Exit::Conditional | Exit::FallThrough => self.blocks[id].edge_not_taken(),
-                Exit::NoCode => return Err(Some(Missing::Run(shape.end))),
-                _ if goes_on_unrecorded(&shape) => cut_run(place, shape.end, shape.instructions),
-                _ => return Err(None),
-            });
+            let edge = match shape.exit {
+                Exit::Conditional | Exit::FallThrough => self.blocks[block].edge_not_taken(),
+                Exit::NoCode => return Err(RunError::NoCode(shape.end)),
+                _ if can_pass_without_record(&shape) => {
+                    edge_without_branch(place, shape.end, shape.instructions)
+                }
+                _ => return Err(RunError::Unreachable),
+            };
+            edges.push(edge);
             place.address = shape.end;
         }
-        Err(None)
+        Err(RunError::Unreachable)
     }
 
-    fn count_before(&self, place: Place, shape: &Shape, stop: u64) -> Option<u32> {
-        if shape.last_length > 0 && stop == shape.end.wrapping_sub(shape.last_length.into()) {
+    /// Counts the instructions of the block at `place` that come before `stop`. Mostly `stop` is
+    /// the block's branch, and then the code need not be read again.
+    fn instructions_before(&self, place: Place, shape: &Shape, stop: u64) -> Option<u32> {
+        if shape.last_length > 0 && stop == branch_address(shape) {
             Some(shape.instructions - 1)
         } else {
             ptframe_x86::count_until(self.host, place, stop)
         }
     }
 
-    /// BTS does not record the CPU's mode, so the image tells the width of its code.
+    /// The place of `address`. BTS does not record the CPU's mode, so the image gives the width of
+    /// the code.
     fn place(&self, address: u64) -> Place {
         let space = self.scope.space(address);
-        let isa = if self.host.code(space, address).bitness == 32 {
-            32
-        } else {
-            64
-        };
+        let is_32_bit = self.host.code(space, address).bitness == 32;
         Place {
             address,
             space,
-            isa,
+            isa: if is_32_bit { 32 } else { 64 },
             level: NO_LEVEL,
             flags: 0,
         }
@@ -182,14 +192,20 @@ impl Rebuilder<'_, '_> {
     }
 }
 
-/// Whether execution can reach the end of a block's unconditional branch without a record: by a call to an untraced
-/// kernel, or a branch to the next instruction.
-fn goes_on_unrecorded(shape: &Shape) -> bool {
+/// The address of the branch that ends a block, or the block's end if it has no branch.
+fn branch_address(shape: &Shape) -> u64 {
+    shape.end.wrapping_sub(shape.last_length.into())
+}
+
+/// Whether execution can get past a block's unconditional branch without a record. It can after a
+/// call to an untraced kernel, and after a branch to the next instruction.
+fn can_pass_without_record(shape: &Shape) -> bool {
     let calls_kernel = shape.flags & CALL != 0 && shape.flags & (SYSCALL | INTERRUPT) != 0;
     calls_kernel || (shape.exit == Exit::Direct && shape.target == shape.end)
 }
 
-fn cut_run(place: Place, end: u64, instructions: u32) -> Edge {
+/// The edge for `instructions` that run from `place` to `end`, and do not end in a branch.
+fn edge_without_branch(place: Place, end: u64, instructions: u32) -> Edge {
     Edge {
         start: place.address,
         end,

@@ -2,27 +2,32 @@
 
 use crate::record::{self, SIZE};
 
-/// The length in bytes of the longest end of `earlier` that `later` starts with.
+/// Returns the length in bytes of the longest suffix of `earlier` that is a prefix of `later`.
 ///
-/// This is Knuth, Morris and Pratt's search: loops make the trace so repetitive that trying each offset in turn takes
-/// quadratic time.
+/// This is the Knuth-Morris-Pratt search, on whole records. Loops make the trace so repetitive that
+/// trying each offset in turn would take quadratic time.
 pub fn overlap(earlier: &[u8], later: &[u8]) -> usize {
-    let (earlier, later) = (record::whole(earlier), record::whole(later));
-    let most = earlier.len().min(later.len());
-    let (earlier, later) = (&earlier[earlier.len() - most..], &later[..most]);
+    let earlier = record::whole(earlier);
+    let later = record::whole(later);
+    let max_overlap = earlier.len().min(later.len());
+    let text = &earlier[earlier.len() - max_overlap..];
+    let pattern = &later[..max_overlap];
 
-    let extend = |fallback: &[usize], mut matched: usize, next: &[u8; SIZE]| {
-        while matched > 0 && later[matched] != *next {
+    // Given that `matched` records of the pattern match, this returns how many match after `next`.
+    let extend_match = |fallback: &[usize], mut matched: usize, next: &[u8; SIZE]| {
+        while matched > 0 && pattern[matched] != *next {
             matched = fallback[matched - 1];
         }
-        matched + usize::from(later[matched] == *next)
+        matched + usize::from(pattern[matched] == *next)
     };
-    let mut fallback = vec![0; most];
-    for index in 1..most {
-        fallback[index] = extend(&fallback, fallback[index - 1], &later[index]);
+    // Entry `i` is the length of the longest proper prefix of `pattern[..=i]` that also ends it.
+    let mut fallback = vec![0; max_overlap];
+    for index in 1..max_overlap {
+        fallback[index] = extend_match(&fallback, fallback[index - 1], &pattern[index]);
     }
-    earlier
-        .iter()
-        .fold(0, |matched, next| extend(&fallback, matched, next))
-        * SIZE
+    let mut matched = 0;
+    for record in text {
+        matched = extend_match(&fallback, matched, record);
+    }
+    matched * SIZE
 }

@@ -1,109 +1,118 @@
-//! Reports a segment's records. Each is rebuilt once, and after that costs one look-up.
+//! Reports the records of a segment. Each is rebuilt once, and after that costs one look-up.
 
-use crate::rebuild::{Missing, Rebuilder};
+use crate::rebuild::{MissingCode, Rebuilder};
 use crate::record::{self, Record, SIZE};
 use crate::settings::Settings;
-use crate::trace::{Trace, is_cut_record};
+use crate::trace::Trace;
 use ptframe_sdk::{
     BlockCache, Context, Event, Host, Input, MAX_PATH_EDGES, Scope, Segment, branch, error, event,
 };
 use rustc_hash::FxHashMap;
 
-/// Far above the distinct records of real programs, and about 100 MiB.
-const MEMO_LIMIT: usize = 1_500_000;
+/// This is far above the distinct records of real programs, and takes about 100 MiB.
+const MAX_CACHED_RECORDS: usize = 1_500_000;
 
-/// A record, and the target of the one before.
+/// Everything that decides the edges of a record, within one set of address spaces.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
+struct RecordKey {
+    /// The target of the record before, or 0 if there is none.
     start: u64,
     source: u64,
     target: u64,
-    /// `PREDICTED`, `MISPREDICTED` or 0.
+    /// This is `PREDICTED`, `MISPREDICTED` or 0.
     prediction: u32,
 }
 
-/// What to report for a key.
-enum Outcome {
+/// What to report for a record.
+enum CachedRecord {
     Step(u32),
-    Unusual(Box<Unusual>),
+    Unusual(Box<UnusualRecord>),
 }
 
 /// A record with missing code, or with more edges than one path holds.
-struct Unusual {
+struct UnusualRecord {
     steps: Vec<u32>,
-    missing: Option<Missing>,
+    missing: Option<MissingCode>,
 }
 
-type Memo = FxHashMap<Key, Outcome>;
+type RecordCache = FxHashMap<RecordKey, CachedRecord>;
 
+/// The part of a [`Scope`] that decides which code is at an address.
+#[derive(PartialEq, Eq, Hash)]
+struct AddressSpaces {
+    low_space: u32,
+    high_space: u32,
+    split: u64,
+}
+
+/// What one worker keeps from segment to segment.
 #[derive(Default)]
 pub struct Worker {
     blocks: BlockCache,
-    /// By the scope's two address spaces and the address between them.
-    memos: FxHashMap<(u32, u32, u64), Memo>,
-    /// The entries of all memos.
-    learned: usize,
+    caches: FxHashMap<AddressSpaces, RecordCache>,
+    /// The number of entries in all of `caches`.
+    cached_records: usize,
 }
 
 impl Worker {
+    /// Reports the records of `segment` to `host`.
     pub(crate) fn decode(
         &mut self,
         trace: &Trace,
         settings: &Settings,
         input: &Input,
-        part: &Segment,
+        segment: &Segment,
         host: &mut Host,
     ) {
-        if self.blocks.trim() || self.learned > MEMO_LIMIT {
-            self.memos.clear();
-            self.learned = 0;
+        if self.blocks.trim() || self.cached_records > MAX_CACHED_RECORDS {
+            self.caches.clear();
+            self.cached_records = 0;
         }
-        let mut start = trace.target_before(input, part.start);
-        let pieces = &trace.queue.pieces[trace.queue.piece_at(part.start)..];
-        for piece in pieces.iter().take_while(|piece| piece.offset < part.end) {
-            let time = input.buffers[piece.buffer].reference;
+        let mut last_target = trace.target_before(input, segment.start);
+        let pieces = &trace.queue.pieces[trace.queue.piece_at(segment.start)..];
+        for piece in pieces.iter().take_while(|piece| piece.offset < segment.end) {
             let scope = host.resolve(&Context {
-                time,
+                time: input.buffers[piece.buffer].reference,
                 buffer: piece.buffer as u32,
                 ..Context::default()
             });
             host.enter(&scope);
-            if !piece.continues && piece.offset > 0 && piece.offset >= part.start {
+            let follows_gap = !piece.continues && piece.offset > 0;
+            if follows_gap && piece.offset >= segment.start {
                 host.event(&Event::new(event::RESTART, [0; 3]));
-                start = 0;
+                last_target = 0;
             }
-            let (from, to) = (part.start.max(piece.offset), part.end.min(piece.end()));
-            let bytes =
-                &piece.bytes(input)[(from - piece.offset) as usize..(to - piece.offset) as usize];
-            start = self.report_records(bytes, from, start, settings, &scope, host);
+            let from = segment.start.max(piece.offset);
+            let to = segment.end.min(piece.end());
+            let range = (from - piece.offset) as usize..(to - piece.offset) as usize;
+            let bytes = &piece.bytes(input)[range];
+            last_target = self.report_records(bytes, from, last_target, settings, &scope, host);
 
-            let rest = bytes.as_chunks::<SIZE>().1;
-            if is_cut_record(rest) {
-                host.skipped(
-                    error::BAD_PACKET,
-                    scope.space(start),
-                    start,
-                    rest.len() as u64,
-                );
+            if let Some(length) = record::truncated_length(bytes) {
+                let space = scope.space(last_target);
+                host.skipped(error::BAD_PACKET, space, last_target, length as u64);
             }
         }
     }
 
-    /// Reports the records at `offset` in the stream, which run on from `start`, and returns the last one's target.
+    /// Reports the records in `bytes`, which lie at `offset` in the stream and follow a branch to
+    /// `last_target`. Returns the target of the last of them.
     fn report_records(
         &mut self,
         bytes: &[u8],
         offset: u64,
-        mut start: u64,
+        mut last_target: u64,
         settings: &Settings,
         scope: &Scope,
         host: &mut Host,
     ) -> u64 {
-        let memo = self
-            .memos
-            .entry((scope.low_space, scope.high_space, scope.split))
-            .or_default();
-        let predictions = if settings.marks_predictions {
+        let spaces = AddressSpaces {
+            low_space: scope.low_space,
+            high_space: scope.high_space,
+            split: scope.split,
+        };
+        let cache = self.caches.entry(spaces).or_default();
+        let prediction_flags = if settings.marks_predictions {
             [branch::MISPREDICTED, branch::PREDICTED]
         } else {
             [0; 2]
@@ -112,45 +121,49 @@ impl Worker {
             if record.is_padding() {
                 continue;
             }
-            let prediction = predictions[usize::from(record.predicted)];
-            let key = Key {
-                start,
+            let key = RecordKey {
+                start: last_target,
                 source: record.source,
                 target: record.target,
-                prediction,
+                prediction: prediction_flags[usize::from(record.predicted)],
             };
-            let outcome = match memo.get(&key) {
-                Some(outcome) => outcome,
+            let cached = match cache.get(&key) {
+                Some(cached) => cached,
                 None => {
-                    self.learned += 1;
-                    learn(
-                        memo,
-                        key,
-                        Rebuilder {
-                            blocks: &mut self.blocks,
-                            host,
-                            scope,
-                        },
-                    )
+                    self.cached_records += 1;
+                    let rebuilder = Rebuilder {
+                        blocks: &mut self.blocks,
+                        host,
+                        scope,
+                    };
+                    learn(cache, key, rebuilder)
                 }
             };
-            match outcome {
-                Outcome::Step(step) => host.step(*step),
-                Outcome::Unusual(unusual) => {
-                    unusual.report(record.source, offset + (index * SIZE) as u64, scope, host)
+            match cached {
+                CachedRecord::Step(step) => host.step(*step),
+                CachedRecord::Unusual(unusual) => {
+                    let record_offset = offset + (index * SIZE) as u64;
+                    unusual.report(record.source, record_offset, scope, host);
                 }
             }
-            start = record.target;
+            last_target = record.target;
         }
-        start
+        last_target
     }
 }
 
+/// Rebuilds the edges for `key`, has the host number them, and caches the result.
 #[cold]
-fn learn<'m>(memo: &'m mut Memo, key: Key, mut rebuilder: Rebuilder) -> &'m Outcome {
+fn learn<'c>(
+    cache: &'c mut RecordCache,
+    key: RecordKey,
+    mut rebuilder: Rebuilder,
+) -> &'c CachedRecord {
+    const NEVER_PREDICTED: u32 = branch::TRACE_BEGIN | branch::TRACE_END | branch::ASYNC;
+
     let mut rebuilt = rebuilder.rebuild(key.start, key.source, key.target);
     if let Some(last) = rebuilt.edges.last_mut()
-        && last.flags & (branch::TRACE_BEGIN | branch::TRACE_END | branch::ASYNC) == 0
+        && last.flags & NEVER_PREDICTED == 0
     {
         last.flags |= key.prediction;
     }
@@ -160,35 +173,38 @@ fn learn<'m>(memo: &'m mut Memo, key: Key, mut rebuilder: Rebuilder) -> &'m Outc
         .iter()
         .map(|edge| host.define_edge(edge))
         .collect();
-    let step_for = |edges: &[u32]| {
-        if let [only] = edges {
-            *only
-        } else {
-            host.define_path(edges)
-        }
-    };
-    let steps: Vec<u32> = edges.chunks(MAX_PATH_EDGES).map(step_for).collect();
-    memo.entry(key)
-        .or_insert(match (steps.as_slice(), rebuilt.missing) {
-            (&[step], None) => Outcome::Step(step),
-            (_, missing) => Outcome::Unusual(Box::new(Unusual { steps, missing })),
+    let steps: Vec<u32> = edges
+        .chunks(MAX_PATH_EDGES)
+        .map(|edges| match edges {
+            [edge] => *edge,
+            _ => host.define_path(edges),
         })
+        .collect();
+    let missing = rebuilt.missing;
+    let cached = match steps[..] {
+        [step] if missing.is_none() => CachedRecord::Step(step),
+        _ => CachedRecord::Unusual(Box::new(UnusualRecord { steps, missing })),
+    };
+    cache.entry(key).or_insert(cached)
 }
 
-impl Unusual {
+impl UnusualRecord {
+    /// Reports any missing code, and then the steps. The record lies at `offset` in the stream.
     fn report(&self, source: u64, offset: u64, scope: &Scope, host: &mut Host) {
         match self.missing {
-            Some(Missing::Source) => {
+            Some(MissingCode::AtBranch) => {
                 let space = scope.space(source);
                 host.error(error::NO_CODE, space, source, offset);
                 host.skipped(error::NO_CODE, space, source, SIZE as u64);
             }
             // perf reads only the branch, so its text has no error here.
-            Some(Missing::Run(address)) => {
-                host.skipped(error::NO_CODE, scope.space(address), address, SIZE as u64)
+            Some(MissingCode::BeforeBranch(address)) => {
+                host.skipped(error::NO_CODE, scope.space(address), address, SIZE as u64);
             }
             None => {}
         }
-        self.steps.iter().for_each(|&step| host.step(step));
+        for &step in &self.steps {
+            host.step(step);
+        }
     }
 }

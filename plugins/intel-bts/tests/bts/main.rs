@@ -1,4 +1,4 @@
-//! The decoder against hand-written code and records.
+//! Tests of the decoder on a small program, through the plugin table against a mock host.
 
 mod properties;
 mod scenarios;
@@ -24,7 +24,7 @@ const USER_CODE: &[u8] = &[
     0x90,                   // 1011 nop
 ];
 
-/// `nop`, `iretq`.
+/// This is a `nop` and an `iretq`.
 const KERNEL_CODE: &[u8] = &[0x90, 0x48, 0xcf];
 
 fn host() -> MockHost<'static> {
@@ -33,6 +33,7 @@ fn host() -> MockHost<'static> {
         .with_code(KERNEL, KERNEL_CODE)
 }
 
+/// Encodes a record for each source and target.
 fn records(branches: &[(u64, u64)]) -> Vec<u8> {
     branches
         .iter()
@@ -46,7 +47,7 @@ fn records(branches: &[(u64, u64)]) -> Vec<u8> {
 struct Recording {
     buffers: Vec<Vec<u8>>,
     snapshots: bool,
-    /// Positions in the AUX area.
+    /// The positions in the AUX area at which data was lost.
     losses: Vec<u64>,
 }
 

@@ -1,3 +1,5 @@
+//! Properties that hold for random records, whether intact or damaged.
+
 use crate::{KERNEL, Recording, USER_CODE, host, records};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -5,9 +7,42 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use ptframe_testkit::{MockHost, Report, taken_branches};
 
+/// An address that is mostly in or near the test's code.
+fn address() -> impl Strategy<Value = u64> {
+    prop_oneof![
+        6 => 0xffe..0x1014u64,
+        2 => KERNEL..KERNEL + 4,
+        1 => Just(0),
+        1 => u64::MAX - 20..,
+    ]
+}
+
+/// The source and target of a record, which is sometimes padding.
 fn branch() -> impl Strategy<Value = (u64, u64)> {
-    let address = || prop_oneof![6 => 0xffe..0x1014u64, 2 => KERNEL..KERNEL + 4, 1 => Just(0), 1 => u64::MAX - 20..];
     prop_oneof![4 => (address(), address()), 1 => Just((0, 0))]
+}
+
+/// A record for each of `targets`, from the `ret` of the test's code.
+fn returns_to(targets: &[u64]) -> Vec<(u64, u64)> {
+    targets.iter().map(|&target| (0x100e, target)).collect()
+}
+
+/// Overwrites some bytes of `bytes`.
+fn damage(bytes: &mut [u8], changes: &[(Index, u8)]) {
+    for (index, byte) in changes {
+        *index.get_mut(bytes) = *byte;
+    }
+}
+
+/// The source and target of each record of `trace` that is not padding.
+fn branches_in(trace: &[u8]) -> Vec<(u64, u64)> {
+    let (words, _) = trace.as_chunks();
+    let words: Vec<u64> = words.iter().copied().map(u64::from_le_bytes).collect();
+    words
+        .chunks(3)
+        .map(|record| (record[0], record[1]))
+        .filter(|&branch| branch != (0, 0))
+        .collect()
 }
 
 fn recording() -> impl Strategy<Value = Recording> {
@@ -25,6 +60,7 @@ fn recording() -> impl Strategy<Value = Recording> {
     )
 }
 
+/// Decodes with a split at each record whose bit is set in `splits`.
 fn decode_split(recording: &Recording, splits: u64) -> Vec<Report> {
     recording.open(|instance| {
         host()
@@ -49,9 +85,12 @@ proptest! {
     }
 
     #[test]
-    fn snapshots_drop_their_longest_overlap(earlier in vec(1..3u64, 0..12), later in vec(1..3u64, 0..12)) {
-        let branches = |targets: &[u64]| targets.iter().map(|&target| (0x100e, target)).collect::<Vec<_>>();
-        let (earlier, later) = (branches(&earlier), branches(&later));
+    fn snapshots_drop_their_longest_overlap(
+        earlier in vec(1..3u64, 0..12),
+        later in vec(1..3u64, 0..12),
+    ) {
+        let earlier = returns_to(&earlier);
+        let later = returns_to(&later);
         let overlap = (0..=later.len()).rfind(|&count| earlier.ends_with(&later[..count])).unwrap();
         let reports = Recording { snapshots: true, ..Recording::of(&[&earlier, &later]) }.decode();
         prop_assert_eq!(taken_branches(&reports), [&earlier, &later[overlap..]].concat());
@@ -63,14 +102,15 @@ proptest! {
         trace_damage in vec(any::<(Index, u8)>(), 0..8),
         code_damage in vec(any::<(Index, u8)>(), 0..8),
     ) {
-        let (mut trace, mut code) = (records(&branches), USER_CODE.to_vec());
-        trace_damage.iter().for_each(|(index, byte)| *index.get_mut(&mut trace) = *byte);
-        code_damage.iter().for_each(|(index, byte)| *index.get_mut(&mut code) = *byte);
-        let words: Vec<u64> = trace.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let expected: Vec<_> = words.chunks(3).map(|words| (words[0], words[1])).filter(|&pair| pair != (0, 0)).collect();
+        let mut trace = records(&branches);
+        let mut code = USER_CODE.to_vec();
+        damage(&mut trace, &trace_damage);
+        damage(&mut code, &code_damage);
+        let expected = branches_in(&trace);
 
         let mut host = MockHost::default().with_code(0x1000, &code).with_code(u64::MAX - 15, &code);
-        let reports = Recording { buffers: vec![trace], ..Recording::default() }.open(|instance| host.decode(instance));
+        let recording = Recording { buffers: vec![trace], ..Recording::default() };
+        let reports = recording.open(|instance| host.decode(instance));
         prop_assert_eq!(taken_branches(&reports.unwrap()), expected);
     }
 }

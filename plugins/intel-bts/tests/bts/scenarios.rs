@@ -1,3 +1,5 @@
+//! One test for each situation that a trace can show.
+
 use crate::{KERNEL, Recording, host, records};
 use ptframe_intel_bts::IntelBts;
 use ptframe_sdk::driver::Plugin;
@@ -8,7 +10,8 @@ const CALL: (u64, u64) = (0x1005, 0x100e);
 const RETURN: (u64, u64) = (0x100e, 0x100a);
 const JUMP: (u64, u64) = (0x100b, 0x1000);
 
-/// An edge is `start..end xINSTRUCTIONS FLAGS`, then `=> target` if it is taken. Kernel addresses are cut to 32 bits.
+/// A line for each report. An edge is `start..end xINSTRUCTIONS [FLAGS]`, and then `=> target` if
+/// it is taken. Kernel addresses are cut to 32 bits.
 fn lines(reports: &[Report]) -> Vec<String> {
     let line = |report: &Report| match report {
         Report::Edge { edge, .. } => {
@@ -281,7 +284,8 @@ fn the_dump_has_perfs_format() {
   Snapshot mode      0
 .
 . ... Intel BTS data: size 25 bytes
-.  00000000:  0b 10 00 00 00 00 00 00 00 10 00 00 00 00 00 00 00 00 00 00 00 00 00 00 100b -> 1000 miss
+.  00000000:  0b 10 00 00 00 00 00 00 00 10 00 00 00 00 00 00 00 00 00 00 00 00 00 00 \
+100b -> 1000 miss
 .  00000018:  ab                                                                      Bad record!
 ";
     assert_eq!(String::from_utf8(text).unwrap(), expected);
