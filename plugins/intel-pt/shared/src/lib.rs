@@ -1,3 +1,4 @@
-//! The intel-pt plugin as a shared object. It is a crate of its own, because one program cannot hold two exports.
+//! The intel-pt plugin as a shared object. It is a crate of its own, because one program cannot
+//! hold two crates that export the plugin entry point.
 
 ptframe_sdk::export!(ptframe_intel_pt::IntelPt);

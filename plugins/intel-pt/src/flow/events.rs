@@ -1,70 +1,32 @@
-//! Packets that report something beside the flow. Most wait for a FUP to give their address.
+//! Packets that report something other than a branch, such as power events and PEBS records. Most
+//! of them wait for a FUP to give their address.
 
 use super::Flow;
+use super::pending::{ControlFlowEvent, Transaction};
 use crate::packet::{Packet, Reader, TntBits};
 use crate::settings::Detail;
 use ptframe_sdk::branch::{IN_TRANSACTION, INTERRUPTS_DISABLED, INTERRUPTS_TOGGLED, PERF_BITS};
 use ptframe_sdk::{Edge, Event, Slice, error, event, wants};
 
-/// More EVD packets than this before one CFE can only be damage.
-const MAX_EVENT_DATA: usize = 64 * 16;
+/// This is room for 64 EVD packets of two words each. More before one CFE can only be damage.
+const MAX_EVENT_DATA_BYTES: usize = 64 * 16;
+/// The value with which an event says that its address is that of the very instruction.
+const EXACT: u64 = 1;
+/// An emulated `ptwrite` uses one conditional branch for each of this many bits.
+const PTWRITE_BITS: usize = 64;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Transaction {
-    Begin,
-    Commit,
-    Abort,
-}
-
-/// Events that wait for their address.
-#[derive(Default)]
-pub struct PendingEvents {
-    /// The next FUP is theirs, and no TIP follows it.
-    claims_fup: bool,
-    /// The core's frequency has changed.
-    pub frequency: bool,
-    sample: bool,
-    /// Type, vector, and whether the address is exact.
-    control_flow: Option<[u64; 3]>,
-    event_data: Vec<u8>,
-    mode: bool,
-    sleep_request: Option<u64>,
-    sleep_entry: Option<u64>,
-    execution_stop: bool,
-    transaction: Option<Transaction>,
-    payload: Option<u64>,
-}
-
-impl PendingEvents {
-    /// Whether the FUP in hand is an event's, and not the source of a branch.
-    pub fn claims_fup(&mut self) -> bool {
-        std::mem::take(&mut self.claims_fup) || self.sleep_request.is_some()
-    }
-
-    pub fn is_abort(&self) -> bool {
-        self.transaction == Some(Transaction::Abort)
-    }
-
-    pub fn has_event(&self) -> bool {
-        self.sample
-            || self.execution_stop
-            || self.control_flow.is_some()
-            || self.transaction.is_some()
-            || self.sleep_request.or(self.payload).is_some()
-    }
-
-    pub fn clear(&mut self) {
-        *self = PendingEvents {
-            frequency: self.frequency,
-            ..PendingEvents::default()
-        };
-    }
+/// The content of an `INTERRUPT_FLAG` event.
+#[derive(Clone, Copy)]
+struct InterruptFlag {
+    enabled: bool,
+    changed_by_branch: bool,
 }
 
 impl Flow<'_, '_> {
-    pub(super) fn side_event(&mut self, packet: Packet, reader: &Reader) {
+    /// Handles any packet that does not move the flow. Its event is reported now, or is kept until
+    /// its FUP comes.
+    pub(super) fn on_event_packet(&mut self, packet: Packet, reader: &Reader) {
         let fup_follows = || matches!(reader.peek(), Some(Packet::Fup(_)));
-        let pending = &mut self.pending;
         let claims_fup = match packet {
             Packet::Ptw { has_ip, .. }
             | Packet::Exstop { has_ip }
@@ -75,114 +37,116 @@ impl Flow<'_, '_> {
             Packet::ModeTsx { aborted, .. } => self.tracing && !aborted && fup_follows(),
             _ => false,
         };
+        let pending = &mut self.pending;
         pending.claims_fup |= claims_fup;
         match packet {
-            Packet::ModeExec { .. } => pending.mode = claims_fup,
+            Packet::ModeExec { .. } => pending.mode_change = claims_fup,
             Packet::ModeTsx {
                 in_transaction,
                 aborted,
-            } => match (in_transaction, aborted) {
-                _ if !self.tracing || !fup_follows() => self.in_transaction = in_transaction,
-                (_, true) => pending.transaction = Some(Transaction::Abort),
-                (true, _) => pending.transaction = Some(Transaction::Begin),
-                _ => pending.transaction = Some(Transaction::Commit),
-            },
-            Packet::Ptw { payload, .. } if claims_fup => pending.payload = Some(payload),
+            } => {
+                if !self.tracing || !fup_follows() {
+                    self.in_transaction = in_transaction;
+                } else if aborted {
+                    pending.transaction = Some(Transaction::Abort);
+                } else if in_transaction {
+                    pending.transaction = Some(Transaction::Begin);
+                } else {
+                    pending.transaction = Some(Transaction::Commit);
+                }
+            }
+            Packet::Ptw { payload, .. } if claims_fup => pending.ptwrite = Some(payload),
             Packet::Ptw { payload, .. } => {
-                self.report_here(wants::PAYLOADS, event::PAYLOAD, payload)
+                self.report_now(wants::PAYLOADS, event::PAYLOAD, payload);
             }
             Packet::Mwait(hints) => pending.sleep_request = Some(hints),
             Packet::Pwre(state) if pending.sleep_request.is_some() => {
-                pending.sleep_entry = Some(state)
+                pending.sleep_entry = Some(state);
             }
-            Packet::Pwre(state) => self.report_here(wants::POWER, event::SLEEP_ENTRY, state),
+            Packet::Pwre(state) => self.report_now(wants::POWER, event::SLEEP_ENTRY, state),
             Packet::Exstop { .. } if claims_fup => pending.execution_stop = true,
             Packet::Exstop { .. } => {
-                // No FUP will come for a sleep that waits for one.
+                // A sleep may be waiting for this packet's FUP, and none will come.
                 if pending.sleep_request.is_some() {
-                    self.report_pending_here();
+                    self.report_pending_at_fup();
                 }
-                self.report_here(wants::POWER, event::EXECUTION_STOP, 0);
+                self.report_now(wants::POWER, event::EXECUTION_STOP, 0);
             }
-            Packet::Pwrx(reason) => self.report_here(wants::POWER, event::SLEEP_EXIT, reason),
-            Packet::Cbr { .. } if pending.frequency => {
+            Packet::Pwrx(reason) => self.report_now(wants::POWER, event::SLEEP_EXIT, reason),
+            Packet::Cbr { .. } if pending.frequency_change => {
                 self.emit_event_timestamp();
-                self.report_new_frequency(self.event_here());
+                self.report_frequency_change(self.event_after_branch());
             }
-            Packet::Bbp { kind, item_size } => self.sample.begin_block(kind, item_size),
-            Packet::Bip { id, value } => self.sample.add(id, value),
-            Packet::Bep { .. } if claims_fup => pending.sample = true,
+            Packet::Bbp { kind, item_size } => self.pebs_record.begin_block(kind, item_size),
+            Packet::Bip { id, value } => self.pebs_record.add_item(id, value),
+            Packet::Bep { .. } if claims_fup => pending.pebs_record = true,
             Packet::Bep { .. } => {
                 self.emit_event_timestamp();
-                self.report_sample(self.event_here());
+                self.report_pebs_record(self.event_after_branch());
             }
-            Packet::Evd { kind, payload } if pending.event_data.len() < MAX_EVENT_DATA => {
-                pending.event_data.extend(
-                    [kind.into(), payload]
-                        .iter()
-                        .flat_map(|word| word.to_le_bytes()),
-                );
+            Packet::Evd { kind, payload } if pending.event_data.len() < MAX_EVENT_DATA_BYTES => {
+                pending.event_data.extend(u64::from(kind).to_le_bytes());
+                pending.event_data.extend(payload.to_le_bytes());
             }
             Packet::Cfe {
                 kind,
                 vector,
                 has_ip,
             } => {
-                let has_address = claims_fup || self.tracing && !has_ip && fup_follows();
-                pending.control_flow = Some([kind.into(), vector.into(), has_address.into()]);
+                // Without `has_ip`, the event can still share the FUP of an asynchronous branch.
+                let has_address = claims_fup || (self.tracing && !has_ip && fup_follows());
+                pending.control_flow = Some(ControlFlowEvent {
+                    kind,
+                    vector,
+                    has_address,
+                });
                 if !has_address {
                     self.emit_event_timestamp();
-                    self.report_control_flow(self.event_at(
-                        self.address(),
-                        0,
-                        self.state_flags() & !IN_TRANSACTION,
-                    ));
+                    let flags = self.state_flags() & !IN_TRANSACTION;
+                    self.report_control_flow(self.event_at(self.address(), 0, flags));
                 }
             }
             _ => {}
         }
     }
 
-    /// An event of no kind yet. perf prints no flags for one without an address.
+    /// Makes an event that has its addresses and flags, but no kind or values yet. The parameters
+    /// named `at` take such an event. perf prints no flags for an event without an address.
     pub(super) fn event_at(&self, address: u64, target: u64, flags: u32) -> Event<'static> {
-        let (space, flags) = if address == 0 {
-            (self.scope.space(target), 0)
-        } else {
-            (self.scope.space(address), flags)
-        };
+        let has_address = address != 0;
         Event {
             address,
             target,
-            flags,
-            space,
+            flags: if has_address { flags } else { 0 },
+            space: self.scope.space(if has_address { address } else { target }),
             ..Event::default()
         }
     }
 
-    /// For an event without an address of its own, perf prints where the latest branch went, and that branch's kind.
-    fn event_here(&self) -> Event<'static> {
-        self.event_at(
-            self.address(),
-            0,
-            self.branch_flags | self.state_flags() & !IN_TRANSACTION,
-        )
+    /// Makes an event for a packet without an address of its own. For that, perf prints the target
+    /// and the kind of the latest branch.
+    fn event_after_branch(&self) -> Event<'static> {
+        let flags = self.branch_flags | (self.state_flags() & !IN_TRANSACTION);
+        self.event_at(self.address(), 0, flags)
     }
 
-    fn report_here(&mut self, wanted: u32, kind: u32, value: u64) {
+    /// Reports the time, and then an event with one value and no address of its own.
+    fn report_now(&mut self, wanted: u32, kind: u32, value: u64) {
         self.emit_event_timestamp();
-        self.report(wanted, kind, [value, 0, 0], self.event_here());
+        self.report_if_wanted(wanted, kind, [value, 0, 0], self.event_after_branch());
     }
 
-    fn report(&mut self, wanted: u32, kind: u32, values: [u64; 3], at: Event) {
+    /// Reports an event if the output asks for the [`wants`] bit `wanted`.
+    fn report_if_wanted(&mut self, wanted: u32, kind: u32, values: [u64; 3], at: Event) {
         if self.wants(wanted) {
             self.host.event(&Event { kind, values, ..at });
         }
     }
 
-    /// Reports the waiting events at the current address, which a FUP gave.
-    pub(super) fn report_pending_here(&mut self) {
-        let is_quick = self.settings.detail != Detail::Full;
-        if !self.pending.has_event() && !self.pending.mode && !is_quick {
+    /// Reports the pending events at the current address, which their FUP gave if they had one.
+    pub(super) fn report_pending_at_fup(&mut self) {
+        let walks_code = self.settings.detail == Detail::Full;
+        if walks_code && !self.pending.has_event() && !self.pending.mode_change {
             return;
         }
         self.emit_event_timestamp();
@@ -192,25 +156,25 @@ impl Flow<'_, '_> {
         }
         let mut at = self.event_at(self.address(), 0, self.state_flags());
         let mut interrupt_flag = None;
-        if self.pending.mode {
-            let (before, after) = (
-                self.mode.interrupts_enabled,
-                self.next_mode.interrupts_enabled,
-            );
-            (self.mode.width, self.mode.interrupts_enabled) = (self.next_mode.width, after);
+        if self.pending.mode_change {
+            let enabled_before = self.mode.interrupts_enabled;
+            self.apply_mode_exec();
+            let enabled = self.mode.interrupts_enabled;
             if self.settings.has_interrupt_flag {
-                at.flags |= if before.is_some() && before != after {
-                    INTERRUPTS_TOGGLED
-                } else {
-                    0
-                };
-                interrupt_flag = Some([u64::from(after == Some(true)), 0, 0]);
+                if enabled_before.is_some() && enabled_before != enabled {
+                    at.flags |= INTERRUPTS_TOGGLED;
+                }
+                interrupt_flag = Some(InterruptFlag {
+                    enabled: enabled == Some(true),
+                    changed_by_branch: false,
+                });
             }
         }
         self.report_pending(at, interrupt_flag);
     }
 
-    /// Reports what goes with a branch, before the branch itself, and marks `edge` if it changes the interrupt flag.
+    /// Reports the events that go with a branch, which come before the branch itself. It also marks
+    /// `edge` if the branch changes the interrupt flag.
     pub(super) fn report_pending_at_branch(
         &mut self,
         edge: &mut Edge,
@@ -224,124 +188,113 @@ impl Flow<'_, '_> {
                 edge.flags |= self.state_flags() & INTERRUPTS_DISABLED;
             } else if enabled_before != enabled {
                 edge.flags |= INTERRUPTS_TOGGLED;
-                interrupt_flag = Some([u64::from(enabled == Some(true)), 1, 0]);
+                interrupt_flag = Some(InterruptFlag {
+                    enabled: enabled == Some(true),
+                    changed_by_branch: true,
+                });
             }
         }
-        let at = Event {
-            space: edge.space,
-            ..self.event_at(edge.source(), edge.target, edge.flags & PERF_BITS)
-        };
+        let flags = edge.flags & PERF_BITS;
+        let mut at = self.event_at(edge.source(), edge.target, flags);
+        at.space = edge.space;
         if is_asynchronous {
             self.report_pending(at, interrupt_flag);
-        } else {
-            if let Some(values) = interrupt_flag {
-                self.report(
-                    wants::INTERRUPTS,
-                    event::INTERRUPT_FLAG,
-                    values,
-                    Event {
-                        flags: edge.flags & PERF_BITS,
-                        ..at
-                    },
-                );
-            }
-            self.report_new_frequency(at);
+            return;
         }
+        if let Some(interrupt_flag) = interrupt_flag {
+            // This event keeps the branch's flags even if the branch has no source.
+            self.report_interrupt_flag(interrupt_flag, Event { flags, ..at });
+        }
+        self.report_frequency_change(at);
     }
 
-    /// In perf's order.
-    fn report_pending(&mut self, at: Event, interrupt_flag: Option<[u64; 3]>) {
-        if self.pending.sample {
-            self.report_sample(at);
+    /// Reports and clears all pending events, in the order in which perf prints them.
+    fn report_pending(&mut self, at: Event, interrupt_flag: Option<InterruptFlag>) {
+        if self.pending.pebs_record {
+            self.report_pebs_record(at);
         }
         self.report_control_flow(at);
-        if let Some(values) = interrupt_flag {
-            self.report(wants::INTERRUPTS, event::INTERRUPT_FLAG, values, at);
+        if let Some(interrupt_flag) = interrupt_flag {
+            self.report_interrupt_flag(interrupt_flag, at);
         }
-        self.report_new_frequency(at);
-        let event_data = std::mem::take(&mut self.pending.event_data);
-        let pending = std::mem::replace(
-            &mut self.pending,
-            PendingEvents {
-                event_data,
-                ..PendingEvents::default()
-            },
-        );
-        let power = [
-            (event::SLEEP_REQUEST, pending.sleep_request),
-            (event::SLEEP_ENTRY, pending.sleep_entry),
-            (event::EXECUTION_STOP, pending.execution_stop.then_some(1)),
-        ];
-        for (kind, value) in power {
-            if let Some(value) = value {
-                self.report(wants::POWER, kind, [value, 0, 0], at);
-            }
+        self.report_frequency_change(at);
+
+        let pending = std::mem::take(&mut self.pending);
+        // EVD packets that had no CFE yet go on waiting for one.
+        self.pending.event_data = pending.event_data;
+        if let Some(hints) = pending.sleep_request {
+            self.report_if_wanted(wants::POWER, event::SLEEP_REQUEST, [hints, 0, 0], at);
+        }
+        if let Some(state) = pending.sleep_entry {
+            self.report_if_wanted(wants::POWER, event::SLEEP_ENTRY, [state, 0, 0], at);
+        }
+        if pending.execution_stop {
+            self.report_if_wanted(wants::POWER, event::EXECUTION_STOP, [EXACT, 0, 0], at);
         }
         if self.settings.detail != Detail::Full {
             self.report_instruction(at);
         }
         if pending.transaction.is_some() {
-            self.report(wants::TRANSACTIONS, event::TRANSACTION, [0; 3], at);
+            self.report_if_wanted(wants::TRANSACTIONS, event::TRANSACTION, [0; 3], at);
         }
-        if let Some(payload) = pending.payload {
-            self.report(wants::PAYLOADS, event::PAYLOAD, [payload, 1, 0], at);
+        if let Some(payload) = pending.ptwrite {
+            self.report_if_wanted(wants::PAYLOADS, event::PAYLOAD, [payload, EXACT, 0], at);
         }
     }
 
+    fn report_interrupt_flag(&mut self, flag: InterruptFlag, at: Event) {
+        let values = [flag.enabled.into(), flag.changed_by_branch.into(), 0];
+        self.report_if_wanted(wants::INTERRUPTS, event::INTERRUPT_FLAG, values, at);
+    }
+
+    /// Reports the pending CFE, if there is one, with the EVD packets before it.
     fn report_control_flow(&mut self, at: Event) {
-        if let Some(values) = self.pending.control_flow.take() {
-            let data = std::mem::take(&mut self.pending.event_data);
-            self.report(
-                wants::INTERRUPTS,
-                event::CONTROL_FLOW,
-                values,
-                Event {
-                    data: Slice::new(&data),
-                    ..at
-                },
-            );
-        }
+        let Some(cfe) = self.pending.control_flow.take() else {
+            return;
+        };
+        let values = [cfe.kind.into(), cfe.vector.into(), cfe.has_address.into()];
+        let data = std::mem::take(&mut self.pending.event_data);
+        let at = Event {
+            data: Slice::new(&data),
+            ..at
+        };
+        self.report_if_wanted(wants::INTERRUPTS, event::CONTROL_FLOW, values, at);
     }
 
-    fn report_new_frequency(&mut self, at: Event) {
-        if std::mem::take(&mut self.pending.frequency) {
+    /// Reports the pending change of frequency, if there is one.
+    fn report_frequency_change(&mut self, at: Event) {
+        if self.pending.frequency_change {
+            self.pending.frequency_change = false;
             self.report_frequency(self.timer.ratio, at);
         }
     }
 
+    /// Reports the core's frequency from its core-to-bus `ratio`, unless that is 0 for unknown.
     pub(super) fn report_frequency(&mut self, ratio: u8, at: Event) {
-        if ratio != 0 && self.wants(wants::POWER) {
-            let kilohertz = u64::from(ratio).saturating_mul(self.settings.bus_kilohertz());
-            let values = [
-                ratio.into(),
-                kilohertz,
-                self.settings.rates.nominal_ratio.into(),
-            ];
-            self.host.event(&Event {
-                kind: event::FREQUENCY,
-                values,
-                ..at
-            });
+        if ratio == 0 || !self.wants(wants::POWER) {
+            return;
         }
+        let kilohertz = u64::from(ratio).saturating_mul(self.settings.bus_kilohertz());
+        let nominal_ratio = self.settings.rates.nominal_ratio;
+        self.host.event(&Event {
+            kind: event::FREQUENCY,
+            values: [ratio.into(), kilohertz, nominal_ratio.into()],
+            ..at
+        });
     }
 
-    fn report_sample(&mut self, at: Event) {
+    /// Reports the PEBS record as a sample of each event that it belongs to.
+    fn report_pebs_record(&mut self, at: Event) {
         if !self.wants(wants::SAMPLES) {
             return;
         }
-        let at = self.event_at(self.sample.address().unwrap_or(at.address), 0, 0);
-        let now = self
-            .settings
-            .description
-            .clock
-            .nanoseconds(self.timer.coarse);
-        for attr in self
-            .counters
-            .attrs_of(&self.sample, &self.trace.layout.queue, now)
-        {
-            let data = self
-                .sample
-                .data(&self.trace.input.attrs[attr], self.settings.cpu);
+        let record = &self.pebs_record;
+        let at = self.event_at(record.address().unwrap_or(at.address), 0, 0);
+        let clock = &self.settings.description.clock;
+        let now = clock.nanoseconds(self.timer.coarse);
+        let queue = &self.trace.buffers.queue;
+        for attr in self.counters.attrs_of(record, queue, now) {
+            let data = record.sample_data(&self.trace.input.attrs[attr], self.settings.cpu);
             self.host.event(&Event {
                 kind: event::SAMPLE,
                 values: [attr as u64, 0, 0],
@@ -351,49 +304,53 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// An emulated `ptwrite` spells its payload in the next 64 conditional branches, of which `known` are in hand.
+    /// Reports an emulated `ptwrite`, whose payload is the next 64 TNT bits. `current_bits` are the
+    /// first of them. The rest are found by reading ahead, into later intervals if need be.
     #[cold]
-    pub(super) fn emulated_payload(&mut self, known: TntBits, reader: &Reader) {
-        let mut bits: Vec<bool> = known.collect();
-        // Returns whether the payload may go on after these packets.
-        let mut gather = |reader: Reader| {
-            reader.ahead().all(|packet| match packet {
-                Packet::Tnt(outcomes) => {
-                    bits.extend(outcomes);
-                    bits.len() < 64
+    pub(super) fn report_emulated_ptwrite(&mut self, current_bits: TntBits, reader: &Reader) {
+        let mut bits: Vec<bool> = current_bits.collect();
+        let needs_more = collect_ptwrite_bits(*reader, &mut bits);
+        if needs_more && self.interval_continues {
+            let interval_end = self.interval_offset + reader.bytes.len() as u64;
+            for interval in self.trace.intervals(interval_end) {
+                let reader = Reader::new(&interval.bytes, self.settings.errata);
+                let needs_more = collect_ptwrite_bits(reader, &mut bits);
+                if !needs_more || !interval.continues {
+                    break;
                 }
-                Packet::Tip(_)
-                | Packet::TipPge(_)
-                | Packet::TipPgd(_)
-                | Packet::Ovf
-                | Packet::TraceStop => false,
-                _ => true,
-            })
-        };
-        if gather(*reader) && self.continues {
-            let mut intervals = self
-                .trace
-                .intervals(self.offset + reader.bytes.len() as u64);
-            intervals.any(|interval| {
-                !gather(Reader::new(&interval.bytes, self.settings.errata)) || !interval.continues
-            });
-        }
-        match bits.get(..64) {
-            Some(bits) => {
-                let payload = bits
-                    .iter()
-                    .fold(0, |payload, &bit| payload << 1 | u64::from(bit));
-                self.report(
-                    wants::PAYLOADS,
-                    event::PAYLOAD,
-                    [payload, 0, 0],
-                    self.event_here(),
-                );
             }
-            None => self.report_error(
-                error::BROKEN_PAYLOAD,
-                self.offset + reader.packet_start as u64,
-            ),
+        }
+        let Some(bits) = bits.get(..PTWRITE_BITS) else {
+            self.report_error(error::BROKEN_PAYLOAD, self.packet_offset(reader));
+            return;
+        };
+        let mut payload = 0;
+        for &bit in bits {
+            payload = payload << 1 | u64::from(bit);
+        }
+        let at = self.event_after_branch();
+        self.report_if_wanted(wants::PAYLOADS, event::PAYLOAD, [payload, 0, 0], at);
+    }
+}
+
+/// Appends TNT bits from `reader` until there are enough for a payload, or another branch breaks
+/// them off. Returns true if the packets ran out first, so that the next interval may hold more.
+fn collect_ptwrite_bits(reader: Reader, bits: &mut Vec<bool>) -> bool {
+    for packet in reader.ahead() {
+        match packet {
+            Packet::Tnt(more) => {
+                bits.extend(more);
+                if bits.len() >= PTWRITE_BITS {
+                    return false;
+                }
+            }
+            Packet::Tip(_)
+            | Packet::TipPge(_)
+            | Packet::TipPgd(_)
+            | Packet::Ovf
+            | Packet::TraceStop => return false,
+            _ => {}
         }
     }
+    true
 }

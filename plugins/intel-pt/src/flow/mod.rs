@@ -1,148 +1,166 @@
-//! Walks the code as the packets direct.
+//! Reconstructs the flow of execution, by walking the code as the packets direct.
 //!
-//! Decoding is driven by packets: each one that decides a branch moves the current block up to and past that branch.
-//! This file holds the state and hands each packet to the file that knows it.
+//! Packets drive the decoder: each one that decides a branch moves the current block up to that
+//! branch and past it. This file holds the state, [`Flow`]. Its methods are spread over the child
+//! modules by topic, so those modules and this one use each other.
 //!
-//! - `sync`: PSB packets, and the seams between segments.
-//! - `walk`: TNT and TIP packets, one edge at a time.
-//! - `hurry`: the same, faster, along paths that recur.
-//! - `transfer`: tracing on and off, interrupts, and other branches that change more than the address.
-//! - `events`: packets that report something beside the flow.
-//! - `loss`: errors, and the way back.
-//! - `scope`: time, and the thread that goes with it.
-//! - `switches`: the thread at a PSB in the middle of a context switch.
-//! - `quick`: what is left when the code is not walked.
+//! - `psb`: the entry point, PSB packets, and the boundaries between segments.
+//! - `dispatch`: reads each packet, and passes it to the module that handles it.
+//! - `walk`: the slow path for TNT and TIP packets, one edge at a time.
+//! - `fast_path`: the same result from cached paths, several edges at a time.
+//! - `transfer`: tracing on and off, interrupts, and other branches that change the CPU's mode.
+//! - `events`: packets that report something other than a branch.
+//! - `loss`: errors, and how decoding resumes after them.
+//! - `position`: the current block, and the state of the CPU that goes with it.
+//! - `timestamps`: reports times and cycles.
+//! - `scope`: the current thread and its address spaces.
+//! - `switch_search`: finds the thread at a PSB in the middle of a context switch.
+//! - `addresses_only`: decoding without the code.
+//! - `blocks`, `loop_guard` and `pending`: small helpers that do not know [`Flow`].
 
 mod addresses_only;
+mod blocks;
+mod dispatch;
 mod events;
 mod fast_path;
+mod loop_guard;
 mod loss;
+mod pending;
+mod position;
 mod psb;
 mod scope;
 mod switch_search;
+mod timestamps;
 mod transfer;
 mod walk;
 
-use crate::packet::{Packet, Reader, write_line};
 use crate::pebs::{self, Counters};
-use crate::settings::{Detail, Settings};
+use crate::settings::Settings;
 use crate::state::{LastIp, ReturnStack};
 use crate::stream::Trace;
 use crate::time::{GuestOffsetFn, Timer};
-use ptframe_sdk::{
-    BlockCache, BlockId, Context, Host, NO_LEVEL, Place, Scope, branch, error, wants,
-};
+use fast_path::{BatchBuffers, PathCache};
+use pending::PendingEvents;
+use ptframe_sdk::{BlockCache, BlockId, Context, Host, Place, Scope, wants};
 
-/// One worker's knowledge of the code.
+/// The outputs for which the timer must follow CYC packets.
+const NEEDS_FINE_TIME: u32 = wants::TIME | wants::CYCLES | wants::CLOCK;
+
+/// What one worker keeps from segment to segment: the code that it has learned, and its buffers.
 #[derive(Default)]
 pub struct Caches {
     blocks: BlockCache,
-    paths: fast_path::PathCache,
+    paths: PathCache,
     returns: ReturnStack,
-    batch: fast_path::BatchBuffers,
+    batch: BatchBuffers,
 }
 
-/// The state that a MODE.Exec or PIP packet announces, and that the next far branch brings about.
+/// The CPU's mode. A MODE.Exec or PIP packet announces it, and it applies from the next far branch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Mode {
-    /// 16, 32 or 64, or 0 until the trace or the code tells.
+    /// The width of the code: 16, 32 or 64. It is 0 until the trace or the image gives it.
     width: u8,
-    /// Unknown after a PSB that came while tracing was off.
+    /// This is unknown after a PSB that came while tracing was off.
     interrupts_enabled: Option<bool>,
     in_guest: bool,
 }
 
-/// The flow is lost at the current address, for a reason from [`error`].
+/// The decoder cannot go on from the current address, for a reason from [`ptframe_sdk::error`].
 struct FlowLost(u64);
 
 type FlowResult<T = ()> = Result<T, FlowLost>;
 
+/// The decoder's state while it decodes one segment.
 pub struct Flow<'a, 'h> {
     settings: &'a Settings,
     counters: &'a Counters,
     trace: Trace<'a>,
-    offset_of: GuestOffsetFn<'a>,
+    guest_offset: GuestOffsetFn<'a>,
+    /// The [`wants`] bits of the output, without `TIME` if the trace has no times.
     wants: u32,
     host: &'a mut Host<'h>,
     blocks: &'a mut BlockCache,
-    paths: &'a mut fast_path::PathCache,
+    paths: &'a mut PathCache,
     returns: &'a mut ReturnStack,
-    batch: &'a mut fast_path::BatchBuffers,
+    batch: &'a mut BatchBuffers,
 
-    /// Of the current interval in the stream.
-    offset: u64,
-    /// Whether another interval follows without a gap.
-    continues: bool,
-    /// Where in the interval the latest PIP ends.
+    /// The offset of the current interval in the stream.
+    interval_offset: u64,
+    /// Whether another interval follows the current one without a gap.
+    interval_continues: bool,
+    /// The offset in the interval at which the latest PIP ends.
     pip_end: Option<usize>,
-    /// Where in the interval the last search for a stretch to regroup ended.
+    /// The packets before this offset in the interval have failed as a packet run, and are not
+    /// tried as one again.
     batch_resumes_at: usize,
     last_ip: LastIp,
     timer: Timer<'a>,
-    /// The latest in this interval. A guess can put it ahead of the timer.
+    /// The latest time reported in this interval. An estimate can put it ahead of the timer.
     reported_time: u64,
-    /// Whether the cycles counted so far reach up to the packet in hand.
+    /// Whether the cycles counted so far reach up to the current packet.
     cycles_are_exact: bool,
 
-    /// Starts at the next instruction to run.
+    /// The current block, which starts at the next instruction to run.
     block: BlockId,
-    /// Of the latest branch, which perf prints with events that have no instruction of their own.
+    /// The kind of the latest branch. perf prints it with events that have no address of their own.
     branch_flags: u32,
+    /// Whether tracing is on, as it is between a TIP.PGE and a TIP.PGD.
     tracing: bool,
     in_transaction: bool,
     mode: Mode,
+    /// The mode that packets have announced for the next far branch.
     next_mode: Mode,
+    /// Whether an OVF has come, and no packet has said yet where tracing resumed.
     after_overflow: bool,
+    /// This is set while packets are being skipped after an error.
     loss: Option<loss::Loss>,
-    pending: events::PendingEvents,
-    sample: pebs::Record,
+    pending: PendingEvents,
+    /// The PEBS record that is being collected.
+    pebs_record: pebs::Record,
 
+    /// The decoder's latest question to the host about which thread runs.
     context: Context,
+    /// The host's answer to `context`.
     scope: Scope,
-    /// Where in the stream the trace of another sample starts.
+    /// If the trace is inside a perf sample, this is where that sample's part of the stream ends.
     sample_end: u64,
 }
 
 impl<'a, 'h> Flow<'a, 'h> {
+    /// A decoder for one segment of `trace`, which reports to `host`.
     pub fn new(
         settings: &'a Settings,
         counters: &'a Counters,
         trace: Trace<'a>,
-        offset_of: GuestOffsetFn<'a>,
-        Caches {
-            blocks,
-            paths,
-            returns,
-            batch,
-        }: &'a mut Caches,
+        guest_offset: GuestOffsetFn<'a>,
+        caches: &'a mut Caches,
         host: &'a mut Host<'h>,
     ) -> Self {
-        let wants = trace.input.wants
-            & if settings.is_timed() {
-                u32::MAX
-            } else {
-                !wants::TIME
-            };
+        let mut wants = trace.input.wants;
+        if !settings.is_timed() {
+            wants &= !wants::TIME;
+        }
+        let block = caches.blocks.at(Place::default());
         Flow {
             settings,
             counters,
             trace,
-            offset_of,
+            guest_offset,
             wants,
             host,
-            block: blocks.at(Place::default()),
-            blocks,
-            paths,
-            returns,
-            batch,
-            offset: 0,
-            continues: false,
+            blocks: &mut caches.blocks,
+            paths: &mut caches.paths,
+            returns: &mut caches.returns,
+            batch: &mut caches.batch,
+            interval_offset: 0,
+            interval_continues: false,
             pip_end: None,
             batch_resumes_at: 0,
             last_ip: LastIp::default(),
-            timer: Timer::new(settings, offset_of, wants & scope::NEEDS_FINE_TIME != 0),
+            timer: Timer::new(settings, guest_offset, wants & NEEDS_FINE_TIME != 0),
             reported_time: 0,
             cycles_are_exact: true,
+            block,
             branch_flags: 0,
             tracing: false,
             in_transaction: false,
@@ -150,188 +168,16 @@ impl<'a, 'h> Flow<'a, 'h> {
             next_mode: Mode::default(),
             after_overflow: false,
             loss: None,
-            pending: events::PendingEvents::default(),
-            sample: pebs::Record::default(),
+            pending: PendingEvents::default(),
+            pebs_record: pebs::Record::default(),
             context: Context::default(),
             scope: Scope::default(),
             sample_end: u64::MAX,
         }
     }
 
+    /// Whether the output needs any of the [`wants`] bits in `mask`.
     fn wants(&self, mask: u32) -> bool {
         self.wants & mask != 0
-    }
-
-    /// Decodes the packets from the end of a header to the end of its interval.
-    fn decode_packets(&mut self, reader: &mut Reader) {
-        loop {
-            match self.decode_some(reader) {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(lost) => self.lose(lost, reader),
-            }
-        }
-        self.end_loss(reader.bytes.len());
-    }
-
-    /// Returns whether there may be more.
-    #[inline]
-    fn decode_some(&mut self, reader: &mut Reader) -> FlowResult<bool> {
-        let left_over = self.run_fast_path(reader);
-        if !left_over.is_empty() {
-            return self.follow_outcomes(left_over, reader).map(|()| true);
-        }
-        let Some(packet) = self.next_packet(reader)? else {
-            return Ok(false);
-        };
-        self.cycles_are_exact = !self.settings.has_cyc_threshold || self.timer.follows_cyc(reader);
-        if self.loss.is_some() {
-            self.seek_address(packet, reader);
-        } else {
-            self.dispatch(packet, reader)?;
-        }
-        Ok(true)
-    }
-
-    fn dispatch(&mut self, packet: Packet, reader: &mut Reader) -> FlowResult {
-        let walks = self.settings.detail == Detail::Full;
-        match packet {
-            Packet::Tnt(outcomes) if walks => self.follow_outcomes(outcomes, reader)?,
-            Packet::Tip(ip) if walks => self.follow_target(ip)?,
-            Packet::TipPgd(ip) if walks => self.disable(ip, reader)?,
-            Packet::Tip(_) | Packet::TipPgd(_) => self.skim(packet),
-            Packet::TipPge(ip) => self.enable(ip),
-            Packet::Fup(ip) => self.flow_update(ip, reader)?,
-            Packet::Ovf => self.overflow(reader),
-            Packet::TraceStop => self.trace_stop(),
-            _ => self.side_event(packet, reader),
-        }
-        Ok(())
-    }
-
-    /// Reads a packet and takes in what it says about time and mode, which holds whatever the flow is doing.
-    #[inline]
-    fn next_packet(&mut self, reader: &mut Reader) -> FlowResult<Option<Packet>> {
-        let was_in_block = reader.item_size != 0;
-        let read = reader.read();
-        if self.wants(wants::LOG) && read != Ok(None) {
-            self.log(read.ok().flatten(), reader);
-        }
-        let Some(packet) = read.map_err(|_| FlowLost(error::BAD_PACKET))? else {
-            return Ok(None);
-        };
-        if self.offset + reader.packet_start as u64 >= self.sample_end {
-            self.enter_buffer(self.offset + reader.packet_start as u64);
-            self.enter_scope(self.context.time);
-        }
-        match packet {
-            Packet::Pip { non_root, .. } => {
-                (self.next_mode.in_guest, self.pip_end) = (non_root, Some(reader.position))
-            }
-            Packet::ModeExec {
-                width,
-                interrupts_enabled,
-            } => {
-                self.next_mode = Mode {
-                    width,
-                    interrupts_enabled: Some(interrupts_enabled),
-                    ..self.next_mode
-                };
-            }
-            Packet::Cbr { ratio, .. } => self.pending.frequency |= ratio != self.timer.ratio,
-            Packet::Bbp { .. } if !was_in_block => self.sample.clear(),
-            _ => {}
-        }
-        if self.timer.update(packet, reader) || packet == Packet::Ovf {
-            self.report_clock();
-        }
-        Ok(Some(packet))
-    }
-
-    /// The next packet that is more than status.
-    fn next_flow_packet(&mut self, reader: &mut Reader) -> FlowResult<Option<Packet>> {
-        loop {
-            match self.next_packet(reader)? {
-                Some(packet) if packet.is_status() => {}
-                other => return Ok(other),
-            }
-        }
-    }
-
-    #[cold]
-    fn log(&mut self, packet: Option<Packet>, reader: &Reader) {
-        let start = reader.packet_start;
-        let bytes = &reader.bytes[start..reader.position.max(start + 1)];
-        let mut line = String::new();
-        if write_line(
-            &mut line,
-            self.trace.padded_offset(self.offset + start as u64),
-            bytes,
-            packet,
-        )
-        .is_ok()
-        {
-            self.host.log(&line);
-        }
-    }
-
-    /// The next instruction to run, or 0.
-    fn address(&self) -> u64 {
-        self.blocks[self.block].place.address
-    }
-
-    /// The flags that the CPU's state gives to every edge and event.
-    fn state_flags(&self) -> u32 {
-        let masked =
-            self.settings.has_interrupt_flag && self.mode.interrupts_enabled == Some(false);
-        (if masked {
-            branch::INTERRUPTS_DISABLED
-        } else {
-            0
-        }) | (if self.in_transaction {
-            branch::IN_TRANSACTION
-        } else {
-            0
-        })
-    }
-
-    fn place(&mut self, address: u64) -> Place {
-        let space = self.scope.space(address);
-        if self.mode.width == 0 && address != 0 {
-            self.mode.width = if self.host.code(space, address).bitness == 32 {
-                32
-            } else {
-                64
-            };
-            if self.next_mode.width == 0 {
-                self.next_mode.width = self.mode.width;
-            }
-        }
-        Place {
-            address,
-            space,
-            isa: self.mode.width,
-            level: NO_LEVEL,
-            flags: self.state_flags() as u16,
-        }
-    }
-
-    fn move_to(&mut self, address: u64) {
-        let place = self.place(address);
-        self.block = self.blocks.at(place);
-    }
-
-    /// Makes the current block agree with the scope and the mode, which may have changed since it was reached.
-    #[inline]
-    fn settle(&mut self) {
-        let current = self.blocks[self.block].place;
-        if self.place(current.address) != current {
-            self.move_to(current.address);
-        }
-    }
-
-    fn set_tracing(&mut self, on: bool) {
-        self.tracing = on;
-        self.timer.set_tracing(on);
     }
 }

@@ -1,10 +1,18 @@
-//! PSB packets, and the seams between segments.
+//! Decodes a segment interval by interval, and handles the PSB at the start of each.
 //!
-//! Each PSB is handled in two halves, whether the stream is split there or not. The first, *arriving*, finishes what
-//! the interval before left open and reports the PSB; it belongs to the earlier segment. The second, *restarting*,
-//! builds the state from the header, and a little [`Carry`] that packets alone tell; it belongs to the later. So a split changes nothing.
+//! Every PSB is handled in two halves, whether the stream is split there or not. That is why a
+//! split changes nothing in the output.
+//!
+//! 1. `arrive_at_psb` finishes what the interval before left open, and reports the PSB. This half
+//!    belongs to the segment that ends at the PSB.
+//! 2. `restart_at_psb` rebuilds the decoder's state from the PSB's header, and from a small
+//!    [`CarriedTime`] that needs only the packets of the interval before. This half belongs to the
+//!    segment that starts at the PSB.
 
-use super::{Flow, FlowLost, FlowResult, Mode, events::PendingEvents, fast_path::PathCache, scope};
+use super::fast_path::PathCache;
+use super::pending::PendingEvents;
+use super::scope::NO_THREAD;
+use super::{Flow, FlowLost, FlowResult, Mode, NEEDS_FINE_TIME};
 use crate::packet::{Packet, Reader};
 use crate::settings::Detail;
 use crate::state::LastIp;
@@ -13,29 +21,34 @@ use crate::time::{self, CarriedTime, Timer};
 use ptframe_sdk::{Edge, Event, NO_LEVEL, Segment, error, event, wants};
 
 impl Flow<'_, '_> {
+    /// Decodes the intervals that start within `segment`.
     pub fn decode(&mut self, segment: &Segment) {
         let mut decoded_any = false;
         for interval in self.trace.intervals(segment.start) {
             let header = PsbHeader::read(&interval.bytes, self.settings.errata);
-            let follows_ours = self.continues;
-            if follows_ours {
-                self.arrive(&interval, &header);
+            let follows_this_segment = self.interval_continues;
+            if follows_this_segment {
+                self.arrive_at_psb(&interval, &header);
             }
             if interval.offset >= segment.end {
                 return;
             }
-            let follows_other = !decoded_any && self.trace.is_continued_at(interval.offset);
-            if !follows_ours && !follows_other {
-                self.begin(&interval, &header);
+            let follows_other_segment =
+                !decoded_any && self.trace.has_interval_before(interval.offset);
+            let after_gap = !follows_this_segment && !follows_other_segment;
+            if after_gap {
+                self.arrive_after_gap(&interval, &header);
             }
-            let needs_carry =
-                self.wants(scope::NEEDS_FINE_TIME) && self.settings.detail != Detail::PsbsOnly;
-            let carry = match (needs_carry && follows_ours, needs_carry && follows_other) {
-                (true, _) => self.timer.carry(),
-                (_, true) => self.look_back(interval.offset),
-                _ => CarriedTime::default(),
+            let needs_carried_time =
+                self.wants(NEEDS_FINE_TIME) && self.settings.detail != Detail::PsbsOnly;
+            let carried = if after_gap || !needs_carried_time {
+                CarriedTime::default()
+            } else if follows_this_segment {
+                self.timer.carried_time()
+            } else {
+                self.replay_interval_before(interval.offset)
             };
-            self.decode_interval(&interval, &header, carry, follows_ours || follows_other);
+            self.decode_interval(&interval, &header, carried, after_gap);
             decoded_any = true;
         }
         if !decoded_any && segment.start == 0 && segment.end != 0 {
@@ -51,24 +64,26 @@ impl Flow<'_, '_> {
         &mut self,
         interval: &Interval,
         header: &PsbHeader,
-        carry: CarriedTime,
-        is_continued: bool,
+        carried: CarriedTime,
+        after_gap: bool,
     ) {
         let mut reader = Reader::new(&interval.bytes, self.settings.errata);
-        if let Err(lost) = self.restart(interval, header, carry, is_continued, &mut reader) {
-            self.lose(lost, &mut reader);
+        self.restart_at_psb(interval, header, carried, after_gap);
+        if let Err(lost) = self.read_past_header(header, &mut reader) {
+            self.on_flow_lost(lost, &mut reader);
         }
         if self.settings.detail == Detail::PsbsOnly {
-            self.end_loss(reader.position);
+            self.report_skipped(reader.position);
         } else {
             self.decode_packets(&mut reader);
         }
     }
 
-    /// Arrives at a PSB after a gap, or at the first.
-    fn begin(&mut self, interval: &Interval, header: &PsbHeader) {
-        self.enter_header(interval, header);
-        if self.trace.next_psb(0) != Some(interval.offset) {
+    /// Reports a PSB that no interval leads into: the stream's first, or the first after a gap.
+    fn arrive_after_gap(&mut self, interval: &Interval, header: &PsbHeader) {
+        self.enter_psb_scope(interval, header);
+        let is_first = self.trace.next_psb(0) == Some(interval.offset);
+        if !is_first {
             self.host.event(&Event::new(event::RESTART, [0; 3]));
         }
         let offset = if self.wants(wants::POWER) {
@@ -76,83 +91,83 @@ impl Flow<'_, '_> {
         } else {
             0
         };
-        self.report_header(header, offset, false);
+        self.report_psb(header, offset, false);
     }
 
-    /// Arrives at a PSB from the interval before.
-    fn arrive(&mut self, interval: &Interval, header: &PsbHeader) {
+    /// Walks from the end of the previous interval to the PSB of `interval`, and reports the PSB.
+    fn arrive_at_psb(&mut self, interval: &Interval, header: &PsbHeader) {
         let was_lost = self.loss.take().is_some();
-        let walks =
-            self.settings.traces_branches && self.settings.detail == Detail::Full && !was_lost;
-        // With tracing off there is nowhere to walk from: it was turned on with this PSB.
-        let stop = header
-            .address
-            .filter(|_| walks && self.tracing && !header.is_premature);
-        let walked = stop.map_or(Ok(()), |address| self.walk_to(address));
-        if let Err(FlowLost(kind)) = walked {
+        let walks_code = self.settings.traces_branches && self.settings.detail == Detail::Full;
+        // If tracing was off, this PSB turned it on, and there is no address to walk from.
+        let can_walk = walks_code && !was_lost && self.tracing && !header.precedes_tip_pge;
+        let mut unreached_address = None;
+        if can_walk
+            && let Some(address) = header.address
+            && let Err(FlowLost(kind)) = self.walk_to(address)
+        {
             self.report_error(kind, interval.offset);
+            unreached_address = Some(address);
         }
-        if let Some(time) = self.time_of(interval, header) {
+        if let Some(time) = self.time_of_psb(interval, header) {
             self.timer.estimate_cycles(time);
         }
         self.cycles_are_exact = true;
         self.report_cycles();
 
-        if let (Err(_), Some(address)) = (walked, stop) {
-            // perf takes the header's FUP as the place to resume, and does not report the PSB.
-            self.enter_header(
-                interval,
-                &PsbHeader {
-                    tsc: header.tsc.filter(|_| header.tsc_first),
-                    ..*header
-                },
-            );
-            self.host.edge(&Edge::trace_begin(
-                address,
-                self.scope.space(address),
-                NO_LEVEL,
-            ));
-            self.report_frequency(header.ratio.unwrap_or(0), self.event_at(address, 0, 0));
+        if let Some(address) = unreached_address {
+            self.resume_at_psb(interval, header, address);
         } else {
-            self.enter_header(interval, header);
-            self.report_header(header, self.trace.padded_offset(interval.offset), was_lost);
+            self.enter_psb_scope(interval, header);
+            self.report_psb(header, self.trace.padded_offset(interval.offset), was_lost);
         }
     }
 
-    fn time_of(&self, interval: &Interval, header: &PsbHeader) -> Option<u64> {
-        let reference = self.trace.reference(interval.offset, self.settings);
-        time::time_of(
-            header,
-            if self.settings.is_timed() {
-                self.offset_of
-            } else {
-                &|_| None
-            },
-            reference,
-        )
+    /// Begins the trace again at a PSB's `address`, which the walk could not reach. perf takes the
+    /// header's FUP as the place to resume. It does not report the PSB, and does not know a TSC
+    /// that comes after the FUP yet.
+    fn resume_at_psb(&mut self, interval: &Interval, header: &PsbHeader, address: u64) {
+        let mut header = *header;
+        if !header.tsc_before_address {
+            header.tsc = None;
+        }
+        self.enter_psb_scope(interval, &header);
+        let space = self.scope.space(address);
+        self.host.edge(&Edge::trace_begin(address, space, NO_LEVEL));
+        self.report_frequency(header.ratio.unwrap_or(0), self.event_at(address, 0, 0));
+    }
+
+    /// The time in a PSB's header, if it has a TSC.
+    fn time_of_psb(&self, interval: &Interval, header: &PsbHeader) -> Option<u64> {
+        let reference = self.trace.reference_tsc(interval.offset, self.settings);
+        time::time_of_psb(header, self.settings, self.guest_offset, reference)
     }
 
     /// Reports the time and the thread at a PSB.
-    fn enter_header(&mut self, interval: &Interval, header: &PsbHeader) {
-        let time = self
-            .time_of(interval, header)
-            .filter(|_| self.settings.is_timed());
+    fn enter_psb_scope(&mut self, interval: &Interval, header: &PsbHeader) {
+        let time = if self.settings.is_timed() {
+            self.time_of_psb(interval, header)
+        } else {
+            None
+        };
         if let Some(time) = time {
             self.reported_time = time;
             self.host.time(time);
         }
         self.mode.in_guest = header.in_guest;
-        self.context.tid = -1;
+        self.context.tid = NO_THREAD;
         self.enter_buffer(interval.offset);
-        self.resolve(time.unwrap_or(self.timer.coarse), 0);
-        if let Some(tid) = time.and_then(|time| self.outgoing_thread(interval, header, time)) {
+        self.resolve_scope(time.unwrap_or(self.timer.coarse), 0);
+        if let Some(time) = time
+            && let Some(tid) = self.outgoing_thread(interval, header, time)
+        {
             self.context.tid = tid;
-            self.resolve(self.context.time, 0);
+            self.resolve_scope(self.context.time, 0);
         }
         self.host.enter(&self.scope);
     }
 
-    fn report_header(&mut self, header: &PsbHeader, offset: u64, was_lost: bool) {
+    /// Reports the events of a PSB, with `offset` as its position in the stream.
+    fn report_psb(&mut self, header: &PsbHeader, offset: u64, was_lost: bool) {
         if !header.is_complete {
             return;
         }
@@ -170,13 +185,11 @@ impl Flow<'_, '_> {
             });
         }
         self.report_frequency(header.ratio.unwrap_or(0), at);
-        if let Some(offset) = header
-            .in_guest
-            .then(|| (self.offset_of)(header.vmcs))
-            .flatten()
+        if header.in_guest
+            && let Some(tsc_offset) = (self.guest_offset)(header.vmcs)
         {
-            self.host
-                .event(&Event::new(event::GUEST_CLOCK, [offset, header.vmcs, 0]));
+            let values = [tsc_offset, header.vmcs, 0];
+            self.host.event(&Event::new(event::GUEST_CLOCK, values));
         }
         if self.settings.detail != Detail::Full && address != 0 {
             self.mode.width = header.width.unwrap_or(0);
@@ -184,85 +197,84 @@ impl Flow<'_, '_> {
         }
     }
 
-    fn look_back(&self, offset: u64) -> CarriedTime {
+    /// Works out the time that is carried into the PSB at `offset`, from the packets of an interval
+    /// that another segment decodes.
+    fn replay_interval_before(&self, offset: u64) -> CarriedTime {
         let Some(before) = self.trace.interval_before(offset) else {
             return CarriedTime::default();
         };
-        let reference = self.trace.reference(before.offset, self.settings);
-        Timer::replay(
-            self.settings,
-            self.offset_of,
-            &before.bytes,
-            reference,
-            true,
-        )
-        .carry()
+        let reference = self.trace.reference_tsc(before.offset, self.settings);
+        let packets = &before.bytes;
+        Timer::replay(self.settings, self.guest_offset, packets, reference, true).carried_time()
     }
 
-    /// Replaces all state with the header's, and reads past it.
-    fn restart(
+    /// Replaces all of the decoder's state with what the PSB's header says.
+    fn restart_at_psb(
         &mut self,
         interval: &Interval,
         header: &PsbHeader,
-        carry: CarriedTime,
-        is_continued: bool,
-        reader: &mut Reader,
-    ) -> FlowResult {
+        carried: CarriedTime,
+        after_gap: bool,
+    ) {
+        // Paths refer to blocks by id, so they go when the blocks do.
         if self.blocks.trim() {
             *self.paths = PathCache::default();
         }
         self.returns.clear();
-        self.sample.clear();
-        self.enter_header(interval, header);
-        self.timer.restart(
-            header,
-            self.trace.reference(interval.offset, self.settings),
-            carry,
-        );
-        if let Some(vmcs) = self
-            .timer
-            .guest_without_offset()
-            .filter(|_| self.settings.rates.tsc_per_ctc.is_some())
+        self.pebs_record.clear();
+        self.enter_psb_scope(interval, header);
+        let reference = self.trace.reference_tsc(interval.offset, self.settings);
+        self.timer.restart(header, reference, carried);
+        if let Some(vmcs) = self.timer.guest_without_offset()
+            && self.settings.rates.tsc_per_ctc.is_some()
         {
             self.host.note(&format!(
                 "the trace does not tell the TSC offset of the guest with VMCS {vmcs:#x}: \
                  if its times are wrong, pass --option tsc-offset=OFFSET"
             ));
         }
-        (
-            self.offset,
-            self.continues,
-            self.pip_end,
-            self.batch_resumes_at,
-        ) = (interval.offset, interval.continues, None, 0);
-        (self.tracing, self.in_transaction) = (header.address.is_some(), header.in_transaction);
-        (
-            self.branch_flags,
-            self.after_overflow,
-            self.loss,
-            self.cycles_are_exact,
-        ) = (0, false, None, true);
+
+        self.interval_offset = interval.offset;
+        self.interval_continues = interval.continues;
+        self.pip_end = None;
+        self.batch_resumes_at = 0;
+        self.tracing = header.address.is_some();
+        self.in_transaction = header.in_transaction;
+        self.branch_flags = 0;
+        self.after_overflow = false;
+        self.loss = None;
+        self.cycles_are_exact = true;
+
+        // perf starts with interrupts disabled.
+        let assumed_interrupt_flag = if after_gap { Some(false) } else { None };
         self.mode = Mode {
             width: header.width.unwrap_or(0),
-            // perf starts with interrupts disabled.
-            interrupts_enabled: header
-                .interrupts_enabled
-                .or((!is_continued).then_some(false)),
+            interrupts_enabled: header.interrupts_enabled.or(assumed_interrupt_flag),
             in_guest: header.in_guest,
         };
         self.next_mode = self.mode;
-        self.hold_thread();
-        self.last_ip = LastIp::default();
-        self.last_ip.set(header.address.unwrap_or(0));
-        self.move_to(header.address.unwrap_or(0));
+        self.pin_thread();
 
-        let mut packets = Reader::new(&reader.bytes[..header.end], self.settings.errata);
-        while self.next_packet(&mut packets)?.is_some() {}
+        let address = header.address.unwrap_or(0);
+        self.last_ip = LastIp::default();
+        self.last_ip.set(address);
+        self.move_to(address);
+    }
+
+    /// Passes the header's packets to the timer and the log, and moves `reader` past them. It fails
+    /// if the header lacks its PSBEND.
+    fn read_past_header(&mut self, header: &PsbHeader, reader: &mut Reader) -> FlowResult {
+        let mut header_reader = Reader::new(&reader.bytes[..header.end], self.settings.errata);
+        while self.next_packet(&mut header_reader)?.is_some() {}
         self.pending = PendingEvents::default();
-        (reader.position, reader.packet_start) = (header.end, header.end);
-        // An overflow may swallow the end of a header, and a bad packet is reported when it is read.
-        match { *reader }.read() {
-            _ if header.is_complete => Ok(()),
+        reader.position = header.end;
+        reader.packet_start = header.end;
+        if header.is_complete {
+            return Ok(());
+        }
+        let mut ahead = *reader;
+        match ahead.read() {
+            // An overflow may drop the end of a header. A bad packet is reported when it is read.
             Ok(Some(Packet::Ovf)) | Err(_) => Ok(()),
             Ok(Some(_)) => Err(FlowLost(error::MISMATCH)),
             Ok(None) => Err(FlowLost(error::BAD_PACKET)),

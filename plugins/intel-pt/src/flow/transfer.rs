@@ -1,4 +1,5 @@
-//! Branches that change more than the address: tracing on and off, interrupts, changes of mode and of machine.
+//! *Transfers*, which are branches that change more than the address: tracing turns on or off, an
+//! interrupt comes, or the CPU changes its mode or enters or leaves a guest.
 
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader};
@@ -10,9 +11,19 @@ use ptframe_sdk::branch::{
 use ptframe_sdk::{Edge, Exit, NO_LEVEL, Shape, error};
 use ptframe_x86::{Instructions, tag};
 
+/// The limit on the blocks that are searched for the address of a transaction's abort.
+const MAX_BLOCKS_TO_ABORT: usize = 64;
+
+/// A point inside the current block.
+struct BlockPrefix {
+    end: u64,
+    /// The number of instructions before `end`.
+    instructions: u32,
+}
+
 impl Flow<'_, '_> {
-    /// TIP.PGE.
-    pub(super) fn enable(&mut self, ip: CompressedIp) {
+    /// Handles a TIP.PGE, with which tracing begins.
+    pub(super) fn on_tip_pge(&mut self, ip: CompressedIp) {
         self.after_overflow = false;
         self.set_tracing(true);
         if let Some(target) = self.last_ip.update(ip) {
@@ -20,199 +31,224 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// Reports that the flow is known again, at `target`.
+    /// Reports that the flow is known again from `target` on.
     pub(super) fn begin_trace(&mut self, target: u64, flags: u32) {
-        self.begin_edge(target, flags);
-        self.skim_instruction();
+        self.report_begin_edge(target, flags);
+        self.report_address_if_not_walking();
     }
 
-    pub(super) fn begin_edge(&mut self, target: u64, flags: u32) {
-        let edge = Edge::trace_begin(0, 0, NO_LEVEL);
-        let flags = edge.flags | flags | self.state_flags() & INTERRUPTS_DISABLED;
-        self.transfer(Edge { flags, ..edge }, Some(target), false);
+    /// Reports a "trace begin" edge to `target`, with the further `flags`.
+    pub(super) fn report_begin_edge(&mut self, target: u64, flags: u32) {
+        let mut edge = Edge::trace_begin(0, 0, NO_LEVEL);
+        edge.flags |= flags;
+        edge.flags |= self.state_flags() & INTERRUPTS_DISABLED;
+        self.transfer(edge, Some(target), false);
     }
 
-    /// TIP.PGD, which stands in for the packet of the branch that ended tracing.
-    pub(super) fn disable(&mut self, ip: CompressedIp, reader: &Reader) -> FlowResult {
+    /// Handles a TIP.PGD. It replaces the packet of the branch that ended tracing, so the walk must
+    /// find that branch.
+    pub(super) fn on_tip_pgd(&mut self, ip: CompressedIp, reader: &Reader) -> FlowResult {
         let target = self.last_ip.update(ip);
         if self.after_overflow && self.settings.errata.disable_after_overflow {
             return Ok(());
         }
-        // A write to CR3 that keeps tracing on gives a PIP.
+        // A write to CR3 that keeps tracing on gives a PIP, so one that ends tracing has none.
         let after_pip = self
             .pip_end
             .is_some_and(|end| matches!(reader.at(end).peek(), Some(Packet::TipPgd(_))));
-        let by_cr3 = target.is_none() && self.settings.may_filter_cr3 && !after_pip;
-        let mut inside = None;
+        let may_be_cr3_write = target.is_none() && self.settings.may_filter_cr3 && !after_pip;
+
+        // Tracing can also end inside a block, without a branch.
+        let mut traced_prefix = None;
         let shape = self.walk(|flow, shape| {
-            inside = match target {
-                Some(target) if target != flow.address() => {
-                    flow.instructions_before(target, shape).map(|n| (target, n))
+            traced_prefix = match target {
+                Some(end) if end != flow.address() => flow
+                    .instructions_before(end, shape)
+                    .map(|instructions| BlockPrefix { end, instructions }),
+                None if may_be_cr3_write && shape.tag & tag::WRITES_CR3 != 0 => {
+                    flow.prefix_through_cr3_write()
                 }
-                None if by_cr3 && shape.tag & tag::WRITES_CR3 != 0 => flow.after_write_to_cr3(),
                 _ => None,
             };
-            inside.is_some() || shape.exit == Exit::Direct && flow.ends_trace(shape.target, target)
+            traced_prefix.is_some()
+                || (shape.exit == Exit::Direct && flow.ends_trace(shape.target, target))
         })?;
-        if let Some((end, instructions)) = inside {
-            self.cut(end, instructions);
+
+        if let Some(prefix) = traced_prefix {
+            self.report_partial_block(prefix.end, prefix.instructions);
             self.transfer(self.empty_edge(BRANCH | TRACE_END), target, false);
             return Ok(());
         }
-        match shape.exit {
-            Exit::Indirect => self.leave_block(&shape, target, TRACE_END),
-            Exit::Conditional if target == Some(shape.end) => {
-                self.leave_block(&shape, target, TRACE_END)
-            }
-            _ if self.ends_trace(shape.target, target) => {
-                self.leave_block(&shape, Some(shape.target), TRACE_END)
-            }
-            _ => return Err(self.mismatch(&shape)),
+        let is_not_taken = shape.exit == Exit::Conditional && target == Some(shape.end);
+        if shape.exit == Exit::Indirect || is_not_taken {
+            self.transfer_from_block(&shape, target, TRACE_END);
+        } else if self.ends_trace(shape.target, target) {
+            self.transfer_from_block(&shape, Some(shape.target), TRACE_END);
+        } else {
+            return Err(self.mismatch(&shape));
         }
         Ok(())
     }
 
-    /// The end of the current block's first write to CR3, and the instructions up to there.
-    fn after_write_to_cr3(&self) -> Option<(u64, u32)> {
-        let mut instructions = Instructions::new(self.host, self.blocks[self.block].place).zip(1..);
-        instructions
-            .find(|(one, _)| one.tag & tag::WRITES_CR3 != 0)
-            .map(|(write, count)| (write.end(), count))
-    }
-
-    /// Whether a direct branch to `address` is what a TIP.PGD with `target` stands for.
-    fn ends_trace(&self, address: u64, target: Option<u64>) -> bool {
-        target == Some(address)
-            || !self.settings.filters.is_empty() && {
-                let code = self.host.code(self.scope.space(address), address);
-                let offset = code
-                    .file_offset
-                    .wrapping_add(address.wrapping_sub(code.start));
-                self.settings.filters.exclude(address, &code.file, offset)
+    /// The current block up to and including its first write to CR3.
+    fn prefix_through_cr3_write(&self) -> Option<BlockPrefix> {
+        let place = self.blocks[self.block].place;
+        for (instruction, count) in Instructions::new(self.host, place).zip(1..) {
+            if instruction.tag & tag::WRITES_CR3 != 0 {
+                return Some(BlockPrefix {
+                    end: instruction.end(),
+                    instructions: count,
+                });
             }
+        }
+        None
     }
 
-    pub(super) fn trace_stop(&mut self) {
+    /// Whether a direct branch to `address` explains a TIP.PGD with `pgd_target`: either the packet
+    /// names that address, or an address filter excludes it.
+    fn ends_trace(&self, address: u64, pgd_target: Option<u64>) -> bool {
+        if pgd_target == Some(address) {
+            return true;
+        }
+        let filters = &self.settings.filters;
+        if filters.is_empty() {
+            return false;
+        }
+        let code = self.host.code(self.scope.space(address), address);
+        let offset_in_region = address.wrapping_sub(code.start);
+        let file_offset = code.file_offset.wrapping_add(offset_in_region);
+        filters.exclude(address, &code.file, file_offset)
+    }
+
+    /// Handles a TraceStop packet, or anything else that ends tracing without a branch.
+    pub(super) fn on_trace_stop(&mut self) {
         self.in_transaction = false;
         self.set_tracing(false);
-        self.release_thread();
+        self.unpin_thread();
     }
 
-    /// FUP: the address of an event, or the source of an asynchronous branch.
-    pub(super) fn flow_update(&mut self, ip: CompressedIp, reader: &mut Reader) -> FlowResult {
-        let is_event = self.pending.claims_fup();
+    /// Handles a FUP, which gives the address of an event or the source of an asynchronous branch.
+    pub(super) fn on_fup(&mut self, ip: CompressedIp, reader: &mut Reader) -> FlowResult {
+        let is_event = self.pending.take_fup();
         let Some(address) = self.last_ip.update(ip) else {
             return Ok(());
         };
         if !self.tracing || !self.settings.traces_branches {
             self.move_to(address);
-            self.update_while_off(reader);
+            self.on_fup_while_not_tracing(reader);
             return Ok(());
         }
-        if self.settings.detail != Detail::Full || self.is_misled_by_abort(address) {
+        if self.settings.detail != Detail::Full || self.has_wrong_target_before_abort(address) {
             self.move_to(address);
         } else {
             self.walk_to(address)?;
         }
         if is_event {
-            self.report_pending_here();
+            self.report_pending_at_fup();
             return Ok(());
         }
-        self.asynchronous_branch(reader)
+        self.follow_asynchronous_branch(reader)
     }
 
-    fn update_while_off(&mut self, reader: &Reader) {
-        let resumes = std::mem::take(&mut self.after_overflow) && !self.pending.has_event();
-        if !resumes {
-            self.report_pending_here();
-        } else if !(self.settings.errata.fup_after_overflow
-            && matches!(reader.peek(), Some(Packet::TipPge(_))))
-        {
+    /// While no branches are traced, a FUP gives an event's address, or says where tracing resumes
+    /// after an overflow.
+    fn on_fup_while_not_tracing(&mut self, reader: &Reader) {
+        let after_overflow = std::mem::take(&mut self.after_overflow);
+        if !after_overflow || self.pending.has_event() {
+            self.report_pending_at_fup();
+            return;
+        }
+        let is_spurious = self.settings.errata.fup_after_overflow
+            && matches!(reader.peek(), Some(Packet::TipPge(_)));
+        if !is_spurious {
             self.pending.clear();
             self.set_tracing(true);
             self.begin_trace(self.address(), 0);
         }
     }
 
-    /// After an indirect branch, an abort's address is surer than the branch's target (erratum BDM64).
-    fn is_misled_by_abort(&mut self, abort: u64) -> bool {
+    /// Whether a transaction aborts at an address that the code does not lead to, on a CPU with
+    /// erratum BDM64. The target of the indirect branch before it was then wrong, and the abort's
+    /// address is the one to trust.
+    fn has_wrong_target_before_abort(&mut self, abort_address: u64) -> bool {
         if !self.pending.is_abort() || !self.settings.errata.wrong_target_before_abort {
             return false;
         }
-        self.settle();
-        let start = self.block;
-        let reached = (0..64).find_map(|_| {
+        self.refresh_block();
+        let saved_block = self.block;
+        let mut is_unreachable = false;
+        for _ in 0..MAX_BLOCKS_TO_ABORT {
             let shape = self.shape();
+            if self.instructions_before(abort_address, &shape).is_some() {
+                break;
+            }
             match shape.exit {
-                _ if self.instructions_before(abort, &shape).is_some() => return Some(true),
                 Exit::Direct => self.move_to(shape.target),
                 Exit::FallThrough => self.move_to(shape.end),
-                _ => return Some(false),
+                _ => {
+                    is_unreachable = true;
+                    break;
+                }
             }
-            None
-        });
-        self.block = start;
-        reached == Some(false)
+        }
+        self.block = saved_block;
+        is_unreachable
     }
 
-    /// Reads the TIP that belongs to a FUP, and reports the two as a branch from the current address.
-    fn asynchronous_branch(&mut self, reader: &mut Reader) -> FlowResult {
-        let (ip, change) = match self.next_flow_packet(reader)? {
+    /// Reads the TIP that belongs to a FUP, and reports both as a branch from the current address.
+    fn follow_asynchronous_branch(&mut self, reader: &mut Reader) -> FlowResult {
+        let (ip, tracing_change) = match self.next_flow_packet(reader)? {
             Some(Packet::Tip(ip)) => (ip, 0),
             Some(Packet::TipPgd(ip)) => (ip, TRACE_END),
             Some(Packet::TipPge(ip)) => (ip, TRACE_BEGIN),
             Some(Packet::Ovf) => return Err(FlowLost(error::OVERFLOW)),
-            None if !self.continues => return Ok(()),
+            None if !self.interval_continues => return Ok(()),
             _ => {
                 reader.unread();
                 return Err(FlowLost(error::MISMATCH));
             }
         };
         let target = self.last_ip.update(ip);
-        if change == TRACE_END
+        if tracing_change == TRACE_END
             && self.settings.errata.fup_at_vm_entry
             && self.settings.detail == Detail::Full
         {
             let shape = self.shape();
             if shape.instructions == 1 && shape.flags & VM_ENTRY != 0 {
-                self.leave_block(&shape, target, TRACE_END);
+                self.transfer_from_block(&shape, target, TRACE_END);
                 return Ok(());
             }
         }
-        let kind = match target {
-            _ if self.pending.is_abort() => BRANCH | TRANSACTION_ABORT,
-            None => BRANCH | ASYNC | TRACE_END,
-            _ if self.mode.in_guest && !self.next_mode.in_guest => BRANCH | CALL | VM_EXIT,
-            _ => BRANCH | CALL | ASYNC | INTERRUPT,
+        let kind = if self.pending.is_abort() {
+            self.in_transaction = false;
+            BRANCH | TRANSACTION_ABORT
+        } else if target.is_none() {
+            BRANCH | ASYNC | TRACE_END
+        } else if self.mode.in_guest && !self.next_mode.in_guest {
+            BRANCH | CALL | VM_EXIT
+        } else {
+            BRANCH | CALL | ASYNC | INTERRUPT
         };
-        self.in_transaction &= !self.pending.is_abort();
-        let edge = self.empty_edge(kind | change);
-        self.transfer(
-            if change == TRACE_BEGIN {
-                Edge {
-                    start: 0,
-                    end: 0,
-                    ..edge
-                }
-            } else {
-                edge
-            },
-            target,
-            true,
-        );
+        let mut edge = self.empty_edge(kind | tracing_change);
+        if tracing_change == TRACE_BEGIN {
+            edge.start = 0;
+            edge.end = 0;
+        }
+        self.transfer(edge, target, true);
         if target.is_some() {
-            self.skim_instruction();
+            self.report_address_if_not_walking();
         }
         Ok(())
     }
 
-    /// A branch that no instruction made, from the current address.
+    /// An edge without instructions, for a branch from the current address that no instruction
+    /// made.
     fn empty_edge(&self, flags: u32) -> Edge {
         let place = self.blocks[self.block].place;
         Edge {
             start: place.address,
             end: place.address,
-            flags: flags | TAKEN | self.state_flags() & !IN_TRANSACTION,
+            flags: flags | TAKEN | (self.state_flags() & !IN_TRANSACTION),
             space: place.space,
             isa: place.isa,
             level: NO_LEVEL,
@@ -221,30 +257,24 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// Reports the current block, whose branch is taken and has the further `flags`.
-    pub(super) fn leave_block(&mut self, shape: &Shape, target: Option<u64>, flags: u32) {
-        self.account_for(shape);
-        let edge = self.blocks[self.block].edge_not_taken();
-        self.transfer(
-            Edge {
-                flags: edge.flags | TAKEN | flags,
-                ..edge
-            },
-            target,
-            false,
-        );
+    /// Reports the current block, whose branch is a transfer to `target` with the further `flags`.
+    pub(super) fn transfer_from_block(&mut self, shape: &Shape, target: Option<u64>, flags: u32) {
+        self.apply_block_effects(shape);
+        let mut edge = self.blocks[self.block].edge_not_taken();
+        edge.flags |= TAKEN | flags;
+        self.transfer(edge, target, false);
     }
 
-    /// Completes `edge` with its target, reports it, and brings about the announced mode.
-    /// Without a target, the current address becomes the branch's own.
+    /// Gives `edge` its target, reports it, and applies the announced mode. The current address
+    /// becomes the target, or the branch's own address if there is no target.
     fn transfer(&mut self, mut edge: Edge, target: Option<u64>, is_asynchronous: bool) {
         let source = edge.source();
         edge.target = target.unwrap_or(0);
         self.emit_transfer_timestamp(source, edge.target);
 
-        let before = std::mem::replace(&mut self.mode, self.next_mode);
-        if before.in_guest != self.mode.in_guest {
-            self.resolve(self.context.time.max(self.timer.coarse), 0);
+        let old_mode = std::mem::replace(&mut self.mode, self.next_mode);
+        if old_mode.in_guest != self.mode.in_guest {
+            self.resolve_scope(self.context.time.max(self.timer.coarse), 0);
             if source == 0 {
                 self.host.enter(&self.scope);
             }
@@ -253,9 +283,10 @@ impl Flow<'_, '_> {
         if source == 0 {
             edge.space = edge.target_space;
         }
-        self.report_pending_at_branch(&mut edge, before.interrupts_enabled, is_asynchronous);
-        // A branch between machines is the host's thread's, in either direction.
-        if before.in_guest && !self.mode.in_guest && target.is_some() {
+        self.report_pending_at_branch(&mut edge, old_mode.interrupts_enabled, is_asynchronous);
+        // A VM entry and a VM exit both belong to the thread outside the guest. So the new scope is
+        // entered before the edge of an exit, and after the edge of an entry.
+        if old_mode.in_guest && !self.mode.in_guest && target.is_some() {
             self.host.enter(&self.scope);
         }
         self.host.edge(&edge);
@@ -264,10 +295,10 @@ impl Flow<'_, '_> {
 
         if edge.flags & TRACE_END != 0 {
             self.set_tracing(false);
-            self.release_thread();
+            self.unpin_thread();
         } else {
-            self.hold_thread();
-            self.watch_for_switch(edge.flags);
+            self.pin_thread();
+            self.check_for_context_switch(edge.flags);
         }
     }
 }

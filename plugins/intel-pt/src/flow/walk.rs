@@ -1,31 +1,21 @@
-//! Follows TNT and TIP packets through the code, one edge at a time.
+//! The slow path, which follows TNT and TIP packets through the code one edge at a time.
 
+use super::blocks::{KIND_FLAGS, branch_address};
+use super::loop_guard::LoopGuard;
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader, TntBits};
-use ptframe_sdk::{BlockCache, BlockId, Edge, Exit, Host, Link, Shape, error};
-use ptframe_x86::{count_until, read_block, tag};
-
-/// What a block holds, read on first use.
-#[inline]
-pub fn shape_of(blocks: &mut BlockCache, block: BlockId, host: &Host) -> Shape {
-    if blocks[block].shape.exit == Exit::Unread {
-        blocks.fill(block, read_block(host, blocks[block].place));
-    }
-    blocks[block].shape
-}
+use ptframe_sdk::{Edge, Exit, Link, Shape, error};
+use ptframe_x86::{count_until, tag};
 
 impl Flow<'_, '_> {
-    pub(super) fn shape(&mut self) -> Shape {
-        shape_of(self.blocks, self.block, self.host)
-    }
-
-    /// Follows direct branches up to a block whose branch needs a packet, or one at which `stop` says so.
+    /// Follows and reports direct branches, up to a block whose branch needs a packet or for which
+    /// `stop` returns true. Returns the shape of that block, which has not been reported yet.
     #[inline]
     pub(super) fn walk(
         &mut self,
         mut stop: impl FnMut(&mut Self, &Shape) -> bool,
     ) -> FlowResult<Shape> {
-        self.settle();
+        self.refresh_block();
         let mut guard = LoopGuard::default();
         loop {
             let shape = self.shape();
@@ -35,92 +25,97 @@ impl Flow<'_, '_> {
             match shape.exit {
                 Exit::Conditional | Exit::Indirect => return Ok(shape),
                 Exit::Unread | Exit::NoCode => {
-                    self.cut(shape.end, shape.instructions);
+                    self.report_partial_block(shape.end, shape.instructions);
+                    // These instructions do not count towards the estimated time of the error.
                     self.timer.instructions -= u64::from(shape.instructions);
                     return Err(FlowLost(error::NO_CODE));
                 }
-                Exit::Direct if guard.is_stuck(shape.target) => {
-                    self.cut_before_branch(&shape);
-                    self.move_to(shape.target);
-                    return Err(FlowLost(error::ENDLESS_LOOP));
-                }
                 Exit::Direct => {
-                    self.branch(&shape, true);
-                    self.watch_for_switch(shape.flags);
+                    if guard.detects_loop(shape.target) {
+                        self.report_block_without_branch(&shape);
+                        self.move_to(shape.target);
+                        return Err(FlowLost(error::ENDLESS_LOOP));
+                    }
+                    self.follow_branch(&shape, true);
+                    self.check_for_context_switch(shape.flags);
                 }
-                Exit::FallThrough => self.branch(&shape, false),
+                Exit::FallThrough => self.follow_branch(&shape, false),
             }
         }
     }
 
-    /// Walks until `address` is the next instruction to run.
+    /// Walks until the instruction at `address` is the next to run.
     pub(super) fn walk_to(&mut self, address: u64) -> FlowResult {
         let mut count = None;
         let shape = self.walk(|flow, shape| {
             count = flow.instructions_before(address, shape);
             count.is_some()
         })?;
-        match count {
-            Some(count) => self.cut(address, count),
-            None if self.settings.errata.fup_after_branch
-                && shape.exit == Exit::Indirect
-                && shape.end == address =>
-            {
-                self.cut_before_branch(&shape);
-            }
-            None => return Err(self.mismatch(&shape)),
+        if let Some(count) = count {
+            self.report_partial_block(address, count);
+        } else if self.settings.errata.fup_after_branch
+            && shape.exit == Exit::Indirect
+            && shape.end == address
+        {
+            self.report_block_without_branch(&shape);
+        } else {
+            return Err(self.mismatch(&shape));
         }
         self.branch_flags = 0;
         Ok(())
     }
 
-    /// How many instructions of the current block run before the one at `address`, if that is one of them.
+    /// The number of instructions of the current block that come before `address`, or `None` if no
+    /// instruction of the block starts there.
     pub(super) fn instructions_before(&self, address: u64, shape: &Shape) -> Option<u32> {
         let place = self.blocks[self.block].place;
-        (place.address..=shape.end)
-            .contains(&address)
-            .then(|| count_until(self.host, place, address))?
+        if !(place.address..=shape.end).contains(&address) {
+            return None;
+        }
+        count_until(self.host, place, address)
     }
 
-    pub(super) fn follow_outcomes(
-        &mut self,
-        mut outcomes: TntBits,
-        reader: &mut Reader,
-    ) -> FlowResult {
-        while !outcomes.is_empty() {
-            let mut after_marker = false;
+    /// Handles the bits of a TNT. Each decides a conditional branch or a compressed return.
+    pub(super) fn on_tnt(&mut self, mut bits: TntBits, reader: &mut Reader) -> FlowResult {
+        while !bits.is_empty() {
+            let mut after_ptwrite_marker = false;
             let shape = self.walk(|flow, shape| {
-                if std::mem::replace(&mut after_marker, shape.tag & tag::EMULATED_PTWRITE != 0) {
-                    flow.emulated_payload(outcomes, reader);
+                if after_ptwrite_marker {
+                    flow.report_emulated_ptwrite(bits, reader);
                 }
+                after_ptwrite_marker = shape.tag & tag::EMULATED_PTWRITE != 0;
                 false
             })?;
             self.emit_timestamp();
             if shape.exit == Exit::Conditional {
-                self.branch(&shape, outcomes.next() == Some(true));
+                let taken = bits.next() == Some(true);
+                self.follow_branch(&shape, taken);
             } else if shape.tag & tag::NEAR_RETURN != 0 && self.settings.compresses_returns {
-                let site = self.returns.top().filter(|_| outcomes.next() == Some(true));
-                let Some(site) = site else {
+                let Some(return_block) = self.returns.top() else {
                     return Err(self.mismatch(&shape));
                 };
-                self.jump(&shape, self.blocks[site].place.address);
+                if bits.next() != Some(true) {
+                    return Err(self.mismatch(&shape));
+                }
+                self.follow_indirect_branch(&shape, self.blocks[return_block].place.address);
             } else {
-                self.follow_deferred_target(&shape, reader)?;
+                self.follow_deferred_tip(&shape, reader)?;
             }
-            outcomes = self.run_fast_path_on_long_tnt(outcomes);
+            bits = self.run_fast_path_on_long_tnt(bits);
         }
         Ok(())
     }
 
-    /// The CPU may hold back a TIP until the TNT that it interrupts is full (SDM vol. 3C, "Deferred TIPs").
-    fn follow_deferred_target(&mut self, shape: &Shape, reader: &mut Reader) -> FlowResult {
+    /// Reads ahead for the TIP of an indirect branch in the middle of a TNT. The CPU may hold a TIP
+    /// back until that TNT is full (SDM vol. 3C, "Deferred TIPs").
+    fn follow_deferred_tip(&mut self, shape: &Shape, reader: &mut Reader) -> FlowResult {
         match self.next_flow_packet(reader)? {
             Some(Packet::Tip(ip)) if !ip.is_suppressed() => {
-                self.take_target(shape, ip);
+                self.follow_tip(shape, ip);
                 Ok(())
             }
             Some(Packet::Ovf) => {
-                self.cut_before_branch(shape);
+                self.report_block_without_branch(shape);
                 Err(FlowLost(error::OVERFLOW))
             }
             _ => {
@@ -130,55 +125,60 @@ impl Flow<'_, '_> {
         }
     }
 
-    pub(super) fn follow_target(&mut self, ip: CompressedIp) -> FlowResult {
-        // The address counts for compression even if the walk fails.
+    /// Handles a TIP, which gives the target of the next indirect branch.
+    pub(super) fn on_tip(&mut self, ip: CompressedIp) -> FlowResult {
+        // Later addresses are compressed against this one, even if the walk fails.
         self.last_ip.update(ip);
         let shape = self.walk(|_, _| false)?;
         self.emit_timestamp();
         if shape.exit != Exit::Indirect {
             return Err(self.mismatch(&shape));
         }
-        self.take_target(&shape, ip);
+        self.follow_tip(&shape, ip);
         Ok(())
     }
 
-    fn take_target(&mut self, shape: &Shape, ip: CompressedIp) {
-        match self.last_ip.update(ip) {
-            Some(target)
-                if self.mode == self.next_mode && self.rules().is_near(self.address(), target) =>
-            {
-                self.jump(shape, target);
-            }
-            target => self.leave_block(shape, target, 0),
+    /// Reports the current block, whose indirect branch goes to `ip`.
+    fn follow_tip(&mut self, shape: &Shape, ip: CompressedIp) {
+        let target = self.last_ip.update(ip);
+        if let Some(target) = target
+            && self.mode == self.next_mode
+            && self.path_rules().keeps_context(self.address(), target)
+        {
+            self.follow_indirect_branch(shape, target);
+        } else {
+            self.transfer_from_block(shape, target, 0);
         }
     }
 
-    /// Reports the current block, up to its direct or conditional branch.
+    /// Reports the current block, which ends in a direct or conditional branch or falls through.
     #[inline]
-    fn branch(&mut self, shape: &Shape, taken: bool) {
+    fn follow_branch(&mut self, shape: &Shape, taken: bool) {
         let link = self.blocks.follow(self.block, taken, self.host);
-        self.cross(shape, link);
+        self.follow_link(shape, link);
     }
 
-    /// Reports the current block, up to an indirect branch that changes nothing but the address.
-    fn jump(&mut self, shape: &Shape, target: u64) {
+    /// Reports the current block, whose indirect branch changes nothing but the address.
+    fn follow_indirect_branch(&mut self, shape: &Shape, target: u64) {
         let place = self.place(target);
         let link = self.blocks.jump(self.block, place, self.host);
-        self.cross(shape, link);
+        self.follow_link(shape, link);
     }
 
+    /// Reports the edge of `link`, and moves to the block that it leads to.
     #[inline]
-    fn cross(&mut self, shape: &Shape, link: Link) {
-        self.account_for(shape);
+    fn follow_link(&mut self, shape: &Shape, link: Link) {
+        self.apply_block_effects(shape);
         self.host.step(link.step);
         self.block = link.to;
     }
 
-    /// Does what running the whole of the current block does to the decoder's state.
+    /// Updates the count of instructions, the latest branch's kind and the return stack, for a run
+    /// of the whole current block.
     #[inline]
-    pub(super) fn account_for(&mut self, shape: &Shape) {
+    pub(super) fn apply_block_effects(&mut self, shape: &Shape) {
         self.timer.instructions += u64::from(shape.instructions);
-        self.branch_flags = shape.flags & super::fast_path::KIND_FLAGS;
+        self.branch_flags = shape.flags & KIND_FLAGS;
         if shape.tag & tag::PUSHES_RETURN != 0 {
             self.returns.push(self.blocks.after(self.block));
         } else if shape.tag & tag::NEAR_RETURN != 0 {
@@ -187,87 +187,43 @@ impl Flow<'_, '_> {
     }
 
     /// Reports the first `instructions` of the current block, which end at `end`, and moves there.
-    pub(super) fn cut(&mut self, end: u64, instructions: u32) {
-        if instructions != 0 {
-            let block = &self.blocks[self.block];
-            let flags = block.place.flags.into();
-            self.host.edge(&Edge {
-                end,
-                target: end,
-                instructions,
-                flags,
-                last_length: 0,
-                ..block.edge_not_taken()
-            });
-            self.timer.instructions += u64::from(instructions);
-            self.move_to(end);
+    pub(super) fn report_partial_block(&mut self, end: u64, instructions: u32) {
+        if instructions == 0 {
+            return;
         }
+        let block = &self.blocks[self.block];
+        self.host.edge(&Edge {
+            end,
+            target: end,
+            instructions,
+            flags: block.place.flags.into(),
+            last_length: 0,
+            ..block.edge_not_taken()
+        });
+        self.timer.instructions += u64::from(instructions);
+        self.move_to(end);
     }
 
-    fn cut_before_branch(&mut self, shape: &Shape) {
-        self.cut(
-            shape.end.wrapping_sub(shape.last_length.into()),
-            shape.instructions - 1,
-        );
+    /// Reports the current block up to its branch, and moves to the branch. The branch still counts
+    /// towards estimates of time.
+    fn report_block_without_branch(&mut self, shape: &Shape) {
+        self.report_partial_block(branch_address(shape), shape.instructions - 1);
         self.timer.instructions += 1;
     }
 
-    /// The branch of the current block is not the kind that the packet in hand decides.
+    /// Reports what ran of the current block, whose branch is not of the kind that the current
+    /// packet decides. Returns the error for that.
     pub(super) fn mismatch(&mut self, shape: &Shape) -> FlowLost {
-        self.account_for(shape);
+        self.apply_block_effects(shape);
+        // Both reports below count the instructions again.
         self.timer.instructions -= u64::from(shape.instructions);
         if self.settings.recovers_as_perf {
-            self.cut_before_branch(shape);
+            self.report_block_without_branch(shape);
         } else {
             // Intel's decoder counts the branch as reached, and so as run.
-            self.cut(shape.end, shape.instructions);
-            self.move_to(shape.end.wrapping_sub(shape.last_length.into()));
+            self.report_partial_block(shape.end, shape.instructions);
+            self.move_to(branch_address(shape));
         }
         FlowLost(error::MISMATCH)
-    }
-}
-
-/// Notices a loop of direct branches, which no packet can leave, by comparing targets with ever older ones.
-#[derive(Default)]
-struct LoopGuard {
-    jumps: u32,
-    remembered: u64,
-    /// The count of jumps at which to remember a newer target, and how long the present one has been kept by then.
-    renewal: u32,
-    span: u32,
-}
-
-impl LoopGuard {
-    /// perf's limit, which ends a loop too long to be noticed soon.
-    const MAX_JUMPS: u32 = 100_000;
-
-    #[inline]
-    fn is_stuck(&mut self, target: u64) -> bool {
-        self.jumps += 1;
-        if self.jumps > 2 && target == self.remembered || self.jumps > Self::MAX_JUMPS + 1 {
-            return true;
-        }
-        if self.jumps >= self.renewal.max(2) {
-            self.span += 1;
-            (self.remembered, self.renewal) = (target, self.jumps + self.span);
-        }
-        false
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_loop_of_any_length_is_noticed_and_a_chain_is_not() {
-        let jumps_until_stuck = |length: u64| {
-            let mut guard = LoopGuard::default();
-            (0..1000_u64).position(|jump| guard.is_stuck(jump % length))
-        };
-        assert_eq!(
-            [1, 2, 3, 1000].map(jumps_until_stuck),
-            [Some(2), Some(4), Some(7), None]
-        );
     }
 }

@@ -1,44 +1,49 @@
-//! The five packets that make up nearly all of a trace, read with few branches.
+//! A parser with few branches, for the five packets that make up nearly all of a trace.
 
-use super::CompressedIp;
+use super::compressed_ip::CompressedIp;
+use super::opcode;
 
+/// A packet of one of the five frequent kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommonPacket {
-    /// A one-byte TNT, with its outcomes below a leading 1.
+    /// A one-byte TNT, with its bits below a leading 1.
     Tnt(u8),
-    /// With an address. The payload holds stray bits above it.
+    /// A TIP with an address. Above its payload are bytes of the packets after it.
     Tip(CompressedIp),
-    /// Of one or two bytes.
+    /// A CYC of one or two bytes.
     Cyc(u64),
     Mtc(u8),
     Pad,
 }
 
 impl CommonPacket {
-    /// The packet at `position` outside a block of PEBS items, and its length. It gives up near the end of `bytes`.
+    /// Parses the packet at `position`, which must be outside a block of PEBS items, and returns it
+    /// with its length. The result is `None` for any other packet, and in the last 8 bytes.
     #[inline(always)]
     pub fn at(bytes: &[u8], position: usize) -> Option<(CommonPacket, usize)> {
         let &[header, ref payload @ ..] = bytes.array_windows::<9>().nth(position)?;
         let payload = u64::from_le_bytes(*payload);
-        if header & 1 == 0 && header > 2 {
+        if header & 1 == 0 && header > opcode::EXTENDED {
             Some((CommonPacket::Tnt(header >> 1), 1))
-        } else if header & 3 == 3 {
-            // One byte or two, at random, so no branch tells them apart. 02 F3 may be an OVF (erratum SKD007).
-            let is_long = u64::from(header >> 2 & 1);
-            let count = u64::from(header >> 3) | (payload & 0xfe) << 4 & is_long.wrapping_neg();
-            let is_short = is_long & (payload | u64::from(payload as u16 == 0xf302)) == 0;
-            is_short.then_some((CommonPacket::Cyc(count), 1 + is_long as usize))
-        } else if header & 0x1f == 0x0d {
-            let size = CompressedIp::SIZES[usize::from(header >> 5)];
-            let ip = CompressedIp {
-                form: header >> 5,
-                payload,
-            };
+        } else if header & opcode::CYC_MASK == opcode::CYC {
+            // CYCs of one and two bytes come at random, so a mask tells them apart, not a branch.
+            let has_second_byte = u64::from(header >> 2 & 1);
+            let upper_bits = (payload & 0xfe) << 4 & has_second_byte.wrapping_neg();
+            let count = u64::from(header >> 3) | upper_bits;
+            // Bit 0 of the second byte announces a third. And what looks like a second byte may be
+            // the start of an OVF (erratum SKD007).
+            let may_be_ovf = u64::from(payload as u16 == u16::from_le_bytes(opcode::OVF));
+            let is_common = has_second_byte & (payload | may_be_ovf) == 0;
+            is_common.then_some((CommonPacket::Cyc(count), 1 + has_second_byte as usize))
+        } else if header & opcode::IP_MASK == opcode::TIP {
+            let form = header >> opcode::IP_FORM_SHIFT;
+            let size = CompressedIp::SIZES[usize::from(form)];
+            let ip = CompressedIp { form, payload };
             (size != 0).then_some((CommonPacket::Tip(ip), 1 + usize::from(size)))
-        } else if header == 0x59 {
+        } else if header == opcode::MTC {
             Some((CommonPacket::Mtc(payload as u8), 2))
         } else {
-            (header == 0).then_some((CommonPacket::Pad, 1))
+            (header == opcode::PAD).then_some((CommonPacket::Pad, 1))
         }
     }
 }
@@ -46,7 +51,8 @@ impl CommonPacket {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::packet::{Packet, TntBits, parse};
+    use crate::packet::parse::parse;
+    use crate::packet::{Packet, TntBits};
 
     #[test]
     fn every_common_packet_is_what_the_full_parser_finds() {
@@ -57,11 +63,12 @@ mod tests {
                 continue;
             };
             let packet = match common {
-                CommonPacket::Tnt(outcomes) => Packet::Tnt(TntBits(outcomes.into())),
-                CommonPacket::Tip(ip) => Packet::Tip(CompressedIp {
-                    payload: ip.payload & u64::MAX >> (72 - 8 * length),
-                    ..ip
-                }),
+                CommonPacket::Tnt(bits) => Packet::Tnt(TntBits(bits.into())),
+                CommonPacket::Tip(ip) => {
+                    let payload_bits = 8 * (length - 1);
+                    let payload = ip.payload & (u64::MAX >> (64 - payload_bits));
+                    Packet::Tip(CompressedIp { payload, ..ip })
+                }
                 CommonPacket::Cyc(count) => Packet::Cyc(count),
                 CommonPacket::Mtc(mtc) => Packet::Mtc(mtc),
                 CommonPacket::Pad => Packet::Pad,
@@ -69,6 +76,7 @@ mod tests {
             assert_eq!(parse(&bytes, &mut 0), Ok((packet, length)));
             found += 1;
         }
+        // These are the TNTs, TIPs, one-byte CYCs, MTC and PAD, and then the two-byte CYCs.
         assert_eq!(found, (126 + 5 + 32 + 2) * 256 + 32 * 127);
     }
 }

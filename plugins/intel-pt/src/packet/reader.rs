@@ -1,23 +1,28 @@
 //! A cursor over packets.
 
-use super::{CommonPacket, Packet, ParseError, parse};
+use super::common::CommonPacket;
+use super::opcode;
+use super::parse::{ParseError, parse};
+use super::types::Packet;
 use crate::settings::Errata;
 use std::ops::Range;
 
-/// Copy it to look ahead.
+/// Reads the packets of some bytes in order, and drops those that errata have corrupted. To look
+/// ahead, read from a copy.
 #[derive(Clone, Copy, Default)]
 pub struct Reader<'a> {
     pub bytes: &'a [u8],
-    /// Where the next packet starts.
+    /// The offset at which the next packet starts.
     pub position: usize,
-    /// Where the latest packet, or the latest fault, started.
+    /// The offset at which the latest packet started, even if it was a bad one.
     pub packet_start: usize,
-    /// Not 0 inside a block of PEBS items.
+    /// The size of an item inside a block of PEBS items, and 0 outside one.
     pub item_size: u8,
     errata: Errata,
 }
 
 impl<'a> Reader<'a> {
+    /// A reader at the start of `bytes`.
     pub fn new(bytes: &'a [u8], errata: Errata) -> Self {
         Reader {
             bytes,
@@ -26,7 +31,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The next packet other than padding, or `None` at the end. A fault stays where it is.
+    /// Reads the next packet that is not padding, or returns `None` at the end. It does not move
+    /// past a bad packet.
     #[inline]
     pub fn read(&mut self) -> Result<Option<Packet>, ParseError> {
         loop {
@@ -41,10 +47,11 @@ impl<'a> Reader<'a> {
                 Packet::Cyc(_)
                     if self.errata.overflow_cuts_cyc
                         && length > 1
-                        && rest[1..].starts_with(&[2, 0xf3]) =>
+                        && rest[1..].starts_with(&opcode::OVF) =>
                 {
                     self.position += 1;
                 }
+                // A corrupt TMA has reserved bits set, and is one byte too long.
                 Packet::Tma { .. } if self.errata.corrupt_tma && (rest[4] != 0 || rest[6] > 1) => {
                     self.position += rest.len().min(length + 1);
                 }
@@ -56,32 +63,37 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Like [`Reader::read`], for those who only keep time. Of a run of TNT, TIP and CYC packets it gives one CYC with
-    /// the sum, and then the last packet if that is another.
+    /// A faster [`Reader::read`] for callers that only keep time. For a run of TNT, TIP and CYC
+    /// packets it returns one CYC with the sum, and then the run's last packet if that is no CYC.
     pub fn read_for_timing(&mut self) -> Result<Option<Packet>, ParseError> {
         if self.item_size != 0 {
             return self.read();
         }
-        let (mut position, mut last_start, mut cyc_end, mut cycles) =
-            (self.position, self.position, 0, 0);
+        let mut position = self.position;
+        let mut last_branch_start = self.position;
+        let mut last_cyc_end = 0;
+        let mut cycles = 0;
         while let Some((packet, length)) = CommonPacket::at(self.bytes, position) {
             match packet {
-                CommonPacket::Tnt(_) | CommonPacket::Tip(_) => last_start = position,
-                CommonPacket::Cyc(count) => (cyc_end, cycles) = (position + length, cycles + count),
+                CommonPacket::Tnt(_) | CommonPacket::Tip(_) => last_branch_start = position,
+                CommonPacket::Cyc(count) => {
+                    last_cyc_end = position + length;
+                    cycles += count;
+                }
                 CommonPacket::Pad => {}
                 CommonPacket::Mtc(_) => break,
             }
             position += length;
         }
-        if cyc_end == 0 {
-            self.position = last_start;
+        if last_cyc_end == 0 {
+            self.position = last_branch_start;
             return self.read();
         }
-        self.position = cyc_end;
+        self.position = last_cyc_end;
         Ok(Some(Packet::Cyc(cycles)))
     }
 
-    /// A reader of the same bytes, at another packet.
+    /// A reader of the same bytes, whose next packet starts at `position`.
     pub fn at(&self, position: usize) -> Self {
         Reader {
             position,
@@ -99,33 +111,33 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Puts the latest packet back.
+    /// Goes back to the start of the latest packet, so that it is read again.
     pub fn unread(&mut self) {
         self.position = self.packet_start;
     }
 
-    /// The packets from here to the end or the first fault.
+    /// The packets from here up to the end or the first bad packet.
     #[inline]
     pub fn ahead(mut self) -> impl Iterator<Item = Packet> {
         std::iter::from_fn(move || self.read().ok().flatten())
     }
 
-    /// The same as [`Reader::read_briefly`] gives them.
+    /// The same packets as [`Reader::ahead`], as [`Reader::read_for_timing`] returns them.
     #[inline]
     pub fn ahead_for_timing(mut self) -> impl Iterator<Item = Packet> {
         std::iter::from_fn(move || self.read_for_timing().ok().flatten())
     }
 
-    /// The next packet that is more than [status](Packet::is_status).
+    /// The next packet that is not a [status](Packet::is_status) packet.
     pub fn peek(self) -> Option<Packet> {
         self.ahead().find(|packet| !packet.is_status())
     }
 
-    /// Whether only padding lies between `end` and the latest packet.
+    /// Whether only padding lies between the offset `end` and the latest packet.
     #[inline]
     pub fn follows(&self, end: usize) -> bool {
         self.bytes
             .get(end..self.packet_start)
-            .is_some_and(|between| between.iter().all(|&byte| byte == 0))
+            .is_some_and(|between| between.iter().all(|&byte| byte == opcode::PAD))
     }
 }

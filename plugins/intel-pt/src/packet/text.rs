@@ -1,27 +1,30 @@
-//! Packets as `perf report -D` prints them.
+//! Prints packets as `perf report -D` does.
 
-use super::{CompressedIp, Packet, parse};
+use super::compressed_ip::CompressedIp;
+use super::opcode;
+use super::parse::parse;
+use super::types::Packet;
 use std::fmt::{self, Display, Formatter, Write};
 
+/// Padding shares the line of the packet before it, until the line has this many bytes.
+const MAX_PADDED_LENGTH: usize = 8;
+/// The column of bytes is wide enough for this many, which is the length of a PSB.
+const BYTES_PER_LINE: usize = 16;
+
+/// Prints a heading, and then a line for each packet of one buffer.
 pub fn dump(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
-    writeln!(
-        out,
-        ". ... Intel Processor Trace data: size {} bytes",
-        bytes.len()
-    )?;
-    let (mut position, mut item_size, mut line) = (0, 0, String::new());
-    while position < bytes.len() {
+    let size = bytes.len();
+    writeln!(out, ". ... Intel Processor Trace data: size {size} bytes")?;
+    let mut position = 0;
+    let mut item_size = 0;
+    let mut line = String::new();
+    while position < size {
         let rest = &bytes[position..];
         let (packet, length) = match parse(rest, &mut item_size) {
             Ok((packet, length)) => {
-                // Padding shares the line of the packet before it, up to 8 bytes in all.
-                let padding = rest
-                    .iter()
-                    .take(8)
-                    .skip(length)
-                    .take_while(|&&byte| byte == 0)
-                    .count();
-                (Some(packet), length + padding)
+                let after_packet = rest.iter().take(MAX_PADDED_LENGTH).skip(length);
+                let padding = after_packet.take_while(|&&byte| byte == opcode::PAD);
+                (Some(packet), length + padding.count())
             }
             Err(_) => (None, 1),
         };
@@ -34,7 +37,7 @@ pub fn dump(bytes: &[u8], out: &mut dyn Write) -> fmt::Result {
     Ok(())
 }
 
-/// One line with a packet's offset, bytes and meaning. `None` is a bad packet.
+/// Appends a line with a packet's offset, bytes and meaning. `None` is a bad packet.
 pub fn write_line(
     line: &mut String,
     offset: u64,
@@ -42,10 +45,12 @@ pub fn write_line(
     packet: Option<Packet>,
 ) -> fmt::Result {
     write!(line, "  {offset:08x}: ")?;
-    bytes
-        .iter()
-        .try_for_each(|byte| write!(line, " {byte:02x}"))?;
-    (bytes.len()..16).for_each(|_| line.push_str("   "));
+    for byte in bytes {
+        write!(line, " {byte:02x}")?;
+    }
+    for _ in bytes.len()..BYTES_PER_LINE {
+        line.push_str("   ");
+    }
     match packet {
         Some(packet) => writeln!(line, " {packet}"),
         None => writeln!(line, " Bad packet!"),
@@ -71,11 +76,9 @@ impl Display for Packet {
             Packet::PsbEnd => f.write_str("PSBEND"),
             Packet::TraceStop => f.write_str("TraceSTOP"),
             Packet::Ovf => f.write_str("OVF"),
-            Packet::Tnt(outcomes) => {
-                let letters: String = outcomes
-                    .map(|taken| if taken { 'T' } else { 'N' })
-                    .collect();
-                write!(f, "TNT {letters} ({})", outcomes.len())
+            Packet::Tnt(bits) => {
+                let letters: String = bits.map(|taken| if taken { 'T' } else { 'N' }).collect();
+                write!(f, "TNT {letters} ({})", bits.len())
             }
             Packet::Tip(ip) => write!(f, "TIP {ip}"),
             Packet::TipPge(ip) => write!(f, "TIP.PGE {ip}"),
@@ -113,27 +116,30 @@ impl Display for Packet {
             Packet::Ptw { payload, has_ip } => write!(f, "PTWRITE {payload:#x} IP:{}", bit(has_ip)),
             Packet::Exstop { has_ip } => write!(f, "EXSTOP IP:{}", bit(has_ip)),
             Packet::Mwait(bits) => {
+                let hints = bits & 0xff;
+                let extensions = bits >> 32 & 3;
                 write!(
                     f,
-                    "MWAIT {bits:#x} Hints {:#x} Extensions {:#x}",
-                    bits & 0xff,
-                    bits >> 32 & 3
+                    "MWAIT {bits:#x} Hints {hints:#x} Extensions {extensions:#x}"
                 )
             }
             Packet::Pwre(bits) => {
+                let by_hardware = bits >> 7 & 1;
+                let state = bits >> 12 & 15;
+                let sub_state = bits >> 8 & 15;
                 write!(
                     f,
-                    "PWRE {bits:#x} HW:{} CState:{} Sub-CState:{}",
-                    bits >> 7 & 1,
-                    bits >> 12 & 15,
-                    bits >> 8 & 15
+                    "PWRE {bits:#x} HW:{by_hardware} CState:{state} Sub-CState:{sub_state}"
                 )
             }
             Packet::Pwrx(bits) => {
-                let (last, deepest, reason) = (bits >> 4 & 15, bits & 15, bits >> 8 & 15);
+                let last = bits >> 4 & 15;
+                let deepest = bits & 15;
+                let reason = bits >> 8 & 15;
                 write!(
                     f,
-                    "PWRX {bits:#x} Last CState:{last} Deepest CState:{deepest} Wake Reason {reason:#x}"
+                    "PWRX {bits:#x} Last CState:{last} Deepest CState:{deepest} \
+                     Wake Reason {reason:#x}"
                 )
             }
             Packet::Bbp { kind, item_size } => write!(f, "BBP SZ {item_size}-byte Type {kind:#x}"),
@@ -163,7 +169,10 @@ impl Display for Packet {
                     bit(has_ip),
                     bit(multiple)
                 )?;
-                instructions.map_or(Ok(()), |count| write!(f, " ICNT {count}"))
+                if let Some(count) = instructions {
+                    write!(f, " ICNT {count}")?;
+                }
+                Ok(())
             }
         }
     }

@@ -1,5 +1,13 @@
 //! The faults of particular CPUs, as Intel's specification updates list them.
 
+use super::number::parse_number;
+
+/// The errata that the decoder must work around on the traced CPU.
+///
+/// Three more need no field:
+/// - BDM70: a FUP in PSB+ just before a TIP.PGE is wrong on any CPU.
+/// - SKL014: address filters tell where a TIP.PGD without an address belongs.
+/// - SKL168: time starts afresh at each PSB, which makes up for a dropped CYC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Errata {
     /// BDM64: the branch just before a transactional abort may have the wrong target.
@@ -20,9 +28,6 @@ pub struct Errata {
     pub corrupt_tma: bool,
 }
 
-// Three more need no switch. A FUP in PSB+ just before a TIP.PGE (BDM70) is wrong on any CPU. Address filters tell
-// where a TIP.PGD without an address belongs (SKL014). Time starts afresh at each PSB, after a dropped CYC (SKL168).
-
 /// The family and model of an Intel CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cpu {
@@ -31,29 +36,30 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    /// Reads perf's `GenuineIntel,6,94,3`, or `6/94` with an optional stepping.
+    /// Parses perf's `GenuineIntel,6,94,3`, or `6/94` with an optional stepping.
     pub fn parse(text: &str) -> Option<Cpu> {
         let fields = text.split([',', '/']).map(str::trim);
         let mut numbers = fields
             .skip_while(|field| field.eq_ignore_ascii_case("GenuineIntel"))
-            .map(super::number);
+            .map(parse_number);
         Some(Cpu {
             family: numbers.next()??,
             model: numbers.next()??,
         })
     }
 
+    /// The errata of this CPU. An unknown CPU has none.
     pub fn errata(self) -> Errata {
-        let among = |models: &[u64]| self.family == 6 && models.contains(&self.model);
-        let broadwell = among(&[0x3d, 0x47, 0x4f, 0x56]);
-        let skylake = among(&[0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6]);
-        let later_client = among(&[0x66, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0xa8]);
-        let server = among(&[0x55, 0x6a, 0x6c, 0x8f, 0xad, 0xae, 0xcf]) || self.family == 0x13;
-        let hybrid = among(&[
+        let is_model = |models: &[u64]| self.family == 6 && models.contains(&self.model);
+        let broadwell = is_model(&[0x3d, 0x47, 0x4f, 0x56]);
+        let skylake = is_model(&[0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6]);
+        let later_client = is_model(&[0x66, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0xa8]);
+        let server = is_model(&[0x55, 0x6a, 0x6c, 0x8f, 0xad, 0xae, 0xcf]) || self.family == 0x13;
+        let hybrid = is_model(&[
             0x97, 0x9a, 0xaa, 0xac, 0xb5, 0xb7, 0xba, 0xbd, 0xbf, 0xc5, 0xc6, 0xcc, 0xd5,
         ]) || self.family == 0x12;
-        let goldmont = among(&[0x5c, 0x5f]);
-        let later_atom = among(&[0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xdd]);
+        let goldmont = is_model(&[0x5c, 0x5f]);
+        let later_atom = is_model(&[0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xdd]);
         Errata {
             wrong_target_before_abort: broadwell,
             overflow_cuts_cyc: skylake,
@@ -61,7 +67,7 @@ impl Cpu {
             fup_at_vm_entry: skylake || later_client || server || hybrid,
             disable_after_overflow: hybrid || goldmont || later_atom,
             fup_after_overflow: goldmont,
-            fup_after_branch: among(&[0x5c]),
+            fup_after_branch: is_model(&[0x5c]),
             corrupt_tma: server,
         }
     }

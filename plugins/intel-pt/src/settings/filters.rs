@@ -1,22 +1,34 @@
 //! Address filters, which tell whether a direct branch ended tracing.
 
-use super::number;
+use super::number::parse_number;
 use std::ops::Range;
 
+/// The address filters with which the trace was recorded.
 #[derive(Debug, Default)]
 pub struct Filters(Vec<Filter>);
 
 #[derive(Debug)]
 struct Filter {
-    /// Tracing stops inside the range. Otherwise it runs only there.
+    /// Whether tracing stops inside the range. Otherwise it runs only there.
     stops: bool,
-    /// Offsets in `file`, or addresses if there is none.
+    /// These are offsets in `file`, or addresses if there is no file.
     range: Range<u64>,
     file: Option<String>,
 }
 
+impl Filter {
+    /// Whether the range holds `address`, which lies at `offset` in the mapped `file`.
+    fn contains(&self, address: u64, file: &[u8], offset: u64) -> bool {
+        match &self.file {
+            Some(name) => name.as_bytes() == file && self.range.contains(&offset),
+            None => self.range.contains(&address),
+        }
+    }
+}
+
 impl Filters {
-    /// Reads perf's form: `filter|start|stop|tracestop START[/SIZE][@FILE]`, separated by commas or spaces.
+    /// Parses filters in perf's form, `filter|start|stop|tracestop START[/SIZE][@FILE]`, separated
+    /// by commas or spaces.
     pub fn parse(text: &str) -> Result<Filters, String> {
         let spaced = text.replace('@', " @ ");
         let mut words = spaced
@@ -34,25 +46,20 @@ impl Filters {
                     ));
                 }
             };
-            let mut span = words.next().unwrap_or_default().to_owned();
+            // There may be spaces around the slash.
+            let mut range = words.next().unwrap_or_default().to_owned();
             while let Some(word) =
-                words.next_if(|word| span.ends_with('/') || word.starts_with('/'))
+                words.next_if(|word| range.ends_with('/') || word.starts_with('/'))
             {
-                span.push_str(word);
+                range.push_str(word);
             }
-            let (start, size) = span.split_once('/').unwrap_or((&span, "0"));
-            let (start, size) = number(start)
-                .zip(number(size))
-                .ok_or_else(|| format!("address filter `{span}` is not START/SIZE"))?;
-            let file = words
-                .next_if_eq(&"@")
-                .and_then(|_| words.next())
-                .map(str::to_owned);
-            filters.push(Filter {
-                stops,
-                range: start..start.saturating_add(size),
-                file,
-            });
+            let range = parse_range(&range)
+                .ok_or_else(|| format!("address filter `{range}` is not START/SIZE"))?;
+            let mut file = None;
+            if words.next_if_eq(&"@").is_some() {
+                file = words.next().map(str::to_owned);
+            }
+            filters.push(Filter { stops, range, file });
         }
         Ok(Filters(filters))
     }
@@ -63,13 +70,27 @@ impl Filters {
 
     /// Whether tracing is off at `address`, which lies at `offset` in the mapped `file`.
     pub fn exclude(&self, address: u64, file: &[u8], offset: u64) -> bool {
-        let hit = |filter: &Filter| match &filter.file {
-            Some(name) => name.as_bytes() == file && filter.range.contains(&offset),
-            None => filter.range.contains(&address),
-        };
-        let with = |stops| self.0.iter().filter(move |filter| filter.stops == stops);
-        with(true).any(hit) || with(false).next().is_some() && !with(false).any(hit)
+        let mut has_traced_ranges = false;
+        let mut in_traced_range = false;
+        for filter in &self.0 {
+            let contains = filter.contains(address, file, offset);
+            if !filter.stops {
+                has_traced_ranges = true;
+                in_traced_range |= contains;
+            } else if contains {
+                return true;
+            }
+        }
+        has_traced_ranges && !in_traced_range
     }
+}
+
+/// Parses `START/SIZE`, or `START` alone for an empty range.
+fn parse_range(text: &str) -> Option<Range<u64>> {
+    let (start, size) = text.split_once('/').unwrap_or((text, "0"));
+    let start = parse_number(start)?;
+    let size = parse_number(size)?;
+    Some(start..start.saturating_add(size))
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 
-/// The record's words, in order. Older versions of perf write fewer.
+/// The record's words, in order. Older versions of perf write fewer. The words whose names end in
+/// `Bit` or `Bits` are masks for the event's `config`.
 #[derive(Clone, Copy)]
 pub enum InfoWord {
     PmuType,
@@ -15,7 +16,7 @@ pub enum InfoWord {
     SwitchSource,
     Snapshot,
     PerCpu,
-    #[expect(dead_code, reason = "MTC packets speak for themselves")]
+    #[expect(dead_code, reason = "the decoder uses MTC packets whenever they come")]
     MtcBit,
     MtcPeriodBits,
     TscPerCtcNumerator,
@@ -25,6 +26,7 @@ pub enum InfoWord {
     FilterLength,
 }
 
+/// perf's label for each [`InfoWord`].
 const LABELS: [&str; 17] = [
     "PMU Type",
     "Time Shift",
@@ -45,14 +47,19 @@ const LABELS: [&str; 17] = [
     "Filter string len.",
 ];
 
+/// A parsed AUXTRACE_INFO record.
 pub struct AuxtraceInfo<'a> {
+    /// The words that [`InfoWord`] names, as far as the record has them.
     words: &'a [u64],
+    /// The address filters, as text.
     pub filter: String,
     /// Whether the CPU has event trace, if the record says.
     pub event_trace: Option<bool>,
 }
 
 impl<'a> AuxtraceInfo<'a> {
+    /// Parses the record's words. The fixed ones are followed by the filter's text, and then by a
+    /// word for event trace.
     pub fn parse(words: &'a [u64]) -> Result<Self, String> {
         if words.len() < InfoWord::PerCpu as usize {
             return Err(format!(
@@ -65,6 +72,7 @@ impl<'a> AuxtraceInfo<'a> {
             .get(InfoWord::FilterLength as usize)
             .copied()
             .unwrap_or(0);
+        // The text ends with a zero byte, and is padded to whole words.
         let filter_words = if length == 0 {
             0
         } else {
@@ -86,11 +94,12 @@ impl<'a> AuxtraceInfo<'a> {
         })
     }
 
-    /// Zero if the record is too old to have it.
+    /// The value of `word`, or 0 if the record is too old to have it.
     pub fn get(&self, word: InfoWord) -> u64 {
         self.words.get(word as usize).copied().unwrap_or(0)
     }
 
+    /// Prints the record as `perf report -D` does.
     pub fn dump(&self, out: &mut dyn Write) -> fmt::Result {
         for (label, &word) in LABELS.iter().zip(self.words) {
             if label.contains(" bit") && word != 0 {
@@ -100,15 +109,17 @@ impl<'a> AuxtraceInfo<'a> {
             }
         }
         if self.words.len() == LABELS.len() {
+            let filter = self.filter.replace(char::is_control, "?");
+            writeln!(out, "  {:20}{filter}", "Filter string")?;
+        }
+        if let Some(has_event_trace) = self.event_trace {
             writeln!(
                 out,
                 "  {:20}{}",
-                "Filter string",
-                self.filter.replace(char::is_control, "?")
+                "Cap Event Trace",
+                u8::from(has_event_trace)
             )?;
         }
-        self.event_trace.map_or(Ok(()), |has| {
-            writeln!(out, "  {:20}{}", "Cap Event Trace", u8::from(has))
-        })
+        Ok(())
     }
 }

@@ -1,8 +1,13 @@
-//! `--option KEY=VALUE`: what a raw trace cannot say about itself. Options override a recording too.
+//! The plugin's `--option KEY=VALUE` options. They give what a raw trace cannot say about itself,
+//! and they override what a recording says.
 
-use super::{Cpu, Detail, Filters, Settings, number};
+use super::errata::Cpu;
+use super::filters::Filters;
+use super::number::parse_number;
+use super::types::{BUS_HERTZ, ClockRates, Detail, GivenOffset, NANOSECONDS_PER_SECOND, Settings};
 use ptframe_sdk::{Clock, Description, Input, Property, event, wants};
 
+/// The key and the help text of each option.
 pub const OPTIONS: &[Property] = &[
     Property::new(
         "cpu",
@@ -40,67 +45,87 @@ pub const OPTIONS: &[Property] = &[
     ),
 ];
 
+/// Changes `settings` as the user's options say. The error names the first option that is wrong.
 pub fn apply(input: &Input, settings: &mut Settings) -> Result<(), String> {
-    let switch = |key| option(input, key, "`on` or `off`", on_or_off);
     if let Some(cpu) = option(input, "cpu", "FAMILY/MODEL, such as 6/94", Cpu::parse)? {
         settings.cpu = cpu;
     }
-    if let Some(period) = option(input, "mtc-period", "a number from 0 to 15", |text| {
-        number(text).filter(|&n| n < 16)
-    })? {
-        settings.rates.mtc_period = period as u32;
+    apply_clock_options(input, settings)?;
+
+    let on_or_off = |key| option(input, key, "`on` or `off`", parse_on_or_off);
+    if let Some(on) = on_or_off("return-compression")? {
+        settings.compresses_returns = on;
     }
-    if let Some(fraction) = option(input, "tsc-ctc-ratio", "a fraction such as 168/2", fraction)? {
-        settings.rates.tsc_per_ctc = Some(fraction);
+    if let Some(on) = on_or_off("branches")? {
+        settings.traces_branches = on;
     }
-    if let Some(ratio) = option(
-        input,
-        "nominal-ratio",
-        "a number from 1 to 255",
-        positive::<u8>,
-    )? {
-        settings.rates.nominal_ratio = ratio;
-        if input.auxtrace_type == 0 && !input.wants(wants::TIMELESS) {
-            // The TSC ticks `ratio` times in the 10 ns of a bus cycle.
-            settings.description.clock = Clock {
-                shift: 28,
-                multiplier: (10 << 28) / u32::from(ratio),
-                ..Clock::IDENTITY
-            };
-            settings.description.flags |= Description::TIMED | Description::FOREIGN_CLOCK;
-        }
-    }
-    settings.compresses_returns =
-        switch("return-compression")?.unwrap_or(settings.compresses_returns);
-    settings.traces_branches = switch("branches")?.unwrap_or(settings.traces_branches);
-    if switch("tnt")? == Some(false) {
+    if on_or_off("tnt")? == Some(false) {
         settings.detail = Detail::AddressesOnly;
     }
-    if switch("event-trace")? == Some(true) {
+    if on_or_off("event-trace")? == Some(true) {
         settings.has_interrupt_flag = true;
         settings.description.events |= 1 << event::INTERRUPT_FLAG;
     }
     if let Some(text) = input.option("filter") {
         settings.filters = Filters::parse(text)?;
     }
-    let offsets = |text: &str| text.split(',').map(guest_offset).collect();
-    settings.guest_offsets =
-        option(input, "tsc-offset", "OFFSET[:VMCS],...", offsets)?.unwrap_or_default();
+    let parse_offsets = |text: &str| text.split(',').map(parse_guest_offset).collect();
+    if let Some(offsets) = option(input, "tsc-offset", "OFFSET[:VMCS],...", parse_offsets)? {
+        settings.guest_offsets = offsets;
+    }
     Ok(())
 }
 
+fn apply_clock_options(input: &Input, settings: &mut Settings) -> Result<(), String> {
+    let form = "a number from 0 to 15";
+    if let Some(period) = option(input, "mtc-period", form, parse_mtc_period)? {
+        settings.rates.mtc_period = period;
+    }
+    let form = "a fraction such as 168/2";
+    if let Some(fraction) = option(input, "tsc-ctc-ratio", form, parse_fraction)? {
+        settings.rates.tsc_per_ctc = Some(fraction);
+    }
+    let form = "a number from 1 to 255";
+    if let Some(ratio) = option(input, "nominal-ratio", form, parse_positive::<u8>)? {
+        settings.rates.nominal_ratio = ratio;
+        let is_raw_trace = input.auxtrace_type == 0;
+        if is_raw_trace && !input.wants(wants::TIMELESS) {
+            settings.description.clock = clock_of_nominal_ratio(ratio);
+            settings.description.flags |= Description::TIMED | Description::FOREIGN_CLOCK;
+        }
+    }
+    Ok(())
+}
+
+/// The clock of a TSC that ticks `ratio` times in each cycle of the bus.
+fn clock_of_nominal_ratio(ratio: u8) -> Clock {
+    const BUS_CYCLE_NANOSECONDS: u32 = (NANOSECONDS_PER_SECOND / BUS_HERTZ) as u32;
+    /// This is the largest shift with which the multiplier fits in 32 bits.
+    const SHIFT: u32 = 28;
+    Clock {
+        shift: SHIFT,
+        multiplier: (BUS_CYCLE_NANOSECONDS << SHIFT) / u32::from(ratio),
+        ..Clock::IDENTITY
+    }
+}
+
+/// Parses the option `key`, if the user gave it. `form` describes valid values, for the error.
 fn option<T>(
     input: &Input,
     key: &str,
     form: &str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, String> {
-    let parse =
-        |text| parse(text).ok_or_else(|| format!("option `{key}` is `{text}`, and must be {form}"));
-    input.option(key).map(parse).transpose()
+    let Some(text) = input.option(key) else {
+        return Ok(None);
+    };
+    match parse(text) {
+        Some(value) => Ok(Some(value)),
+        None => Err(format!("option `{key}` is `{text}`, and must be {form}")),
+    }
 }
 
-fn on_or_off(text: &str) -> Option<bool> {
+fn parse_on_or_off(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "on" | "yes" | "true" | "1" => Some(true),
         "off" | "no" | "false" | "0" => Some(false),
@@ -108,23 +133,34 @@ fn on_or_off(text: &str) -> Option<bool> {
     }
 }
 
-fn positive<T: TryFrom<u64>>(text: &str) -> Option<T> {
-    number(text).filter(|&number| number != 0)?.try_into().ok()
+fn parse_mtc_period(text: &str) -> Option<u32> {
+    let period = u32::try_from(parse_number(text)?).ok()?;
+    (period <= ClockRates::MAX_MTC_PERIOD).then_some(period)
 }
 
-fn fraction(text: &str) -> Option<(u32, u32)> {
+/// Parses a number that is not 0, and fits in `T`.
+fn parse_positive<T: TryFrom<u64>>(text: &str) -> Option<T> {
+    match parse_number(text)? {
+        0 => None,
+        number => number.try_into().ok(),
+    }
+}
+
+/// Parses `NUMERATOR/DENOMINATOR`, or a whole number.
+fn parse_fraction(text: &str) -> Option<(u32, u32)> {
     let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
-    positive(numerator).zip(positive(denominator))
+    Some((parse_positive(numerator)?, parse_positive(denominator)?))
 }
 
-fn guest_offset(text: &str) -> Option<(Option<u64>, u64)> {
+/// Parses `OFFSET` or `OFFSET:VMCS`. The offset may be negative.
+fn parse_guest_offset(text: &str) -> Option<GivenOffset> {
     let (offset, vmcs) = match text.split_once(':') {
-        Some((offset, vmcs)) => (offset, Some(number(vmcs)?)),
+        Some((offset, vmcs)) => (offset, Some(parse_number(vmcs)?)),
         None => (text, None),
     };
     let offset = match offset.trim().strip_prefix('-') {
-        Some(magnitude) => number(magnitude)?.wrapping_neg(),
-        None => number(offset)?,
+        Some(magnitude) => parse_number(magnitude)?.wrapping_neg(),
+        None => parse_number(offset)?,
     };
-    Some((vmcs, offset))
+    Some(GivenOffset { vmcs, offset })
 }

@@ -6,11 +6,12 @@ use crate::packet::CompressedIp;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LastIp {
     address: u64,
+    /// Whether `address` must not be used to expand another.
     forgotten: bool,
 }
 
-/// For each form, the bits that the payload gives.
-const GIVEN: [u64; 8] = [
+/// For each form of compression, the bits of the address that come from the payload.
+const PAYLOAD_MASKS: [u64; 8] = [
     0,
     0xffff,
     0xffff_ffff,
@@ -20,31 +21,34 @@ const GIVEN: [u64; 8] = [
     u64::MAX,
     0,
 ];
-const SIGN_EXTENDED: u8 = 3;
-const FULL: u8 = 6;
 
 impl LastIp {
-    /// What `ip` stands for. Bits above its payload are ignored, so the caller need not mask them.
+    /// The full address for `ip`. Bits above its payload are ignored, so the caller need not mask
+    /// them.
     #[inline]
     pub fn expand(&self, ip: CompressedIp) -> u64 {
-        let given = GIVEN[usize::from(ip.form & 7)];
-        let upper = if ip.form == SIGN_EXTENDED {
+        let mask = PAYLOAD_MASKS[usize::from(ip.form & 7)];
+        let upper = if ip.form == CompressedIp::SIGN_EXTENDED {
+            // Every bit becomes a copy of bit 47.
             ((ip.payload << 16) as i64 >> 63) as u64
         } else {
             self.address
         };
-        upper & !given | ip.payload & given
+        (upper & !mask) | (ip.payload & mask)
     }
 
-    /// Takes in a packet's address and returns it, unless it is suppressed or cannot be known.
+    /// Expands a packet's address, remembers it and returns it. The result is `None` if the packet
+    /// has no address, or needs one that was forgotten.
     pub fn update(&mut self, ip: CompressedIp) -> Option<u64> {
-        if ip.is_suppressed() || self.forgotten && ip.form != SIGN_EXTENDED && ip.form != FULL {
+        let stands_alone = matches!(ip.form, CompressedIp::SIGN_EXTENDED | CompressedIp::FULL);
+        if ip.is_suppressed() || (self.forgotten && !stands_alone) {
             return None;
         }
         self.set(self.expand(ip));
         Some(self.address)
     }
 
+    /// Remembers `address` as the last one.
     #[inline]
     pub fn set(&mut self, address: u64) {
         *self = LastIp {
@@ -53,7 +57,7 @@ impl LastIp {
         };
     }
 
-    /// Accepts only an address that is given in full next.
+    /// Makes [`LastIp::update`] reject compressed addresses until a packet gives a whole one.
     pub fn forget(&mut self) {
         self.forgotten = true;
     }

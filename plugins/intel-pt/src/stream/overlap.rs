@@ -1,93 +1,103 @@
-//! Snapshots and samples copy the latest bytes of a ring, so each may repeat the end of the one before.
+//! Removes the overlap between buffers. Snapshots and samples copy the latest bytes of a ring
+//! buffer, so each may repeat the end of the one before.
 
-use super::{MAX_PADDING, PSB_FINDER, PsbHeader};
+use super::header::{PSB_FINDER, PsbHeader};
+use super::padding::{MAX_PADDING, PaddedQueues};
 use crate::packet::PSB;
 use crate::settings::Errata;
 use memchr::memmem;
 use ptframe_sdk::{Input, Queue};
 
-/// How a buffer relates to the one before it.
+/// How a buffer joins the one before it.
 struct Overlap {
-    /// Where the new trace starts.
+    /// The offset in the later buffer at which its new trace starts.
     start: usize,
-    /// If the trace runs on from the earlier buffer, the padding at the end of that.
+    /// The padding at the end of the earlier buffer, or `None` if there is a gap between the two.
     padding: Option<usize>,
 }
 
-/// The queues, with each byte of trace in them once, and for each buffer the padding at its end.
-pub fn queues(input: &Input) -> (Vec<Queue>, Vec<usize>) {
+impl Overlap {
+    /// The new trace starts at `start`, and does not continue the earlier buffer.
+    fn gap(start: usize) -> Overlap {
+        Overlap {
+            start,
+            padding: None,
+        }
+    }
+}
+
+/// The queues of a recording whose buffers may overlap, with each byte of trace in them once.
+pub fn trimmed_queues(input: &Input) -> PaddedQueues {
     let mut padding = vec![0; input.buffers.len()];
     let queues = Queue::trimmed(input, |queue, index| {
         let bytes = &input.buffers[index].bytes;
-        let Some(earlier) = queue.pieces.last().map(|piece| piece.buffer) else {
+        let Some(earlier) = queue.pieces.last() else {
             return (0..bytes.len(), false);
         };
-        let seam = seam(&input.buffers[earlier].bytes, bytes);
-        padding[earlier] = seam.padding.unwrap_or(0);
-        (seam.start..bytes.len(), seam.padding.is_some())
+        let overlap = find_overlap(&input.buffers[earlier.buffer].bytes, bytes);
+        padding[earlier.buffer] = overlap.padding.unwrap_or(0);
+        let continues = overlap.padding.is_some();
+        (overlap.start..bytes.len(), continues)
     });
-    (queues, padding)
+    PaddedQueues { queues, padding }
 }
 
-fn seam(earlier: &[u8], later: &[u8]) -> Overlap {
-    let gap = |start| Overlap {
-        start,
-        padding: None,
+/// Finds the first byte of `later` that is not in `earlier` too.
+fn find_overlap(earlier: &[u8], later: &[u8]) -> Overlap {
+    let Some(first_psb) = PSB_FINDER.find(later) else {
+        return Overlap::gap(later.len());
     };
-    let Some(first) = PSB_FINDER.find(later) else {
-        return gap(later.len());
-    };
-    let last_timed = memmem::rfind_iter(earlier, &PSB)
+    // The buffer may end before its last PSB's TSC, so the PSB before that is tried too.
+    let last_timed_psb = memmem::rfind_iter(earlier, &PSB)
         .take(2)
-        .find_map(|at| Some((at, tsc(&earlier[at..])?)));
-    let Some((last, last_tsc)) = last_timed else {
-        // Without timestamps only the bytes can tell: the longest repeat wins.
+        .find_map(|psb| Some((psb, tsc_of(&earlier[psb..])?)));
+    let Some((last_psb, last_tsc)) = last_timed_psb else {
+        // Without timestamps only the bytes can tell, and the longest repeat wins.
         let repeat = PSB_FINDER
             .find_iter(earlier)
-            .find_map(|at| repeated(&earlier[at..], later, first));
-        return repeat.unwrap_or(gap(first));
+            .find_map(|psb| find_repeat(&earlier[psb..], later, first_psb));
+        return repeat.unwrap_or(Overlap::gap(first_psb));
     };
-    let mut newer = None;
-    for at in PSB_FINDER.find_iter(later) {
-        let Some(tsc) = tsc(&later[at..]) else {
+    let tail = &earlier[last_psb..];
+    let mut first_newer_psb = None;
+    for psb in PSB_FINDER.find_iter(later) {
+        let Some(tsc) = tsc_of(&later[psb..]) else {
             continue;
         };
         if tsc == last_tsc
-            && let Some(seam) = repeated(&earlier[last..], later, at)
+            && let Some(overlap) = find_repeat(tail, later, psb)
         {
-            return seam;
+            return overlap;
         }
-        // The counter has 56 bits, and may wrap. A guest's is offset, so it may seem older than it is.
-        if (tsc.wrapping_sub(last_tsc) << 8) as i64 > 0
-            || PsbHeader::read(&earlier[last..], Errata::default()).in_guest
-        {
-            newer = newer.or(Some(at));
+        // The counter has 56 bits, and may wrap. A guest's has an offset, so that a TSC after it
+        // may seem older than it is.
+        let is_newer = (tsc.wrapping_sub(last_tsc) << 8) as i64 > 0;
+        if is_newer || PsbHeader::read(tail, Errata::default()).in_guest {
+            first_newer_psb.get_or_insert(psb);
         }
     }
-    gap(newer.unwrap_or(later.len()))
+    Overlap::gap(first_newer_psb.unwrap_or(later.len()))
 }
 
-fn tsc(interval: &[u8]) -> Option<u64> {
+/// The TSC in the header at the start of `interval`.
+fn tsc_of(interval: &[u8]) -> Option<u64> {
     PsbHeader::read(interval, Errata::default()).tsc
 }
 
-/// The seam, if `later` repeats at `at` all of `tail` but its padding.
-fn repeated(tail: &[u8], later: &[u8], at: usize) -> Option<Overlap> {
-    let zeros = tail
-        .iter()
-        .rev()
-        .take(MAX_PADDING)
-        .take_while(|&&byte| byte == 0)
-        .count();
-    let sure = &tail[..tail.len() - zeros];
-    let shared_zeros = later[at..]
-        .strip_prefix(sure)?
-        .iter()
-        .take(zeros)
-        .take_while(|&&byte| byte == 0)
-        .count();
+/// The overlap, if `later` repeats `tail` at the offset `at`. `tail` is the end of the earlier
+/// buffer, so its last zeros may be padding, and need not be repeated.
+fn find_repeat(tail: &[u8], later: &[u8], at: usize) -> Option<Overlap> {
+    let trailing_zeros = count_zeros(tail.iter().rev().take(MAX_PADDING));
+    let content = &tail[..tail.len() - trailing_zeros];
+    let after_content = later[at..].strip_prefix(content)?;
+    let repeated_zeros = count_zeros(after_content.iter().take(trailing_zeros));
     Some(Overlap {
-        start: at + sure.len() + shared_zeros,
-        padding: Some(zeros - shared_zeros),
+        start: at + content.len() + repeated_zeros,
+        padding: Some(trailing_zeros - repeated_zeros),
     })
+}
+
+/// The number of zeros with which `bytes` starts.
+fn count_zeros<'a>(bytes: impl Iterator<Item = &'a u8>) -> usize {
+    bytes.take_while(|&&byte| byte == 0).count()
 }

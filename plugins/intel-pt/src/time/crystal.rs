@@ -1,95 +1,94 @@
-//! Time from TSC, TMA and MTC packets (SDM vol. 3C, "Tracking Time").
+//! Works out the time from TMA and MTC packets (SDM vol. 3C, "Tracking Time").
 
 use crate::settings::ClockRates;
 
-/// A TSC packet has the low 56 bits of the counter. Returns the value with those bits that is nearest to `reference`.
-pub fn extend_tsc(low_bits: u64, reference: u64) -> u64 {
-    let distance = (low_bits.wrapping_sub(reference) << 8) as i64 >> 8;
-    reference
-        .checked_add_signed(distance)
-        .filter(|_| reference != 0)
-        .unwrap_or(low_bits & u64::MAX >> 8)
-}
-
-/// Follows the crystal clock, of which each MTC gives 8 bits.
+/// Follows the crystal clock (CTC), and converts its ticks to the TSC's.
+///
+/// A TMA ties the two clocks together. After it, each MTC gives 8 bits of the crystal clock.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CrystalClock {
+    /// An MTC is due every `1 << period` crystal ticks.
     period: u32,
+    /// One crystal tick lasts `numerator / denominator` TSC ticks.
     numerator: u64,
     denominator: u64,
     /// The TSC at the start of the MTC period in which the TMA came.
-    origin: u64,
-    origin_ctc: u16,
-    /// Crystal ticks from the origin to the latest MTC.
+    start_tsc: u64,
+    /// The crystal clock at the same moment.
+    start_ctc: u16,
+    /// The crystal ticks from that moment to the latest MTC.
     elapsed: u64,
-    latest: u8,
+    /// The payload of the latest MTC.
+    latest_mtc: u8,
 }
 
 impl CrystalClock {
-    /// Aligns the crystal with the TSC packet before a TMA.
+    /// Starts the clock from a TMA's fields, and the `tsc` of the packet before it. The result is
+    /// `None` if the ratio of the two clocks is unknown.
     pub fn align(
         rates: &ClockRates,
         tsc: u64,
         ctc: u16,
         fast_counter: u16,
     ) -> Option<CrystalClock> {
-        let (numerator, denominator) = rates.tsc_per_ctc?;
-        // Most ratios are whole, which saves a division at each MTC.
-        let (numerator, denominator) = if numerator % denominator == 0 {
-            (numerator / denominator, 1)
-        } else {
-            (numerator, denominator)
-        };
+        let (mut numerator, mut denominator) = rates.tsc_per_ctc?;
+        // Most ratios are whole numbers, which saves a division at each MTC.
+        if numerator % denominator == 0 {
+            numerator /= denominator;
+            denominator = 1;
+        }
         let period = rates.mtc_period;
-        let origin_ctc = ctc >> period << period;
+        let start_ctc = ctc >> period << period;
         let mut crystal = CrystalClock {
             period,
             numerator: numerator.into(),
             denominator: denominator.into(),
-            origin_ctc,
-            latest: (ctc >> period) as u8,
+            start_ctc,
+            latest_mtc: (ctc >> period) as u8,
             ..CrystalClock::default()
         };
-        crystal.origin = tsc
-            .wrapping_sub(fast_counter.into())
-            .wrapping_sub(crystal.ticks((ctc - origin_ctc).into()));
+        let tsc_at_ctc = tsc.wrapping_sub(fast_counter.into());
+        let since_start = crystal.tsc_ticks((ctc - start_ctc).into());
+        crystal.start_tsc = tsc_at_ctc.wrapping_sub(since_start);
         Some(crystal)
     }
 
-    /// The time of an MTC. Equal payloads are a full turn apart.
+    /// Moves on to an MTC, and returns its time. If its payload equals the last one, the 8 bits
+    /// have wrapped around once.
     #[inline]
     pub fn advance(&mut self, mtc: u8) -> u64 {
-        // A TMA has only 16 bits of the crystal, so with a long period the first MTC's top bits cannot be compared.
+        // A TMA has only 16 bits of the crystal clock. So with a long period, the top bits of the
+        // first MTC have nothing to be compared with.
         let known_bits = if self.elapsed == 0 {
             (0xffff_u32 >> self.period) as u8
         } else {
             0xff
         };
-        let periods = u64::from(mtc.wrapping_sub(self.latest).wrapping_sub(1) & known_bits) + 1;
-        self.elapsed += periods << self.period;
-        self.latest = mtc;
+        let missed_periods = mtc.wrapping_sub(self.latest_mtc).wrapping_sub(1) & known_bits;
+        self.elapsed += (u64::from(missed_periods) + 1) << self.period;
+        self.latest_mtc = mtc;
         self.now()
     }
 
     /// The time of the latest MTC.
     #[inline]
     pub fn now(&self) -> u64 {
-        self.origin.wrapping_add(self.ticks(self.elapsed))
+        self.start_tsc.wrapping_add(self.tsc_ticks(self.elapsed))
     }
 
-    /// What the TSC must be at a TMA that comes near the latest MTC.
-    pub fn predict(&self, ctc: u16, fast_counter: u16) -> u64 {
-        let latest_ctc = self.origin_ctc.wrapping_add(self.elapsed as u16);
-        let elapsed = self
-            .elapsed
-            .saturating_add_signed((ctc.wrapping_sub(latest_ctc) as i16).into());
-        self.origin
-            .wrapping_add(self.ticks(elapsed))
+    /// Predicts the TSC that goes with a TMA, which must come near the latest MTC.
+    pub fn predict_tsc(&self, ctc: u16, fast_counter: u16) -> u64 {
+        let latest_ctc = self.start_ctc.wrapping_add(self.elapsed as u16);
+        let since_latest = ctc.wrapping_sub(latest_ctc) as i16;
+        let elapsed = self.elapsed.saturating_add_signed(since_latest.into());
+        self.start_tsc
+            .wrapping_add(self.tsc_ticks(elapsed))
             .wrapping_add(fast_counter.into())
     }
 
+    /// Converts crystal ticks to TSC ticks.
     #[inline]
-    fn ticks(&self, crystal_ticks: u64) -> u64 {
+    fn tsc_ticks(&self, crystal_ticks: u64) -> u64 {
         let product = crystal_ticks.wrapping_mul(self.numerator);
         if self.denominator <= 1 {
             product
@@ -103,18 +102,14 @@ impl CrystalClock {
 mod tests {
     use super::*;
 
+    /// The clock after a TSC of 100,000, and a TMA with `ctc` and a fast counter of 7.
     fn crystal(mtc_period: u32, tsc_per_ctc: (u32, u32), ctc: u16) -> CrystalClock {
-        CrystalClock::align(
-            &ClockRates {
-                mtc_period,
-                tsc_per_ctc: Some(tsc_per_ctc),
-                nominal_ratio: 0,
-            },
-            100_000,
-            ctc,
-            7,
-        )
-        .unwrap()
+        let rates = ClockRates {
+            mtc_period,
+            tsc_per_ctc: Some(tsc_per_ctc),
+            nominal_ratio: 0,
+        };
+        CrystalClock::align(&rates, 100_000, ctc, 7).unwrap()
     }
 
     #[test]
@@ -124,7 +119,7 @@ mod tests {
             [0, 1, 4].map(|mtc| crystal.advance(mtc)),
             [100_293, 101_093, 103_493]
         );
-        assert_eq!(crystal.predict(0x822, 9), 103_493 + 209);
+        assert_eq!(crystal.predict_tsc(0x822, 9), 103_493 + 209);
     }
 
     #[test]
@@ -143,12 +138,5 @@ mod tests {
             [0x80, 0x81].map(|mtc| crystal.advance(mtc) - 99_993),
             [1024, 2048]
         );
-    }
-
-    #[test]
-    fn a_tsc_takes_its_top_byte_from_the_nearest_turn() {
-        assert_eq!(extend_tsc(5, (3 << 56) - 9), (3 << 56) + 5);
-        assert_eq!(extend_tsc((1 << 56) - 9, (3 << 56) + 5), (3 << 56) - 9);
-        assert_eq!(extend_tsc((1 << 56) - 9, 0), (1 << 56) - 9);
     }
 }

@@ -1,18 +1,24 @@
-//! Time between two MTCs, from CYC packets.
+//! Converts between cycles and time: CYC packets give the time between two MTCs, and in a trace
+//! without them, time gives an estimate of the cycles.
 
-use super::CrystalClock;
+use super::crystal::CrystalClock;
 use crate::packet::Packet;
 
-/// Counts cycles from a moment whose time is known.
+/// If cycles seem longer than the stated frequency allows by more than this factor, the core must
+/// have stopped for part of the time.
+const MAX_SLOWDOWN: f64 = 1.25;
+
+/// A moment whose time is known, and the cycles that have been counted since.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CycleAnchor {
     pub time: u64,
     pub cycles: u64,
-    /// TSC ticks for each cycle, if measured.
+    /// The TSC ticks for each cycle, if they were measured.
     pub rate: Option<f64>,
 }
 
 impl CycleAnchor {
+    /// An anchor at `time`, with no cycles counted yet.
     pub fn at(time: u64) -> CycleAnchor {
         CycleAnchor {
             time,
@@ -21,32 +27,44 @@ impl CycleAnchor {
         }
     }
 
-    /// The time now. `nominal` is the rate that the core's stated frequency gives, if that is known.
+    /// The time after the counted cycles. Without a measured rate it uses `nominal_rate`, which
+    /// comes from the core's stated frequency.
     #[inline]
-    pub fn now(&self, nominal: Option<f64>) -> Option<u64> {
-        Some((self.time as f64 + self.cycles as f64 * self.rate.or(nominal)?) as u64)
+    pub fn now(&self, nominal_rate: Option<f64>) -> Option<u64> {
+        let rate = self.rate.or(nominal_rate)?;
+        Some((self.time as f64 + self.cycles as f64 * rate) as u64)
     }
 }
 
-/// The core's real speed differs from its stated one. This measures it, from an MTC at `start` to the next MTC that
-/// has a CYC. It gives up where the core may have stopped or changed speed.
+/// Measures the TSC ticks for each cycle, because the core's real speed differs from its stated
+/// one.
+///
+/// `packets` follow an MTC at the time `start`. The measurement runs from there to the next MTC
+/// that has a CYC just before it. It gives up where the core may have stopped or changed its speed.
 pub fn measure_rate(
     packets: impl Iterator<Item = Packet>,
     mut crystal: CrystalClock,
     start: u64,
-    nominal: Option<f64>,
+    nominal_rate: Option<f64>,
 ) -> Option<f64> {
     use Packet::*;
-    let (mut cycles, mut latest, mut after_cyc) = (0_u64, start, false);
+    let mut cycles = 0_u64;
+    let mut latest = start;
+    let mut after_cyc = false;
     for packet in packets {
         match packet {
             Cyc(count) => cycles = cycles.wrapping_add(count),
             Mtc(mtc) => {
-                latest = Some(crystal.advance(mtc)).filter(|&time| time >= latest)?;
+                let time = crystal.advance(mtc);
+                if time < latest {
+                    return None;
+                }
+                latest = time;
                 if after_cyc {
                     let rate = (latest - start) as f64 / cycles as f64;
-                    return (cycles != 0 && nominal.is_none_or(|nominal| rate / nominal <= 1.25))
-                        .then_some(rate);
+                    let is_plausible = cycles != 0
+                        && nominal_rate.is_none_or(|nominal| rate / nominal <= MAX_SLOWDOWN);
+                    return is_plausible.then_some(rate);
                 }
             }
             Tsc(_)
@@ -68,24 +86,27 @@ pub fn measure_rate(
 /// Estimates cycles from time, for a trace without CYC packets.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CycleEstimate {
-    since: u64,
+    start: u64,
+    /// The cycles since `start` that [`CycleEstimate::advance`] has returned.
     counted: u64,
 }
 
 impl CycleEstimate {
-    pub fn from(time: u64) -> CycleEstimate {
+    /// An estimate that counts the cycles after `time`.
+    pub fn starting_at(time: u64) -> CycleEstimate {
         CycleEstimate {
-            since: time,
+            start: time,
             counted: 0,
         }
     }
 
-    /// The cycles up to `time` that earlier calls have not returned.
+    /// Returns the cycles up to `time` that earlier calls have not returned.
     pub fn advance(&mut self, time: u64, cycles_per_tick: f64) -> u64 {
-        let total = self
-            .counted
-            .max((time.saturating_sub(self.since) as f64 * cycles_per_tick) as u64);
-        total - std::mem::replace(&mut self.counted, total)
+        let ticks = time.saturating_sub(self.start);
+        let total = (ticks as f64 * cycles_per_tick) as u64;
+        let new_cycles = total.saturating_sub(self.counted);
+        self.counted += new_cycles;
+        new_cycles
     }
 }
 
@@ -95,16 +116,13 @@ mod tests {
     use crate::settings::ClockRates;
     use Packet::*;
 
+    /// The rate that `packets` give, with 100 ticks between MTCs and a nominal rate of 1.
     fn measured(packets: &[Packet]) -> Option<f64> {
-        let crystal = CrystalClock::align(
-            &ClockRates {
-                tsc_per_ctc: Some((100, 1)),
-                ..ClockRates::default()
-            },
-            1000,
-            0,
-            0,
-        )?;
+        let rates = ClockRates {
+            tsc_per_ctc: Some((100, 1)),
+            ..ClockRates::default()
+        };
+        let crystal = CrystalClock::align(&rates, 1000, 0, 0)?;
         measure_rate(packets.iter().copied(), crystal, 1000, Some(1.0))
     }
 
@@ -124,7 +142,7 @@ mod tests {
 
     #[test]
     fn estimated_cycles_do_not_lose_fractions() {
-        let mut estimate = CycleEstimate::from(100);
+        let mut estimate = CycleEstimate::starting_at(100);
         assert_eq!(
             [101, 102, 90].map(|time| estimate.advance(time, 1.5)),
             [1, 2, 0]

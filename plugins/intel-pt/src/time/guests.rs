@@ -1,78 +1,95 @@
-//! A guest's TSC packets hold the host's counter plus an offset that each VMCS sets.
+//! Finds guests' TSC offsets. A guest's TSC packets hold the host's counter plus an offset, which
+//! each VMCS sets for itself.
 //!
-//! The crystal clock has no offset. So where a host's TSC leads into a guest's PSB, the MTCs between them tell what
-//! the host's TSC is at that PSB, and the difference is the offset.
+//! The crystal clock has no offset. So where an interval with the host's TSC leads into a guest's
+//! PSB, the MTCs between them give the host's TSC at that PSB. The difference is the offset.
 
-use super::Timer;
+use super::timer::Timer;
+use super::tsc::tsc_distance;
 use crate::packet::{Packet, Reader};
 use crate::settings::Settings;
 use crate::stream::{Interval, PsbHeader, Trace};
 use std::collections::HashMap;
 
-/// A smaller difference is the error of the prediction: the guest has no offset, or perf has removed it.
-const NEGLIGIBLE: u64 = 0x1000;
+/// A smaller difference is only the error of the prediction. The guest then has no offset, or perf
+/// has removed it.
+const MIN_OFFSET: u64 = 0x1000;
 
+/// The TSC offsets of the guests in a recording.
 #[derive(Debug, Default)]
 pub struct GuestOffsets {
     by_vmcs: HashMap<u64, u64>,
-    for_all: Option<u64>,
+    /// The offset that the user gave for every guest that has none of its own.
+    default: Option<u64>,
 }
 
 impl GuestOffsets {
-    /// Takes the user's offsets, and finds the others in the traces.
+    /// Takes the offsets that the user gave, and finds the others in `traces`.
     pub fn find<'a>(traces: impl Iterator<Item = Trace<'a>>, settings: &Settings) -> GuestOffsets {
         let mut offsets = GuestOffsets::default();
-        for &(vmcs, offset) in &settings.guest_offsets {
-            match vmcs {
-                Some(vmcs) => drop(offsets.by_vmcs.insert(vmcs, offset)),
-                None => offsets.for_all = Some(offset),
+        for given in &settings.guest_offsets {
+            if let Some(vmcs) = given.vmcs {
+                offsets.by_vmcs.insert(vmcs, given.offset);
+            } else {
+                offsets.default = Some(given.offset);
             }
         }
-        if offsets.for_all.is_none() && settings.rates.tsc_per_ctc.is_some() {
-            traces.for_each(|trace| offsets.learn(trace, settings));
+        if offsets.default.is_none() && settings.rates.tsc_per_ctc.is_some() {
+            for trace in traces {
+                offsets.find_in_trace(trace, settings);
+            }
         }
         offsets
     }
 
+    /// The offset of the guest with `vmcs`, if it is known.
     pub fn get(&self, vmcs: u64) -> Option<u64> {
-        self.by_vmcs.get(&vmcs).copied().or(self.for_all)
+        self.by_vmcs.get(&vmcs).copied().or(self.default)
     }
 
-    fn learn(&mut self, trace: Trace, settings: &Settings) {
-        let mut host_timed: Option<Interval> = None;
+    /// Whether the TSC in `header` is the host's, or can be converted to it.
+    fn knows_host_time(&self, header: &PsbHeader) -> bool {
+        !header.in_guest || self.get(header.vmcs).is_some()
+    }
+
+    /// Adds the offsets that one stream shows.
+    fn find_in_trace(&mut self, trace: Trace, settings: &Settings) {
+        // This is the interval before, if it has no gap after it and its host time is known.
+        let mut previous: Option<Interval> = None;
         for interval in trace.intervals(0) {
             let header = PsbHeader::read(&interval.bytes, settings.errata);
-            let is_known = |offsets: &Self| !header.in_guest || offsets.get(header.vmcs).is_some();
-            if !is_known(self)
-                && let Some(offset) = host_timed
-                    .and_then(|before| self.measure(&before, &interval, &header, settings))
+            if !self.knows_host_time(&header)
+                && let Some(previous) = &previous
+                && let Some(offset) = self.measure(previous, &interval, &header, settings)
             {
                 self.by_vmcs.insert(header.vmcs, offset);
             }
-            host_timed = Some(interval).filter(|interval| interval.continues && is_known(self));
+            let is_usable = interval.continues && self.knows_host_time(&header);
+            previous = is_usable.then_some(interval);
         }
     }
 
+    /// Compares the guest's TSC in `header`, the header of `interval`, with the host's TSC that the
+    /// crystal clock of `previous` predicts there.
     fn measure(
         &self,
-        before: &Interval,
+        previous: &Interval,
         interval: &Interval,
         header: &PsbHeader,
         settings: &Settings,
     ) -> Option<u64> {
-        let offset_of = |vmcs| self.get(vmcs);
-        let crystal = Timer::replay(settings, &offset_of, &before.bytes, 0, false).crystal?;
-        let host_tsc = Reader::new(&interval.bytes[..header.end], settings.errata)
-            .ahead()
-            .find_map(|packet| match packet {
-                Packet::Tma { ctc, fast_counter } => Some(crystal.predict(ctc, fast_counter)),
-                _ => None,
-            })?;
-        let offset = (header.tsc?.wrapping_sub(host_tsc) << 8) as i64 >> 8;
-        Some(if offset.unsigned_abs() < NEGLIGIBLE {
-            0
-        } else {
-            offset as u64
-        })
+        let guest_offset = |vmcs| self.get(vmcs);
+        let timer = Timer::replay(settings, &guest_offset, &previous.bytes, 0, false);
+        let crystal = timer.crystal?;
+        let header_reader = Reader::new(&interval.bytes[..header.end], settings.errata);
+        let host_tsc = header_reader.ahead().find_map(|packet| match packet {
+            Packet::Tma { ctc, fast_counter } => Some(crystal.predict_tsc(ctc, fast_counter)),
+            _ => None,
+        })?;
+        let offset = tsc_distance(host_tsc, header.tsc?);
+        if offset.unsigned_abs() < MIN_OFFSET {
+            return Some(0);
+        }
+        Some(offset as u64)
     }
 }

@@ -1,86 +1,80 @@
-//! What time it is in the trace, in TSC ticks, reckoned as perf does.
-//!
-//! There are two times. The *coarse* one comes from TSC and MTC packets, is cheap, and decides which thread runs. The
-//! *fine* one also follows CYC packets, and is computed only when the output shows times or cycles.
+//! The state machine that follows the timing packets.
 
-mod crystal;
-mod cycles;
-mod guests;
-
-pub use guests::GuestOffsets;
-
+use super::crystal::CrystalClock;
+use super::cycles::{CycleAnchor, CycleEstimate, measure_rate};
+use super::tsc::{GuestOffsetFn, extend_tsc, time_of_psb};
 use crate::packet::{Packet, Reader};
 use crate::settings::Settings;
 use crate::stream::PsbHeader;
-use crystal::{CrystalClock, extend_tsc};
-use cycles::{CycleAnchor, CycleEstimate, measure_rate};
 
-/// Gives the TSC offset of a VMCS.
-pub type GuestOffsetFn<'a> = &'a dyn Fn(u64) -> Option<u64>;
+/// A TSC can be slightly earlier than the MTC before it, which is called slip. If it is this many
+/// ticks earlier or more, the trace is damaged.
+const MAX_SLIP: u64 = 0x10000;
+/// This is perf's guess of how long an instruction takes.
+const CYCLES_PER_INSTRUCTION: u64 = 2;
 
-/// The host's TSC at a PSB. `reference` is a time near it, or 0.
-pub fn time_of(header: &PsbHeader, offset_of: GuestOffsetFn, reference: u64) -> Option<u64> {
-    let offset = if header.in_guest {
-        offset_of(header.vmcs).unwrap_or(0)
-    } else {
-        0
-    };
-    Some(extend_tsc(header.tsc?.wrapping_sub(offset), reference))
-}
-
-/// All that the time after a PSB takes from before it. It depends only on the one interval before.
+/// All that the time after a PSB needs from before it. It depends only on the one interval before,
+/// so that a segment can work it out for itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CarriedTime {
-    /// With the core-to-bus ratio. It is needed only if no CYC dates the PSB's TSC.
+    /// The anchor, and the core-to-bus ratio for it. They are needed only if the PSB's TSC has no
+    /// CYC just before it.
     anchor: Option<(CycleAnchor, u8)>,
-    /// It dates the last MTC before the PSB's TSC, which can slip behind that.
+    /// This gives the time of the last MTC before the PSB's TSC, in case the TSC slips behind it.
     crystal: Option<CrystalClock>,
 }
 
-/// In ticks. Time that goes further back is not slip but damage.
-const MAX_SLIP: u64 = 0x10000;
-
+/// Keeps the coarse and the fine time, and counts cycles.
 #[derive(Clone)]
 pub struct Timer<'a> {
     settings: &'a Settings,
-    offset_of: GuestOffsetFn<'a>,
+    guest_offset: GuestOffsetFn<'a>,
+    /// Whether the fine time follows CYC packets, and cycles are counted.
     is_fine: bool,
-    reference: u64,
+    /// A TSC value near this interval, which gives the top byte of its first TSC packet.
+    reference_tsc: u64,
     in_guest: bool,
     vmcs: u64,
-    /// The latest TSC packet of this interval.
+    /// The time of the latest TSC packet in this interval.
     tsc: Option<u64>,
-    crystal: Option<CrystalClock>,
+    /// This is `None` until a TMA follows the latest TSC packet.
+    pub(super) crystal: Option<CrystalClock>,
+    /// The time from TSC and MTC packets alone.
     pub coarse: u64,
+    /// The time that also follows CYC packets.
     pub fine: u64,
-    /// The core-to-bus ratio, or 0.
+    /// The core-to-bus ratio, or 0 if it is unknown.
     pub ratio: u8,
-    /// Whether this interval told the ratio.
+    /// Whether this interval has given the ratio.
     has_cbr: bool,
-    /// TSC ticks for each cycle at that ratio.
+    /// The TSC ticks for each cycle at that ratio.
     nominal_rate: Option<f64>,
-    /// Since the latest timing packet.
+    /// The number of instructions since the latest timing packet.
     pub instructions: u64,
+    /// The number of cycles since the latest TSC or MTC.
     cycles_since_coarse: u64,
+    /// The moment from which CYC packets advance the fine time.
     anchor: Option<CycleAnchor>,
-    /// The time of the MTC or TSC that set the anchor, if this interval alone tells it.
-    anchor_source: Option<u64>,
-    /// Where in the interval the latest CYC ends.
+    /// The time of the MTC or TSC that set the anchor, if this interval's packets alone give it.
+    anchor_packet_time: Option<u64>,
+    /// The offset in the interval at which the latest CYC ends.
     cyc_end: usize,
-    /// Cycles count only while tracing is on.
+    /// Whether tracing is on. Cycles count only while it is.
     counts_cycles: bool,
     estimate: CycleEstimate,
-    /// Counted and not yet reported. A count of zero still says that the total is exact.
-    pub cycles: Option<u64>,
+    /// The cycles that have been counted and not reported yet. A count of zero is worth reporting,
+    /// because it says that the total is exact.
+    pub unreported_cycles: Option<u64>,
 }
 
 impl<'a> Timer<'a> {
-    pub fn new(settings: &'a Settings, offset_of: GuestOffsetFn<'a>, is_fine: bool) -> Self {
+    /// A timer that knows no time yet. `is_fine` says whether it is to follow CYC packets.
+    pub fn new(settings: &'a Settings, guest_offset: GuestOffsetFn<'a>, is_fine: bool) -> Self {
         Timer {
             settings,
-            offset_of,
+            guest_offset,
             is_fine,
-            reference: 0,
+            reference_tsc: 0,
             in_guest: false,
             vmcs: 0,
             tsc: None,
@@ -93,25 +87,25 @@ impl<'a> Timer<'a> {
             instructions: 0,
             cycles_since_coarse: 0,
             anchor: None,
-            anchor_source: None,
+            anchor_packet_time: None,
             cyc_end: usize::MAX,
             counts_cycles: false,
             estimate: CycleEstimate::default(),
-            cycles: None,
+            unreported_cycles: None,
         }
     }
 
-    /// The timer at the end of an interval, from its packets alone.
+    /// Runs a new timer over `bytes`, which start with a PSB, and returns it as it is at their end.
     pub fn replay(
         settings: &'a Settings,
-        offset_of: GuestOffsetFn<'a>,
+        guest_offset: GuestOffsetFn<'a>,
         bytes: &[u8],
-        reference: u64,
+        reference_tsc: u64,
         is_fine: bool,
     ) -> Self {
-        let mut timer = Timer::new(settings, offset_of, is_fine);
+        let mut timer = Timer::new(settings, guest_offset, is_fine);
         let header = PsbHeader::read(bytes, settings.errata);
-        timer.restart(&header, reference, CarriedTime::default());
+        timer.restart(&header, reference_tsc, CarriedTime::default());
         let mut reader = Reader::new(bytes, settings.errata);
         while let Ok(Some(packet)) = reader.read_for_timing() {
             timer.update(packet, &reader);
@@ -119,69 +113,82 @@ impl<'a> Timer<'a> {
         timer
     }
 
-    /// Prepares for the packets of an interval. A header with a TSC makes what came before irrelevant, but for `carry`.
-    pub fn restart(&mut self, header: &PsbHeader, reference: u64, carry: CarriedTime) {
+    /// Prepares for the packets of an interval. If its header has a TSC, the timer forgets all that
+    /// came before, apart from `carried`.
+    pub fn restart(&mut self, header: &PsbHeader, reference_tsc: u64, carried: CarriedTime) {
         if header.tsc.is_some() || !self.settings.is_timed() {
-            *self = Timer::new(self.settings, self.offset_of, self.is_fine);
-            if let Some((anchor, ratio)) = carry.anchor.filter(|_| !header.cyc_before_tsc) {
-                self.set_ratio(ratio);
-                self.anchor = Some(anchor);
-            }
-            let offset_of = if self.settings.is_timed() {
-                self.offset_of
-            } else {
-                &|_| None
-            };
-            if let Some((mut crystal, tsc)) =
-                carry.crystal.zip(time_of(header, offset_of, reference))
-            {
-                let latest = header
-                    .mtc_before_tsc
-                    .map_or(crystal.now(), |mtc| crystal.advance(mtc));
-                self.fine = if latest.wrapping_sub(tsc) < MAX_SLIP {
-                    latest
-                } else {
-                    0
-                };
-            }
+            *self = Timer::new(self.settings, self.guest_offset, self.is_fine);
+            self.apply_carried_time(header, reference_tsc, carried);
         }
-        (self.tsc, self.anchor_source, self.has_cbr, self.cyc_end) =
-            (None, None, false, usize::MAX);
-        (self.reference, self.in_guest, self.vmcs) = (reference, header.in_guest, header.vmcs);
+        self.tsc = None;
+        self.anchor_packet_time = None;
+        self.has_cbr = false;
+        self.cyc_end = usize::MAX;
+        self.reference_tsc = reference_tsc;
+        self.in_guest = header.in_guest;
+        self.vmcs = header.vmcs;
         self.counts_cycles = header.address.is_some();
     }
 
-    pub fn carry(&self) -> CarriedTime {
-        let anchor = self.anchor_source.zip(self.anchor).filter(|_| self.has_cbr);
-        CarriedTime {
-            anchor: anchor.map(|(time, anchor)| {
-                (
-                    CycleAnchor {
-                        time,
-                        rate: None,
-                        ..anchor
-                    },
-                    self.ratio,
-                )
-            }),
-            crystal: self.tsc.and(self.crystal),
+    fn apply_carried_time(&mut self, header: &PsbHeader, reference_tsc: u64, carried: CarriedTime) {
+        if let Some((anchor, ratio)) = carried.anchor
+            && !header.cyc_before_tsc
+        {
+            self.set_ratio(ratio);
+            self.anchor = Some(anchor);
+        }
+        let tsc = time_of_psb(header, self.settings, self.guest_offset, reference_tsc);
+        if let Some(tsc) = tsc
+            && let Some(mut crystal) = carried.crystal
+        {
+            let last_mtc_time = match header.mtc_before_tsc {
+                Some(mtc) => crystal.advance(mtc),
+                None => crystal.now(),
+            };
+            let has_slipped = last_mtc_time.wrapping_sub(tsc) < MAX_SLIP;
+            self.fine = if has_slipped { last_mtc_time } else { 0 };
         }
     }
 
-    /// Takes in any packet, which `reader` has just read. Returns whether it told the time.
+    /// The state to carry into the next interval, at the end of this one.
+    pub fn carried_time(&self) -> CarriedTime {
+        let mut carried = CarriedTime::default();
+        if self.has_cbr
+            && let Some(time) = self.anchor_packet_time
+            && let Some(anchor) = self.anchor
+        {
+            let anchor = CycleAnchor {
+                time,
+                cycles: anchor.cycles,
+                rate: None,
+            };
+            carried.anchor = Some((anchor, self.ratio));
+        }
+        if self.tsc.is_some() {
+            carried.crystal = self.crystal;
+        }
+        carried
+    }
+
+    /// Handles a packet of any kind that `reader` has just read. Returns whether it gave the time.
     #[inline]
     pub fn update(&mut self, packet: Packet, reader: &Reader) -> bool {
         match packet {
-            Packet::Cyc(count) => return self.cyc(count, reader.position),
-            Packet::Mtc(mtc) => return self.mtc(mtc, reader),
-            Packet::Tsc(tsc) => return self.tsc(tsc, reader),
+            Packet::Cyc(count) => return self.on_cyc(count, reader.position),
+            Packet::Mtc(mtc) => return self.on_mtc(mtc, reader),
+            Packet::Tsc(tsc) => {
+                self.on_tsc(tsc, reader);
+                return true;
+            }
             Packet::Tma { ctc, fast_counter } => {
-                self.crystal = self.tsc.and_then(|tsc| {
-                    CrystalClock::align(&self.settings.rates, tsc, ctc, fast_counter)
-                });
+                let rates = &self.settings.rates;
+                self.crystal = self
+                    .tsc
+                    .and_then(|tsc| CrystalClock::align(rates, tsc, ctc, fast_counter));
             }
             Packet::Cbr { ratio, .. } => {
-                (self.has_cbr, self.anchor_source) = (true, None);
+                self.has_cbr = true;
+                self.anchor_packet_time = None;
                 if ratio != self.ratio {
                     self.set_ratio(ratio);
                 }
@@ -195,24 +202,28 @@ impl<'a> Timer<'a> {
         false
     }
 
-    /// All that a CYC does to the coarse time.
+    /// Handles a CYC, for a caller that needs only the coarse time.
     #[inline]
-    pub fn coarse_cyc(&mut self, count: u64) {
+    pub fn on_cyc_coarse(&mut self, count: u64) {
         self.cycles_since_coarse = self.cycles_since_coarse.wrapping_add(count);
         self.instructions = 0;
     }
 
-    /// All that an MTC does to the coarse time. Returns its own time.
+    /// Handles an MTC, for a caller that needs only the coarse time. Returns the MTC's time, which
+    /// is unknown before a TMA.
     #[inline]
-    pub fn coarse_mtc(&mut self, mtc: u8) -> Option<u64> {
+    pub fn on_mtc_coarse(&mut self, mtc: u8) -> Option<u64> {
         let time = self.crystal.as_mut()?.advance(mtc);
-        (self.coarse, self.cycles_since_coarse, self.instructions) = (self.coarse.max(time), 0, 0);
+        self.coarse = self.coarse.max(time);
+        self.cycles_since_coarse = 0;
+        self.instructions = 0;
         Some(time)
     }
 
+    /// Handles a CYC that ends at `end` in the interval. Returns whether it gave the time.
     #[inline]
-    pub fn cyc(&mut self, count: u64, end: usize) -> bool {
-        self.coarse_cyc(count);
+    pub fn on_cyc(&mut self, count: u64, end: usize) -> bool {
+        self.on_cyc_coarse(count);
         self.cyc_end = end;
         if !self.is_fine {
             return false;
@@ -227,59 +238,59 @@ impl<'a> Timer<'a> {
         time.is_some()
     }
 
-    pub fn mtc(&mut self, mtc: u8, reader: &Reader) -> bool {
-        let Some(time) = self.coarse_mtc(mtc) else {
+    /// Handles an MTC that `reader` has just read. Returns whether it gave the time.
+    pub fn on_mtc(&mut self, mtc: u8, reader: &Reader) -> bool {
+        let Some(time) = self.on_mtc_coarse(mtc) else {
             return false;
         };
         self.fine = self.fine.max(time);
-        if self.is_fine {
-            self.estimate_cycles(self.fine);
-            if self.follows_cyc(reader) {
-                let measure = |crystal| {
-                    measure_rate(
-                        reader.ahead_for_timing(),
-                        crystal,
-                        self.fine,
-                        self.nominal_rate,
-                    )
-                };
-                self.anchor = Some(CycleAnchor {
-                    rate: self.crystal.and_then(measure),
-                    ..CycleAnchor::at(self.fine)
-                });
-                self.anchor_source = self.tsc.and(Some(time));
-            }
+        if !self.is_fine {
+            return true;
         }
-        true
-    }
-
-    fn tsc(&mut self, tsc: u64, reader: &Reader) -> bool {
-        let offset = if self.in_guest && self.settings.is_timed() {
-            (self.offset_of)(self.vmcs)
-        } else {
-            None
-        };
-        let time = extend_tsc(
-            tsc.wrapping_sub(offset.unwrap_or(0)),
-            self.tsc.unwrap_or(self.reference),
-        );
-        (self.tsc, self.crystal) = (Some(time), None);
-        (self.coarse, self.fine) = (self.coarse.max(time), self.fine.max(time));
-        (self.cycles_since_coarse, self.instructions, self.estimate) =
-            (0, 0, CycleEstimate::from(self.fine));
+        self.estimate_cycles(self.fine);
+        // A CYC just before the MTC ties the count of cycles to this time.
         if self.follows_cyc(reader) {
-            (self.anchor, self.anchor_source) = (Some(CycleAnchor::at(self.fine)), Some(time));
+            let mut anchor = CycleAnchor::at(self.fine);
+            if let Some(crystal) = self.crystal {
+                let packets = reader.ahead_for_timing();
+                anchor.rate = measure_rate(packets, crystal, self.fine, self.nominal_rate);
+            }
+            self.anchor = Some(anchor);
+            self.anchor_packet_time = self.tsc.is_some().then_some(time);
         }
         true
     }
 
+    /// Handles a TSC that `reader` has just read.
+    fn on_tsc(&mut self, tsc: u64, reader: &Reader) {
+        let offset = if self.in_guest && self.settings.is_timed() {
+            (self.guest_offset)(self.vmcs).unwrap_or(0)
+        } else {
+            0
+        };
+        let reference = self.tsc.unwrap_or(self.reference_tsc);
+        let time = extend_tsc(tsc.wrapping_sub(offset), reference);
+        self.tsc = Some(time);
+        self.crystal = None;
+        self.coarse = self.coarse.max(time);
+        self.fine = self.fine.max(time);
+        self.cycles_since_coarse = 0;
+        self.instructions = 0;
+        self.estimate = CycleEstimate::starting_at(self.fine);
+        if self.follows_cyc(reader) {
+            self.anchor = Some(CycleAnchor::at(self.fine));
+            self.anchor_packet_time = Some(time);
+        }
+    }
+
+    /// Changes the core-to-bus ratio. Cycles have a new length from here on, so counts start again.
     fn set_ratio(&mut self, ratio: u8) {
         let nominal = self.settings.rates.nominal_ratio;
         self.ratio = ratio;
         self.nominal_rate =
             (ratio != 0 && nominal != 0).then(|| f64::from(nominal) / f64::from(ratio));
         self.anchor = (self.fine != 0).then(|| CycleAnchor::at(self.fine));
-        self.estimate = CycleEstimate::from(self.fine);
+        self.estimate = CycleEstimate::starting_at(self.fine);
     }
 
     /// Whether a CYC came just before the packet that `reader` has read.
@@ -288,14 +299,15 @@ impl<'a> Timer<'a> {
         reader.follows(self.cyc_end)
     }
 
+    /// Starts or stops the counting of cycles, as tracing is turned on or off.
     pub fn set_tracing(&mut self, on: bool) {
         if on && !self.counts_cycles {
-            self.estimate = CycleEstimate::from(self.fine);
+            self.estimate = CycleEstimate::starting_at(self.fine);
         }
         self.counts_cycles = on;
     }
 
-    /// Counts the cycles up to `time`, in a trace that does not tell them.
+    /// Adds an estimate of the cycles up to `time`, if the trace has MTC packets but no CYCs.
     pub fn estimate_cycles(&mut self, time: u64) {
         if !self.settings.has_cyc
             && self.counts_cycles
@@ -304,7 +316,8 @@ impl<'a> Timer<'a> {
         {
             let cycles_per_tick =
                 f64::from(self.ratio) / f64::from(self.settings.rates.nominal_ratio);
-            if let count @ 1.. = self.estimate.advance(time, cycles_per_tick) {
+            let count = self.estimate.advance(time, cycles_per_tick);
+            if count != 0 {
                 self.add_cycles(count);
             }
         }
@@ -312,30 +325,34 @@ impl<'a> Timer<'a> {
 
     #[inline]
     fn add_cycles(&mut self, count: u64) {
-        self.cycles = Some(self.cycles.unwrap_or(0).saturating_add(count));
+        let total = self.unreported_cycles.unwrap_or(0).saturating_add(count);
+        self.unreported_cycles = Some(total);
     }
 
-    /// The coarse time, plus the cycles since at the stated frequency.
+    /// The coarse time, plus the time that the cycles since then take at the stated frequency.
     pub fn coarse_with_cycles(&self) -> u64 {
-        self.coarse
-            .saturating_add(self.ticks(self.cycles_since_coarse))
+        let ticks = self.cycles_to_ticks(self.cycles_since_coarse);
+        self.coarse.saturating_add(ticks)
     }
 
-    /// How long the instructions since the latest timing packet took, at perf's guess of two cycles each.
+    /// An estimate of the time that the instructions since the latest timing packet took.
     pub fn instruction_ticks(&self) -> u64 {
-        self.ticks(self.instructions.saturating_mul(2))
+        self.cycles_to_ticks(self.instructions.saturating_mul(CYCLES_PER_INSTRUCTION))
     }
 
-    fn ticks(&self, cycles: u64) -> u64 {
-        match (self.settings.rates.nominal_ratio, self.ratio) {
-            (0, _) | (_, 0) => cycles,
-            (nominal, ratio) => cycles.saturating_mul(nominal.into()) / u64::from(ratio),
+    /// Converts cycles at the stated frequency to ticks. If that is unknown, a cycle is one tick.
+    fn cycles_to_ticks(&self, cycles: u64) -> u64 {
+        let nominal = self.settings.rates.nominal_ratio;
+        if nominal == 0 || self.ratio == 0 {
+            return cycles;
         }
+        cycles.saturating_mul(nominal.into()) / u64::from(self.ratio)
     }
 
-    /// The VMCS of a guest whose TSC packets cannot be turned into the host's.
+    /// The VMCS of the running guest, if its TSC packets cannot be converted to the host's time.
     pub fn guest_without_offset(&self) -> Option<u64> {
-        (self.in_guest && self.settings.is_timed() && (self.offset_of)(self.vmcs).is_none())
-            .then_some(self.vmcs)
+        let lacks_offset =
+            self.in_guest && self.settings.is_timed() && (self.guest_offset)(self.vmcs).is_none();
+        lacks_offset.then_some(self.vmcs)
     }
 }

@@ -1,5 +1,6 @@
+//! Streams that are made of several buffers, with padding, overlaps and gaps.
+
 use crate::support::*;
-use crate::time::header;
 use ptframe_fixtures::Tracer;
 use ptframe_sdk::Buffer;
 
@@ -13,6 +14,7 @@ fn snapshots<'a>() -> Setup<'a> {
     }
 }
 
+/// Six intervals that all differ, so that an overlap can be found from their bytes.
 fn rounds(timed: bool) -> Pt {
     let targets = [0x1008, 0x100c, TOP].into_iter().cycle();
     (0..6).zip(targets).fold(pt(), |trace, (round, target)| {
@@ -32,7 +34,8 @@ fn rounds(timed: bool) -> Pt {
 
 #[test]
 fn any_packet_may_straddle_two_padded_buffers() {
-    let (trace, setup) = (rounds(true), timed());
+    let trace = rounds(true);
+    let setup = timed();
     let whole = setup.decode(&trace);
     for cut in 1..trace.len() {
         let mut first = trace[..cut].to_vec();
@@ -69,10 +72,8 @@ fn what_two_snapshots_share_is_decoded_once() {
 
 #[test]
 fn snapshots_with_a_gap_restart() {
-    let (first, second) = (
-        header(pt(), 80_000, TOP).tnt("1"),
-        header(pt().tnt("0"), 90_000, 0x1011).tnt("1"),
-    );
+    let first = header(pt(), 80_000, TOP).tnt("1");
+    let second = header(pt().tnt("0"), 90_000, 0x1011).tnt("1");
     assert_eq!(
         lines(&snapshots().decode_buffers(&[Buffer::new(&first), Buffer::new(&second)])),
         [

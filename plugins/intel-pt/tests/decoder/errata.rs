@@ -1,3 +1,5 @@
+//! The faults of particular CPUs. Each test is named for its erratum.
+
 use crate::support::*;
 
 fn on(cpu: &str, trace: Pt) -> Vec<String> {

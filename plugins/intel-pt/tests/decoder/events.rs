@@ -1,3 +1,5 @@
+//! Packets that report something other than a branch.
+
 use crate::support::*;
 use ptframe_sdk::{Attr, AuxRecord, sample_key};
 use ptframe_testkit::Report;
@@ -128,7 +130,9 @@ fn each_psb_tells_its_offset_and_the_frequency() {
 
 #[test]
 fn an_interrupt_tells_its_vector_and_masks_others() {
-    let (enabled, masked, page_fault) = ([0x99, 5], [0x99, 1], [2, 0x13, 1, 14]);
+    let enabled = [0x99, 5];
+    let masked = [0x99, 1];
+    let page_fault = [2, 0x13, 1, 14];
     let fault_address = [2, 0x53, 0, 0x34, 0x12, 0, 0, 0, 0, 0, 0];
     let header = pt().psb_begin().raw(&enabled).fup(TOP).psb_end();
     let trace = header

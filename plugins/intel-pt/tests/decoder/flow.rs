@@ -1,3 +1,5 @@
+//! Branches of all kinds, and tracing that turns on and off.
+
 use crate::support::*;
 use ptframe_fixtures::Tracer;
 

@@ -1,5 +1,6 @@
+//! Virtual machines, and the offsets of their TSCs.
+
 use crate::support::*;
-use crate::time::header;
 use ptframe_sdk::Context;
 use ptframe_testkit::Report;
 

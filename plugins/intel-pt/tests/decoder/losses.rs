@@ -1,3 +1,5 @@
+//! Errors, and the places at which decoding resumes.
+
 use crate::support::*;
 use ptframe_testkit::Report;
 

@@ -1,3 +1,5 @@
+//! The dump of packets and of the AUXTRACE_INFO record.
+
 use crate::support::*;
 use ptframe_sdk::Buffer;
 

@@ -1,14 +1,15 @@
-//! A small program, a way to decode traces of it, and a short text for what the decoder reports.
+//! A small test program, a way to decode traces of it, and a short text for the decoder's reports.
 
 pub use ptframe_fixtures::packets::{Pt, pt};
 pub use ptframe_sdk::{event, wants};
 
 use ptframe_fixtures::Tracer;
 use ptframe_intel_pt::IntelPt;
-use ptframe_sdk::driver::{Instance, Plugin};
-use ptframe_sdk::{Attr, AuxRecord, Buffer, Input, Property, Slice, branch};
+use ptframe_sdk::driver::{Instance, Plugin, Services};
+use ptframe_sdk::{Attr, AuxRecord, Buffer, Input, Property, Segment, Slice, branch};
 use ptframe_testkit::{MockHost, Report};
 
+/// The address of [`PROGRAM`].
 pub const TOP: u64 = 0x1000;
 #[rustfmt::skip]
 pub const PROGRAM: &[u8] = &[
@@ -25,6 +26,7 @@ pub const PROGRAM: &[u8] = &[
     0xc3,             // 1015 ret
 ];
 
+/// The address of [`KERNEL_CODE`].
 pub const KERNEL: u64 = 0xffff_ffff_8100_0000;
 #[rustfmt::skip]
 pub const KERNEL_CODE: &[u8] = &[
@@ -35,15 +37,28 @@ pub const KERNEL_CODE: &[u8] = &[
     0x0f, 0x01, 0xc2, // 08 vmlaunch
 ];
 
-/// Tracing is on at the top of the program.
+/// A trace that starts with tracing on, at the top of the program.
 pub fn started() -> Pt {
     pt().psb_at(TOP)
 }
 
-/// A recording without its trace.
+/// Appends a PSB with a time. At a `tsc` of 80,000 an MTC period of 800 ticks starts, and the next
+/// MTC is 101.
+pub fn header(trace: Pt, tsc: u64, address: u64) -> Pt {
+    trace
+        .psb_begin()
+        .tsc(tsc)
+        .tma_at(tsc)
+        .cbr(24)
+        .mode64()
+        .fup(address)
+        .psb_end()
+}
+
+/// Everything about a recording apart from its trace.
 #[derive(Clone)]
 pub struct Setup<'a> {
-    /// `None` for a raw trace.
+    /// This is `None` for a raw trace.
     pub tracer: Option<Tracer>,
     pub wants: u32,
     pub options: &'a [(&'a str, &'a str)],
@@ -53,6 +68,7 @@ pub struct Setup<'a> {
     pub records: &'a [AuxRecord],
 }
 
+/// A trace that perf did not record.
 pub fn raw<'a>() -> Setup<'a> {
     Setup {
         tracer: None,
@@ -65,6 +81,7 @@ pub fn raw<'a>() -> Setup<'a> {
     }
 }
 
+/// A recording of one thread, without times.
 pub fn untimed<'a>() -> Setup<'a> {
     Setup {
         tracer: Some(Tracer::pt()),
@@ -72,6 +89,7 @@ pub fn untimed<'a>() -> Setup<'a> {
     }
 }
 
+/// A recording of one CPU, for output with times.
 pub fn timed<'a>() -> Setup<'a> {
     Setup {
         tracer: Some(Tracer::pt().per_cpu(1)),
@@ -80,6 +98,7 @@ pub fn timed<'a>() -> Setup<'a> {
     }
 }
 
+/// The same as [`timed`], with CYC packets.
 pub fn with_cyc<'a>() -> Setup<'a> {
     Setup {
         tracer: Some(Tracer {
@@ -87,6 +106,14 @@ pub fn with_cyc<'a>() -> Setup<'a> {
             ..Tracer::pt().per_cpu(1)
         }),
         ..timed()
+    }
+}
+
+/// A recording with CYC packets, for output without times.
+pub fn cyc_without_times<'a>() -> Setup<'a> {
+    Setup {
+        wants: 0,
+        ..with_cyc()
     }
 }
 
@@ -113,6 +140,7 @@ impl<'a> Setup<'a> {
         host.with_guest_code(TOP, self.code)
     }
 
+    /// Opens the plugin on `buffers`, and passes it to `then`.
     pub fn try_open<T>(
         &self,
         buffers: &[Buffer],
@@ -156,7 +184,21 @@ impl<'a> Setup<'a> {
             .map_err(|failure| failure.message)
     }
 
-    /// Also checks that splitting at every PSB changes nothing.
+    /// Decodes the first stream as one segment, with a host of the test's own.
+    pub fn decode_with(&self, buffers: &[Buffer], host: &mut impl Services<'a>) {
+        let decode = |instance: &Instance| {
+            let segment = Segment {
+                start: 0,
+                end: instance.streams()[0].length,
+                stream: 0,
+                reserved: 0,
+            };
+            instance.worker().decode(&segment, host).unwrap();
+        };
+        self.try_open(buffers, decode).unwrap();
+    }
+
+    /// Decodes `buffers`, and checks that splitting them at every PSB changes nothing.
     pub fn decode_buffers(&self, buffers: &[Buffer]) -> Vec<Report> {
         let decode = |instance: &Instance| {
             let whole = self.host().decode(instance).unwrap();
@@ -178,6 +220,7 @@ impl<'a> Setup<'a> {
     }
 }
 
+/// Asserts that two lists of reports are equal, and shows only the first difference.
 #[track_caller]
 pub fn assert_same(left: &[Report], right: &[Report]) {
     let index = left
@@ -193,7 +236,7 @@ pub fn assert_same(left: &[Report], right: &[Report]) {
     );
 }
 
-/// Taken branches and events, with `@TIME` once there is one.
+/// A line for each taken branch and each event. It ends with `@TIME` if the time is known.
 pub fn lines(reports: &[Report]) -> Vec<String> {
     let line = |report: &Report| {
         let (text, time) = match report {
@@ -243,8 +286,8 @@ pub fn lines(reports: &[Report]) -> Vec<String> {
 
 #[rustfmt::skip]
 const EVENT_NAMES: [&str; 20] = [
-    "", "", "", "", "", "restart", "instruction", "psb", "cbr", "mwait", "pwre", "exstop", "pwrx", "ptwrite",
-    "transaction", "event", "iflag", "sample", "log", "note",
+    "", "", "", "", "", "restart", "instruction", "psb", "cbr", "mwait", "pwre",
+    "exstop", "pwrx", "ptwrite", "transaction", "event", "iflag", "sample", "log", "note",
 ];
 
 fn flag_names(flags: u32) -> String {
@@ -264,6 +307,7 @@ fn flag_names(flags: u32) -> String {
     }
 }
 
+/// The number of instructions in all edges.
 pub fn instructions(reports: &[Report]) -> u32 {
     reports
         .iter()

@@ -1,16 +1,19 @@
+//! Which thread each edge belongs to.
+
 use crate::support::*;
-use crate::time::header;
 use ptframe_fixtures::{Switches, Tracer};
 use ptframe_sdk::driver::Services;
-use ptframe_sdk::{Buffer, Code, Context, Edge, Event, Scope, Segment, event};
+use ptframe_sdk::{Buffer, Code, Context, Edge, Event, Scope, event};
 use ptframe_testkit::MockHost;
 
 const SWITCH_TIME: u64 = 80_500;
 
-/// Thread 1 runs until the switch, then thread 2. Trace inside a sample is the thread with the buffer's number.
+/// A host on which thread 1 runs until the switch, and then thread 2. Trace inside a sample belongs
+/// to the thread that has the number of its buffer.
 struct Scheduler<'a> {
     code: MockHost<'a>,
     in_samples: bool,
+    /// The number of edges in each step.
     sizes: Vec<usize>,
     actor: u64,
     /// The thread of each edge.
@@ -20,11 +23,14 @@ struct Scheduler<'a> {
 impl<'a> Services<'a> for Scheduler<'a> {
     fn resolve(&mut self, context: &Context) -> Scope {
         let is_after = context.time >= SWITCH_TIME;
-        let tid = match context.tid {
-            _ if self.in_samples => context.buffer as i32,
-            _ if context.flags & Context::AT_SWITCH != 0 => 2,
-            -1 => 1 + i32::from(is_after),
-            tid => tid,
+        let tid = if self.in_samples {
+            context.buffer as i32
+        } else if context.flags & Context::AT_SWITCH != 0 {
+            2
+        } else if context.tid == -1 {
+            1 + i32::from(is_after)
+        } else {
+            context.tid
         };
         let until = if is_after { u64::MAX } else { SWITCH_TIME };
         Scope {
@@ -63,6 +69,7 @@ impl<'a> Services<'a> for Scheduler<'a> {
     }
 }
 
+/// Decodes `buffers`, and returns the thread of each edge.
 fn threads(setup: &Setup, buffers: &[Buffer]) -> Vec<u64> {
     let in_samples = buffers[0].flags == Buffer::IN_SAMPLE;
     let mut host = Scheduler {
@@ -72,18 +79,7 @@ fn threads(setup: &Setup, buffers: &[Buffer]) -> Vec<u64> {
         actor: 0,
         threads: Vec::new(),
     };
-    let decoded = setup.try_open(buffers, |instance| {
-        instance.worker().decode(
-            &Segment {
-                start: 0,
-                end: instance.streams()[0].length,
-                stream: 0,
-                reserved: 0,
-            },
-            &mut host,
-        )
-    });
-    decoded.unwrap().unwrap();
+    setup.decode_with(buffers, &mut host);
     host.threads
 }
 
@@ -106,16 +102,10 @@ fn the_thread_changes_with_time_whatever_the_output_shows() {
 }
 
 #[test]
-fn cycles_date_a_return_to_the_program_after_a_switch() {
+fn cycles_put_a_return_to_the_program_after_a_switch() {
     let trace = header(pt(), 80_000, 0x100a).disable().cyc(600).enable(TOP);
     assert_eq!(
-        threads(
-            &Setup {
-                wants: 0,
-                ..with_cyc()
-            },
-            &[Buffer::new(&trace)]
-        ),
+        threads(&cyc_without_times(), &[Buffer::new(&trace)]),
         [1, 2]
     );
 }

@@ -1,16 +1,6 @@
-use crate::support::*;
+//! Times and cycles.
 
-/// At 80,000 an MTC period of 800 ticks starts, and the next MTC is 101.
-pub fn header(trace: Pt, tsc: u64, address: u64) -> Pt {
-    trace
-        .psb_begin()
-        .tsc(tsc)
-        .tma_at(tsc)
-        .cbr(24)
-        .mode64()
-        .fup(address)
-        .psb_end()
-}
+use crate::support::*;
 
 #[test]
 fn direct_branches_before_a_packet_keep_the_old_time() {
@@ -54,7 +44,7 @@ fn cycles_are_counted_across_a_psb_that_has_none() {
 }
 
 #[test]
-fn a_return_to_the_program_is_dated_by_the_instructions_before_it() {
+fn a_return_to_the_program_is_timed_by_the_instructions_before_it() {
     let trace = header(pt(), 80_000, KERNEL).tnt("1100").tip(TOP);
     assert_eq!(
         timed().lines(trace).last().unwrap(),

@@ -1,13 +1,17 @@
-//! The way from path to path, as the inner loops go it.
+//! The position of an inner loop in the path cache.
 
-use super::path::{Path, PathKey};
+use super::cache::find_path;
+use super::key::PathKey;
+use super::path::Path;
 use crate::state::StackView;
 use ptframe_sdk::prefetch;
 
+/// Moves from one cached path to the next, and applies each one's effect on the return stack and
+/// on the count of instructions.
 pub struct PathCursor<'a, 'b> {
     slots: &'a [Path],
     pub returns: &'a mut StackView<'b>,
-    /// Those of the paths taken are added.
+    /// A running count, to which each path adds its instructions.
     pub instructions: u64,
     /// The path that led to the current block.
     pub last: &'a Path,
@@ -15,6 +19,7 @@ pub struct PathCursor<'a, 'b> {
 }
 
 impl<'a, 'b> PathCursor<'a, 'b> {
+    /// A cursor at the block where `start` ends.
     #[inline]
     pub fn new(
         slots: &'a [Path],
@@ -31,24 +36,27 @@ impl<'a, 'b> PathCursor<'a, 'b> {
         }
     }
 
-    /// The path for `key` from the current block, and its slot.
+    /// Looks `key` up at the current block, and returns the path's slot and the path.
     #[inline(always)]
     pub fn find(&self, key: PathKey) -> Option<(usize, &'a Path)> {
-        self.last.next_table.find(self.slots, key)
+        find_path(self.last.next_table, self.slots, key)
     }
 
+    /// Moves to the end of a path that [`PathCursor::find`] returned.
     #[inline(always)]
-    pub fn advance(&mut self, (slot, path): (usize, &'a Path)) {
+    pub fn advance(&mut self, slot: usize, path: &'a Path) {
         self.instructions += u64::from(path.instructions);
         self.returns
-            .change(path.returns(), path.calls, path.call_count());
-        // Programs repeat themselves, so each path remembers which came two after it, and has that loaded early.
-        prefetch(self.slots, path.later_slot.get() as usize);
-        self.before_last.later_slot.set(slot as u32);
-        (self.before_last, self.last) = (self.last, path);
+            .pop_and_push(path.pops_return(), path.calls, path.call_count());
+        // Programs repeat themselves. So each path remembers which one came two after it, and that
+        // one is loaded from memory early.
+        prefetch(self.slots, path.prefetch_slot.get() as usize);
+        self.before_last.prefetch_slot.set(slot as u32);
+        self.before_last = self.last;
+        self.last = path;
     }
 
-    /// `None` if no path was taken.
+    /// The slot of the last path, or `None` if the cursor has not moved.
     #[inline]
     pub fn last_slot(&self) -> Option<usize> {
         self.slots.element_offset(self.last)

@@ -1,29 +1,37 @@
-//! Works out a [`Path`] by walking the code, without reporting anything.
+//! Works out a [`Path`] by walking the code, without reporting that anything ran.
 
-use super::path::{KIND_FLAGS, Path, PathEnd, PathKey};
-use crate::flow::walk::shape_of;
+use super::key::PathKey;
+use super::path::{Path, PathEnd};
+use crate::flow::blocks::{KIND_FLAGS, shape_of};
 use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place};
 use ptframe_x86::tag;
 
+/// The limit on the edges of one path.
 const MAX_EDGES: usize = 48;
 
-/// What decides whether a branch needs more care than a path can give.
+/// The settings that decide whether a branch can be part of a path, or needs the slow path.
 #[derive(Clone, Copy)]
 pub struct PathRules {
-    pub split: u64,
+    /// The first address of the kernel's address space.
+    pub kernel_start: u64,
+    /// The instruction at which the kernel changes thread.
     pub switch_address: Option<u64>,
     pub compresses_returns: bool,
 }
 
 impl PathRules {
-    /// Whether a branch keeps the address space and the thread.
+    /// Whether a branch stays in the same address space and the same thread.
     #[inline]
-    pub fn is_near(&self, source: u64, target: u64) -> bool {
-        (source < self.split) == (target < self.split) && Some(target) != self.switch_address
+    pub fn keeps_context(&self, source: u64, target: u64) -> bool {
+        let keeps_space = (source < self.kernel_start) == (target < self.kernel_start);
+        keeps_space && Some(target) != self.switch_address
     }
 }
 
-/// Walks from `start` as far as `key` decides and a path can tell. With an empty key, that is up to the first decision.
+/// Walks from `start` until `key` is used up, or until the next branch cannot be part of the path.
+///
+/// A key with no bits and no target gives the direct branches up to the first branch that needs a
+/// packet. The result is `None` if the path would have no edge.
 pub fn learn(
     start: BlockId,
     key: PathKey,
@@ -31,18 +39,24 @@ pub fn learn(
     host: &Host,
     rules: PathRules,
 ) -> Option<(Path, PathEnd)> {
-    let (mut outcomes, mut target, mut site) = (key.outcomes(), key.target(), key.site());
-    let only_direct = outcomes.is_empty() && target.is_none();
-    let (mut path, mut next) = (Path::empty(key), start);
-    let (mut steps, mut open_calls, mut returns, mut last_flags) = ([0; MAX_EDGES], 0, false, 0);
-    let mut count = 0;
-    while count < MAX_EDGES && (only_direct || !outcomes.is_empty() || target.is_some()) {
-        let (block, shape) = (next, shape_of(blocks, next, host));
+    // The parts of the key that are still unused.
+    let mut bits = key.bits();
+    let mut target = key.target();
+    let mut outer_return = key.return_block();
+    let only_direct = bits.is_empty() && target.is_none();
+
+    let mut path = Path::empty(key);
+    let mut block = start;
+    let mut edges = [0; MAX_EDGES];
+    let mut edge_count = 0;
+    let mut open_calls = 0;
+    let mut pops_return = false;
+    let mut last_flags = 0;
+    while edge_count < MAX_EDGES && (only_direct || !bits.is_empty() || target.is_some()) {
+        let shape = shape_of(blocks, block, host);
         let place = blocks[block].place;
-        let (is_call, is_return) = (
-            shape.tag & tag::PUSHES_RETURN != 0,
-            shape.tag & tag::NEAR_RETURN != 0,
-        );
+        let is_call = shape.tag & tag::PUSHES_RETURN != 0;
+        let is_return = shape.tag & tag::NEAR_RETURN != 0;
         let Ok(instructions) = u16::try_from(u32::from(path.instructions) + shape.instructions)
         else {
             break;
@@ -50,63 +64,75 @@ pub fn learn(
         if is_call && open_calls == path.calls.len() {
             break;
         }
-        let (mut rest, mut later_target) = (outcomes, target);
+
+        // The branch takes from copies, so that the key stays unused if the path ends before it.
+        let mut bits_after = bits;
+        let mut target_after = target;
         let link = match shape.exit {
-            Exit::Direct if leads_to_decision(block, blocks, host, rules) => {
+            Exit::Direct if soon_needs_packet(block, blocks, host, rules) => {
                 blocks.follow(block, true, host)
             }
-            Exit::Conditional if !rest.is_empty() => {
-                blocks.follow(block, rest.next() == Some(true), host)
+            Exit::Conditional if !bits.is_empty() => {
+                let taken = bits_after.next() == Some(true);
+                blocks.follow(block, taken, host)
             }
             Exit::Indirect => {
-                let innermost = path.calls[..open_calls].last().copied().or(site);
-                let address = match rest.next() {
-                    None => later_target.take(),
+                let return_block = path.calls[..open_calls].last().copied().or(outer_return);
+                let address = match bits_after.next() {
+                    None => target_after.take(),
                     Some(true) if is_return && rules.compresses_returns => {
-                        innermost.map(|it| blocks[it].place.address)
+                        return_block.map(|block| blocks[block].place.address)
                     }
+                    // This is a deferred TIP or a mismatch, and the slow path handles both.
                     Some(_) => None,
                 };
-                let Some(address) =
-                    address.filter(|&address| rules.is_near(place.address, address))
-                else {
+                let Some(address) = address else {
                     break;
                 };
+                if !rules.keeps_context(place.address, address) {
+                    break;
+                }
                 blocks.jump(block, Place { address, ..place }, host)
             }
             _ => break,
         };
+
         if is_call {
             path.calls[open_calls] = blocks.after(block);
             open_calls += 1;
         } else if is_return && open_calls > 0 {
             open_calls -= 1;
         } else if is_return {
-            (returns, site) = (true, None);
+            pops_return = true;
+            outer_return = None;
         }
-        (next, path.instructions, last_flags) = (link.to, instructions, shape.flags);
-        (steps[count], outcomes, target) = (link.step, rest, later_target);
-        count += 1;
+        edges[edge_count] = link.step;
+        edge_count += 1;
+        block = link.to;
+        bits = bits_after;
+        target = target_after;
+        path.instructions = instructions;
+        last_flags = shape.flags;
     }
-    path.step = match steps[..count] {
+
+    path.step = match edges[..edge_count] {
         [] => return None,
-        [step] => step,
-        _ => host.define_path(&steps[..count]),
+        [edge] => edge,
+        _ => host.define_path(&edges[..edge_count]),
     };
-    path.left = outcomes.len() as u8 + u8::from(target.is_some());
-    path.set_stack_effect(returns, open_calls);
-    path.set_next_shape(&shape_of(blocks, next, host));
-    Some((
-        path,
-        PathEnd {
-            block: next,
-            flags: last_flags & KIND_FLAGS,
-        },
-    ))
+    path.unused = bits.len() as u8 + u8::from(target.is_some());
+    path.set_stack_effect(pops_return, open_calls);
+    path.set_next_shape(&shape_of(blocks, block, host));
+    let end = PathEnd {
+        block,
+        flags: last_flags & KIND_FLAGS,
+    };
+    Some((path, end))
 }
 
-/// Whether the direct branches from `block` are ordinary ones, and soon reach a branch that a packet decides.
-fn leads_to_decision(
+/// Whether the direct branches from `block` on soon reach a branch that a packet decides, without
+/// an emulated `ptwrite` or a change of thread on the way.
+fn soon_needs_packet(
     mut block: BlockId,
     blocks: &mut BlockCache,
     host: &Host,
@@ -114,15 +140,13 @@ fn leads_to_decision(
 ) -> bool {
     for _ in 0..MAX_EDGES {
         let shape = shape_of(blocks, block, host);
-        match shape.exit {
-            Exit::Direct
-                if shape.tag & tag::EMULATED_PTWRITE == 0
-                    && Some(shape.target) != rules.switch_address =>
-            {
-                block = blocks.follow(block, true, host).to;
-            }
-            exit => return matches!(exit, Exit::Conditional | Exit::Indirect),
+        if shape.exit != Exit::Direct {
+            return matches!(shape.exit, Exit::Conditional | Exit::Indirect);
         }
+        if shape.tag & tag::EMULATED_PTWRITE != 0 || Some(shape.target) == rules.switch_address {
+            return false;
+        }
+        block = blocks.follow(block, true, host).to;
     }
     false
 }

@@ -1,105 +1,114 @@
-//! The inner loop: answers common packets from known paths, and stops at anything else.
+//! The inner loop that follows common packets one at a time along cached paths, and stops at
+//! anything else.
 //!
-//! It calls neither the host nor the learner, so that its state stays in registers.
+//! It neither calls the host nor learns paths, so that its state can stay in registers.
 
 use super::cursor::PathCursor;
-use super::path::PathKey;
+use super::key::PathKey;
 use crate::packet::{CommonPacket, Reader, TntBits};
 use crate::state::{LastIp, ReturnStack};
 use crate::time::Timer;
 use ptframe_sdk::{Burst, wants};
 use std::hint::cold_path;
 
-pub const NO_OUTCOMES: u8 = TntBits::EMPTY.0 as u8;
+/// [`TntBits::EMPTY`] in the one byte that a short TNT needs.
+pub const NO_BITS: u8 = TntBits::EMPTY.0 as u8;
 
+/// The reason why the loop stopped early.
 pub enum Stop {
-    BatchFull,
-    /// The last path's table has nothing for [`Progress::unknown`].
-    Unknown,
-    /// The timing packet just read needs more than a token.
-    Clock,
-    /// What comes next needs the full decoder.
-    Other,
+    /// The batch of tokens is full, and must go to the host.
+    TokensFull,
+    /// The current block's table has no path for [`Progress::missing_key`].
+    MissingPath,
+    /// The time of the timing packet just read could not be sent as a token.
+    ClockPending,
+    /// Only the slow path can decode what comes next.
+    NeedsSlowPath,
 }
 
-/// How far the packets have been followed.
+/// The state from which the loop resumes after it has stopped.
 pub struct Progress {
+    /// The offset of the next packet in the interval.
     pub position: usize,
-    /// What is left of the TNT before `position`.
-    pub outcomes: u8,
+    /// The bits of the TNT before `position` that have not been followed yet.
+    pub bits: u8,
     /// Whether the time has been reported since the last timing packet.
     pub timestamp_sent: bool,
-    pub unknown: PathKey,
+    /// The key whose look-up failed, after [`Stop::MissingPath`].
+    pub missing_key: PathKey,
     pub last_ip: LastIp,
     pub reported_time: u64,
 }
 
+/// The loop's state, from a start until it stops.
 pub struct PacketLoop<'a, 'b, 'c, 't> {
-    /// Its instructions count from the latest timing packet.
+    /// The cursor counts the instructions since the latest timing packet.
     pub cursor: PathCursor<'a, 'c>,
     pub burst: &'a mut Burst<'b>,
     pub timer: &'a mut Timer<'t>,
     pub progress: &'a mut Progress,
-    /// A copy of that of `progress`.
+    /// A copy of `progress.position` that can stay in a register.
     pub position: usize,
-    /// The coarse time at which the scope ends.
+    /// The coarse time at which the scope ends, and so the thread may change.
     pub until: u64,
     pub wants: u32,
 }
 
 impl PacketLoop<'_, '_, '_, '_> {
-    /// Takes packets from `bytes`, which is a prefix of the reader's.
+    /// Follows the packets of `bytes`, which is a prefix of the reader's bytes. `FINE_TIME` says
+    /// whether the output needs times or cycles.
     #[inline(always)]
     pub fn run<const FINE_TIME: bool>(
         &mut self,
         bytes: &[u8],
         reader: &Reader,
     ) -> Result<(), Stop> {
-        if self.progress.outcomes != NO_OUTCOMES {
-            self.take_outcomes(self.progress.outcomes)?;
-            self.progress.outcomes = NO_OUTCOMES;
+        if self.progress.bits != NO_BITS {
+            self.follow_bits(self.progress.bits)?;
+            self.progress.bits = NO_BITS;
         }
         while let Some((packet, length)) = CommonPacket::at(bytes, self.position) {
-            let (start, end) = (self.position, self.position + length);
+            let start = self.position;
+            let end = start + length;
             match packet {
-                CommonPacket::Tnt(outcomes) => {
+                CommonPacket::Tnt(bits) => {
                     self.emit_timestamp::<FINE_TIME>()?;
                     self.position = end;
-                    self.take_outcomes(outcomes)?;
+                    self.follow_bits(bits)?;
                 }
                 CommonPacket::Tip(ip) => {
                     self.emit_timestamp::<FINE_TIME>()?;
                     let target = self.progress.last_ip.expand(ip);
-                    let key = PathKey::of_target(target).ok_or(Stop::Other)?;
-                    self.take(key)?;
-                    while self.cursor.last.left != 0 {
-                        self.take(key)?;
+                    let key = PathKey::of_target(target).ok_or(Stop::NeedsSlowPath)?;
+                    self.follow_path(key)?;
+                    while self.cursor.last.unused != 0 {
+                        self.follow_path(key)?;
                     }
                     self.progress.last_ip.set(target);
                     self.position = end;
                 }
                 CommonPacket::Cyc(count) => {
-                    (
-                        self.position,
-                        self.progress.timestamp_sent,
-                        self.cursor.instructions,
-                    ) = (end, false, 0);
+                    self.position = end;
+                    self.progress.timestamp_sent = false;
+                    self.cursor.instructions = 0;
                     if !FINE_TIME {
-                        self.timer.coarse_cyc(count);
-                    } else if self.timer.cyc(count, end) {
+                        self.timer.on_cyc_coarse(count);
+                    } else if self.timer.on_cyc(count, end) {
                         self.report_clock()?;
                     }
                 }
                 CommonPacket::Mtc(mtc) => {
-                    (self.position, self.progress.timestamp_sent) = (end, false);
-                    let tells_time = match FINE_TIME {
-                        true => self.timer.mtc(mtc, &reader.after(start..end)),
-                        false => self.timer.coarse_mtc(mtc).is_some(),
+                    self.position = end;
+                    self.progress.timestamp_sent = false;
+                    let gives_time = if FINE_TIME {
+                        self.timer.on_mtc(mtc, &reader.after(start..end))
+                    } else {
+                        self.timer.on_mtc_coarse(mtc).is_some()
                     };
-                    if tells_time {
+                    if gives_time {
                         self.cursor.instructions = 0;
                     }
-                    if tells_time && FINE_TIME {
+                    if gives_time && FINE_TIME {
                         self.report_clock()?;
                     }
                     if self.timer.coarse >= self.until {
@@ -112,88 +121,83 @@ impl PacketLoop<'_, '_, '_, '_> {
         Ok(())
     }
 
+    /// Reports the time of the timing packet just read, if the output samples by time.
     #[inline(always)]
     fn report_clock(&mut self) -> Result<(), Stop> {
         if self.wants & wants::CLOCK == 0 || self.burst.clock(self.timer.fine) {
             Ok(())
         } else {
-            Err(Stop::Clock)
+            Err(Stop::ClockPending)
         }
     }
 
-    /// Reports any direct branches with the old time, and then the new time.
+    /// Reports the time and the cycles of the next branch that a packet decides. As in perf, the
+    /// direct branches before it keep the old time, so they are reported first.
     #[inline(always)]
     fn emit_timestamp<const FINE_TIME: bool>(&mut self) -> Result<(), Stop> {
         if !FINE_TIME || self.progress.timestamp_sent {
             return Ok(());
         }
-        while !self.cursor.last.next_decides() {
-            self.take(PathKey::of_outcomes(TntBits::EMPTY, ReturnStack::NOTHING))?;
+        while !self.cursor.last.next_needs_packet() {
+            self.follow_path(PathKey::of_bits(TntBits::EMPTY, ReturnStack::NOTHING))?;
         }
         if self.wants & wants::TIME != 0 {
             self.progress.reported_time = self.progress.reported_time.max(self.timer.fine);
             if !self.burst.time(self.progress.reported_time) {
-                return Err(Stop::Other);
+                return Err(Stop::NeedsSlowPath);
             }
         }
         if self.wants & wants::CYCLES != 0 {
-            if self
-                .timer
-                .cycles
-                .is_some_and(|count| !self.burst.cycles(count))
+            if let Some(count) = self.timer.unreported_cycles
+                && !self.burst.cycles(count)
             {
-                return Err(Stop::BatchFull);
+                return Err(Stop::TokensFull);
             }
-            self.timer.cycles = None;
+            self.timer.unreported_cycles = None;
         }
         self.progress.timestamp_sent = true;
         Ok(())
     }
 
+    /// Follows the bits of a short TNT, which mostly takes one path. If it has to stop, it leaves
+    /// the remaining bits in `progress`.
     #[inline(always)]
-    fn take_outcomes(&mut self, mut outcomes: u8) -> Result<(), Stop> {
+    fn follow_bits(&mut self, mut bits: u8) -> Result<(), Stop> {
         loop {
-            // A branch, so that the look-up at every other block does not wait for the return stack.
-            let taken = if self.cursor.last.next_returns() {
+            let key_bits = TntBits(bits.into());
+            // This must be a real branch in the machine code, so that the look-up at a block that
+            // does not return need not wait for the return stack.
+            let result = if self.cursor.last.next_returns() {
                 cold_path();
-                self.take(PathKey::of_outcomes(
-                    TntBits(outcomes.into()),
-                    self.cursor.returns.top(),
-                ))
+                self.follow_path(PathKey::of_bits(key_bits, self.cursor.returns.top()))
             } else {
-                self.take(PathKey::of_outcomes(
-                    TntBits(outcomes.into()),
-                    ReturnStack::NOTHING,
-                ))
+                self.follow_path(PathKey::of_bits(key_bits, ReturnStack::NOTHING))
             };
-            match taken {
-                Ok(()) if self.cursor.last.left == 0 => return Ok(()),
-                Ok(()) => {
-                    outcomes = TntBits(outcomes.into())
-                        .newest(self.cursor.last.left.into())
-                        .0 as u8
-                }
-                Err(stop) => {
-                    self.progress.outcomes = outcomes;
-                    return Err(stop);
-                }
+            if let Err(stop) = result {
+                self.progress.bits = bits;
+                return Err(stop);
             }
+            let unused = self.cursor.last.unused;
+            if unused == 0 {
+                return Ok(());
+            }
+            bits = key_bits.newest(unused.into()).0 as u8;
         }
     }
 
-    /// Reports the path for `key`.
+    /// Looks up the path for `key`, reports its step, and moves to its end.
     #[inline(always)]
-    fn take(&mut self, key: PathKey) -> Result<(), Stop> {
-        let Some(found @ (_, path)) = self.cursor.find(key) else {
+    fn follow_path(&mut self, key: PathKey) -> Result<(), Stop> {
+        let Some((slot, path)) = self.cursor.find(key) else {
             cold_path();
-            self.progress.unknown = key;
-            return Err(Stop::Unknown);
+            self.progress.missing_key = key;
+            return Err(Stop::MissingPath);
         };
         if !self.burst.step(path.step) {
             cold_path();
-            return Err(Stop::BatchFull);
+            return Err(Stop::TokensFull);
         }
-        self.cursor.advance(found);
+        self.cursor.advance(slot, path);
         Ok(())
     }
 }

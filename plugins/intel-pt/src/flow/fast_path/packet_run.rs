@@ -1,140 +1,187 @@
-//! The decisions of a run of common packets, without the packets.
+//! Reads a run of common packets, and keeps only their TNT bits and targets.
 
-use super::path::PathKey;
+use super::key::PathKey;
 use crate::packet::CommonPacket;
 use crate::state::LastIp;
 use crate::time::Timer;
 use std::ops::Range;
 
-/// Few enough that a trial has room for their steps, even with narrow groups.
-const MAX_PIECES: usize = 1024;
-/// A piece with this many outcomes is full. That leaves room in a `u64` for one more TNT, and for what a piece leaves.
-const MANY_OUTCOMES: u32 = 42;
+/// This many entries are few enough that their steps fit in the batch loop's buffer, even with
+/// narrow groups.
+const MAX_ENTRIES: usize = 1024;
+/// An entry with this many bits is full. That leaves room in a `u64` for one more TNT, and for the
+/// bits that the batch loop still holds from the entry before.
+const FULL_ENTRY_BITS: u32 = 42;
 
-/// Outcomes, and the target after them.
+/// The bits of consecutive TNT packets, and the target of the TIP after them.
 #[derive(Clone, Copy)]
 pub struct RunEntry {
-    /// The newest is bit 0.
-    pub outcomes: u64,
-    pub count: u32,
-    /// [`Key::VACANT`] if the next piece has more outcomes first.
+    /// The newest is bit 0. There is no leading 1.
+    pub bits: u64,
+    pub bit_count: u32,
+    /// This is [`PathKey::VACANT`] if no TIP follows, because the entry is full or is the last.
     pub target: PathKey,
 }
 
-pub struct PacketRun {
-    pieces: Box<[RunEntry; MAX_PIECES + 1]>,
-    length: usize,
+impl RunEntry {
+    const EMPTY: RunEntry = RunEntry {
+        bits: 0,
+        bit_count: 0,
+        target: PathKey::VACANT,
+    };
 }
 
-/// The decoder's state before or after a stretch.
+/// The TNT bits and targets of a run of packets, without the boundaries between the packets.
+pub struct PacketRun {
+    entries: Box<[RunEntry; MAX_ENTRIES + 1]>,
+    /// The index of the last entry, which holds the bits after the last TIP and may be empty.
+    last: usize,
+}
+
+impl Default for PacketRun {
+    fn default() -> Self {
+        PacketRun {
+            entries: Box::new([RunEntry::EMPTY; _]),
+            last: 0,
+        }
+    }
+}
+
+/// The decoder's state at the start or the end of a run.
 pub struct RunBoundary<'a> {
     pub position: usize,
     pub last_ip: LastIp,
     pub timer: Timer<'a>,
 }
 
+/// What [`PacketRun::read`] found, apart from the entries.
 pub struct RunSummary {
-    /// How far the packets were read, which may be past the stretch's end.
+    /// The offset up to which packets were read, which may be past the end of the run.
     pub read_to: usize,
-    /// The stretch ends with an MTC, after which no earlier timing packet counts. Otherwise it has none at all.
-    pub is_timed: bool,
+    /// If this is false, the run has no timing packets at all.
+    pub ends_with_mtc: bool,
 }
 
-impl RunEntry {
-    const EMPTY: RunEntry = RunEntry {
-        outcomes: 0,
-        count: 0,
-        target: PathKey::VACANT,
-    };
-}
-
-impl Default for PacketRun {
-    fn default() -> Self {
-        PacketRun {
-            pieces: Box::new([RunEntry::EMPTY; _]),
-            length: 0,
-        }
-    }
+/// The state of [`PacketRun::read`] at a point where the run may end.
+#[derive(Clone, Copy)]
+struct Checkpoint {
+    position: usize,
+    last_ip: LastIp,
+    index: usize,
+    entry: RunEntry,
 }
 
 impl PacketRun {
-    /// Takes as many packets as it can, and moves `border` past them. It stops at a target that is not `near`, and once
-    /// the coarse time is `until`.
+    /// Replaces the run with as many packets as it can take from `boundary` on, and moves
+    /// `boundary` past them. It stops before a target outside `same_space`, and when the coarse
+    /// time reaches `until`.
+    ///
+    /// The timer counts cycles and instructions since the last timing packet, and a run forgets
+    /// where those packets were. An MTC resets both counts, so a run ends at its last MTC. Packets
+    /// with a CYC but no MTC make no run, and then `boundary` stays where it is.
     #[inline(never)]
-    pub fn gather(
+    pub fn read(
         &mut self,
         bytes: &[u8],
-        border: &mut RunBoundary,
-        near: Range<u64>,
+        boundary: &mut RunBoundary,
+        same_space: Range<u64>,
         until: u64,
     ) -> RunSummary {
-        let (mut position, mut last_ip, pieces) =
-            (border.position, border.last_ip, &mut *self.pieces);
-        let (mut piece, mut length, mut has_cyc, mut at_mtc) = (RunEntry::EMPTY, 0, false, None);
-        while let Some((packet, size)) = CommonPacket::at(bytes, position) {
+        let mut position = boundary.position;
+        let mut last_ip = boundary.last_ip;
+        let entries = &mut *self.entries;
+        // The entry that is being filled, and the index that it will have.
+        let mut entry = RunEntry::EMPTY;
+        let mut index = 0;
+        let mut has_cyc = false;
+        let mut last_mtc = None;
+        while let Some((packet, length)) = CommonPacket::at(bytes, position) {
             match packet {
-                CommonPacket::Tnt(outcomes) => {
-                    if piece.count >= MANY_OUTCOMES {
-                        let Some(slot) = pieces[..MAX_PIECES].get_mut(length) else {
+                CommonPacket::Tnt(bits) => {
+                    if entry.bit_count >= FULL_ENTRY_BITS {
+                        let Some(slot) = entries[..MAX_ENTRIES].get_mut(index) else {
                             break;
                         };
-                        (*slot, piece, length) = (piece, RunEntry::EMPTY, length + 1);
+                        *slot = entry;
+                        entry = RunEntry::EMPTY;
+                        index += 1;
                     }
-                    let count = count_of(outcomes);
-                    // The subtraction takes out the leading 1.
-                    piece.outcomes =
-                        (piece.outcomes.wrapping_sub(1) << count).wrapping_add(outcomes.into());
-                    piece.count += count;
+                    let count = bit_count(bits);
+                    // The subtraction cancels the leading 1 of the new bits.
+                    entry.bits = (entry.bits.wrapping_sub(1) << count).wrapping_add(bits.into());
+                    entry.bit_count += count;
                 }
                 CommonPacket::Tip(ip) => {
                     let address = last_ip.expand(ip);
-                    if !near.contains(&address) || length >= MAX_PIECES {
+                    if !same_space.contains(&address) || index >= MAX_ENTRIES {
                         break;
                     }
                     let Some(target) = PathKey::of_target(address) else {
                         break;
                     };
-                    (pieces[length], piece, length) =
-                        (RunEntry { target, ..piece }, RunEntry::EMPTY, length + 1);
+                    entries[index] = RunEntry { target, ..entry };
+                    entry = RunEntry::EMPTY;
+                    index += 1;
                     last_ip.set(address);
                 }
-                CommonPacket::Mtc(mtc) if border.timer.coarse_mtc(mtc).is_some() => {
-                    at_mtc = Some((position + size, last_ip, length, piece));
-                    if border.timer.coarse >= until {
+                CommonPacket::Mtc(mtc) => {
+                    if boundary.timer.on_mtc_coarse(mtc).is_none() {
+                        break;
+                    }
+                    last_mtc = Some(Checkpoint {
+                        position: position + length,
+                        last_ip,
+                        index,
+                        entry,
+                    });
+                    if boundary.timer.coarse >= until {
                         break;
                     }
                 }
                 CommonPacket::Cyc(_) => has_cyc = true,
                 CommonPacket::Pad => {}
-                CommonPacket::Mtc(_) => break,
             }
-            position += size;
+            position += length;
         }
-        if let Some(end) = at_mtc.or((!has_cyc).then_some((position, last_ip, length, piece))) {
-            (border.position, border.last_ip, self.length, pieces[end.2]) = end;
+
+        let here = Checkpoint {
+            position,
+            last_ip,
+            index,
+            entry,
+        };
+        let end_without_mtc = if has_cyc { None } else { Some(here) };
+        if let Some(end) = last_mtc.or(end_without_mtc) {
+            boundary.position = end.position;
+            boundary.last_ip = end.last_ip;
+            self.last = end.index;
+            entries[end.index] = end.entry;
         }
         RunSummary {
             read_to: position,
-            is_timed: at_mtc.is_some(),
+            ends_with_mtc: last_mtc.is_some(),
         }
     }
 
+    /// The run's entries, in the order of the trace.
     #[inline]
-    pub fn pieces(&self) -> &[RunEntry] {
-        &self.pieces[..=self.length]
+    pub fn entries(&self) -> &[RunEntry] {
+        &self.entries[..=self.last]
     }
 }
 
-/// How many outcomes lie below the leading 1. It is a table, because counting zeros is slow on some CPUs.
+/// The number of TNT bits below the leading 1. This uses a table, because the instruction that
+/// counts leading zeros is slow on some CPUs.
 #[inline]
-fn count_of(outcomes: u8) -> u32 {
+fn bit_count(bits: u8) -> u32 {
     static COUNTS: [u8; 256] = {
-        let (mut counts, mut outcomes) = ([0; 256], 1_usize);
-        while outcomes < 256 {
-            counts[outcomes] = outcomes.ilog2() as u8;
-            outcomes += 1;
+        let mut counts = [0; 256];
+        let mut bits = 1_usize;
+        while bits < 256 {
+            counts[bits] = bits.ilog2() as u8;
+            bits += 1;
         }
         counts
     };
-    COUNTS[usize::from(outcomes)].into()
+    COUNTS[usize::from(bits)].into()
 }

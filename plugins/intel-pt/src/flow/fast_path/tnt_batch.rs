@@ -1,225 +1,157 @@
-//! The fastest way, for when no branch needs a time: follows a [`Stretch`] without regard to its packets.
+//! The fastest inner loop, for output without times. It follows a [`PacketRun`], and ignores where
+//! one TNT packet ended and the next began.
 //!
-//! TNT packets divide the same run of branches differently each time, and each way needs its own paths. Here outcomes
-//! are grouped from the last target or return, so far fewer are needed. Since that forgets where packets lie, a stretch
-//! is decoded on trial, and left to the other ways if anything in it is unusual.
+//! The CPU cuts the same sequence of branches into TNT packets differently each time, and every
+//! cut would need paths of its own. This loop forms its own groups of bits, counted from the last
+//! target or return, so it needs far fewer paths.
+//!
+//! A run does not know where its packets were, so the loop cannot hand over in the middle of one.
+//! It collects the steps in a buffer instead. If any part of the run can have no path, the buffer
+//! is dropped, and the packet loop and the slow path decode those packets.
 
-use super::cache::PathCache;
 use super::cursor::PathCursor;
-use super::packet_run::{PacketRun, RunBoundary};
-use super::path::PathKey;
-use crate::flow::Flow;
+use super::key::PathKey;
+use super::packet_run::PacketRun;
 use crate::packet::TntBits;
 use crate::state::ReturnStack;
-use std::hint::cold_path;
+use std::hint::{black_box, cold_path};
 
-/// Their calls fit in an open return stack.
-const MAX_STEPS: usize = 16_000;
-/// The outcomes in a key. A wide group saves look-ups, but code that branches at random needs too many paths for it.
-const WIDE: u32 = 10;
-const NARROW: u32 = 4;
+/// The limit on the steps of one run. Each pushes at most two calls, and all of those must fit in
+/// a [`StackView`](crate::state::StackView).
+pub const MAX_STEPS: usize = 16_000;
+/// The usual number of TNT bits in a key. More bits save look-ups.
+pub const WIDE_GROUP: u32 = 10;
+/// The number of TNT bits in a key for code that branches at random, which would need too many
+/// paths with wide groups.
+pub const NARROW_GROUP: u32 = 4;
 
+/// The memory that a worker reuses for every run.
 pub struct BatchBuffers {
-    stretch: PacketRun,
-    steps: Box<[u32; MAX_STEPS]>,
-    is_narrow: bool,
+    pub(super) run: PacketRun,
+    pub(super) steps: Box<[u32; MAX_STEPS]>,
+    /// This is set for good once wide groups have filled half of the path cache.
+    pub(super) uses_narrow_groups: bool,
 }
 
 impl Default for BatchBuffers {
     fn default() -> Self {
         BatchBuffers {
-            stretch: PacketRun::default(),
+            run: PacketRun::default(),
             steps: Box::new([0; _]),
-            is_narrow: false,
+            uses_narrow_groups: false,
         }
     }
 }
 
-/// How much of a stretch has been followed.
+/// How much of a run has been followed. The loop resumes from it after a path has been learned.
 #[derive(Clone, Copy, Default)]
-struct BatchProgress {
-    /// The pieces whose outcomes have been taken in. The newest `left` of those are still to follow, and then `target`.
-    pieces: usize,
-    outcomes: u64,
-    left: u32,
-    target: PathKey,
-    steps: usize,
-    instructions: u64,
+pub struct BatchProgress {
+    /// The number of entries whose bits have been shifted into `bits`.
+    pub entries: usize,
+    pub bits: u64,
+    /// The number of the newest of `bits` that are still to be followed.
+    pub bits_left: u32,
+    /// The target to follow after those bits, or [`PathKey::VACANT`].
+    pub target: PathKey,
+    /// The number of steps in the buffer.
+    pub steps: usize,
+    /// The number of instructions in those steps.
+    pub instructions: u64,
 }
 
-impl Flow<'_, '_> {
-    /// Decodes the stretches from `position` on, and returns where they end.
-    pub(super) fn run_tnt_batches(&mut self, bytes: &[u8], mut position: usize) -> usize {
-        let (split, until) = (self.scope.split, self.scope.until);
-        let near = if self.address() < split {
-            0..split
-        } else {
-            split..u64::MAX
-        };
-        while position >= self.batch_resumes_at && self.timer.coarse < until {
-            let mut border = RunBoundary {
-                position,
-                last_ip: self.last_ip,
-                timer: self.timer.clone(),
-            };
-            let gathered = self
-                .batch
-                .stretch
-                .gather(bytes, &mut border, near.clone(), until);
-            let Some(done) = (border.position != position)
-                .then(|| self.try_stretch())
-                .flatten()
-            else {
-                self.batch_resumes_at = gathered.read_to;
-                break;
-            };
-            self.host.steps(&self.batch.steps[..done.steps]);
-            (position, self.last_ip, self.timer) = (border.position, border.last_ip, border.timer);
-            self.timer.instructions += if gathered.is_timed {
-                0
-            } else {
-                done.instructions
-            };
-        }
-        position
-    }
-
-    /// Changes nothing if part of the stretch has no path.
-    fn try_stretch(&mut self) -> Option<BatchProgress> {
-        let (block, branch_flags, calls) =
-            (self.block, self.branch_flags, self.returns.calls().to_vec());
-        if !self.batch.is_narrow && self.paths.is_half_full() {
-            (*self.paths, self.batch.is_narrow) = (PathCache::default(), true);
-        }
-        let mut done = BatchProgress::default();
-        loop {
-            let (result, last_slot) = match self.batch.is_narrow {
-                true => self.follow_known_paths::<NARROW>(&mut done),
-                false => self.follow_known_paths::<WIDE>(&mut done),
-            };
-            self.move_past(last_slot);
-            match result {
-                Ok(()) => return Some(done),
-                Err(key)
-                    if done.steps < MAX_STEPS && (self.relink(last_slot) || self.learn(key)) => {}
-                Err(_) => break,
-            }
-        }
-        (self.block, self.branch_flags) = (block, branch_flags);
-        self.returns.restore(&calls);
-        None
-    }
-
-    /// Also returns the slot of the last path that it took.
-    #[inline(never)]
-    fn follow_known_paths<const GROUP: u32>(
-        &mut self,
-        done: &mut BatchProgress,
-    ) -> (Result<(), PathKey>, Option<usize>) {
-        let start = self.path_to_here();
-        self.returns.open(|returns| {
-            let cursor = PathCursor::new(self.paths.slots(), &start, returns, done.instructions);
-            let mut follower = BatchLoop {
-                cursor,
-                steps: &mut self.batch.steps,
-                done: *done,
-            };
-            let result = follower.run::<GROUP>(&self.batch.stretch);
-            *done = BatchProgress {
-                instructions: follower.cursor.instructions,
-                ..follower.done
-            };
-            (result, follower.cursor.last_slot())
-        })
-    }
-}
-
-struct BatchLoop<'a, 'b> {
-    cursor: PathCursor<'a, 'b>,
-    steps: &'a mut [u32; MAX_STEPS],
-    done: BatchProgress,
+/// The loop's state, from a start until it stops.
+pub struct BatchLoop<'a, 'b> {
+    pub cursor: PathCursor<'a, 'b>,
+    pub steps: &'a mut [u32; MAX_STEPS],
+    pub progress: BatchProgress,
 }
 
 impl BatchLoop<'_, '_> {
-    /// Stops at a key that has no path, or no room for its step.
+    /// Follows the rest of `run`, with up to `GROUP` bits in a key. The error is the first key that
+    /// has no path, or whose step does not fit in the buffer.
     #[inline(always)]
-    fn run<const GROUP: u32>(&mut self, stretch: &PacketRun) -> Result<(), PathKey> {
-        let pieces = stretch.pieces();
+    pub fn run<const GROUP: u32>(&mut self, run: &PacketRun) -> Result<(), PathKey> {
+        let entries = run.entries();
         loop {
-            while self.done.left >= GROUP {
-                self.take_outcomes(
-                    TntBits(self.done.outcomes >> (self.done.left - GROUP)),
-                    GROUP,
-                )?;
+            while self.progress.bits_left >= GROUP {
+                let oldest = self.progress.bits >> (self.progress.bits_left - GROUP);
+                self.follow_bits(TntBits(oldest), GROUP)?;
             }
-            if self.done.target != PathKey::VACANT {
-                self.take_target()?;
+            if self.progress.target != PathKey::VACANT {
+                self.follow_target()?;
             }
-            let Some(piece) = pieces.get(self.done.pieces) else {
+            let Some(entry) = entries.get(self.progress.entries) else {
                 break;
             };
-            self.done.outcomes = self.done.outcomes << piece.count | piece.outcomes;
-            (self.done.left, self.done.target) = (self.done.left + piece.count, piece.target);
-            self.done.pieces += 1;
+            self.progress.bits = self.progress.bits << entry.bit_count | entry.bits;
+            self.progress.bits_left += entry.bit_count;
+            self.progress.target = entry.target;
+            self.progress.entries += 1;
         }
-        while self.done.left != 0 {
-            self.take_outcomes(TntBits(self.done.outcomes), self.done.left)?;
+        while self.progress.bits_left != 0 {
+            self.follow_bits(TntBits(self.progress.bits), self.progress.bits_left)?;
         }
         Ok(())
     }
 
-    /// Takes the last outcomes and the target, mostly as one path.
+    /// Follows the remaining bits and then the target, which mostly takes one path.
     #[inline(always)]
-    fn take_target(&mut self) -> Result<(), PathKey> {
+    fn follow_target(&mut self) -> Result<(), PathKey> {
         loop {
-            let outcomes = TntBits(self.done.outcomes);
-            // A key has no room for both a target and a return site.
-            if self.cursor.last.next_returns() && self.done.left != 0 {
-                self.take_outcomes(outcomes, self.done.left)?;
+            let bits = TntBits(self.progress.bits);
+            // A key has no room for both a target and a block to return to.
+            if self.cursor.last.next_returns() && self.progress.bits_left != 0 {
+                self.follow_bits(bits, self.progress.bits_left)?;
                 continue;
             }
-            let Some(left) = self
-                .take(self.done.target.after(outcomes.newest(self.done.left)))?
-                .checked_sub(1)
-            else {
-                (self.done.left, self.done.target) = (0, PathKey::VACANT);
+            let bits = bits.newest(self.progress.bits_left);
+            let unused = self.follow_path(self.progress.target.preceded_by(bits))?;
+            // A target that was not reached counts as one.
+            let Some(unused_bits) = unused.checked_sub(1) else {
+                self.progress.bits_left = 0;
+                self.progress.target = PathKey::VACANT;
                 return Ok(());
             };
-            self.done.left = left.into();
+            self.progress.bits_left = unused_bits.into();
         }
     }
 
-    /// Takes a path for the newest `count` of `outcomes`.
+    /// Follows one path for the newest `count` of `bits`. It may use only some of them.
     #[inline(always)]
-    fn take_outcomes(&mut self, outcomes: TntBits, count: u32) -> Result<(), PathKey> {
-        let outcomes = outcomes.newest(count);
-        // Branches, so that most look-ups wait neither for the return stack nor for what the last one left.
-        let left = if self.cursor.last.next_returns() {
+    fn follow_bits(&mut self, bits: TntBits, count: u32) -> Result<(), PathKey> {
+        let bits = bits.newest(count);
+        // Both `if`s must be real branches in the machine code. Then most look-ups wait neither for
+        // the return stack, nor for the number of bits that the path before them left unused.
+        let unused = if self.cursor.last.next_returns() {
             cold_path();
-            self.take(PathKey::of_outcomes(outcomes, self.cursor.returns.top()))?
+            self.follow_path(PathKey::of_bits(bits, self.cursor.returns.top()))?
         } else {
-            self.take(PathKey::of_outcomes(outcomes, ReturnStack::NOTHING))?
+            self.follow_path(PathKey::of_bits(bits, ReturnStack::NOTHING))?
         };
-        self.done.left -= count;
-        if left != 0 {
+        self.progress.bits_left -= count;
+        if unused != 0 {
             cold_path();
-            // Hidden from the compiler, which would make it an addition that the next key must wait for.
-            self.done.left += u32::from(std::hint::black_box(left));
+            // Without `black_box` the compiler would always add, and the next key would wait.
+            self.progress.bits_left += u32::from(black_box(unused));
         }
         Ok(())
     }
 
-    /// Returns how many outcomes the path leaves.
+    /// Looks up the path for `key`, stores its step, and moves to its end. Returns
+    /// [`Path::unused`](super::path::Path::unused).
     #[inline(always)]
-    fn take(&mut self, key: PathKey) -> Result<u8, PathKey> {
-        let (Some(found @ (_, path)), Some(step)) =
-            (self.cursor.find(key), self.steps.get_mut(self.done.steps))
-        else {
+    fn follow_path(&mut self, key: PathKey) -> Result<u8, PathKey> {
+        let Some((slot, path)) = self.cursor.find(key) else {
             cold_path();
             return Err(key);
         };
-        (*step, self.done.steps) = (path.step, self.done.steps + 1);
-        self.cursor.advance(found);
-        Ok(path.left)
+        let Some(free_step) = self.steps.get_mut(self.progress.steps) else {
+            cold_path();
+            return Err(key);
+        };
+        *free_step = path.step;
+        self.progress.steps += 1;
+        self.cursor.advance(slot, path);
+        Ok(path.unused)
     }
 }
