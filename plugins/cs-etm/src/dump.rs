@@ -5,13 +5,18 @@ use std::fmt::{self, Write};
 use memchr::memmem::Finder;
 use ptframe_sdk::Input;
 
-use crate::framing::Window;
-use crate::layout::Layout;
+use crate::config::TraceConfig;
+use crate::framing::Deformatter;
 use crate::packets::{self, Element, Parser, sync_pattern};
-use crate::unit::Unit;
+use crate::unit::TraceUnit;
 
 /// Lists a buffer's fragments in order, and in each one the packets of one trace id after another.
-pub fn buffer(layout: &Layout, input: &Input, buffer: usize, out: &mut dyn Write) -> fmt::Result {
+pub fn buffer(
+    layout: &TraceConfig,
+    input: &Input,
+    buffer: usize,
+    out: &mut dyn Write,
+) -> fmt::Result {
     let pieces = layout.pieces_of_buffer(buffer);
     for fragment in pieces.chunk_by(|left, right| left.range == right.range) {
         let (protocol, size) = (
@@ -28,7 +33,7 @@ pub fn buffer(layout: &Layout, input: &Input, buffer: usize, out: &mut dyn Write
             let base = input.buffers[buffer]
                 .offset
                 .wrapping_add(piece.range.start as u64);
-            let mut window = Window::near(piece.bytes(input), piece.framing, unit.trace_id, 0);
+            let mut window = Deformatter::near(piece.bytes(input), piece.framing, unit.trace_id, 0);
             run(unit, base, &mut window, out)?;
             while window.next_run() {
                 run(unit, base, &mut window, out)?;
@@ -38,10 +43,10 @@ pub fn buffer(layout: &Layout, input: &Input, buffer: usize, out: &mut dyn Write
     Ok(())
 }
 
-fn run(unit: &Unit, base: u64, window: &mut Window, out: &mut dyn Write) -> fmt::Result {
+fn run(unit: &TraceUnit, base: u64, window: &mut Deformatter, out: &mut dyn Write) -> fmt::Result {
     let syncs = Finder::new(sync_pattern(unit.protocol));
     let (mut parser, mut elements, mut at) = (None::<Parser>, Vec::new(), 0);
-    let mut line = |window: &mut Window, at, name: &str, details: &str| {
+    let mut line = |window: &mut Deformatter, at, name: &str, details: &str| {
         let index = base.wrapping_add(window.exact_offset(at) as u64);
         writeln!(
             out,

@@ -10,15 +10,15 @@
 //!
 //! `segment` drives them, from one `seam` to another.
 
+mod config;
 mod dump;
 mod flow;
 mod framing;
 mod isa;
-mod layout;
 mod packets;
-mod seam;
 mod segment;
 mod speculation;
+mod sync_point;
 mod unit;
 
 use std::fmt;
@@ -28,13 +28,13 @@ use ptframe_sdk::{
     Text, event,
 };
 
-use isa::Mode;
-use layout::Layout;
-use layout::metadata::Metadata;
+use config::TraceConfig;
+use config::metadata::Metadata;
+use isa::IsaMode;
 use unit::Protocol;
 
 pub struct CsEtm {
-    layout: Layout,
+    layout: TraceConfig,
 }
 
 impl Decoder for CsEtm {
@@ -42,15 +42,15 @@ impl Decoder for CsEtm {
         name: Text::of("cs-etm"),
         version: Text::of(env!("CARGO_PKG_VERSION")),
         summary: Text::of("Arm CoreSight: ETMv3, PTM, ETMv4 and ETE"),
-        auxtrace_types: Slice::new(&[layout::AUXTRACE_TYPE]),
-        options: Slice::new(layout::OPTIONS),
+        auxtrace_types: Slice::new(&[config::AUXTRACE_TYPE]),
+        options: Slice::new(config::OPTIONS),
     };
 
-    type Worker = flow::Cache;
+    type Worker = flow::WorkerCache;
 
     fn open(input: &Input) -> Result<Self, Error> {
         Ok(CsEtm {
-            layout: Layout::of(input)?,
+            layout: TraceConfig::of(input)?,
         })
     }
 
@@ -71,12 +71,12 @@ impl Decoder for CsEtm {
     }
 
     fn next_sync(&self, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
-        seam::next(&self.layout, input, stream, from)
+        sync_point::next(&self.layout, input, stream, from)
     }
 
     fn decode(
         &self,
-        cache: &mut flow::Cache,
+        cache: &mut flow::WorkerCache,
         input: &Input,
         segment: &Segment,
         host: &mut Host,
@@ -95,7 +95,7 @@ impl Decoder for CsEtm {
     }
 
     fn instruction_length(isa: u8, code: &[u8]) -> Option<usize> {
-        isa::classify(Mode(isa).isa(), 0, code).map(|instruction| instruction.length.into())
+        isa::classify(IsaMode(isa).isa(), 0, code).map(|instruction| instruction.length.into())
     }
 
     fn disassemble(
@@ -105,6 +105,6 @@ impl Decoder for CsEtm {
         code: &[u8],
         out: &mut dyn fmt::Write,
     ) -> fmt::Result {
-        isa::disassemble(Mode(isa).isa(), address, code, out)
+        isa::disassemble(IsaMode(isa).isa(), address, code, out)
     }
 }

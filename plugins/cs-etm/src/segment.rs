@@ -5,20 +5,20 @@ use std::ops::ControlFlow;
 use memchr::memmem::Finder;
 use ptframe_sdk::{Host, Input, Segment, error};
 
-use crate::flow::{Cache, Flow};
-use crate::framing::Window;
-use crate::layout::{Layout, Piece};
-use crate::packets::{Damage, Element, Parser, etm4, sync_pattern};
-use crate::seam::Seam;
+use crate::config::{Chunk, TraceConfig};
+use crate::flow::{Flow, WorkerCache};
+use crate::framing::Deformatter;
+use crate::packets::{Element, PacketError, Parser, etm4, sync_pattern};
 use crate::speculation::Speculation;
-use crate::unit::Unit;
+use crate::sync_point::SyncSequence;
+use crate::unit::TraceUnit;
 
 /// How many bytes to search for the timestamp that dates a new context.
-const TIMESTAMP_SEARCH: usize = Window::LOOKAHEAD / 2;
+const TIMESTAMP_SEARCH: usize = Deformatter::LOOKAHEAD / 2;
 
 pub fn decode(
-    layout: &Layout,
-    cache: &mut Cache,
+    layout: &TraceConfig,
+    cache: &mut WorkerCache,
     input: &Input,
     segment: &Segment,
     host: &mut Host,
@@ -35,13 +35,13 @@ pub fn decode(
         let (unit, bytes) = (&layout.units[piece.unit], piece.bytes(input));
         let starts_at_seam = index == 0 && segment.start != 0;
         let window = match starts_at_seam {
-            true => Window::at(
+            true => Deformatter::at(
                 bytes,
                 piece.framing,
                 unit.trace_id,
                 (segment.start - piece.offset) as usize,
             ),
-            false => Window::near(bytes, piece.framing, unit.trace_id, 0),
+            false => Deformatter::near(bytes, piece.framing, unit.trace_id, 0),
         };
         if index != 0 {
             flow.start_piece(piece);
@@ -68,11 +68,11 @@ pub fn decode(
 }
 
 struct Reader<'a> {
-    layout: &'a Layout,
-    piece: &'a Piece,
-    unit: &'a Unit,
+    layout: &'a TraceConfig,
+    piece: &'a Chunk,
+    unit: &'a TraceUnit,
     syncs: Finder<'static>,
-    window: Window<'a>,
+    window: Deformatter<'a>,
     /// The index in the window of the next packet.
     at: usize,
     /// Absent while waiting for an A-sync.
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
             speculation: Speculation::new(self.unit, has_trace_info),
             has_trace_info,
         };
-        let Some(seam) = Seam::read(
+        let Some(seam) = SyncSequence::read(
             self.layout,
             self.unit,
             &self.syncs,
@@ -208,7 +208,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_packet(&mut self, flow: &mut Flow, end: usize) -> Result<(), Damage> {
+    fn read_packet(&mut self, flow: &mut Flow, end: usize) -> Result<(), PacketError> {
         let Some(synced) = &mut self.synced else {
             return Ok(());
         };

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use crate::packets::{Atoms, Damage, Element};
-use crate::unit::Unit;
+use crate::packets::{Atoms, Element, PacketError};
+use crate::unit::TraceUnit;
 
 /// Real cores hold a few hundred elements; more is damage, and must not fill the memory.
 const LIMIT: usize = 4096;
 
 pub struct Speculation<'a> {
-    unit: &'a Unit,
+    unit: &'a TraceUnit,
     /// Oldest first, with one atom in each.
     waiting: VecDeque<Element>,
     /// How many of them a commit or a cancel counts (the specification's P0 elements).
@@ -18,7 +18,7 @@ pub struct Speculation<'a> {
 }
 
 impl<'a> Speculation<'a> {
-    pub fn new(unit: &'a Unit, has_trace_info: bool) -> Self {
+    pub fn new(unit: &'a TraceUnit, has_trace_info: bool) -> Self {
         Speculation {
             unit,
             waiting: VecDeque::new(),
@@ -33,7 +33,7 @@ impl<'a> Speculation<'a> {
         &mut self,
         element: Element,
         certain: &mut impl FnMut(Element),
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         if self.unit.speculation_depth == 0 {
             certain(element);
             return Ok(());
@@ -41,12 +41,16 @@ impl<'a> Speculation<'a> {
         self.hold(element, certain)
     }
 
-    fn hold(&mut self, element: Element, certain: &mut impl FnMut(Element)) -> Result<(), Damage> {
+    fn hold(
+        &mut self,
+        element: Element,
+        certain: &mut impl FnMut(Element),
+    ) -> Result<(), PacketError> {
         match element {
             Element::Commit(count) => return self.commit(count, certain),
             Element::Cancel(count) => self.cancel(count)?,
             Element::Mispredict => self.mispredict()?,
-            Element::Cycles(_) => certain(element),
+            Element::CycleCount(_) => certain(element),
             Element::Overflow | Element::Discard => {
                 self.abandon(certain);
                 certain(element);
@@ -63,7 +67,7 @@ impl<'a> Speculation<'a> {
             _ => self.add(element),
         }
         if self.waiting.len() > LIMIT {
-            return Err(Damage::OutOfOrder);
+            return Err(PacketError::OutOfOrder);
         }
         self.commit(
             self.depth.saturating_sub(self.unit.speculation_depth),
@@ -82,8 +86,8 @@ impl<'a> Speculation<'a> {
 
     fn counts(&self, element: &Element) -> bool {
         match element {
-            Element::Atoms(_) | Element::Exception(_) | Element::Source(_) => true,
-            Element::Unexplained { .. } | Element::Placeholder => true,
+            Element::Atoms(_) | Element::Exception(_) | Element::SourceAddress(_) => true,
+            Element::Q { .. } | Element::Placeholder => true,
             Element::TransactionStart => self.unit.transactions_commit,
             Element::ExceptionReturn => self.unit.microcontroller,
             _ => false,
@@ -95,7 +99,11 @@ impl<'a> Speculation<'a> {
         self.waiting.push_back(element);
     }
 
-    fn commit(&mut self, mut count: u32, certain: &mut impl FnMut(Element)) -> Result<(), Damage> {
+    fn commit(
+        &mut self,
+        mut count: u32,
+        certain: &mut impl FnMut(Element),
+    ) -> Result<(), PacketError> {
         while let Some(&element) = self.waiting.front() {
             if self.counts(&element) {
                 if count == 0 {
@@ -109,12 +117,15 @@ impl<'a> Speculation<'a> {
         if count == 0 {
             Ok(())
         } else {
-            Err(Damage::OutOfOrder)
+            Err(PacketError::OutOfOrder)
         }
     }
 
-    fn cancel(&mut self, count: u32) -> Result<(), Damage> {
-        let depth = self.depth.checked_sub(count).ok_or(Damage::OutOfOrder)?;
+    fn cancel(&mut self, count: u32) -> Result<(), PacketError> {
+        let depth = self
+            .depth
+            .checked_sub(count)
+            .ok_or(PacketError::OutOfOrder)?;
         let mut survivors = Vec::new();
         while self.depth > depth
             && let Some(element) = self.waiting.pop_back()
@@ -127,7 +138,7 @@ impl<'a> Speculation<'a> {
     }
 
     /// Turns the newest atom round, and drops the addresses that it led to.
-    fn mispredict(&mut self) -> Result<(), Damage> {
+    fn mispredict(&mut self) -> Result<(), PacketError> {
         for index in (0..self.waiting.len()).rev() {
             match &mut self.waiting[index] {
                 Element::Atoms(atom) => {
@@ -139,13 +150,13 @@ impl<'a> Speculation<'a> {
                 _ => {}
             }
         }
-        Err(Damage::OutOfOrder)
+        Err(PacketError::OutOfOrder)
     }
 }
 
 fn survives_cancel(element: &Element) -> bool {
     matches!(
         element,
-        Element::Timestamp(_) | Element::Payload(_) | Element::TraceInfo { .. }
+        Element::Timestamp(_) | Element::Instrumentation(_) | Element::TraceInfo { .. }
     )
 }

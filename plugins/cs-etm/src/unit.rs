@@ -41,7 +41,7 @@ impl Protocol {
 
 /// The register in which the kernel keeps the thread id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ThreadIds {
+pub enum ThreadIdRegister {
     Untraced,
     /// CONTEXTIDR_EL1.
     ContextId,
@@ -49,24 +49,24 @@ pub enum ThreadIds {
     Vmid,
 }
 
-impl ThreadIds {
+impl ThreadIdRegister {
     pub fn of(self, context: &Context) -> Option<u32> {
         match self {
-            ThreadIds::Untraced => None,
-            ThreadIds::ContextId => context.context_id,
-            ThreadIds::Vmid => context.vmid,
+            ThreadIdRegister::Untraced => None,
+            ThreadIdRegister::ContextId => context.context_id,
+            ThreadIdRegister::Vmid => context.vmid,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unit {
+pub struct TraceUnit {
     pub protocol: Protocol,
     pub trace_id: u8,
     /// -1 if unknown.
     pub cpu: i32,
     pub microcontroller: bool,
-    pub thread_ids: ThreadIds,
+    pub thread_ids: ThreadIdRegister,
     pub waypoints: Waypoints,
     pub context_id_bytes: usize,
     pub vmid_bytes: usize,
@@ -94,12 +94,12 @@ pub struct Unit {
     pub gray_timestamps: bool,
 }
 
-impl Unit {
+impl TraceUnit {
     /// `register` gives a register's value by its name, or 0.
-    pub fn new(protocol: Protocol, cpu: i32, register: impl Fn(&str) -> u64) -> Unit {
+    pub fn new(protocol: Protocol, cpu: i32, register: impl Fn(&str) -> u64) -> TraceUnit {
         let field = |name: &str, low: u32, width: u32| (register(name) >> low) & ((1 << width) - 1);
         let bit = |name: &str, bit: u32| field(name, bit, 1) != 0;
-        let plain = Unit {
+        let plain = TraceUnit {
             protocol,
             trace_id: field(
                 if protocol.is_etm4_family() {
@@ -112,7 +112,7 @@ impl Unit {
             ) as u8,
             cpu,
             microcontroller: false,
-            thread_ids: ThreadIds::Untraced,
+            thread_ids: ThreadIdRegister::Untraced,
             waypoints: Waypoints::default(),
             context_id_bytes: 0,
             vmid_bytes: 1,
@@ -130,14 +130,14 @@ impl Unit {
             gray_timestamps: false,
         };
         if protocol.is_etm4_family() {
-            return Unit {
+            return TraceUnit {
                 thread_ids: match (
                     bit("TRCCONFIGR", 7) && bit("TRCCONFIGR", 15),
                     bit("TRCCONFIGR", 6),
                 ) {
-                    (true, _) => ThreadIds::Vmid,
-                    (false, true) => ThreadIds::ContextId,
-                    (false, false) => ThreadIds::Untraced,
+                    (true, _) => ThreadIdRegister::Vmid,
+                    (false, true) => ThreadIdRegister::ContextId,
+                    (false, false) => ThreadIdRegister::Untraced,
                 },
                 waypoints: Waypoints {
                     waits: bit("TRCIDR2", 31),
@@ -160,11 +160,11 @@ impl Unit {
             protocol == Protocol::Ptm,
             [0, 1, 2, 4][field("ETMCR", 14, 2) as usize],
         );
-        Unit {
+        TraceUnit {
             thread_ids: if context_id_bytes == 0 {
-                ThreadIds::Untraced
+                ThreadIdRegister::Untraced
             } else {
-                ThreadIds::ContextId
+                ThreadIdRegister::ContextId
             },
             waypoints: Waypoints {
                 waits: false,

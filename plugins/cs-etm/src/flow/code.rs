@@ -2,11 +2,11 @@
 
 use ptframe_sdk::{Edge, Exit, Host, Place, Shape, branch};
 
-use crate::isa::{Indirect, Instruction, Isa, Kind, Mode, classify};
-use crate::packets::Target;
+use crate::isa::{Indirect, Instruction, InstructionKind, Isa, IsaMode, classify};
+use crate::packets::CodeAddress;
 
 /// Far above real straight-line code. It bounds the time that a wrong address into data can cost.
-const LONGEST_RUN: u32 = 1 << 18;
+const MAX_RUN_INSTRUCTIONS: u32 = 1 << 18;
 
 /// In a [`Shape`]'s tag: the block ends in an exception return.
 pub const ENDS_EXCEPTION: u8 = 1;
@@ -24,7 +24,7 @@ pub struct Run {
 impl Run {
     pub fn empty(place: Place) -> Run {
         let last = Instruction {
-            kind: Kind::Plain,
+            kind: InstructionKind::Plain,
             length: 0,
         };
         Run {
@@ -38,9 +38,9 @@ impl Run {
 
     /// Reads instructions from `place` until `is_complete` says so.
     pub fn read(host: &Host, place: Place, mut is_complete: impl FnMut(&Run) -> bool) -> Run {
-        let (mut run, isa) = (Run::empty(place), Mode(place.isa).isa());
+        let (mut run, isa) = (Run::empty(place), IsaMode(place.isa).isa());
         let (mut code, mut conditional_left): (&[u8], u8) = (&[], 0);
-        while !run.is_complete && run.instructions < LONGEST_RUN {
+        while !run.is_complete && run.instructions < MAX_RUN_INSTRUCTIONS {
             if code.len() < 4 {
                 code = host.code(place.space, run.end).from(run.end);
             }
@@ -56,10 +56,10 @@ impl Run {
             else {
                 break;
             };
-            if let Kind::Direct { conditional, .. } = &mut last.kind {
+            if let InstructionKind::Direct { conditional, .. } = &mut last.kind {
                 *conditional |= conditional_left != 0;
             }
-            conditional_left = if let Kind::IfThen(count) = last.kind {
+            conditional_left = if let InstructionKind::IfThen(count) = last.kind {
                 count
             } else {
                 conditional_left.saturating_sub(1)
@@ -77,11 +77,14 @@ impl Run {
     }
 
     pub fn is_at_waypoint(&self) -> bool {
-        Mode(self.place.isa).stops_at(self.last.kind)
+        IsaMode(self.place.isa).stops_at(self.last.kind)
     }
 
     pub fn is_at_branch(&self) -> bool {
-        matches!(self.last.kind, Kind::Direct { .. } | Kind::Indirect(_))
+        matches!(
+            self.last.kind,
+            InstructionKind::Direct { .. } | InstructionKind::Indirect(_)
+        )
     }
 
     /// The edge on which the run goes straight on.
@@ -110,17 +113,17 @@ impl Run {
     }
 
     pub fn shape(&self) -> Shape {
-        let mode = Mode(self.place.isa);
+        let mode = IsaMode(self.place.isa);
         let (exit, target, target_isa) = match self.last.kind {
             _ if !self.is_complete => (Exit::NoCode, 0, mode.isa()),
-            Kind::Direct {
+            InstructionKind::Direct {
                 target,
                 isa,
                 conditional: true,
                 ..
             } => (Exit::Conditional, target, isa),
-            Kind::Direct { target, isa, .. } => (Exit::Direct, target, isa),
-            Kind::Indirect(_) => (Exit::Indirect, 0, mode.isa()),
+            InstructionKind::Direct { target, isa, .. } => (Exit::Direct, target, isa),
+            InstructionKind::Indirect(_) => (Exit::Indirect, 0, mode.isa()),
             _ => (Exit::FallThrough, 0, mode.isa()),
         };
         Shape {
@@ -135,7 +138,7 @@ impl Run {
             },
             target_isa: mode.with_isa(target_isa).0,
             exit,
-            tag: if self.last.kind == Kind::Indirect(Indirect::ExceptionReturn) {
+            tag: if self.last.kind == InstructionKind::Indirect(Indirect::ExceptionReturn) {
                 ENDS_EXCEPTION
             } else {
                 0
@@ -144,16 +147,16 @@ impl Run {
     }
 }
 
-pub fn target(address: u64, mode: u8) -> Target {
-    Target::new(address, Mode(mode).isa() == Isa::T32)
+pub fn target(address: u64, mode: u8) -> CodeAddress {
+    CodeAddress::new(address, IsaMode(mode).isa() == Isa::T32)
 }
 
 /// Whether the instruction that ends at `end` is an SVC.
 pub fn follows_system_call(host: &Host, space: u32, mode: u8, end: u64) -> bool {
-    let isa = Mode(mode).isa();
+    let isa = IsaMode(mode).isa();
     let address = end.wrapping_sub(if isa == Isa::T32 { 2 } else { 4 });
     classify(isa, address, host.code(space, address).from(address))
-        .is_some_and(|it| it.kind == Kind::SystemCall)
+        .is_some_and(|it| it.kind == InstructionKind::SystemCall)
 }
 
 /// The run of `edge` alone, without how it ended.

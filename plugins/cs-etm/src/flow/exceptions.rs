@@ -3,7 +3,7 @@
 use ptframe_sdk::{Edge, Place, branch, error, event, wants};
 
 use super::code::{Run, follows_system_call};
-use super::{Flow, Last};
+use super::{Flow, Pending};
 use crate::packets::{Exception, ExceptionKind};
 
 const SYSTEM_CALL: u32 = branch::BRANCH | branch::CALL | branch::SYSCALL;
@@ -62,15 +62,15 @@ impl Flow<'_, '_> {
             self.arrive(place);
             Run::empty(place).edge()
         });
-        self.last = Last::Run(Edge {
+        self.last = Pending::Run(Edge {
             flags: edge.flags & STATE | flags(self, &edge) | branch::TAKEN,
             ..edge
         });
     }
 
     pub(super) fn exception_return(&mut self) {
-        if let (Last::Block { .. }, Some(edge)) = (self.last, self.last_edge()) {
-            self.last = Last::Run(Edge {
+        if let (Pending::Block { .. }, Some(edge)) = (self.last, self.last_edge()) {
+            self.last = Pending::Run(Edge {
                 flags: edge.flags & STATE | EXCEPTION_RETURN | branch::TAKEN,
                 ..edge
             });

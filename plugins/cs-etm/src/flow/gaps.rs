@@ -2,8 +2,8 @@
 
 use ptframe_sdk::{Edge, Event, Place, Text, branch, error, event};
 
-use super::{Flow, Last, code};
-use crate::packets::{Damage, Element, Target};
+use super::{Flow, Pending, code};
+use crate::packets::{CodeAddress, Element, PacketError};
 
 /// Trace that is being skipped, and why.
 pub struct Gap {
@@ -12,7 +12,7 @@ pub struct Gap {
     address: u64,
     start: u64,
     /// The next instruction, if the cause is a branch without its target.
-    behind_branch: Option<Target>,
+    behind_branch: Option<CodeAddress>,
 }
 
 impl Flow<'_, '_> {
@@ -24,7 +24,7 @@ impl Flow<'_, '_> {
         {
             // perf dates the end of trace by the next timestamp, but the instructions before it must keep their time.
             self.out.edge(&code::cut_short(edge));
-            self.last = Last::Run(Edge {
+            self.last = Pending::Run(Edge {
                 start: edge.end,
                 instructions: 0,
                 ..edge
@@ -47,7 +47,7 @@ impl Flow<'_, '_> {
     fn break_flow(&mut self) {
         self.report_deferred();
         self.returns.clear();
-        (self.last, self.next) = (Last::Break, None);
+        (self.last, self.next) = (Pending::Break, None);
     }
 
     /// Trace was overwritten here.
@@ -57,7 +57,7 @@ impl Flow<'_, '_> {
         self.out.event(Event::new(event::RESTART, [0; 3]));
     }
 
-    pub fn lose_sync(&mut self, damage: Damage) {
+    pub fn lose_sync(&mut self, damage: PacketError) {
         self.fail(error::BAD_PACKET, damage.message());
         self.core.forget_context();
     }
@@ -72,7 +72,7 @@ impl Flow<'_, '_> {
 
     /// Execution goes on, but from where? That is only expected while there is no flow.
     pub(super) fn miss_target(&mut self) {
-        if !matches!(self.last, Last::Break) {
+        if !matches!(self.last, Pending::Break) {
             let behind_branch = self
                 .last_edge()
                 .map(|edge| code::target(edge.end, edge.isa));
@@ -101,8 +101,8 @@ impl Flow<'_, '_> {
             self.out.edge(&code::cut_short(edge));
         } else {
             let idle_since = self.idle_since;
-            if matches!(self.last, Last::Break) {
-                self.last = Last::Reported;
+            if matches!(self.last, Pending::Break) {
+                self.last = Pending::Reported;
             }
             self.arrive(place);
             self.idle_since = idle_since;

@@ -4,47 +4,47 @@
 //! yet change how it ended. As in perf, a branch leads to wherever the next run starts.
 
 mod code;
+mod context;
 mod exceptions;
+mod fast_path;
 mod gaps;
 mod output;
-mod paths;
-mod position;
-mod returns;
+mod path_cache;
+mod return_stack;
 mod runs;
-mod shortcut;
-mod timeline;
+mod time;
 
 use ptframe_sdk::{BlockCache, BlockId, Edge, Event, Host, error, event, wants};
 
-use crate::layout::{Layout, Piece, Timing};
-use crate::packets::{Element, Target};
-use crate::seam::Seam;
-use crate::unit::Unit;
+use crate::config::{Chunk, Timing, TraceConfig};
+use crate::packets::{CodeAddress, Element};
+use crate::sync_point::SyncSequence;
+use crate::unit::TraceUnit;
+use context::CoreState;
 use gaps::Gap;
 use output::Output;
-use paths::Paths;
-use position::Core;
-use returns::ReturnStack;
-use runs::Stride;
+use path_cache::PathCache;
+use return_stack::ReturnStack;
+use runs::BlockProgress;
 
 /// What one thread has learnt about the code.
 #[derive(Default)]
-pub struct Cache {
+pub struct WorkerCache {
     blocks: BlockCache,
-    paths: Paths,
+    paths: PathCache,
 }
 
-impl Cache {
+impl WorkerCache {
     pub fn trim(&mut self) {
         if self.blocks.trim() {
-            self.paths = Paths::default();
+            self.paths = PathCache::default();
         }
     }
 }
 
 /// The run that is held back.
 #[derive(Clone, Copy)]
-enum Last {
+enum Pending {
     /// There is none, and the next run begins a trace.
     Break,
     /// There is none, and the next run continues the trace.
@@ -62,18 +62,18 @@ enum Last {
 pub struct Flow<'a, 'h> {
     /// The stream offset of the packet in hand.
     pub offset: u64,
-    layout: &'a Layout,
-    piece: &'a Piece,
-    unit: &'a Unit,
+    layout: &'a TraceConfig,
+    piece: &'a Chunk,
+    unit: &'a TraceUnit,
     wants: u32,
-    cache: &'a mut Cache,
+    cache: &'a mut WorkerCache,
     out: Output<'a, 'h>,
-    core: Core,
-    last: Last,
+    core: CoreState,
+    last: Pending,
     /// Where the next run starts, if that is known.
-    next: Option<Target>,
+    next: Option<CodeAddress>,
     returns: ReturnStack,
-    stride: Stride,
+    stride: BlockProgress,
     gap: Option<Gap>,
     /// Where the last gap ended, if nothing has run since.
     idle_since: Option<u64>,
@@ -83,10 +83,10 @@ pub struct Flow<'a, 'h> {
 
 impl<'a, 'h> Flow<'a, 'h> {
     pub fn new(
-        layout: &'a Layout,
-        piece: &'a Piece,
+        layout: &'a TraceConfig,
+        piece: &'a Chunk,
         wants: u32,
-        cache: &'a mut Cache,
+        cache: &'a mut WorkerCache,
         host: &'a mut Host<'h>,
     ) -> Self {
         Flow {
@@ -97,11 +97,11 @@ impl<'a, 'h> Flow<'a, 'h> {
             wants,
             cache,
             out: Output::new(host, layout.timing.is_timed() && wants & wants::TIME != 0),
-            core: Core::default(),
-            last: Last::Break,
+            core: CoreState::default(),
+            last: Pending::Break,
             next: None,
             returns: ReturnStack::default(),
-            stride: Stride::default(),
+            stride: BlockProgress::default(),
             gap: None,
             idle_since: None,
             deferred: Vec::new(),
@@ -117,7 +117,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             .for_each(|note| self.out.host.note(note));
     }
 
-    pub fn start_piece(&mut self, piece: &'a Piece) {
+    pub fn start_piece(&mut self, piece: &'a Chunk) {
         if piece.follows_loss {
             self.restart()
         } else {
@@ -141,7 +141,7 @@ impl<'a, 'h> Flow<'a, 'h> {
     }
 
     /// Reports all that belongs before a seam, with the edge that leads across it.
-    pub fn end_at(&mut self, seam: &Seam) {
+    pub fn end_at(&mut self, seam: &SyncSequence) {
         self.core.set_time(seam.time);
         seam.elements
             .iter()
@@ -149,7 +149,8 @@ impl<'a, 'h> Flow<'a, 'h> {
         self.out.timeline(|timeline| timeline.jump_to(seam.time));
         if let Some(place) = self.place() {
             let id = self.block_at(place);
-            if self.cache.blocks[id].shape.instructions != 0 || !matches!(self.last, Last::Break) {
+            if self.cache.blocks[id].shape.instructions != 0 || !matches!(self.last, Pending::Break)
+            {
                 self.report_last(place);
             }
         }
@@ -158,19 +159,19 @@ impl<'a, 'h> Flow<'a, 'h> {
     }
 
     /// Forgets all but what the seam says.
-    pub fn start_at(&mut self, seam: &Seam) {
-        (self.core, self.last) = (Core::default(), Last::Break);
+    pub fn start_at(&mut self, seam: &SyncSequence) {
+        (self.core, self.last) = (CoreState::default(), Pending::Break);
         (self.gap, self.idle_since) = (None, Some(self.offset));
         self.out
-            .timeline(|timeline| *timeline = timeline::Timeline::starting(seam.time));
+            .timeline(|timeline| *timeline = time::TimeEstimator::starting(seam.time));
         for &element in seam
             .elements
             .iter()
-            .filter(|element| !matches!(element, Element::Cycles(_)))
+            .filter(|element| !matches!(element, Element::CycleCount(_)))
         {
             self.apply(element);
         }
-        self.last = Last::Reported;
+        self.last = Pending::Reported;
         self.resolve_scope();
         self.out.host.enter(&self.core.scope);
         self.out.release();
@@ -189,12 +190,12 @@ impl<'a, 'h> Flow<'a, 'h> {
 
     #[inline]
     pub fn apply(&mut self, element: Element) {
-        if self.stride.is_open() && !Stride::goes_on_after(&element) {
+        if self.stride.is_open() && !BlockProgress::goes_on_after(&element) {
             self.end_stride();
         }
         match element {
             Element::Atoms(atoms) => atoms.iter().for_each(|taken| self.atom(taken)),
-            Element::Instructions(atoms) => {
+            Element::InstructionAtoms(atoms) => {
                 atoms.iter().for_each(|executed| self.instruction(executed))
             }
             Element::Retract => self.stride.retract(),
@@ -203,9 +204,9 @@ impl<'a, 'h> Flow<'a, 'h> {
                 self.returns.address_given();
                 self.next = Some(target);
             }
-            Element::Source(source) => self.run_to_branch(source),
-            Element::Reached(last) => self.run_through(last),
-            Element::Unexplained { instructions, next } => self.run_unexplained(instructions, next),
+            Element::SourceAddress(source) => self.run_to_branch(source),
+            Element::WaypointUpdate(last) => self.run_through(last),
+            Element::Q { instructions, next } => self.run_unexplained(instructions, next),
             Element::Exception(exception) => self.exception(exception),
             Element::ExceptionReturn => self.exception_return(),
             Element::Context(context) => self.set_context(&context),
@@ -225,14 +226,14 @@ impl<'a, 'h> Flow<'a, 'h> {
                 self.core.set_time(time);
                 self.out.timestamp(time);
             }
-            Element::Cycles(count) if self.wants & wants::CYCLES != 0 => self.out.cycles(count),
+            Element::CycleCount(count) if self.wants & wants::CYCLES != 0 => self.out.cycles(count),
             Element::TransactionStart => self.transaction(true),
             Element::TransactionCommit => self.transaction(false),
             Element::TransactionFailure => self.transaction_failure(),
-            Element::Payload(value) if self.wants & wants::PAYLOADS != 0 => {
+            Element::Instrumentation(value) if self.wants & wants::PAYLOADS != 0 => {
                 self.defer(event::PAYLOAD, 0, value)
             }
-            Element::Timestamp(_) | Element::Cycles(_) | Element::Payload(_) => {}
+            Element::Timestamp(_) | Element::CycleCount(_) | Element::Instrumentation(_) => {}
             Element::Commit(_)
             | Element::Cancel(_)
             | Element::Mispredict

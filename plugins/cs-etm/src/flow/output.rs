@@ -2,22 +2,22 @@
 
 use ptframe_sdk::{Edge, Event, Host, NONE, Scope};
 
-use super::timeline::Timeline;
+use super::time::TimeEstimator;
 
 /// As many runs as perf waits for a timestamp.
-const MOST_HELD: usize = 1023;
+const MAX_HELD_STEPS: usize = 1023;
 
 enum Item {
     Step(u32),
     Enter(Scope),
-    Cycles(u32),
+    CycleCount(u32),
     Event(Event<'static>),
 }
 
 pub struct Output<'a, 'h> {
     pub host: &'a mut Host<'h>,
     /// Absent if nothing needs times.
-    timeline: Option<Timeline>,
+    timeline: Option<TimeEstimator>,
     held: Vec<Item>,
     held_steps: usize,
     /// The actor of the newest item in `held`.
@@ -28,7 +28,7 @@ impl<'a, 'h> Output<'a, 'h> {
     pub fn new(host: &'a mut Host<'h>, is_dated: bool) -> Self {
         Output {
             host,
-            timeline: is_dated.then(Timeline::default),
+            timeline: is_dated.then(TimeEstimator::default),
             held: Vec::new(),
             held_steps: 0,
             held_actor: NONE,
@@ -40,7 +40,7 @@ impl<'a, 'h> Output<'a, 'h> {
     }
 
     #[inline]
-    pub fn timeline(&mut self, change: impl FnOnce(&mut Timeline)) {
+    pub fn timeline(&mut self, change: impl FnOnce(&mut TimeEstimator)) {
         self.timeline.as_mut().map(change);
     }
 
@@ -83,7 +83,7 @@ impl<'a, 'h> Output<'a, 'h> {
     }
 
     pub fn cycles(&mut self, count: u32) {
-        self.push(Item::Cycles(count));
+        self.push(Item::CycleCount(count));
     }
 
     pub fn event(&mut self, event: Event<'static>) {
@@ -93,8 +93,8 @@ impl<'a, 'h> Output<'a, 'h> {
     fn push(&mut self, item: Item) {
         self.held_steps += usize::from(matches!(item, Item::Step(_)));
         self.held.push(item);
-        let is_full = self.held_steps >= MOST_HELD || self.held.len() >= 16 * MOST_HELD;
-        if is_full || self.timeline.as_ref().is_none_or(Timeline::is_known) {
+        let is_full = self.held_steps >= MAX_HELD_STEPS || self.held.len() >= 16 * MAX_HELD_STEPS;
+        if is_full || self.timeline.as_ref().is_none_or(TimeEstimator::is_known) {
             self.release();
         }
     }
@@ -108,7 +108,7 @@ impl<'a, 'h> Output<'a, 'h> {
             match item {
                 Item::Step(step) => self.host.step(step),
                 Item::Enter(scope) => self.host.enter(&scope),
-                Item::Cycles(count) => self.host.cycles(count.into()),
+                Item::CycleCount(count) => self.host.cycles(count.into()),
                 Item::Event(event) => self.host.event(&event),
             }
         }

@@ -3,14 +3,14 @@
 use ptframe_sdk::{BlockId, Edge, Exit, Link, Place, branch, error};
 
 use super::code::{self, ENDS_EXCEPTION, Run};
-use super::{Flow, Last};
-use crate::isa::{Isa, Mode};
-use crate::packets::{Element, Target};
+use super::{Flow, Pending};
+use crate::isa::{Isa, IsaMode};
+use crate::packets::{CodeAddress, Element};
 use crate::unit::Protocol;
 
 /// ETMv3's progress through a block, an instruction at a time.
 #[derive(Default)]
-pub struct Stride {
+pub struct BlockProgress {
     /// The instructions that have run since the block's start.
     done: u32,
     /// How many reach the block's end.
@@ -19,7 +19,7 @@ pub struct Stride {
     newest: Option<bool>,
 }
 
-impl Stride {
+impl BlockProgress {
     pub fn is_open(&self) -> bool {
         self.done != 0 || self.newest.is_some()
     }
@@ -27,9 +27,9 @@ impl Stride {
     pub fn goes_on_after(element: &Element) -> bool {
         matches!(
             element,
-            Element::Instructions(_)
+            Element::InstructionAtoms(_)
                 | Element::Retract
-                | Element::Cycles(_)
+                | Element::CycleCount(_)
                 | Element::Timestamp(_)
         )
     }
@@ -56,7 +56,7 @@ impl Flow<'_, '_> {
             return None;
         };
         let link = match self.last {
-            Last::Block { id, taken } => Some(self.link(id, taken, place)),
+            Pending::Block { id, taken } => Some(self.link(id, taken, place)),
             _ => None,
         };
         let id = link.map_or_else(|| self.cache.blocks.at(place), |link| link.to);
@@ -70,7 +70,7 @@ impl Flow<'_, '_> {
         self.out.ran(shape.instructions);
         if let Some(link) = link {
             self.out.step(link.step);
-            self.last = Last::Reported;
+            self.last = Pending::Reported;
         }
         self.arrive(place);
         Some(id)
@@ -81,7 +81,7 @@ impl Flow<'_, '_> {
         let block = &self.cache.blocks[id];
         let (shape, after) = (block.shape, code::target(block.shape.end, block.place.isa));
         let taken = taken && shape.exit != Exit::FallThrough;
-        self.last = Last::Block { id, taken };
+        self.last = Pending::Block { id, taken };
         self.next = match shape.exit {
             _ if !taken => Some(after),
             Exit::Indirect => None,
@@ -135,47 +135,47 @@ impl Flow<'_, '_> {
     /// The run that is held back, with `end` for its target.
     pub(super) fn last_edge(&self) -> Option<Edge> {
         match self.last {
-            Last::Break | Last::Reported | Last::Step(_) => None,
-            Last::Block { id, taken } => {
+            Pending::Break | Pending::Reported | Pending::Step(_) => None,
+            Pending::Block { id, taken } => {
                 let edge = self.cache.blocks[id].edge_not_taken();
                 Some(Edge {
                     flags: edge.flags | if taken { branch::TAKEN } else { 0 },
                     ..edge
                 })
             }
-            Last::Run(edge) => Some(edge),
+            Pending::Run(edge) => Some(edge),
         }
     }
 
     /// Reports how execution came to `place`.
     pub(super) fn report_last(&mut self, place: Place) {
-        match std::mem::replace(&mut self.last, Last::Reported) {
-            Last::Reported => {}
-            Last::Step(step) => self.out.step(step),
-            Last::Break => {
+        match std::mem::replace(&mut self.last, Pending::Reported) {
+            Pending::Reported => {}
+            Pending::Step(step) => self.out.step(step),
+            Pending::Break => {
                 // It has no source, so it belongs to the thread that starts.
                 self.out.enter(&self.core.scope);
                 self.out
                     .edge(&Edge::trace_begin(place.address, place.space, place.level));
             }
-            Last::Block { id, taken } => {
+            Pending::Block { id, taken } => {
                 let link = self.link(id, taken, place);
                 self.out.step(link.step);
             }
-            Last::Run(edge) if edge.is_taken() => {
+            Pending::Run(edge) if edge.is_taken() => {
                 let flags = self.flags_on_arrival(edge.flags, place);
                 self.out
                     .edge(&code::taken_to(Edge { flags, ..edge }, place));
             }
-            Last::Run(edge) if edge.flags & branch::BRANCH != 0 => self.out.edge(&edge),
-            Last::Run(edge) => self.out.edge(&code::cut_short(edge)),
+            Pending::Run(edge) if edge.flags & branch::BRANCH != 0 => self.out.edge(&edge),
+            Pending::Run(edge) => self.out.edge(&code::cut_short(edge)),
         }
     }
 
     /// The edge to a new thread or level belongs to the old one, so the host hears of the change after it.
     #[inline]
     pub(super) fn arrive(&mut self, place: Place) {
-        if !matches!(self.last, Last::Reported) {
+        if !matches!(self.last, Pending::Reported) {
             self.report_last(place);
         }
         self.out.enter(&self.core.scope);
@@ -192,14 +192,14 @@ impl Flow<'_, '_> {
         self.out.ran(run.instructions);
         self.arrive(run.place);
         (self.last, self.next) = (
-            Last::Run(run.edge()),
+            Pending::Run(run.edge()),
             Some(code::target(run.end, run.place.isa)),
         );
         true
     }
 
     /// Runs up to and including the instruction at `last`.
-    pub(super) fn run_through(&mut self, last: Target) {
+    pub(super) fn run_through(&mut self, last: CodeAddress) {
         if let Some(place) = self.place().filter(|place| place.address <= last.address()) {
             self.take_run(&Run::read(self.out.host, place, |run| {
                 run.end > last.address()
@@ -208,7 +208,7 @@ impl Flow<'_, '_> {
     }
 
     /// Passes every branch before `source`, and takes that one.
-    pub(super) fn run_to_branch(&mut self, source: Target) {
+    pub(super) fn run_to_branch(&mut self, source: CodeAddress) {
         let Some(goal) = self.place_of(source).map(|place| place.address) else {
             return;
         };
@@ -219,7 +219,7 @@ impl Flow<'_, '_> {
                 return self.atom(true);
             }
             if matches!(shape.exit, Exit::Direct | Exit::Indirect)
-                && Mode(place.isa).isa() == Isa::A64
+                && IsaMode(place.isa).isa() == Isa::A64
             {
                 // An unconditional branch lies in the way, so execution did not come from here.
                 self.fail(error::MISMATCH, "");
@@ -234,7 +234,7 @@ impl Flow<'_, '_> {
     }
 
     /// A Q element tells the path only if no branch comes before its last instruction.
-    pub(super) fn run_unexplained(&mut self, instructions: Option<u32>, next: Target) {
+    pub(super) fn run_unexplained(&mut self, instructions: Option<u32>, next: CodeAddress) {
         if let (Some(place), Some(goal)) = (self.place(), self.place_of(next))
             && instructions != Some(0)
         {
@@ -251,7 +251,7 @@ impl Flow<'_, '_> {
                     "Some instructions ran without trace of their branches (a Q element)",
                 );
             } else if self.take_run(&run) && run.end != goal.address {
-                self.last = Last::Run(code::taken_to(run.edge(), goal));
+                self.last = Pending::Run(code::taken_to(run.edge(), goal));
             }
         }
         self.apply(Element::Address(next));

@@ -1,12 +1,12 @@
 //! Undoes the CoreSight formatter (Arm IHI 0029), which interleaves the trace of many units in 16-byte frames.
 
+mod deformatter;
 mod frame;
-mod frames;
-mod window;
+mod frame_reader;
 
-pub use window::Window;
+pub use deformatter::Deformatter;
 
-use frames::Frames;
+use frame_reader::FrameReader;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -34,7 +34,7 @@ impl Framing {
 
     /// A snapshot has one name for frames from memory and from a port, so the bytes must tell.
     pub fn as_seen_in(self, bytes: &[u8]) -> Framing {
-        if self == Framing::Memory && frames::has_port_syncs(bytes) {
+        if self == Framing::Memory && frame_reader::has_port_syncs(bytes) {
             Framing::Port
         } else {
             self
@@ -45,7 +45,7 @@ impl Framing {
 /// The trace ids that frames name, in the order of their first appearance.
 pub fn trace_ids(bytes: &[u8], framing: Framing) -> Vec<u8> {
     let (mut ids, mut seen) = (Vec::new(), 0u128);
-    for (_, frame) in Frames::new(bytes, framing, 0) {
+    for (_, frame) in FrameReader::new(bytes, framing, 0) {
         for id in frame::ids(&frame) {
             if seen >> id & 1 == 0 {
                 seen |= 1 << id;

@@ -1,11 +1,11 @@
 //! A32, where most instructions that write a register can write the PC.
 
-use super::{Indirect, Isa, Kind, field, sign_extend};
+use super::{Indirect, InstructionKind, Isa, field, sign_extend};
 
 const ALWAYS: u32 = 0xe;
 const UNCONDITIONAL_SPACE: u32 = 0xf;
 
-pub fn classify(address: u32, word: u32) -> Kind {
+pub fn classify(address: u32, word: u32) -> InstructionKind {
     let is = |mask: u32, bits: u32| word & mask == bits;
     let target = address
         .wrapping_add(8)
@@ -14,32 +14,32 @@ pub fn classify(address: u32, word: u32) -> Kind {
     match () {
         () if is(0xfe00_0000, 0xfa00_0000) => {
             let target = target.wrapping_add(bit_24 * 2).into();
-            Kind::Direct {
+            InstructionKind::Direct {
                 target,
                 isa: Isa::T32,
                 link: true,
                 conditional: false,
             } // BLX
         }
-        () if is(0xfe50_0000, 0xf810_0000) => Kind::Indirect(Indirect::Jump), // RFE
-        () if is(0xffff_fff0, 0xf57f_f060) => Kind::Waypoint,                 // ISB
-        () if is(0xffff_ffe0, 0xf57f_f040) => Kind::Barrier,                  // DSB, DMB
-        () if condition == UNCONDITIONAL_SPACE => Kind::Plain,
-        () if is(0x0e00_0000, 0x0a00_0000) => Kind::Direct {
+        () if is(0xfe50_0000, 0xf810_0000) => InstructionKind::Indirect(Indirect::Jump), // RFE
+        () if is(0xffff_fff0, 0xf57f_f060) => InstructionKind::Waypoint,                 // ISB
+        () if is(0xffff_ffe0, 0xf57f_f040) => InstructionKind::Barrier,                  // DSB, DMB
+        () if condition == UNCONDITIONAL_SPACE => InstructionKind::Plain,
+        () if is(0x0e00_0000, 0x0a00_0000) => InstructionKind::Direct {
             target: target.into(),
             isa: Isa::A32,
             link: bit_24 != 0,
             conditional: condition != ALWAYS,
         },
-        () if is(0x0ff0_00f0, 0x0120_0030) => Kind::Indirect(Indirect::Call), // BLX
-        () if returns(word) => Kind::Indirect(Indirect::Return),
-        () if writes_pc(word) => Kind::Indirect(Indirect::Jump),
-        () if is(0x0f00_0000, 0x0f00_0000) => Kind::SystemCall,
-        () if is(0x0fff_fffe, 0x0320_f002) => Kind::Wait,
+        () if is(0x0ff0_00f0, 0x0120_0030) => InstructionKind::Indirect(Indirect::Call), // BLX
+        () if returns(word) => InstructionKind::Indirect(Indirect::Return),
+        () if writes_pc(word) => InstructionKind::Indirect(Indirect::Jump),
+        () if is(0x0f00_0000, 0x0f00_0000) => InstructionKind::SystemCall,
+        () if is(0x0fff_fffe, 0x0320_f002) => InstructionKind::Wait,
         // The barriers of Armv6, which are writes to coprocessor 15.
-        () if is(0x0fff_0fff, 0x0e07_0f95) => Kind::Waypoint,
-        () if is(0x0fff_0fdf, 0x0e07_0f9a) => Kind::Barrier,
-        () => Kind::Plain,
+        () if is(0x0fff_0fff, 0x0e07_0f95) => InstructionKind::Waypoint,
+        () if is(0x0fff_0fdf, 0x0e07_0f9a) => InstructionKind::Barrier,
+        () => InstructionKind::Plain,
     }
 }
 

@@ -26,46 +26,50 @@ pub struct Waypoints {
 
 /// All that decides where a block ends, packed as the `isa` of places and edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mode(pub u8);
+pub struct IsaMode(pub u8);
 
-impl Mode {
+impl IsaMode {
     const ISA: u8 = 3;
     const WAITS: u8 = 4;
     const BARRIERS: u8 = 8;
 
-    pub fn new(isa: Isa, waypoints: Waypoints) -> Mode {
-        Mode(
+    pub fn new(isa: Isa, waypoints: Waypoints) -> IsaMode {
+        IsaMode(
             isa as u8
-                | (u8::from(waypoints.waits) * Mode::WAITS)
-                | (u8::from(waypoints.barriers) * Mode::BARRIERS),
+                | (u8::from(waypoints.waits) * IsaMode::WAITS)
+                | (u8::from(waypoints.barriers) * IsaMode::BARRIERS),
         )
     }
 
     pub fn isa(self) -> Isa {
-        match self.0 & Mode::ISA {
+        match self.0 & IsaMode::ISA {
             0 => Isa::A64,
             1 => Isa::A32,
             _ => Isa::T32,
         }
     }
 
-    pub fn with_isa(self, isa: Isa) -> Mode {
-        Mode(self.0 & !Mode::ISA | isa as u8)
+    pub fn with_isa(self, isa: Isa) -> IsaMode {
+        IsaMode(self.0 & !IsaMode::ISA | isa as u8)
     }
 
     /// Whether an instruction of this kind gets an atom, and so ends a block.
-    pub fn stops_at(self, kind: Kind) -> bool {
+    pub fn stops_at(self, kind: InstructionKind) -> bool {
         match kind {
-            Kind::Plain | Kind::SystemCall | Kind::IfThen(_) => false,
-            Kind::Wait => self.0 & Mode::WAITS != 0,
-            Kind::Barrier => self.0 & Mode::BARRIERS != 0,
-            Kind::Waypoint | Kind::Direct { .. } | Kind::Indirect(_) => true,
+            InstructionKind::Plain | InstructionKind::SystemCall | InstructionKind::IfThen(_) => {
+                false
+            }
+            InstructionKind::Wait => self.0 & IsaMode::WAITS != 0,
+            InstructionKind::Barrier => self.0 & IsaMode::BARRIERS != 0,
+            InstructionKind::Waypoint
+            | InstructionKind::Direct { .. }
+            | InstructionKind::Indirect(_) => true,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum InstructionKind {
     Plain,
     SystemCall,
     /// Makes this many instructions conditional.
@@ -91,18 +95,18 @@ pub enum Indirect {
     ExceptionReturn,
 }
 
-impl Kind {
+impl InstructionKind {
     /// The flags that perf gives the instruction.
     pub fn flags(self) -> u32 {
         match self {
-            Kind::Direct { link: true, .. } => branch::BRANCH | branch::CALL,
-            Kind::Direct {
+            InstructionKind::Direct { link: true, .. } => branch::BRANCH | branch::CALL,
+            InstructionKind::Direct {
                 conditional: true, ..
             } => branch::BRANCH | branch::CONDITIONAL,
-            Kind::Direct { .. } => branch::BRANCH,
-            Kind::Indirect(Indirect::Call) => branch::BRANCH | branch::CALL,
-            Kind::Indirect(Indirect::Return) => branch::BRANCH | branch::RETURN,
-            Kind::Indirect(Indirect::Jump) => {
+            InstructionKind::Direct { .. } => branch::BRANCH,
+            InstructionKind::Indirect(Indirect::Call) => branch::BRANCH | branch::CALL,
+            InstructionKind::Indirect(Indirect::Return) => branch::BRANCH | branch::RETURN,
+            InstructionKind::Indirect(Indirect::Jump) => {
                 branch::BRANCH | branch::RETURN | branch::INDIRECT_JUMP
             }
             _ => 0,
@@ -112,7 +116,7 @@ impl Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
-    pub kind: Kind,
+    pub kind: InstructionKind,
     pub length: u8,
 }
 

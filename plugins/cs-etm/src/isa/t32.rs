@@ -1,10 +1,10 @@
 //! T32, with the loop instructions of Armv8.1-M.
 
-use super::{Indirect, Isa, Kind, field, sign_extend};
+use super::{Indirect, InstructionKind, Isa, field, sign_extend};
 
-fn jump(address: u32, offset: i32, conditional: bool) -> Kind {
+fn jump(address: u32, offset: i32, conditional: bool) -> InstructionKind {
     let target = address.wrapping_add(4).wrapping_add_signed(offset).into();
-    Kind::Direct {
+    InstructionKind::Direct {
         target,
         isa: Isa::T32,
         link: false,
@@ -12,11 +12,11 @@ fn jump(address: u32, offset: i32, conditional: bool) -> Kind {
     }
 }
 
-pub fn classify_narrow(address: u32, half: u32) -> Kind {
+pub fn classify_narrow(address: u32, half: u32) -> InstructionKind {
     let is = |mask: u32, bits: u32| half & mask == bits;
     match () {
-        () if is(0xff00, 0xdf00) => Kind::SystemCall,
-        () if is(0xff00, 0xde00) => Kind::Plain, // UDF
+        () if is(0xff00, 0xdf00) => InstructionKind::SystemCall,
+        () if is(0xff00, 0xde00) => InstructionKind::Plain, // UDF
         () if is(0xf000, 0xd000) => jump(address, sign_extend(field(half, 0, 8), 8) * 2, true),
         () if is(0xf800, 0xe000) => jump(address, sign_extend(field(half, 0, 11), 11) * 2, false),
         () if is(0xf500, 0xb100) => jump(
@@ -24,21 +24,23 @@ pub fn classify_narrow(address: u32, half: u32) -> Kind {
             (field(half, 9, 1) << 6 | field(half, 3, 5) << 1) as i32,
             true,
         ), // CBZ
-        () if is(0xff80, 0x4780) => Kind::Indirect(Indirect::Call), // BLX
+        () if is(0xff80, 0x4780) => InstructionKind::Indirect(Indirect::Call), // BLX
         // BX LR, MOV PC, LR and POP {..., PC}.
         () if is(0xfff8, 0x4770) || half == 0x46f7 || is(0xff00, 0xbd00) => {
-            Kind::Indirect(Indirect::Return)
+            InstructionKind::Indirect(Indirect::Return)
         }
         // BX, and MOV or ADD to the PC.
-        () if is(0xff80, 0x4700) || is(0xfd87, 0x4487) => Kind::Indirect(Indirect::Jump),
-        () if is(0xffef, 0xbf20) => Kind::Wait,
-        () if is(0xff00, 0xbf00) && !is(0xf, 0) => Kind::IfThen(4 - half.trailing_zeros() as u8),
-        () => Kind::Plain,
+        () if is(0xff80, 0x4700) || is(0xfd87, 0x4487) => InstructionKind::Indirect(Indirect::Jump),
+        () if is(0xffef, 0xbf20) => InstructionKind::Wait,
+        () if is(0xff00, 0xbf00) && !is(0xf, 0) => {
+            InstructionKind::IfThen(4 - half.trailing_zeros() as u8)
+        }
+        () => InstructionKind::Plain,
     }
 }
 
 /// `word` has the first halfword in its upper bits.
-pub fn classify_wide(address: u32, word: u32) -> Kind {
+pub fn classify_wide(address: u32, word: u32) -> InstructionKind {
     let is = |mask: u32, bits: u32| word & mask == bits;
     let loop_offset = (field(word, 1, 10) << 2 | field(word, 11, 1) << 1) as i32;
     match () {
@@ -56,22 +58,26 @@ pub fn classify_wide(address: u32, word: u32) -> Kind {
         } // WLS
         // POP {..., PC} and LDR PC, [SP], #n.
         () if is(0xffff_8000, 0xe8bd_8000) || is(0xffff_ff00, 0xf85d_fb00) => {
-            Kind::Indirect(Indirect::Return)
+            InstructionKind::Indirect(Indirect::Return)
         }
-        () if writes_pc(word) => Kind::Indirect(Indirect::Jump),
-        () if is(0xffff_fff0, 0xf3bf_8f60) || is(0xffff_0fff, 0xee07_0f95) => Kind::Waypoint, // ISB
-        () if is(0xffff_ffe0, 0xf3bf_8f40) || is(0xffff_0fdf, 0xee07_0f9a) => Kind::Barrier, // DSB, DMB
-        () if is(0xffff_fffe, 0xf3af_8002) => Kind::Wait,
-        () => Kind::Plain,
+        () if writes_pc(word) => InstructionKind::Indirect(Indirect::Jump),
+        () if is(0xffff_fff0, 0xf3bf_8f60) || is(0xffff_0fff, 0xee07_0f95) => {
+            InstructionKind::Waypoint
+        } // ISB
+        () if is(0xffff_ffe0, 0xf3bf_8f40) || is(0xffff_0fdf, 0xee07_0f9a) => {
+            InstructionKind::Barrier
+        } // DSB, DMB
+        () if is(0xffff_fffe, 0xf3af_8002) => InstructionKind::Wait,
+        () => InstructionKind::Plain,
     }
 }
 
-fn call(base: u32, word: u32, isa: Isa) -> Kind {
+fn call(base: u32, word: u32, isa: Isa) -> InstructionKind {
     let target = base
         .wrapping_add(4)
         .wrapping_add_signed(far_offset(word))
         .into();
-    Kind::Direct {
+    InstructionKind::Direct {
         target,
         isa,
         link: true,

@@ -4,11 +4,11 @@ use std::fmt;
 
 /// An instruction's address, with bit 0 set for T32 as in Arm's own branch targets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Target(pub u64);
+pub struct CodeAddress(pub u64);
 
-impl Target {
-    pub fn new(address: u64, is_t32: bool) -> Target {
-        Target(address | u64::from(is_t32))
+impl CodeAddress {
+    pub fn new(address: u64, is_t32: bool) -> CodeAddress {
+        CodeAddress(address | u64::from(is_t32))
     }
 
     pub fn address(self) -> u64 {
@@ -75,7 +75,7 @@ pub struct Exception {
     pub number: u16,
     pub kind: ExceptionKind,
     /// Execution got as far as this. Without it, no instruction ran since the last element.
-    pub returns_to: Option<Target>,
+    pub returns_to: Option<CodeAddress>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,19 +83,19 @@ pub enum Element {
     /// One outcome for each branch or other waypoint.
     Atoms(Atoms),
     /// One outcome for each instruction, as ETMv3 has it.
-    Instructions(Atoms),
+    InstructionAtoms(Atoms),
     /// The last instruction did not complete after all.
     Retract,
     /// Execution goes on here.
-    Address(Target),
+    Address(CodeAddress),
     /// Execution went straight on to the branch at this address, and took it.
-    Source(Target),
+    SourceAddress(CodeAddress),
     /// Execution went straight on, up to and including the instruction at this address.
-    Reached(Target),
+    WaypointUpdate(CodeAddress),
     /// Some instructions ran without trace of their branches, and then execution went on at `next`.
-    Unexplained {
+    Q {
         instructions: Option<u32>,
-        next: Target,
+        next: CodeAddress,
     },
     Exception(Exception),
     ExceptionReturn,
@@ -110,12 +110,12 @@ pub enum Element {
     /// The trace unit dropped trace.
     Overflow,
     Timestamp(u64),
-    Cycles(u32),
+    CycleCount(u32),
     TransactionStart,
     TransactionCommit,
     TransactionFailure,
     /// A TRCIT instruction wrote this.
-    Payload(u64),
+    Instrumentation(u64),
     /// The oldest speculative elements did happen.
     Commit(u32),
     /// The newest speculative elements did not.
@@ -128,7 +128,7 @@ pub enum Element {
     Placeholder,
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for CodeAddress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
@@ -158,17 +158,19 @@ impl fmt::Display for Context {
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Element::Atoms(atoms) | Element::Instructions(atoms) => atoms
+            Element::Atoms(atoms) | Element::InstructionAtoms(atoms) => atoms
                 .iter()
                 .try_for_each(|taken| f.write_str(if taken { "E" } else { "N" })),
-            Element::Address(target) | Element::Source(target) | Element::Reached(target) => {
+            Element::Address(target)
+            | Element::SourceAddress(target)
+            | Element::WaypointUpdate(target) => {
                 write!(f, "Addr={target}")
             }
-            Element::Unexplained {
+            Element::Q {
                 instructions: Some(count),
                 next,
             } => write!(f, "Count({count}); Addr={next}"),
-            Element::Unexplained {
+            Element::Q {
                 instructions: None,
                 next,
             } => write!(f, "Count(unknown); Addr={next}"),
@@ -198,8 +200,8 @@ impl fmt::Display for Element {
                 )
             }
             Element::Timestamp(ticks) => write!(f, "Updated val = {ticks:#x}"),
-            Element::Cycles(count) => write!(f, "Count={count:#x}"),
-            Element::Payload(value) => write!(f, "Payload={value:#x}"),
+            Element::CycleCount(count) => write!(f, "Count={count:#x}"),
+            Element::Instrumentation(value) => write!(f, "Payload={value:#x}"),
             other => write!(f, "{other:?}"),
         }
     }

@@ -2,8 +2,8 @@
 
 use ptframe_sdk::NO_LEVEL;
 
-use super::{Atoms, Context, Cursor, Damage, Element, Exception, ExceptionKind, Target};
-use crate::unit::{Protocol, Unit};
+use super::{Atoms, CodeAddress, Context, Cursor, Element, Exception, ExceptionKind, PacketError};
+use crate::unit::{Protocol, TraceUnit};
 
 const HYPERVISOR_LEVEL: u8 = 2;
 
@@ -14,7 +14,7 @@ const JAZELLE: u32 = 0;
 
 #[derive(Clone)]
 pub struct Parser<'a> {
-    unit: &'a Unit,
+    unit: &'a TraceUnit,
     address: u32,
     alignment: u32,
     context: Context,
@@ -22,7 +22,7 @@ pub struct Parser<'a> {
 }
 
 /// What follows the address in a branch packet.
-enum Sequel {
+enum ExceptionInfo {
     Nothing,
     ExceptionBytes,
     /// ETMv3.0's exceptions, which lie in the fifth byte of the address.
@@ -30,7 +30,7 @@ enum Sequel {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(unit: &'a Unit) -> Self {
+    pub fn new(unit: &'a TraceUnit) -> Self {
         let context = Context {
             level: NO_LEVEL,
             ..Context::default()
@@ -52,23 +52,23 @@ impl<'a> Parser<'a> {
         &mut self,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         match cursor.byte()? {
             header if header & 1 != 0 => self.branch(header, cursor, out)?,
             header @ 0x80.. if self.is_ptm() => self.waypoint_atoms(header, cursor, out)?,
             header @ 0x80.. => self.instruction_atoms(header, out)?,
             0x00 => cursor.zeros()?,
-            0x04 if !self.is_ptm() => out.push(Element::Cycles(cursor.count()?)),
+            0x04 if !self.is_ptm() => out.push(Element::CycleCount(cursor.count()?)),
             0x08 => self.instruction_sync(cursor, out)?,
             0x70 if !self.is_ptm() => {
-                out.push(Element::Cycles(cursor.count()?));
+                out.push(Element::CycleCount(cursor.count()?));
                 self.instruction_sync(cursor, out)?;
             }
             0x72 if self.is_ptm() => {
-                if let Sequel::ExceptionBytes = self.read_address(cursor.byte()?, cursor)? {
+                if let ExceptionInfo::ExceptionBytes = self.read_address(cursor.byte()?, cursor)? {
                     cursor.byte()?;
                 }
-                out.extend(self.target().map(Element::Reached));
+                out.extend(self.target().map(Element::WaypointUpdate));
             }
             0x6e => {
                 let context_id = Some(cursor.number(self.unit.context_id_bytes)? as u32);
@@ -86,14 +86,15 @@ impl<'a> Parser<'a> {
             // A trigger, Ignore, and a mark for data trace.
             0x0c | 0x66 | 0x7e => {}
             header if self.unit.traces_data => self.skip_data(header, cursor)?,
-            _ => return Err(Damage::Reserved),
+            _ => return Err(PacketError::Reserved),
         }
         Ok(())
     }
 
     /// Java bytecodes cannot be followed.
-    fn target(&self) -> Option<Target> {
-        (self.alignment != JAZELLE).then(|| Target::new(self.address.into(), self.alignment == T32))
+    fn target(&self) -> Option<CodeAddress> {
+        (self.alignment != JAZELLE)
+            .then(|| CodeAddress::new(self.address.into(), self.alignment == T32))
     }
 
     fn go_to_target(&self) -> Element {
@@ -101,14 +102,22 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads up to five bytes, which replace the low bits of the last address.
-    fn read_address(&mut self, first: u8, cursor: &mut Cursor) -> Result<Sequel, Damage> {
-        let (mut byte, mut bits, mut width, mut sequel) =
-            (first, u64::from(first >> 1 & 0x3f), 6, Sequel::Nothing);
+    fn read_address(
+        &mut self,
+        first: u8,
+        cursor: &mut Cursor,
+    ) -> Result<ExceptionInfo, PacketError> {
+        let (mut byte, mut bits, mut width, mut sequel) = (
+            first,
+            u64::from(first >> 1 & 0x3f),
+            6,
+            ExceptionInfo::Nothing,
+        );
         while byte & 0x80 != 0 && width < 27 {
             byte = cursor.byte()?;
             let has_flag = byte & 0x80 == 0 && self.unit.short_exceptions;
             if has_flag && byte & 0x40 != 0 {
-                sequel = Sequel::ExceptionBytes;
+                sequel = ExceptionInfo::ExceptionBytes;
             }
             bits |= u64::from(byte & if has_flag { 0x3f } else { 0x7f }) << width;
             width += if has_flag { 6 } else { 7 };
@@ -116,7 +125,7 @@ impl<'a> Parser<'a> {
         if byte & 0x80 != 0 {
             let fifth = cursor.byte()?;
             (self.alignment, sequel) = match fifth {
-                0x80.. => (A32, Sequel::OldException(fifth)),
+                0x80.. => (A32, ExceptionInfo::OldException(fifth)),
                 _ => {
                     let alignment = if fifth & 0x20 != 0 {
                         JAZELLE
@@ -126,9 +135,9 @@ impl<'a> Parser<'a> {
                     (
                         alignment,
                         if fifth & 0x40 != 0 {
-                            Sequel::ExceptionBytes
+                            ExceptionInfo::ExceptionBytes
                         } else {
-                            Sequel::Nothing
+                            ExceptionInfo::Nothing
                         },
                     )
                 }
@@ -145,12 +154,12 @@ impl<'a> Parser<'a> {
         header: u8,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         let old_context = self.context;
         let (number, retracts) = match self.read_address(header, cursor)? {
-            Sequel::Nothing => (0, false),
-            Sequel::ExceptionBytes => self.exception_bytes(cursor)?,
-            Sequel::OldException(byte) => (
+            ExceptionInfo::Nothing => (0, false),
+            ExceptionInfo::ExceptionBytes => self.exception_bytes(cursor)?,
+            ExceptionInfo::OldException(byte) => (
                 [13, 14, 13, 13, 5, 15, 4, 1][usize::from(byte >> 3 & 7)],
                 byte & 0x40 != 0,
             ),
@@ -172,7 +181,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The exception's number, 0 if only the state changed, and whether it cancels the last instruction.
-    fn exception_bytes(&mut self, cursor: &mut Cursor) -> Result<(u16, bool), Damage> {
+    fn exception_bytes(&mut self, cursor: &mut Cursor) -> Result<(u16, bool), PacketError> {
         let first = cursor.byte()?;
         self.context.security = !first & 1;
         let (mut number, mut byte) = (u16::from(first >> 1 & 0xf), first);
@@ -205,7 +214,7 @@ impl<'a> Parser<'a> {
         &mut self,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         const PERIODIC: u8 = 0;
         const AFTER_OVERFLOW: u8 = 2;
         let id_bytes = self.unit.context_id_bytes;
@@ -252,7 +261,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn timestamp(&mut self, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn timestamp(
+        &mut self,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), PacketError> {
         let limit = if self.unit.wide_timestamps { 9 } else { 7 };
         let code = cursor.low_bits(limit, self.timestamp)?;
         self.timestamp = code;
@@ -271,7 +284,7 @@ impl<'a> Parser<'a> {
         header: u8,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         if self.unit.cycle_accurate {
             out.extend([
                 Element::Atoms(Atoms::one(header & 2 == 0)),
@@ -283,7 +296,7 @@ impl<'a> Parser<'a> {
             let count = marked
                 .checked_ilog2()
                 .filter(|&count| count != 0)
-                .ok_or(Damage::Reserved)?;
+                .ok_or(PacketError::Reserved)?;
             let bits = u32::from(!marked).reverse_bits() >> (32 - count);
             out.push(Element::Atoms(Atoms {
                 bits,
@@ -293,7 +306,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn waypoint_cycles(&self, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn waypoint_cycles(
+        &self,
+        cursor: &mut Cursor,
+        out: &mut Vec<Element>,
+    ) -> Result<(), PacketError> {
         if self.is_ptm() && self.unit.cycle_accurate {
             out.push(cycles(cursor.byte()?, cursor)?);
         }
@@ -301,7 +318,7 @@ impl<'a> Parser<'a> {
     }
 
     /// ETMv3's P-headers.
-    fn instruction_atoms(&self, header: u8, out: &mut Vec<Element>) -> Result<(), Damage> {
+    fn instruction_atoms(&self, header: u8, out: &mut Vec<Element>) -> Result<(), PacketError> {
         let bits = |low: u8, width: u8| header >> low & ((1 << width) - 1);
         let pair = Atoms {
             bits: u32::from(!header >> 3 & 1 | !header >> 1 & 2),
@@ -317,15 +334,15 @@ impl<'a> Parser<'a> {
             (true, _) if header & 0x23 == 0x20 => (Atoms::run(bits(6, 1), 0), bits(2, 3) + 1),
             (true, _) if header & 0x73 == 0x02 => (pair, 1),
             (true, _) if header & 0x7b == 0x12 => (Atoms::one(header & 4 == 0), 0),
-            _ => return Err(Damage::Reserved),
+            _ => return Err(PacketError::Reserved),
         };
-        out.extend((atoms.count != 0).then_some(Element::Instructions(atoms)));
-        out.extend((cycles != 0).then_some(Element::Cycles(cycles.into())));
+        out.extend((atoms.count != 0).then_some(Element::InstructionAtoms(atoms)));
+        out.extend((cycles != 0).then_some(Element::CycleCount(cycles.into())));
         Ok(())
     }
 
     /// The addresses and values of loads and stores do not bear on the flow.
-    fn skip_data(&self, header: u8, cursor: &mut Cursor) -> Result<(), Damage> {
+    fn skip_data(&self, header: u8, cursor: &mut Cursor) -> Result<(), PacketError> {
         let value_bytes = [0, 1, 2, 4][usize::from(header >> 2 & 3)];
         let (has_address, value_bytes) = match header {
             0x50 | 0x62 => (false, 0),
@@ -333,7 +350,7 @@ impl<'a> Parser<'a> {
             _ if header & 0xd3 == 0x02 => (header & 0x20 != 0, value_bytes),
             _ if header & 0xd3 == 0x50 => (header & 0x20 != 0, 0),
             _ if header & 0x93 == 0x00 => (false, value_bytes),
-            _ => return Err(Damage::Reserved),
+            _ => return Err(PacketError::Reserved),
         };
         if has_address && self.unit.data_addresses {
             cursor.count()?;
@@ -343,11 +360,13 @@ impl<'a> Parser<'a> {
 }
 
 /// PTM's cycle count, which has four bits in its first byte.
-fn cycles(first: u8, cursor: &mut Cursor) -> Result<Element, Damage> {
+fn cycles(first: u8, cursor: &mut Cursor) -> Result<Element, PacketError> {
     let upper = if first & 0x40 != 0 {
         cursor.low_bits(4, 0)? as u32
     } else {
         0
     };
-    Ok(Element::Cycles(upper << 4 | u32::from(first >> 2 & 0xf)))
+    Ok(Element::CycleCount(
+        upper << 4 | u32::from(first >> 2 & 0xf),
+    ))
 }

@@ -1,8 +1,8 @@
 //! ETMv4 (Arm IHI 0064) and ETE (Arm DDI 0608).
 
-use super::history::{Form, History};
-use super::{Atoms, Context, Cursor, Damage, Element, Exception, ExceptionKind, Target};
-use crate::unit::{Protocol, Unit};
+use super::address_history::{AddressFormat, AddressHistory};
+use super::{Atoms, CodeAddress, Context, Cursor, Element, Exception, ExceptionKind, PacketError};
+use crate::unit::{Protocol, TraceUnit};
 
 /// Every header from here up is a whole packet of atoms.
 pub const FIRST_ATOM_HEADER: u8 = 0xc0;
@@ -32,23 +32,23 @@ pub fn atoms(header: u8) -> Atoms {
 #[derive(Clone, Copy)]
 enum Incomplete {
     Exception { number: u16, at_branch_target: bool },
-    Unexplained(Option<u32>),
+    Q(Option<u32>),
 }
 
 #[derive(Clone)]
 pub struct Parser<'a> {
-    unit: &'a Unit,
-    pub history: History,
+    unit: &'a TraceUnit,
+    pub history: AddressHistory,
     incomplete: Option<Incomplete>,
     timestamp: u64,
     cycle_threshold: u32,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(unit: &'a Unit) -> Self {
+    pub fn new(unit: &'a TraceUnit) -> Self {
         Parser {
             unit,
-            history: History::default(),
+            history: AddressHistory::default(),
             incomplete: None,
             timestamp: 0,
             cycle_threshold: 0,
@@ -63,11 +63,11 @@ impl<'a> Parser<'a> {
         &mut self,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         let (header, is_ete) = (cursor.byte()?, self.unit.protocol == Protocol::Ete);
         match header {
             FIRST_ATOM_HEADER.. | 0x06 | 0xa0..=0xbf if self.awaits_address() => {
-                return Err(Damage::OutOfOrder);
+                return Err(PacketError::OutOfOrder);
             }
             FIRST_ATOM_HEADER.. => out.push(Element::Atoms(atoms(header))),
             0x90..=0x9f => {
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
             0x05 if self.unit.microcontroller => out.push(Element::Placeholder),
             0x06 => self.incomplete = Some(exception(cursor)?),
             0x07 if !is_ete => out.push(Element::ExceptionReturn),
-            0x09 if is_ete => out.push(Element::Payload(
+            0x09 if is_ete => out.push(Element::Instrumentation(
                 cursor.byte().and_then(|_level| cursor.number(8))?,
             )),
             0x0a if is_ete => out.push(Element::TransactionStart),
@@ -112,7 +112,7 @@ impl<'a> Parser<'a> {
             0x20..=0x2c | 0x40..=0x6f if self.unit.traces_data => skip_data(header, cursor)?,
             // In ETE it stands for an exception's unknown address.
             IGNORE if is_ete && matches!(self.incomplete, Some(Incomplete::Exception { .. })) => {
-                self.history.push(Target(0));
+                self.history.push(CodeAddress(0));
                 self.complete(None, None, out);
             }
             // Ignore, events, an unchanged context and the timestamp marker.
@@ -122,20 +122,20 @@ impl<'a> Parser<'a> {
             0xb0..=0xb9 if is_ete => {
                 let like = [0x90, 0x91, 0x92, 0x93, 0x95, 0x96, 0x9a, 0x9b, 0x9d, 0x9e]
                     [usize::from(header & 0xf)];
-                out.push(Element::Source(self.address(like, cursor)?));
+                out.push(Element::SourceAddress(self.address(like, cursor)?));
             }
-            _ => return Err(Damage::Reserved),
+            _ => return Err(PacketError::Reserved),
         }
         Ok(())
     }
 
     /// Reads an address in the form of the Address packet with this header.
-    fn address(&mut self, header: u8, cursor: &mut Cursor) -> Result<Target, Damage> {
-        let form = Form::of(header, cursor.rest().first().copied().unwrap_or(0));
+    fn address(&mut self, header: u8, cursor: &mut Cursor) -> Result<CodeAddress, PacketError> {
+        let form = AddressFormat::of(header, cursor.rest().first().copied().unwrap_or(0));
         let payload = cursor.number(
             usize::from(form.length)
                 .checked_sub(1)
-                .ok_or(Damage::Reserved)?,
+                .ok_or(PacketError::Reserved)?,
         )?;
         let target = self.history.expand(form, payload);
         self.history.push(target);
@@ -144,7 +144,7 @@ impl<'a> Parser<'a> {
 
     fn complete(
         &mut self,
-        target: Option<Target>,
+        target: Option<CodeAddress>,
         context: Option<Context>,
         out: &mut Vec<Element>,
     ) {
@@ -166,8 +166,9 @@ impl<'a> Parser<'a> {
                 }),
                 _,
             ) => {
-                let is_tail_chain =
-                    |target: &Target| self.unit.microcontroller && target.address() == TAIL_CHAIN;
+                let is_tail_chain = |target: &CodeAddress| {
+                    self.unit.microcontroller && target.address() == TAIL_CHAIN
+                };
                 let returns_to = target.filter(|target| !is_tail_chain(target));
                 out.extend(context);
                 out.extend(
@@ -181,8 +182,8 @@ impl<'a> Parser<'a> {
                     returns_to,
                 }));
             }
-            (Some(Incomplete::Unexplained(instructions)), Some(next)) => {
-                out.push(Element::Unexplained { instructions, next });
+            (Some(Incomplete::Q(instructions)), Some(next)) => {
+                out.push(Element::Q { instructions, next });
                 out.extend(context);
             }
             _ => out.extend(context.into_iter().chain(target.map(Element::Address))),
@@ -199,7 +200,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn context(&self, cursor: &mut Cursor) -> Result<Context, Damage> {
+    fn context(&self, cursor: &mut Cursor) -> Result<Context, PacketError> {
         let info = cursor.byte()?;
         let mut id = |bit: u8, bytes| {
             (info & bit != 0)
@@ -218,7 +219,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn trace_info(&mut self, cursor: &mut Cursor) -> Result<Element, Damage> {
+    fn trace_info(&mut self, cursor: &mut Cursor) -> Result<Element, PacketError> {
         let present = cursor.count()?;
         let mut fields = [0; 5];
         for (index, field) in fields.iter_mut().enumerate() {
@@ -242,7 +243,7 @@ impl<'a> Parser<'a> {
         header: u8,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         let commits = self.unit.cycle_counts_commit;
         let (commit, cycles) = match header {
             0x0c | 0x0d => {
@@ -269,7 +270,9 @@ impl<'a> Parser<'a> {
             _ => (u32::from(header >> 2 & 3) + 1, Some(u32::from(header & 3))),
         };
         out.extend((commits && commit != 0).then_some(Element::Commit(commit)));
-        out.extend(cycles.map(|count| Element::Cycles(count.saturating_add(self.cycle_threshold))));
+        out.extend(
+            cycles.map(|count| Element::CycleCount(count.saturating_add(self.cycle_threshold))),
+        );
         Ok(())
     }
 
@@ -279,14 +282,14 @@ impl<'a> Parser<'a> {
         header: u8,
         cursor: &mut Cursor,
         out: &mut Vec<Element>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), PacketError> {
         match header & 0xf {
-            0xf => self.incomplete = Some(Incomplete::Unexplained(None)),
-            0xc => self.incomplete = Some(Incomplete::Unexplained(Some(cursor.count()?))),
-            0xd | 0xe => return Err(Damage::Reserved),
+            0xf => self.incomplete = Some(Incomplete::Q(None)),
+            0xc => self.incomplete = Some(Incomplete::Q(Some(cursor.count()?))),
+            0xd | 0xe => return Err(PacketError::Reserved),
             form => {
                 let next = self.address(0x90 | form, cursor)?;
-                out.push(Element::Unexplained {
+                out.push(Element::Q {
                     instructions: Some(cursor.count()?),
                     next,
                 });
@@ -296,7 +299,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn exception(cursor: &mut Cursor) -> Result<Incomplete, Damage> {
+fn exception(cursor: &mut Cursor) -> Result<Incomplete, PacketError> {
     let first = cursor.byte()?;
     let second = if first & 0x80 != 0 { cursor.byte()? } else { 0 };
     let number = u16::from(first >> 1 & 0x1f) | u16::from(second & 0x1f) << 5;
@@ -307,7 +310,7 @@ fn exception(cursor: &mut Cursor) -> Result<Incomplete, Damage> {
 }
 
 /// Cancel and Mispredict packets, some of which bring atoms first.
-fn correction(header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), Damage> {
+fn correction(header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result<(), PacketError> {
     let brought = [
         Atoms::run(0, 0),
         Atoms::run(1, 0),
@@ -329,9 +332,9 @@ fn correction(header: u8, cursor: &mut Cursor, out: &mut Vec<Element>) -> Result
 }
 
 /// Data markers and the results of conditional instructions do not bear on the flow.
-fn skip_data(header: u8, cursor: &mut Cursor) -> Result<(), Damage> {
+fn skip_data(header: u8, cursor: &mut Cursor) -> Result<(), PacketError> {
     match header {
-        0x47 | 0x4b | 0x4f | 0x60..=0x67 => Err(Damage::Reserved),
+        0x47 | 0x4b | 0x4f | 0x60..=0x67 => Err(PacketError::Reserved),
         0x50..=0x5f | 0x6d => cursor.byte().map(drop),
         0x68..=0x6b => cursor.count().and_then(|_| cursor.count()).map(drop),
         0x6c | 0x6e | 0x6f => cursor.count().map(drop),

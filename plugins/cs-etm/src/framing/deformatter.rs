@@ -2,13 +2,13 @@
 
 use super::Framing;
 use super::frame::{self, NO_ID};
-use super::frames::{Frames, is_barrier};
+use super::frame_reader::{FrameReader, is_barrier};
 
 const CAPACITY: usize = 16 << 10;
 
 /// Where the bytes from `index` on came from.
 #[derive(Clone, Copy)]
-struct Origin {
+struct FrameSpan {
     frame: usize,
     index: u32,
     /// Their positions in the frame.
@@ -16,14 +16,14 @@ struct Origin {
 }
 
 /// A buffer is one *run* of trace, or several if barriers divide it. The window never spans two.
-pub struct Window<'a> {
+pub struct Deformatter<'a> {
     source: &'a [u8],
     /// Absent for raw trace.
-    frames: Option<Frames<'a>>,
+    frames: Option<FrameReader<'a>>,
     wanted: u8,
     id: u8,
     bytes: Vec<u8>,
-    origins: Vec<Origin>,
+    origins: Vec<FrameSpan>,
     /// The origin that was last looked up.
     recent: usize,
     /// How much of the source has been read.
@@ -37,20 +37,20 @@ enum End {
     Buffer,
 }
 
-impl<'a> Window<'a> {
+impl<'a> Deformatter<'a> {
     /// Unless the window reaches the end of the run, this many bytes follow each [ready](Self::ready) one.
     pub const LOOKAHEAD: usize = 2048;
 
     /// Starts near `offset`, at the first frame that names the id.
     pub fn near(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let mut window = Window::empty(source, framing, wanted, offset);
+        let mut window = Deformatter::empty(source, framing, wanted, offset);
         window.fill();
         window
     }
 
     /// Starts at a byte that is known to be the unit's, as [`Window::exact_offset`] gave it.
     pub fn at(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let mut window = Window::empty(source, framing, wanted, offset);
+        let mut window = Deformatter::empty(source, framing, wanted, offset);
         if let Some((start, frame)) = window
             .frames
             .iter_mut()
@@ -61,7 +61,7 @@ impl<'a> Window<'a> {
             let kept = frame::unpack(&frame, &mut window.id, wanted, &mut window.bytes);
             let earlier = kept & ((1 << offset.saturating_sub(start)) - 1);
             window.bytes.drain(..earlier.count_ones() as usize);
-            window.origins.push(Origin {
+            window.origins.push(FrameSpan {
                 frame: start,
                 index: 0,
                 kept: kept & !earlier,
@@ -72,9 +72,9 @@ impl<'a> Window<'a> {
     }
 
     fn empty(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let frames = (framing != Framing::Raw).then(|| Frames::new(source, framing, offset));
+        let frames = (framing != Framing::Raw).then(|| FrameReader::new(source, framing, offset));
         let (bytes, origins) = (Vec::with_capacity(CAPACITY + 64), Vec::new());
-        Window {
+        Deformatter {
             source,
             frames,
             wanted,
@@ -101,7 +101,7 @@ impl<'a> Window<'a> {
         if self.is_last() {
             self.bytes.len()
         } else {
-            self.bytes.len() - Window::LOOKAHEAD
+            self.bytes.len() - Deformatter::LOOKAHEAD
         }
     }
 
@@ -162,7 +162,7 @@ impl<'a> Window<'a> {
             let index = bytes.len() as u32;
             let kept = frame::unpack(&frame, &mut id, wanted, &mut bytes);
             if kept != 0 {
-                origins.push(Origin {
+                origins.push(FrameSpan {
                     frame: start,
                     index,
                     kept,
@@ -175,7 +175,7 @@ impl<'a> Window<'a> {
     fn origin_of(&mut self, index: usize) -> usize {
         // Look-ups mostly move on a little.
         let is_past =
-            |origin: Option<&Origin>| origin.is_none_or(|origin| origin.index as usize > index);
+            |origin: Option<&FrameSpan>| origin.is_none_or(|origin| origin.index as usize > index);
         if is_past(self.origins.get(self.recent)) || !is_past(self.origins.get(self.recent + 1)) {
             self.recent = self
                 .origins

@@ -3,11 +3,11 @@
 use ptframe_sdk::{NO_LEVEL, Place, Scope, branch};
 
 use super::Flow;
-use crate::isa::{Isa, Mode};
-use crate::packets::{Context, Target};
+use crate::isa::{Isa, IsaMode};
+use crate::packets::{CodeAddress, Context};
 
 /// What the trace has said about the core.
-pub struct Core {
+pub struct CoreState {
     /// Addresses mean nothing without it.
     context: Option<Context>,
     tid: i32,
@@ -19,10 +19,10 @@ pub struct Core {
     is_resolved: bool,
 }
 
-impl Default for Core {
+impl Default for CoreState {
     fn default() -> Self {
         let (outer_level, scope) = (NO_LEVEL, Scope::default());
-        Core {
+        CoreState {
             context: None,
             tid: -1,
             outer_level,
@@ -34,7 +34,7 @@ impl Default for Core {
     }
 }
 
-impl Core {
+impl CoreState {
     pub fn forget_context(&mut self) {
         (self.context, self.in_transaction, self.is_resolved) = (None, false, false);
     }
@@ -85,7 +85,7 @@ impl Flow<'_, '_> {
 
     /// The place of an address in the current context.
     #[inline]
-    pub(super) fn place_of(&mut self, target: Target) -> Option<Place> {
+    pub(super) fn place_of(&mut self, target: CodeAddress) -> Option<Place> {
         let context = self.core.context?;
         if !self.core.is_resolved {
             self.resolve_scope();
@@ -100,7 +100,7 @@ impl Flow<'_, '_> {
         Some(Place {
             address,
             space: self.core.scope.space(address),
-            isa: Mode::new(isa, self.unit.waypoints).0,
+            isa: IsaMode::new(isa, self.unit.waypoints).0,
             level: context.level,
             flags: if self.core.in_transaction {
                 branch::IN_TRANSACTION as u16

@@ -3,25 +3,25 @@
 use std::collections::VecDeque;
 
 use super::Flow;
-use crate::packets::Target;
+use crate::packets::CodeAddress;
 
 /// No trace unit's is deeper.
 const DEPTH: usize = 16;
 
 #[derive(Default)]
 pub struct ReturnStack {
-    addresses: VecDeque<Target>,
+    addresses: VecDeque<CodeAddress>,
     /// The last branch was indirect, so the stack gives its target unless the trace does.
     is_predicting: bool,
     /// That branch's own return address, which is pushed after the comparison.
-    link: Option<Target>,
+    link: Option<CodeAddress>,
     /// After a TraceInfo, the stack is in use from the next address.
     is_paused: bool,
 }
 
 impl ReturnStack {
     /// A branch was taken. `link` is the return address of a call.
-    pub fn branch(&mut self, is_indirect: bool, link: Option<Target>) {
+    pub fn branch(&mut self, is_indirect: bool, link: Option<CodeAddress>) {
         if !self.is_paused {
             (self.is_predicting, self.link) = (is_indirect, link);
             if !is_indirect {

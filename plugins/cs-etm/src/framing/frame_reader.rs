@@ -16,16 +16,16 @@ const BLOCK_DATA: usize = 504;
 
 /// Yields each frame with the offset of its first byte.
 #[derive(Clone)]
-pub struct Frames<'a> {
+pub struct FrameReader<'a> {
     bytes: &'a [u8],
     framing: Framing,
     at: usize,
 }
 
-impl<'a> Frames<'a> {
+impl<'a> FrameReader<'a> {
     /// Starts no later than the frame that holds `offset`.
     pub fn new(bytes: &'a [u8], framing: Framing, offset: usize) -> Self {
-        let mut frames = Frames {
+        let mut frames = FrameReader {
             bytes,
             framing,
             at: offset & !15,
@@ -90,7 +90,7 @@ impl<'a> Frames<'a> {
     }
 }
 
-impl Iterator for Frames<'_> {
+impl Iterator for FrameReader<'_> {
     type Item = (usize, Frame);
 
     #[inline]

@@ -14,13 +14,13 @@ use ptframe_sdk::{Clock, Description, Error, Input, NO_LEVEL, Stream};
 pub use raw::OPTIONS;
 
 use crate::framing::Framing;
-use crate::unit::Unit;
+use crate::unit::TraceUnit;
 
 pub const AUXTRACE_TYPE: u32 = 3;
 
 /// One unit's share of a stretch of a buffer. Decoding starts afresh in each.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct Chunk {
     /// Its offset in the stream.
     pub offset: u64,
     pub buffer: usize,
@@ -34,10 +34,10 @@ pub struct Piece {
     pub follows_loss: bool,
 }
 
-impl Piece {
-    fn whole(input: &Input, buffer: usize, framing: Framing, unit: usize) -> Piece {
+impl Chunk {
+    fn whole(input: &Input, buffer: usize, framing: Framing, unit: usize) -> Chunk {
         let range = 0..input.buffers[buffer].bytes.len();
-        Piece {
+        Chunk {
             offset: 0,
             buffer,
             range,
@@ -80,11 +80,11 @@ impl Timing {
     }
 }
 
-pub struct Layout {
-    pub units: Vec<Unit>,
+pub struct TraceConfig {
+    pub units: Vec<TraceUnit>,
     pub streams: Vec<Stream>,
     /// For each stream.
-    pub pieces: Vec<Vec<Piece>>,
+    pub pieces: Vec<Vec<Chunk>>,
     pub timing: Timing,
     /// The level of the host's kernel, or `NO_LEVEL`.
     pub host_level: u8,
@@ -96,11 +96,11 @@ pub struct Layout {
     /// For the user.
     pub notes: Vec<String>,
     /// All pieces in the order of the buffers, once a dump has needed them.
-    in_buffer_order: OnceLock<Vec<Piece>>,
+    in_buffer_order: OnceLock<Vec<Chunk>>,
 }
 
-impl Layout {
-    pub fn of(input: &Input) -> Result<Layout, Error> {
+impl TraceConfig {
+    pub fn of(input: &Input) -> Result<TraceConfig, Error> {
         let layout = match input.auxtrace_type {
             AUXTRACE_TYPE => perf::layout(input)?.without_options(input),
             _ if input.property("buffer.0.format").is_some() => {
@@ -115,7 +115,7 @@ impl Layout {
     }
 
     /// For an input that has its own settings.
-    fn without_options(mut self, input: &Input) -> Layout {
+    fn without_options(mut self, input: &Input) -> TraceConfig {
         let given = OPTIONS
             .iter()
             .map(|option| option.key.to_text())
@@ -128,8 +128,8 @@ impl Layout {
         self
     }
 
-    fn new(units: Vec<Unit>) -> Layout {
-        Layout {
+    fn new(units: Vec<TraceUnit>) -> TraceConfig {
+        TraceConfig {
             units,
             streams: Vec::new(),
             pieces: Vec::new(),
@@ -144,7 +144,7 @@ impl Layout {
     }
 
     /// Adds the stream of the thread `tid`, or for -1 that of the pieces' unit.
-    fn add_stream(&mut self, tid: i32, mut pieces: Vec<Piece>) {
+    fn add_stream(&mut self, tid: i32, mut pieces: Vec<Chunk>) {
         pieces.retain(|piece| !piece.range.is_empty());
         let Some(unit) = pieces.first().map(|piece| &self.units[piece.unit]) else {
             return;
@@ -165,7 +165,7 @@ impl Layout {
         self.pieces.push(pieces);
     }
 
-    pub fn pieces_of_buffer(&self, buffer: usize) -> &[Piece] {
+    pub fn pieces_of_buffer(&self, buffer: usize) -> &[Chunk] {
         let pieces = self.in_buffer_order.get_or_init(|| {
             let mut pieces = self.pieces.concat();
             pieces.sort_by_key(|piece| (piece.buffer, piece.range.start));
@@ -176,7 +176,7 @@ impl Layout {
     }
 
     /// A stream's pieces, from the one that holds `offset`.
-    pub fn pieces_from(&self, stream: usize, offset: u64) -> &[Piece] {
+    pub fn pieces_from(&self, stream: usize, offset: u64) -> &[Chunk] {
         let pieces = &self.pieces[stream];
         &pieces[pieces.partition_point(|piece| piece.end() <= offset)..]
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::unit::{Protocol, ThreadIds, Unit};
+use crate::unit::{Protocol, ThreadIdRegister, TraceUnit};
 
 const NEWEST_VERSION: u64 = 2;
 
@@ -119,7 +119,7 @@ impl Cpu<'_> {
         self.get("TS_SOURCE") == 1
     }
 
-    pub fn unit(&self) -> Unit {
+    pub fn unit(&self) -> TraceUnit {
         let protocol = match self.magic {
             ETM3_MAGIC if self.get("ETMIDR") >> 8 & 0xf == 3 => Protocol::Ptm,
             ETM3_MAGIC => Protocol::Etm3,
@@ -127,10 +127,10 @@ impl Cpu<'_> {
             ETE_MAGIC if self.get("TRCDEVARCH") >> 12 & 0xf != 4 => Protocol::Ete,
             _ => Protocol::Etm4,
         };
-        let mut unit = Unit::new(protocol, self.number, |name| self.get(name));
+        let mut unit = TraceUnit::new(protocol, self.number, |name| self.get(name));
         if protocol.is_etm4_family() && self.get("TRCCONFIGR") & (VMID | VMID_OPTION) != 0 {
             // Recorders derive the register from their options, and either bit asks for CONTEXTIDR_EL2.
-            unit.thread_ids = ThreadIds::Vmid;
+            unit.thread_ids = ThreadIdRegister::Vmid;
         } else if !protocol.is_etm4_family() && unit.context_id_bytes != 0 {
             // The option is one bit of the field, and the kernel sets both.
             unit.context_id_bytes = 4;

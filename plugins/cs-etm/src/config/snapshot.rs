@@ -4,17 +4,17 @@ use std::collections::HashMap;
 
 use ptframe_sdk::{Error, Input};
 
-use super::{Layout, Piece};
+use super::{Chunk, TraceConfig};
 use crate::framing::{Framing, trace_ids};
-use crate::unit::{Protocol, Unit, parse_number};
+use crate::unit::{Protocol, TraceUnit, parse_number};
 
-pub fn layout(input: &Input) -> Result<Layout, Error> {
+pub fn layout(input: &Input) -> Result<TraceConfig, Error> {
     let properties: HashMap<_, _> = input
         .properties
         .iter()
         .map(|it| (it.key.to_text(), it.value.to_text()))
         .collect();
-    let mut layout = Layout::new(Vec::new());
+    let mut layout = TraceConfig::new(Vec::new());
     let mut ids_in_buffers = HashMap::new();
     for source in 0.. {
         let get = |key: &str| {
@@ -53,7 +53,7 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
         if has_trace {
             layout.add_stream(
                 -1,
-                vec![Piece::whole(input, buffer, framing, layout.units.len() - 1)],
+                vec![Chunk::whole(input, buffer, framing, layout.units.len() - 1)],
             );
         }
     }
@@ -68,7 +68,10 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
     Ok(layout)
 }
 
-fn unit<'a>(protocol: Protocol, get: impl Fn(&str) -> Option<&'a str>) -> Result<Unit, String> {
+fn unit<'a>(
+    protocol: Protocol,
+    get: impl Fn(&str) -> Option<&'a str>,
+) -> Result<TraceUnit, String> {
     let (required, optional): (&[&str], &[&str]) = match protocol.is_etm4_family() {
         true => (
             &["TRCCONFIGR", "TRCIDR0", "TRCIDR2"],
@@ -89,9 +92,9 @@ fn unit<'a>(protocol: Protocol, get: impl Fn(&str) -> Option<&'a str>) -> Result
     let cpu = get("cpu").and_then(|cpu| cpu.parse().ok()).unwrap_or(-1);
     let core = get("core").unwrap_or_default().to_ascii_uppercase();
     let microcontroller = core.starts_with("CORTEX-M") || core.ends_with("-M");
-    Ok(Unit {
+    Ok(TraceUnit {
         microcontroller,
-        ..Unit::new(protocol, cpu, |name| {
+        ..TraceUnit::new(protocol, cpu, |name| {
             registers.get(name).copied().unwrap_or(0)
         })
     })

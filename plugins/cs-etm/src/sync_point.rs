@@ -6,15 +6,15 @@
 use memchr::memmem::Finder;
 use ptframe_sdk::{Input, SyncPoint};
 
-use crate::framing::Window;
-use crate::layout::Layout;
+use crate::config::TraceConfig;
+use crate::framing::Deformatter;
 use crate::packets::{Element, Parser, sync_pattern};
-use crate::unit::{ThreadIds, Unit};
+use crate::unit::{ThreadIdRegister, TraceUnit};
 
 /// The packets that restate everything take about 40 bytes.
-const LONGEST: usize = 160;
+const MAX_SEQUENCE_LENGTH: usize = 160;
 
-pub struct Seam<'a> {
+pub struct SyncSequence<'a> {
     /// What the packets from the A-sync to the first atom say.
     pub elements: Vec<Element>,
     /// Their length.
@@ -25,15 +25,20 @@ pub struct Seam<'a> {
     pub time: u64,
 }
 
-impl<'a> Seam<'a> {
+impl<'a> SyncSequence<'a> {
     /// The seam at the A-sync that starts `bytes`, if it is one.
-    pub fn read(layout: &Layout, unit: &'a Unit, syncs: &Finder, bytes: &[u8]) -> Option<Seam<'a>> {
+    pub fn read(
+        layout: &TraceConfig,
+        unit: &'a TraceUnit,
+        syncs: &Finder,
+        bytes: &[u8],
+    ) -> Option<SyncSequence<'a>> {
         let start = syncs.needle().len();
-        let bytes = &bytes[..bytes.len().min(LONGEST)];
+        let bytes = &bytes[..bytes.len().min(MAX_SEQUENCE_LENGTH)];
         let bytes = &bytes[..syncs
             .find(&bytes[start..])
             .map_or(bytes.len(), |next| start + next)];
-        let mut seam = Seam {
+        let mut seam = SyncSequence {
             elements: Vec::new(),
             length: start,
             parser: Parser::new(unit),
@@ -43,7 +48,7 @@ impl<'a> Seam<'a> {
         loop {
             let mut parser = seam.parser.clone();
             let length = parser.read(&bytes[seam.length..], &mut elements).ok()?;
-            if let [Element::Atoms(_) | Element::Instructions(_), ..] = elements[..] {
+            if let [Element::Atoms(_) | Element::InstructionAtoms(_), ..] = elements[..] {
                 return seam.check(layout, unit);
             }
             seam.elements.append(&mut elements);
@@ -51,13 +56,13 @@ impl<'a> Seam<'a> {
         }
     }
 
-    fn check(mut self, layout: &Layout, unit: &Unit) -> Option<Self> {
+    fn check(mut self, layout: &TraceConfig, unit: &TraceUnit) -> Option<Self> {
         let (mut has_info, mut has_address, mut level) = (false, false, None);
-        let mut has_thread = unit.thread_ids == ThreadIds::Untraced;
+        let mut has_thread = unit.thread_ids == ThreadIdRegister::Untraced;
         for element in &self.elements {
             match element {
                 Element::TraceInfo { speculative: 0, .. } => has_info = true,
-                Element::Cycles(_) => {}
+                Element::CycleCount(_) => {}
                 _ if !has_info => return None,
                 Element::TraceOn => has_address = false,
                 Element::Address(_) => has_address = true,
@@ -86,7 +91,7 @@ impl<'a> Seam<'a> {
 }
 
 /// The first seam of a stream at or after `from`.
-pub fn next(layout: &Layout, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
+pub fn next(layout: &TraceConfig, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
     /// Frames restate the trace id far more often than this.
     const RUN_UP: usize = 1024;
     // A segment that starts at 0 is the stream's beginning, whatever lies there.
@@ -95,7 +100,7 @@ pub fn next(layout: &Layout, input: &Input, stream: usize, from: u64) -> Option<
         let unit = &layout.units[piece.unit];
         let syncs = Finder::new(sync_pattern(unit.protocol));
         let start = (from.saturating_sub(piece.offset) as usize).saturating_sub(RUN_UP);
-        let mut window = Window::near(piece.bytes(input), piece.framing, unit.trace_id, start);
+        let mut window = Deformatter::near(piece.bytes(input), piece.framing, unit.trace_id, start);
         loop {
             let ready = window.ready();
             let found: Vec<usize> = syncs
@@ -105,7 +110,8 @@ pub fn next(layout: &Layout, input: &Input, stream: usize, from: u64) -> Option<
             for at in found {
                 let offset = piece.offset + window.exact_offset(at) as u64;
                 if offset >= from
-                    && let Some(seam) = Seam::read(layout, unit, &syncs, &window.bytes()[at..])
+                    && let Some(seam) =
+                        SyncSequence::read(layout, unit, &syncs, &window.bytes()[at..])
                 {
                     return Some(SyncPoint {
                         offset,

@@ -4,21 +4,26 @@
 use ptframe_sdk::{Exit, Place};
 
 use super::code;
-use super::paths::{Hop, Key};
-use super::{Flow, Last};
-use crate::isa::{Isa, Mode};
-use crate::packets::Target;
+use super::path_cache::{PathEdge, PathKey};
+use super::{Flow, Pending};
+use crate::isa::{Isa, IsaMode};
+use crate::packets::CodeAddress;
+use crate::packets::address_history::{AddressFormat, AddressHistory};
 use crate::packets::etm4::{FIRST_ATOM_HEADER, atoms};
-use crate::packets::history::{Form, History};
 
 impl Flow<'_, '_> {
     /// Follows groups from the atom packet that starts `bytes`, and returns their length, which is less than `limit`.
     ///
     /// A group counts only if another atom follows it, since anything else may change how its last run ends.
     #[inline]
-    pub fn follow_paths(&mut self, history: &mut History, bytes: &[u8], limit: usize) -> usize {
+    pub fn follow_paths(
+        &mut self,
+        history: &mut AddressHistory,
+        bytes: &[u8],
+        limit: usize,
+    ) -> usize {
         let needs_every_edge = self.unit.speculation_depth != 0 || self.unit.return_stack;
-        if needs_every_edge || Group::read(bytes, limit).is_none() {
+        if needs_every_edge || PacketGroup::read(bytes, limit).is_none() {
             return 0;
         }
         let Some((start, place)) = self.next.zip(self.place()) else {
@@ -28,7 +33,7 @@ impl Flow<'_, '_> {
         if self.cache.blocks[first].shape.exit == Exit::NoCode {
             return 0;
         }
-        let key = Key {
+        let key = PathKey {
             start,
             atoms: 0,
             space: place.space,
@@ -44,13 +49,13 @@ impl Flow<'_, '_> {
     #[inline(never)]
     fn follow_groups<const DATED: bool>(
         &mut self,
-        mut key: Key,
-        shared_history: &mut History,
+        mut key: PathKey,
+        shared_history: &mut AddressHistory,
         bytes: &[u8],
         limit: usize,
     ) -> usize {
         let (mut history, mut at) = (*shared_history, 0);
-        while let Some(group) = Group::read(&bytes[at..], limit - at) {
+        while let Some(group) = PacketGroup::read(&bytes[at..], limit - at) {
             key.atoms = group.atoms;
             if let Some((form, payload)) = group.address {
                 let given = history.expand(form, payload);
@@ -74,9 +79,9 @@ impl Flow<'_, '_> {
     #[inline(always)]
     fn follow_group<const DATED: bool>(
         &mut self,
-        key: Key,
-        given: Option<Target>,
-    ) -> Option<Target> {
+        key: PathKey,
+        given: Option<CodeAddress>,
+    ) -> Option<CodeAddress> {
         let (path, end) = self
             .cache
             .paths
@@ -89,12 +94,12 @@ impl Flow<'_, '_> {
         for index in path as usize.. {
             let hop = self.cache.paths.hops[index];
             self.out.ran(hop.instructions);
-            if let Last::Step(step) = self.last {
+            if let Pending::Step(step) = self.last {
                 self.out.step(step);
             } else if let Some(place) = self.place_of(key.start) {
                 self.arrive(place);
             }
-            self.last = Last::Step(hop.step);
+            self.last = Pending::Step(hop.step);
             if hop.is_last {
                 break;
             }
@@ -104,7 +109,11 @@ impl Flow<'_, '_> {
 
     /// Walks a group and remembers it, unless it needs more than plain edges in one space.
     #[cold]
-    fn learn_group(&mut self, key: Key, given: Option<Target>) -> Option<(u32, Target)> {
+    fn learn_group(
+        &mut self,
+        key: PathKey,
+        given: Option<CodeAddress>,
+    ) -> Option<(u32, CodeAddress)> {
         if self.cache.paths.is_full() {
             return None;
         }
@@ -137,7 +146,7 @@ impl Flow<'_, '_> {
                 .place_of(end)
                 .filter(|place| place.space == key.space)?;
             let link = self.link(id, taken, place);
-            hops.push(Hop {
+            hops.push(PathEdge {
                 step: link.step,
                 instructions: shape.instructions,
                 is_last: outcomes.peek().is_none(),
@@ -159,7 +168,7 @@ impl Flow<'_, '_> {
 
 /// What a place adds to its address and space. An address itself tells A32 from T32.
 fn state(place: Place) -> u32 {
-    let mode = Mode(place.isa);
+    let mode = IsaMode(place.isa);
     let mode = if mode.isa() == Isa::T32 {
         mode.with_isa(Isa::A32)
     } else {
@@ -169,16 +178,16 @@ fn state(place: Place) -> u32 {
 }
 
 /// One to four packets of atoms, and the Address packet after them if there is one.
-struct Group {
+struct PacketGroup {
     atoms: u32,
-    address: Option<(&'static Form, u64)>,
+    address: Option<(&'static AddressFormat, u64)>,
     length: usize,
 }
 
-impl Group {
+impl PacketGroup {
     /// Reads a group that an atom packet follows before `limit`.
     #[inline(always)]
-    fn read(bytes: &[u8], limit: usize) -> Option<Group> {
+    fn read(bytes: &[u8], limit: usize) -> Option<PacketGroup> {
         let bytes: &[u8; 32] = bytes.first_chunk()?;
         let headers = u32::from_le_bytes(*bytes.first_chunk()?);
         // The top bit of each byte that is no atom packet, which has its top two bits set.
@@ -191,7 +200,7 @@ impl Group {
         );
         let (address, length) = match header {
             0x90..=0x9f => {
-                let form = Form::of(header, payload as u8);
+                let form = AddressFormat::of(header, payload as u8);
                 (
                     Some((form, payload)),
                     count + usize::from(form.length & 0xf),
@@ -199,7 +208,7 @@ impl Group {
             }
             _ => (None, count),
         };
-        (length < limit && bytes[length] >= FIRST_ATOM_HEADER).then_some(Group {
+        (length < limit && bytes[length] >= FIRST_ATOM_HEADER).then_some(PacketGroup {
             atoms,
             address,
             length,

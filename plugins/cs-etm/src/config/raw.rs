@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use ptframe_sdk::{Error, Input, Property};
 
-use super::{Layout, Piece};
+use super::{Chunk, TraceConfig};
 use crate::framing::{Framing, trace_ids};
-use crate::unit::{Protocol, Unit, parse_number};
+use crate::unit::{Protocol, TraceUnit, parse_number};
 
 pub const OPTIONS: &[Property] = &[
     Property::new(
@@ -52,7 +52,7 @@ pub const OPTIONS: &[Property] = &[
 /// Ids outside this are reserved.
 const TRACE_IDS: std::ops::Range<u8> = 1..0x70;
 
-pub fn layout(input: &Input) -> Result<Layout, Error> {
+pub fn layout(input: &Input) -> Result<TraceConfig, Error> {
     let protocol = option(input, "protocol", "etm4, ete, etm3 or ptm", Protocol::named)?
         .unwrap_or(Protocol::Etm4);
     let framing = option(
@@ -97,9 +97,9 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
         let value = option(input, &name.to_ascii_lowercase(), "a number", parse_number)?;
         registers.extend(value.map(|value| (name, value)));
     }
-    let unit = Unit {
+    let unit = TraceUnit {
         microcontroller,
-        ..Unit::new(protocol, -1, |name| {
+        ..TraceUnit::new(protocol, -1, |name| {
             registers.get(name).copied().unwrap_or(0)
         })
     };
@@ -121,9 +121,9 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
             );
         }
     }
-    let mut layout = Layout::new(
+    let mut layout = TraceConfig::new(
         ids.iter()
-            .map(|&trace_id| Unit {
+            .map(|&trace_id| TraceUnit {
                 trace_id,
                 ..unit.clone()
             })
@@ -133,7 +133,7 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
         layout.add_stream(
             -1,
             (0..input.buffers.len())
-                .map(|buffer| Piece::whole(input, buffer, framing, unit))
+                .map(|buffer| Chunk::whole(input, buffer, framing, unit))
                 .collect(),
         );
     }

@@ -6,7 +6,7 @@
 const INSTRUCTIONS_PER_NANOSECOND: u64 = 10;
 
 #[derive(Default)]
-pub struct Timeline {
+pub struct TimeEstimator {
     now: u64,
     /// Absent after an interruption.
     newest: Option<u64>,
@@ -16,11 +16,11 @@ pub struct Timeline {
     expected: u64,
 }
 
-impl Timeline {
-    pub fn starting(now: u64) -> Timeline {
-        Timeline {
+impl TimeEstimator {
+    pub fn starting(now: u64) -> TimeEstimator {
+        TimeEstimator {
             now,
-            ..Timeline::default()
+            ..TimeEstimator::default()
         }
     }
 

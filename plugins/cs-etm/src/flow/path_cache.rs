@@ -1,14 +1,14 @@
 //! Remembers where a few packets of atoms led from an address.
 
-use crate::packets::Target;
+use crate::packets::CodeAddress;
 
 /// 16 MiB. Programs with more paths than half of this take the rest an edge at a time.
-const MOST_SLOTS: usize = 1 << 19;
+const MAX_SLOTS: usize = 1 << 19;
 
 /// A key needs no result of an earlier look-up, so the processor overlaps their cache misses.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Key {
-    pub start: Target,
+pub struct PathKey {
+    pub start: CodeAddress,
     /// Up to four packets; 0 in an empty slot.
     pub atoms: u32,
     pub space: u32,
@@ -19,8 +19,8 @@ pub struct Key {
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
 struct Slot {
-    start: Target,
-    end: Target,
+    start: CodeAddress,
+    end: CodeAddress,
     atoms: u32,
     space: u32,
     /// With `GIVEN` if an Address packet gave the end.
@@ -31,7 +31,7 @@ struct Slot {
 
 /// One edge of a path.
 #[derive(Clone, Copy)]
-pub struct Hop {
+pub struct PathEdge {
     pub step: u32,
     pub instructions: u32,
     pub is_last: bool,
@@ -40,15 +40,15 @@ pub struct Hop {
 const GIVEN: u32 = 1 << 31;
 
 /// A hash table with linear probing. It never evicts, because the host keeps every path that it has numbered.
-pub struct Paths {
+pub struct PathCache {
     slots: Vec<Slot>,
     count: usize,
-    pub hops: Vec<Hop>,
+    pub hops: Vec<PathEdge>,
 }
 
-impl Default for Paths {
+impl Default for PathCache {
     fn default() -> Self {
-        Paths {
+        PathCache {
             slots: vec![Slot::default(); 1 << 10],
             count: 0,
             hops: Vec::new(),
@@ -56,10 +56,10 @@ impl Default for Paths {
     }
 }
 
-impl Paths {
+impl PathCache {
     /// A path and its end. `given` is the address that follows the atoms, if one does.
     #[inline(always)]
-    pub fn get(&self, key: Key, given: Option<Target>) -> Option<(u32, Target)> {
+    pub fn get(&self, key: PathKey, given: Option<CodeAddress>) -> Option<(u32, CodeAddress)> {
         let state = key.state | if given.is_some() { GIVEN } else { 0 };
         let mut index = hash(key.start, key.atoms, key.space, given.unwrap_or_default());
         loop {
@@ -80,24 +80,24 @@ impl Paths {
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= MOST_SLOTS / 2 || self.hops.len() >= 4 * MOST_SLOTS
+        self.count >= MAX_SLOTS / 2 || self.hops.len() >= 4 * MAX_SLOTS
     }
 
-    pub fn add_hops(&mut self, hops: &[Hop]) -> u32 {
+    pub fn add_hops(&mut self, hops: &[PathEdge]) -> u32 {
         self.hops.extend_from_slice(hops);
         (self.hops.len() - hops.len()) as u32
     }
 
-    pub fn insert(&mut self, key: Key, end: Target, is_given: bool, path: u32) {
+    pub fn insert(&mut self, key: PathKey, end: CodeAddress, is_given: bool, path: u32) {
         // A fuller table costs mispredicted probes, and a sparser one cache misses.
-        if self.count >= self.slots.len() / 3 && self.slots.len() < MOST_SLOTS {
+        if self.count >= self.slots.len() / 3 && self.slots.len() < MAX_SLOTS {
             let larger = vec![Slot::default(); self.slots.len() * 2];
             let old = std::mem::replace(&mut self.slots, larger);
             old.into_iter()
                 .filter(|slot| slot.atoms != 0)
                 .for_each(|slot| self.place(slot));
         }
-        let Key {
+        let PathKey {
             start,
             atoms,
             space,
@@ -118,7 +118,7 @@ impl Paths {
         let given = if slot.state & GIVEN != 0 {
             slot.end
         } else {
-            Target::default()
+            CodeAddress::default()
         };
         let (mut index, mask) = (
             hash(slot.start, slot.atoms, slot.space, given),
@@ -132,8 +132,8 @@ impl Paths {
 }
 
 #[inline(always)]
-fn hash(start: Target, atoms: u32, space: u32, given: Target) -> usize {
+fn hash(start: CodeAddress, atoms: u32, space: u32, given: CodeAddress) -> usize {
     let left = (start.0 ^ u64::from(space) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let right = (given.0 ^ u64::from(atoms).rotate_left(29)).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    ((left ^ right) >> (64 - MOST_SLOTS.ilog2())) as usize
+    ((left ^ right) >> (64 - MAX_SLOTS.ilog2())) as usize
 }

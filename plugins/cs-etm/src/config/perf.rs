@@ -6,18 +6,18 @@ use ptframe_sdk::{Attr, AuxRecord, Clock, Description, Error, Input, NO_LEVEL, N
 
 use super::fragments::{self, Fragment};
 use super::metadata::Metadata;
-use super::{Layout, Piece, Timing};
+use super::{Chunk, Timing, TraceConfig};
 use crate::framing::{Framing, trace_ids};
-use crate::unit::{ThreadIds, Unit};
+use crate::unit::{ThreadIdRegister, TraceUnit};
 
 /// In the event's `config`.
 const TIMESTAMPS: u64 = 1 << 28;
 /// In its `sample_type`.
 const SAMPLE_CPU: u64 = 1 << 7;
 
-pub fn layout(input: &Input) -> Result<Layout, Error> {
+pub fn layout(input: &Input) -> Result<TraceConfig, Error> {
     let metadata = Metadata::parse(&input.info)?;
-    let mut layout = Layout::new(metadata.cpus.iter().map(|cpu| cpu.unit()).collect());
+    let mut layout = TraceConfig::new(metadata.cpus.iter().map(|cpu| cpu.unit()).collect());
     let attr_index = input
         .attrs
         .iter()
@@ -29,9 +29,9 @@ pub fn layout(input: &Input) -> Result<Layout, Error> {
     // The kernel keeps thread ids in the register of its own level. ETMv3 and PTM do not tell EL0 from EL1.
     let has_levels = layout.units[0].protocol.is_etm4_family();
     layout.host_level = match layout.units[0].thread_ids {
-        ThreadIds::ContextId if has_levels => 1,
-        ThreadIds::Vmid => 2,
-        ThreadIds::ContextId | ThreadIds::Untraced => NO_LEVEL,
+        ThreadIdRegister::ContextId if has_levels => 1,
+        ThreadIdRegister::Vmid => 2,
+        ThreadIdRegister::ContextId | ThreadIdRegister::Untraced => NO_LEVEL,
     };
     layout.tracks_outer_level =
         has_levels && layout.host_level != 1 && attr.flags & Attr::EXCLUDE_KERNEL == 0;
@@ -66,10 +66,10 @@ fn timing(input: &Input, metadata: &Metadata, attr: &Attr) -> Timing {
     }
 }
 
-fn add_streams(layout: &mut Layout, input: &Input, is_snapshot: bool) -> Result<(), Error> {
-    let sources = Sources::new(&mut layout.units, input)?;
+fn add_streams(layout: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Result<(), Error> {
+    let sources = TraceIdMap::new(&mut layout.units, input)?;
     let (fragments, missing) = fragments::cut(input);
-    let (mut streams, mut strangers) = (BTreeMap::<_, Vec<Piece>>::new(), BTreeSet::new());
+    let (mut streams, mut strangers) = (BTreeMap::<_, Vec<Chunk>>::new(), BTreeSet::new());
     for fragment in fragments {
         let Fragment {
             buffer,
@@ -87,7 +87,7 @@ fn add_streams(layout: &mut Layout, input: &Input, is_snapshot: bool) -> Result<
                 (unit, -1)
             };
             let follows_loss = follows_loss || is_snapshot;
-            let piece = Piece {
+            let piece = Chunk {
                 offset: 0,
                 buffer,
                 range: range.clone(),
@@ -119,16 +119,16 @@ fn add_streams(layout: &mut Layout, input: &Input, is_snapshot: bool) -> Result<
 }
 
 /// Which unit a trace id stands for.
-struct Sources {
+struct TraceIdMap {
     by_cpu: HashMap<i32, usize>,
     by_id: HashMap<u8, Vec<usize>>,
     /// For each unit. Ids are only unique among the units that share a sink.
     sinks: Vec<Option<u32>>,
 }
 
-impl Sources {
+impl TraceIdMap {
     /// Newer kernels choose the ids while they record, and then those in the metadata are stale.
-    fn new(units: &mut [Unit], input: &Input) -> Result<Sources, Error> {
+    fn new(units: &mut [TraceUnit], input: &Input) -> Result<TraceIdMap, Error> {
         let by_cpu: HashMap<i32, usize> = units
             .iter()
             .enumerate()
@@ -164,7 +164,7 @@ impl Sources {
         {
             by_id.entry(units[index].trace_id).or_default().push(index);
         }
-        Ok(Sources {
+        Ok(TraceIdMap {
             by_cpu,
             by_id,
             sinks,
