@@ -1,4 +1,5 @@
-//! Decodes one segment: reads the packets of its pieces, and feeds what is certain to the flow.
+//! Decodes one segment: reads the packets of its chunks, and passes the committed elements to the
+//! flow.
 
 use std::ops::ControlFlow;
 
@@ -8,57 +9,55 @@ use ptframe_sdk::{Host, Input, Segment, error};
 use crate::config::{Chunk, TraceConfig};
 use crate::flow::{Flow, WorkerCache};
 use crate::framing::Deformatter;
-use crate::packets::{Element, PacketError, Parser, etm4, sync_pattern};
+use crate::packets::{Element, PacketError, Parser, a_sync_bytes, etm4};
 use crate::speculation::Speculation;
 use crate::sync_point::SyncSequence;
 use crate::unit::TraceUnit;
 
-/// How many bytes to search for the timestamp that dates a new context.
-const TIMESTAMP_SEARCH: usize = Deformatter::LOOKAHEAD / 2;
+/// How many bytes after a change of context are searched for the timestamp that gives its time.
+const TIMESTAMP_SEARCH_LENGTH: usize = Deformatter::LOOKAHEAD / 2;
 
+/// Decodes from the segment's start up to the first sync point at or after its end.
 pub fn decode(
-    layout: &TraceConfig,
+    config: &TraceConfig,
     cache: &mut WorkerCache,
     input: &Input,
     segment: &Segment,
     host: &mut Host,
 ) {
-    let pieces = layout.pieces_from(segment.stream as usize, segment.start);
-    let Some(first) = pieces.first().filter(|_| segment.start < segment.end) else {
+    let chunks = config.chunks_from(segment.stream as usize, segment.start);
+    if chunks.is_empty() || segment.start >= segment.end {
         return;
-    };
-    let mut flow = Flow::new(layout, first, input.wants, cache, host);
+    }
+    let mut flow = Flow::new(config, &chunks[0], input.wants, cache, host);
     if segment.start == 0 {
         flow.start_stream();
     }
-    for (index, piece) in pieces.iter().enumerate() {
-        let (unit, bytes) = (&layout.units[piece.unit], piece.bytes(input));
-        let starts_at_seam = index == 0 && segment.start != 0;
-        let window = match starts_at_seam {
-            true => Deformatter::at(
-                bytes,
-                piece.framing,
-                unit.trace_id,
-                (segment.start - piece.offset) as usize,
-            ),
-            false => Deformatter::near(bytes, piece.framing, unit.trace_id, 0),
+    for (index, chunk) in chunks.iter().enumerate() {
+        let unit = &config.units[chunk.unit];
+        let bytes = chunk.bytes(input);
+        let starts_at_sync_point = index == 0 && segment.start != 0;
+        let deformatter = if starts_at_sync_point {
+            let offset = (segment.start - chunk.stream_offset) as usize;
+            Deformatter::at(bytes, chunk.framing, unit.trace_id, offset)
+        } else {
+            Deformatter::near(bytes, chunk.framing, unit.trace_id, 0)
         };
         if index != 0 {
-            flow.start_piece(piece);
+            flow.start_chunk(chunk);
         }
-        let syncs = Finder::new(sync_pattern(unit.protocol));
-        let mut reader = Reader {
-            layout,
-            piece,
+        let mut reader = ChunkReader {
+            config,
+            chunk,
             unit,
-            syncs,
-            window,
-            at: 0,
+            a_syncs: Finder::new(a_sync_bytes(unit.protocol)),
+            deformatter,
+            index: 0,
             synced: None,
             elements: Vec::new(),
         };
         if reader
-            .read(&mut flow, starts_at_seam, segment.end)
+            .read(&mut flow, starts_at_sync_point, segment.end)
             .is_break()
         {
             return;
@@ -67,163 +66,183 @@ pub fn decode(
     flow.end_stream();
 }
 
-struct Reader<'a> {
-    layout: &'a TraceConfig,
-    piece: &'a Chunk,
+/// Reads the packets of one chunk.
+struct ChunkReader<'a> {
+    config: &'a TraceConfig,
+    chunk: &'a Chunk,
     unit: &'a TraceUnit,
-    syncs: Finder<'static>,
-    window: Deformatter<'a>,
-    /// The index in the window of the next packet.
-    at: usize,
-    /// Absent while waiting for an A-sync.
+    a_syncs: Finder<'static>,
+    deformatter: Deformatter<'a>,
+    /// The index of the next packet in the deformatter's bytes.
+    index: usize,
+    /// This is `None` while the reader waits for an A-sync.
     synced: Option<Synced<'a>>,
+    /// The elements of the current packet.
     elements: Vec<Element>,
 }
 
+/// The state that exists only while the reader knows where packets start.
 struct Synced<'a> {
     parser: Parser<'a>,
     speculation: Speculation<'a>,
-    /// Until the first TraceInfo, packets depend on some that were not read.
+    /// Until the first Trace Info element, packets depend on earlier ones that were not read.
     has_trace_info: bool,
 }
 
-impl<'a> Reader<'a> {
-    /// Reads to the end of the piece, or breaks at the first seam from `end` on.
+impl<'a> Synced<'a> {
+    fn new(unit: &'a TraceUnit, parser: Parser<'a>, has_trace_info: bool) -> Self {
+        Synced {
+            parser,
+            speculation: Speculation::new(unit, has_trace_info),
+            has_trace_info,
+        }
+    }
+}
+
+impl<'a> ChunkReader<'a> {
+    /// Reads to the end of the chunk, or breaks at the first sync point from `segment_end` on.
     fn read(
         &mut self,
         flow: &mut Flow<'a, '_>,
-        mut starts_at_seam: bool,
-        end: u64,
+        starts_at_sync_point: bool,
+        segment_end: u64,
     ) -> ControlFlow<()> {
-        if !starts_at_seam {
-            self.await_first_sync(flow);
+        if !starts_at_sync_point {
+            self.open_gap_unless_at_a_sync(flow);
         }
+        let mut at_segment_start = starts_at_sync_point;
         loop {
-            // Searching for A-syncs apart from the packets finds them even where a damaged packet runs over one.
-            let (bytes, ready) = (self.window.bytes(), self.window.ready());
-            let sync = self
-                .syncs
-                .find(&bytes[self.at..])
-                .map(|distance| self.at + distance);
-            let packets_end = sync.unwrap_or(bytes.len());
-            self.read_packets(flow, packets_end.min(ready), packets_end);
-            if self.at < ready {
-                self.read_sync(flow, std::mem::take(&mut starts_at_seam), end)?;
-            } else if !self.window.is_last() {
-                self.window.slide(std::mem::take(&mut self.at));
+            // A-syncs are searched for apart from the packets, so that one is found even if a
+            // damaged packet runs over it.
+            let bytes = self.deformatter.bytes();
+            let view_limit = self.deformatter.packet_limit();
+            let packets_end = match self.a_syncs.find(&bytes[self.index..]) {
+                Some(distance) => self.index + distance,
+                None => bytes.len(),
+            };
+            self.read_packets(flow, packets_end.min(view_limit), packets_end);
+            if self.index < view_limit {
+                self.read_a_sync(flow, at_segment_start, segment_end)?;
+                at_segment_start = false;
+            } else if !self.deformatter.reaches_section_end() {
+                self.deformatter.advance(self.index);
+                self.index = 0;
             } else {
-                self.locate(flow);
+                self.update_offset(flow);
                 self.drop_sync(flow);
                 flow.close_gap();
-                if !self.window.next_run() {
+                if !self.deformatter.next_section() {
                     return ControlFlow::Continue(());
                 }
-                self.at = 0;
+                self.index = 0;
                 flow.restart();
-                self.await_first_sync(flow);
+                self.open_gap_unless_at_a_sync(flow);
             }
         }
     }
 
-    /// A buffer that has wrapped starts in the middle of packets.
-    fn await_first_sync(&mut self, flow: &mut Flow) {
-        if self
-            .window
-            .bytes()
-            .iter()
-            .take(self.syncs.needle().len() - 1)
-            .any(|&byte| byte != 0)
-        {
-            self.locate(flow);
+    /// Counts the bytes before the first A-sync as lost. A buffer that has wrapped starts in the
+    /// middle of the trace.
+    fn open_gap_unless_at_a_sync(&mut self, flow: &mut Flow) {
+        let zeros_in_a_sync = self.a_syncs.needle().len() - 1;
+        let mut first_bytes = self.deformatter.bytes().iter().take(zeros_in_a_sync);
+        if first_bytes.any(|&byte| byte != 0) {
+            self.update_offset(flow);
             flow.open_gap(error::LOST_DATA);
         }
     }
 
-    fn locate(&mut self, flow: &mut Flow) {
-        flow.offset = self.piece.offset + self.window.offset(self.at) as u64;
+    /// Gives the flow the stream offset of the next packet, for errors and gaps.
+    fn update_offset(&mut self, flow: &mut Flow) {
+        flow.offset = self.chunk.stream_offset + self.deformatter.frame_offset(self.index) as u64;
     }
 
+    /// Forgets the parser's state and the speculative elements, and waits for the next A-sync.
     fn drop_sync(&mut self, flow: &mut Flow) {
         if let Some(mut synced) = self.synced.take() {
             synced
                 .speculation
-                .abandon(&mut |element| flow.apply(element));
+                .discard(&mut |element| flow.apply(element));
         }
     }
 
-    fn read_sync(&mut self, flow: &mut Flow, starts_segment: bool, end: u64) -> ControlFlow<()> {
-        self.locate(flow);
+    /// Reads an A-sync, and the rest of its sequence if it is a sync point. Breaks if the segment
+    /// ends there.
+    fn read_a_sync(
+        &mut self,
+        flow: &mut Flow,
+        at_segment_start: bool,
+        segment_end: u64,
+    ) -> ControlFlow<()> {
+        self.update_offset(flow);
         if self.synced.is_none() {
             flow.close_gap();
         }
-        let fresh = |parser, has_trace_info| Synced {
-            parser,
-            speculation: Speculation::new(self.unit, has_trace_info),
-            has_trace_info,
-        };
-        let Some(seam) = SyncSequence::read(
-            self.layout,
-            self.unit,
-            &self.syncs,
-            &self.window.bytes()[self.at..],
-        ) else {
-            self.synced
-                .get_or_insert_with(|| fresh(Parser::new(self.unit), false));
-            self.at += self.syncs.needle().len();
+        let bytes = &self.deformatter.bytes()[self.index..];
+        let Some(sequence) = SyncSequence::read(self.config, self.unit, &self.a_syncs, bytes)
+        else {
+            if self.synced.is_none() {
+                self.synced = Some(Synced::new(self.unit, Parser::new(self.unit), false));
+            }
+            self.index += self.a_syncs.needle().len();
             return ControlFlow::Continue(());
         };
-        let synced = fresh(seam.parser.clone(), true);
-        if !starts_segment {
+        if !at_segment_start {
             self.drop_sync(flow);
-            flow.end_at(&seam);
-            if self.piece.offset + self.window.exact_offset(self.at) as u64 >= end {
+            flow.end_at_sync_point(&sequence);
+            let offset_in_chunk = self.deformatter.exact_offset(self.index);
+            if self.chunk.stream_offset + offset_in_chunk as u64 >= segment_end {
                 return ControlFlow::Break(());
             }
         }
-        flow.start_at(&seam);
-        (self.at, self.synced) = (self.at + seam.length, Some(synced));
+        flow.start_at_sync_point(&sequence);
+        self.index += sequence.length;
+        self.synced = Some(Synced::new(self.unit, sequence.parser, true));
         ControlFlow::Continue(())
     }
 
-    /// Reads the packets that start before `limit`. None reaches past `end`.
+    /// Reads the packets that start before the index `limit`. None may reach past the index `end`.
     fn read_packets(&mut self, flow: &mut Flow, limit: usize, end: usize) {
-        while self.at < limit {
+        while self.index < limit {
             let Some(synced) = &mut self.synced else {
-                return self.at = limit;
+                self.index = limit;
+                return;
             };
-            let bytes = self.window.bytes();
+            let bytes = self.deformatter.bytes();
             if let Parser::Etm4(parser) = &mut synced.parser
-                && bytes[self.at] >= etm4::FIRST_ATOM_HEADER
+                && bytes[self.index] >= etm4::MIN_ATOM_HEADER
                 && synced.has_trace_info
                 && !parser.awaits_address()
             {
-                self.at +=
-                    flow.follow_paths(&mut parser.history, &bytes[self.at..], limit - self.at);
+                let rest = &bytes[self.index..];
+                self.index += flow.fast_path(&mut parser.history, rest, limit - self.index);
             }
-            self.locate(flow);
-            if let Err(damage) = self.read_packet(flow, end) {
+            self.update_offset(flow);
+            if let Err(error) = self.read_packet(flow, end) {
                 self.drop_sync(flow);
-                flow.lose_sync(damage);
+                flow.bad_packet(error);
             }
         }
     }
 
+    /// Reads one packet, and passes its elements on. This is the slow path.
     fn read_packet(&mut self, flow: &mut Flow, end: usize) -> Result<(), PacketError> {
         let Some(synced) = &mut self.synced else {
             return Ok(());
         };
-        let bytes = self.window.bytes();
-        self.at += synced
+        let bytes = self.deformatter.bytes();
+        self.index += synced
             .parser
-            .read(&bytes[self.at..end], &mut self.elements)?;
+            .read(&bytes[self.index..end], &mut self.elements)?;
         for &element in &self.elements {
             match element {
                 Element::TraceInfo { .. } => synced.has_trace_info = true,
                 Element::Overflow | Element::Timestamp(_) => {}
                 _ if !synced.has_trace_info => continue,
-                Element::Context(_) | Element::TraceOn if self.layout.timing.is_timed() => {
-                    let ahead = &bytes[self.at..bytes.len().min(self.at + TIMESTAMP_SEARCH)];
-                    flow.expect(next_timestamp(synced.parser.clone(), ahead));
+                Element::Context(_) | Element::TraceOn if self.config.timing.is_timed() => {
+                    let search_end = bytes.len().min(self.index + TIMESTAMP_SEARCH_LENGTH);
+                    let ahead = &bytes[self.index..search_end];
+                    flow.expect_timestamp(next_timestamp(synced.parser.clone(), ahead));
                 }
                 _ => {}
             }
@@ -238,11 +257,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The first timestamp in `bytes`, unless trace stops before it.
+/// Returns the first timestamp in `bytes`, unless the trace is discontinuous or bad before it.
 fn next_timestamp(mut parser: Parser, mut bytes: &[u8]) -> Option<u64> {
     let mut elements = Vec::new();
     loop {
-        bytes = &bytes[parser.read(bytes, &mut elements).ok()?..];
+        let length = parser.read(bytes, &mut elements).ok()?;
+        bytes = &bytes[length..];
         for element in &elements {
             match element {
                 Element::Timestamp(ticks) => return Some(*ticks),

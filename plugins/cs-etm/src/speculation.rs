@@ -1,19 +1,28 @@
-//! Holds back elements that the core may yet cancel, until the trace commits them.
+//! Resolves speculation.
+//!
+//! Some trace units trace instructions before the core knows whether they will complete. Later
+//! packets then commit the oldest elements or cancel the newest. They count only the *P0 elements*,
+//! which are mostly atoms and exceptions; other elements share the fate of their neighbours.
 
 use std::collections::VecDeque;
 
 use crate::packets::{Atoms, Element, PacketError};
 use crate::unit::TraceUnit;
 
-/// Real cores hold a few hundred elements; more is damage, and must not fill the memory.
-const LIMIT: usize = 4096;
+/// The most elements that may wait. Real cores hold a few hundred; more is a sign of damage, and
+/// must not fill the memory.
+const MAX_WAITING: usize = 4096;
 
+/// A queue that holds elements back until they are committed.
+///
+/// Its methods pass the elements that leave the queue to the callback `emit`, in order.
 pub struct Speculation<'a> {
     unit: &'a TraceUnit,
-    /// Oldest first, with one atom in each.
+    /// The speculative elements, oldest first. Each atom is an element of its own.
     waiting: VecDeque<Element>,
-    /// How many of them a commit or a cancel counts (the specification's P0 elements).
+    /// How many of them are P0 elements.
     depth: u32,
+    /// Until the first Trace Info element, `depth` lacks the elements from before the A-sync.
     has_trace_info: bool,
 }
 
@@ -27,117 +36,126 @@ impl<'a> Speculation<'a> {
         }
     }
 
-    /// Takes one element, and passes those that are now certain to `certain`.
+    /// Takes one element, and emits those that are now committed.
     #[inline]
     pub fn push(
         &mut self,
         element: Element,
-        certain: &mut impl FnMut(Element),
+        emit: &mut impl FnMut(Element),
     ) -> Result<(), PacketError> {
-        if self.unit.speculation_depth == 0 {
-            certain(element);
+        if self.unit.max_speculation_depth == 0 {
+            emit(element);
             return Ok(());
         }
-        self.hold(element, certain)
+        self.push_speculative(element, emit)
     }
 
-    fn hold(
+    fn push_speculative(
         &mut self,
         element: Element,
-        certain: &mut impl FnMut(Element),
+        emit: &mut impl FnMut(Element),
     ) -> Result<(), PacketError> {
         match element {
-            Element::Commit(count) => return self.commit(count, certain),
+            Element::Commit(count) => return self.commit(count, emit),
             Element::Cancel(count) => self.cancel(count)?,
             Element::Mispredict => self.mispredict()?,
-            Element::CycleCount(_) => certain(element),
+            Element::CycleCount(_) => emit(element),
             Element::Overflow | Element::Discard => {
-                self.abandon(certain);
-                certain(element);
+                self.discard(emit);
+                emit(element);
             }
-            Element::Atoms(atoms) => atoms
-                .iter()
-                .for_each(|taken| self.add(Element::Atoms(Atoms::one(taken)))),
-            Element::TraceInfo { speculative, .. } if !self.has_trace_info => {
-                // Elements from before the sync will be committed or cancelled too.
-                (0..speculative.min(LIMIT as u32)).for_each(|_| self.add(Element::Placeholder));
+            Element::Atoms(atoms) => {
+                for taken in atoms.iter() {
+                    self.enqueue(Element::Atoms(Atoms::one(taken)));
+                }
+            }
+            Element::TraceInfo {
+                speculation_depth, ..
+            } if !self.has_trace_info => {
+                // The elements from before the A-sync will be committed or cancelled too.
+                for _ in 0..speculation_depth.min(MAX_WAITING as u32) {
+                    self.enqueue(Element::Placeholder);
+                }
                 self.has_trace_info = true;
-                self.add(element);
+                self.enqueue(element);
             }
-            _ => self.add(element),
+            _ => self.enqueue(element),
         }
-        if self.waiting.len() > LIMIT {
-            return Err(PacketError::OutOfOrder);
+        if self.waiting.len() > MAX_WAITING {
+            return Err(PacketError::OutOfSequence);
         }
-        self.commit(
-            self.depth.saturating_sub(self.unit.speculation_depth),
-            certain,
-        )
+        // Elements beyond the maximum depth are committed without a packet.
+        let excess = self.depth.saturating_sub(self.unit.max_speculation_depth);
+        self.commit(excess, emit)
     }
 
-    /// Drops what is still speculative.
-    pub fn abandon(&mut self, certain: &mut impl FnMut(Element)) {
-        self.waiting
-            .drain(..)
-            .filter(survives_cancel)
-            .for_each(certain);
+    /// Empties the queue, and emits only the elements that no cancel affects.
+    pub fn discard(&mut self, emit: &mut impl FnMut(Element)) {
+        for element in self.waiting.drain(..) {
+            if survives_cancel(&element) {
+                emit(element);
+            }
+        }
         self.depth = 0;
     }
 
-    fn counts(&self, element: &Element) -> bool {
+    fn is_p0(&self, element: &Element) -> bool {
         match element {
             Element::Atoms(_) | Element::Exception(_) | Element::SourceAddress(_) => true,
             Element::Q { .. } | Element::Placeholder => true,
-            Element::TransactionStart => self.unit.transactions_commit,
-            Element::ExceptionReturn => self.unit.microcontroller,
+            Element::TransactionStart => self.unit.transaction_start_is_p0,
+            Element::ExceptionReturn => self.unit.is_m_profile,
             _ => false,
         }
     }
 
-    fn add(&mut self, element: Element) {
-        self.depth += u32::from(self.counts(&element));
+    fn enqueue(&mut self, element: Element) {
+        self.depth += u32::from(self.is_p0(&element));
         self.waiting.push_back(element);
     }
 
+    /// Emits the oldest `count` P0 elements, and all other elements before the next P0 element.
     fn commit(
         &mut self,
         mut count: u32,
-        certain: &mut impl FnMut(Element),
+        emit: &mut impl FnMut(Element),
     ) -> Result<(), PacketError> {
         while let Some(&element) = self.waiting.front() {
-            if self.counts(&element) {
+            if self.is_p0(&element) {
                 if count == 0 {
                     break;
                 }
-                (count, self.depth) = (count - 1, self.depth - 1);
+                count -= 1;
+                self.depth -= 1;
             }
             self.waiting.pop_front();
-            certain(element);
+            emit(element);
         }
-        if count == 0 {
-            Ok(())
-        } else {
-            Err(PacketError::OutOfOrder)
+        if count != 0 {
+            return Err(PacketError::OutOfSequence);
         }
+        Ok(())
     }
 
+    /// Drops the newest `count` P0 elements, and the elements that depend on them.
     fn cancel(&mut self, count: u32) -> Result<(), PacketError> {
-        let depth = self
-            .depth
-            .checked_sub(count)
-            .ok_or(PacketError::OutOfOrder)?;
+        let Some(new_depth) = self.depth.checked_sub(count) else {
+            return Err(PacketError::OutOfSequence);
+        };
         let mut survivors = Vec::new();
-        while self.depth > depth
+        while self.depth > new_depth
             && let Some(element) = self.waiting.pop_back()
         {
-            self.depth -= u32::from(self.counts(&element));
-            survivors.extend(Some(element).filter(survives_cancel));
+            self.depth -= u32::from(self.is_p0(&element));
+            if survives_cancel(&element) {
+                survivors.push(element);
+            }
         }
         self.waiting.extend(survivors.into_iter().rev());
         Ok(())
     }
 
-    /// Turns the newest atom round, and drops the addresses that it led to.
+    /// Inverts the newest atom, and drops the addresses that it led to.
     fn mispredict(&mut self) -> Result<(), PacketError> {
         for index in (0..self.waiting.len()).rev() {
             match &mut self.waiting[index] {
@@ -146,14 +164,17 @@ impl<'a> Speculation<'a> {
                     return Ok(());
                 }
                 Element::Placeholder => return Ok(()),
-                Element::Address(_) => drop(self.waiting.remove(index)),
+                Element::Address(_) => {
+                    self.waiting.remove(index);
+                }
                 _ => {}
             }
         }
-        Err(PacketError::OutOfOrder)
+        Err(PacketError::OutOfSequence)
     }
 }
 
+/// Returns whether an element still holds when the P0 element before it is cancelled.
 fn survives_cancel(element: &Element) -> bool {
     matches!(
         element,

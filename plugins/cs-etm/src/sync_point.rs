@@ -1,132 +1,168 @@
-//! Seams: the sync points at which a stream can be split.
+//! Finds the sync points at which a stream can be split.
 //!
-//! A seam is an A-sync whose next packets restate all that decoding depends on. Decoding forgets everything at each
-//! one, whether or not the stream is split there. That is why any split reports the same, even on damaged trace.
+//! Not every A-sync is a sync point. The packets between it and the next atom must restate all that
+//! decoding depends on: the address, the context and, if the trace has them, the thread and the
+//! time. Decoding forgets everything else at each sync point, whether or not the stream is split
+//! there. That is why any split reports the same, even on damaged trace.
 
 use memchr::memmem::Finder;
 use ptframe_sdk::{Input, SyncPoint};
 
-use crate::config::TraceConfig;
+use crate::config::{Chunk, TraceConfig};
 use crate::framing::Deformatter;
-use crate::packets::{Element, Parser, sync_pattern};
+use crate::packets::{Element, Parser, a_sync_bytes};
 use crate::unit::{ThreadIdRegister, TraceUnit};
 
-/// The packets that restate everything take about 40 bytes.
+/// How many bytes are read to judge an A-sync. The packets that restate everything take about 40.
 const MAX_SEQUENCE_LENGTH: usize = 160;
 
+/// A search starts this many bytes early, to learn the current trace ID. Frames repeat the ID far
+/// more often than this.
+const TRACE_ID_LOOKBEHIND: usize = 1024;
+
+/// The packets at a sync point, from the A-sync up to the first atom.
 pub struct SyncSequence<'a> {
-    /// What the packets from the A-sync to the first atom say.
+    /// The elements of the packets.
     pub elements: Vec<Element>,
-    /// Their length.
+    /// The length of the packets in bytes.
     pub length: usize,
-    /// The parser after them.
+    /// The state of the parser after the packets.
     pub parser: Parser<'a>,
-    /// 0 in an untimed trace.
+    /// The time at the sync point, or 0 in an untimed trace.
     pub time: u64,
 }
 
 impl<'a> SyncSequence<'a> {
-    /// The seam at the A-sync that starts `bytes`, if it is one.
+    /// Reads the packets from the A-sync that starts `bytes`. Returns `None` if it is not a sync
+    /// point.
     pub fn read(
-        layout: &TraceConfig,
+        config: &TraceConfig,
         unit: &'a TraceUnit,
-        syncs: &Finder,
+        a_syncs: &Finder,
         bytes: &[u8],
     ) -> Option<SyncSequence<'a>> {
-        let start = syncs.needle().len();
-        let bytes = &bytes[..bytes.len().min(MAX_SEQUENCE_LENGTH)];
-        let bytes = &bytes[..syncs
-            .find(&bytes[start..])
-            .map_or(bytes.len(), |next| start + next)];
-        let mut seam = SyncSequence {
+        let a_sync_length = a_syncs.needle().len();
+        let mut bytes = &bytes[..bytes.len().min(MAX_SEQUENCE_LENGTH)];
+        if let Some(distance) = a_syncs.find(&bytes[a_sync_length..]) {
+            bytes = &bytes[..a_sync_length + distance];
+        }
+        let mut sequence = SyncSequence {
             elements: Vec::new(),
-            length: start,
+            length: a_sync_length,
             parser: Parser::new(unit),
             time: 0,
         };
         let mut elements = Vec::new();
         loop {
-            let mut parser = seam.parser.clone();
-            let length = parser.read(&bytes[seam.length..], &mut elements).ok()?;
+            // The packet with the first atom is not part of the sequence, so a copy reads ahead.
+            let mut parser = sequence.parser.clone();
+            let length = parser.read(&bytes[sequence.length..], &mut elements).ok()?;
             if let [Element::Atoms(_) | Element::InstructionAtoms(_), ..] = elements[..] {
-                return seam.check(layout, unit);
+                break;
             }
-            seam.elements.append(&mut elements);
-            (seam.length, seam.parser) = (seam.length + length, parser);
+            sequence.elements.append(&mut elements);
+            sequence.length += length;
+            sequence.parser = parser;
         }
-    }
-
-    fn check(mut self, layout: &TraceConfig, unit: &TraceUnit) -> Option<Self> {
-        let (mut has_info, mut has_address, mut level) = (false, false, None);
-        let mut has_thread = unit.thread_ids == ThreadIdRegister::Untraced;
-        for element in &self.elements {
-            match element {
-                Element::TraceInfo { speculative: 0, .. } => has_info = true,
-                Element::CycleCount(_) => {}
-                _ if !has_info => return None,
-                Element::TraceOn => has_address = false,
-                Element::Address(_) => has_address = true,
-                Element::Context(context) => {
-                    level = Some(context.level);
-                    has_thread |= unit.thread_ids.of(context).is_some();
-                }
-                // ETMv3 and PTM compress timestamps against those before the A-sync.
-                Element::Timestamp(ticks) if unit.protocol.is_etm4_family() => {
-                    self.time = layout.timing.time(*ticks)
-                }
-                Element::Timestamp(_) => {}
-                _ => return None,
-            }
-        }
-        // At level 0, only earlier trace tells whose user space it is.
-        let has_levels = level? != 0 || !layout.tracks_outer_level;
-        let has_time = self.time != 0 || !layout.timing.is_timed();
-        self.time = if layout.timing.is_timed() {
-            self.time
-        } else {
-            0
-        };
-        (has_address && has_thread && has_levels && has_time).then_some(self)
+        sequence.time = time_if_sync_point(&sequence.elements, config, unit)?;
+        Some(sequence)
     }
 }
 
-/// The first seam of a stream at or after `from`.
-pub fn next(layout: &TraceConfig, input: &Input, stream: usize, from: u64) -> Option<SyncPoint> {
-    /// Frames restate the trace id far more often than this.
-    const RUN_UP: usize = 1024;
-    // A segment that starts at 0 is the stream's beginning, whatever lies there.
-    let from = from.max(1);
-    for piece in layout.pieces_from(stream, from) {
-        let unit = &layout.units[piece.unit];
-        let syncs = Finder::new(sync_pattern(unit.protocol));
-        let start = (from.saturating_sub(piece.offset) as usize).saturating_sub(RUN_UP);
-        let mut window = Deformatter::near(piece.bytes(input), piece.framing, unit.trace_id, start);
-        loop {
-            let ready = window.ready();
-            let found: Vec<usize> = syncs
-                .find_iter(window.bytes())
-                .take_while(|&at| at < ready)
-                .collect();
-            for at in found {
-                let offset = piece.offset + window.exact_offset(at) as u64;
-                if offset >= from
-                    && let Some(seam) =
-                        SyncSequence::read(layout, unit, &syncs, &window.bytes()[at..])
-                {
-                    return Some(SyncPoint {
-                        offset,
-                        time: seam.time,
-                        buffer: piece.buffer as u32,
-                        reserved: 0,
-                    });
-                }
+/// Checks that the elements after an A-sync restate all that decoding depends on. If they do,
+/// returns their time, which is 0 in an untimed trace.
+fn time_if_sync_point(elements: &[Element], config: &TraceConfig, unit: &TraceUnit) -> Option<u64> {
+    let mut has_trace_info = false;
+    let mut has_address = false;
+    let mut knows_thread = unit.thread_id_register == ThreadIdRegister::Untraced;
+    let mut level = None;
+    let mut time = 0;
+    for element in elements {
+        match element {
+            Element::TraceInfo {
+                speculation_depth: 0,
+                ..
+            } => has_trace_info = true,
+            Element::CycleCount(_) => {}
+            _ if !has_trace_info => return None,
+            Element::TraceOn => has_address = false,
+            Element::Address(_) => has_address = true,
+            Element::Context(context) => {
+                level = Some(context.level);
+                knows_thread |= context.thread_id(unit.thread_id_register).is_some();
             }
-            if !window.is_last() {
-                window.slide(ready);
-            } else if !window.next_run() {
-                break;
+            Element::Timestamp(ticks) if unit.protocol.is_etm4_family() => {
+                time = config.timing.convert(*ticks);
             }
+            // ETMv3 and PTM compress timestamps against those before the A-sync.
+            Element::Timestamp(_) => {}
+            _ => return None,
         }
     }
-    None
+    // At EL0, only earlier trace tells whether this is the user space of the host or of a guest.
+    let needs_outer_level = level? == 0 && config.tracks_outer_level;
+    if !has_address || !knows_thread || needs_outer_level {
+        return None;
+    }
+    if !config.timing.is_timed() {
+        return Some(0);
+    }
+    (time != 0).then_some(time)
+}
+
+/// Returns the first sync point of a stream at or after the offset `from`.
+pub fn find_next(
+    config: &TraceConfig,
+    input: &Input,
+    stream: usize,
+    from: u64,
+) -> Option<SyncPoint> {
+    // A segment that starts at 0 is the stream's beginning, whatever lies there.
+    let from = from.max(1);
+    let chunks = config.chunks_from(stream, from);
+    chunks
+        .iter()
+        .find_map(|chunk| find_in_chunk(config, input, chunk, from))
+}
+
+/// Returns the first sync point in `chunk` at or after the stream offset `from`.
+fn find_in_chunk(
+    config: &TraceConfig,
+    input: &Input,
+    chunk: &Chunk,
+    from: u64,
+) -> Option<SyncPoint> {
+    let unit = &config.units[chunk.unit];
+    let a_syncs = Finder::new(a_sync_bytes(unit.protocol));
+    let from_in_chunk = from.saturating_sub(chunk.stream_offset) as usize;
+    let start = from_in_chunk.saturating_sub(TRACE_ID_LOOKBEHIND);
+    let mut deformatter =
+        Deformatter::near(chunk.bytes(input), chunk.framing, unit.trace_id, start);
+    loop {
+        let limit = deformatter.packet_limit();
+        let candidates: Vec<usize> = a_syncs
+            .find_iter(deformatter.bytes())
+            .take_while(|&index| index < limit)
+            .collect();
+        for index in candidates {
+            let offset = chunk.stream_offset + deformatter.exact_offset(index) as u64;
+            if offset < from {
+                continue;
+            }
+            let bytes = &deformatter.bytes()[index..];
+            if let Some(sequence) = SyncSequence::read(config, unit, &a_syncs, bytes) {
+                return Some(SyncPoint {
+                    offset,
+                    time: sequence.time,
+                    buffer: chunk.buffer as u32,
+                    reserved: 0,
+                });
+            }
+        }
+        if !deformatter.reaches_section_end() {
+            deformatter.advance(limit);
+        } else if !deformatter.next_section() {
+            return None;
+        }
+    }
 }

@@ -1,4 +1,8 @@
-//! Cuts a recording's buffers where its AUX records say that the trace unit stopped and started again.
+//! Cuts a recording's buffers where its AUX records say that tracing stopped and started again.
+//!
+//! The kernel writes trace to the *AUX area* of a CPU or thread, and an AUX record for each range
+//! that it has filled. perf copies the area to the file in buffers, whose ends need not be those of
+//! the ranges.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,47 +11,41 @@ use ptframe_sdk::{AuxRecord, Buffer, Input, Owner};
 
 use crate::framing::Framing;
 
-/// In an AUX record's flags: the offset is that of the data's end, and its start may be overwritten.
+/// `PERF_AUX_FLAG_OVERWRITE`: the record's offset is that of the data's end, and the data's start
+/// may have been overwritten.
 const OVERWRITE: u64 = 0x2;
+/// `PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW`: the data has no formatter frames.
 const UNFORMATTED: u64 = 0x100;
 
+/// The part of a buffer that one AUX record describes, or a whole buffer that none describes.
 pub struct Fragment {
+    /// The index of one of the input's buffers.
     pub buffer: usize,
+    /// The fragment's bytes in that buffer.
     pub range: Range<usize>,
     pub framing: Framing,
-    /// The CPU that stopped the trace, or -1. Others that share its sink may have trace in the fragment too.
+    /// The CPU that stopped the trace, or -1. Other CPUs that share its sink may have trace in the
+    /// fragment too.
     pub cpu: i32,
+    /// The time at which the kernel collected the fragment, or 0.
     pub time: u64,
+    /// Whether trace before the fragment was overwritten.
     pub follows_loss: bool,
 }
 
-fn span(buffer: &Buffer) -> Range<u64> {
-    buffer.offset..buffer.offset.saturating_add(buffer.bytes.len() as u64)
-}
-
-/// The fragments in the order of their records, and how many bytes of trace the records name that no buffer holds.
+/// Returns the fragments in the order of their records, and the number of bytes that the records
+/// announce but no buffer holds.
 pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
     let buffers = input.buffers.get_all();
-    let mut areas: HashMap<Owner, Vec<usize>> = HashMap::new();
-    for (index, buffer) in buffers.iter().enumerate() {
-        let owner = if buffer.cpu == -1 {
-            Owner::Thread(buffer.tid)
-        } else {
-            Owner::Cpu(buffer.cpu)
-        };
-        areas.entry(owner).or_default().push(index);
-    }
-    areas
-        .values_mut()
-        .for_each(|area| area.sort_by_key(|&index| span(&buffers[index]).end));
-
-    let (mut fragments, mut missing, mut is_named) = (Vec::new(), 0u64, vec![false; buffers.len()]);
+    let areas = AuxAreas::new(buffers);
+    let mut fragments = Vec::new();
+    let mut missing_bytes = 0u64;
+    let mut has_record = vec![false; buffers.len()];
     let mut framing = Framing::Memory;
-    for record in input
-        .records
-        .iter()
-        .filter(|record| record.kind == AuxRecord::AUX)
-    {
+    for record in input.records.iter() {
+        if record.kind != AuxRecord::AUX {
+            continue;
+        }
         let [offset, size, flags] = record.values;
         framing = if flags & UNFORMATTED != 0 {
             Framing::Raw
@@ -60,59 +58,104 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
         } else {
             offset..offset.saturating_add(size)
         };
-        let area = Owner::candidates(record)
-            .iter()
-            .find_map(|owner| areas.get(owner));
-        let area = area.map_or(&[][..], Vec::as_slice);
-        let area = &area[area.partition_point(|&it| span(&buffers[it]).end <= wanted.start)..];
-        let overlapping = &area[..area
-            .iter()
-            .take_while(|&&it| buffers[it].offset < wanted.end)
-            .count()];
-        overlapping
-            .iter()
-            .for_each(|&buffer| is_named[buffer] = true);
-        // Snapshots overlap, and so does a buffer's padding with the next buffer. One that has it all is right.
-        let holds_all = |&&it: &&usize| {
-            buffers[it].offset <= wanted.start && wanted.end <= span(&buffers[it]).end
-        };
-        let mut found = 0;
-        for &buffer in overlapping
-            .iter()
-            .find(holds_all)
-            .map_or(overlapping, std::slice::from_ref)
-        {
-            let held = span(&buffers[buffer]);
-            let (start, end) = (wanted.start.max(held.start), wanted.end.min(held.end));
+
+        let overlapping = areas.overlapping(record, &wanted);
+        for &buffer in overlapping {
+            has_record[buffer] = true;
+        }
+        let mut found_bytes = 0;
+        for &buffer in areas.prefer_single_buffer(overlapping, &wanted) {
+            let held = range_in_area(&buffers[buffer]);
+            let start = wanted.start.max(held.start);
+            let end = wanted.end.min(held.end);
             if start < end {
-                let range = (start - held.start) as usize..(end - held.start) as usize;
                 fragments.push(Fragment {
                     buffer,
-                    range,
+                    range: (start - held.start) as usize..(end - held.start) as usize,
                     framing,
                     cpu: record.cpu,
                     time: record.time,
                     follows_loss,
                 });
-                (wanted.start, found) = (end, found + (end - start));
+                wanted.start = end;
+                found_bytes += end - start;
             }
         }
-        missing = missing.saturating_add(if follows_loss { 0 } else { size - found });
+        if !follows_loss {
+            missing_bytes = missing_bytes.saturating_add(size - found_bytes);
+        }
     }
-    for (index, buffer) in buffers
-        .iter()
-        .enumerate()
-        .filter(|&(index, _)| !is_named[index])
-    {
-        let (range, cpu) = (0..buffer.bytes.len(), buffer.cpu);
-        fragments.push(Fragment {
-            buffer: index,
-            range,
-            framing,
-            cpu,
-            time: buffer.time,
-            follows_loss: false,
-        });
+
+    // A buffer without a record is taken whole, with the framing of the last record.
+    for (index, buffer) in buffers.iter().enumerate() {
+        if !has_record[index] {
+            fragments.push(Fragment {
+                buffer: index,
+                range: 0..buffer.bytes.len(),
+                framing,
+                cpu: buffer.cpu,
+                time: buffer.time,
+                follows_loss: false,
+            });
+        }
     }
-    (fragments, missing)
+    (fragments, missing_bytes)
+}
+
+/// An index of the buffers by the AUX area that they were copied from.
+struct AuxAreas<'a> {
+    buffers: &'a [Buffer<'a>],
+    /// The indices of each area's buffers, in the order of their ends.
+    by_owner: HashMap<Owner, Vec<usize>>,
+}
+
+impl<'a> AuxAreas<'a> {
+    fn new(buffers: &'a [Buffer<'a>]) -> Self {
+        let mut by_owner: HashMap<Owner, Vec<usize>> = HashMap::new();
+        for (index, buffer) in buffers.iter().enumerate() {
+            let owner = if buffer.cpu == -1 {
+                Owner::Thread(buffer.tid)
+            } else {
+                Owner::Cpu(buffer.cpu)
+            };
+            by_owner.entry(owner).or_default().push(index);
+        }
+        for area in by_owner.values_mut() {
+            area.sort_by_key(|&index| range_in_area(&buffers[index]).end);
+        }
+        AuxAreas { buffers, by_owner }
+    }
+
+    /// Returns the indices of the buffers that overlap `wanted` in the area of `record`.
+    fn overlapping(&self, record: &AuxRecord, wanted: &Range<u64>) -> &[usize] {
+        let owners = Owner::candidates(record);
+        let Some(area) = owners.iter().find_map(|owner| self.by_owner.get(owner)) else {
+            return &[];
+        };
+        let held = |index: usize| range_in_area(&self.buffers[index]);
+        let first = area.partition_point(|&index| held(index).end <= wanted.start);
+        let later = &area[first..];
+        let count = later
+            .iter()
+            .take_while(|&&index| held(index).start < wanted.end)
+            .count();
+        &later[..count]
+    }
+
+    /// Returns the first of the buffers that holds all of `wanted`, or all of them if none does.
+    /// Buffers overlap in snapshot mode, and so does one buffer's padding with the next buffer.
+    fn prefer_single_buffer<'i>(&self, indices: &'i [usize], wanted: &Range<u64>) -> &'i [usize] {
+        for index in indices {
+            let held = range_in_area(&self.buffers[*index]);
+            if held.start <= wanted.start && wanted.end <= held.end {
+                return std::slice::from_ref(index);
+            }
+        }
+        indices
+    }
+}
+
+/// Returns the offsets in its AUX area that a buffer covers.
+fn range_in_area(buffer: &Buffer) -> Range<u64> {
+    buffer.offset..buffer.offset.saturating_add(buffer.bytes.len() as u64)
 }

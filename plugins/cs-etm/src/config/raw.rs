@@ -1,13 +1,17 @@
-//! A file of trace alone, whose settings come from the user's options.
+//! Reads the configuration of a raw trace, which is a file of trace alone, from the user's options.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use ptframe_sdk::{Error, Input, Property};
 
-use super::{Chunk, TraceConfig};
+use super::chunk::Chunk;
+use super::number::parse_number;
+use super::trace_config::TraceConfig;
 use crate::framing::{Framing, trace_ids};
-use crate::unit::{Protocol, TraceUnit, parse_number};
+use crate::unit::{Protocol, TraceUnit};
 
+/// The plugin's options, with their help texts.
 pub const OPTIONS: &[Property] = &[
     Property::new(
         "protocol",
@@ -49,105 +53,114 @@ pub const OPTIONS: &[Property] = &[
     ),
 ];
 
-/// Ids outside this are reserved.
-const TRACE_IDS: std::ops::Range<u8> = 1..0x70;
+/// The trace IDs that a trace unit can have. The others are reserved.
+const VALID_TRACE_IDS: Range<u8> = 1..0x70;
 
-pub fn layout(input: &Input) -> Result<TraceConfig, Error> {
-    let protocol = option(input, "protocol", "etm4, ete, etm3 or ptm", Protocol::named)?
-        .unwrap_or(Protocol::Etm4);
+/// Reads the configuration from the options. Each trace ID becomes a stream.
+pub fn read(input: &Input) -> Result<TraceConfig, Error> {
+    let protocol = option(
+        input,
+        "protocol",
+        "etm4, ete, etm3 or ptm",
+        Protocol::from_name,
+    )?;
+    let protocol = protocol.unwrap_or(Protocol::Etm4);
     let framing = option(
         input,
         "framing",
         "none, frames, tpiu or dstream",
-        Framing::named,
-    )?
-    .unwrap_or(Framing::Raw);
-    let valid_id = |text: &str| {
-        u8::try_from(parse_number(text)?)
-            .ok()
-            .filter(|id| TRACE_IDS.contains(id))
-    };
-    let only_id = option(input, "trace-id", "a number from 1 to 0x6f", valid_id)?;
-    let profile = |text: &str| {
-        ["a", "r", "m"]
-            .into_iter()
-            .find(|name| name.eq_ignore_ascii_case(text.trim()))
-    };
-    let microcontroller = option(input, "profile", "a, r or m", profile)? == Some("m");
+        Framing::from_name,
+    )?;
+    let framing = framing.unwrap_or(Framing::Raw);
+    let only_id = option(input, "trace-id", "a number from 1 to 0x6f", parse_trace_id)?;
+    let profile = option(input, "profile", "a, r or m", parse_profile)?;
+    let registers = read_registers(input, protocol)?;
 
-    let trcidr2 = if protocol == Protocol::Ete {
+    let ids = if framing == Framing::Raw {
+        vec![only_id.unwrap_or(0)]
+    } else {
+        ids_to_decode(input, framing, only_id)?
+    };
+    let register = |name: &str| registers.get(name).copied().unwrap_or(0);
+    let units = ids.iter().map(|&trace_id| TraceUnit {
+        trace_id,
+        is_m_profile: profile == Some("m"),
+        ..TraceUnit::new(protocol, -1, register)
+    });
+    let mut config = TraceConfig::new(units.collect());
+    for unit in 0..ids.len() {
+        let buffers = 0..input.buffers.len();
+        let chunks = buffers.map(|buffer| Chunk::whole_buffer(input, buffer, framing, unit));
+        config.add_stream(-1, chunks.collect());
+    }
+    Ok(config)
+}
+
+/// Returns the trace unit's registers by name, from the options or their defaults.
+fn read_registers(input: &Input, protocol: Protocol) -> Result<HashMap<&'static str, u64>, String> {
+    let default_trcidr2 = if protocol == Protocol::Ete {
         0xc000_1088
     } else {
         0x1088
     };
-    let mut registers = HashMap::from([
+    let defaults = [
+        ("TRCCONFIGR", 0),
         ("TRCIDR0", 0x2801_cea1),
-        ("TRCIDR2", trcidr2),
+        ("TRCIDR2", default_trcidr2),
+        ("TRCIDR8", 0),
+        ("ETMCR", 0),
         ("ETMCCER", 0x3000_0000),
-    ]);
-    for name in [
-        "TRCCONFIGR",
-        "TRCIDR0",
-        "TRCIDR2",
-        "TRCIDR8",
-        "ETMCR",
-        "ETMCCER",
-        "ETMIDR",
-    ] {
+        ("ETMIDR", 0),
+    ];
+    let mut registers = HashMap::new();
+    for (name, default) in defaults {
         let value = option(input, &name.to_ascii_lowercase(), "a number", parse_number)?;
-        registers.extend(value.map(|value| (name, value)));
+        registers.insert(name, value.unwrap_or(default));
     }
-    let unit = TraceUnit {
-        microcontroller,
-        ..TraceUnit::new(protocol, -1, |name| {
-            registers.get(name).copied().unwrap_or(0)
-        })
-    };
-
-    let mut ids = vec![only_id.unwrap_or(0)];
-    if framing != Framing::Raw {
-        ids = input
-            .buffers
-            .iter()
-            .flat_map(|buffer| trace_ids(&buffer.bytes, framing))
-            .collect();
-        ids.retain(|id| TRACE_IDS.contains(id) && only_id.is_none_or(|only| only == *id));
-        ids.sort_unstable();
-        ids.dedup();
-        if ids.is_empty() {
-            return Err(
-                "no frame has a trace id to decode; check the options `framing` and `trace-id`"
-                    .into(),
-            );
-        }
-    }
-    let mut layout = TraceConfig::new(
-        ids.iter()
-            .map(|&trace_id| TraceUnit {
-                trace_id,
-                ..unit.clone()
-            })
-            .collect(),
-    );
-    for unit in 0..ids.len() {
-        layout.add_stream(
-            -1,
-            (0..input.buffers.len())
-                .map(|buffer| Chunk::whole(input, buffer, framing, unit))
-                .collect(),
-        );
-    }
-    Ok(layout)
+    Ok(registers)
 }
 
+/// Returns the valid trace IDs in the input's frames in ascending order, or just `only_id`.
+fn ids_to_decode(input: &Input, framing: Framing, only_id: Option<u8>) -> Result<Vec<u8>, Error> {
+    let mut ids = Vec::new();
+    for buffer in input.buffers.iter() {
+        ids.extend(trace_ids(&buffer.bytes, framing));
+    }
+    ids.retain(|id| VALID_TRACE_IDS.contains(id) && only_id.is_none_or(|only| only == *id));
+    ids.sort_unstable();
+    ids.dedup();
+    if ids.is_empty() {
+        let message = "no frame has a trace id to decode; \
+            check the options `framing` and `trace-id`";
+        return Err(message.into());
+    }
+    Ok(ids)
+}
+
+fn parse_trace_id(text: &str) -> Option<u8> {
+    let id = u8::try_from(parse_number(text)?).ok()?;
+    VALID_TRACE_IDS.contains(&id).then_some(id)
+}
+
+fn parse_profile(text: &str) -> Option<&'static str> {
+    let mut profiles = ["a", "r", "m"].into_iter();
+    profiles.find(|name| name.eq_ignore_ascii_case(text.trim()))
+}
+
+/// Parses the option `key`, if it was given. `expected` describes its valid values for an error.
 fn option<T>(
     input: &Input,
     key: &str,
-    valid: &str,
+    expected: &str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, String> {
-    let parse = |text| {
-        parse(text).ok_or_else(|| format!("the option `{key}` must be {valid}, not `{text}`"))
+    let Some(text) = input.option(key) else {
+        return Ok(None);
     };
-    input.option(key).map(parse).transpose()
+    match parse(text) {
+        Some(value) => Ok(Some(value)),
+        None => Err(format!(
+            "the option `{key}` must be {expected}, not `{text}`"
+        )),
+    }
 }

@@ -1,101 +1,119 @@
-//! Arm snapshots, whose settings the host passes as properties. Each source is a stream.
+//! Reads the configuration of an Arm snapshot, whose settings the host passes as properties.
 
 use std::collections::HashMap;
 
 use ptframe_sdk::{Error, Input};
 
-use super::{Chunk, TraceConfig};
-use crate::framing::{Framing, trace_ids};
-use crate::unit::{Protocol, TraceUnit, parse_number};
+use super::chunk::Chunk;
+use super::number::parse_number;
+use super::trace_config::TraceConfig;
+use crate::framing::{Framing, has_port_syncs, trace_ids};
+use crate::unit::{Protocol, TraceUnit};
 
-pub fn layout(input: &Input) -> Result<TraceConfig, Error> {
+/// Reads the configuration from the properties. Each trace source that has trace becomes a stream.
+pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     let properties: HashMap<_, _> = input
         .properties
         .iter()
-        .map(|it| (it.key.to_text(), it.value.to_text()))
+        .map(|property| (property.key.to_text(), property.value.to_text()))
         .collect();
-    let mut layout = TraceConfig::new(Vec::new());
-    let mut ids_in_buffers = HashMap::new();
+    let mut config = TraceConfig::new(Vec::new());
+    // Sources often share a buffer, so its trace IDs are only searched for once.
+    let mut ids_by_buffer = HashMap::new();
     for source in 0.. {
-        let get = |key: &str| {
-            properties
-                .get(format!("source.{source}.{key}").as_str())
-                .map(|value| &**value)
+        let property = |key: &str| {
+            let value = properties.get(format!("source.{source}.{key}").as_str())?;
+            Some(&**value)
         };
-        let Some(kind) = get("type") else { break };
-        let name = get("name").unwrap_or(kind);
-        let Some(protocol) = Protocol::named(kind) else {
-            layout.notes.push(format!(
+        let Some(kind) = property("type") else {
+            break;
+        };
+        let name = property("name").unwrap_or(kind);
+        let Some(protocol) = Protocol::from_name(kind) else {
+            config.notes.push(format!(
                 "skipped {name}: its type `{kind}` is none of ETM3, PTM, ETM4 and ETE"
             ));
             continue;
         };
-        let unit =
-            unit(protocol, get).map_err(|problem| format!("the trace source {name} {problem}"))?;
-        let buffer = get("buffer")
-            .and_then(|index| index.parse().ok())
-            .filter(|&index| index < input.buffers.len());
-        let buffer: usize =
-            buffer.ok_or_else(|| format!("the trace source {name} has no buffer"))?;
-        let format = input
-            .property(&format!("buffer.{buffer}.format"))
-            .unwrap_or_default();
-        let framing = Framing::named(format)
-            .ok_or_else(|| format!("the buffer of {name} has the unknown format `{format}`"))?;
-        let framing = framing.as_seen_in(&input.buffers[buffer].bytes);
-        let ids = || trace_ids(&input.buffers[buffer].bytes, framing);
-        let has_trace = framing == Framing::Raw
-            || ids_in_buffers
-                .entry(buffer)
-                .or_insert_with(ids)
-                .contains(&unit.trace_id);
-        layout.units.push(unit);
+        let unit = read_unit(protocol, property)
+            .map_err(|problem| format!("the trace source {name} {problem}"))?;
+        let buffer = match property("buffer").map(str::parse::<usize>) {
+            Some(Ok(index)) if index < input.buffers.len() => index,
+            _ => return Err(format!("the trace source {name} has no buffer").into()),
+        };
+        let framing = read_framing(input, buffer, name)?;
+        let has_trace = if framing == Framing::Raw {
+            true
+        } else {
+            let find_ids = || trace_ids(&input.buffers[buffer].bytes, framing);
+            let ids = ids_by_buffer.entry(buffer).or_insert_with(find_ids);
+            ids.contains(&unit.trace_id)
+        };
+        let unit_index = config.units.len();
+        config.units.push(unit);
         if has_trace {
-            layout.add_stream(
-                -1,
-                vec![Chunk::whole(input, buffer, framing, layout.units.len() - 1)],
-            );
+            let chunk = Chunk::whole_buffer(input, buffer, framing, unit_index);
+            config.add_stream(-1, vec![chunk]);
         }
     }
-    if layout.units.is_empty() {
+    if config.units.is_empty() {
         return Err("the snapshot has no source of type ETM3, PTM, ETM4 or ETE".into());
     }
-    if layout.streams.is_empty() {
+    if config.streams.is_empty() {
         return Err(
             "the snapshot's buffers hold no trace with the trace id of any of its sources".into(),
         );
     }
-    Ok(layout)
+    Ok(config)
 }
 
-fn unit<'a>(
+/// Returns the framing of a buffer. `source` is the name of a trace source in it, for an error.
+fn read_framing(input: &Input, buffer: usize, source: &str) -> Result<Framing, String> {
+    let key = format!("buffer.{buffer}.format");
+    let format = input.property(&key).unwrap_or_default();
+    match Framing::from_name(format) {
+        // A snapshot has one name for frames from memory and from a port, so the bytes must tell.
+        Some(Framing::Memory) if has_port_syncs(&input.buffers[buffer].bytes) => Ok(Framing::Port),
+        Some(framing) => Ok(framing),
+        None => Err(format!(
+            "the buffer of {source} has the unknown format `{format}`"
+        )),
+    }
+}
+
+/// Reads the settings of a trace source from its properties. An error is the end of a sentence that
+/// starts with the source's name.
+fn read_unit<'a>(
     protocol: Protocol,
-    get: impl Fn(&str) -> Option<&'a str>,
+    property: impl Fn(&str) -> Option<&'a str>,
 ) -> Result<TraceUnit, String> {
-    let (required, optional): (&[&str], &[&str]) = match protocol.is_etm4_family() {
-        true => (
-            &["TRCCONFIGR", "TRCIDR0", "TRCIDR2"],
-            &["TRCTRACEIDR", "TRCIDR8"],
-        ),
-        false => (&["ETMCR", "ETMIDR", "ETMCCER"], &["ETMTRACEIDR"]),
-    };
+    let required: &[&str];
+    let optional: &[&str];
+    if protocol.is_etm4_family() {
+        required = &["TRCCONFIGR", "TRCIDR0", "TRCIDR2"];
+        optional = &["TRCTRACEIDR", "TRCIDR8"];
+    } else {
+        required = &["ETMCR", "ETMIDR", "ETMCCER"];
+        optional = &["ETMTRACEIDR"];
+    }
     let mut registers = HashMap::new();
     for &name in required.iter().chain(optional) {
-        let text = get(&format!("register.{name}")).or(optional.contains(&name).then_some("0"));
-        let text = text.ok_or_else(|| format!("lacks the register {name}"))?;
-        registers.insert(
-            name,
-            parse_number(text)
-                .ok_or_else(|| format!("has `{text}` in {name}, which is no number"))?,
-        );
+        let Some(text) = property(&format!("register.{name}")) else {
+            if optional.contains(&name) {
+                continue;
+            }
+            return Err(format!("lacks the register {name}"));
+        };
+        let Some(value) = parse_number(text) else {
+            return Err(format!("has `{text}` in {name}, which is no number"));
+        };
+        registers.insert(name, value);
     }
-    let cpu = get("cpu").and_then(|cpu| cpu.parse().ok()).unwrap_or(-1);
-    let core = get("core").unwrap_or_default().to_ascii_uppercase();
-    let microcontroller = core.starts_with("CORTEX-M") || core.ends_with("-M");
+    let register = |name: &str| registers.get(name).copied().unwrap_or(0);
+    let cpu = property("cpu").and_then(|cpu| cpu.parse().ok());
+    let core = property("core").unwrap_or_default().to_ascii_uppercase();
     Ok(TraceUnit {
-        microcontroller,
-        ..TraceUnit::new(protocol, cpu, |name| {
-            registers.get(name).copied().unwrap_or(0)
-        })
+        is_m_profile: core.starts_with("CORTEX-M") || core.ends_with("-M"),
+        ..TraceUnit::new(protocol, cpu.unwrap_or(-1), register)
     })
 }

@@ -1,166 +1,182 @@
-//! Reads runs of instructions from the host's code.
+//! Reads runs of instructions from the host's code, and describes them as edges and blocks.
 
 use ptframe_sdk::{Edge, Exit, Host, Place, Shape, branch};
 
 use crate::isa::{Indirect, Instruction, InstructionKind, Isa, IsaMode, classify};
 use crate::packets::CodeAddress;
 
-/// Far above real straight-line code. It bounds the time that a wrong address into data can cost.
+/// No run is read further than this. It is far above real straight-line code, and bounds the time
+/// that a wrong address into data can cost.
 const MAX_RUN_INSTRUCTIONS: u32 = 1 << 18;
 
-/// In a [`Shape`]'s tag: the block ends in an exception return.
-pub const ENDS_EXCEPTION: u8 = 1;
+const MAX_INSTRUCTION_LENGTH: usize = 4;
 
+/// The [`Shape::tag`] of a block that ends in an exception return.
+pub const EXCEPTION_RETURN_TAG: u8 = 1;
+
+/// A sequence of instructions that lie one after another.
 #[derive(Clone, Copy)]
 pub struct Run {
+    /// Where the run starts.
     pub place: Place,
+    /// The address after its last instruction.
     pub end: u64,
     pub instructions: u32,
     pub last: Instruction,
-    /// False if the code ended first.
+    /// This is false if the code ended before the run should have.
     pub is_complete: bool,
 }
 
 impl Run {
+    /// Makes a run of no instructions.
     pub fn empty(place: Place) -> Run {
-        let last = Instruction {
-            kind: InstructionKind::Plain,
-            length: 0,
-        };
         Run {
             place,
             end: place.address,
             instructions: 0,
-            last,
+            last: Instruction {
+                kind: InstructionKind::Plain,
+                length: 0,
+            },
             is_complete: false,
         }
     }
 
-    /// Reads instructions from `place` until `is_complete` says so.
-    pub fn read(host: &Host, place: Place, mut is_complete: impl FnMut(&Run) -> bool) -> Run {
-        let (mut run, isa) = (Run::empty(place), IsaMode(place.isa).isa());
-        let (mut code, mut conditional_left): (&[u8], u8) = (&[], 0);
+    /// Reads instructions from `place` until `is_complete` accepts the run, or the code ends.
+    pub fn read_until(host: &Host, place: Place, mut is_complete: impl FnMut(&Run) -> bool) -> Run {
+        let isa = IsaMode(place.isa).isa();
+        let mut run = Run::empty(place);
+        let mut code: &[u8] = &[];
+        // How many more instructions an IT instruction makes conditional.
+        let mut left_in_it_block: u8 = 0;
         while !run.is_complete && run.instructions < MAX_RUN_INSTRUCTIONS {
-            if code.len() < 4 {
+            if code.len() < MAX_INSTRUCTION_LENGTH {
                 code = host.code(place.space, run.end).from(run.end);
             }
-            let straddling =
-                || classify(isa, run.end, host.read(place.space, run.end, &mut [0; 4]));
-            let found = if code.is_empty() {
-                None
-            } else {
-                classify(isa, run.end, code).or_else(straddling)
+            if code.is_empty() {
+                break;
+            }
+            let classify_across_regions = || {
+                let mut buffer = [0; MAX_INSTRUCTION_LENGTH];
+                classify(isa, run.end, host.read(place.space, run.end, &mut buffer))
             };
-            let Some((mut last, end)) =
-                found.and_then(|it| Some((it, run.end.checked_add(it.length.into())?)))
-            else {
+            let found = classify(isa, run.end, code).or_else(classify_across_regions);
+            let Some(mut instruction) = found else {
                 break;
             };
-            if let InstructionKind::Direct { conditional, .. } = &mut last.kind {
-                *conditional |= conditional_left != 0;
-            }
-            conditional_left = if let InstructionKind::IfThen(count) = last.kind {
-                count
-            } else {
-                conditional_left.saturating_sub(1)
+            let Some(end) = run.end.checked_add(instruction.length.into()) else {
+                break;
             };
-            code = code.get(last.length.into()..).unwrap_or_default();
-            (run.end, run.instructions, run.last) = (end, run.instructions + 1, last);
+            if let InstructionKind::Direct { conditional, .. } = &mut instruction.kind {
+                *conditional |= left_in_it_block != 0;
+            }
+            left_in_it_block = match instruction.kind {
+                InstructionKind::IfThen(count) => count,
+                _ => left_in_it_block.saturating_sub(1),
+            };
+            code = code.get(instruction.length.into()..).unwrap_or_default();
+            run.end = end;
+            run.instructions += 1;
+            run.last = instruction;
             run.is_complete = is_complete(&run);
         }
         run
     }
 
-    /// Reads up to the next instruction that gets an atom.
-    pub fn block(host: &Host, place: Place) -> Run {
-        Run::read(host, place, Run::is_at_waypoint)
+    /// Reads up to and including the next instruction that gets an atom.
+    pub fn read_block(host: &Host, place: Place) -> Run {
+        Run::read_until(host, place, Run::ends_in_waypoint)
     }
 
-    pub fn is_at_waypoint(&self) -> bool {
-        IsaMode(self.place.isa).stops_at(self.last.kind)
+    fn ends_in_waypoint(&self) -> bool {
+        IsaMode(self.place.isa).is_waypoint(self.last.kind)
     }
 
-    pub fn is_at_branch(&self) -> bool {
+    pub fn ends_in_branch(&self) -> bool {
         matches!(
             self.last.kind,
             InstructionKind::Direct { .. } | InstructionKind::Indirect(_)
         )
     }
 
-    /// The edge on which the run goes straight on.
+    /// Returns the edge on which the last instruction falls through.
     pub fn edge(&self) -> Edge {
-        let Place {
-            address,
-            space,
-            isa,
-            level,
-            flags,
-        } = self.place;
+        let place = self.place;
         Edge {
-            start: address,
+            start: place.address,
             end: self.end,
             target: self.end,
             instructions: self.instructions,
-            flags: u32::from(flags) | self.last.kind.flags(),
-            space,
-            target_space: space,
+            flags: u32::from(place.flags) | self.last.kind.flags(),
+            space: place.space,
+            target_space: place.space,
             last_length: self.last.length,
-            isa,
-            level,
-            target_level: level,
+            isa: place.isa,
+            level: place.level,
+            target_level: place.level,
             reserved: 0,
         }
     }
 
+    /// Describes a run from [`read_block`](Self::read_block) for the SDK's block cache.
     pub fn shape(&self) -> Shape {
         let mode = IsaMode(self.place.isa);
-        let (exit, target, target_isa) = match self.last.kind {
-            _ if !self.is_complete => (Exit::NoCode, 0, mode.isa()),
+        let kind = self.last.kind;
+        let mut shape = Shape {
+            end: self.end,
+            target: 0,
+            instructions: self.instructions,
+            flags: kind.flags(),
+            last_length: 0,
+            target_isa: mode.0,
+            exit: Exit::NoCode,
+            tag: 0,
+        };
+        if kind == InstructionKind::Indirect(Indirect::ExceptionReturn) {
+            shape.tag = EXCEPTION_RETURN_TAG;
+        }
+        if !self.is_complete {
+            return shape;
+        }
+        shape.last_length = self.last.length;
+        match kind {
             InstructionKind::Direct {
                 target,
                 isa,
-                conditional: true,
+                conditional,
                 ..
-            } => (Exit::Conditional, target, isa),
-            InstructionKind::Direct { target, isa, .. } => (Exit::Direct, target, isa),
-            InstructionKind::Indirect(_) => (Exit::Indirect, 0, mode.isa()),
-            _ => (Exit::FallThrough, 0, mode.isa()),
-        };
-        Shape {
-            end: self.end,
-            target,
-            instructions: self.instructions,
-            flags: self.last.kind.flags(),
-            last_length: if self.is_complete {
-                self.last.length
-            } else {
-                0
-            },
-            target_isa: mode.with_isa(target_isa).0,
-            exit,
-            tag: if self.last.kind == InstructionKind::Indirect(Indirect::ExceptionReturn) {
-                ENDS_EXCEPTION
-            } else {
-                0
-            },
+            } => {
+                shape.exit = if conditional {
+                    Exit::Conditional
+                } else {
+                    Exit::Direct
+                };
+                shape.target = target;
+                shape.target_isa = mode.with_isa(isa).0;
+            }
+            InstructionKind::Indirect(_) => shape.exit = Exit::Indirect,
+            _ => shape.exit = Exit::FallThrough,
         }
+        shape
     }
 }
 
-pub fn target(address: u64, mode: u8) -> CodeAddress {
+/// Adds the T32 bit to an address. `mode` is the byte of an [`IsaMode`].
+pub fn code_address(address: u64, mode: u8) -> CodeAddress {
     CodeAddress::new(address, IsaMode(mode).isa() == Isa::T32)
 }
 
-/// Whether the instruction that ends at `end` is an SVC.
+/// Returns whether the instruction that ends at the address `end` is an SVC.
 pub fn follows_system_call(host: &Host, space: u32, mode: u8, end: u64) -> bool {
     let isa = IsaMode(mode).isa();
-    let address = end.wrapping_sub(if isa == Isa::T32 { 2 } else { 4 });
-    classify(isa, address, host.code(space, address).from(address))
-        .is_some_and(|it| it.kind == InstructionKind::SystemCall)
+    let svc_length = if isa == Isa::T32 { 2 } else { 4 };
+    let address = end.wrapping_sub(svc_length);
+    let instruction = classify(isa, address, host.code(space, address).from(address));
+    instruction.is_some_and(|instruction| instruction.kind == InstructionKind::SystemCall)
 }
 
-/// The run of `edge` alone, without how it ended.
-pub fn cut_short(edge: Edge) -> Edge {
+/// Returns an edge with the same instructions, but without a branch at their end.
+pub fn without_branch(edge: Edge) -> Edge {
     Edge {
         flags: edge.flags & branch::IN_TRANSACTION,
         last_length: 0,
@@ -168,14 +184,13 @@ pub fn cut_short(edge: Edge) -> Edge {
     }
 }
 
-/// `edge`, taken to `place`.
+/// Returns `edge` as a taken branch to `place`.
 pub fn taken_to(edge: Edge, place: Place) -> Edge {
-    let flags = edge.flags | branch::TAKEN;
     Edge {
         target: place.address,
         target_space: place.space,
         target_level: place.level,
-        flags,
+        flags: edge.flags | branch::TAKEN,
         ..edge
     }
 }

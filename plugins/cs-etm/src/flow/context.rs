@@ -1,4 +1,4 @@
-//! Who runs where: turns the core's state into the host's scope, and addresses into places.
+//! Tracks the core's context, and has the host resolve it to a thread and its address spaces.
 
 use ptframe_sdk::{NO_LEVEL, Place, Scope, branch};
 
@@ -8,126 +8,147 @@ use crate::packets::{CodeAddress, Context};
 
 /// What the trace has said about the core.
 pub struct CoreState {
-    /// Addresses mean nothing without it.
+    /// The context, without its IDs. Addresses mean nothing until there is one.
     context: Option<Context>,
+    /// The thread ID, or -1 if the trace has not given one.
     tid: i32,
+    /// The exception level from which EL0 was last entered, or `NO_LEVEL`.
     outer_level: u8,
     pub in_transaction: bool,
-    /// The newest timestamp, which decides the maps.
+    /// The time of the newest timestamp, which decides what is mapped.
     pub time: u64,
+    /// The host's last answer about the thread and its address spaces.
     pub scope: Scope,
-    is_resolved: bool,
+    /// Whether that answer still holds.
+    scope_is_current: bool,
 }
 
 impl Default for CoreState {
     fn default() -> Self {
-        let (outer_level, scope) = (NO_LEVEL, Scope::default());
         CoreState {
             context: None,
             tid: -1,
-            outer_level,
+            outer_level: NO_LEVEL,
             in_transaction: false,
             time: 0,
-            scope,
-            is_resolved: false,
+            scope: Scope::default(),
+            scope_is_current: false,
         }
     }
 }
 
 impl CoreState {
+    /// Makes the context unknown, because packets that changed it may have been lost.
     pub fn forget_context(&mut self) {
-        (self.context, self.in_transaction, self.is_resolved) = (None, false, false);
+        self.context = None;
+        self.in_transaction = false;
+        self.scope_is_current = false;
     }
 
-    pub fn set_time(&mut self, time: u64) {
+    /// Moves on to `time`, unless it is earlier.
+    pub fn advance_time(&mut self, time: u64) {
         self.time = self.time.max(time);
-        self.is_resolved &= self.time < self.scope.until;
+        if self.time >= self.scope.until {
+            self.scope_is_current = false;
+        }
     }
 }
 
 impl Flow<'_, '_> {
+    /// Follows a Context element.
     pub(super) fn set_context(&mut self, context: &Context) {
         let core = &mut self.core;
-        let thread = self.unit.thread_ids.of(context);
-        let tid = thread.map_or(core.tid, |id| id as i32);
-        let state = Context {
+        let traced_tid = context.thread_id(self.unit.thread_id_register);
+        let tid = traced_tid.map_or(core.tid, |id| id as i32);
+        let without_ids = Context {
             context_id: None,
             vmid: None,
             ..*context
         };
-        core.is_resolved &= core.context == Some(state) && core.tid == tid;
-        (core.context, core.tid) = (Some(state), tid);
+        if core.context != Some(without_ids) || core.tid != tid {
+            core.scope_is_current = false;
+        }
+        core.context = Some(without_ids);
+        core.tid = tid;
         // Only EL1 and EL2 have a user space, and firmware at EL3 returns to where it came from.
-        if self.layout.tracks_outer_level && matches!(context.level, 1 | 2) {
+        if self.config.tracks_outer_level && matches!(context.level, 1 | 2) {
             core.outer_level = context.level;
         }
-        if thread.is_some() {
-            self.out.timeline(|timeline| timeline.interrupt());
+        if traced_tid.is_some() {
+            self.out.update_time(|time| time.discontinuity());
         }
     }
 
+    /// Asks the host for the thread and the address spaces of the current context.
     pub(super) fn resolve_scope(&mut self) {
         let core = &mut self.core;
         core.scope = self.out.host.resolve(&ptframe_sdk::Context {
             time: core.time,
-            buffer: self.piece.buffer as u32,
+            buffer: self.chunk.buffer as u32,
             source: self.unit.trace_id.into(),
             cpu: self.unit.cpu,
             tid: core.tid,
             flags: 0,
             level: core.context.map_or(NO_LEVEL, |context| context.level),
             outer_level: core.outer_level,
-            host_level: self.layout.host_level,
+            host_level: self.config.host_level,
             security: core.context.map_or(NO_LEVEL, |context| context.security),
         });
-        core.is_resolved = true;
+        core.scope_is_current = true;
     }
 
-    /// The place of an address in the current context.
+    /// Returns the place of an address in the current context, or `None` if that is unknown.
     #[inline]
-    pub(super) fn place_of(&mut self, target: CodeAddress) -> Option<Place> {
+    pub(super) fn place_of(&mut self, code_address: CodeAddress) -> Option<Place> {
         let context = self.core.context?;
-        if !self.core.is_resolved {
+        if !self.core.scope_is_current {
             self.resolve_scope();
         }
-        let (isa, address) = match context.is_64_bit {
-            true => (Isa::A64, target.address()),
-            false => (
-                if target.is_t32() { Isa::T32 } else { Isa::A32 },
-                target.address() & u64::from(u32::MAX),
-            ),
+        let mut address = code_address.address();
+        let mut isa = Isa::A64;
+        if !context.is_64_bit {
+            address &= u64::from(u32::MAX);
+            isa = if code_address.is_t32() {
+                Isa::T32
+            } else {
+                Isa::A32
+            };
+        }
+        let flags = if self.core.in_transaction {
+            branch::IN_TRANSACTION as u16
+        } else {
+            0
         };
         Some(Place {
             address,
             space: self.core.scope.space(address),
-            isa: IsaMode::new(isa, self.unit.waypoints).0,
+            isa: IsaMode::new(isa, self.unit.optional_waypoints).0,
             level: context.level,
-            flags: if self.core.in_transaction {
-                branch::IN_TRANSACTION as u16
-            } else {
-                0
-            },
+            flags,
         })
     }
 
-    /// Where the next run starts.
+    /// Returns the place at which the next run starts, if it is known. If the trace has given no
+    /// address for the last branch, this takes it from the return stack.
     #[inline]
-    pub(super) fn place(&mut self) -> Option<Place> {
-        if self.next.is_none() {
-            self.take_predicted_return();
+    pub(super) fn next_place(&mut self) -> Option<Place> {
+        if self.next_address.is_none() {
+            self.return_stack.pop_into(&mut self.next_address);
         }
-        self.place_of(self.next?)
+        self.place_of(self.next_address?)
     }
 
-    /// A space and an address for an event: where the next run starts, or else where the last one ended.
-    pub(super) fn whereabouts(&mut self) -> (u32, u64) {
-        match (
-            self.next.and_then(|next| self.place_of(next)),
-            self.last_edge(),
-        ) {
-            (Some(place), _) => (place.space, place.address),
-            (None, Some(edge)) => (edge.space, edge.source()),
-            (None, None) => (self.core.scope.space(0), 0),
+    /// Returns a space and an address for an event: where the next run starts, or else where the
+    /// pending one ends.
+    pub(super) fn event_location(&mut self) -> (u32, u64) {
+        if let Some(next) = self.next_address
+            && let Some(place) = self.place_of(next)
+        {
+            return (place.space, place.address);
+        }
+        match self.pending_edge() {
+            Some(edge) => (edge.space, edge.source()),
+            None => (self.core.scope.space(0), 0),
         }
     }
 }

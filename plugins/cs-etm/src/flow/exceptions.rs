@@ -1,9 +1,10 @@
-//! Exceptions and transactions, with the flags that perf gives them.
+//! Follows exceptions and transactions, and gives them the flags that perf does.
 
 use ptframe_sdk::{Edge, Place, branch, error, event, wants};
 
+use super::Flow;
 use super::code::{Run, follows_system_call};
-use super::{Flow, Pending};
+use super::pending::Pending;
 use crate::packets::{Exception, ExceptionKind};
 
 const SYSTEM_CALL: u32 = branch::BRANCH | branch::CALL | branch::SYSCALL;
@@ -11,77 +12,94 @@ const FAULT: u32 = branch::BRANCH | branch::CALL | branch::INTERRUPT;
 const INTERRUPT: u32 = FAULT | branch::ASYNC;
 const EXCEPTION_RETURN: u32 = branch::BRANCH | branch::RETURN | branch::INTERRUPT;
 const SYSTEM_CALL_RETURN: u32 = branch::BRANCH | branch::RETURN | branch::SYSCALL;
-const ABORT: u32 = branch::BRANCH | branch::ASYNC | branch::TRANSACTION_ABORT;
+const TRANSACTION_ABORT: u32 = branch::BRANCH | branch::ASYNC | branch::TRANSACTION_ABORT;
 
-/// The flags that do not depend on how a run ends.
-const STATE: u32 = branch::IN_TRANSACTION;
+/// The flags that describe the core's state, and not how a run ends.
+const STATE_FLAGS: u32 = branch::IN_TRANSACTION;
 
 impl Flow<'_, '_> {
+    /// Runs up to an exception's return address, and makes the exception the pending branch.
     pub(super) fn exception(&mut self, exception: Exception) {
-        let is_guess = self.place().is_none() && self.resume_behind_branch();
-        let Some(place) = self.place() else { return };
-        let end = exception
-            .returns_to
-            .and_then(|target| self.place_of(target))
-            .map_or(0, |place| place.address);
-        if place.address < end {
-            let run = Run::read(self.out.host, place, |run| {
-                run.end >= end || (run.is_at_branch() && !is_guess)
+        let mut start_is_guessed = false;
+        if self.next_place().is_none() {
+            start_is_guessed = self.resume_after_branch();
+        }
+        let Some(place) = self.next_place() else {
+            return;
+        };
+        if let Some(return_address) = exception.return_address
+            && let Some(Place { address: end, .. }) = self.place_of(return_address)
+            && place.address < end
+        {
+            let run = Run::read_until(self.out.host, place, |run| {
+                run.end >= end || (run.ends_in_branch() && !start_is_guessed)
             });
             if run.is_complete && run.end < end {
-                // The trace would have had an atom for that branch, so this is not the code that ran.
-                self.arrive(place);
-                return self.fail(error::MISMATCH, "");
+                // The trace would have an atom for that branch, so this is not the code that ran.
+                self.start_run(place);
+                self.fail(error::MISMATCH, "");
+                return;
             }
-            if !self.take_run(&run) {
+            if !self.execute_run(&run) {
                 return;
             }
         }
-        self.divert(|flow, edge| match exception.kind {
-            ExceptionKind::Call
-                if follows_system_call(flow.out.host, edge.space, edge.isa, edge.end) =>
-            {
-                SYSTEM_CALL
-            }
+
+        let Some(edge) = self.interrupted_edge() else {
+            return;
+        };
+        let is_svc = || follows_system_call(self.out.host, edge.space, edge.isa, edge.end);
+        let flags = match exception.kind {
+            ExceptionKind::Call if is_svc() => SYSTEM_CALL,
             ExceptionKind::SystemCall => SYSTEM_CALL,
             ExceptionKind::Call | ExceptionKind::Fault => FAULT,
             ExceptionKind::Interrupt => INTERRUPT,
-        });
+        };
+        self.set_pending_branch(edge, flags);
     }
 
-    /// Makes execution leave from where it stands, for the address that comes next.
+    /// Returns the run that an exception at the next address branches from, or `None` if that
+    /// address is unknown.
     ///
-    /// The source is the last instruction that ran, as in perf. But a taken branch keeps its own edge, and the source
-    /// is then the instruction that would have run next.
-    fn divert(&mut self, flags: impl FnOnce(&Self, &Edge) -> u32) {
-        let Some(place) = self.place() else { return };
-        let leads_here = |edge: &Edge| {
-            !edge.is_taken() && (edge.end, edge.space) == (place.address, place.space)
-        };
-        let edge = self.last_edge().filter(leads_here).unwrap_or_else(|| {
-            self.arrive(place);
-            Run::empty(place).edge()
-        });
-        self.last = Pending::Run(Edge {
-            flags: edge.flags & STATE | flags(self, &edge) | branch::TAKEN,
+    /// As in perf, the source is the last instruction that ran, so this is usually the pending run.
+    /// But a taken branch keeps its own edge. It is reported here, and the result is an empty run,
+    /// whose source is the instruction that would have run next.
+    fn interrupted_edge(&mut self) -> Option<Edge> {
+        let place = self.next_place()?;
+        if let Some(edge) = self.pending_edge()
+            && !edge.is_taken()
+            && edge.end == place.address
+            && edge.space == place.space
+        {
+            return Some(edge);
+        }
+        self.start_run(place);
+        Some(Run::empty(place).edge())
+    }
+
+    /// Makes the run of `edge` pending, as a taken branch of the kind that `flags` gives.
+    fn set_pending_branch(&mut self, edge: Edge, flags: u32) {
+        self.pending = Pending::Run(Edge {
+            flags: edge.flags & STATE_FLAGS | flags | branch::TAKEN,
             ..edge
         });
     }
 
+    /// Marks the branch at the end of the pending block as an exception return.
     pub(super) fn exception_return(&mut self) {
-        if let (Pending::Block { .. }, Some(edge)) = (self.last, self.last_edge()) {
-            self.last = Pending::Run(Edge {
-                flags: edge.flags & STATE | EXCEPTION_RETURN | branch::TAKEN,
-                ..edge
-            });
+        if matches!(self.pending, Pending::Block { .. })
+            && let Some(edge) = self.pending_edge()
+        {
+            self.set_pending_branch(edge, EXCEPTION_RETURN);
         }
     }
 
-    /// An exception return is that of a system call if an SVC precedes its target.
-    pub(super) fn flags_on_arrival(&self, flags: u32, place: Place) -> u32 {
-        let kept = flags & (STATE | branch::TAKEN);
+    /// Returns the final flags of a branch to `target`. An exception return becomes the return from
+    /// a system call if an SVC precedes its target.
+    pub(super) fn flags_for_target(&self, flags: u32, target: Place) -> u32 {
+        let kept = flags & (STATE_FLAGS | branch::TAKEN);
         let ends_system_call = flags == kept | EXCEPTION_RETURN
-            && follows_system_call(self.out.host, place.space, place.isa, place.address);
+            && follows_system_call(self.out.host, target.space, target.isa, target.address);
         if ends_system_call {
             kept | SYSTEM_CALL_RETURN
         } else {
@@ -89,21 +107,29 @@ impl Flow<'_, '_> {
         }
     }
 
-    /// A transaction starts, or commits.
-    pub(super) fn transaction(&mut self, is_open: bool) {
-        self.report_transaction(if is_open { branch::IN_TRANSACTION } else { 0 });
-        self.core.in_transaction = is_open;
+    /// Follows the start or the commit of a transaction.
+    pub(super) fn set_in_transaction(&mut self, in_transaction: bool) {
+        let flags = if in_transaction {
+            branch::IN_TRANSACTION
+        } else {
+            0
+        };
+        self.report_transaction(flags);
+        self.core.in_transaction = in_transaction;
     }
 
+    /// Follows the failure of a transaction, which branches like an exception.
     pub(super) fn transaction_failure(&mut self) {
-        self.divert(|_, _| ABORT);
+        if let Some(edge) = self.interrupted_edge() {
+            self.set_pending_branch(edge, TRANSACTION_ABORT);
+        }
         self.report_transaction(branch::TRANSACTION_ABORT);
         self.core.in_transaction = false;
     }
 
     fn report_transaction(&mut self, flags: u32) {
         if self.wants & wants::TRANSACTIONS != 0 {
-            self.defer(event::TRANSACTION, flags, 0);
+            self.defer_event(event::TRANSACTION, flags, 0);
         }
     }
 }

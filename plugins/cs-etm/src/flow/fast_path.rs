@@ -1,217 +1,209 @@
-//! The fast path of ETMv4 and ETE. Nearly all of a trace is a few packets of atoms and then an address, and the same
-//! groups recur, so each group costs one look-up and one token.
+//! The fast path of ETMv4 and ETE.
+//!
+//! Nearly all of a trace consists of *packet groups*: a few Atom packets, and then perhaps an
+//! Address packet. The same group recurs at the same address, so its path through the code is
+//! worked out once. After that, the group costs one look-up and one token.
+//!
+//! For example, take this code, with the next run starting at 0x1000:
+//!
+//! ```text
+//! 1000  nop               1020  nop
+//! 1004  nop               1024  ret
+//! 1008  b.ne 1000
+//! 100c  bl 1020
+//! ```
+//!
+//! The bytes `d9 db 95 04` are the atoms EN, the atoms EE, and the address 0x1010. The first time,
+//! they are followed through four blocks: `b.ne` taken, `b.ne` not taken, `bl`, and `ret` to
+//! 0x1010. The host numbers those four edges as one path, which is cached under the start 0x1000,
+//! the packets `d9 db` and the end 0x1010. The next group then starts at 0x1010.
+//!
+//! A group is only followed here if another Atom packet comes after it, because any other packet
+//! may change how the group's last run ends. Everything else takes the slow path, through the
+//! parser and [`Flow::apply`].
 
 use ptframe_sdk::{Exit, Place};
 
-use super::code;
+use super::packet_group::PacketGroup;
 use super::path_cache::{PathEdge, PathKey};
-use super::{Flow, Pending};
+use super::pending::Pending;
+use super::{Flow, code};
 use crate::isa::{Isa, IsaMode};
-use crate::packets::CodeAddress;
-use crate::packets::address_history::{AddressFormat, AddressHistory};
-use crate::packets::etm4::{FIRST_ATOM_HEADER, atoms};
+use crate::packets::address_history::AddressHistory;
+use crate::packets::{CodeAddress, etm4};
+
+/// Few paths have more edges than this.
+const USUAL_MAX_EDGES: usize = 16;
 
 impl Flow<'_, '_> {
-    /// Follows groups from the atom packet that starts `bytes`, and returns their length, which is less than `limit`.
-    ///
-    /// A group counts only if another atom follows it, since anything else may change how its last run ends.
+    /// Follows as many packet groups as it can from the Atom packet at the start of `bytes`.
+    /// Returns their length, which is less than `limit`, and may be 0.
     #[inline]
-    pub fn follow_paths(
-        &mut self,
-        history: &mut AddressHistory,
-        bytes: &[u8],
-        limit: usize,
-    ) -> usize {
-        let needs_every_edge = self.unit.speculation_depth != 0 || self.unit.return_stack;
-        if needs_every_edge || PacketGroup::read(bytes, limit).is_none() {
+    pub fn fast_path(&mut self, history: &mut AddressHistory, bytes: &[u8], limit: usize) -> usize {
+        let needs_every_atom = self.unit.max_speculation_depth != 0 || self.unit.has_return_stack;
+        if needs_every_atom || PacketGroup::read(bytes, limit).is_none() {
             return 0;
         }
-        let Some((start, place)) = self.next.zip(self.place()) else {
+        let Some(start) = self.next_address else {
             return 0;
         };
-        let first = self.block_at(place);
-        if self.cache.blocks[first].shape.exit == Exit::NoCode {
+        let Some(place) = self.next_place() else {
+            return 0;
+        };
+        let first_block = self.block_at(place);
+        if self.cache.blocks[first_block].shape.exit == Exit::NoCode {
             return 0;
         }
         let key = PathKey {
             start,
-            atoms: 0,
+            atom_packets: 0,
             space: place.space,
-            state: state(place),
+            state: key_state(place),
         };
-        if self.out.is_dated() {
+        if self.out.reports_time() {
             return self.follow_groups::<true>(key, history, bytes, limit);
         }
-        self.arrive(place);
+        self.start_run(place);
         self.follow_groups::<false>(key, history, bytes, limit)
     }
 
+    /// The hot loop. `TIMED` says whether each edge needs a time.
     #[inline(never)]
-    fn follow_groups<const DATED: bool>(
+    fn follow_groups<const TIMED: bool>(
         &mut self,
         mut key: PathKey,
-        shared_history: &mut AddressHistory,
+        parser_history: &mut AddressHistory,
         bytes: &[u8],
         limit: usize,
     ) -> usize {
-        let (mut history, mut at) = (*shared_history, 0);
-        while let Some(group) = PacketGroup::read(&bytes[at..], limit - at) {
-            key.atoms = group.atoms;
-            if let Some((form, payload)) = group.address {
-                let given = history.expand(form, payload);
-                let Some(end) = self.follow_group::<DATED>(key, Some(given)) else {
+        // A local copy stays in registers.
+        let mut history = *parser_history;
+        let mut length = 0;
+        while let Some(group) = PacketGroup::read(&bytes[length..], limit - length) {
+            key.atom_packets = group.atom_packets;
+            // Each case has its own call, so that its copy of the look-up is specialised for it.
+            if let Some((format, payload)) = group.address {
+                let traced_end = history.decompress(format, payload);
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end)) else {
                     break;
                 };
-                history.push(given);
+                history.push(traced_end);
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group::<DATED>(key, None) else {
+                let Some(end) = self.follow_group::<TIMED>(key, None) else {
                     break;
                 };
                 key.start = end;
             }
-            at += group.length;
+            length += group.length;
         }
-        (*shared_history, self.next) = (history, Some(key.start));
-        at
+        *parser_history = history;
+        self.next_address = Some(key.start);
+        length
     }
 
+    /// Reports the path of one group, and returns the address that it leads to. Returns `None`,
+    /// having reported nothing, if the group needs the slow path.
     #[inline(always)]
-    fn follow_group<const DATED: bool>(
+    fn follow_group<const TIMED: bool>(
         &mut self,
         key: PathKey,
-        given: Option<CodeAddress>,
+        traced_end: Option<CodeAddress>,
     ) -> Option<CodeAddress> {
-        let (path, end) = self
-            .cache
-            .paths
-            .get(key, given)
-            .or_else(|| self.learn_group(key, given))?;
-        if !DATED {
+        let cached = self.cache.paths.get(key, traced_end);
+        let (path, end) = cached.or_else(|| self.learn_path(key, traced_end))?;
+        if !TIMED {
             self.out.host.step(path);
             return Some(end);
         }
+        // An edge gets the time of the run after it, so each one is pending until the next.
         for index in path as usize.. {
-            let hop = self.cache.paths.hops[index];
-            self.out.ran(hop.instructions);
-            if let Pending::Step(step) = self.last {
+            let edge = self.cache.paths.edges[index];
+            self.out.count_instructions(edge.instructions);
+            if let Pending::Step(step) = self.pending {
                 self.out.step(step);
             } else if let Some(place) = self.place_of(key.start) {
-                self.arrive(place);
+                self.start_run(place);
             }
-            self.last = Pending::Step(hop.step);
-            if hop.is_last {
+            self.pending = Pending::Step(edge.step);
+            if edge.is_last {
                 break;
             }
         }
         Some(end)
     }
 
-    /// Walks a group and remembers it, unless it needs more than plain edges in one space.
+    /// Follows a new group through the code, caches its path, and returns what a look-up would.
+    /// Returns `None` if the cache is full, or the path is more than plain edges in one space.
     #[cold]
-    fn learn_group(
+    fn learn_path(
         &mut self,
         key: PathKey,
-        given: Option<CodeAddress>,
+        traced_end: Option<CodeAddress>,
     ) -> Option<(u32, CodeAddress)> {
         if self.cache.paths.is_full() {
             return None;
         }
-        let packets = key
-            .atoms
-            .to_le_bytes()
-            .into_iter()
-            .take_while(|&header| header != 0);
-        let mut outcomes = packets.flat_map(|header| atoms(header).iter()).peekable();
-        let (mut hops, mut end) = (Vec::with_capacity(16), key.start);
+        let headers = key.atom_packets.to_le_bytes().into_iter();
+        let mut atoms = headers
+            .take_while(|&header| header != 0)
+            .flat_map(|header| etm4::atoms(header).iter())
+            .peekable();
+        let mut edges = Vec::with_capacity(USUAL_MAX_EDGES);
+        let mut end = key.start;
         let start = self.place_of(key.start)?;
         let mut id = self.cache.blocks.at(start);
-        while let Some(outcome) = outcomes.next() {
+        while let Some(atom) = atoms.next() {
+            let is_last = atoms.peek().is_none();
             self.read_block(id);
             let block = &self.cache.blocks[id];
-            let (shape, taken) = (
-                block.shape,
-                outcome && block.shape.exit != Exit::FallThrough,
-            );
-            end = match (given.filter(|_| outcomes.peek().is_none()), shape.exit) {
-                _ if shape.exit == Exit::NoCode || shape.tag == code::ENDS_EXCEPTION => {
-                    return None;
-                }
-                (Some(given), _) => given,
-                _ if !taken => code::target(shape.end, block.place.isa),
-                (None, Exit::Indirect) => return None,
-                (None, _) => code::target(shape.target, shape.target_isa),
+            let shape = block.shape;
+            if shape.exit == Exit::NoCode || shape.tag == code::EXCEPTION_RETURN_TAG {
+                return None;
+            }
+            let taken = atom && shape.exit != Exit::FallThrough;
+            end = if is_last && let Some(traced_end) = traced_end {
+                traced_end
+            } else if !taken {
+                code::code_address(shape.end, block.place.isa)
+            } else if shape.exit == Exit::Indirect {
+                return None;
+            } else {
+                code::code_address(shape.target, shape.target_isa)
             };
-            let place = self
-                .place_of(end)
-                .filter(|place| place.space == key.space)?;
+            let place = self.place_of(end)?;
+            if place.space != key.space {
+                return None;
+            }
             let link = self.link(id, taken, place);
-            hops.push(PathEdge {
+            edges.push(PathEdge {
                 step: link.step,
                 instructions: shape.instructions,
-                is_last: outcomes.peek().is_none(),
+                is_last,
             });
             id = link.to;
         }
-        let path = match hops[..] {
-            _ if self.out.is_dated() => self.cache.paths.add_hops(&hops),
-            [only] => only.step,
-            _ => self
-                .out
-                .host
-                .define_path(&hops.iter().map(|hop| hop.step).collect::<Vec<_>>()),
+        let path = if self.out.reports_time() {
+            self.cache.paths.add_edges(&edges)
+        } else if let [only] = edges[..] {
+            only.step
+        } else {
+            let steps: Vec<u32> = edges.iter().map(|edge| edge.step).collect();
+            self.out.host.define_path(&steps)
         };
-        self.cache.paths.insert(key, end, given.is_some(), path);
+        self.cache
+            .paths
+            .insert(key, end, traced_end.is_some(), path);
         Some((path, end))
     }
 }
 
-/// What a place adds to its address and space. An address itself tells A32 from T32.
-fn state(place: Place) -> u32 {
-    let mode = IsaMode(place.isa);
-    let mode = if mode.isa() == Isa::T32 {
-        mode.with_isa(Isa::A32)
-    } else {
-        mode
-    };
-    u32::from(mode.0) | u32::from(place.level) << 8 | u32::from(place.flags) << 16
-}
-
-/// One to four packets of atoms, and the Address packet after them if there is one.
-struct PacketGroup {
-    atoms: u32,
-    address: Option<(&'static AddressFormat, u64)>,
-    length: usize,
-}
-
-impl PacketGroup {
-    /// Reads a group that an atom packet follows before `limit`.
-    #[inline(always)]
-    fn read(bytes: &[u8], limit: usize) -> Option<PacketGroup> {
-        let bytes: &[u8; 32] = bytes.first_chunk()?;
-        let headers = u32::from_le_bytes(*bytes.first_chunk()?);
-        // The top bit of each byte that is no atom packet, which has its top two bits set.
-        let others = u64::from(!(headers & headers << 1) & 0x8080_8080) | 1 << 39;
-        let count = (others.trailing_zeros() / 8) as usize & 7;
-        let atoms = headers & ((others ^ (others - 1)) >> 8) as u32;
-        let (header, payload) = (
-            bytes[count],
-            u64::from_le_bytes(*bytes[count + 1..].first_chunk()?),
-        );
-        let (address, length) = match header {
-            0x90..=0x9f => {
-                let form = AddressFormat::of(header, payload as u8);
-                (
-                    Some((form, payload)),
-                    count + usize::from(form.length & 0xf),
-                )
-            }
-            _ => (None, count),
-        };
-        (length < limit && bytes[length] >= FIRST_ATOM_HEADER).then_some(PacketGroup {
-            atoms,
-            address,
-            length,
-        })
+/// Returns the [`PathKey::state`] of a place. T32 counts as A32, because the key's address tells
+/// them apart, and so the state stays the same from one group to the next.
+fn key_state(place: Place) -> u32 {
+    let mut mode = IsaMode(place.isa);
+    if mode.isa() == Isa::T32 {
+        mode = mode.with_isa(Isa::A32);
     }
+    u32::from(mode.0) | u32::from(place.level) << 8 | u32::from(place.flags) << 16
 }

@@ -1,169 +1,179 @@
-//! Where the flow is lost: trace stops, code is missing, or packets are damaged.
+//! Handles the loss of the flow, when trace stops, code is missing or packets are bad.
 
 use ptframe_sdk::{Edge, Event, Place, Text, branch, error, event};
 
-use super::{Flow, Pending, code};
+use super::pending::Pending;
+use super::{Flow, code};
 use crate::packets::{CodeAddress, Element, PacketError};
 
-/// Trace that is being skipped, and why.
+/// Trace that is being skipped. Its length is reported when decoding resumes.
 pub struct Gap {
+    /// The cause, from [`error`].
     kind: u64,
+    /// The address space in which the flow was lost.
     space: u32,
+    /// The address at which the flow was lost.
     address: u64,
-    start: u64,
-    /// The next instruction, if the cause is a branch without its target.
-    behind_branch: Option<CodeAddress>,
+    /// The stream offset at which the gap starts.
+    start_offset: u64,
+    /// If the cause is a branch without its target, this is the instruction after that branch.
+    after_branch: Option<CodeAddress>,
 }
 
 impl Flow<'_, '_> {
-    /// Reports the last run as the end of trace.
+    /// Reports the pending run as the end of trace.
     pub(super) fn end_trace(&mut self) {
-        self.end_stride();
-        if self.out.is_dated()
-            && let Some(edge) = self.last_edge().filter(|edge| edge.instructions != 0)
+        self.finish_partial_block();
+        if self.out.reports_time()
+            && let Some(edge) = self.pending_edge()
+            && edge.instructions != 0
         {
-            // perf dates the end of trace by the next timestamp, but the instructions before it must keep their time.
-            self.out.edge(&code::cut_short(edge));
-            self.last = Pending::Run(Edge {
+            // perf gives the end of trace the time of the next timestamp, but the instructions
+            // before it must keep their own time. So they get an edge of their own.
+            self.out.edge(&code::without_branch(edge));
+            self.pending = Pending::Run(Edge {
                 start: edge.end,
                 instructions: 0,
                 ..edge
             });
         }
-        self.out.timeline(|timeline| timeline.interrupt());
-        if let Some(edge) = self.last_edge() {
-            let flags = edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END;
+        self.out.update_time(|time| time.discontinuity());
+        if let Some(edge) = self.pending_edge() {
             self.out.edge(&Edge {
                 target: 0,
                 target_space: edge.space,
                 target_level: edge.level,
-                flags,
+                flags: edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END,
                 ..edge
             });
         }
-        self.break_flow();
+        self.forget_position();
     }
 
-    fn break_flow(&mut self) {
-        self.report_deferred();
-        self.returns.clear();
-        (self.last, self.next) = (Pending::Break, None);
+    /// Forgets where execution is, so that the next run begins a trace.
+    fn forget_position(&mut self) {
+        self.report_deferred_events();
+        self.return_stack.clear();
+        self.pending = Pending::TraceBegin;
+        self.next_address = None;
     }
 
-    /// Trace was overwritten here.
+    /// Ends the trace, and reports that the trace after it was overwritten.
     pub fn restart(&mut self) {
         self.end_trace();
         self.core.forget_context();
         self.out.event(Event::new(event::RESTART, [0; 3]));
     }
 
-    pub fn lose_sync(&mut self, damage: PacketError) {
-        self.fail(error::BAD_PACKET, damage.message());
+    /// Ends the trace with the error for a packet that cannot be read.
+    pub fn bad_packet(&mut self, cause: PacketError) {
+        self.fail(error::BAD_PACKET, cause.message());
         self.core.forget_context();
     }
 
-    /// Ends the trace with an error. An empty `message` stands for the usual one.
+    /// Ends the trace with an error. If `message` is empty, the host uses its own text for `kind`.
     pub(super) fn fail(&mut self, kind: u64, message: &'static str) {
-        self.end_stride();
-        let (space, address) = self.whereabouts();
+        self.finish_partial_block();
+        let (space, address) = self.event_location();
         self.end_trace();
         self.report_error(kind, space, address, message);
     }
 
-    /// Execution goes on, but from where? That is only expected while there is no flow.
-    pub(super) fn miss_target(&mut self) {
-        if !matches!(self.last, Pending::Break) {
-            let behind_branch = self
-                .last_edge()
-                .map(|edge| code::target(edge.end, edge.isa));
-            self.fail(error::MISMATCH, "");
-            self.gap
-                .iter_mut()
-                .for_each(|gap| gap.behind_branch = behind_branch);
+    /// Handles an element that moves execution on while its address is unknown. That is normal
+    /// before a trace has begun, and otherwise an error.
+    pub(super) fn missing_address(&mut self) {
+        if matches!(self.pending, Pending::TraceBegin) {
+            return;
+        }
+        let branch = self.pending_edge();
+        self.fail(error::MISMATCH, "");
+        if let Some(gap) = &mut self.gap {
+            gap.after_branch = branch.map(|edge| code::code_address(edge.end, edge.isa));
         }
     }
 
-    /// If an exception follows a branch that lacked its target, Arm's reference decoder takes all the code from that
-    /// branch to the exception to have run. So does this one, after the error.
-    pub(super) fn resume_behind_branch(&mut self) -> bool {
-        self.miss_target();
-        let guess = self.gap.as_ref().and_then(|gap| gap.behind_branch);
-        guess
-            .map(|target| self.apply(Element::Address(target)))
-            .is_some()
+    /// Guesses the next address when an exception follows a branch that lacked its target. Returns
+    /// whether there is a guess.
+    ///
+    /// OpenCSD assumes that all the code from that branch up to the exception ran. This decoder
+    /// does the same, after it has reported the error.
+    pub(super) fn resume_after_branch(&mut self) -> bool {
+        self.missing_address();
+        let Some(guess) = self.gap.as_ref().and_then(|gap| gap.after_branch) else {
+            return false;
+        };
+        self.apply(Element::Address(guess));
+        true
     }
 
-    /// Execution reached `place`, and the code ends after the run of `edge`, which may be empty.
-    pub(super) fn run_out_of_code(&mut self, place: Place, edge: Edge) {
+    /// Reports that execution reached `place`, and that the code ends after the run of `edge`,
+    /// which may be empty.
+    pub(super) fn missing_code(&mut self, place: Place, edge: Edge) {
         if edge.instructions != 0 {
-            self.out.ran(edge.instructions);
-            self.arrive(place);
-            self.out.edge(&code::cut_short(edge));
+            self.out.count_instructions(edge.instructions);
+            self.start_run(place);
+            self.out.edge(&code::without_branch(edge));
         } else {
+            // Nothing ran here, so no trace begins, and the flow stays idle if it was.
             let idle_since = self.idle_since;
-            if matches!(self.last, Pending::Break) {
-                self.last = Pending::Reported;
+            if matches!(self.pending, Pending::TraceBegin) {
+                self.pending = Pending::Nothing;
             }
-            self.arrive(place);
+            self.start_run(place);
             self.idle_since = idle_since;
         }
-        self.break_flow();
+        self.forget_position();
         self.report_error(error::NO_CODE, place.space, edge.end, "");
     }
 
+    /// Reports an error, and opens a gap for the trace that it costs.
     fn report_error(&mut self, kind: u64, space: u32, address: u64, message: &'static str) {
         self.close_gap();
-        let event = Event::new(event::ERROR, [kind, self.offset, 0]);
         self.out.event(Event {
             space,
             address,
             data: Text::of(message),
-            ..event
+            ..Event::new(event::ERROR, [kind, self.offset, 0])
         });
-        // The packets that led from one missing address to the next are lost with it.
-        let start = self
-            .idle_since
-            .filter(|_| kind == error::NO_CODE)
-            .unwrap_or(self.offset);
+        let start_offset = match self.idle_since {
+            // The packets that led from one address without code to the next are lost too.
+            Some(idle_since) if kind == error::NO_CODE => idle_since,
+            _ => self.offset,
+        };
         self.gap = Some(Gap {
             kind,
             space,
             address,
-            start,
-            behind_branch: None,
+            start_offset,
+            after_branch: None,
         });
     }
 
-    /// Counts the trace from here as skipped, without an error.
+    /// Counts the trace from here on as skipped, without reporting an error.
     pub fn open_gap(&mut self, kind: u64) {
         self.close_gap();
         self.gap = Some(Gap {
             kind,
             space: self.core.scope.space(0),
             address: 0,
-            start: self.offset,
-            behind_branch: None,
+            start_offset: self.offset,
+            after_branch: None,
         });
     }
 
+    /// Ends the current gap, if there is one, and reports how many bytes it skipped.
     #[inline]
     pub fn close_gap(&mut self) {
-        let Some(Gap {
-            kind,
-            space,
-            address,
-            start,
-            ..
-        }) = self.gap.take()
-        else {
+        let Some(gap) = self.gap.take() else {
             return;
         };
         self.idle_since = Some(self.offset);
-        if self.offset > start {
+        if self.offset > gap.start_offset {
+            let length = self.offset - gap.start_offset;
             self.out.event(Event {
-                space,
-                address,
-                ..Event::new(event::SKIPPED, [kind, self.offset - start, 0])
+                space: gap.space,
+                address: gap.address,
+                ..Event::new(event::SKIPPED, [gap.kind, length, 0])
             });
         }
     }

@@ -1,117 +1,137 @@
-//! Passes results to the host in order, and holds them while their time is unknown.
+//! Passes results to the host in order, and holds them back while their time is unknown.
 
 use ptframe_sdk::{Edge, Event, Host, NONE, Scope};
 
 use super::time::TimeEstimator;
 
-/// As many runs as perf waits for a timestamp.
+/// The most steps that wait for a timestamp. It is the number of runs for which perf waits.
 const MAX_HELD_STEPS: usize = 1023;
+/// The most results of all kinds that wait for a timestamp.
+const MAX_HELD_RESULTS: usize = 16 * MAX_HELD_STEPS;
 
-enum Item {
+/// A result that waits for its time.
+enum Held {
     Step(u32),
     Enter(Scope),
-    CycleCount(u32),
+    Cycles(u32),
     Event(Event<'static>),
 }
 
+/// The host, with a queue in front of it for results whose time is not known yet.
 pub struct Output<'a, 'h> {
+    /// Results that are passed to the host directly overtake those that are held.
     pub host: &'a mut Host<'h>,
-    /// Absent if nothing needs times.
-    timeline: Option<TimeEstimator>,
-    held: Vec<Item>,
+    /// This is `None` if the trace is untimed, or the host does not want times.
+    time: Option<TimeEstimator>,
+    held: Vec<Held>,
+    /// How many of the held results are steps.
     held_steps: usize,
-    /// The actor of the newest item in `held`.
+    /// The [`Scope::actor`] of the newest [`Held::Enter`], or `NONE`.
     held_actor: u32,
 }
 
 impl<'a, 'h> Output<'a, 'h> {
-    pub fn new(host: &'a mut Host<'h>, is_dated: bool) -> Self {
+    pub fn new(host: &'a mut Host<'h>, reports_time: bool) -> Self {
         Output {
             host,
-            timeline: is_dated.then(TimeEstimator::default),
+            time: reports_time.then(TimeEstimator::default),
             held: Vec::new(),
             held_steps: 0,
             held_actor: NONE,
         }
     }
 
-    pub fn is_dated(&self) -> bool {
-        self.timeline.is_some()
+    /// Returns whether each edge is reported with a time.
+    pub fn reports_time(&self) -> bool {
+        self.time.is_some()
     }
 
+    /// Calls `update` with the estimator of time, if times are reported.
     #[inline]
-    pub fn timeline(&mut self, change: impl FnOnce(&mut TimeEstimator)) {
-        self.timeline.as_mut().map(change);
-    }
-
-    /// A run starts. As in perf, it dates the branch that leads to it.
-    #[inline]
-    pub fn ran(&mut self, instructions: u32) {
-        self.timeline(|timeline| timeline.ran(instructions));
-    }
-
-    pub fn timestamp(&mut self, time: u64) {
-        self.timeline(|timeline| timeline.timestamp(time));
-        if !self.held.is_empty() {
-            self.release();
+    pub fn update_time(&mut self, update: impl FnOnce(&mut TimeEstimator)) {
+        if let Some(time) = &mut self.time {
+            update(time);
         }
     }
 
+    /// Moves time on by a run's instructions. This comes before the branch that leads to the run is
+    /// reported, because perf gives that branch the time of the run.
+    #[inline]
+    pub fn count_instructions(&mut self, instructions: u32) {
+        self.update_time(|time| time.count_instructions(instructions));
+    }
+
+    /// Takes a timestamp, which gives the held results their time.
+    pub fn timestamp(&mut self, time: u64) {
+        self.update_time(|estimator| estimator.timestamp(time));
+        if !self.held.is_empty() {
+            self.flush();
+        }
+    }
+
+    /// Reports that the edge with this step ran.
     #[inline]
     pub fn step(&mut self, step: u32) {
-        match &mut self.timeline {
-            None => {}
-            Some(timeline) if timeline.is_known() && self.held.is_empty() => {
-                self.host.time(timeline.now())
+        if let Some(time) = &mut self.time {
+            if !time.is_known() || !self.held.is_empty() {
+                self.hold(Held::Step(step));
+                return;
             }
-            Some(_) => return self.push(Item::Step(step)),
+            self.host.time(time.now());
         }
         self.host.step(step);
     }
 
+    /// Reports that an edge ran. It costs a look-up in the host, so it is only for rare edges.
     pub fn edge(&mut self, edge: &Edge) {
         self.step(self.host.define_edge(edge));
     }
 
+    /// Reports that what follows runs as the thread of `scope`.
     #[inline]
     pub fn enter(&mut self, scope: &Scope) {
         if self.held.is_empty() {
             self.host.enter(scope);
-        } else if std::mem::replace(&mut self.held_actor, scope.actor) != scope.actor {
-            self.push(Item::Enter(*scope));
+        } else if self.held_actor != scope.actor {
+            self.held_actor = scope.actor;
+            self.hold(Held::Enter(*scope));
         }
     }
 
+    /// Reports a cycle count.
     pub fn cycles(&mut self, count: u32) {
-        self.push(Item::CycleCount(count));
+        self.hold(Held::Cycles(count));
     }
 
+    /// Reports an event.
     pub fn event(&mut self, event: Event<'static>) {
-        self.push(Item::Event(event));
+        self.hold(Held::Event(event));
     }
 
-    fn push(&mut self, item: Item) {
-        self.held_steps += usize::from(matches!(item, Item::Step(_)));
-        self.held.push(item);
-        let is_full = self.held_steps >= MAX_HELD_STEPS || self.held.len() >= 16 * MAX_HELD_STEPS;
-        if is_full || self.timeline.as_ref().is_none_or(TimeEstimator::is_known) {
-            self.release();
+    /// Queues a result, and flushes the queue unless it can and must wait for a timestamp.
+    fn hold(&mut self, result: Held) {
+        self.held_steps += usize::from(matches!(result, Held::Step(_)));
+        self.held.push(result);
+        let is_full = self.held_steps >= MAX_HELD_STEPS || self.held.len() >= MAX_HELD_RESULTS;
+        if is_full || self.time.as_ref().is_none_or(TimeEstimator::is_known) {
+            self.flush();
         }
     }
 
-    /// Passes on what is held, at the best time that is known.
-    pub fn release(&mut self) {
-        if let Some(timeline) = &mut self.timeline {
-            self.host.time(timeline.now());
+    /// Passes all held results to the host, with the best time that is known.
+    pub fn flush(&mut self) {
+        if let Some(time) = &mut self.time {
+            self.host.time(time.now());
         }
-        for item in self.held.drain(..) {
-            match item {
-                Item::Step(step) => self.host.step(step),
-                Item::Enter(scope) => self.host.enter(&scope),
-                Item::CycleCount(count) => self.host.cycles(count.into()),
-                Item::Event(event) => self.host.event(&event),
+        for result in self.held.drain(..) {
+            match result {
+                Held::Step(step) => self.host.step(step),
+                Held::Enter(scope) => self.host.enter(&scope),
+                Held::Cycles(count) => self.host.cycles(count.into()),
+                Held::Event(event) => self.host.event(&event),
             }
         }
-        (self.held_steps, self.held_actor) = (0, NONE);
+        self.held_steps = 0;
+        self.held_actor = NONE;
     }
 }

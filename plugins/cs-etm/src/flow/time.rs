@@ -1,72 +1,84 @@
 //! Estimates the time of each run from the timestamps around it, as perf does.
 //!
-//! Time moves on at a fixed rate, but never past the newest timestamp. After an interruption it is unknown until the
-//! next timestamp, which then dates all the runs in between.
+//! Time moves on at a fixed rate per instruction, but never past the newest timestamp. After a
+//! discontinuity it is unknown until the next timestamp, which then gives one time to all the runs
+//! in between. For example, if 20 instructions run between a discontinuity and the timestamp 1000,
+//! they all get the time 998. The next 20 move time on to 1000, where it waits for another
+//! timestamp.
 
+/// The rate at which perf assumes that code runs.
 const INSTRUCTIONS_PER_NANOSECOND: u64 = 10;
 
+/// The estimate of one stream's time. It never goes backwards.
 #[derive(Default)]
 pub struct TimeEstimator {
     now: u64,
-    /// Absent after an interruption.
-    newest: Option<u64>,
-    /// Those that have not moved time on yet.
+    /// This is `None` from a discontinuity until the next timestamp.
+    newest_timestamp: Option<u64>,
+    /// How many instructions have run that have not moved time on yet.
     instructions: u64,
-    /// Stands in for `now` until there has been a timestamp.
-    expected: u64,
+    /// This stands in for `now` until there has been a timestamp.
+    fallback: u64,
 }
 
 impl TimeEstimator {
-    pub fn starting(now: u64) -> TimeEstimator {
+    /// Starts at the time `now`, as after a discontinuity.
+    pub fn starting_at(now: u64) -> TimeEstimator {
         TimeEstimator {
             now,
             ..TimeEstimator::default()
         }
     }
 
+    /// Returns whether there has been a timestamp since the last discontinuity.
     pub fn is_known(&self) -> bool {
-        self.newest.is_some()
+        self.newest_timestamp.is_some()
     }
 
+    /// Returns the best estimate of the time.
     pub fn now(&mut self) -> u64 {
         if self.now == 0 {
-            self.now = self.expected;
+            self.now = self.fallback;
         }
         self.now
     }
 
-    pub fn expect(&mut self, time: u64) {
-        self.expected = time;
+    /// Sets the time to use if one is needed before the first timestamp.
+    pub fn set_fallback(&mut self, time: u64) {
+        self.fallback = time;
     }
 
-    pub fn interrupt(&mut self) {
-        (self.newest, self.instructions) = (None, 0);
+    /// Makes the time unknown, because trace stopped or the thread may have changed.
+    pub fn discontinuity(&mut self) {
+        self.newest_timestamp = None;
+        self.instructions = 0;
     }
 
-    pub fn jump_to(&mut self, time: u64) {
+    /// Moves on to `time`, unless it is earlier.
+    pub fn advance_to(&mut self, time: u64) {
         self.now = self.now.max(time);
     }
 
-    pub fn ran(&mut self, instructions: u32) {
+    /// Moves time on by the duration of some instructions.
+    pub fn count_instructions(&mut self, instructions: u32) {
         self.instructions += u64::from(instructions);
-        if let Some(newest) = self.newest {
-            self.jump_to(
-                newest.min(
-                    self.now
-                        .saturating_add(self.instructions / INSTRUCTIONS_PER_NANOSECOND),
-                ),
-            );
+        if let Some(newest) = self.newest_timestamp {
+            let elapsed = self.instructions / INSTRUCTIONS_PER_NANOSECOND;
+            self.advance_to(newest.min(self.now.saturating_add(elapsed)));
             self.instructions %= INSTRUCTIONS_PER_NANOSECOND;
         }
     }
 
+    /// Takes a timestamp. The time 0 comes from a clock that does not run, and leaves time unknown.
     pub fn timestamp(&mut self, time: u64) {
-        let reached = self.newest.unwrap_or_else(|| {
-            time.saturating_sub(
-                std::mem::take(&mut self.instructions) / INSTRUCTIONS_PER_NANOSECOND,
-            )
-        });
-        self.jump_to(reached);
-        self.newest = Some(time).filter(|&time| time != 0);
+        if let Some(previous) = self.newest_timestamp {
+            self.advance_to(previous);
+        } else {
+            // The runs since the discontinuity started this long before the timestamp.
+            let elapsed = self.instructions / INSTRUCTIONS_PER_NANOSECOND;
+            self.instructions = 0;
+            self.advance_to(time.saturating_sub(elapsed));
+        }
+        self.newest_timestamp = (time != 0).then_some(time);
     }
 }

@@ -1,208 +1,251 @@
-//! A sliding view of one unit's bytes, deformatted a little at a time so that memory stays flat and in the cache.
+//! Extracts the bytes of one trace ID from a buffer.
 
-use super::Framing;
-use super::frame::{self, NO_ID};
+use super::format::Framing;
+use super::frame::{self, FRAME_LENGTH, NO_ID};
 use super::frame_reader::{FrameReader, is_barrier};
 
+/// How many bytes are extracted at a time.
 const CAPACITY: usize = 16 << 10;
+/// Room past `CAPACITY`, because the last frame is unpacked whole.
+const SLACK: usize = 64;
 
-/// Where the bytes from `index` on came from.
+/// Records which frame some extracted bytes came from, so that errors and sync points can be given
+/// as offsets in the buffer.
 #[derive(Clone, Copy)]
 struct FrameSpan {
-    frame: usize,
-    index: u32,
-    /// Their positions in the frame.
-    kept: u16,
+    /// The offset of the frame in the buffer.
+    frame_offset: usize,
+    /// The index in [`Deformatter::bytes`] of the first of the bytes.
+    first_index: u32,
+    /// A mask of the bytes' positions in the frame.
+    positions: u16,
 }
 
-/// A buffer is one *run* of trace, or several if barriers divide it. The window never spans two.
-pub struct Deformatter<'a> {
-    source: &'a [u8],
-    /// Absent for raw trace.
-    frames: Option<FrameReader<'a>>,
-    wanted: u8,
-    id: u8,
-    bytes: Vec<u8>,
-    origins: Vec<FrameSpan>,
-    /// The origin that was last looked up.
-    recent: usize,
-    /// How much of the source has been read.
-    read: usize,
-    end: Option<End>,
+impl FrameSpan {
+    /// Returns `positions` without those of the bytes before `index`.
+    fn positions_from(&self, index: usize) -> u16 {
+        let mut positions = self.positions;
+        for _ in self.first_index as usize..index {
+            // This clears the lowest set bit.
+            positions &= positions.wrapping_sub(1);
+        }
+        positions
+    }
 }
 
+/// What ends a section of a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum End {
+enum SectionEnd {
     Barrier,
-    Buffer,
+    EndOfBuffer,
+}
+
+/// A sliding view of one trace ID's bytes. They are extracted a little at a time, so that memory
+/// use stays flat and they stay in the CPU's cache.
+///
+/// Barrier packets divide a buffer into *sections*. Trace was lost between two sections, so the
+/// view never spans them.
+pub struct Deformatter<'a> {
+    buffer: &'a [u8],
+    /// This is `None` for raw trace, which is only copied.
+    frames: Option<FrameReader<'a>>,
+    wanted_id: u8,
+    /// The trace ID with which the next frame starts.
+    current_id: u8,
+    bytes: Vec<u8>,
+    /// Where `bytes` came from, in order. Raw trace has no spans.
+    spans: Vec<FrameSpan>,
+    /// The index of the span that was last looked up.
+    recent_span: usize,
+    /// The offset in `buffer` at which `bytes` ends. With frames, it is only set at a section's
+    /// end.
+    end_offset: usize,
+    /// This is set once `bytes` reaches the end of the section.
+    section_end: Option<SectionEnd>,
 }
 
 impl<'a> Deformatter<'a> {
-    /// Unless the window reaches the end of the run, this many bytes follow each [ready](Self::ready) one.
+    /// At least this many bytes follow [`packet_limit`](Self::packet_limit), unless the section
+    /// ends.
     pub const LOOKAHEAD: usize = 2048;
 
-    /// Starts near `offset`, at the first frame that names the id.
-    pub fn near(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let mut window = Deformatter::empty(source, framing, wanted, offset);
-        window.fill();
-        window
+    /// Starts near `offset`, at the first frame that names `wanted_id`.
+    pub fn near(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
+        let mut deformatter = Deformatter::empty(buffer, framing, wanted_id, offset);
+        deformatter.fill();
+        deformatter
     }
 
-    /// Starts at a byte that is known to be the unit's, as [`Window::exact_offset`] gave it.
-    pub fn at(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let mut window = Deformatter::empty(source, framing, wanted, offset);
-        if let Some((start, frame)) = window
-            .frames
-            .iter_mut()
-            .flatten()
-            .find(|(start, _)| start + 16 > offset)
-        {
-            window.id = wanted;
-            let kept = frame::unpack(&frame, &mut window.id, wanted, &mut window.bytes);
-            let earlier = kept & ((1 << offset.saturating_sub(start)) - 1);
-            window.bytes.drain(..earlier.count_ones() as usize);
-            window.origins.push(FrameSpan {
-                frame: start,
-                index: 0,
-                kept: kept & !earlier,
-            });
-        }
-        window.fill();
-        window
+    /// Starts exactly at `offset`. The byte there must belong to `wanted_id`, as it does if the
+    /// offset came from [`exact_offset`](Self::exact_offset).
+    pub fn at(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
+        let mut deformatter = Deformatter::empty(buffer, framing, wanted_id, offset);
+        deformatter.unpack_first_frame(offset);
+        deformatter.fill();
+        deformatter
     }
 
-    fn empty(source: &'a [u8], framing: Framing, wanted: u8, offset: usize) -> Self {
-        let frames = (framing != Framing::Raw).then(|| FrameReader::new(source, framing, offset));
-        let (bytes, origins) = (Vec::with_capacity(CAPACITY + 64), Vec::new());
+    fn empty(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
+        let has_frames = framing != Framing::Raw;
         Deformatter {
-            source,
-            frames,
-            wanted,
-            id: NO_ID,
-            bytes,
-            origins,
-            recent: 0,
-            read: offset,
-            end: None,
+            buffer,
+            frames: has_frames.then(|| FrameReader::new(buffer, framing, offset)),
+            wanted_id,
+            current_id: NO_ID,
+            bytes: Vec::with_capacity(CAPACITY + SLACK),
+            spans: Vec::new(),
+            recent_span: 0,
+            end_offset: offset,
+            section_end: None,
         }
     }
 
+    /// Unpacks the frame that holds `offset`, and drops its bytes before that offset.
+    fn unpack_first_frame(&mut self, offset: usize) {
+        let Some(frames) = &mut self.frames else {
+            return;
+        };
+        let Some((frame_offset, frame)) = frames.find(|(start, _)| start + FRAME_LENGTH > offset)
+        else {
+            return;
+        };
+        self.current_id = self.wanted_id;
+        let positions = frame::unpack(
+            &frame,
+            &mut self.current_id,
+            self.wanted_id,
+            &mut self.bytes,
+        );
+        let earlier = positions & ((1 << offset.saturating_sub(frame_offset)) - 1);
+        self.bytes.drain(..earlier.count_ones() as usize);
+        self.spans.push(FrameSpan {
+            frame_offset,
+            first_index: 0,
+            positions: positions & !earlier,
+        });
+    }
+
+    /// Returns the bytes that are in view.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// Whether the window reaches the end of its run.
-    pub fn is_last(&self) -> bool {
-        self.end.is_some()
+    /// Returns whether the view reaches the end of its section.
+    pub fn reaches_section_end(&self) -> bool {
+        self.section_end.is_some()
     }
 
-    /// How many bytes may start a packet before the window must slide.
-    pub fn ready(&self) -> usize {
-        if self.is_last() {
+    /// Returns the index before which packets may start. To read later ones, the caller must
+    /// [`advance`](Self::advance) first, because their ends may be out of view.
+    pub fn packet_limit(&self) -> usize {
+        if self.reaches_section_end() {
             self.bytes.len()
         } else {
             self.bytes.len() - Deformatter::LOOKAHEAD
         }
     }
 
-    /// Drops `count` bytes and reads more.
-    pub fn slide(&mut self, count: usize) {
+    /// Drops the first `count` bytes, and extracts more.
+    pub fn advance(&mut self, count: usize) {
         self.bytes.drain(..count);
-        if !self.origins.is_empty() {
-            let first = self.origin_of(count);
-            self.origins.drain(..first);
-            let cut = &mut self.origins[0];
-            for _ in cut.index as usize..count {
-                cut.kept &= cut.kept.wrapping_sub(1);
+        if !self.spans.is_empty() {
+            let first_kept = self.find_span(count);
+            self.spans.drain(..first_kept);
+            self.spans[0].positions = self.spans[0].positions_from(count);
+            for span in &mut self.spans {
+                span.first_index = span.first_index.saturating_sub(count as u32);
             }
-            self.origins
-                .iter_mut()
-                .for_each(|origin| origin.index = origin.index.saturating_sub(count as u32));
         }
-        self.recent = 0;
+        self.recent_span = 0;
         self.fill();
     }
 
-    /// Moves from the end of a run to the next one, if there is one.
-    pub fn next_run(&mut self) -> bool {
-        let has_next = self.end == Some(End::Barrier);
-        if has_next {
-            (self.end, self.id, self.recent) = (None, NO_ID, 0);
-            self.bytes.clear();
-            self.origins.clear();
-            self.fill();
+    /// Moves from the end of a section to the next one. Returns false if there is none.
+    pub fn next_section(&mut self) -> bool {
+        if self.section_end != Some(SectionEnd::Barrier) {
+            return false;
         }
-        has_next
+        self.section_end = None;
+        self.current_id = NO_ID;
+        self.recent_span = 0;
+        self.bytes.clear();
+        self.spans.clear();
+        self.fill();
+        true
     }
 
+    /// Extracts bytes until the view is full or the section ends.
     fn fill(&mut self) {
-        let Some(frames) = &mut self.frames else {
-            let rest = &self.source[self.read..];
+        let Some(stored_frames) = &mut self.frames else {
+            let rest = &self.buffer[self.end_offset..];
             let count = rest.len().min(CAPACITY - self.bytes.len());
             self.bytes.extend_from_slice(&rest[..count]);
-            self.read += count;
-            self.end = (count == rest.len()).then_some(End::Buffer);
+            self.end_offset += count;
+            self.section_end = (count == rest.len()).then_some(SectionEnd::EndOfBuffer);
             return;
         };
-        // Locals stay in registers.
-        let (mut bytes, mut origins) = (
-            std::mem::take(&mut self.bytes),
-            std::mem::take(&mut self.origins),
-        );
-        let (mut local_frames, mut id, wanted) = (frames.clone(), self.id, self.wanted);
+        // The loop works on local copies, because those stay in registers.
+        let mut bytes = std::mem::take(&mut self.bytes);
+        let mut spans = std::mem::take(&mut self.spans);
+        let mut frames = stored_frames.clone();
+        let mut current_id = self.current_id;
+        let wanted_id = self.wanted_id;
         while bytes.len() < CAPACITY {
-            let Some((start, frame)) = local_frames.next() else {
-                (self.end, self.read) = (Some(End::Buffer), self.source.len());
+            let Some((frame_offset, frame)) = frames.next() else {
+                self.section_end = Some(SectionEnd::EndOfBuffer);
+                self.end_offset = self.buffer.len();
                 break;
             };
             if is_barrier(&frame) {
-                (self.end, self.read) = (Some(End::Barrier), start);
+                self.section_end = Some(SectionEnd::Barrier);
+                self.end_offset = frame_offset;
                 break;
             }
-            let index = bytes.len() as u32;
-            let kept = frame::unpack(&frame, &mut id, wanted, &mut bytes);
-            if kept != 0 {
-                origins.push(FrameSpan {
-                    frame: start,
-                    index,
-                    kept,
+            let first_index = bytes.len() as u32;
+            let positions = frame::unpack(&frame, &mut current_id, wanted_id, &mut bytes);
+            if positions != 0 {
+                spans.push(FrameSpan {
+                    frame_offset,
+                    first_index,
+                    positions,
                 });
             }
         }
-        (*frames, self.id, self.bytes, self.origins) = (local_frames, id, bytes, origins);
+        *stored_frames = frames;
+        self.current_id = current_id;
+        self.bytes = bytes;
+        self.spans = spans;
     }
 
-    fn origin_of(&mut self, index: usize) -> usize {
-        // Look-ups mostly move on a little.
-        let is_past =
-            |origin: Option<&FrameSpan>| origin.is_none_or(|origin| origin.index as usize > index);
-        if is_past(self.origins.get(self.recent)) || !is_past(self.origins.get(self.recent + 1)) {
-            self.recent = self
-                .origins
-                .partition_point(|origin| origin.index as usize <= index)
-                .saturating_sub(1);
+    /// Returns the index of the span that holds the byte at `index`.
+    fn find_span(&mut self, index: usize) -> usize {
+        let is_reached = |span: &FrameSpan| span.first_index as usize <= index;
+        // Look-ups mostly move on only a little, so the last answer is tried first.
+        let is_recent = self.spans.get(self.recent_span).is_some_and(is_reached)
+            && !self.spans.get(self.recent_span + 1).is_some_and(is_reached);
+        if !is_recent {
+            self.recent_span = self.spans.partition_point(is_reached).saturating_sub(1);
         }
-        self.recent
+        self.recent_span
     }
 
-    /// The offset in the source of the frame that holds a byte, or of the byte itself in raw trace.
+    /// Returns the offset in the buffer of the frame that holds the byte at `index`. For raw trace,
+    /// it is the offset of the byte itself.
     #[inline]
-    pub fn offset(&mut self, index: usize) -> usize {
+    pub fn frame_offset(&mut self, index: usize) -> usize {
         if self.frames.is_none() || index >= self.bytes.len() {
-            return self.read - self.bytes.len().saturating_sub(index);
+            return self.end_offset - self.bytes.len().saturating_sub(index);
         }
-        let origin = self.origin_of(index);
-        self.origins[origin].frame
+        let span = self.find_span(index);
+        self.spans[span].frame_offset
     }
 
-    /// The same plus the byte's position in its frame.
+    /// Returns [`frame_offset`](Self::frame_offset) plus the byte's position in its frame.
     pub fn exact_offset(&mut self, index: usize) -> usize {
-        let frame = self.offset(index);
-        let Some(origin) = self.origins.get(self.recent) else {
-            return frame;
+        let frame_offset = self.frame_offset(index);
+        let Some(span) = self.spans.get(self.recent_span) else {
+            return frame_offset;
         };
-        let rest =
-            (origin.index as usize..index).fold(origin.kept, |kept, _| kept & kept.wrapping_sub(1));
-        frame + rest.trailing_zeros() as usize
+        frame_offset + span.positions_from(index).trailing_zeros() as usize
     }
 }

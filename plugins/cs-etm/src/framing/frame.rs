@@ -1,77 +1,99 @@
-//! One frame: 15 bytes and a byte of flags.
+//! Unpacks one formatter frame, which is 15 bytes and then a byte of flags.
 //!
-//! An even byte with bit 0 set names the trace id of what follows. Its flag delays the change by one byte. Any other
-//! even byte is data, whose bit 0 lies in its flag.
+//! Odd bytes are always data. Each even byte has one of the flags. If bit 0 of an even byte is
+//! set, its other bits are the trace ID of the data that follows, and its flag delays the change
+//! of ID by one byte. Otherwise it is data, and its flag is the data's bit 0.
 
-pub type Frame = [u8; 16];
+/// The length of a frame in bytes.
+pub const FRAME_LENGTH: usize = 16;
 
-/// No unit has this id, so data under it is dropped.
+/// A formatter frame.
+pub type Frame = [u8; FRAME_LENGTH];
+
+/// Stands for the current trace ID until a frame gives one. IDs have 7 bits, so no trace unit has
+/// this one, and the data is dropped.
 pub const NO_ID: u8 = 0x80;
 
-/// Bit 0 of each even byte.
-const MARKS: u128 = 0x0001_0001_0001_0001_0001_0001_0001_0001;
+/// The position of the byte of flags, which is also where IDs and data end.
+const FLAGS: usize = 15;
 
-/// Each flag moved to bit 0 of its byte.
+/// The last position that can hold an ID. No data follows it, so its change is never delayed.
+const LAST_ID_POSITION: usize = 14;
+
+/// Bit 0 of each even byte, which tells an ID from data.
+const ID_BITS: u128 = 0x0001_0001_0001_0001_0001_0001_0001_0001;
+
+/// For each value of the byte of flags, a frame with each flag in bit 0 of its even byte.
 static SPREAD_FLAGS: [u128; 256] = {
     let mut table = [0; 256];
     let mut flags = 1usize;
     while flags < 256 {
-        table[flags] = table[flags & (flags - 1)] | 1 << (16 * flags.trailing_zeros());
+        let without_lowest = flags & (flags - 1);
+        table[flags] = table[without_lowest] | 1 << (16 * flags.trailing_zeros());
         flags += 1;
     }
     table
 };
 
-/// The positions of a frame's id bytes.
+/// Returns the positions of a frame's ID bytes.
 fn id_positions(frame: &Frame) -> impl Iterator<Item = usize> {
-    let mut marks = u128::from_le_bytes(*frame) & MARKS;
+    let mut id_bits = u128::from_le_bytes(*frame) & ID_BITS;
     std::iter::from_fn(move || {
-        let position = (marks != 0).then(|| marks.trailing_zeros() as usize / 8)?;
-        marks &= marks - 1;
+        if id_bits == 0 {
+            return None;
+        }
+        let position = id_bits.trailing_zeros() as usize / 8;
+        id_bits &= id_bits - 1;
         Some(position)
     })
 }
 
+/// Returns the trace IDs that a frame names.
 pub fn ids(frame: &Frame) -> impl Iterator<Item = u8> {
     id_positions(frame).map(|position| frame[position] >> 1)
 }
 
-/// Appends the bytes of the `wanted` id to `out`, and returns a mask of their positions. `id` is the current id.
+/// Appends the data of `wanted_id` to `out`, and returns a mask of its positions in the frame.
+/// `current_id` carries the trace ID from one frame to the next.
 ///
-/// The frame is handled as one 128-bit word, since most frames are a single run of bytes.
+/// The frame is handled as one 128-bit word, because most frames hold the data of one ID only.
 #[inline(always)]
-pub fn unpack(frame: &Frame, id: &mut u8, wanted: u8, out: &mut Vec<u8>) -> u16 {
+pub fn unpack(frame: &Frame, current_id: &mut u8, wanted_id: u8, out: &mut Vec<u8>) -> u16 {
     let word = u128::from_le_bytes(*frame);
-    let data = word & !MARKS | SPREAD_FLAGS[usize::from(frame[15])];
+    let data = word & !ID_BITS | SPREAD_FLAGS[usize::from(frame[FLAGS])];
+    // Copying all 16 bytes and dropping the excess avoids a copy of variable length.
     let mut append = |start: usize, end: usize| {
         let length = out.len() + end - start;
         out.extend_from_slice(&(data >> (8 * start)).to_le_bytes());
         out.truncate(length);
         (1u16 << end) - (1 << start)
     };
-    if *id == wanted {
-        match word & MARKS {
-            0 => return append(0, 15),
-            1 if frame[0] >> 1 == wanted => return append(1, 15),
+    if *current_id == wanted_id {
+        match word & ID_BITS {
+            // The frame has no ID.
+            0 => return append(0, FLAGS),
+            // Its only ID is in the first byte, and repeats the current one.
+            1 if frame[0] >> 1 == wanted_id => return append(1, FLAGS),
             _ => {}
         }
     }
-    let (mut kept, mut start) = (0, 0);
+    let mut positions = 0;
+    let mut start = 0;
     for position in id_positions(frame) {
-        let is_delayed = position < 14 && frame[15] >> (position / 2) & 1 != 0;
-        if *id == wanted {
-            kept |= append(start, position);
+        let is_delayed = position < LAST_ID_POSITION && frame[FLAGS] >> (position / 2) & 1 != 0;
+        if *current_id == wanted_id {
+            positions |= append(start, position);
             if is_delayed {
-                kept |= append(position + 1, position + 2);
+                positions |= append(position + 1, position + 2);
             }
         }
-        (*id, start) = (frame[position] >> 1, position + 1 + usize::from(is_delayed));
+        *current_id = frame[position] >> 1;
+        start = position + 1 + usize::from(is_delayed);
     }
-    if *id == wanted {
-        kept | append(start, 15)
-    } else {
-        kept
+    if *current_id == wanted_id {
+        positions |= append(start, FLAGS);
     }
+    positions
 }
 
 #[cfg(test)]
@@ -80,41 +102,53 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    /// The same, a byte at a time as the specification has it.
-    fn unpack_bytes(frame: &Frame, id: &mut u8, wanted: u8, out: &mut Vec<u8>) -> u16 {
-        let (mut kept, mut next_id) = (0, *id);
+    /// Unpacks a frame one byte at a time, as the specification describes it.
+    fn unpack_bytes(frame: &Frame, current_id: &mut u8, wanted_id: u8, out: &mut Vec<u8>) -> u16 {
+        let mut positions = 0;
+        let mut next_id = *current_id;
         for (position, &byte) in frame[..15].iter().enumerate() {
-            let (is_even, flag) = (position % 2 == 0, frame[15] >> (position / 2) & 1);
+            let is_even = position % 2 == 0;
+            let flag = frame[15] >> (position / 2) & 1;
             if is_even && byte & 1 != 0 {
                 next_id = byte >> 1;
-                *id = if flag == 0 || position == 14 {
-                    next_id
-                } else {
-                    *id
-                };
+                if flag == 0 || position == 14 {
+                    *current_id = next_id;
+                }
                 continue;
             }
-            if *id == wanted {
+            if *current_id == wanted_id {
                 out.push(if is_even { byte | flag } else { byte });
-                kept |= 1 << position;
+                positions |= 1 << position;
             }
-            *id = next_id;
+            *current_id = next_id;
         }
-        kept
+        positions
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 4000,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn whole_words_unpack_like_single_bytes(mut frame: Frame, id_bytes: [u8; 2], first_id in 1..3u8) {
+        fn whole_words_unpack_like_single_bytes(
+            mut frame: Frame,
+            id_bytes: [u8; 2],
+            first_id in 1..3u8,
+        ) {
+            // A quarter of the even bytes become IDs from 0 to 3, and the others become data.
             for pair in 0..8 {
                 let is_id = (id_bytes[0] & id_bytes[1]) >> pair & 1 != 0;
-                frame[2 * pair] = if is_id { frame[2 * pair] & 6 | 1 } else { frame[2 * pair] & !1 };
+                let byte = frame[2 * pair];
+                frame[2 * pair] = if is_id { byte & 6 | 1 } else { byte & !1 };
             }
             let run = |unpack: fn(&Frame, &mut u8, u8, &mut Vec<u8>) -> u16| {
-                let (mut id, mut out) = (first_id, vec![7]);
-                (unpack(&frame, &mut id, 1, &mut out), id, out)
+                let mut id = first_id;
+                let mut out = vec![7];
+                let positions = unpack(&frame, &mut id, 1, &mut out);
+                (positions, id, out)
             };
             prop_assert_eq!(run(unpack), run(unpack_bytes));
         }

@@ -1,92 +1,107 @@
-//! Finds the frames in a buffer.
+//! Finds the formatter frames in a buffer.
 
 use memchr::memmem;
 
-use super::Framing;
-use super::frame::Frame;
+use super::format::Framing;
+use super::frame::{self, FRAME_LENGTH, Frame};
 
-/// On a port, a frame starts after this.
+/// A frame synchronisation packet. On a port, a frame starts after it.
 const FULL_SYNC: [u8; 4] = [0xff, 0xff, 0xff, 0x7f];
-/// A port sends this when it has nothing else, even inside a frame.
+/// A halfword synchronisation packet. A port sends it when it has no trace, even inside a frame.
 const HALF_SYNC: [u8; 2] = [0xff, 0x7f];
 
-/// A DSTREAM ends each block with 8 bytes of its own.
-const BLOCK: usize = 512;
-const BLOCK_DATA: usize = 504;
+/// A DSTREAM probe writes blocks of this length.
+const DSTREAM_BLOCK: usize = 512;
+/// This much of a block is trace. The probe ends each block with 8 bytes of its own.
+const DSTREAM_BLOCK_DATA: usize = 504;
 
-/// Yields each frame with the offset of its first byte.
+/// An iterator over a buffer's frames, each with the offset of its first byte.
 #[derive(Clone)]
 pub struct FrameReader<'a> {
     bytes: &'a [u8],
     framing: Framing,
-    at: usize,
+    /// The offset of the next byte to read.
+    offset: usize,
 }
 
 impl<'a> FrameReader<'a> {
     /// Starts no later than the frame that holds `offset`.
     pub fn new(bytes: &'a [u8], framing: Framing, offset: usize) -> Self {
-        let mut frames = FrameReader {
+        let mut reader = FrameReader {
             bytes,
             framing,
-            at: offset & !15,
+            offset: align_to_frame(offset),
         };
         if matches!(framing, Framing::Port | Framing::Dstream) {
-            match memmem::rfind_iter(&bytes[..offset], &FULL_SYNC)
-                .find(|&at| frames.is_whole_sync(at))
-            {
-                Some(sync) => frames.at = sync,
-                None => frames.resynchronise(0),
+            let mut earlier_syncs = memmem::rfind_iter(&bytes[..offset], &FULL_SYNC);
+            match earlier_syncs.find(|&sync| reader.is_sync_in_trace(sync)) {
+                Some(sync) => reader.offset = sync,
+                None => reader.resynchronise(0),
             }
         }
-        frames
+        reader
     }
 
-    fn is_whole_sync(&self, at: usize) -> bool {
-        self.framing != Framing::Dstream || at % BLOCK + FULL_SYNC.len() <= BLOCK_DATA
+    /// Returns whether the `FULL_SYNC` at `offset` is clear of a DSTREAM probe's own bytes.
+    fn is_sync_in_trace(&self, offset: usize) -> bool {
+        self.framing != Framing::Dstream
+            || offset % DSTREAM_BLOCK + FULL_SYNC.len() <= DSTREAM_BLOCK_DATA
     }
 
+    /// Moves to the first `FULL_SYNC` at or after `from`, or else to the end.
     fn resynchronise(&mut self, from: usize) {
-        let mut syncs = memmem::find_iter(&self.bytes[from..], &FULL_SYNC).map(|at| from + at);
-        self.at = syncs
-            .find(|&at| self.is_whole_sync(at))
+        self.offset = memmem::find_iter(&self.bytes[from..], &FULL_SYNC)
+            .map(|distance| from + distance)
+            .find(|&sync| self.is_sync_in_trace(sync))
             .unwrap_or(self.bytes.len());
     }
 
+    /// Returns the offset and value of the next byte that the port sent.
     fn next_byte(&mut self) -> Option<(usize, u8)> {
-        if self.framing == Framing::Dstream && self.at % BLOCK >= BLOCK_DATA {
-            self.at = self.at.next_multiple_of(BLOCK);
+        if self.framing == Framing::Dstream && self.offset % DSTREAM_BLOCK >= DSTREAM_BLOCK_DATA {
+            self.offset = self.offset.next_multiple_of(DSTREAM_BLOCK);
         }
-        let byte = *self.bytes.get(self.at)?;
-        self.at += 1;
-        Some((self.at - 1, byte))
+        let offset = self.offset;
+        let byte = *self.bytes.get(offset)?;
+        self.offset += 1;
+        Some((offset, byte))
     }
 
-    fn next_pair(&mut self) -> Option<(usize, [u8; 2])> {
-        let (at, low) = self.next_byte()?;
-        Some((at, [low, self.next_byte()?.1]))
+    /// Returns the offset and values of the next two bytes that the port sent.
+    fn next_halfword(&mut self) -> Option<(usize, [u8; 2])> {
+        let (offset, low) = self.next_byte()?;
+        let (_, high) = self.next_byte()?;
+        Some((offset, [low, high]))
     }
 
-    /// 0xff in an even byte would name the reserved id 0x7f, so it can only be part of a sync.
+    /// Gathers the next frame from between a port's synchronisation packets.
     fn next_on_port(&mut self) -> Option<(usize, Frame)> {
-        let (mut frame, mut start, mut filled) = ([0; 16], 0, 0);
+        let mut frame = [0; FRAME_LENGTH];
+        let mut frame_offset = 0;
+        let mut filled = 0;
         while filled < frame.len() {
-            match self.next_pair()? {
-                (_, HALF_SYNC) => {}
-                (at, [0xff, high]) => {
-                    if high != 0xff || self.next_pair()?.1 != HALF_SYNC {
-                        // Bytes were lost, and the sync may have begun in the pair before.
-                        self.resynchronise(at.saturating_sub(1));
+            let (offset, halfword) = self.next_halfword()?;
+            match halfword {
+                HALF_SYNC => {}
+                // In a frame this would be the reserved trace ID 0x7f, so it is part of a sync.
+                [0xff, high] => {
+                    let is_full_sync = high == 0xff && self.next_halfword()?.1 == HALF_SYNC;
+                    if !is_full_sync {
+                        // Bytes were lost, and the sync may have begun in the halfword before.
+                        self.resynchronise(offset.saturating_sub(1));
                     }
                     filled = 0;
                 }
-                (at, pair) => {
-                    start = if filled == 0 { at } else { start };
-                    frame[filled..][..2].copy_from_slice(&pair);
+                _ => {
+                    if filled == 0 {
+                        frame_offset = offset;
+                    }
+                    frame[filled..][..2].copy_from_slice(&halfword);
                     filled += 2;
                 }
             }
         }
-        Some((start, frame))
+        Some((frame_offset, frame))
     }
 }
 
@@ -98,24 +113,52 @@ impl Iterator for FrameReader<'_> {
         if self.framing != Framing::Memory {
             return self.next_on_port();
         }
-        let frame = *self.bytes.get(self.at..)?.first_chunk()?;
-        self.at += frame.len();
-        Some((self.at - frame.len(), frame))
+        let offset = self.offset;
+        let frame = *self.bytes.get(offset..)?.first_chunk()?;
+        self.offset += FRAME_LENGTH;
+        Some((offset, frame))
     }
 }
 
-/// Whether syncs recur near the start outside barriers. A single one may be a corrupt frame.
-pub fn has_port_syncs(bytes: &[u8]) -> bool {
-    let start = &bytes[..bytes.len().min(64 << 10)];
-    let is_lone = |at: &usize| !bytes[at & !15..].first_chunk().is_some_and(is_barrier);
-    memmem::find_iter(start, &FULL_SYNC)
-        .filter(is_lone)
-        .nth(2)
-        .is_some()
+/// Rounds an offset down to the start of a frame, for frames that lie one after another.
+fn align_to_frame(offset: usize) -> usize {
+    offset & !(FRAME_LENGTH - 1)
 }
 
-/// Linux puts a frame of syncs where a full buffer has lost trace.
+/// Returns whether a frame is a barrier packet: the four frame synchronisation packets that Linux
+/// inserts where a full sink has lost trace.
 #[inline]
 pub fn is_barrier(frame: &Frame) -> bool {
     *frame == *[FULL_SYNC; 4].as_flattened()
+}
+
+/// Returns whether a buffer came from a port, judging by the frame synchronisation packets near
+/// its start. Those in barrier packets do not count.
+pub fn has_port_syncs(bytes: &[u8]) -> bool {
+    const SEARCH_LENGTH: usize = 64 << 10;
+    /// A single one may be a corrupt frame.
+    const MIN_SYNCS: usize = 3;
+
+    let start = &bytes[..bytes.len().min(SEARCH_LENGTH)];
+    let is_in_barrier = |offset: usize| {
+        let frame = bytes[align_to_frame(offset)..].first_chunk();
+        frame.is_some_and(is_barrier)
+    };
+    let syncs = memmem::find_iter(start, &FULL_SYNC).filter(|&offset| !is_in_barrier(offset));
+    syncs.take(MIN_SYNCS).count() == MIN_SYNCS
+}
+
+/// Returns the trace IDs that a buffer's frames name, in the order of their first appearance.
+pub fn trace_ids(bytes: &[u8], framing: Framing) -> Vec<u8> {
+    let mut ids = Vec::new();
+    let mut seen = 0u128;
+    for (_, frame) in FrameReader::new(bytes, framing, 0) {
+        for id in frame::ids(&frame) {
+            if seen >> id & 1 == 0 {
+                seen |= 1 << id;
+                ids.push(id);
+            }
+        }
+    }
+    ids
 }

@@ -2,8 +2,8 @@
 
 use crate::unit::Protocol;
 
-/// The name of a packet that was read without damage.
-pub fn name(protocol: Protocol, packet: &[u8]) -> &'static str {
+/// Returns the name of a packet that was read without an error.
+pub fn packet_name(protocol: Protocol, packet: &[u8]) -> &'static str {
     match (protocol, packet) {
         (_, [] | [0, .., 0] | [0]) => "PADDING",
         (Protocol::Etm3 | Protocol::Ptm, [header, ..]) => {

@@ -5,12 +5,12 @@ use ptframe_sdk::NO_LEVEL;
 use crate::support::*;
 
 const A_SYNC: &[u8] = &[0, 0, 0, 0, 0, 0x80];
-/// Both start at `ARM`, because trace was enabled.
+// Both I-sync packets say that trace was enabled at `ARM`.
 const PTM_I_SYNC: &[u8] = &[0x08, 0x00, 0x20, 0, 0, 0x21];
 const ETM3_I_SYNC: &[u8] = &[0x08, 0x21, 0x00, 0x20, 0, 0];
 /// A branch packet to 0x200c in A32.
 const RETURN_TO_ARM: &[u8] = &[0x87, 0xa0, 0x80, 0x80, 0x08];
-/// The same to 0x2000, where exception bytes follow.
+/// A branch packet to 0x2000 in A32, which exception bytes must follow.
 const EXCEPTION: &[u8] = &[0x81, 0xa0, 0x80, 0x80, 0x48];
 
 pub fn ptm_trace(packets: &[&[u8]]) -> Vec<u8> {
@@ -31,7 +31,8 @@ const THERE_AND_BACK: [&str; 5] = [
 
 #[test]
 fn ptm_follows_waypoints_between_instruction_sets() {
-    let (ene, en) = (0b1001_0100, 0b1000_1010);
+    let ene = 0b1001_0100;
+    let en = 0b1000_1010;
     let recording = raw(
         &[("protocol", "ptm")],
         &ptm_trace(&[&[ene], RETURN_TO_ARM, &[en]]),
@@ -46,7 +47,8 @@ fn ptm_follows_waypoints_between_instruction_sets() {
 
 #[test]
 fn ptm_return_stack_restores_the_instruction_set() {
-    let (eneee, n) = (0b1101_0000, 0b1000_0110);
+    let eneee = 0b1101_0000;
+    let n = 0b1000_0110;
     assert_eq!(
         raw(
             &[("protocol", "ptm"), ("etmcr", "0x20000000")],
@@ -59,20 +61,22 @@ fn ptm_return_stack_restores_the_instruction_set() {
 
 #[test]
 fn ptm_waypoint_update_runs_up_to_an_exception() {
-    let (update_to_2000, irq, n) = ([0x72, 0x01], 14 << 1, 0b1000_0110);
+    let update_to_2000 = [0x72, 0x01];
+    let irq = 14 << 1;
+    let n = 0b1000_0110;
     let recording = raw(
         &[("protocol", "ptm")],
         &ptm_trace(&[&update_to_2000, EXCEPTION, &[irq, n]]),
     );
-    assert_eq!(
-        (recording.lines().remove(1), recording.instructions()),
-        ("hw int 2000 => 2000".into(), 1 + 2)
-    );
+    assert_eq!(recording.lines()[1], "hw int 2000 => 2000");
+    assert_eq!(recording.instructions(), 1 + 2);
 }
 
 #[test]
 fn etm3_counts_every_instruction() {
-    let (eeen, eeee, eee) = (0xcc, 0x90, 0x8c);
+    let eeen = 0xcc;
+    let eeee = 0x90;
+    let eee = 0x8c;
     let recording = raw(
         &[("protocol", "etm3")],
         &etm3_trace(&[&[eeen, eeee], RETURN_TO_ARM, &[eee]]),
@@ -83,20 +87,21 @@ fn etm3_counts_every_instruction() {
 
 #[test]
 fn etm3_exception_can_cancel_the_last_instruction() {
-    let (ee, e, cancelling_abort) = (0x88, 0x84, 0x20 | 12 << 1);
+    let ee = 0x88;
+    let e = 0x84;
+    let cancelling_abort = 0x20 | 12 << 1;
     let recording = raw(
         &[("protocol", "etm3")],
         &etm3_trace(&[&[ee], EXCEPTION, &[cancelling_abort, e]]),
     );
-    assert_eq!(
-        (recording.lines().remove(1), recording.instructions()),
-        ("int 2000 => 2000".into(), 1 + 1)
-    );
+    assert_eq!(recording.lines()[1], "int 2000 => 2000");
+    assert_eq!(recording.instructions(), 1 + 1);
 }
 
 #[test]
 fn atoms_between_an_a_sync_and_its_i_sync_count() {
-    let (ee, periodic_i_sync) = (0x88, [0x08, 0x01, 0x00, 0x20, 0, 0]);
+    let ee = 0x88;
+    let periodic_i_sync = [0x08, 0x01, 0x00, 0x20, 0, 0];
     let trace = etm3_trace(&[&[ee], A_SYNC, &[ee], &periodic_i_sync, &[ee]]);
     assert_eq!(raw(&[("protocol", "etm3")], &trace).instructions(), 6);
 }

@@ -36,18 +36,13 @@ fn every_atom_format_gives_its_outcomes_oldest_first() {
         (0xdc, "NEEE"),
         (0xdf, "ENEN"),
         (0xf5, "NEEEE"),
+        (0xd6, "NENEN"),
+        (0xc0, "EEEE"),
+        (0xe1, "EEEEN"),
     ];
-    for (header, atoms) in
-        formats
-            .into_iter()
-            .chain([(0xd6, "NENEN"), (0xc0, "EEEE"), (0xe1, "EEEEN")])
-    {
-        assert!(
-            raw(&[], &etm4().sync().raw(&[header]))
-                .dump(Some(0))
-                .ends_with(&format!(" : {atoms}\n")),
-            "{header:x}"
-        );
+    for (header, atoms) in formats {
+        let dump = raw(&[], &etm4().sync().raw(&[header])).dump(Some(0));
+        assert!(dump.ends_with(&format!(" : {atoms}\n")), "{header:x}");
     }
 }
 
@@ -151,10 +146,8 @@ fn missing_code_is_a_gap_and_decoding_resumes_at_the_next_address() {
 #[test]
 fn instructions_before_missing_code_still_count() {
     let recording = raw(&[], &start(0x1030).atoms("E"));
-    assert_eq!(
-        (recording.lines(), recording.instructions()),
-        (vec!["begin 0 => 1030".into(), "no code at 1034".into()], 1)
-    );
+    assert_eq!(recording.lines(), ["begin 0 => 1030", "no code at 1034"]);
+    assert_eq!(recording.instructions(), 1);
 }
 
 #[test]
@@ -188,7 +181,14 @@ fn bad_or_cut_packets_are_errors_with_their_offset() {
             lines(&trace),
             [BEGIN, "end jcc 1008 => 0", "bad packet at 1000", BEGIN]
         );
-        let at_offset = |it: &Report| matches!(it, Report::Event { kind: event::ERROR, values, .. } if values[1] == good.len() as u64);
+        let at_offset = |report: &Report| match report {
+            Report::Event {
+                kind: event::ERROR,
+                values,
+                ..
+            } => values[1] == good.len() as u64,
+            _ => false,
+        };
         assert!(raw(&[], &trace).reports().iter().any(at_offset));
     }
 }
@@ -223,7 +223,9 @@ fn return_stack_gives_the_target_unless_an_address_does() {
 #[test]
 fn only_committed_atoms_count() {
     let speculative = |trace: &[u8]| raw(&[("trcidr8", "8")], trace).lines();
-    let (commit, cancel, mispredict) = (0x2d, 0x2e, 0x30);
+    let commit = 0x2d;
+    let cancel = 0x2e;
+    let mispredict = 0x30;
     assert_eq!(
         speculative(&start(TOP).atoms("EEE").raw(&[commit, 2])),
         [BEGIN, LAP]
@@ -314,7 +316,8 @@ fn the_fast_path_reports_what_single_atoms_do() {
         trace.address([TOP, 0x1004][lap % 2])
     };
     let trace = (0..3000).fold(start(TOP), lap);
-    // A return stack turns the fast path off, and changes nothing while every target has its address.
+    // A return stack turns the fast path off, and changes nothing while every target has its
+    // address.
     let single = raw(&[("trcconfigr", "0x1000")], &trace).reports();
     assert!(single.len() > 60_000 && raw(&[], &trace).reports() == single);
 }

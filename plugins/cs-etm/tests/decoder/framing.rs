@@ -6,38 +6,45 @@ use crate::support::*;
 
 const FULL_SYNC: &[u8] = &[0xff, 0xff, 0xff, 0x7f];
 
+const HALF_SYNC: &[u8] = &[0xff, 0x7f];
+
+/// Returns a trace that runs the loop and the call after it `count` times.
 fn laps(count: usize) -> Etm4 {
     (0..count).fold(start(TOP), |trace, _| trace.atoms("ENEE").address(TOP))
 }
 
-/// Frames as a TPIU sends them: after a few stray bytes, with syncs between and inside them.
+/// Returns frames as a TPIU sends them: after a few stray bytes, with syncs between and inside
+/// them.
 pub fn on_port(frames: &[u8]) -> Vec<u8> {
     let mut bytes = vec![1, 2, 3];
     for (index, frame) in frames.chunks(16).enumerate() {
         let (head, tail) = frame.split_at((index % 7 * 2).min(frame.len()));
-        bytes.extend(
-            [
-                if index % 5 == 0 { FULL_SYNC } else { &[] },
-                head,
-                &FULL_SYNC[2..],
-                tail,
-            ]
-            .concat(),
-        );
+        if index % 5 == 0 {
+            bytes.extend(FULL_SYNC);
+        }
+        bytes.extend([head, HALF_SYNC, tail].concat());
     }
     bytes
 }
 
+/// Returns a port's bytes as a DSTREAM probe stores them, with 8 of its own after each block.
 pub fn in_dstream_blocks(port: &[u8]) -> Vec<u8> {
-    port.chunks(504)
-        .flat_map(|block| [block, if block.len() == 504 { &[0xff; 8] } else { &[] }].concat())
-        .collect()
+    const BLOCK_DATA: usize = 504;
+    let mut bytes = Vec::new();
+    for block in port.chunks(BLOCK_DATA) {
+        bytes.extend(block);
+        if block.len() == BLOCK_DATA {
+            bytes.extend([0xff; 8]);
+        }
+    }
+    bytes
 }
 
 #[test]
 fn every_framing_gives_the_same_flow() {
     let trace = laps(10_000);
-    let (expected, framed) = (raw(&[], &trace).edges(), frames(0x10, &trace));
+    let expected = raw(&[], &trace).edges();
+    let framed = frames(0x10, &trace);
     let port = on_port(&framed);
     for (framing, bytes) in [
         ("frames", &framed),
@@ -53,10 +60,8 @@ fn every_framing_gives_the_same_flow() {
 
 #[test]
 fn interleaved_ids_become_streams() {
-    let (first, second) = (
-        frames(0x10, &laps(20)),
-        frames(0x12, &start(0x102c).atoms("EN").ignore(100)),
-    );
+    let first = frames(0x10, &laps(20));
+    let second = frames(0x12, &start(0x102c).atoms("EN").ignore(100));
     let mixed: Vec<u8> = first
         .chunks(16)
         .zip(second.chunks(16))
@@ -97,10 +102,8 @@ fn decoding_carries_on_after_corrupt_frames() {
 
 #[test]
 fn a_barrier_frame_stops_atoms_from_continuing_older_trace() {
-    let (before, after) = (
-        frames(0x10, &start(TOP).atoms("E")),
-        frames(0x10, &[0xff; 8]),
-    );
+    let before = frames(0x10, &start(TOP).atoms("E"));
+    let after = frames(0x10, &[0xff; 8]);
     let lines = raw(
         &[("framing", "frames")],
         &[before, FULL_SYNC.repeat(4), after].concat(),

@@ -1,4 +1,5 @@
-//! Which instructions end a block, and where they lead. The encodings are those of GNU as and the Arm ARM.
+//! Which instructions end a block, and where they lead. The encodings are those of GNU as and the
+//! Arm ARM.
 
 use ptframe_cs_etm::CsEtm;
 use ptframe_fixtures::packets::etm4;
@@ -12,11 +13,12 @@ use crate::support::*;
 const JCC: u32 = BRANCH | CONDITIONAL;
 const JUMP: u32 = BRANCH | RETURN | INDIRECT_JUMP;
 
+// Each of these is an Address with Context packet for `TOP`, in one instruction set.
 const A64: &[u8] = &[0x82, 0, 0x08, 0, 0, 0x30];
 const A32: &[u8] = &[0x82, 0, 0x08, 0, 0, 0x20];
 const T32: &[u8] = &[0x83, 0, 0x10, 0, 0, 0x20];
 
-/// The flags of `code` at `TOP` when it is taken, and its target if it is a direct branch.
+/// Returns the flags of `code` at `TOP` when it is taken, and its target if it is a direct branch.
 fn taken(start: &[u8], code: &[u8]) -> Option<(u32, Option<u64>)> {
     let trace = etm4().sync().raw(start).atoms("EE");
     let decode = |instance: &Instance| {

@@ -1,4 +1,5 @@
-//! The decoder against a mock host. The traces are written by hand; real ones are in the peers suite.
+//! Tests of the decoder against a mock host. The traces are written by hand; real ones are in the
+//! peers suite.
 
 mod ete;
 mod etm3;

@@ -99,7 +99,7 @@ fn hardware_ids_replace_those_of_the_metadata_and_may_repeat_across_sinks() {
     let cpus: Vec<i32> = recording
         .branches_with(|context, _| context.cpu)
         .into_iter()
-        .map(|it| it.1)
+        .map(|(_, cpu)| cpu)
         .collect();
     assert_eq!(cpus, [2, 2, 3, 3]);
 }
@@ -115,8 +115,10 @@ fn trace_of_no_known_id_is_refused() {
 
 #[test]
 fn aux_records_cut_a_buffer_and_leave_out_its_padding() {
-    let (first, second) = (start(TOP).atoms("E"), start(0x102c).atoms("EN"));
-    let (cut, size) = (first.len() as u64, second.len() as u64);
+    let first = start(TOP).atoms("E");
+    let second = start(0x102c).atoms("EN");
+    let cut = first.len() as u64;
+    let size = second.len() as u64;
     let recording = perf(&[cpu(0, 0), cpu(1, 0)])
         .buffer(-1, 100, &[&first[..], &second, &[0x08; 5]].concat())
         .record(AuxRecord::AUX, 0, [100, cut, UNFORMATTED])
@@ -152,7 +154,8 @@ fn aux_record_without_its_data_is_noted() {
 
 #[test]
 fn snapshot_records_give_the_end_of_their_data() {
-    let (lap, overwrite) = (one_lap(0x10), 2);
+    let lap = one_lap(0x10);
+    let overwrite = 2;
     let size = lap.len() as u64;
     let recording = perf(&[cpu(0, 0)])
         .buffer(0, 1024, &lap)
@@ -215,7 +218,7 @@ fn two_kernels_at_the_same_addresses_each_give_their_own_code() {
     let edges = perf(&[cpu(0, VMIDS)]).aux(0, UNFORMATTED, &trace).edges();
     let ends: Vec<_> = edges[1..5]
         .iter()
-        .map(|it| (it.source() - KERNEL, it.space, it.target_space))
+        .map(|edge| (edge.source() - KERNEL, edge.space, edge.target_space))
         .collect();
     assert_eq!(ends, [(0x18, 0, 1), (0, 1, 1), (8, 1, 0), (8, 0, 0)]);
 }
@@ -232,10 +235,14 @@ fn user_space_keeps_the_level_that_it_was_entered_from_across_a_sync() {
     let levels = |config| {
         perf(&[cpu(0, config)])
             .aux(0, UNFORMATTED, &trace)
-            .branches_with(|it, _| it.outer_level)
+            .branches_with(|context, _| context.outer_level)
     };
     assert_eq!(levels(VMIDS).last(), Some(&("jcc 1008 => 1000".into(), 1)));
-    assert!(levels(CONTEXT_IDS).iter().all(|it| it.1 == NO_LEVEL));
+    assert!(
+        levels(CONTEXT_IDS)
+            .iter()
+            .all(|&(_, level)| level == NO_LEVEL)
+    );
 }
 
 #[test]
@@ -256,7 +263,7 @@ fn time_trails_the_timestamps_at_ten_instructions_a_nanosecond() {
         .timed()
         .aux(0, UNFORMATTED, &trace)
         .branches_with(|_, time| time);
-    let times: Vec<u64> = times.into_iter().map(|it| it.1).collect();
+    let times: Vec<u64> = times.into_iter().map(|(_, time)| time).collect();
     assert_eq!(
         times,
         [&[998; 7 + 3][..], &[999; 3], &[1000; 3], &[2001]].concat()

@@ -11,13 +11,14 @@ use crate::etm3::{etm3_trace, ptm_trace};
 use crate::framing::{in_dstream_blocks, on_port};
 use crate::support::*;
 
-/// Checks the property, and returns the number of seams.
+/// Checks that splitting at every sync point, or at those that the bits of `choices` pick, changes
+/// nothing. Returns the number of sync points.
 fn splits_agree(recording: &Recording, choices: u64) -> usize {
     let check = |instance: &Instance| {
         let whole = host().decode(instance).unwrap();
-        let mut seams = 0;
+        let mut sync_points = 0;
         let every = host().decode_split(instance, |_| {
-            seams += 1;
+            sync_points += 1;
             true
         });
         let some = host().decode_split(instance, |offset| choices >> (offset % 61) & 1 != 0);
@@ -30,12 +31,12 @@ fn splits_agree(recording: &Recording, choices: u64) -> usize {
             assert_eq!(whole.get(same), split.get(same), "report {same}");
         }
         instance.dump(Some(0), &mut |_| {}).unwrap();
-        seams
+        sync_points
     };
     recording.open(check).unwrap_or(0)
 }
 
-/// Packets in any order, mostly such as the test programs can follow.
+/// Returns packets in any order, most of which the test programs can follow.
 fn etm4_trace(choices: &[(u8, u8)], is_ete: bool) -> Etm4 {
     let mut time = 1000;
     choices.iter().fold(etm4(), |trace, &(kind, value)| {
@@ -83,12 +84,16 @@ fn etm4_trace(choices: &[(u8, u8)], is_ete: bool) -> Etm4 {
     })
 }
 
+/// Overwrites or removes some bytes.
 fn damaged(mut bytes: Vec<u8>, damage: &[(usize, u8)]) -> Vec<u8> {
     for &(at, byte) in damage {
-        match (at.checked_rem(bytes.len()), byte % 8) {
-            (None, _) => {}
-            (Some(at), 0) => drop(bytes.remove(at)),
-            (Some(at), _) => bytes[at] = byte,
+        let Some(at) = at.checked_rem(bytes.len()) else {
+            continue;
+        };
+        if byte % 8 == 0 {
+            bytes.remove(at);
+        } else {
+            bytes[at] = byte;
         }
     }
     bytes
@@ -121,7 +126,7 @@ fn config() -> ProptestConfig {
 }
 
 #[test]
-fn long_streams_split_at_every_seam_in_every_framing() {
+fn long_streams_split_at_every_sync_point_in_every_framing() {
     let lap = |trace: Etm4, lap: usize| {
         let trace = trace.sync().address_in(TOP, EL0);
         (0..1 + lap * 37 % 400).fold(trace, |trace, _| trace.atoms("ENEE").address(TOP))
@@ -148,11 +153,17 @@ proptest! {
         damage in damage(),
         protocol in select(&["etm4", "ete"][..]),
         framing in select(&["none", "frames", "tpiu", "dstream"][..]),
-        feature in select(&[("trcidr8", "0"), ("trcidr8", "4"), ("trcconfigr", "0x1140"), ("profile", "m")][..]),
+        feature in select(&[
+            ("trcidr8", "0"),
+            ("trcidr8", "4"),
+            ("trcconfigr", "0x1140"),
+            ("profile", "m"),
+        ][..]),
         cuts: u64,
     ) {
         let bytes = damaged(framed(framing, &etm4_trace(&choices, protocol == "ete")), &damage);
-        splits_agree(&raw(&[("protocol", protocol), ("framing", framing), feature], &bytes), cuts);
+        let options = [("protocol", protocol), ("framing", framing), feature];
+        splits_agree(&raw(&options, &bytes), cuts);
     }
 
     #[test]
@@ -166,8 +177,11 @@ proptest! {
     ) {
         let mut recording = perf(&[cpu(0, config), cpu(1, config)]);
         for (index, part) in choices.chunks(50).enumerate() {
-            let bytes = damaged(frames(0x10 + 2 * (index as u8 % 2), &etm4_trace(part, false)), &damage[damage.len() / 2..]);
-            recording = recording.aux(if is_per_thread { -1 } else { index as i32 / 2 % 2 }, 0, &bytes);
+            let trace_id = 0x10 + 2 * (index as u8 % 2);
+            let bytes = frames(trace_id, &etm4_trace(part, false));
+            let bytes = damaged(bytes, &damage[damage.len() / 2..]);
+            let cpu = if is_per_thread { -1 } else { index as i32 / 2 % 2 };
+            recording = recording.aux(cpu, 0, &bytes);
         }
         if !choices.is_empty() {
             splits_agree(&if is_timed { recording.timed() } else { recording }, cuts);
@@ -193,7 +207,8 @@ proptest! {
             _ => vec![value, kind],
         };
         let bytes = damaged(choices.iter().flat_map(packet).collect(), &damage);
-        splits_agree(&raw(&[("protocol", if is_ptm { "ptm" } else { "etm3" }), ("etmcr", control)], &bytes), cuts);
+        let protocol = if is_ptm { "ptm" } else { "etm3" };
+        splits_agree(&raw(&[("protocol", protocol), ("etmcr", control)], &bytes), cuts);
     }
 
     #[test]
@@ -201,17 +216,28 @@ proptest! {
         bytes in vec(any::<u8>(), 0..64),
         protocol in select(&["etm4", "ete", "etm3", "ptm"][..]),
     ) {
-        let sync = match protocol { "ptm" => ptm_trace(&[]), "etm3" => etm3_trace(&[]), _ => start(TOP).to_vec() };
-        let trace: Vec<u8> = (0..bytes.len()).flat_map(|skipped| [&sync, &bytes[skipped..]].concat()).collect();
-        splits_agree(&raw(&[("protocol", protocol), ("trcconfigr", "0x1100"), ("trcidr8", "2")], &trace), 0);
+        let sync = match protocol {
+            "ptm" => ptm_trace(&[]),
+            "etm3" => etm3_trace(&[]),
+            _ => start(TOP).to_vec(),
+        };
+        let mut trace = Vec::new();
+        for skipped in 0..bytes.len() {
+            trace.extend(&sync);
+            trace.extend(&bytes[skipped..]);
+        }
+        let options = [("protocol", protocol), ("trcconfigr", "0x1100"), ("trcidr8", "2")];
+        splits_agree(&raw(&options, &trace), 0);
     }
 
     #[test]
     fn damaged_metadata_and_records(changes in vec(any::<(usize, u64, u8)>(), 1..4)) {
-        let mut recording = perf(&[cpu(0, 0), cpu(1, 0)]).aux(0, 0, &frames(0x10, &start(TOP).atoms("EEN")));
+        let bytes = frames(0x10, &start(TOP).atoms("EEN"));
+        let mut recording = perf(&[cpu(0, 0), cpu(1, 0)]).aux(0, 0, &bytes);
         for (at, word, shift) in changes {
-            let words = recording.info.iter_mut().chain(&mut recording.records[0].values).chain([&mut recording.buffers[0].1]);
-            let mut words: Vec<&mut u64> = words.collect();
+            let mut words: Vec<&mut u64> = recording.info.iter_mut().collect();
+            words.extend(&mut recording.records[0].values);
+            words.push(&mut recording.buffers[0].offset);
             let at = at % words.len();
             *words[at] = if shift < 32 { u64::MAX } else { word >> (shift % 64) };
         }

@@ -1,23 +1,30 @@
-//! Small programs, inputs, and results as text.
+//! Small programs to trace, builders of inputs, and the rendering of results as text.
 
 use std::sync::LazyLock;
 
 use ptframe_cs_etm::CsEtm;
 use ptframe_fixtures::packets::{EL0, Etm4, etm4};
 use ptframe_sdk::driver::{Instance, Plugin};
-use ptframe_sdk::{Attr, AuxRecord, Buffer, Edge, Input, Property, Slice, branch, event, wants};
+use ptframe_sdk::{
+    Attr, AuxRecord, Buffer, Edge, Input, Property, Slice, branch, error, event, wants,
+};
 use ptframe_testkit::{MockHost, Report};
 
+/// The address of the A64 code in user space, which is the top of its loop.
 pub const TOP: u64 = 0x1000;
+/// The address of the A64 code in the kernel.
 pub const KERNEL: u64 = 0xffff_8000_0000_1000;
+/// The address of the A32 code.
 pub const ARM: u64 = 0x2000;
+/// The address of the T32 code.
 pub const THUMB: u64 = 0x2100;
 
+/// Returns the bytes of 32-bit instructions.
 pub fn words(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
-/// At `TOP` and at `KERNEL`.
+/// The code at `TOP` and at `KERNEL`.
 static A64_CODE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     words(&[
         0xd503_201f, // 1000 nop
@@ -36,7 +43,7 @@ static A64_CODE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     ])
 });
 
-/// A guest's kernel, at `KERNEL` too.
+/// The code of a guest's kernel, which is at `KERNEL` too.
 static GUEST_CODE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     words(&[
         0x1400_0002, // 1000 b 1008
@@ -62,48 +69,65 @@ const THUMB_CODE: &[u8] = &[
     0x70, 0x47, // 2106 bx lr
 ];
 
+/// Returns a host that has all the code above.
 pub fn host() -> MockHost<'static> {
-    let host = MockHost::default()
+    MockHost::default()
         .with_code(TOP, &A64_CODE)
-        .with_code(KERNEL, &A64_CODE);
-    host.with_code(ARM, &ARM_CODE)
+        .with_code(KERNEL, &A64_CODE)
+        .with_code(ARM, &ARM_CODE)
         .with_code(THUMB, THUMB_CODE)
         .with_guest_code(KERNEL, &GUEST_CODE)
 }
 
-/// Trace that starts at `address` in user space.
+/// Starts a trace at `address` in user space.
 pub fn start(address: u64) -> Etm4 {
     etm4().sync().trace_on().address_in(address, EL0)
 }
 
 pub const ETM4_MAGIC: u64 = 0x4040_4040_4040_4040;
+/// The TRCCONFIGR that traces thread IDs as context IDs, as under a kernel at EL1.
 pub const CONTEXT_IDS: u64 = 0x40;
+/// The TRCCONFIGR that traces thread IDs as VMIDs, as under a kernel at EL2.
 pub const VMIDS: u64 = 0x8080;
+/// The flag of an AUX record whose data has no formatter frames.
 pub const UNFORMATTED: u64 = 0x100;
 
-/// One CPU's metadata in version 2, with virtual timestamps.
+const AUXTRACE_CS_ETM: u32 = 3;
+const PMU_TYPE: u32 = 8;
+/// The thread of all perf recordings.
+const TID: i32 = 7;
+
+/// Returns one CPU's metadata in version 2, with virtual timestamps.
 pub fn cpu(number: u64, config: u64) -> Vec<u64> {
     vec![
         ETM4_MAGIC,
         number,
-        8,
-        config,
-        0x10 + 2 * number,
-        0x2800_0ea1,
-        0x4100_f443,
-        0x1088,
-        0,
-        0xcc,
-        1,
+        8,                 // the number of parameters
+        config,            // TRCCONFIGR
+        0x10 + 2 * number, // TRCTRACEIDR
+        0x2800_0ea1,       // TRCIDR0
+        0x4100_f443,       // TRCIDR1
+        0x1088,            // TRCIDR2
+        0,                 // TRCIDR8
+        0xcc,              // TRCAUTHSTATUS
+        1,                 // TS_SOURCE
     ]
 }
 
+/// A buffer of trace, which was copied from `offset` in the AUX area of `cpu`.
+#[derive(Clone, Debug)]
+pub struct TraceBuffer {
+    pub cpu: i32,
+    pub offset: u64,
+    pub bytes: Vec<u8>,
+}
+
+/// An input for the decoder, which owns its data.
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
     pub info: Vec<u64>,
     pub attr: Attr,
-    /// Each buffer's CPU, offset and bytes.
-    pub buffers: Vec<(i32, u64, Vec<u8>)>,
+    pub buffers: Vec<TraceBuffer>,
     pub records: Vec<AuxRecord>,
     pub options: Vec<(&'static str, &'static str)>,
     pub properties: Vec<(&'static str, &'static str)>,
@@ -111,24 +135,30 @@ pub struct Recording {
     pub is_simpleperf: bool,
 }
 
-/// A raw trace.
+/// Makes the input for a raw trace.
 pub fn raw(options: &[(&'static str, &'static str)], trace: &[u8]) -> Recording {
     let wants = wants::CYCLES | wants::PAYLOADS | wants::TRANSACTIONS;
     Recording {
-        buffers: vec![(-1, 0, trace.to_vec())],
+        buffers: vec![TraceBuffer {
+            cpu: -1,
+            offset: 0,
+            bytes: trace.to_vec(),
+        }],
         options: options.to_vec(),
         wants,
         ..Recording::default()
     }
 }
 
-/// A perf recording of these CPUs, so far without trace.
+/// Makes a perf recording of these CPUs, so far without trace.
 pub fn perf(cpus: &[Vec<u64>]) -> Recording {
-    let info = [vec![2, 8 << 32 | cpus.len() as u64, 0], cpus.concat()].concat();
+    let version = 2;
+    let mut info = vec![version, u64::from(PMU_TYPE) << 32 | cpus.len() as u64, 0];
+    info.extend(cpus.concat());
     Recording {
         info,
         attr: Attr {
-            kind: 8,
+            kind: PMU_TYPE,
             ..Attr::default()
         },
         ..Recording::default()
@@ -136,37 +166,43 @@ pub fn perf(cpus: &[Vec<u64>]) -> Recording {
 }
 
 impl Recording {
+    /// Turns timestamps on, and asks for times.
     pub fn timed(mut self) -> Self {
-        self.attr.config[0] |= 1 << 28;
-        Recording {
-            wants: self.wants | wants::TIME,
-            ..self
-        }
+        const CONFIG_TIMESTAMP: u64 = 1 << 28;
+        self.attr.config[0] |= CONFIG_TIMESTAMP;
+        self.wants |= wants::TIME;
+        self
     }
 
+    /// Adds a record, such as AUX or AUX_OUTPUT_HW_ID.
     pub fn record(mut self, kind: u32, cpu: i32, values: [u64; 3]) -> Self {
         self.records.push(AuxRecord {
             kind,
             cpu,
-            tid: 7,
+            tid: TID,
             values,
             ..AuxRecord::default()
         });
         self
     }
 
+    /// Adds a buffer without an AUX record.
     pub fn buffer(mut self, cpu: i32, offset: u64, bytes: &[u8]) -> Self {
-        self.buffers.push((cpu, offset, bytes.to_vec()));
+        self.buffers.push(TraceBuffer {
+            cpu,
+            offset,
+            bytes: bytes.to_vec(),
+        });
         self
     }
 
-    /// A CPU's next buffer, with its AUX record.
+    /// Adds a CPU's next buffer, with its AUX record.
     pub fn aux(self, cpu: i32, flags: u64, bytes: &[u8]) -> Self {
         let offset = self
             .buffers
             .iter()
-            .filter(|it| it.0 == cpu)
-            .map(|it| it.2.len() as u64)
+            .filter(|buffer| buffer.cpu == cpu)
+            .map(|buffer| buffer.bytes.len() as u64)
             .sum();
         self.buffer(cpu, offset, bytes).record(
             AuxRecord::AUX,
@@ -175,20 +211,21 @@ impl Recording {
         )
     }
 
+    /// Opens the decoder and passes it to `then`, or returns the message with which it refused.
     pub fn open<T>(&self, then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
         let tid = if self.info.is_empty() {
             -1
         } else if self.is_simpleperf {
             0
         } else {
-            7
+            TID
         };
-        let buffers = self.buffers.iter().map(|(cpu, offset, bytes)| Buffer {
-            offset: *offset,
-            queue: (*cpu).max(0) as u32,
-            cpu: *cpu,
+        let buffers = self.buffers.iter().map(|buffer| Buffer {
+            offset: buffer.offset,
+            queue: buffer.cpu.max(0) as u32,
+            cpu: buffer.cpu,
             tid,
-            ..Buffer::new(bytes)
+            ..Buffer::new(&buffer.bytes)
         });
         let buffers: Vec<Buffer> = buffers.collect();
         let options: Vec<Property> = self
@@ -202,7 +239,11 @@ impl Recording {
             .map(|(key, value)| Property::new(key, value))
             .collect();
         let input = Input {
-            auxtrace_type: if self.info.is_empty() { 0 } else { 3 },
+            auxtrace_type: if self.info.is_empty() {
+                0
+            } else {
+                AUXTRACE_CS_ETM
+            },
             wants: self.wants,
             info: Slice::new(&self.info),
             attrs: Slice::new(std::slice::from_ref(&self.attr)),
@@ -218,17 +259,18 @@ impl Recording {
             .map_err(|failure| failure.message)
     }
 
+    /// Returns all that the decoder reports.
     pub fn reports(&self) -> Vec<Report> {
         self.open(|instance| host().decode(instance).unwrap())
             .unwrap()
     }
 
-    /// Taken branches and events, a line each.
+    /// Returns a line for each taken branch and event.
     pub fn lines(&self) -> Vec<String> {
         self.reports().iter().filter_map(line).collect()
     }
 
-    /// The same lines, each with something about the edge's context and time.
+    /// Returns the line of each taken branch, with the `detail` of its context and time.
     pub fn branches_with<T>(
         &self,
         detail: impl Fn(&ptframe_sdk::Context, u64) -> T,
@@ -255,6 +297,7 @@ impl Recording {
         self.edges().iter().map(|edge| edge.instructions).sum()
     }
 
+    /// Returns the dump of a buffer, or of the metadata for `None`.
     pub fn dump(&self, buffer: Option<u32>) -> String {
         let mut text = Vec::new();
         self.open(|instance| {
@@ -267,29 +310,18 @@ impl Recording {
     }
 }
 
-/// The lines of a raw ETMv4 trace.
+/// Returns the lines of a raw ETMv4 trace.
 pub fn lines(trace: &[u8]) -> Vec<String> {
     raw(&[], trace).lines()
 }
 
+/// Renders a taken branch, an event or a cycle count.
 fn line(report: &Report) -> Option<String> {
-    const ERRORS: [&str; 10] = [
-        "",
-        "",
-        "",
-        "bad packet",
-        "",
-        "no code",
-        "mismatch",
-        "overflow",
-        "lost",
-        "unknown",
-    ];
     Some(match report {
         Report::Edge { edge, .. } if edge.is_taken() => {
             format!(
                 "{} {:x} => {:x}",
-                name(edge.flags),
+                branch_name(edge.flags),
                 edge.source(),
                 edge.target
             )
@@ -302,7 +334,7 @@ fn line(report: &Report) -> Option<String> {
             data,
             ..
         } => match *kind {
-            event::ERROR => format!("{} at {address:x}", ERRORS[values[0] as usize]),
+            event::ERROR => format!("{} at {address:x}", error_name(values[0])),
             event::RESTART => "restart".into(),
             event::PAYLOAD => format!("payload {:x}", values[0]),
             event::TRANSACTION => format!("transaction {flags:x}"),
@@ -314,7 +346,20 @@ fn line(report: &Report) -> Option<String> {
     })
 }
 
-fn name(flags: u32) -> String {
+fn error_name(kind: u64) -> &'static str {
+    match kind {
+        error::BAD_PACKET => "bad packet",
+        error::NO_CODE => "no code",
+        error::MISMATCH => "mismatch",
+        error::OVERFLOW => "overflow",
+        error::LOST_DATA => "lost",
+        error::UNKNOWN => "unknown",
+        _ => panic!("unexpected error {kind}"),
+    }
+}
+
+/// Returns a short name for the kind of a branch.
+fn branch_name(flags: u32) -> String {
     use branch::*;
     let kind = match flags & PERF_BITS & !(BRANCH | TRACE_END | IN_TRANSACTION) {
         _ if flags & INDIRECT_JUMP != 0 => "jump",
