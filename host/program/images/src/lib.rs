@@ -9,7 +9,6 @@
 mod build_id;
 mod bytes;
 mod compression;
-mod demangle;
 mod elf;
 mod find;
 mod image;
@@ -22,7 +21,6 @@ mod text;
 
 pub use build_id::BuildId;
 pub use bytes::has_opened;
-pub use demangle::demangle;
 pub use elf::{Layout, Machine, Segment};
 pub use find::{CopiedFile, Finder, Options, is_anonymous};
 pub use image::{Image, Role, UsedFile};
@@ -30,4 +28,5 @@ pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};
 pub use lines::{Frame, SourceLine};
 pub use missing::{Attempt, Missing, Reason};
+pub use ptframe_demangle::demangle;
 pub use symbols::{Symbol, SymbolTable};

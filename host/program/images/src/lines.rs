@@ -73,7 +73,7 @@ impl Dwarf {
                 .and_then(|function| function.raw_name().ok());
             let function = name.map(|name| {
                 demangle
-                    .then(|| crate::demangle(&name))
+                    .then(|| ptframe_demangle::demangle(&name))
                     .flatten()
                     .unwrap_or(name.into())
             });

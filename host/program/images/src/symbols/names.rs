@@ -70,7 +70,7 @@ impl Names {
     pub fn shown(&self, name: Name) -> Cow<'_, str> {
         let mut text = String::from_utf8_lossy(self.raw(name));
         if self.demangle
-            && let Some(demangled) = crate::demangle(&text)
+            && let Some(demangled) = ptframe_demangle::demangle(&text)
         {
             text = demangled.into();
         }

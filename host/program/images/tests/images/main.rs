@@ -1,7 +1,6 @@
 //! Tests of the public interface, on files that are written here or built with the C compiler.
 
 mod compiled;
-mod demangling;
 mod elf_writer;
 mod finding;
 mod jit;

@@ -1,8 +1,8 @@
 //! Damaged files, made by seeded changes to good ones. Reading them must end, and what is read must be consistent.
 
-use ptframe_images::{Image, KernelOptions, demangle};
+use ptframe_images::{Image, KernelOptions};
 
-use crate::{Folder, compiled, demangling, in_memory, jit, kernels, xz};
+use crate::{Folder, compiled, in_memory, jit, kernels, xz};
 
 /// xorshift64.
 pub struct Random(pub u64);
@@ -134,30 +134,4 @@ fn jit_files() {
         }
     }
     assert!(symbols > 0);
-}
-
-#[test]
-fn mangled_names() {
-    let mut names: Vec<&str> = demangling::cpp_names()
-        .iter()
-        .map(|[mangled, _]| *mangled)
-        .collect();
-    names.extend([
-        "_ZN9_$LT$a..b17h0123456789abcdeaE",
-        "camlA__$2b",
-        "La/B;c([ILd;)V",
-        "_RNvNtCs1234_7mycrate3foo3bar",
-    ]);
-    let mut random = Random(4);
-    let damaged = names
-        .iter()
-        .cycle()
-        .take(rounds(30_000))
-        .map(|name| random.damage(name.as_bytes()));
-    assert!(
-        damaged
-            .filter_map(|name| demangle(&String::from_utf8_lossy(&name)))
-            .count()
-            > 0
-    );
 }

@@ -1,5 +1,7 @@
 //! Which name an address gets. The expected names are those that perf 6.12 gives.
 
+use ptframe_images::{Finder, Options};
+
 use crate::elf_writer::*;
 use crate::{in_memory, name_at, xz};
 
@@ -191,4 +193,18 @@ fn symbol_is_found_by_either_name() {
     for name in ["_Z4worki", "work(int)"] {
         assert_eq!(image.symbols().by_name(name).unwrap().start, FIRST + 8);
     }
+}
+
+#[test]
+fn demangling_can_be_turned_off() {
+    let file = Elf::new(0x1000, b"x").function("_Z1fv", 0x1000, 1).bytes();
+    let finder = Finder::new(Options {
+        demangle: false,
+        memory_files: vec![("a".into(), file.leak())],
+        ..Options::default()
+    });
+    assert_eq!(
+        finder.image("a", None).symbol(FIRST).unwrap().name(),
+        "_Z1fv"
+    );
 }

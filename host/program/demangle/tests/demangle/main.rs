@@ -1,10 +1,10 @@
 //! `names.txt` has pairs of lines: a mangled name, and what libstdc++ 12's `__cxa_demangle` makes of it.
 
-use ptframe_images::{Finder, Options, demangle};
+mod mutation;
 
-use crate::elf_writer::{Elf, FIRST};
+use ptframe_demangle::demangle;
 
-pub fn cpp_names() -> Vec<[&'static str; 2]> {
+fn cpp_names() -> Vec<[&'static str; 2]> {
     include_str!("names.txt")
         .lines()
         .collect::<Vec<_>>()
@@ -58,20 +58,6 @@ fn other_names_stay() {
     ] {
         assert_eq!(demangle(name), None, "{name}");
     }
-}
-
-#[test]
-fn demangling_can_be_turned_off() {
-    let file = Elf::new(0x1000, b"x").function("_Z1fv", 0x1000, 1).bytes();
-    let finder = Finder::new(Options {
-        demangle: false,
-        memory_files: vec![("a".into(), file.leak())],
-        ..Options::default()
-    });
-    assert_eq!(
-        finder.image("a", None).symbol(FIRST).unwrap().name(),
-        "_Z1fv"
-    );
 }
 
 #[test]
