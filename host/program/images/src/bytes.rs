@@ -21,6 +21,23 @@ const SMALL_FILE: u64 = 1 << 20;
 /// The device and the inode of each file that this process has opened here.
 static OPENED: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
 
+static LIVE_MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+
+/// A mapping that counts in [`LIVE_MAPPINGS`] until it is dropped.
+struct CountedMapping(memmap2::Mmap);
+
+impl AsRef<[u8]> for CountedMapping {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for CountedMapping {
+    fn drop(&mut self) {
+        LIVE_MAPPINGS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 /// A cheap handle on part of a mapped file or of a buffer.
 #[derive(Clone)]
 pub(crate) struct Bytes {
@@ -38,9 +55,8 @@ impl Bytes {
     }
 
     pub fn map(path: &Path) -> Result<Self, Reason> {
-        static MAPPED: AtomicUsize = AtomicUsize::new(0);
         let file = open_regular(path)?;
-        if MAPPED.fetch_add(1, Ordering::Relaxed) >= MOST_MAPPED
+        if LIVE_MAPPINGS.load(Ordering::Relaxed) >= MOST_MAPPED
             && let size @ ..=SMALL_FILE = file.metadata()?.len()
         {
             let mut content = Vec::with_capacity(size as usize);
@@ -49,7 +65,9 @@ impl Bytes {
         }
         // SAFETY: the mapping is only read. Another process that rewrites the file meanwhile changes what we decode,
         // as it would for any reader of binaries; every access is bounds-checked against the fixed length.
-        Ok(Self::new(unsafe { memmap2::Mmap::map(&file) }?))
+        let mapping = unsafe { memmap2::Mmap::map(&file) }?;
+        LIVE_MAPPINGS.fetch_add(1, Ordering::Relaxed);
+        Ok(Self::new(CountedMapping(mapping)))
     }
 
     /// For text that may be in `/proc`, where files have no size, or that may still be growing.
