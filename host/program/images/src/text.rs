@@ -1,6 +1,8 @@
 //! Small readers for the strings and text files of this crate.
 
-use crate::Reason;
+use std::borrow::Cow;
+
+use crate::bytes::Bytes;
 
 /// Longer names are cut, which bounds the work for a string table without terminators.
 const NAME_LIMIT: usize = 1 << 16;
@@ -12,21 +14,20 @@ pub(crate) fn c_string(table: &[u8], offset: usize) -> &[u8] {
     &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }
 
-/// The lines that are not blank, whether they end in LF, CRLF or CR, without a byte-order mark or outer spaces.
+/// The lines that are not blank, whether they end in LF, CRLF or CR, without outer spaces.
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
     text.split(|byte| matches!(byte, b'\n' | b'\r'))
         .map(<[u8]>::trim_ascii)
         .filter(|line| !line.is_empty())
 }
 
-/// Windows tools save text as UTF-16, in which no line would be understood.
-pub(crate) fn reject_wide_text(text: &[u8]) -> Result<(), Reason> {
-    match text {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            Err(Reason::Unusable("is in UTF-16; save it as UTF-8".into()))
-        }
-        _ => Ok(()),
+/// The text of `file`, in UTF-8. It shares the file's bytes if it can.
+pub(crate) fn decode(file: &Bytes) -> Bytes {
+    match ptframe_text::decode(file) {
+        Cow::Borrowed(text) => file
+            .slice((file.len() - text.len()) as u64, text.len() as u64)
+            .unwrap_or_default(),
+        Cow::Owned(text) => Bytes::new(text),
     }
 }
 

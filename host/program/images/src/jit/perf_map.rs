@@ -4,7 +4,7 @@ use crate::bytes::Bytes;
 use crate::find::File;
 use crate::image::Contents;
 use crate::symbols::{Builder, Candidate};
-use crate::text::{first_word, hex, lines};
+use crate::text::{decode, first_word, hex, lines};
 use crate::{Attempt, Finder, Missing, Reason, Role, SymbolTable, UsedFile};
 
 pub(crate) fn is_perf_map(name: &str) -> bool {
@@ -41,7 +41,7 @@ pub(crate) fn open(finder: &Finder, name: &str) -> Contents {
         sources,
         ..Contents::of(Err(missing))
     }
-    .with_symbols(move || parse(&text))
+    .with_symbols(move || parse(&decode(&text)))
 }
 
 fn parse(text: &[u8]) -> SymbolTable {

@@ -6,11 +6,12 @@ use std::path::Path;
 use crate::bytes::Bytes;
 use crate::find::File;
 use crate::symbols::{Binding, Builder, Candidate, end_of_next_page};
-use crate::text::{first_word, hex, lines, reject_wide_text};
+use crate::text::{decode, first_word, hex, lines};
 use crate::{Reason, SymbolTable};
 
 pub(super) struct Kallsyms {
     pub file: File,
+    text: Bytes,
     /// Whether the reference symbol is where the recording saw it.
     pub same_boot: bool,
     /// By address, which for the kernel proper is that of the traced boot.
@@ -27,8 +28,8 @@ struct Entry {
 
 impl Kallsyms {
     pub fn read(path: &Path, reference: Option<&(String, u64)>) -> Result<Self, Reason> {
-        let text = Bytes::read(path)?;
-        reject_wide_text(&text)?;
+        let bytes = Bytes::read(path)?;
+        let text = decode(&bytes);
         let position = |part: &[u8]| {
             let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
             start..start + part.len() as u32
@@ -83,14 +84,15 @@ impl Kallsyms {
         }
         entries.sort_by_key(|entry| entry.address);
         Ok(Self {
-            file: File::new(Some(path), text),
+            file: File::new(Some(path), bytes),
+            text,
             same_boot: shift == 0,
             entries,
         })
     }
 
     fn text(&self, range: &Range<u32>) -> &[u8] {
-        &self.file.bytes[range.start as usize..range.end as usize]
+        &self.text[range.start as usize..range.end as usize]
     }
 
     pub fn address_of(&self, name: &str) -> Option<u64> {

@@ -14,7 +14,7 @@ use crate::elf::symbols::{add_table, offset_by_section};
 use crate::find::File;
 use crate::image::Contents;
 use crate::symbols::Builder;
-use crate::text::{base_name, first_word, hex, lines, reject_wide_text};
+use crate::text::{base_name, decode, first_word, hex, lines};
 use crate::{BuildId, Finder, Image, Missing, Reason, Role, SymbolTable, UsedFile, compression};
 
 const COMPRESSIONS: [&str; 3] = [".xz", ".zst", ".gz"];
@@ -47,8 +47,8 @@ pub(crate) fn short_name(path: &str) -> String {
 
 /// Reads lines of `NAME SIZE USES USERS STATE ADDRESS`.
 pub(super) fn read_list(path: &Path) -> Result<(File, Vec<Module>), Reason> {
-    let text = Bytes::read(path)?;
-    reject_wide_text(&text)?;
+    let bytes = Bytes::read(path)?;
+    let text = decode(&bytes);
     let module = |line| {
         let (name, rest) = first_word(line);
         let size: u64 = std::str::from_utf8(first_word(rest).0).ok()?.parse().ok()?;
@@ -76,7 +76,7 @@ pub(super) fn read_list(path: &Path) -> Result<(File, Vec<Module>), Reason> {
         _ => {
             // The size counts data too, which newer kernels place apart from the code.
             modules.sort_by_key(|module| std::cmp::Reverse(module.start));
-            return Ok((File::new(Some(path), text), modules));
+            return Ok((File::new(Some(path), bytes), modules));
         }
     };
     Err(Reason::Unusable(complaint))
@@ -214,7 +214,7 @@ fn installed_path(finder: &Finder, name: &str) -> Option<String> {
     let release = match &finder.guest_root {
         Some(_) => {
             let text = Bytes::read(&finder.rooted("/proc/version")).ok()?;
-            String::from_utf8_lossy(&text)
+            ptframe_text::decode(&text)
                 .split_whitespace()
                 .nth(2)?
                 .to_owned()
@@ -223,6 +223,7 @@ fn installed_path(finder: &Finder, name: &str) -> Option<String> {
     };
     let folder = format!("/lib/modules/{release}");
     let index = Bytes::read(&finder.rooted(&format!("{folder}/modules.dep"))).ok()?;
+    let index = decode(&index);
     let mut paths =
         lines(&index).filter_map(|line| std::str::from_utf8(line).ok()?.split(':').next());
     paths

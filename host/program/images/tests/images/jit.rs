@@ -2,7 +2,7 @@
 
 use ptframe_images::{Jitdump, Reason, is_jitdump};
 
-use crate::{Folder, name_at};
+use crate::{Folder, name_at, with_byte_order_marks};
 
 pub fn dump(big_endian: bool) -> Vec<u8> {
     let fields = |values: &[(u64, usize)]| -> Vec<u8> {
@@ -157,4 +157,15 @@ fn perf_map_has_names_and_says_that_it_has_no_code() {
             .reason,
         Reason::Anonymous
     );
+}
+
+#[test]
+fn perf_map_is_read_in_any_encoding() {
+    for file in with_byte_order_marks("7f00 10 café\r7f20 8 g\r\n") {
+        let root = Folder::new();
+        root.write("tmp/perf-7.map", file);
+        let image = root.finder().image("/tmp/perf-7.map", None);
+        assert_eq!(name_at(&image, 0x7f01), "café+1");
+        assert_eq!(name_at(&image, 0x7f20), "g+0");
+    }
 }

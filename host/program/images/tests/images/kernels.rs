@@ -3,7 +3,7 @@
 use ptframe_images::{BuildId, Kernel, KernelOptions, Module, Reason, Role, Trampoline};
 
 use crate::elf_writer::{ARM64, Elf};
-use crate::{Folder, name_at, xz};
+use crate::{Folder, name_at, with_byte_order_marks, xz};
 
 const LINKED: u64 = 0xffff_ffff_8100_0000;
 /// Where KASLR put the kernel in the traced boot.
@@ -185,12 +185,14 @@ fn kallsyms_reads_the_same_however_it_was_saved() {
         .replace(['\t'], "   ")
         .replace('\n', " \r\n\r\n");
     let moved = KALLSYMS.replace("ffffffff9a", "ffffffff81");
-    for text in [
-        KALLSYMS.to_owned(),
-        format!("\u{feff}{untidy}"),
-        KALLSYMS.replace('\n', "\r"),
-        moved,
-    ] {
+    let mut files: Vec<Vec<u8>> = vec![
+        KALLSYMS.into(),
+        KALLSYMS.replace('\n', "\r").into(),
+        moved.into(),
+        [b"# caf\xe9\n", KALLSYMS.as_bytes()].concat(),
+    ];
+    files.extend(with_byte_order_marks(&untidy));
+    for text in files {
         let root = Folder::new();
         let kernel = root.finder().kernel(KernelOptions {
             kallsyms: Some(root.write("names", text)),
@@ -220,7 +222,7 @@ fn useless_kallsyms_is_explained() {
             b"0000000000000000 T _text\n0000000000000000 t helper\n",
             "kptr_restrict",
         ),
-        (b"\xff\xfef\0f\0", "UTF-16"),
+        (b"\xff\xfef\0f\0", "ADDRESS TYPE NAME"),
         (b"hello\n", "ADDRESS TYPE NAME"),
         (b"ffffffff81000000 T other\n", "no symbol \"_text\""),
     ];
@@ -386,6 +388,42 @@ fn mounted_guest_gives_its_names_and_modules() {
         "- helper+0 [guest.kernel.kallsyms]"
     );
     assert_eq!(at(&kernel, MODULE), "m fs_read+0 [my_fs]");
+}
+
+#[test]
+fn guests_text_files_are_read_in_any_encoding_and_kept_as_they_are() {
+    let files = [
+        ("proc/kallsyms", KALLSYMS),
+        ("proc/modules", MODULES),
+        ("proc/version", "Linux version 6.1.0 (builder)"),
+        (
+            "lib/modules/6.1.0/modules.dep",
+            "kernel/my-fs.ko: kernel/a.ko\r\n",
+        ),
+    ];
+    for encoding in 0..3 {
+        let mount = Folder::new();
+        for (name, text) in files {
+            mount.write(name, &with_byte_order_marks(text)[encoding]);
+        }
+        mount.write("lib/modules/6.1.0/kernel/my-fs.ko", module());
+        let finder = mount.finder().for_guest(mount.path(""));
+        let kernel = finder.kernel(KernelOptions {
+            guest: true,
+            ..KernelOptions::default()
+        });
+        assert_eq!(kernel.problems(), []);
+        assert_eq!(
+            at(&kernel, TRACED + 4),
+            "- helper+0 [guest.kernel.kallsyms]"
+        );
+        assert_eq!(at(&kernel, MODULE), "m fs_read+0 [my_fs]");
+        assert_eq!(kernel.files().len(), 2);
+        for file in kernel.files() {
+            let on_disk = std::fs::read(file.path.as_ref().unwrap()).unwrap();
+            assert_eq!(file.bytes(), on_disk);
+        }
+    }
 }
 
 fn write_kcore(root: &Folder, folder: &str, kallsyms: &str, modules: &str) {

@@ -59,6 +59,14 @@ fn in_memory(file: Vec<u8>) -> Image {
     .image("/file", None)
 }
 
+/// `text` in each encoding that has a byte-order mark: UTF-8, UTF-16LE and UTF-16BE.
+fn with_byte_order_marks(text: &str) -> [Vec<u8>; 3] {
+    let marked = format!("\u{feff}{text}");
+    let little_endian = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big_endian = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    [marked.into(), little_endian, big_endian]
+}
+
 fn xz(content: &[u8]) -> Vec<u8> {
     let mut writer =
         lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
