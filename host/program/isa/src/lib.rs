@@ -1,27 +1,26 @@
 //! What the host knows of each instruction set, with one module for each.
 //!
-//! Plugins classify and disassemble instructions. The facts here are about how compilers and
-//! linkers use an instruction set.
+//! Plugins classify and disassemble instructions. The facts here are about how compilers, linkers
+//! and Linux use an instruction set. There are two ways to ask:
+//!
+//! - Where an ELF file says what it is for, [`Machine::architecture`] gives its [`Architecture`].
+//! - Where there is only a name or some bytes, a function such as [`is_thunk`] asks every
+//!   instruction set.
+//!
+//! To add an architecture, write a module like `arm` that implements [`Architecture`], and list it
+//! in `machine` and in `any_machine`. No other crate matches on the machine.
 
+#![deny(missing_docs)]
+
+mod any_machine;
+mod architecture;
 mod arm;
+mod machine;
 mod x86;
 
-/// The most bytes that [`is_speculation_trap`] looks at.
-pub const SPECULATION_TRAP_BYTES: usize = 5;
-
-/// Whether `skipped`, the first bytes that a short call jumps over, are there only to catch
-/// speculation. Such a call is the first half of a retpoline.
-pub fn is_speculation_trap(skipped: &[u8]) -> bool {
-    x86::is_speculation_trap(skipped) || arm::is_speculation_trap(skipped)
-}
-
-/// Whether a symbol names a thunk: a function that stands for one indirect jump or one return.
-pub fn is_thunk(symbol: &str) -> bool {
-    x86::is_thunk(symbol) || arm::is_thunk(symbol)
-}
-
-/// Whether an instruction always branches, by its disassembly. Plugin ABI 1 tells an instruction's
-/// length and text, but not its kind.
-pub fn always_branches(disassembly: &str) -> bool {
-    x86::always_branches(disassembly) || arm::always_branches(disassembly)
-}
+pub use any_machine::{
+    MAX_INSTRUCTION_BYTES, SPECULATION_TRAP_BYTES, always_branches, is_entry_trampoline,
+    is_profiling_hook, is_speculation_trap, is_thunk, may_be_mapping_symbol,
+};
+pub use architecture::{Architecture, BranchPatcher, EntryTrampolines, PltForm, PltSizes};
+pub use machine::Machine;

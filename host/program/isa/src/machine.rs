@@ -1,0 +1,48 @@
+//! The list of the architectures, by ELF's `e_machine`.
+
+use crate::architecture::Architecture;
+use crate::{arm, x86};
+
+/// The architecture that an ELF file is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Machine {
+    /// 32-bit x86.
+    X86,
+    /// x86-64, which includes x32.
+    X86_64,
+    /// 32-bit Arm, with A32 and T32 code.
+    Arm,
+    /// AArch64.
+    Arm64,
+    /// Any other `e_machine`.
+    Other(u16),
+}
+
+impl Machine {
+    /// The machine that an ELF header's `e_machine` names.
+    pub fn from_elf(e_machine: u16) -> Self {
+        match e_machine {
+            x86::EM_386 => Self::X86,
+            x86::EM_X86_64 => Self::X86_64,
+            arm::EM_ARM => Self::Arm,
+            arm::EM_AARCH64 => Self::Arm64,
+            other => Self::Other(other),
+        }
+    }
+
+    /// What is known of this machine.
+    pub fn architecture(self) -> &'static dyn Architecture {
+        match self {
+            Self::X86 => &x86::X86,
+            Self::X86_64 => &x86::X86_64,
+            Self::Arm => &arm::Arm,
+            Self::Arm64 => &arm::Arm64,
+            Self::Other(_) => &Unknown,
+        }
+    }
+}
+
+/// A machine without a module, which gets the default answers.
+struct Unknown;
+
+impl Architecture for Unknown {}
