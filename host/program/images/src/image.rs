@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::bytes::Bytes;
-use crate::elf::{self, Elf, Origins};
+use crate::dwarf::Dwarf;
+use crate::elf::{self, Elf, SourceFiles};
 use crate::find::File;
 use crate::kernel::short_name;
-use crate::lines::Dwarf;
 use crate::symbols::{Builder, Candidate};
 use crate::{
-    BuildId, Finder, Frame, Layout, Missing, SourceLine, Symbol, SymbolTable, compression,
+    BuildId, ElfLayout, Finder, Frame, Missing, SourceLine, Symbol, SymbolTable, compression,
 };
 
 type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
@@ -26,7 +26,7 @@ pub struct Image {
     symbols: OnceLock<SymbolTable>,
     line_files: OnceLock<Vec<File>>,
     dwarf: OnceLock<Option<Dwarf>>,
-    origins: OnceLock<Origins>,
+    origins: OnceLock<SourceFiles>,
 }
 
 /// What opening an image finds out.
@@ -211,7 +211,7 @@ impl Image {
     }
 
     /// Machine, class and segments; `None` unless the code was found in an ELF file.
-    pub fn layout(&self) -> Option<&Layout> {
+    pub fn layout(&self) -> Option<&ElfLayout> {
         self.elf().map(|elf| &elf.layout)
     }
 
@@ -248,7 +248,7 @@ impl Image {
             let file = self.line_files().first()?.elf.as_deref()?;
             let file = self
                 .origins
-                .get_or_init(|| Origins::new(file))
+                .get_or_init(|| SourceFiles::new(file))
                 .file_at(self.address_of(offset))?;
             Some(SourceLine { file, line: 0 })
         };

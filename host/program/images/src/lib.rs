@@ -9,24 +9,24 @@
 mod build_id;
 mod bytes;
 mod compression;
+mod dwarf;
 mod elf;
 mod find;
 mod image;
 mod jit;
 mod kernel;
-mod lines;
 mod missing;
 mod symbols;
 mod text;
 
 pub use build_id::BuildId;
 pub use bytes::has_opened;
-pub use elf::{Layout, Machine, Segment};
+pub use dwarf::{Frame, SourceLine};
+pub use elf::{ElfLayout, Machine, Segment};
 pub use find::{CopiedFile, Finder, Options, is_anonymous};
 pub use image::{Image, Role, UsedFile};
 pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};
-pub use lines::{Frame, SourceLine};
 pub use missing::{Attempt, Missing, Reason};
 pub use ptframe_demangle::demangle;
 pub use symbols::{Symbol, SymbolTable};

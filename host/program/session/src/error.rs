@@ -12,6 +12,6 @@ pub enum Error {
     HostLevel(u8),
     #[error("the guest's recording cannot be used: {0}")]
     GuestData(String),
-    #[error("the recording has more than {} records", crate::build::MOST_RECORDS)]
+    #[error("the recording has more than {} records", crate::build::MAX_RECORDS)]
     TooManyRecords,
 }

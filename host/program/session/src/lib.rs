@@ -13,17 +13,17 @@ mod build;
 mod code;
 mod error;
 mod history;
-mod kernel;
+mod kernels;
 mod location;
 mod machine;
 mod notes;
 mod options;
 mod placement;
-mod probes;
 mod ranges;
-mod raw;
+mod raw_image;
 mod spaces;
 mod timeline;
+mod vdso_probes;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -38,7 +38,7 @@ pub use location::{Location, Symbol};
 pub use machine::{MachineId, Thread};
 pub use options::{GuestData, KernelFiles, Options};
 pub use placement::{Placement, Query};
-pub use raw::RawImage;
+pub use raw_image::RawImage;
 pub use spaces::{Mapping, SpaceId, SpaceInfo};
 
 pub struct Session {
@@ -47,12 +47,12 @@ pub struct Session {
     timeline: timeline::Timeline,
     /// Always holds the host and the default guest.
     machines: BTreeMap<MachineId, machine::Machine>,
-    kernels: BTreeMap<MachineId, kernel::Kernel>,
-    open_kernels: OnceLock<kernel::OpenKernels>,
+    kernels: BTreeMap<MachineId, kernels::Kernel>,
+    open_kernels: OnceLock<kernels::OpenKernels>,
     switch_address: OnceLock<Option<u64>>,
     spaces: spaces::Spaces,
     binaries: binaries::Binaries,
-    raw: raw::RawSpaces,
+    raw: raw_image::RawSpaces,
     /// The guest and the virtual CPU that each of the host's vCPU threads runs, by tid.
     vcpus: FxHashMap<i32, (i32, u32)>,
     unknown_guest_process: SpaceId,
@@ -62,7 +62,7 @@ pub struct Session {
     /// Whether the recording or the options speak of a guest.
     expects_guest: bool,
     host_level: Option<u8>,
-    probes: probes::Probes,
+    probes: vdso_probes::VdsoProbes,
     seams: code::Seams,
     notes: notes::Notes,
 }

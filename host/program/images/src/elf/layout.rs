@@ -36,7 +36,7 @@ pub struct Segment {
 }
 
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct ElfLayout {
     pub machine: Machine,
     /// The file's class. x32 programs are 32-bit files of 64-bit code.
     pub is_64_bit: bool,
@@ -45,7 +45,7 @@ pub struct Layout {
     pub segments: Vec<Segment>,
 }
 
-impl Layout {
+impl ElfLayout {
     /// The address that the file's own symbols and disassembly give to the byte at `offset`.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         let holds = |segment: &&Segment| offset.wrapping_sub(segment.offset) < segment.file_size;

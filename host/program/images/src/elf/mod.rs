@@ -1,8 +1,8 @@
 //! ELF files of either class and byte order, reduced to what code and names need.
 
 mod layout;
-mod origins;
 mod plt;
+mod source_files;
 pub(crate) mod symbols;
 
 use object::Endianness;
@@ -11,8 +11,8 @@ use object::read::elf::{
     CompressionHeader, FileHeader, NoteIterator, ProgramHeader, Rel, Rela, SectionHeader, Sym,
 };
 
-pub use layout::{Layout, Machine, Segment};
-pub(crate) use origins::Origins;
+pub use layout::{ElfLayout, Machine, Segment};
+pub(crate) use source_files::SourceFiles;
 
 use crate::bytes::Bytes;
 use crate::text::c_string;
@@ -26,7 +26,7 @@ const SEGMENT_LIMIT: usize = 4096;
 
 pub(crate) struct Elf {
     pub bytes: Bytes,
-    pub layout: Layout,
+    pub layout: ElfLayout,
     pub sections: Vec<Section>,
     pub build_id: Option<BuildId>,
     pub endian: Endianness,
@@ -125,7 +125,7 @@ impl Elf {
             .filter_map(|program| program.notes(endian, data).ok()?);
         Some(Self {
             bytes: bytes.clone(),
-            layout: Layout {
+            layout: ElfLayout {
                 machine: Machine::from_elf(header.e_machine(endian)),
                 is_64_bit: header.is_type_64(),
                 relocatable: header.e_type(endian) == elf::ET_REL,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::overlap::{History, Step};
+use super::overlap::{Change, History};
 use super::{Name, Names, Strings, SymbolTable};
 use crate::bytes::Bytes;
 
@@ -89,7 +89,7 @@ impl Builder {
     pub fn add(&mut self, candidate: Candidate) -> u32 {
         let serial = self.added;
         self.added += 1;
-        self.history.push(Step::Add {
+        self.history.push(Change::Add {
             start: candidate.start,
         });
         self.entries.push(Candidate {
@@ -100,7 +100,7 @@ impl Builder {
     }
 
     pub fn remove(&mut self, serial: u32) {
-        self.history.push(Step::Remove { serial });
+        self.history.push(Change::Remove { serial });
         self.entries.retain(|entry| entry.serial != serial);
     }
 
@@ -127,7 +127,7 @@ impl Builder {
                 std::mem::swap(later, kept);
             }
             kept.is_resolver |= later.is_resolver;
-            history.push(Step::Remove {
+            history.push(Change::Remove {
                 serial: later.serial,
             });
             true

@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use super::Candidate;
 
-pub(super) enum Step {
+pub(super) enum Change {
     Add { start: u64 },
     Remove { serial: u32 },
 }
 
-pub(super) type History = Vec<Step>;
+pub(super) type History = Vec<Change>;
 
 /// Node zero is the black leaf that stands for "none". The symbol with serial number `n` is node `n + 1`.
 const NONE: usize = 0;
@@ -43,8 +43,8 @@ impl Tree {
         };
         for step in history {
             match *step {
-                Step::Add { start } => tree.add(start),
-                Step::Remove { serial } => tree.remove(serial as usize + 1),
+                Change::Add { start } => tree.add(start),
+                Change::Remove { serial } => tree.remove(serial as usize + 1),
             }
         }
         for (entry, index) in entries.iter().zip(0..) {

@@ -10,7 +10,7 @@ use ptframe_perf_data::{BpfEvent, Ksymbol, Mmap, TextPoke};
 
 use super::{Builder, Source, text};
 use crate::binaries::BinaryKind;
-use crate::kernel::Kernel;
+use crate::kernels::Kernel;
 use crate::machine::MachineId;
 use crate::placement::UPPER_HALF;
 use crate::spaces::{Content, Mapping};

@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use crate::binaries::{Binaries, ImageId};
 use crate::machine::{Machine, MachineId};
 use crate::notes::Notes;
-use crate::raw::RawSpaces;
+use crate::raw_image::RawSpaces;
 use crate::spaces::{Role, SpaceId, SpaceInfo, Spaces};
 use crate::timeline::Timeline;
 use crate::{Error, Options, RawImage, Result, Session};
@@ -31,7 +31,7 @@ use guest_data::GuestSideband;
 use sched_switch::SchedSwitch;
 
 /// Moments are 32 bits wide, and a recording shares them with a guest's recording and with JIT loads.
-pub(crate) const MOST_RECORDS: usize = 1 << 30;
+pub(crate) const MAX_RECORDS: usize = 1 << 30;
 
 impl Session {
     /// Reads all sideband of a recording. Of other files it opens only jitdump files and `options.images`.
@@ -43,7 +43,7 @@ impl Session {
             .guest_data
             .as_ref()
             .map_or(0, |guest| guest.data.records().len());
-        if data.records().len().max(guest_records) > MOST_RECORDS {
+        if data.records().len().max(guest_records) > MAX_RECORDS {
             return Err(Error::TooManyRecords);
         }
         options.finder.kernel_release = options
@@ -110,7 +110,7 @@ struct Builder<'a> {
     /// perf remembers the names of exited threads only in files that say that they hold a trace.
     keeps_exited_threads: bool,
     expects_guest: bool,
-    probes: crate::probes::Probes,
+    probes: crate::vdso_probes::VdsoProbes,
     notes: Notes,
 }
 

@@ -10,7 +10,7 @@ use crate::spaces::{Content, Mapping};
 
 const MAP_HUGETLB: u32 = 0x4_0000;
 /// Bounds the work for each vdso.
-const MOST_PROBES: usize = 256;
+const MAX_PROBES: usize = 256;
 
 impl Builder<'_> {
     pub(super) fn map_user(&mut self, source: &Source<'_>, machine: MachineId, mmap: &Mmap<'_>) {
@@ -67,7 +67,7 @@ impl Builder<'_> {
             .spaces
             .forest
             .overlaps(self.spaces.get(space).mapped, 0..u64::MAX)
-            .take(MOST_PROBES);
+            .take(MAX_PROBES);
         let images = mapped.map(|(_, index)| self.spaces.mappings[index as usize].0.image);
         self.probes.insert(
             images

@@ -10,12 +10,12 @@ use crate::binaries::ImageId;
 /// To choose a vdso, perf opens the files that the process has mapped, in the order of their addresses, until it finds
 /// one. These are such lists.
 #[derive(Default)]
-pub(crate) struct Probes {
+pub(crate) struct VdsoProbes {
     lists: FxHashSet<Arc<[ImageId]>>,
     by_image: FxHashMap<ImageId, Vec<Arc<[ImageId]>>>,
 }
 
-impl Probes {
+impl VdsoProbes {
     pub fn insert(&mut self, files: Arc<[ImageId]>) {
         if self.lists.insert(files.clone()) {
             files

@@ -10,13 +10,13 @@ use crate::bytes::Bytes;
 use crate::text::c_string;
 
 #[derive(Default)]
-pub(crate) struct Origins {
+pub(crate) struct SourceFiles {
     /// By address, one for each.
-    symbols: Vec<Origin>,
+    symbols: Vec<CodeSymbol>,
     strings: Bytes,
 }
 
-struct Origin {
+struct CodeSymbol {
     address: u64,
     size: u64,
     section_end: u64,
@@ -24,7 +24,7 @@ struct Origin {
     file: Option<u32>,
 }
 
-impl Origins {
+impl SourceFiles {
     pub fn new(file: &Elf) -> Self {
         let Some(table) = file.symtab() else {
             return Self::default();
@@ -40,7 +40,7 @@ impl Origins {
                 symbol.section.and_then(|index| file.sections.get(index))
                 && section.is_code()
             {
-                symbols.push(Origin {
+                symbols.push(CodeSymbol {
                     address: symbol.value,
                     size: symbol.size,
                     section_end: section.address.saturating_add(section.size),
