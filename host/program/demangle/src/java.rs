@@ -1,6 +1,7 @@
-//! The JVM's descriptors, as JVMTI agents log them: `Ljava/lang/String;indexOf(II)I`. The result type is dropped.
+//! The JVM's method descriptors, as JVMTI agents log them: `Ljava/lang/String;indexOf(II)I`.
 
-pub(super) fn demangle(name: &str) -> Option<String> {
+/// Demangles a descriptor. The result type is dropped.
+pub(crate) fn demangle(name: &str) -> Option<String> {
     let (class, rest) = name.strip_prefix('L')?.split_once(';')?;
     let (method, rest) = rest.split_once('(')?;
     let (mut descriptors, _) = rest.rsplit_once(')')?;
@@ -30,5 +31,6 @@ pub(super) fn demangle(name: &str) -> Option<String> {
     } else {
         ""
     };
-    Some(format!("{class}{dot}{method}({})", parameters.join(", ")).replace('/', "."))
+    let parameters = parameters.join(", ");
+    Some(format!("{class}{dot}{method}({parameters})").replace('/', "."))
 }

@@ -1,19 +1,29 @@
-//! Readable names, in the form that perf prints when it is built with libstdc++'s `__cxa_demangle`, as Debian's is.
+//! Demangles symbol names into the form that perf prints when it is built with libstdc++'s
+//! `__cxa_demangle`, as Debian's is.
 //!
-//! There are two differences. perf also takes plain names for the codes of types, so that a C function `f` becomes
-//! `float`; and it does not know Rust's newer mangling (`_R…`).
+//! There are two differences. perf also takes plain names for the codes of types, so that a C
+//! function `f` becomes `float`; and it does not know Rust's newer mangling (`_R…`).
+//!
+//! # Why the C++ demangler is written by hand
+//!
+//! Names must equal perf's, and the crates for this print other text than GNU's, such as
+//! `(unsigned int)1` for `1u`. `cpp_demangle` prints about 1.5% of a compiler's names differently.
+
+#![deny(missing_docs)]
 
 mod cpp;
 mod java;
 mod ocaml;
 mod rust;
 
-/// Demangles a C++, Rust, OCaml or Java name. `None` if it is not mangled, or not understood.
+/// Demangles a C++, Rust, OCaml or Java name. Returns `None` if it is not mangled, or not
+/// understood.
 pub fn demangle(name: &str) -> Option<String> {
-    match cpp::demangle(name) {
-        Some(path) => Some(rust::tidy_legacy(&path).unwrap_or(path)),
-        None => rust::demangle_v0(name)
-            .or_else(|| ocaml::demangle(name))
-            .or_else(|| java::demangle(name)),
+    if let Some(path) = cpp::demangle(name) {
+        // A name in Rust's older mangling is a valid C++ name too.
+        return Some(rust::unescape_legacy(&path).unwrap_or(path));
     }
+    rust::demangle_v0(name)
+        .or_else(|| ocaml::demangle(name))
+        .or_else(|| java::demangle(name))
 }

@@ -1,5 +1,8 @@
 //! Rust's two manglings.
 
+use std::fmt::Write;
+
+/// The escapes of the older mangling that perf knows.
 const ESCAPES: [(&str, char); 13] = [
     ("$C$", ','),
     ("$SP$", '@'),
@@ -16,26 +19,25 @@ const ESCAPES: [(&str, char); 13] = [
     ("$u7e$", '~'),
 ];
 
-pub(super) fn demangle_v0(name: &str) -> Option<String> {
-    let demangled = name
-        .starts_with("_R")
-        .then(|| rustc_demangle::try_demangle(name).ok())??;
+/// Demangles a name in the newer mangling, which starts with `_R`.
+pub(crate) fn demangle_v0(name: &str) -> Option<String> {
+    if !name.starts_with("_R") {
+        return None;
+    }
+    let demangled = rustc_demangle::try_demangle(name).ok()?;
     let mut text = String::new();
-    std::fmt::write(&mut text, format_args!("{demangled:#}"))
-        .ok()
-        .map(|()| text)
+    write!(text, "{demangled:#}").ok()?;
+    Some(text)
 }
 
-/// The older mangling is a C++ path with escapes and a final hash. perf leaves it as it is if it has an escape that
-/// perf does not know, such as the braces of a closure, and so does this.
-pub(super) fn tidy_legacy(path: &str) -> Option<String> {
+/// Finishes a name in the older mangling, which demangles as a C++ path with escapes and a final
+/// hash. Returns `None` if `path` is no such name.
+///
+/// perf leaves the path as it is if it has an escape that perf does not know, such as the braces of
+/// a closure, and so does this.
+pub(crate) fn unescape_legacy(path: &str) -> Option<String> {
     let (mut rest, hash) = path.rsplit_once("::h")?;
-    let digits = hash.bytes().try_fold(0u16, |seen, digit| match digit {
-        b'0'..=b'9' => Some(seen | 1 << (digit - b'0')),
-        b'a'..=b'f' => Some(seen | 1 << (digit - b'a' + 10)),
-        _ => None,
-    })?;
-    if hash.len() != 16 || !(5..=15).contains(&digits.count_ones()) || rest.contains("...") {
+    if !is_legacy_hash(hash) || rest.contains("...") {
         return None;
     }
     let mut text = String::new();
@@ -50,7 +52,7 @@ pub(super) fn tidy_legacy(path: &str) -> Option<String> {
                 text.push(*meaning);
                 length = escape.len();
             }
-            // An identifier cannot start with an escape, so the compiler puts an underscore in front.
+            // An identifier cannot start with an escape, so the compiler puts `_` in front.
             '_' if starts_part && rest.starts_with("_$") => {}
             '.' if rest.starts_with("..") => {
                 text.push_str("::");
@@ -60,7 +62,22 @@ pub(super) fn tidy_legacy(path: &str) -> Option<String> {
             'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | ':' => text.push(next),
             _ => return None,
         }
-        (starts_part, rest) = (next == ':', &rest[length..]);
+        starts_part = next == ':';
+        rest = &rest[length..];
     }
     Some(text)
+}
+
+/// perf takes 16 hexadecimal digits for a hash if they look random: 5 to 15 different ones occur.
+fn is_legacy_hash(text: &str) -> bool {
+    let mut seen = 0u16;
+    for digit in text.bytes() {
+        let value = match digit {
+            b'0'..=b'9' => digit - b'0',
+            b'a'..=b'f' => digit - b'a' + 10,
+            _ => return false,
+        };
+        seen |= 1 << value;
+    }
+    text.len() == 16 && (5..=15).contains(&seen.count_ones())
 }

@@ -1,48 +1,52 @@
 //! The Itanium C++ ABI's mangling (its section 5.1), printed in GNU's style.
 //!
-//! The crates for this print other text than GNU's (`(unsigned int)1` for `1u`), and names must equal perf's. A name is
-//! parsed into a tree, whose shared parts are its substitutions; template parameters are resolved while printing.
+//! A name is parsed into a tree, whose shared parts are its substitutions. Template parameters are
+//! resolved while printing.
+//!
+//! Names, types and expressions contain each other, so the methods of [`Parser`] are spread over
+//! the `parse_*` files and call each other. So do those of [`Printer`] in the `print_*` files.
 
-mod parse;
+mod limits;
+mod operators;
 mod parse_expression;
+mod parse_name;
 mod parse_type;
-mod print;
+mod parser;
+mod print_name;
 mod print_type;
+mod printer;
 mod tree;
 
-use parse::Parser;
-use print::Printer;
+use limits::MAX_NAME_LENGTH;
+use parser::{Parser, ScopeMangling};
+use printer::Printer;
 
-/// GNU's demangler refuses longer names.
-const LENGTH_LIMIT: usize = 1024;
-/// How deep parsing and printing may nest. Real names stay below 100.
-const DEPTH_LIMIT: u32 = 192;
-
-pub(super) fn demangle(name: &str) -> Option<String> {
-    if let Some((prefix, key)) = name.split_at_checked(11)
-        && let Some([b'.' | b'_' | b'$', kind @ (b'I' | b'D'), b'_']) =
-            prefix.as_bytes().strip_prefix(b"_GLOBAL_")
-    {
+pub(crate) fn demangle(name: &str) -> Option<String> {
+    if let Some((functions, key)) = split_global_initializer(name) {
         let key = if key.starts_with("_Z") {
             demangle(key)?
         } else {
             key.into()
         };
-        return Some(format!(
-            "global {} keyed to {key}",
-            if *kind == b'I' {
-                "constructors"
-            } else {
-                "destructors"
-            }
-        ));
+        return Some(format!("global {functions} keyed to {key}"));
     }
-    let mangled = name
-        .strip_prefix("_Z")
-        .filter(|_| name.len() <= LENGTH_LIMIT)?;
-    // Compilers mangle `A<T>::member` in two ways, and only a failure tells them apart.
-    let tree = Parser::new(mangled, true)
+    if name.len() > MAX_NAME_LENGTH {
+        return None;
+    }
+    let mangled = name.strip_prefix("_Z")?;
+    // Only a failure tells the two manglings apart.
+    let tree = Parser::new(mangled, ScopeMangling::Standard)
         .symbol()
-        .or_else(|| Parser::new(mangled, false).symbol())?;
-    Printer::new().text(&tree)
+        .or_else(|| Parser::new(mangled, ScopeMangling::OldGcc).symbol())?;
+    Printer::default().text(&tree)
+}
+
+/// Splits `_GLOBAL__I_key` or `_GLOBAL__D_key` into what that function runs and its key.
+fn split_global_initializer(name: &str) -> Option<(&'static str, &str)> {
+    let (kind, key) = name.strip_prefix("_GLOBAL_")?.split_at_checked(3)?;
+    match kind.as_bytes() {
+        [b'.' | b'_' | b'$', b'I', b'_'] => Some(("constructors", key)),
+        [b'.' | b'_' | b'$', b'D', b'_'] => Some(("destructors", key)),
+        _ => None,
+    }
 }

@@ -1,28 +1,8 @@
 //! The grammar of expressions, which appear in template arguments and in `decltype`.
 
-use super::parse::Parser;
+use super::operators::operator;
+use super::parser::{Parser, ScopeMangling};
 use super::tree::{Node, Tree, enclose, name, sequence, word};
-
-/// The code, the text and the number of operands.
-#[rustfmt::skip]
-const OPERATORS: [(&str, &str, u8); 54] = [
-    ("aN", "&=", 2), ("aS", "=", 2), ("aa", "&&", 2), ("ad", "&", 1), ("an", "&", 2), ("aw", "co_await ", 1),
-    ("az", "alignof ", 1), ("cl", "()", 2), ("cm", ",", 2), ("co", "~", 1), ("dV", "/=", 2), ("da", "delete[] ", 1),
-    ("de", "*", 1), ("dl", "delete ", 1), ("ds", ".*", 2), ("dt", ".", 2), ("dv", "/", 2), ("eO", "^=", 2),
-    ("eo", "^", 2), ("eq", "==", 2), ("ge", ">=", 2), ("gt", ">", 2), ("ix", "[]", 2), ("lS", "<<=", 2),
-    ("le", "<=", 2), ("ls", "<<", 2), ("lt", "<", 2), ("mI", "-=", 2), ("mL", "*=", 2), ("mi", "-", 2),
-    ("ml", "*", 2), ("mm", "--", 1), ("na", "new[]", 3), ("ne", "!=", 2), ("ng", "-", 1), ("nt", "!", 1),
-    ("nw", "new", 3), ("oR", "|=", 2), ("oo", "||", 2), ("or", "|", 2), ("pL", "+=", 2), ("pl", "+", 2),
-    ("pm", "->*", 2), ("pp", "++", 1), ("ps", "+", 1), ("pt", "->", 2), ("qu", "?", 3), ("rM", "%=", 2),
-    ("rS", ">>=", 2), ("rm", "%", 2), ("rs", ">>", 2), ("ss", "<=>", 2), ("sz", "sizeof ", 1), ("tw", "throw ", 1),
-];
-
-pub(super) fn operator(code: &str) -> Option<(&'static str, u8)> {
-    OPERATORS
-        .iter()
-        .find(|(known, ..)| *known == code)
-        .map(|&(_, text, operands)| (text, operands))
-}
 
 fn operand(tree: Tree<'_>) -> Tree<'_> {
     Node::Operand(tree).into()
@@ -42,6 +22,7 @@ impl<'a> Parser<'a> {
         self.expression().map(operand)
     }
 
+    /// Reads expressions up to `end`.
     fn list(&mut self, end: &str) -> Option<Tree<'a>> {
         Some(Node::List(self.until(end, Self::expression)?).into())
     }
@@ -51,6 +32,7 @@ impl<'a> Parser<'a> {
         self.with_arguments(head)
     }
 
+    /// Reads an expression that starts with a two-letter code.
     fn operation(&mut self) -> Option<Tree<'a>> {
         let code = self.take(2)?;
         Some(match code {
@@ -61,11 +43,11 @@ impl<'a> Parser<'a> {
             "fp" if self.eat("T") => name("this"),
             "fp" => name(format!("{{parm#{}}}", self.index(10)? + 1)),
             "il" => Node::Braced(enclose("{", self.list("E")?, "}")).into(),
-            "tl" => Node::Braced(sequence([
-                self.type_()?,
-                enclose("{", self.list("E")?, "}"),
-            ]))
-            .into(),
+            "tl" => {
+                let target = self.type_()?;
+                let values = enclose("{", self.list("E")?, "}");
+                Node::Braced(sequence([target, values])).into()
+            }
             "st" => enclose("sizeof (", self.type_()?, ")"),
             "at" => enclose("alignof (", self.type_()?, ")"),
             "nx" => enclose("noexcept(", self.expression()?, ")"),
@@ -76,14 +58,12 @@ impl<'a> Parser<'a> {
             "rc" => self.cast("reinterpret_cast<")?,
             "cv" => {
                 let target = enclose("(", self.type_()?, ")");
-                sequence([
-                    target,
-                    if self.eat("_") {
-                        operand(self.list("E")?)
-                    } else {
-                        self.operand()?
-                    },
-                ])
+                let values = if self.eat("_") {
+                    operand(self.list("E")?)
+                } else {
+                    self.operand()?
+                };
+                sequence([target, values])
             }
             "fl" | "fr" | "fL" | "fR" => self.fold(code)?,
             "nw" | "na" => self.allocation()?,
@@ -95,36 +75,43 @@ impl<'a> Parser<'a> {
                 self.operand()?,
             ]),
             "ix" => sequence([self.operand()?, enclose("[", self.expression()?, "]")]),
-            "pp" | "mm" if !self.eat("_") => sequence([self.operand()?, word(operator(code)?.0)]),
-            "cl" => {
-                let callee = self.expression()?;
-                let callee = if let Node::Function(name, _) = &*callee {
-                    name.clone()
-                } else {
-                    callee
-                };
-                sequence([operand(callee), operand(self.list("E")?)])
+            "pp" | "mm" if !self.eat("_") => {
+                sequence([self.operand()?, word(operator(code)?.text)])
             }
-            "ad" => {
-                let subject = self.expression()?;
-                let subject = match &*subject {
-                    Node::Function(name, signature)
-                        if matches!(**name, Node::Scoped(..))
-                            && signature.qualifiers.is_empty() =>
-                    {
-                        name
-                    }
-                    _ => &subject,
-                };
-                sequence([word("&"), operand(subject.clone())])
-            }
+            "cl" => self.call()?,
+            "ad" => self.address_of()?,
             // A bare `>` would end the template's arguments.
             "gt" => operand(sequence([self.operand()?, word(">"), self.operand()?])),
-            _ => match operator(code)? {
-                (text, 1) => sequence([word(text), self.operand()?]),
-                (text, _) => sequence([self.operand()?, word(text), self.operand()?]),
-            },
+            _ => {
+                let operator = operator(code)?;
+                if operator.is_unary {
+                    sequence([word(operator.text), self.operand()?])
+                } else {
+                    sequence([self.operand()?, word(operator.text), self.operand()?])
+                }
+            }
         })
+    }
+
+    /// Reads a call. A function that is called is printed without its type.
+    fn call(&mut self) -> Option<Tree<'a>> {
+        let mut callee = self.expression()?;
+        if let Node::Function(name, _) = &*callee {
+            callee = name.clone();
+        }
+        Some(sequence([operand(callee), operand(self.list("E")?)]))
+    }
+
+    /// Reads `&x`. A member function without qualifiers is printed without its type: `&A::g`.
+    fn address_of(&mut self) -> Option<Tree<'a>> {
+        let mut subject = self.expression()?;
+        if let Node::Function(name, signature) = &*subject
+            && matches!(**name, Node::Scoped(..))
+            && signature.qualifiers.is_empty()
+        {
+            subject = name.clone();
+        }
+        Some(sequence([word("&"), operand(subject)]))
     }
 
     fn cast(&mut self, keyword: &'static str) -> Option<Tree<'a>> {
@@ -135,8 +122,10 @@ impl<'a> Parser<'a> {
         ]))
     }
 
+    /// Reads a fold expression, such as `(x + ...)`.
     fn fold(&mut self, code: &str) -> Option<Tree<'a>> {
-        let (text, first) = (word(operator(self.take(2)?)?.0), self.operand()?);
+        let text = word(operator(self.take(2)?)?.text);
+        let first = self.operand()?;
         Some(operand(match code {
             "fl" => sequence([word("..."), text, first]),
             "fr" => sequence([first, text, word("...")]),
@@ -144,6 +133,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
+    /// Reads a `new` expression: the placement arguments, the type and the initializer.
     fn allocation(&mut self) -> Option<Tree<'a>> {
         let mut parts = vec![word("new ")];
         if !self.eat("_") {
@@ -158,12 +148,14 @@ impl<'a> Parser<'a> {
         Some(sequence(parts))
     }
 
+    /// Reads `A<T>::member`.
     fn scoped_name(&mut self) -> Option<Tree<'a>> {
-        let scope = if self.standard_scopes
+        let scope = if self.scope_mangling == ScopeMangling::Standard
             && matches!(self.peek(0), b'0'..=b'9' | b'a'..=b'z' | b'C' | b'U' | b'L')
         {
             let scope = self.prefix(false)?;
-            self.expect("E").map(|()| scope)?
+            self.expect("E")?;
+            scope
         } else {
             self.type_()?
         };
@@ -174,31 +166,40 @@ impl<'a> Parser<'a> {
         self.expect("L")?;
         if self.eat("_Z") || self.eat("Z") {
             let entity = self.encoding()?;
-            return self.expect("E").map(|()| entity);
+            self.expect("E")?;
+            return Some(entity);
         }
-        let (code, kind) = (self.peek(0), self.type_()?);
+        let type_code = self.peek(0);
+        let type_ = self.type_()?;
         let sign = if self.eat("n") { "-" } else { "" };
         let value = self.take_while(|byte| byte != b'E');
         self.expect("E")?;
-        let suffixes = [
-            (b'i', ""),
-            (b'j', "u"),
-            (b'l', "l"),
-            (b'm', "ul"),
-            (b'x', "ll"),
-            (b'y', "ull"),
-        ];
-        if let Some((_, suffix)) = suffixes.iter().find(|(known, _)| *known == code) {
+        if let Some(suffix) = integer_suffix(type_code) {
             return Some(word(format!("{sign}{value}{suffix}")));
         }
-        Some(match (code, sign, value) {
-            (b'D', "", "") => kind,
-            (b'b', "", "0") => word("false"),
-            (b'b', "", "1") => word("true"),
-            (b'd'..=b'g', ..) => {
-                sequence([enclose("(", kind, ")"), word(format!("{sign}[{value}]"))])
-            }
-            _ => sequence([enclose("(", kind, ")"), word(format!("{sign}{value}"))]),
-        })
+        let is_negative = !sign.is_empty();
+        let value = match type_code {
+            // `nullptr` has a type, and no value.
+            b'D' if !is_negative && value.is_empty() => return Some(type_),
+            b'b' if !is_negative && value == "0" => return Some(word("false")),
+            b'b' if !is_negative && value == "1" => return Some(word("true")),
+            // A floating-point value is given by its bits, in hexadecimal.
+            b'd'..=b'g' => format!("{sign}[{value}]"),
+            _ => format!("{sign}{value}"),
+        };
+        Some(sequence([enclose("(", type_, ")"), word(value)]))
     }
+}
+
+/// The suffix of a literal of this type. `None` for the types whose literals get a cast instead.
+fn integer_suffix(type_code: u8) -> Option<&'static str> {
+    Some(match type_code {
+        b'i' => "",
+        b'j' => "u",
+        b'l' => "l",
+        b'm' => "ul",
+        b'x' => "ll",
+        b'y' => "ull",
+        _ => return None,
+    })
 }

@@ -1,8 +1,9 @@
 //! The grammar of types.
 
-use super::parse::Parser;
+use super::parser::{END, Parser};
 use super::tree::{Node, Signature, Tree, enclose, name, sequence, word};
 
+/// The built-in type whose code is at the start of `code`.
 fn built_in(code: &[u8]) -> Option<&'static str> {
     Some(match code {
         [b'a', ..] => "signed char",
@@ -43,12 +44,14 @@ fn built_in(code: &[u8]) -> Option<&'static str> {
 impl<'a> Parser<'a> {
     pub fn type_(&mut self) -> Option<Tree<'a>> {
         if let Some(text) = built_in(self.rest.as_bytes()) {
-            self.take(if self.peek(0) == b'D' { 2 } else { 1 })?;
+            let code_length = if self.peek(0) == b'D' { 2 } else { 1 };
+            self.take(code_length)?;
             return Some(word(text));
         }
         if self.eat("DF") {
             let bits = self.digits();
-            return self.expect("_").map(|()| word(format!("_Float{bits}")));
+            self.expect("_")?;
+            return Some(word(format!("_Float{bits}")));
         }
         let tree = if self.peek(0) == b'S' && self.peek(1) != b't' {
             let known = self.substitution(false)?;
@@ -57,23 +60,26 @@ impl<'a> Parser<'a> {
             }
             self.nested(|parser| parser.with_arguments(known))?
         } else {
-            self.nested(Self::new_type)?
+            self.nested(Self::substitutable_type)?
         };
-        Some(self.remember(tree))
+        Some(self.add_substitution(tree))
     }
 
-    /// A type that later parts of the name can refer to.
-    fn new_type(&mut self) -> Option<Tree<'a>> {
+    /// Reads a type that later parts of the name can refer to.
+    fn substitutable_type(&mut self) -> Option<Tree<'a>> {
         let qualifiers = self.qualifiers()?;
         if self.peek(0) == b'F' {
             return self.function_type(qualifiers);
         }
         if !qualifiers.is_empty() {
-            let qualify = |inner, qualifier| Node::Qualified(inner, qualifier).into();
-            return Some(qualifiers.into_iter().fold(self.type_()?, qualify));
+            let mut qualified = self.type_()?;
+            for qualifier in qualifiers {
+                qualified = Node::Qualified(qualified, qualifier).into();
+            }
+            return Some(qualified);
         }
         let node = match self.peek(0) {
-            b'0'..=b'9' | b'N' | b'Z' | b'S' => return self.name().map(|(name, _)| name),
+            b'0'..=b'9' | b'N' | b'Z' | b'S' => return Some(self.name()?.name),
             b'T' => return self.parameter_type(),
             b'D' => return self.two_letter_type(),
             _ => match self.take(1)? {
@@ -85,9 +91,9 @@ impl<'a> Parser<'a> {
                 "M" => Node::MemberPointer(self.type_()?, self.type_()?),
                 "u" => Node::Word(self.source_name()?.into()),
                 "U" => {
-                    let vendors = name(self.source_name()?);
-                    let vendors = self.with_arguments(vendors)?;
-                    Node::Qualified(self.type_()?, sequence([word(" "), vendors]))
+                    let vendor_qualifier = name(self.source_name()?);
+                    let vendor_qualifier = self.with_arguments(vendor_qualifier)?;
+                    Node::Qualified(self.type_()?, sequence([word(" "), vendor_qualifier]))
                 }
                 "A" => {
                     let is_plain = matches!(self.peek(0), b'0'..=b'9' | b'_');
@@ -105,13 +111,14 @@ impl<'a> Parser<'a> {
         Some(node.into())
     }
 
+    /// Reads a pack expansion, a `decltype` or a vector type.
     fn two_letter_type(&mut self) -> Option<Tree<'a>> {
         match self.take(2)? {
             "Dp" => Some(Node::Expansion(self.type_()?).into()),
             "DT" | "Dt" => {
                 let expression = self.expression()?;
-                self.expect("E")
-                    .map(|()| enclose("decltype (", expression, ")"))
+                self.expect("E")?;
+                Some(enclose("decltype (", expression, ")"))
             }
             "Dv" => {
                 let length = if self.eat("_") {
@@ -126,24 +133,27 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A template parameter, which may itself be a template.
+    /// Reads a template parameter, which may itself be a template.
     fn parameter_type(&mut self) -> Option<Tree<'a>> {
         let parameter = self.template_parameter()?;
         if self.peek(0) != b'I' {
             return Some(parameter);
         }
-        let (rest, known) = (self.rest, self.substitutions.len());
-        self.remember(parameter.clone());
+        let rest = self.rest;
+        let substitution_count = self.substitutions.len();
+        self.add_substitution(parameter.clone());
         let instance = self.with_arguments(parameter.clone());
         if self.in_conversion && self.peek(0) != b'I' {
+            // No second list follows, so these arguments are the conversion operator's.
             self.rest = rest;
-            self.substitutions.truncate(known);
+            self.substitutions.truncate(substitution_count);
             return Some(parameter);
         }
         instance
     }
 
-    /// In the order in which they are printed, which is the reverse of the mangling's.
+    /// Reads qualifiers. They come back in the order of printing, which is the reverse of the
+    /// mangling's.
     pub fn qualifiers(&mut self) -> Option<Vec<Tree<'a>>> {
         let plain = [
             ("r", " restrict"),
@@ -160,11 +170,8 @@ impl<'a> Parser<'a> {
                 qualifiers.push(enclose(" noexcept(", self.expression()?, ")"));
                 self.expect("E")?;
             } else if self.eat("Dw") {
-                qualifiers.push(enclose(
-                    " throw(",
-                    Node::List(self.until("E", Self::type_)?).into(),
-                    ")",
-                ));
+                let types = self.until("E", Self::type_)?;
+                qualifiers.push(enclose(" throw(", Node::List(types).into(), ")"));
             } else {
                 qualifiers.reverse();
                 return Some(qualifiers);
@@ -172,33 +179,39 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Reads the `&` or `&&` of a member function, if there is one.
     pub fn reference_qualifier(&mut self) -> Option<Tree<'a>> {
-        [("R", " &"), ("O", " &&")]
-            .into_iter()
-            .find(|(code, _)| self.eat(code))
-            .map(|(_, text)| word(text))
+        if self.eat("R") {
+            Some(word(" &"))
+        } else if self.eat("O") {
+            Some(word(" &&"))
+        } else {
+            None
+        }
     }
 
     fn function_type(&mut self, mut qualifiers: Vec<Tree<'a>>) -> Option<Tree<'a>> {
         self.expect("F")?;
+        // `Y` stands for `extern "C"`, which is not printed.
         self.eat("Y");
-        let (result, parameters) = (Some(self.type_()?), self.parameters()?);
+        let result = Some(self.type_()?);
+        let parameters = self.parameters()?;
         qualifiers.extend(self.reference_qualifier());
-        self.expect("E").map(|()| {
-            Node::FunctionType(Signature {
-                result,
-                parameters,
-                qualifiers,
-            })
-            .into()
-        })
+        self.expect("E")?;
+        let signature = Signature {
+            result,
+            parameters,
+            qualifiers,
+        };
+        Some(Node::FunctionType(signature).into())
     }
 
+    /// Reads a function's parameter types. A lone `void` stands for none.
     pub fn parameters(&mut self) -> Option<Vec<Tree<'a>>> {
         let mut parameters = Vec::new();
         while !matches!(
             (self.peek(0), self.peek(1)),
-            (0 | b'E' | b'.', _) | (b'R' | b'O', b'E')
+            (END | b'E' | b'.', _) | (b'R' | b'O', b'E')
         ) {
             parameters.push(self.type_()?);
         }

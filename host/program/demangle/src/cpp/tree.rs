@@ -1,35 +1,45 @@
-//! A parsed name.
+//! The tree of a parsed name.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
+/// A node, which substitutions may share between several parents.
 pub(super) type Tree<'a> = Rc<Node<'a>>;
 
+/// A name, a type or an expression.
 pub(super) enum Node<'a> {
     /// An identifier, or anything else that needs no parentheses as an operand.
     Name(Cow<'a, str>),
-    /// A built-in type, an operator's name or an abbreviation such as `std::string`.
+    /// Other fixed text: a built-in type, an operator's name, or `std::string`.
     Word(Cow<'a, str>),
     /// A constructor or destructor. Like a conversion, it has no result type even as a template.
-    Structor(String),
+    CtorOrDtor(String),
+    /// `operator T`.
     Conversion(Tree<'a>),
     /// `scope::name`.
     Scoped(Tree<'a>, Tree<'a>),
-    /// An entity inside a function.
+    /// A function, and an entity inside it.
     Local(Tree<'a>, Tree<'a>),
+    /// A name and its ABI tag: `name[abi:cxx11]`.
     Tagged(Tree<'a>, &'a str),
+    /// A template's name and its arguments.
     Template(Tree<'a>, Vec<Tree<'a>>),
+    /// A lambda's parameters, and its number in its scope.
     Lambda(Vec<Tree<'a>>, usize),
     /// A function's name with its type.
     Function(Tree<'a>, Signature<'a>),
 
+    /// The index of an argument of the enclosing function template.
     TemplateParameter(usize),
+    /// The arguments of a variadic template parameter.
     Pack(Vec<Tree<'a>>),
+    /// A pattern that is repeated for each element of a pack: `T&&...`.
     Expansion(Tree<'a>),
+    /// `sizeof...(T)`.
     PackSize(Tree<'a>),
 
     FunctionType(Signature<'a>),
-    /// `*`, `&` or `&&`.
+    /// A type and the `*`, `&` or `&&` that follows it.
     Indirection(Tree<'a>, &'static str),
     /// A type and what follows it: ` const`, ` _Complex`.
     Qualified(Tree<'a>, Tree<'a>),
@@ -48,6 +58,7 @@ pub(super) enum Node<'a> {
     Braced(Tree<'a>),
 }
 
+/// A function's type.
 #[derive(Clone)]
 pub(super) struct Signature<'a> {
     pub result: Option<Tree<'a>>,
@@ -69,16 +80,16 @@ impl<'a> Node<'a> {
     /// Whether a function of this name has its result type in its mangling.
     pub fn has_result(&self) -> bool {
         match self {
-            Self::Template(name, _) => !name.is_structor_or_conversion(),
+            Self::Template(name, _) => !name.is_ctor_dtor_or_conversion(),
             Self::Local(_, entity) => entity.has_result(),
             _ => false,
         }
     }
 
-    fn is_structor_or_conversion(&self) -> bool {
+    fn is_ctor_dtor_or_conversion(&self) -> bool {
         match self {
-            Self::Scoped(_, name) | Self::Local(_, name) => name.is_structor_or_conversion(),
-            other => matches!(other, Self::Structor(_) | Self::Conversion(_)),
+            Self::Scoped(_, name) | Self::Local(_, name) => name.is_ctor_dtor_or_conversion(),
+            other => matches!(other, Self::CtorOrDtor(_) | Self::Conversion(_)),
         }
     }
 
@@ -119,6 +130,7 @@ pub(super) fn sequence<'a>(parts: impl Into<Vec<Tree<'a>>>) -> Tree<'a> {
     Node::Sequence(parts.into()).into()
 }
 
+/// `inside`, between two pieces of fixed text.
 pub(super) fn enclose<'a>(before: &'a str, inside: Tree<'a>, after: &'a str) -> Tree<'a> {
     sequence([word(before), inside, word(after)])
 }

@@ -1,16 +1,15 @@
-//! `names.txt` has pairs of lines: a mangled name, and what libstdc++ 12's `__cxa_demangle` makes of it.
+//! Mangled names, and the text that perf prints for them.
 
 mod mutation;
 
 use ptframe_demangle::demangle;
 
+/// `names.txt` has pairs of lines: a mangled name, and what libstdc++ 12's `__cxa_demangle` makes
+/// of it.
 fn cpp_names() -> Vec<[&'static str; 2]> {
-    include_str!("names.txt")
-        .lines()
-        .collect::<Vec<_>>()
-        .as_chunks()
-        .0
-        .to_vec()
+    let lines: Vec<_> = include_str!("names.txt").lines().collect();
+    let (pairs, _) = lines.as_chunks();
+    pairs.to_vec()
 }
 
 #[test]
