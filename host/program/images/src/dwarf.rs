@@ -1,4 +1,4 @@
-//! Source lines and inlined calls, from DWARF or from a JIT's own table.
+//! Source lines and inlined calls, from DWARF.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -6,19 +6,23 @@ use gimli::{EndianReader, RunTimeEndian};
 
 use crate::bytes::Bytes;
 use crate::elf::Elf;
-use crate::text::base_name;
+use crate::paths::base_name;
 
 type Reader = EndianReader<RunTimeEndian, Bytes>;
 
+/// addr2line looks at `address..address + 1`, which must not overflow.
+const MAX_ADDRESS: u64 = u64::MAX - 1;
+
+/// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceLine {
     /// The whole path.
     pub file: String,
-    /// Zero for code that belongs to no line.
+    /// The number of the line, or zero for code that belongs to none.
     pub line: u32,
 }
 
-/// `name.c:12`, as perf prints it; the alternate form (`{:#}`) has the whole path.
+/// Writes `name.c:12`, as perf does. The alternate form (`{:#}`) has the whole path.
 impl std::fmt::Display for SourceLine {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let file = if formatter.alternate() {
@@ -33,12 +37,14 @@ impl std::fmt::Display for SourceLine {
 /// One of the functions that an instruction belongs to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
+    /// The name of the function.
     pub function: Option<String>,
-    /// The instruction's line in the innermost frame, and the line of the inlined call in the others.
+    /// In the innermost frame, this is the instruction's line. In the others, it is the line of the
+    /// inlined call.
     pub source: Option<SourceLine>,
 }
 
-/// The context fills its caches as it is asked, so it takes a lock.
+/// A file's DWARF. The context fills its caches as it is asked, so it is behind a lock.
 pub(crate) struct Dwarf(Mutex<addr2line::Context<Reader>>);
 
 impl Dwarf {
@@ -48,37 +54,34 @@ impl Dwarf {
         if let Some(shared) = shared.and_then(load) {
             sections.set_sup(shared);
         }
-        addr2line::Context::from_dwarf(sections)
-            .ok()
-            .map(|context| Self(Mutex::new(context)))
+        let context = addr2line::Context::from_dwarf(sections).ok()?;
+        Some(Self(Mutex::new(context)))
     }
 
     pub fn line(&self, address: u64) -> Option<SourceLine> {
+        if address > MAX_ADDRESS {
+            return None;
+        }
         let context = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        source_line(context.find_location(probe(address)?).ok()??)
+        let location = context.find_location(address).ok()??;
+        source_line(location)
     }
 
+    /// The functions at `address`, the innermost first.
     pub fn frames(&self, address: u64, demangle: bool) -> Vec<Frame> {
+        if address > MAX_ADDRESS {
+            return Vec::new();
+        }
         let context = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(Ok(mut found)) =
-            probe(address).map(|address| context.find_frames(address).skip_all_loads())
-        else {
+        let Ok(mut found) = context.find_frames(address).skip_all_loads() else {
             return Vec::new();
         };
         let mut frames = Vec::new();
         while let Ok(Some(frame)) = found.next() {
-            let name = frame
-                .function
-                .as_ref()
-                .and_then(|function| function.raw_name().ok());
-            let function = name.map(|name| {
-                demangle
-                    .then(|| ptframe_demangle::demangle(&name))
-                    .flatten()
-                    .unwrap_or(name.into())
-            });
             frames.push(Frame {
-                function,
+                function: frame
+                    .function
+                    .and_then(|function| function_name(&function, demangle)),
                 source: frame.location.and_then(source_line),
             });
         }
@@ -86,9 +89,12 @@ impl Dwarf {
     }
 }
 
-/// addr2line looks at `address..address + 1`.
-fn probe(address: u64) -> Option<u64> {
-    (address != u64::MAX).then_some(address)
+fn function_name(function: &addr2line::FunctionName<Reader>, demangle: bool) -> Option<String> {
+    let name = function.raw_name().ok()?;
+    if demangle && let Some(demangled) = ptframe_demangle::demangle(&name) {
+        return Some(demangled);
+    }
+    Some(name.into())
 }
 
 fn load(file: &Elf) -> Option<gimli::Dwarf<Reader>> {
@@ -106,7 +112,7 @@ fn load(file: &Elf) -> Option<gimli::Dwarf<Reader>> {
         let content = if skipped {
             None
         } else {
-            file.unpacked(section.name())
+            file.decompressed_section(section.name())
         };
         Ok::<_, ()>(Reader::new(content.unwrap_or_default(), endian))
     })

@@ -1,125 +1,34 @@
 //! One piece of code, with its names and source lines.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::path::Path;
+use std::sync::OnceLock;
 
+use crate::build_id::BuildId;
 use crate::bytes::Bytes;
-use crate::dwarf::Dwarf;
-use crate::elf::{self, Elf, SourceFiles};
-use crate::find::File;
-use crate::kernel::short_name;
-use crate::symbols::{Builder, Candidate};
-use crate::{
-    BuildId, ElfLayout, Finder, Frame, Missing, SourceLine, Symbol, SymbolTable, compression,
-};
+use crate::compression;
+use crate::contents::{Contents, Lazy, lazy};
+use crate::dwarf::{Dwarf, Frame, SourceLine};
+use crate::elf::{self, Elf, ElfLayout, SourceFiles};
+use crate::file::LoadedFile;
+use crate::find::Finder;
+use crate::missing::Missing;
+use crate::paths::{is_vdso, short_name};
+use crate::symbols::{Symbol, SymbolTable};
+use crate::used_file::{Role, UsedFile};
 
-type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
-
-/// A binary, a part of a kernel, or a compiled function. Positions in it are offsets into [`Self::bytes`].
+/// A binary, a part of a kernel, or a compiled function. Positions in it are offsets into
+/// [`Self::bytes`].
 pub struct Image {
     name: String,
     expected_build_id: Option<BuildId>,
-    /// `None` for bytes that never were a file.
+    /// What looks for debug files. It is `None` for bytes that never were a file.
     finder: Option<Finder>,
     contents: Lazy<Contents>,
-    symbol_file: OnceLock<Option<File>>,
+    symbol_file: OnceLock<Option<LoadedFile>>,
     symbols: OnceLock<SymbolTable>,
-    line_files: OnceLock<Vec<File>>,
+    dwarf_files: OnceLock<Vec<LoadedFile>>,
     dwarf: OnceLock<Option<Dwarf>>,
-    origins: OnceLock<SourceFiles>,
-}
-
-/// What opening an image finds out.
-pub(crate) struct Contents {
-    pub code: Result<File, Missing>,
-    /// Replaces the code file's own symbols.
-    pub symbols: Option<Lazy<SymbolTable>>,
-    /// Replaces DWARF: the offset at which each line starts, in rising order, with its file and number.
-    pub lines: Vec<(u64, Arc<str>, u32)>,
-    /// The files that were read, unless that is just the code's own.
-    pub sources: Vec<UsedFile>,
-    pub long_name: Option<String>,
-    /// Where the bytes start in their file.
-    pub position: u64,
-}
-
-impl Contents {
-    pub fn of(code: Result<File, Missing>) -> Self {
-        Self {
-            code,
-            symbols: None,
-            lines: Vec::new(),
-            sources: Vec::new(),
-            long_name: None,
-            position: 0,
-        }
-    }
-
-    pub fn with_symbols(self, read: impl FnOnce() -> SymbolTable + Send + 'static) -> Self {
-        Self {
-            symbols: Some(LazyLock::new(Box::new(read))),
-            ..self
-        }
-    }
-
-    /// Code that is all one function.
-    pub fn function(code: Bytes, name: String, demangle: bool) -> Self {
-        let size = code.len() as u64;
-        Self::of(Ok(File {
-            path: None,
-            bytes: code,
-            elf: None,
-        }))
-        .with_symbols(move || one_symbol(&name, size, demangle))
-    }
-}
-
-fn one_symbol(name: &str, size: u64, demangle: bool) -> SymbolTable {
-    let mut builder = Builder::new(demangle);
-    if !name.is_empty() {
-        let name = builder.own_name(name.as_bytes());
-        builder.add(Candidate::new(0, size, name));
-    }
-    builder.finish()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Binary,
-    Vdso,
-    Debug,
-    PerfMap,
-    Jitdump,
-    Vmlinux,
-    Kallsyms,
-    Modules,
-    Kcore,
-}
-
-/// A file that would be needed to get the same result on another machine.
-#[derive(Clone, Debug)]
-pub struct UsedFile {
-    pub role: Role,
-    /// `None` for this process's vdso and for embedded files.
-    pub path: Option<PathBuf>,
-    pub build_id: Option<BuildId>,
-    bytes: Bytes,
-}
-
-impl UsedFile {
-    pub(crate) fn new(role: Role, file: &File) -> Self {
-        Self {
-            role,
-            path: file.path.clone(),
-            build_id: file.build_id(),
-            bytes: file.bytes.clone(),
-        }
-    }
-
-    /// The content, decompressed.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
+    source_files: OnceLock<SourceFiles>,
 }
 
 impl Image {
@@ -136,40 +45,39 @@ impl Image {
             contents,
             symbol_file: OnceLock::new(),
             symbols: OnceLock::new(),
-            line_files: OnceLock::new(),
+            dwarf_files: OnceLock::new(),
             dwarf: OnceLock::new(),
-            origins: OnceLock::new(),
+            source_files: OnceLock::new(),
         }
     }
 
+    /// An image that calls `open` when it is first used.
     pub(crate) fn lazy(
         finder: &Finder,
         name: &str,
         build_id: Option<BuildId>,
         open: impl FnOnce() -> Contents + Send + 'static,
     ) -> Self {
-        Self::new(Some(finder), name, build_id, LazyLock::new(Box::new(open)))
+        Self::new(Some(finder), name, build_id, lazy(open))
     }
 
+    /// An image whose file is already open.
     pub(crate) fn ready(finder: &Finder, name: &str, contents: Contents) -> Self {
         Self::lazy(finder, name, None, || contents)
     }
 
-    /// Code that a recording carries itself, such as a BPF program. One symbol covers it, unless `symbol` is empty.
+    /// Code that a recording carries itself, such as a BPF program. One symbol covers it, unless
+    /// `symbol` is empty.
     pub fn from_code(name: &str, code: Vec<u8>, symbol: &str) -> Self {
         let contents = Contents::function(Bytes::new(code), symbol.into(), false);
-        Self::new(None, name, None, LazyLock::new(Box::new(|| contents)))
+        Self::new(None, name, None, lazy(|| contents))
     }
 
     /// A name for `size` bytes of code that the recording does not carry.
     pub fn from_symbol(name: &str, size: u64, symbol: &str) -> Self {
-        let symbol = symbol.to_owned();
-        let contents = Contents::of(Err(Missing {
-            reason: crate::Reason::Anonymous,
-            tried: Vec::new(),
-        }))
-        .with_symbols(move || one_symbol(&symbol, size, false));
-        Self::new(None, name, None, LazyLock::new(Box::new(|| contents)))
+        let contents =
+            Contents::new(Err(Missing::anonymous())).with_one_symbol(symbol.into(), size, false);
+        Self::new(None, name, None, lazy(|| contents))
     }
 
     /// The name that perf prints as `dso`.
@@ -177,15 +85,16 @@ impl Image {
         &self.name
     }
 
-    /// The name that perf prints with `dsoff` or `--show-kernel-path`: for a part of a kernel, its file.
+    /// The name that perf prints with `dsoff` or `--show-kernel-path`. For a part of a kernel, it
+    /// is the path of its file.
     pub fn long_name(&self) -> &str {
         self.contents.long_name.as_deref().unwrap_or(&self.name)
     }
 
-    /// What perf prints as `dsoff`. It is `offset` itself, except where the bytes start at the code: in a kernel
-    /// module, or in a JIT's function.
+    /// What perf prints as `dsoff`. It is `offset` itself, except where the bytes start at the
+    /// code: in a kernel module, or in a JIT's function.
     pub fn file_offset(&self, offset: u64) -> u64 {
-        offset.wrapping_add(self.contents.position)
+        offset.wrapping_add(self.contents.file_offset)
     }
 
     /// The id that the recording gave.
@@ -200,7 +109,7 @@ impl Image {
 
     /// Where the code was found.
     pub fn path(&self) -> Option<&Path> {
-        self.contents.code.as_ref().ok()?.path.as_deref()
+        self.code_file()?.path.as_deref()
     }
 
     /// The id of the file that was found, or else the expected one.
@@ -210,16 +119,17 @@ impl Image {
             .or(self.expected_build_id)
     }
 
-    /// Machine, class and segments; `None` unless the code was found in an ELF file.
+    /// The machine, class and segments, if the code was found in an ELF file.
     pub fn layout(&self) -> Option<&ElfLayout> {
         self.elf().map(|elf| &elf.layout)
     }
 
+    /// The symbol that covers `offset`.
     pub fn symbol(&self, offset: u64) -> Option<Symbol<'_>> {
         self.symbols().find(offset)
     }
 
-    /// The first call reads the table. It is empty if the file is missing.
+    /// All symbols. The first call reads the table, which is empty if the file is missing.
     pub fn symbols(&self) -> &SymbolTable {
         match &self.contents.symbols {
             Some(symbols) => symbols,
@@ -229,61 +139,60 @@ impl Image {
         }
     }
 
-    /// The line of the innermost inlined function.
+    /// The source line at `offset`. In inlined code, it is that of the innermost function.
     pub fn source_line(&self, offset: u64) -> Option<SourceLine> {
         let lines = &self.contents.lines;
-        match lines[..lines.partition_point(|(start, ..)| *start <= offset)].last() {
-            Some((_, file, line)) => Some(SourceLine {
-                file: file.to_string(),
-                line: *line,
-            }),
-            None => self.dwarf()?.line(self.address_of(offset)),
+        let after = lines.partition_point(|start| start.offset <= offset);
+        if let Some(start) = lines[..after].last() {
+            return Some(SourceLine {
+                file: start.file.to_string(),
+                line: start.line,
+            });
         }
+        self.dwarf()?.line(self.dwarf_address(offset))
     }
 
-    /// What `perf script -F srcline` prints: `file.c:12`, `??:0` for a function without lines in a file that has some, and
-    /// otherwise `libc.so.6[29d90]`.
+    /// What `perf script -F srcline` prints. That is `file.c:12`; or `??:0` for a function without
+    /// lines in a file that has some; or else `libc.so.6[29d90]`.
     pub fn source_line_text(&self, offset: u64, full_path: bool) -> String {
-        let without_line = || {
-            let file = self.line_files().first()?.elf.as_deref()?;
-            let file = self
-                .origins
-                .get_or_init(|| SourceFiles::new(file))
-                .file_at(self.address_of(offset))?;
-            Some(SourceLine { file, line: 0 })
-        };
-        match self.source_line(offset).or_else(without_line) {
+        let line = self
+            .source_line(offset)
+            .or_else(|| self.source_file_without_line(offset));
+        match line {
             Some(line) if full_path => format!("{line:#}"),
             Some(line) => line.to_string(),
-            None => format!("{}[{:x}]", short_name(&self.name), self.address_of(offset)),
+            None => {
+                let address = self.dwarf_address(offset);
+                format!("{}[{address:x}]", short_name(&self.name))
+            }
         }
     }
 
-    /// The functions that the instruction belongs to: the innermost inlined one first, and the real one last. Empty
-    /// without DWARF.
+    /// The functions that the instruction at `offset` belongs to: the innermost inlined one first,
+    /// and the real one last. There are none without DWARF.
     pub fn frames(&self, offset: u64) -> Vec<Frame> {
-        self.dwarf()
-            .map(|dwarf| dwarf.frames(self.address_of(offset), self.demangles()))
-            .unwrap_or_default()
+        match self.dwarf() {
+            Some(dwarf) => dwarf.frames(self.dwarf_address(offset), self.demangles()),
+            None => Vec::new(),
+        }
     }
 
-    /// The files that code, names and source lines come from. It looks for them all, but reads no tables.
+    /// The files that code, names and source lines come from. This looks for them all, but reads no
+    /// tables.
     pub fn files(&self) -> Vec<UsedFile> {
-        let mut files = self.contents.sources.clone();
-        if let Ok(code) = &self.contents.code
+        let mut files = self.contents.used_files.clone();
+        if let Some(code) = self.code_file()
             && files.is_empty()
             && (code.path.is_some() || code.elf.is_some())
         {
-            files.push(UsedFile::new(
-                if self.name.starts_with("[vdso") {
-                    Role::Vdso
-                } else {
-                    Role::Binary
-                },
-                code,
-            ));
+            let role = if is_vdso(&self.name) {
+                Role::Vdso
+            } else {
+                Role::Binary
+            };
+            files.push(UsedFile::new(role, code));
         }
-        for debug in self.symbol_file().into_iter().chain(self.line_files()) {
+        for debug in self.symbol_file().into_iter().chain(self.dwarf_files()) {
             if files.iter().all(|file| file.path != debug.path) {
                 files.push(UsedFile::new(Role::Debug, debug));
             }
@@ -291,8 +200,12 @@ impl Image {
         files
     }
 
+    fn code_file(&self) -> Option<&LoadedFile> {
+        self.contents.code.as_ref().ok()
+    }
+
     fn elf(&self) -> Option<&Elf> {
-        self.contents.code.as_ref().ok()?.elf.as_deref()
+        self.code_file()?.elf.as_deref()
     }
 
     fn demangles(&self) -> bool {
@@ -301,69 +214,68 @@ impl Image {
             .is_some_and(|finder| finder.options.demangle)
     }
 
-    /// The address that DWARF knows the offset by.
-    fn address_of(&self, offset: u64) -> u64 {
-        let by_section = |elf: &Elf| {
-            let text = elf.section(".text").filter(|_| !elf.layout.relocatable)?;
-            Some(offset.wrapping_sub(text.offset).wrapping_add(text.address))
+    /// The address by which DWARF knows the byte at `offset`.
+    fn dwarf_address(&self, offset: u64) -> u64 {
+        let Some(elf) = self.elf() else {
+            return offset;
         };
-        self.elf()
-            .and_then(|elf| elf.layout.address_of(offset).or_else(|| by_section(elf)))
-            .unwrap_or(offset)
+        if let Some(address) = elf.layout.address_of(offset) {
+            return address;
+        }
+        if !elf.layout.relocatable
+            && let Some(text) = elf.section(".text")
+        {
+            return offset.wrapping_sub(text.offset).wrapping_add(text.address);
+        }
+        offset
     }
 
-    fn find_debug_file(&self, is_useful: impl Fn(&Elf) -> bool) -> Option<File> {
-        self.finder
-            .as_ref()?
-            .find_debug_file(self.long_name(), self.elf()?, is_useful)
+    /// What the symbol table tells of the source, for code that the DWARF does not cover.
+    fn source_file_without_line(&self, offset: u64) -> Option<SourceLine> {
+        let elf = self.dwarf_files().first()?.elf.as_deref()?;
+        let source_files = self.source_files.get_or_init(|| SourceFiles::new(elf));
+        let file = source_files.file_at(self.dwarf_address(offset))?;
+        Some(SourceLine { file, line: 0 })
     }
 
-    fn symbol_file(&self) -> Option<&File> {
-        let find = || {
-            self.contents
-                .symbols
-                .is_none()
-                .then(|| self.find_debug_file(|elf| elf.symtab().is_some()))?
-        };
-        self.symbol_file.get_or_init(find).as_ref()
+    fn find_debug_file(&self, is_useful: impl Fn(&Elf) -> bool) -> Option<LoadedFile> {
+        let finder = self.finder.as_ref()?;
+        finder.find_debug_file(self.long_name(), self.elf()?, is_useful)
+    }
+
+    /// The separate file that the symbols come from.
+    fn symbol_file(&self) -> Option<&LoadedFile> {
+        let file = self.symbol_file.get_or_init(|| {
+            if self.contents.symbols.is_some() {
+                return None;
+            }
+            self.find_debug_file(|elf| elf.symtab().is_some())
+        });
+        file.as_ref()
     }
 
     fn read_symbols(&self) -> Option<SymbolTable> {
         let binary = self.elf()?;
         let debug = self.symbol_file().and_then(|file| file.elf.as_deref());
+        let demangle = self.demangles();
         if debug.is_none()
             && binary.symtab().is_none()
-            && let Some(packed) = binary.unpacked(".gnu_debugdata")
-            && let Some(mini) =
-                compression::xz(&packed).and_then(|mini| Elf::parse(&Bytes::new(mini)))
+            && let Some(mini) = mini_debug_info(binary)
         {
-            return Some(elf::symbols::with_mini_debug_info(
-                binary,
-                &mini,
-                self.demangles(),
-            ));
+            return Some(elf::symbols::with_mini_debug_info(binary, &mini, demangle));
         }
-        Some(elf::symbols::of_program(binary, debug, self.demangles()))
+        Some(elf::symbols::of_program(binary, debug, demangle))
     }
 
-    /// The file with the DWARF, then the one that it shares with others, if any.
-    fn line_files(&self) -> &[File] {
-        self.line_files.get_or_init(|| {
-            // The DWARF of an object file needs its relocations, without which it would give wrong lines.
-            let has_lines = |elf: &Elf| {
-                !elf.layout.relocatable
-                    && elf
-                        .section(".debug_line")
-                        .or(elf.section(".zdebug_line"))
-                        .is_some()
+    /// The file with the DWARF, and then the one that it shares with other debug files, if any.
+    fn dwarf_files(&self) -> &[LoadedFile] {
+        self.dwarf_files.get_or_init(|| {
+            let file = if self.elf().is_some_and(has_usable_lines) {
+                self.code_file().cloned()
+            } else {
+                self.find_debug_file(has_usable_lines)
             };
-            let own = self
-                .contents
-                .code
-                .as_ref()
-                .ok()
-                .filter(|_| self.elf().is_some_and(has_lines));
-            let Some(file) = own.cloned().or_else(|| self.find_debug_file(has_lines)) else {
+            let Some(file) = file else {
                 return Vec::new();
             };
             let shared = self
@@ -375,15 +287,29 @@ impl Image {
     }
 
     fn dwarf(&self) -> Option<&Dwarf> {
-        let load = || {
+        let dwarf = self.dwarf.get_or_init(|| {
             let mut files = self
-                .line_files()
+                .dwarf_files()
                 .iter()
                 .filter_map(|file| file.elf.as_deref());
-            Dwarf::new(files.next()?, files.next())
-        };
-        self.dwarf.get_or_init(load).as_ref()
+            let own = files.next()?;
+            let shared = files.next();
+            Dwarf::new(own, shared)
+        });
+        dwarf.as_ref()
     }
+}
+
+/// The compressed ELF file with symbols that some distributions put inside a stripped binary.
+fn mini_debug_info(binary: &Elf) -> Option<Elf> {
+    let compressed = binary.decompressed_section(".gnu_debugdata")?;
+    Elf::parse(&Bytes::new(compression::xz(&compressed)?))
+}
+
+/// The DWARF of an object file needs its relocations, without which it would give wrong lines.
+fn has_usable_lines(elf: &Elf) -> bool {
+    let has_table = elf.section(".debug_line").is_some() || elf.section(".zdebug_line").is_some();
+    has_table && !elf.layout.relocatable
 }
 
 impl std::fmt::Debug for Image {

@@ -2,130 +2,137 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{File, Finder, by_build_id, under};
+use super::finder::{Finder, entries_by_build_id};
+use crate::build_id::BuildId;
 use crate::elf::Elf;
-use crate::text::{base_name, c_string};
-use crate::{BuildId, Reason};
+use crate::file::{LoadedFile, open_first};
+use crate::missing::Reason;
+use crate::paths::{base_name, join_under};
+use crate::text::c_string;
 
 impl Finder {
-    /// The first debug file of `binary` that `is_useful`. The places are perf's, and so is their order.
+    /// The first debug file of `binary` for which `is_useful` holds.
     pub(crate) fn find_debug_file(
         &self,
         name: &str,
         binary: &Elf,
         is_useful: impl Fn(&Elf) -> bool,
-    ) -> Option<File> {
-        if self
-            .options
-            .memory_files
-            .iter()
-            .any(|(known, _)| known == name)
-        {
+    ) -> Option<LoadedFile> {
+        if self.options.memory_file(name).is_some() {
             return None;
         }
-        let (build_id, link) = (binary.build_id, binary.debug_link());
-        let folder = name.rsplit_once('/').map_or(".", |(folder, _)| folder);
-        let mut names = Vec::new();
-        if let Some((link, _)) = &link {
-            names.extend([
-                format!("{folder}/{link}"),
-                format!("{folder}/.debug/{link}"),
-            ]);
-            names.push(format!("/usr/lib/debug{folder}/{link}"));
-        }
-        let mut paths: Vec<_> = self
-            .copies(name)
-            .flat_map(|copy| copy.debug_files.clone())
-            .collect();
-        paths.extend(self.in_every_root(&names));
-        paths.extend(
-            ["elf", "debug"]
-                .iter()
-                .flat_map(|leaf| self.cached(build_id, leaf)),
-        );
-        paths.extend(self.in_every_root(&[
-            format!("/usr/lib/debug{name}.debug"),
-            format!("/usr/lib/debug{name}"),
-        ]));
-        paths.extend(self.debug_files_by_id(build_id));
-        if !is_useful(binary) {
-            let unmerged = name.strip_prefix("/usr").unwrap_or(name);
-            names = vec![
-                format!("{folder}/.debug/{}", base_name(name)),
-                format!("/usr/lib/debug{unmerged}"),
-            ];
-            paths.extend(self.in_every_root(&names));
-        }
-
+        let build_id = binary.build_id;
+        let link = binary.debug_link();
         let open = |path: &Path| {
-            let file = File::open(path)?.with_build_id(build_id)?;
-            let belongs = build_id.is_some()
-                || link
-                    .as_ref()
-                    .is_none_or(|(_, sum)| crc32fast::hash(&file.bytes) == *sum);
-            if belongs && file.elf.as_deref().is_some_and(&is_useful) {
-                Ok(file)
-            } else {
-                Err(Reason::NotFound)
+            let file = LoadedFile::open(&self.opener, path)?.require_build_id(build_id)?;
+            // Without a build id, only the checksum tells whether the file belongs to the binary.
+            if build_id.is_none()
+                && let Some(link) = &link
+                && crc32fast::hash(&file.bytes) != link.checksum
+            {
+                return Err(Reason::NotFound);
             }
+            if !file.elf.as_deref().is_some_and(&is_useful) {
+                return Err(Reason::NotFound);
+            }
+            Ok(file)
         };
+
+        let is_needed = !is_useful(binary);
+        let link_name = link.as_ref().map(|link| link.name.as_str());
+        let paths = self.debug_file_paths(name, build_id, link_name, is_needed);
         let mut tried = Vec::new();
-        File::first(paths, &mut tried, open).or_else(|| {
-            self.ask_debuginfod(
-                build_id.filter(|_| !is_useful(binary))?,
-                "debuginfo",
-                &mut tried,
-                open,
-            )
-        })
+        if let Some(file) = open_first(paths, &mut tried, open) {
+            return Some(file);
+        }
+        if !is_needed {
+            return None;
+        }
+        self.ask_debuginfod(build_id?, "debuginfo", &mut tried, open)
     }
 
-    /// The file named by `.gnu_debugaltlink`, where `dwz` puts the DWARF that several debug files share.
-    pub(crate) fn find_shared_debug_file(&self, debug: &File) -> Option<File> {
+    /// The places for the debug file of the binary `name`. They are perf's, and so is their order.
+    /// The last ones count only if the file `is_needed`, because the binary lacks what is wanted.
+    fn debug_file_paths(
+        &self,
+        name: &str,
+        build_id: Option<BuildId>,
+        link_name: Option<&str>,
+        is_needed: bool,
+    ) -> Vec<PathBuf> {
+        let folder = name.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let mut paths = Vec::new();
+        for copy in self.copies(name) {
+            paths.extend_from_slice(&copy.debug_files);
+        }
+        if let Some(link) = link_name {
+            paths.extend(self.in_every_root(&format!("{folder}/{link}")));
+            paths.extend(self.in_every_root(&format!("{folder}/.debug/{link}")));
+            paths.extend(self.in_every_root(&format!("/usr/lib/debug{folder}/{link}")));
+        }
+        paths.extend(self.paths_in_caches(build_id, "elf"));
+        paths.extend(self.paths_in_caches(build_id, "debug"));
+        paths.extend(self.in_every_root(&format!("/usr/lib/debug{name}.debug")));
+        paths.extend(self.in_every_root(&format!("/usr/lib/debug{name}")));
+        paths.extend(self.debug_files_by_build_id(build_id));
+        if is_needed {
+            paths.extend(self.in_every_root(&format!("{folder}/.debug/{}", base_name(name))));
+            // A library in `/usr/lib` may have been packaged as one in `/lib`.
+            let without_usr = name.strip_prefix("/usr").unwrap_or(name);
+            paths.extend(self.in_every_root(&format!("/usr/lib/debug{without_usr}")));
+        }
+        paths
+    }
+
+    /// The file named by `.gnu_debugaltlink`, where `dwz` puts the DWARF that several debug files
+    /// share.
+    pub(crate) fn find_shared_debug_file(&self, debug: &LoadedFile) -> Option<LoadedFile> {
         let elf = debug.elf.as_ref()?;
+        // The section holds a zero-terminated path, and then a build id.
         let link = elf.content(elf.section(".gnu_debugaltlink")?);
         let name = c_string(&link, 0);
         let build_id = BuildId::new(link.get(name.len() + 1..)?)?;
-        let name = String::from_utf8_lossy(name).into_owned();
-        let mut paths = match debug
-            .path
-            .as_ref()
-            .and_then(|path| path.canonicalize().ok())
+        let name = String::from_utf8_lossy(name);
+
+        let mut paths = if !name.starts_with('/')
+            && let Some(path) = &debug.path
+            && let Ok(real_path) = path.canonicalize()
         {
-            Some(path) if !name.starts_with('/') => vec![path.with_file_name(name)],
-            _ => self.in_every_root(&[name]),
+            vec![real_path.with_file_name(&*name)]
+        } else {
+            self.in_every_root(&name)
         };
-        let own = self.copies_using(debug.path.as_deref()).next();
-        paths.extend(own.into_iter().flat_map(|copy| copy.debug_files.clone()));
-        paths.extend(self.cached(Some(build_id), "debug"));
-        paths.extend(self.debug_files_by_id(Some(build_id)));
-        let open = |path: &Path| File::open(path)?.with_build_id(Some(build_id));
+        if let Some(path) = &debug.path
+            && let Some(copy) = self.copies_using(path).next()
+        {
+            paths.extend_from_slice(&copy.debug_files);
+        }
+        paths.extend(self.paths_in_caches(Some(build_id), "debug"));
+        paths.extend(self.debug_files_by_build_id(Some(build_id)));
+
+        let open =
+            |path: &Path| LoadedFile::open(&self.opener, path)?.require_build_id(Some(build_id));
         let mut tried = Vec::new();
-        File::first(paths, &mut tried, open)
+        open_first(paths, &mut tried, open)
             .or_else(|| self.ask_debuginfod(build_id, "debuginfo", &mut tried, open))
     }
 
-    fn debug_files_by_id(&self, build_id: Option<BuildId>) -> Vec<PathBuf> {
-        let folders = self
-            .options
-            .extra_folders
-            .iter()
-            .cloned()
-            .chain(self.in_every_root(&["/usr/lib/debug".into()]));
+    /// The path `.build-id/ab/cdef….debug` in the extra folders and in `/usr/lib/debug`.
+    fn debug_files_by_build_id(&self, build_id: Option<BuildId>) -> Vec<PathBuf> {
+        let mut folders = self.options.extra_folders.clone();
+        folders.extend(self.in_every_root("/usr/lib/debug"));
         folders
-            .flat_map(|folder| by_build_id(&folder, build_id))
+            .iter()
+            .flat_map(|folder| entries_by_build_id(folder, build_id))
             .map(|entry| entry.with_extension("debug"))
             .collect()
     }
 
-    fn in_every_root(&self, names: &[String]) -> Vec<PathBuf> {
-        let places = |name| {
-            self.options
-                .extra_folders
-                .iter()
-                .map(move |folder| under(folder, name))
-                .chain([self.rooted(name)])
-        };
-        names.iter().map(String::as_str).flat_map(places).collect()
+    /// A path of the traced machine under each extra folder, and then under its own root.
+    fn in_every_root(&self, path: &str) -> Vec<PathBuf> {
+        let folders = self.options.extra_folders.iter();
+        let mut paths: Vec<_> = folders.map(|folder| join_under(folder, path)).collect();
+        paths.push(self.rooted(path));
+        paths
     }
 }

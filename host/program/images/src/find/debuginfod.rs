@@ -1,76 +1,75 @@
 //! The cache that debuginfod clients share, and downloads into it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{File, Finder};
-use crate::{Attempt, BuildId, Reason};
+use super::finder::Finder;
+use crate::build_id::BuildId;
+use crate::file::{LoadedFile, open_first};
+use crate::missing::{Attempt, Reason};
+
+/// Numbers the files of downloads in progress. It is global because all finders of a process write
+/// to the same cache, and their names must not collide.
+static NEXT_DOWNLOAD: AtomicU32 = AtomicU32::new(0);
 
 impl Finder {
-    /// `kind` is `executable` or `debuginfo`. `open` checks the file, so a wrong download is never kept.
+    /// Looks in the debuginfod cache, and then asks the servers. `kind` is `executable` or
+    /// `debuginfo`. `open` checks the file, so a wrong download is never kept.
     pub(crate) fn ask_debuginfod(
         &self,
         build_id: BuildId,
         kind: &str,
         tried: &mut Vec<Attempt>,
-        open: impl Fn(&Path) -> Result<File, Reason>,
-    ) -> Option<File> {
-        let urls = &self.options.debuginfod_urls;
-        let cache = self
-            .options
-            .debuginfod_cache
-            .as_ref()
-            .filter(|_| self.options.symfs.is_none() || !urls.is_empty())?;
+        open: impl Fn(&Path) -> Result<LoadedFile, Reason>,
+    ) -> Option<LoadedFile> {
+        let servers = &self.options.debuginfod_urls;
+        // `symfs` hides this machine's caches, unless the user asks for downloads.
+        if self.options.symfs.is_some() && servers.is_empty() {
+            return None;
+        }
+        let cache = self.options.debuginfod_cache.as_ref()?;
         let spellings = build_id.spellings();
-        if let Some(file) = File::first(
-            spellings.iter().map(|hex| cache.join(hex).join(kind)),
-            tried,
-            &open,
-        ) {
+        let cached = spellings.iter().map(|hex| cache.join(hex).join(kind));
+        if let Some(file) = open_first(cached, tried, &open) {
             return Some(file);
         }
-        for (server, hex) in urls
-            .iter()
-            .flat_map(|server| spellings.iter().map(move |hex| (server, hex)))
-        {
-            let url = format!("{}/buildid/{hex}/{kind}", server.trim_end_matches('/'));
-            match download(&url, &cache.join(hex), kind, &open) {
-                Ok(file) => return Some(file),
-                Err(reason) => tried.push(Attempt {
-                    path: url.into(),
-                    reason,
-                }),
+        for server in servers {
+            for hex in &spellings {
+                let url = format!("{}/buildid/{hex}/{kind}", server.trim_end_matches('/'));
+                match download(&url, &cache.join(hex), kind, &open) {
+                    Ok(file) => return Some(file),
+                    Err(reason) => tried.push(Attempt {
+                        path: url.into(),
+                        reason,
+                    }),
+                }
             }
         }
         None
     }
 }
 
+/// Downloads to a temporary name in `folder`, and renames the file to `kind` if `open` accepts it.
 fn download(
     url: &str,
     folder: &Path,
     kind: &str,
-    open: impl Fn(&Path) -> Result<File, Reason>,
-) -> Result<File, Reason> {
-    static DOWNLOADS: AtomicU32 = AtomicU32::new(0);
+    open: impl Fn(&Path) -> Result<LoadedFile, Reason>,
+) -> Result<LoadedFile, Reason> {
     fs::create_dir_all(folder)?;
-    let partial = folder.join(format!(
-        "{kind}.{}-{}",
-        std::process::id(),
-        DOWNLOADS.fetch_add(1, Ordering::Relaxed)
-    ));
-    let result = curl(url, &partial)
-        .and_then(|()| open(&partial))
-        .and_then(|file| {
-            let path: PathBuf = folder.join(kind);
-            fs::rename(&partial, &path)?;
-            Ok(File {
-                path: Some(path),
-                ..file
-            })
-        });
+    let number = NEXT_DOWNLOAD.fetch_add(1, Ordering::Relaxed);
+    let partial = folder.join(format!("{kind}.{}-{number}", std::process::id()));
+    let fetch = || {
+        curl(url, &partial)?;
+        let mut file = open(&partial)?;
+        let path = folder.join(kind);
+        fs::rename(&partial, &path)?;
+        file.path = Some(path);
+        Ok(file)
+    };
+    let result = fetch();
     if result.is_err() {
         // Either may not exist, and the folder stays if it holds anything else.
         let _ = fs::remove_file(&partial);
@@ -80,29 +79,18 @@ fn download(
 }
 
 fn curl(url: &str, output: &Path) -> Result<(), Reason> {
+    /// curl's exit status for a response of 400 or above.
     const HTTP_ERROR: i32 = 22;
     let result = Command::new("curl")
-        .args([
-            "--silent",
-            "--show-error",
-            "--fail",
-            "--location",
-            "--globoff",
-            "--proto",
-            "=http,https,file",
-        ])
-        // A server that stalls is given up.
-        .args([
-            "--connect-timeout",
-            "10",
-            "--speed-limit",
-            "1000",
-            "--speed-time",
-            "90",
-            "--url",
-            url,
-            "--output",
-        ])
+        .args(["--silent", "--show-error", "--fail"])
+        .args(["--location", "--globoff"])
+        .args(["--proto", "=http,https,file"])
+        // These give up on a server that stalls.
+        .args(["--connect-timeout", "10"])
+        .args(["--speed-limit", "1000"])
+        .args(["--speed-time", "90"])
+        .args(["--url", url])
+        .arg("--output")
         .arg(output)
         .stdin(Stdio::null())
         .output()
@@ -111,8 +99,9 @@ fn curl(url: &str, output: &Path) -> Result<(), Reason> {
     match result.status.code() {
         Some(0) => Ok(()),
         Some(HTTP_ERROR) if message.contains("404") => Err(Reason::NotFound),
-        _ => Err(Reason::Unusable(
-            message.trim().replace(char::is_control, " "),
-        )),
+        _ => {
+            let one_line = message.trim().replace(char::is_control, " ");
+            Err(Reason::Unusable(one_line))
+        }
     }
 }

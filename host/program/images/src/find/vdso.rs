@@ -1,20 +1,24 @@
 //! The vdso that the running kernel gives to this process.
 
-use std::fs;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use crate::bytes::Bytes;
-use crate::text::hex;
+use crate::opener::Opener;
+use crate::text::{first_word, lines, parse_hex};
 
-pub(super) fn of_this_process() -> Option<Bytes> {
-    let maps = fs::read("/proc/self/maps").ok()?;
-    let line = crate::text::lines(&maps).find(|line| line.ends_with(b" [vdso]"))?;
-    let mut bounds = line.split(|byte| b"- ".contains(byte)).map(hex);
-    let (start, end) = (bounds.next()??, bounds.next()??);
-    let mut content = vec![0; usize::try_from(end.checked_sub(start)?).ok()?];
-    fs::File::open("/proc/self/mem")
-        .ok()?
-        .read_exact_at(&mut content, start)
-        .ok()?;
+/// Copies the vdso out of this process's memory.
+pub(super) fn of_this_process(opener: &Opener) -> Option<Bytes> {
+    let maps = opener.read(Path::new("/proc/self/maps")).ok()?;
+    let maps = ptframe_text::decode(&maps);
+    let line = lines(&maps).find(|line| line.ends_with(" [vdso]"))?;
+    let (addresses, _) = first_word(line);
+    let (start, end) = addresses.split_once('-')?;
+    let start = parse_hex(start)?;
+    let size = parse_hex(end)?.checked_sub(start)?;
+
+    let memory = opener.open(Path::new("/proc/self/mem")).ok()?;
+    let mut content = vec![0; usize::try_from(size).ok()?];
+    memory.read_exact_at(&mut content, start).ok()?;
     Some(Bytes::new(content))
 }

@@ -1,4 +1,5 @@
-//! `jit-PID.dump`, in which a JIT logs the code that it makes (Linux's `jitdump-specification.txt`).
+//! `jit-PID.dump`, in which a JIT logs the code that it makes (Linux's
+//! `jitdump-specification.txt`).
 //!
 //! The JIT maps the file, so its name is among a recording's mappings.
 
@@ -7,56 +8,110 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::bytes::Bytes;
-use crate::find::File;
-use crate::image::Contents;
-use crate::text::{base_name, c_string};
-use crate::{Finder, Image, Missing, Reason, Role, UsedFile};
+use crate::contents::{Contents, LineStart};
+use crate::file::{LoadedFile, open_first};
+use crate::find::Finder;
+use crate::image::Image;
+use crate::missing::{Missing, Reason};
+use crate::paths::base_name;
+use crate::text::c_string;
+use crate::used_file::{Role, UsedFile};
 
 const MAGIC: u32 = 0x4a69_5444;
-const HEADER_SIZE: u64 = 40;
-const ARCH_TIMESTAMP: u64 = 1;
-/// Each record starts with its kind, its size and a time.
-const PREFIX_SIZE: u64 = 16;
-const CODE_LOAD: u32 = 0;
-const CODE_MOVE: u32 = 1;
-const DEBUG_INFO: u32 = 2;
+const FLAG_ARCH_TIMESTAMP: u64 = 1;
 /// Where the code is in the files that `perf inject --jit` writes.
 const INJECTED_CODE_OFFSET: u64 = 0x80;
 
+/// The offsets of the fields of the file's header.
+mod header {
+    pub const MAGIC: usize = 0;
+    pub const VERSION: usize = 4;
+    pub const TOTAL_SIZE: usize = 8;
+    pub const FLAGS: usize = 32;
+    pub const MIN_SIZE: u64 = 40;
+}
+
+/// The offsets of the fields that every record starts with.
+mod prefix {
+    pub const ID: usize = 0;
+    pub const TOTAL_SIZE: usize = 4;
+    pub const TIMESTAMP: usize = 8;
+    pub const SIZE: u64 = 16;
+}
+
+/// The record of a new function. Its name and its code follow the fields.
+mod code_load {
+    pub const ID: u32 = 0;
+    pub const PID: usize = 16;
+    pub const CODE_ADDR: usize = 32;
+    pub const CODE_SIZE: usize = 40;
+    pub const CODE_INDEX: usize = 48;
+    pub const NAME: usize = 56;
+}
+
+/// The record of a function that has moved.
+mod code_move {
+    pub const ID: u32 = 1;
+    pub const PID: usize = 16;
+    pub const NEW_CODE_ADDR: usize = 40;
+    pub const CODE_SIZE: usize = 48;
+    pub const CODE_INDEX: usize = 56;
+}
+
+/// The record of a function's source lines. The `ENTRY_` offsets are from the start of an entry.
+mod debug_info {
+    pub const ID: u32 = 2;
+    pub const CODE_ADDR: usize = 16;
+    pub const NR_ENTRY: usize = 24;
+    pub const ENTRIES: usize = 32;
+    pub const ENTRY_LINE: usize = 8;
+    pub const ENTRY_NAME: usize = 16;
+    /// An entry with this name is in the same file as the one before.
+    pub const SAME_NAME: &[u8] = b"\xff";
+}
+
+/// The code that a jitdump file holds.
 pub struct Jitdump {
-    /// Times are in the CPU's own clock (the TSC), not in the recording's.
+    /// Whether times are in the CPU's own clock (the TSC), and not in the recording's.
     pub arch_timestamps: bool,
-    /// In the file's order. Code that moves has one entry for each place, with the same image.
+    /// The functions, in the file's order. One that moves has an entry for each place, with the
+    /// same image.
     pub code: Vec<JitCode>,
     /// Why the file could not be read to its end. What came before is in `code`.
     pub damage: Option<String>,
+    /// The file itself.
     pub file: UsedFile,
 }
 
-/// From `time` on, the image's first byte is at `address`.
+/// A function that a JIT has put at an address.
 #[derive(Clone, Debug)]
 pub struct JitCode {
+    /// The time from which the function is there.
     pub time: u64,
-    /// As the JIT saw it: in a container, this is not the recording's.
+    /// The process id as the JIT saw it. In a container, this is not the recording's.
     pub pid: u32,
+    /// The address of the image's first byte.
     pub address: u64,
+    /// The size of the code, in bytes.
     pub size: u64,
+    /// The code, with its name and source lines.
     pub image: Arc<Image>,
 }
 
+/// Whether a mapping's name is that of a jitdump file.
 pub fn is_jitdump(name: &str) -> bool {
-    let process = base_name(name)
+    let pid = base_name(name)
         .strip_prefix("jit-")
         .and_then(|rest| rest.strip_suffix(".dump"));
-    process.is_some_and(|process| process.parse::<u32>().is_ok())
+    pid.is_some_and(|pid| pid.parse::<u32>().is_ok())
 }
 
 impl Finder {
     /// Reads the jitdump file that a mapping names.
     pub fn jitdump(&self, name: &str) -> Result<Jitdump, Missing> {
         let mut tried = Vec::new();
-        let open = |path: &Path| read(self, name, &File::open(path)?);
-        File::first(self.by_path(name), &mut tried, open).ok_or_else(|| Missing::after(tried))
+        let open = |path: &Path| read(self, name, &LoadedFile::open(&self.opener, path)?);
+        open_first(self.paths_by_name(name), &mut tried, open).ok_or_else(|| Missing::after(tried))
     }
 }
 
@@ -70,23 +125,23 @@ struct Fields {
 impl Fields {
     fn u32(&self, at: usize) -> Option<u32> {
         let bytes = *self.bytes.get(at..)?.first_chunk()?;
-        Some(if self.big_endian {
-            u32::from_be_bytes(bytes)
+        if self.big_endian {
+            Some(u32::from_be_bytes(bytes))
         } else {
-            u32::from_le_bytes(bytes)
-        })
+            Some(u32::from_le_bytes(bytes))
+        }
     }
 
     fn u64(&self, at: usize) -> Option<u64> {
         let bytes = *self.bytes.get(at..)?.first_chunk()?;
-        Some(if self.big_endian {
-            u64::from_be_bytes(bytes)
+        if self.big_endian {
+            Some(u64::from_be_bytes(bytes))
         } else {
-            u64::from_le_bytes(bytes)
-        })
+            Some(u64::from_le_bytes(bytes))
+        }
     }
 
-    fn part(&self, offset: u64, size: u64) -> Option<Self> {
+    fn slice(&self, offset: u64, size: u64) -> Option<Self> {
         Some(Self {
             bytes: self.bytes.slice(offset, size)?,
             big_endian: self.big_endian,
@@ -94,70 +149,67 @@ impl Fields {
     }
 }
 
-fn read(finder: &Finder, name: &str, file: &File) -> Result<Jitdump, Reason> {
+fn read(finder: &Finder, name: &str, file: &LoadedFile) -> Result<Jitdump, Reason> {
     let whole = Fields {
         bytes: file.bytes.clone(),
         big_endian: file.bytes.starts_with(&MAGIC.to_be_bytes()),
     };
-    if whole.u32(0) != Some(MAGIC) {
-        return Err(Reason::Unusable("not a jitdump file".into()));
+    if whole.u32(header::MAGIC) != Some(MAGIC) {
+        return Err(Reason::unusable("not a jitdump file"));
     }
-    let (Some(version), Some(header_size), Some(flags)) =
-        (whole.u32(4), whole.u32(8), whole.u64(32))
-    else {
-        return Err(Reason::Unusable("its header is cut off".into()));
-    };
+    let cut_off = || Reason::unusable("its header is cut off");
+    let version = whole.u32(header::VERSION).ok_or_else(cut_off)?;
+    let header_size = whole.u32(header::TOTAL_SIZE).ok_or_else(cut_off)?;
+    let flags = whole.u64(header::FLAGS).ok_or_else(cut_off)?;
     if version > 1 {
         return Err(Reason::Unusable(format!(
             "has version {version} of the jitdump format; only 1 is known"
         )));
     }
-    let used = UsedFile::new(Role::Jitdump, file);
-    let folder = &name[..name.len() - base_name(name).len()];
-    let mut reader = Reader {
+    let used_file = UsedFile::new(Role::Jitdump, file);
+    let mut reader = RecordReader {
         finder,
-        folder,
-        file: &used,
+        folder: &name[..name.len() - base_name(name).len()],
+        file: &used_file,
         code: Vec::new(),
         by_index: HashMap::new(),
-        lines: HashMap::new(),
+        line_tables: HashMap::new(),
     };
-    let damage = reader
-        .read_records(&whole, u64::from(header_size).max(HEADER_SIZE))
-        .err();
+    let first_record = u64::from(header_size).max(header::MIN_SIZE);
+    let damage = reader.read_records(&whole, first_record).err();
     Ok(Jitdump {
-        arch_timestamps: flags & ARCH_TIMESTAMP != 0,
+        arch_timestamps: flags & FLAG_ARCH_TIMESTAMP != 0,
         code: reader.code,
         damage,
-        file: used,
+        file: used_file,
     })
 }
 
-struct Reader<'a> {
+/// Collects the functions of a file, record by record.
+struct RecordReader<'a> {
     finder: &'a Finder,
+    /// The folder of the file on the traced machine, with its final slash.
     folder: &'a str,
     file: &'a UsedFile,
     code: Vec<JitCode>,
+    /// The functions by their `code_index`, by which a move refers to one.
     by_index: HashMap<u64, Arc<Image>>,
-    /// Tables of lines by the address of their code, whose own record follows them.
-    lines: HashMap<u64, Fields>,
+    /// The records of source lines, by the address of their code, whose own record follows them.
+    line_tables: HashMap<u64, Fields>,
 }
 
-impl Reader<'_> {
+impl RecordReader<'_> {
+    /// Reads from `offset` to the end of the file, or up to the damage that the error describes.
     fn read_records(&mut self, whole: &Fields, mut offset: u64) -> Result<(), String> {
         while offset != whole.bytes.len() as u64 {
-            let cut = || format!("the file ends inside the record at offset {offset:#x}");
-            let size = u64::from(
-                whole
-                    .part(offset, PREFIX_SIZE)
-                    .and_then(|prefix| prefix.u32(4))
-                    .ok_or_else(cut)?,
-            );
+            let cut_off = || format!("the file ends inside the record at offset {offset:#x}");
+            let start = whole.slice(offset, prefix::SIZE).ok_or_else(cut_off)?;
+            let size = u64::from(start.u32(prefix::TOTAL_SIZE).ok_or_else(cut_off)?);
             // Some JITs grow the file ahead of their writes, which leaves zeros at its end.
-            if size == 0 && whole.bytes[offset as usize..].iter().all(|&byte| byte == 0) {
+            if size == 0 && is_all_zero(&whole.bytes[offset as usize..]) {
                 break;
             }
-            let record = whole.part(offset, size).ok_or_else(cut)?;
+            let record = whole.slice(offset, size).ok_or_else(cut_off)?;
             self.read_record(record)
                 .ok_or_else(|| format!("the record at offset {offset:#x} is too short"))?;
             offset += size;
@@ -165,116 +217,115 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Returns `None` if the record is too short.
     fn read_record(&mut self, record: Fields) -> Option<()> {
-        let time = record.u64(8)?;
-        match record.u32(0)? {
-            CODE_LOAD => {
-                let (pid, address, size, index) = (
-                    record.u32(16)?,
-                    record.u64(32)?,
-                    record.u64(40)?,
-                    record.u64(48)?,
-                );
-                let image = self.function(
-                    &record,
-                    format!("{}jitted-{pid}-{index}.so", self.folder),
-                    address,
-                    size,
-                )?;
-                self.by_index.insert(index, image.clone());
-                self.code.push(JitCode {
-                    time,
-                    pid,
-                    address,
-                    size,
-                    image,
-                });
+        let time = record.u64(prefix::TIMESTAMP)?;
+        match record.u32(prefix::ID)? {
+            code_load::ID => self.read_load(&record, time)?,
+            code_move::ID => self.read_move(&record, time)?,
+            debug_info::ID => {
+                let address = record.u64(debug_info::CODE_ADDR)?;
+                self.line_tables.insert(address, record);
             }
-            CODE_MOVE => {
-                let (pid, address, size, index) = (
-                    record.u32(16)?,
-                    record.u64(40)?,
-                    record.u64(48)?,
-                    record.u64(56)?,
-                );
-                let image = self.by_index.get(&index).cloned();
-                self.code.extend(image.map(|image| JitCode {
-                    time,
-                    pid,
-                    address,
-                    size,
-                    image,
-                }));
-            }
-            DEBUG_INFO => drop(self.lines.insert(record.u64(16)?, record)),
             _ => {}
         }
         Some(())
     }
 
-    /// The image has the name of the file that `perf inject --jit` would write.
-    fn function(
-        &mut self,
-        record: &Fields,
-        name: String,
-        address: u64,
-        size: u64,
-    ) -> Option<Arc<Image>> {
-        const NAME: usize = 56;
-        let length = memchr::memchr(0, record.bytes.get(NAME..)?)?;
-        let (symbol, code_start) = (
-            record.bytes.slice(NAME as u64, length as u64)?,
-            (NAME + length + 1) as u64,
-        );
-        let spare = (record.bytes.len() as u64 - code_start).checked_sub(size)?;
-        // Padding may come before the code or after it. perf takes the code from the end, and JITs follow perf; but
-        // zeros at the end where there are none after the name can only be padding.
-        let is_zero = |part: &[u8]| part.iter().all(|&byte| byte == 0);
-        let rest = &record.bytes[code_start as usize..];
-        let padded_after = !is_zero(&rest[..spare as usize]) && is_zero(&rest[size as usize..]);
-        let code = record
-            .bytes
-            .slice(code_start + if padded_after { 0 } else { spare }, size)?;
+    fn read_load(&mut self, record: &Fields, time: u64) -> Option<()> {
+        let pid = record.u32(code_load::PID)?;
+        let address = record.u64(code_load::CODE_ADDR)?;
+        let size = record.u64(code_load::CODE_SIZE)?;
+        let index = record.u64(code_load::CODE_INDEX)?;
+        let (symbol, code) = name_and_code(&record.bytes, size)?;
 
-        let (table, file, demangle) = (
-            self.lines.remove(&address),
-            self.file.clone(),
-            self.finder.options.demangle,
-        );
-        Some(Arc::new(Image::lazy(self.finder, &name, None, move || {
-            let lines = table
-                .map(|table| source_lines(&table, address))
-                .unwrap_or_default();
-            let function =
-                Contents::function(code, String::from_utf8_lossy(&symbol).into(), demangle);
-            Contents {
-                lines,
-                sources: vec![file],
-                position: INJECTED_CODE_OFFSET,
-                ..function
+        let line_table = self.line_tables.remove(&address);
+        let file = self.file.clone();
+        let demangle = self.finder.options.demangle;
+        let open = move || {
+            let symbol = String::from_utf8_lossy(&symbol).into();
+            let mut contents = Contents::function(code, symbol, demangle);
+            if let Some(table) = line_table {
+                contents.lines = source_lines(&table, address);
             }
-        })))
+            contents.used_files = vec![file];
+            contents.file_offset = INJECTED_CODE_OFFSET;
+            contents
+        };
+        // The image has the name of the file that `perf inject --jit` would write.
+        let name = format!("{}jitted-{pid}-{index}.so", self.folder);
+        let image = Arc::new(Image::lazy(self.finder, &name, None, open));
+        self.by_index.insert(index, image.clone());
+        self.code.push(JitCode {
+            time,
+            pid,
+            address,
+            size,
+            image,
+        });
+        Some(())
+    }
+
+    fn read_move(&mut self, record: &Fields, time: u64) -> Option<()> {
+        let pid = record.u32(code_move::PID)?;
+        let address = record.u64(code_move::NEW_CODE_ADDR)?;
+        let size = record.u64(code_move::CODE_SIZE)?;
+        let index = record.u64(code_move::CODE_INDEX)?;
+        if let Some(image) = self.by_index.get(&index).cloned() {
+            self.code.push(JitCode {
+                time,
+                pid,
+                address,
+                size,
+                image,
+            });
+        }
+        Some(())
     }
 }
 
-/// Entries of address, line, column and file name; the name `\xff` repeats the one before.
-fn source_lines(record: &Fields, code_address: u64) -> Vec<(u64, Arc<str>, u32)> {
-    let (mut lines, mut at, mut file) = (Vec::new(), 32, Arc::<str>::from(""));
-    for _ in 0..record.u64(24).unwrap_or(0) {
-        let (Some(address), Some(line)) = (record.u64(at), record.u32(at + 8)) else {
+/// The name in a load record, and its `size` bytes of code.
+fn name_and_code(record: &Bytes, size: u64) -> Option<(Bytes, Bytes)> {
+    let name_length = memchr::memchr(0, record.get(code_load::NAME..)?)?;
+    let name = record.slice(code_load::NAME as u64, name_length as u64)?;
+    let after_name = code_load::NAME + name_length + 1;
+    let rest = &record[after_name..];
+    let padding = (rest.len() as u64).checked_sub(size)?;
+    // Padding may come before the code or after it. perf takes the code from the end, and JITs
+    // follow perf; but zeros at the end where there are none after the name can only be padding.
+    let is_padded_after =
+        !is_all_zero(&rest[..padding as usize]) && is_all_zero(&rest[size as usize..]);
+    let padding_before = if is_padded_after { 0 } else { padding };
+    let code = record.slice(after_name as u64 + padding_before, size)?;
+    Some((name, code))
+}
+
+fn is_all_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
+/// Reads a record of source lines. Each entry has an address, a line, a column and a file name.
+fn source_lines(record: &Fields, code_address: u64) -> Vec<LineStart> {
+    let mut lines = Vec::new();
+    let mut entry = debug_info::ENTRIES;
+    let mut file = Arc::<str>::from("");
+    for _ in 0..record.u64(debug_info::NR_ENTRY).unwrap_or(0) {
+        let Some(address) = record.u64(entry) else {
             break;
         };
-        let name = c_string(&record.bytes, at + 16);
-        if name != b"\xff" {
+        let Some(line) = record.u32(entry + debug_info::ENTRY_LINE) else {
+            break;
+        };
+        let name = c_string(&record.bytes, entry + debug_info::ENTRY_NAME);
+        if name != debug_info::SAME_NAME {
             file = String::from_utf8_lossy(name).into();
         }
-        lines.extend(
-            address
-                .checked_sub(code_address)
-                .map(|offset| (offset, file.clone(), line)),
-        );
-        at += 16 + name.len() + 1;
+        if let Some(offset) = address.checked_sub(code_address) {
+            let file = file.clone();
+            lines.push(LineStart { offset, file, line });
+        }
+        entry += debug_info::ENTRY_NAME + name.len() + 1;
     }
-    lines.sort_by_key(|(offset, ..)| *offset);
+    lines.sort_by_key(|start| start.offset);
     lines
 }

@@ -1,163 +1,193 @@
-//! `/proc/kallsyms` and copies of it: lines of `ADDRESS TYPE NAME [MODULE]`. `System.map` reads the same.
+//! `/proc/kallsyms` and copies of it, with lines of `ADDRESS TYPE NAME [MODULE]`. `System.map`
+//! reads the same.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 
 use crate::bytes::Bytes;
-use crate::find::File;
-use crate::symbols::{Binding, Builder, Candidate, end_of_next_page};
-use crate::text::{decode, first_word, hex, lines};
-use crate::{Reason, SymbolTable};
+use crate::file::LoadedFile;
+use crate::missing::Reason;
+use crate::opener::Opener;
+use crate::symbols::{Binding, Entry, SymbolTable, TableBuilder, end_of_next_page};
+use crate::text::{first_word, lines, parse_hex};
 
+/// The symbols of a kernel and its modules.
 pub(super) struct Kallsyms {
-    pub file: File,
-    text: Bytes,
+    pub file: LoadedFile,
     /// Whether the reference symbol is where the recording saw it.
     pub same_boot: bool,
-    /// By address, which for the kernel proper is that of the traced boot.
-    entries: Vec<Entry>,
+    /// The file's text, in UTF-8.
+    text: Bytes,
+    /// The symbols in the order of their addresses. Those of the kernel itself have been moved to
+    /// where they were in the traced boot.
+    symbols: Vec<KernelSymbol>,
 }
 
-/// Positions in the text, which is never longer than a `u32` can count.
-struct Entry {
+/// One line. The ranges are positions in the text, which is never longer than a `u32` can count.
+struct KernelSymbol {
     address: u64,
     name: Range<u32>,
+    /// The module's name in brackets. It is empty for the kernel itself.
     module: Range<u32>,
     binding: Binding,
 }
 
 impl Kallsyms {
-    pub fn read(path: &Path, reference: Option<&(String, u64)>) -> Result<Self, Reason> {
-        let bytes = Bytes::read(path)?;
-        let text = decode(&bytes);
-        let position = |part: &[u8]| {
-            let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
-            start..start + part.len() as u32
-        };
-        let (mut entries, mut reference_address) = (Vec::new(), None);
-        for line in lines(&text) {
-            let (address, rest) = first_word(line);
-            let (kind, rest) = first_word(rest);
-            let (name, module) = first_word(rest);
-            let (Some(address), &[kind], false) = (hex(address), kind, name.is_empty()) else {
-                continue;
-            };
-            if module.is_empty() && reference.is_some_and(|(wanted, _)| wanted.as_bytes() == name) {
-                reference_address.get_or_insert(address);
-            }
-            let binding = match kind {
-                b'T' | b'D' | b'B' => Binding::Global,
-                b'W' => Binding::Weak,
-                b't' | b'd' | b'b' | b'w' => Binding::Local,
-                _ => continue,
-            };
-            // `$x` and its kind are Arm's mapping symbols.
-            if !name.starts_with(b"$") {
-                entries.push(Entry {
-                    address,
-                    name: position(name),
-                    module: position(module),
-                    binding,
-                });
-            }
-        }
-
-        if entries.is_empty() {
-            return Err(Reason::Unusable(
-                "has no lines of the form \"ADDRESS TYPE NAME\"".into(),
+    /// Reads the file. `reference` is a symbol and the address that it had in the traced boot.
+    pub fn read(
+        opener: &Opener,
+        path: &Path,
+        reference: Option<&(String, u64)>,
+    ) -> Result<Self, Reason> {
+        let bytes = opener.read(path)?;
+        let text = ptframe_text::decode(&bytes);
+        let reference_name = reference.map(|(name, _)| name.as_str());
+        let (mut symbols, reference_in_file) = parse(&text, reference_name);
+        if symbols.is_empty() {
+            return Err(Reason::unusable(
+                "has no lines of the form \"ADDRESS TYPE NAME\"",
             ));
         }
-        if entries.iter().all(|entry| entry.address == 0) {
-            let advice = "all its addresses are zero; copy /proc/kallsyms as root, with kernel.kptr_restrict below 2";
-            return Err(Reason::Unusable(advice.into()));
+        if symbols.iter().all(|symbol| symbol.address == 0) {
+            return Err(Reason::unusable(
+                "all its addresses are zero; copy /proc/kallsyms as root, with \
+                 kernel.kptr_restrict below 2",
+            ));
         }
-        let shift = match (reference, reference_address) {
-            (Some((_, traced)), Some(here)) => traced.wrapping_sub(here),
-            (Some((name, _)), None) => return Err(lacks_reference(name)),
-            (None, _) => 0,
-        };
-        for entry in entries.iter_mut().filter(|entry| entry.module.is_empty()) {
-            // Per-CPU variables count from zero, wherever the kernel is.
-            if reference_address.is_none_or(|reference| entry.address >= reference / 2) {
-                entry.address = entry.address.wrapping_add(shift);
+
+        let mut shift = 0;
+        if let Some((name, traced)) = reference {
+            let Some(in_file) = reference_in_file else {
+                return Err(Reason::Unusable(format!(
+                    "has no symbol {name:?}, by which the recording places the kernel"
+                )));
+            };
+            shift = traced.wrapping_sub(in_file);
+            for symbol in &mut symbols {
+                // Per-CPU variables count from zero, wherever the kernel is.
+                let is_per_cpu = symbol.address < in_file / 2;
+                if symbol.module.is_empty() && !is_per_cpu {
+                    symbol.address = symbol.address.wrapping_add(shift);
+                }
             }
         }
-        entries.sort_by_key(|entry| entry.address);
+        symbols.sort_by_key(|symbol| symbol.address);
+
+        let text = match text {
+            Cow::Borrowed(text) => bytes.slice_of(text.as_bytes()),
+            Cow::Owned(text) => Bytes::new(text),
+        };
         Ok(Self {
-            file: File::new(Some(path), bytes),
-            text,
+            file: LoadedFile::new(Some(path), bytes),
             same_boot: shift == 0,
-            entries,
+            text,
+            symbols,
         })
     }
 
-    fn text(&self, range: &Range<u32>) -> &[u8] {
-        &self.text[range.start as usize..range.end as usize]
-    }
-
     pub fn address_of(&self, name: &str) -> Option<u64> {
-        self.entries
-            .iter()
-            .find(|entry| self.text(&entry.name) == name.as_bytes())
-            .map(|entry| entry.address)
+        let mut symbols = self.symbols.iter();
+        let symbol = symbols.find(|symbol| self.text_at(&symbol.name) == name.as_bytes())?;
+        Some(symbol.address)
     }
 
-    /// A module's symbols count only if it is from the traced boot.
+    /// The names and addresses of the symbols that a module can link to. Those of modules count
+    /// only if the file is from the traced boot.
     pub fn globals(&self) -> impl Iterator<Item = (Box<[u8]>, u64)> {
-        let is_placed = |entry: &Entry| self.same_boot || entry.module.is_empty();
-        let globals = self
-            .entries
-            .iter()
-            .filter(move |entry| entry.binding != Binding::Local && is_placed(entry));
-        globals.map(|entry| (self.text(&entry.name).into(), entry.address))
+        let globals = self.symbols.iter().filter(|symbol| {
+            let address_is_known = self.same_boot || symbol.module.is_empty();
+            symbol.binding != Binding::Local && address_is_known
+        });
+        globals.map(|symbol| (self.text_at(&symbol.name).into(), symbol.address))
+    }
+
+    /// The addresses from the first symbol of the kernel itself to the end of its last.
+    pub fn extent(&self) -> Option<Range<u64>> {
+        // Each CPU's entry trampoline is listed too, but is far from the kernel's text.
+        let is_in_kernel = |symbol: &KernelSymbol| {
+            symbol.module.is_empty()
+                && !ptframe_isa::is_entry_trampoline(self.text_at(&symbol.name))
+        };
+        let first = self.symbols.iter().position(is_in_kernel)?;
+        let last = self.symbols.iter().rposition(is_in_kernel)?;
+        Some(self.symbols[first].address..self.end_of(last))
+    }
+
+    /// The symbols of one image.
+    ///
+    /// `offset_of` is given each symbol's module (`[ext4]`, or nothing) and address. It returns the
+    /// symbol's offset in the image, or `None` to leave it out.
+    pub fn table(&self, offset_of: impl Fn(&[u8], u64) -> Option<u64>) -> SymbolTable {
+        let mut builder = TableBuilder::new(false);
+        for (index, symbol) in self.symbols.iter().enumerate() {
+            let Some(start) = offset_of(self.text_at(&symbol.module), symbol.address) else {
+                continue;
+            };
+            let name = builder.copy_name(self.text_at(&symbol.name));
+            let mut entry = Entry::new(start, self.end_of(index) - symbol.address, name);
+            entry.binding = symbol.binding;
+            builder.add(entry);
+        }
+        builder.normalize();
+        builder.finish()
+    }
+
+    fn text_at(&self, range: &Range<u32>) -> &[u8] {
+        &self.text[range.start as usize..range.end as usize]
     }
 
     /// A symbol lasts until the next, but not across the gap that follows the kernel or a module.
     fn end_of(&self, index: usize) -> u64 {
-        let entry = &self.entries[index];
-        let next = self
-            .entries
-            .get(index + 1)
-            .filter(|next| self.text(&next.module) == self.text(&entry.module));
-        next.map_or_else(|| end_of_next_page(entry.address), |next| next.address)
-    }
-
-    fn is_core(&self, entry: &Entry) -> bool {
-        entry.module.is_empty() && self.text(&entry.name) != TRAMPOLINE
-    }
-
-    /// From the first symbol of the kernel proper to the end of its last.
-    pub fn extent(&self) -> Option<Range<u64>> {
-        let first = self.entries.iter().find(|entry| self.is_core(entry))?;
-        Some(
-            first.address..self.end_of(self.entries.iter().rposition(|entry| self.is_core(entry))?),
-        )
-    }
-
-    /// `place` is given each symbol's module (`[ext4]`, or nothing) and address, and returns its offset, or `None` to
-    /// leave it out.
-    pub fn table(&self, place: impl Fn(&[u8], u64) -> Option<u64>) -> SymbolTable {
-        let mut builder = Builder::new(false);
-        for (index, entry) in self.entries.iter().enumerate() {
-            if let Some(start) = place(self.text(&entry.module), entry.address) {
-                let name = builder.own_name(self.text(&entry.name));
-                let candidate = Candidate::new(start, self.end_of(index) - entry.address, name);
-                builder.add(Candidate {
-                    binding: entry.binding,
-                    ..candidate
-                });
-            }
+        let symbol = &self.symbols[index];
+        if let Some(next) = self.symbols.get(index + 1)
+            && self.text_at(&next.module) == self.text_at(&symbol.module)
+        {
+            return next.address;
         }
-        builder.settle();
-        builder.finish()
+        end_of_next_page(symbol.address)
     }
 }
 
-/// Each CPU's mapping of the system call entry has this name, far from the kernel's text.
-const TRAMPOLINE: &[u8] = b"__entry_SYSCALL_64_trampoline";
-
-pub(super) fn lacks_reference(name: &str) -> Reason {
-    Reason::Unusable(format!(
-        "has no symbol {name:?}, by which the recording places the kernel"
-    ))
+/// The symbols of code and data, in the file's order, and the address that the file gives to the
+/// symbol `reference`, of whatever type that is.
+fn parse(text: &str, reference: Option<&str>) -> (Vec<KernelSymbol>, Option<u64>) {
+    let position_of = |part: &str| {
+        let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
+        start..start + part.len() as u32
+    };
+    let mut symbols = Vec::new();
+    let mut reference_address = None;
+    for line in lines(text) {
+        let (address, rest) = first_word(line);
+        let (kind, rest) = first_word(rest);
+        let (name, module) = first_word(rest);
+        let Some(address) = parse_hex(address) else {
+            continue;
+        };
+        let &[kind] = kind.as_bytes() else {
+            continue;
+        };
+        if name.is_empty() {
+            continue;
+        }
+        if module.is_empty() && reference == Some(name) {
+            reference_address.get_or_insert(address);
+        }
+        let binding = match kind {
+            b'T' | b'D' | b'B' => Binding::Global,
+            b'W' => Binding::Weak,
+            b't' | b'd' | b'b' | b'w' => Binding::Local,
+            _ => continue,
+        };
+        if !ptframe_isa::may_be_mapping_symbol(name) {
+            symbols.push(KernelSymbol {
+                address,
+                name: position_of(name),
+                module: position_of(module),
+                binding,
+            });
+        }
+    }
+    (symbols, reference_address)
 }

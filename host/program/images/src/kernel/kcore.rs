@@ -1,4 +1,4 @@
-//! kcore: the kernel's memory as an ELF core file. perf's copy holds only the code.
+//! kcore, the kernel's memory as an ELF core file. perf's copy holds only the code.
 
 use std::io::Read;
 use std::ops::Range;
@@ -7,28 +7,44 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::kallsyms::Kallsyms;
-use super::{KernelMap, KernelOptions, Module, disjoint, modules};
-use crate::bytes::{Bytes, open_regular};
-use crate::find::File;
-use crate::image::Contents;
-use crate::{Finder, Image, Missing, Reason, Role, Segment, UsedFile};
+use super::map::{KernelMap, without_overlaps};
+use super::module_list::ModuleList;
+use super::options::{KernelOptions, Module};
+use crate::bytes::Bytes;
+use crate::contents::Contents;
+use crate::elf::Segment;
+use crate::file::LoadedFile;
+use crate::find::Finder;
+use crate::image::Image;
+use crate::missing::{Missing, Reason};
+use crate::opener::Opener;
+use crate::used_file::{Role, UsedFile};
 
-/// The most that is copied out of the running kernel for one mapping. Kernels have 10 to 50 MiB of code.
-const PIECE_LIMIT: u64 = 256 << 20;
+/// The most that is copied out of the running kernel for one mapping. Kernels have 10 to 50 MiB of
+/// code.
+const MAX_LIVE_MAP_SIZE: u64 = 256 << 20;
+/// How much of the running kernel's file is read for its headers. It is enough for a thousand
+/// program headers.
+const LIVE_HEADERS_SIZE: u64 = 1 << 16;
 
+/// The running kernel's `/proc/kcore` or a copy of it, with the files that go with it.
 pub(super) struct Kcore {
     path: PathBuf,
-    /// `None` for the running kernel's, which spans the whole address space and cannot be mapped.
-    pub copy: Option<File>,
-    /// The smaller come first: on arm64, the text is also inside the segment of vmalloc.
+    /// The file, if it is a copy. The running kernel's spans the whole address space, and cannot be
+    /// mapped.
+    pub copy: Option<LoadedFile>,
+    /// The executable segments. The smaller come first, because on arm64 the text is also inside
+    /// the segment of vmalloc.
     segments: Vec<Segment>,
     pub kallsyms: Arc<Kallsyms>,
-    pub module_list: Option<File>,
+    pub module_list: Option<LoadedFile>,
 }
 
 impl Kcore {
-    /// Opens the `kcore` in `folder`, if it shows the kernel and its modules where the recording saw them.
+    /// Opens the `kcore` in `folder`, if it shows the kernel and its modules where the recording
+    /// saw them.
     pub fn open(
+        opener: &Opener,
         folder: &Path,
         kallsyms: Arc<Kallsyms>,
         recorded: &[Module],
@@ -36,80 +52,66 @@ impl Kcore {
         let path = folder.join("kcore");
         let is_live = folder == Path::new("/proc");
         let file = if is_live {
-            File::new(Some(&path), head_of(&path)?)
+            LoadedFile::new(Some(&path), read_headers(opener, &path)?)
         } else {
-            File::open(&path)?
+            LoadedFile::open(opener, &path)?
         };
-        let elf = file
-            .elf
-            .as_ref()
-            .ok_or_else(|| Reason::Unusable("not an ELF file".into()))?;
+        let Some(elf) = &file.elf else {
+            return Err(Reason::unusable("not an ELF file"));
+        };
         let mut segments = elf.layout.segments.clone();
         segments.retain(|segment| segment.executable && segment.file_size != 0);
         segments.sort_by_key(|segment| segment.file_size);
         if segments.is_empty() {
-            return Err(Reason::Unusable("has no executable segment".into()));
+            return Err(Reason::unusable("has no executable segment"));
         }
         if !kallsyms.same_boot {
-            return Err(Reason::Unusable(
-                "is from another boot: the kernel is at another address".into(),
+            return Err(Reason::unusable(
+                "is from another boot: the kernel is at another address",
             ));
         }
-        let module_list = modules::read_list(&folder.join("modules")).ok();
-        if let Some((_, listed)) = &module_list
-            && let Some(moved) = modules::first_moved(recorded, listed)
+        let module_list = ModuleList::read(opener, &folder.join("modules")).ok();
+        if let Some(list) = &module_list
+            && let Some(moved) = list.first_moved(recorded)
         {
             return Err(Reason::Unusable(format!(
                 "does not have the module {:?} where it was traced",
                 moved.path
             )));
         }
-        let (copy, module_list) = (
-            (!is_live).then_some(file),
-            module_list.map(|(file, _)| file),
-        );
         Ok(Self {
             path,
-            copy,
+            copy: if is_live { None } else { Some(file) },
             segments,
             kallsyms,
-            module_list,
+            module_list: module_list.map(|list| list.file),
         })
     }
 
-    /// As in perf, modules are part of the kernel's image here, and have its name.
+    /// The mappings of the kernel and its modules. As in perf, they all have the kernel's name.
     pub fn maps(
         &self,
         finder: &Finder,
         options: &KernelOptions,
         modules: &[Module],
     ) -> Vec<KernelMap> {
-        let long_name = Some(finder.shown_name(&self.path));
-        let Some(file) = &self.copy else {
-            let text = self
-                .kallsyms
-                .address_of("_stext")
-                .zip(self.kallsyms.address_of("_etext"));
-            let text = text
-                .map(|(start, end)| start..end)
-                .or(options.extent.clone());
-            let pieces = text
-                .into_iter()
-                .chain(modules.iter().map(|module| module.start..module.end));
-            return pieces
-                .filter_map(|piece| self.piece(finder, &options.name, piece))
-                .collect();
-        };
-        let (kallsyms, segments) = (self.kallsyms.clone(), self.segments.clone());
-        let sources = vec![UsedFile::new(Role::Kcore, file)];
-        let contents = Contents {
-            long_name,
-            sources,
-            ..Contents::of(Ok(file.clone()))
+        match &self.copy {
+            Some(file) => self.maps_of_copy(finder, &options.name, file),
+            None => self.live_maps(finder, options, modules),
         }
-        .with_symbols(move || kallsyms.table(|_, address| offset_of(&segments, address)));
-        let image = Arc::new(Image::ready(finder, &options.name, contents));
-        disjoint(self.segments.iter().map(|segment| KernelMap {
+    }
+
+    /// A mapping for each segment, all of one image.
+    fn maps_of_copy(&self, finder: &Finder, name: &str, file: &LoadedFile) -> Vec<KernelMap> {
+        let mut contents = Contents::new(Ok(file.clone()));
+        contents.long_name = Some(finder.shown_name(&self.path));
+        contents.used_files = vec![UsedFile::new(Role::Kcore, file)];
+        let kallsyms = self.kallsyms.clone();
+        let segments = self.segments.clone();
+        let contents = contents
+            .with_symbols(move || kallsyms.table(|_, address| offset_of(&segments, address)));
+        let image = Arc::new(Image::ready(finder, name, contents));
+        without_overlaps(self.segments.iter().map(|segment| KernelMap {
             start: segment.address,
             end: segment.address.saturating_add(segment.file_size),
             offset: segment.offset,
@@ -117,29 +119,45 @@ impl Kcore {
         }))
     }
 
-    /// An image that copies `addresses` out of the file when it is first used.
-    fn piece(&self, finder: &Finder, name: &str, addresses: Range<u64>) -> Option<KernelMap> {
+    /// A mapping for the running kernel's text, and one for each module.
+    fn live_maps(
+        &self,
+        finder: &Finder,
+        options: &KernelOptions,
+        modules: &[Module],
+    ) -> Vec<KernelMap> {
+        let mut ranges = Vec::new();
+        if let Some(start) = self.kallsyms.address_of("_stext")
+            && let Some(end) = self.kallsyms.address_of("_etext")
+        {
+            ranges.push(start..end);
+        } else if let Some(extent) = &options.extent {
+            ranges.push(extent.clone());
+        }
+        ranges.extend(modules.iter().map(|module| module.start..module.end));
+        ranges
+            .into_iter()
+            .filter_map(|addresses| self.live_map(finder, &options.name, addresses))
+            .collect()
+    }
+
+    /// A mapping whose image copies `addresses` out of the file when it is first used.
+    fn live_map(&self, finder: &Finder, name: &str, addresses: Range<u64>) -> Option<KernelMap> {
         let Range { start, end } = addresses;
-        let size = end.checked_sub(start).filter(|&size| size <= PIECE_LIMIT)?;
-        let position = offset_of(&self.segments, start)?;
-        let (path, kallsyms) = (self.path.clone(), self.kallsyms.clone());
+        let size = end.checked_sub(start)?;
+        if size > MAX_LIVE_MAP_SIZE {
+            return None;
+        }
+        let file_offset = offset_of(&self.segments, start)?;
+        let path = self.path.clone();
+        let kallsyms = self.kallsyms.clone();
+        let opener = finder.opener.clone();
         let image = Image::lazy(finder, name, None, move || {
-            let read = || {
-                let mut code = vec![0; size as usize];
-                open_regular(&path)?.read_exact_at(&mut code, position)?;
-                Ok(File {
-                    path: None,
-                    bytes: Bytes::new(code),
-                    elf: None,
-                })
-            };
-            let code = read().map_err(|reason| Missing::at(&path, reason));
-            Contents {
-                long_name: Some(path.to_string_lossy().into()),
-                position,
-                ..Contents::of(code)
-            }
-            .with_symbols(move || {
+            let code = read_code(&opener, &path, file_offset, size);
+            let mut contents = Contents::new(code.map_err(|reason| Missing::at(&path, reason)));
+            contents.long_name = Some(path.to_string_lossy().into());
+            contents.file_offset = file_offset;
+            contents.with_symbols(move || {
                 kallsyms.table(|_, address| address.checked_sub(start).filter(|&at| at < size))
             })
         });
@@ -152,22 +170,25 @@ impl Kcore {
     }
 }
 
+/// The file offset of `address`, in the first segment that holds it.
 fn offset_of(segments: &[Segment], address: u64) -> Option<u64> {
     let segment = segments
         .iter()
         .find(|segment| address.wrapping_sub(segment.address) < segment.file_size)?;
-    Some(
-        segment
-            .offset
-            .wrapping_add(address.wrapping_sub(segment.address)),
-    )
+    Some(segment.offset_of(address))
 }
 
-/// Enough for a thousand program headers.
-fn head_of(path: &Path) -> Result<Bytes, Reason> {
-    let mut head = Vec::new();
-    open_regular(path)?.take(1 << 16).read_to_end(&mut head)?;
-    Ok(Bytes::new(head))
+fn read_headers(opener: &Opener, path: &Path) -> Result<Bytes, Reason> {
+    let file = opener.open(path)?;
+    let mut headers = Vec::new();
+    file.take(LIVE_HEADERS_SIZE).read_to_end(&mut headers)?;
+    Ok(Bytes::new(headers))
+}
+
+fn read_code(opener: &Opener, path: &Path, offset: u64, size: u64) -> Result<LoadedFile, Reason> {
+    let mut code = vec![0; size as usize];
+    opener.open(path)?.read_exact_at(&mut code, offset)?;
+    Ok(LoadedFile::from_code(Bytes::new(code)))
 }
 
 #[cfg(test)]
@@ -177,7 +198,8 @@ mod tests {
     #[test]
     fn running_kernel_is_copied_in_pieces() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, names) = (folder.path().join("kcore"), folder.path().join("kallsyms"));
+        let path = folder.path().join("kcore");
+        let names = folder.path().join("kallsyms");
         std::fs::write(&path, b"....TEXT..MOD").unwrap();
         std::fs::write(
             &names,
@@ -195,7 +217,7 @@ mod tests {
                 alignment: 1,
                 executable: true,
             }],
-            kallsyms: Arc::new(Kallsyms::read(&names, None).unwrap()),
+            kallsyms: Arc::new(Kallsyms::read(&Opener::default(), &names, None).unwrap()),
             module_list: None,
         };
         let module = Module {

@@ -1,98 +1,28 @@
-//! Kernel modules: their list, and their files. A module's image starts at its `.text`.
+//! The files of kernel modules. A module's image starts at its `.text`.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::KernelMap;
 use super::kallsyms::Kallsyms;
 use super::linking::{Exports, link};
+use super::map::KernelMap;
+use super::options::Module;
 use crate::bytes::Bytes;
+use crate::contents::Contents;
 use crate::elf::Elf;
-use crate::elf::symbols::{add_table, offset_by_section};
-use crate::find::File;
-use crate::image::Contents;
-use crate::symbols::Builder;
-use crate::text::{base_name, decode, first_word, hex, lines};
-use crate::{BuildId, Finder, Image, Missing, Reason, Role, SymbolTable, UsedFile, compression};
+use crate::elf::symbols::{self, offset_by_section};
+use crate::file::{LoadedFile, open_first};
+use crate::find::Finder;
+use crate::image::Image;
+use crate::missing::{Missing, Reason};
+use crate::paths::{COMPRESSION_SUFFIXES, base_name, short_name, without_compression_suffix};
+use crate::symbols::SymbolTable;
+use crate::text::lines;
+use crate::used_file::{Role, UsedFile};
 
-const COMPRESSIONS: [&str; 3] = [".xz", ".zst", ".gz"];
-/// A distribution ships about 7,000 modules, and a machine loads a few hundred.
-const LIST_LIMIT: usize = 10_000;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Module {
-    /// `/lib/modules/…/ext4.ko.xz`, or `[ext4]` if the recorder did not find the file.
-    pub path: String,
-    pub start: u64,
-    pub end: u64,
-    pub build_id: Option<BuildId>,
-}
-
-fn without_compression(path: &str) -> &str {
-    COMPRESSIONS
-        .iter()
-        .find_map(|suffix| path.strip_suffix(suffix))
-        .unwrap_or(path)
-}
-
-/// `[snd_pcm]` for `…/snd-pcm.ko.xz`, as kallsyms has it.
-pub(crate) fn short_name(path: &str) -> String {
-    match without_compression(base_name(path)).strip_suffix(".ko") {
-        Some(name) => format!("[{}]", name.replace('-', "_")),
-        None => base_name(path).into(),
-    }
-}
-
-/// Reads lines of `NAME SIZE USES USERS STATE ADDRESS`.
-pub(super) fn read_list(path: &Path) -> Result<(File, Vec<Module>), Reason> {
-    let bytes = Bytes::read(path)?;
-    let text = decode(&bytes);
-    let module = |line| {
-        let (name, rest) = first_word(line);
-        let size: u64 = std::str::from_utf8(first_word(rest).0).ok()?.parse().ok()?;
-        let start = hex(rest
-            .rsplit(u8::is_ascii_whitespace)
-            .find(|word| matches!(word, [b'0', b'x' | b'X', ..]))?)?;
-        let path = format!("[{}]", String::from_utf8_lossy(name));
-        Some(Module {
-            path,
-            start,
-            end: start.saturating_add(size),
-            build_id: None,
-        })
-    };
-    let mut modules: Vec<Module> = lines(&text)
-        .filter_map(module)
-        .take(LIST_LIMIT + 1)
-        .collect();
-    let complaint = match modules.len() {
-        0 if lines(&text).next().is_some() => "has no lines in the form of /proc/modules".into(),
-        1.. if modules.iter().all(|module| module.start == 0) => {
-            "all its addresses are zero; copy /proc/modules as root, with kernel.kptr_restrict below 2".into()
-        }
-        count if count > LIST_LIMIT => format!("lists more than {LIST_LIMIT} modules"),
-        _ => {
-            // The size counts data too, which newer kernels place apart from the code.
-            modules.sort_by_key(|module| std::cmp::Reverse(module.start));
-            return Ok((File::new(Some(path), bytes), modules));
-        }
-    };
-    Err(Reason::Unusable(complaint))
-}
-
-/// The first of `recorded` that `listed` does not have at the same address.
-pub(super) fn first_moved<'a>(recorded: &'a [Module], listed: &[Module]) -> Option<&'a Module> {
-    let starts: HashMap<&str, u64> = listed
-        .iter()
-        .map(|module| (&*module.path, module.start))
-        .collect();
-    recorded
-        .iter()
-        .find(|module| starts.get(&*short_name(&module.path)) != Some(&module.start))
-}
-
+/// A mapping for each module, in order of precedence. No file is opened yet.
 pub(super) fn maps(
     finder: &Finder,
     modules: &[Module],
@@ -101,8 +31,9 @@ pub(super) fn maps(
 ) -> Vec<KernelMap> {
     // Where one module's size runs into the next, the next wins.
     let mut modules = modules.to_vec();
-    modules.sort_by_key(|module| std::cmp::Reverse(module.start));
-    let map = |module: Module| {
+    modules.sort_by_key(|module| Reverse(module.start));
+    let mut maps = Vec::new();
+    for module in modules {
         let Module {
             start,
             end,
@@ -115,20 +46,23 @@ pub(super) fn maps(
         } else {
             short_name(&module.path)
         };
-        let (searcher, kallsyms, exports) = (finder.clone(), kallsyms.cloned(), exports.clone());
-        let image = Image::lazy(finder, &name, build_id, move || {
-            open(&searcher, module, kallsyms, &exports)
-        });
-        KernelMap {
+        let open = {
+            let finder = finder.clone();
+            let kallsyms = kallsyms.cloned();
+            let exports = exports.clone();
+            move || open(&finder, module, kallsyms, &exports)
+        };
+        maps.push(KernelMap {
             start,
             end,
             offset: 0,
-            image: Arc::new(image),
-        }
-    };
-    modules.into_iter().map(map).collect()
+            image: Arc::new(Image::lazy(finder, &name, build_id, open)),
+        });
+    }
+    maps
 }
 
+/// Looks for a module's file. The names come from its symbol table, or else from kallsyms.
 fn open(
     finder: &Finder,
     module: Module,
@@ -136,117 +70,128 @@ fn open(
     exports: &Exports,
 ) -> Contents {
     let mut tried = Vec::new();
-    let found = File::first(places(finder, &module), &mut tried, |path| {
-        let file = File::new(Some(path), compression::unpack(Bytes::map(path)?)?);
-        let file = file.with_build_id(module.build_id)?.with_code()?;
-        let code = file.elf.as_deref().and_then(code_range);
-        let bytes = file
-            .elf
-            .as_ref()
-            .zip(code.as_ref())
-            .and_then(|(elf, code)| link(elf, code, module.start, exports));
-        let (code, bytes) = code
-            .zip(bytes)
-            .ok_or_else(|| Reason::Unusable("not a kernel module with code".into()))?;
-        Ok((file, code, bytes))
+    let found = open_first(possible_paths(finder, &module), &mut tried, |path| {
+        LinkedModule::open(finder, path, &module, exports)
     });
-    let mut contents = Contents {
-        long_name: Some(module.path.clone()),
-        ..Contents::of(Err(Missing::after(tried)))
-    };
-    if let Some((file, code, bytes)) = found {
-        contents.sources.push(UsedFile::new(Role::Binary, &file));
-        contents.position = code.start;
-        contents.code = Ok(File {
-            bytes,
+    let mut contents = Contents::new(Err(Missing::after(tried)));
+    contents.long_name = Some(module.path.clone());
+    if let Some(LinkedModule {
+        file,
+        code_range,
+        code,
+    }) = found
+    {
+        contents.used_files = vec![UsedFile::new(Role::Binary, &file)];
+        contents.file_offset = code_range.start;
+        contents.code = Ok(LoadedFile {
+            bytes: code,
             ..file.clone()
         });
-        if let Some(elf) = file.elf.filter(|elf| elf.symtab().is_some()) {
-            return contents.with_symbols(move || symbols(&elf, code));
+        if let Some(elf) = file.elf
+            && elf.symtab().is_some()
+        {
+            return contents.with_symbols(move || symbols_in_file(&elf, code_range));
         }
     }
-    contents.with_symbols(move || {
-        let name = short_name(&module.path);
-        let place = |of: &[u8], address: u64| {
-            address
-                .checked_sub(module.start)
-                .filter(|_| of == name.as_bytes())
-        };
-        kallsyms
-            .map(|kallsyms| kallsyms.table(place))
-            .unwrap_or_default()
+    contents.with_symbols(move || match kallsyms {
+        Some(kallsyms) => symbols_in_kallsyms(&kallsyms, &module),
+        None => SymbolTable::default(),
     })
 }
 
-fn places(finder: &Finder, module: &Module) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = finder
-        .copies(&module.path)
-        .map(|copy| copy.path.clone())
-        .collect();
-    paths.extend(finder.cached(module.build_id, "elf"));
-    let named = if module.path.starts_with('[') {
-        installed_path(finder, &module.path)
-    } else {
-        Some(module.path.clone())
-    };
-    let named = named.unwrap_or_else(|| format!("{}.ko", module.path.trim_matches(['[', ']'])));
-    let mut candidates = finder.by_path(&named);
-    // The copy at hand may be packed otherwise than the traced machine's.
-    let others = COMPRESSIONS
-        .iter()
-        .chain(&[""])
-        .map(|suffix| format!("{}{suffix}", without_compression(&named)));
-    candidates.extend(
-        others
-            .flat_map(|name| finder.by_path(&name))
-            .filter(|path| path.exists()),
-    );
-    paths.extend(
-        candidates
-            .into_iter()
-            .filter(|path| path.as_path() != Path::new(base_name(&named))),
-    );
-    paths
+/// A module's file, and its code as it is when loaded.
+struct LinkedModule {
+    file: LoadedFile,
+    /// Where the code is in the file.
+    code_range: Range<u64>,
+    code: Bytes,
 }
 
-/// Looks a module up in the index that `depmod` writes: lines of `PATH: DEPENDENCIES`.
-fn installed_path(finder: &Finder, name: &str) -> Option<String> {
-    let release = match &finder.guest_root {
-        Some(_) => {
-            let text = Bytes::read(&finder.rooted("/proc/version")).ok()?;
-            ptframe_text::decode(&text)
-                .split_whitespace()
-                .nth(2)?
-                .to_owned()
+impl LinkedModule {
+    fn open(
+        finder: &Finder,
+        path: &Path,
+        module: &Module,
+        exports: &Exports,
+    ) -> Result<Self, Reason> {
+        let file = LoadedFile::open_decompressed(&finder.opener, path)?;
+        let file = file.require_build_id(module.build_id)?.require_code()?;
+        if let Some(elf) = &file.elf
+            && let Some(code_range) = code_range(elf)
+            && let Some(code) = link(elf, &code_range, module.start, exports)
+        {
+            return Ok(Self {
+                file,
+                code_range,
+                code,
+            });
         }
-        None => finder.options.kernel_release.clone()?,
-    };
-    let folder = format!("/lib/modules/{release}");
-    let index = Bytes::read(&finder.rooted(&format!("{folder}/modules.dep"))).ok()?;
-    let index = decode(&index);
-    let mut paths =
-        lines(&index).filter_map(|line| std::str::from_utf8(line).ok()?.split(':').next());
-    paths
-        .find(|path| short_name(path) == name)
-        .map(|path| format!("{folder}/{path}"))
+        Err(Reason::unusable("not a kernel module with code"))
+    }
 }
 
-/// The file offsets of `.text` and of the code that follows it in the file just as the loader lays it out in memory.
+fn possible_paths(finder: &Finder, module: &Module) -> Vec<PathBuf> {
+    let copies = finder.copies(&module.path);
+    let mut paths: Vec<_> = copies.map(|copy| copy.path.clone()).collect();
+    paths.extend(finder.paths_in_caches(module.build_id, "elf"));
+
+    let name = traced_path(finder, module);
+    let mut by_name = finder.paths_by_name(&name);
+    // The copy at hand may be compressed otherwise than the traced machine's, or not at all.
+    for suffix in COMPRESSION_SUFFIXES.iter().chain(&[""]) {
+        let other_name = format!("{}{suffix}", without_compression_suffix(&name));
+        let other_paths = finder.paths_by_name(&other_name).into_iter();
+        by_name.extend(other_paths.filter(|path| path.exists()));
+    }
+    // A bare name is not looked for in the current folder.
+    by_name.retain(|path| path != Path::new(base_name(&name)));
+    paths.extend(by_name);
+    paths
+}
+
+/// The path of the module's file on the traced machine, or else just `NAME.ko`.
+fn traced_path(finder: &Finder, module: &Module) -> String {
+    if !module.path.starts_with('[') {
+        return module.path.clone();
+    }
+    installed_path(finder, &module.path)
+        .unwrap_or_else(|| format!("{}.ko", module.path.trim_matches(['[', ']'])))
+}
+
+/// Looks `[NAME]` up in the index that `depmod` writes, which has lines of `PATH: DEPENDENCIES`.
+fn installed_path(finder: &Finder, name: &str) -> Option<String> {
+    let folder = format!("/lib/modules/{}", kernel_release(finder)?);
+    let index_path = finder.rooted(&format!("{folder}/modules.dep"));
+    let index = finder.opener.read(&index_path).ok()?;
+    let index = ptframe_text::decode(&index);
+    let mut paths = lines(&index).filter_map(|line| line.split(':').next());
+    let path = paths.find(|path| short_name(path) == name)?;
+    Some(format!("{folder}/{path}"))
+}
+
+/// The traced machine's `uname -r`. A guest's is in its `/proc/version`: `Linux version RELEASE …`.
+fn kernel_release(finder: &Finder) -> Option<String> {
+    if finder.guest_root.is_none() {
+        return finder.options.kernel_release.clone();
+    }
+    let version = finder.opener.read(&finder.rooted("/proc/version")).ok()?;
+    let version = ptframe_text::decode(&version);
+    version.split_whitespace().nth(2).map(String::from)
+}
+
+/// The file offsets of `.text`, and of the sections of code after it for as long as the file has
+/// them just as the loader lays them out in memory.
 fn code_range(elf: &Elf) -> Option<Range<u64>> {
-    let text = elf.section(".text")?;
+    let mut sections = elf.sections.iter();
+    let text = sections.find(|section| elf.name_of(section) == b".text")?;
     let mut range = text.offset..text.offset.checked_add(text.size)?;
-    let later = elf
-        .sections
-        .iter()
-        .skip_while(|section| !std::ptr::eq(*section, text))
-        .skip(1);
-    for section in later.filter(|section| section.is_code()) {
-        let placed =
-            (range.end - range.start).checked_next_multiple_of(section.alignment.max(1))?;
-        let is_apart = [b".init", b".exit"]
-            .iter()
-            .any(|prefix| elf.name_of(section).starts_with(*prefix));
-        if is_apart || section.offset.checked_sub(range.start) != Some(placed) {
+    for section in sections.filter(|section| section.is_code()) {
+        let size_so_far = range.end - range.start;
+        let offset_in_memory = size_so_far.checked_next_multiple_of(section.alignment.max(1))?;
+        let offset_in_file = section.offset.checked_sub(range.start);
+        let name = elf.name_of(section);
+        let is_loaded_elsewhere = name.starts_with(b".init") || name.starts_with(b".exit");
+        if is_loaded_elsewhere || offset_in_file != Some(offset_in_memory) {
             break;
         }
         range.end = section.offset.checked_add(section.size)?;
@@ -254,14 +199,22 @@ fn code_range(elf: &Elf) -> Option<Range<u64>> {
     Some(range)
 }
 
-fn symbols(elf: &Elf, code: Range<u64>) -> SymbolTable {
-    let mut builder = Builder::new(false);
-    if let Some(table) = elf.symtab() {
-        add_table(&mut builder, elf, elf, table, |symbol, _, section| {
-            let offset = offset_by_section(elf, symbol, section);
-            (section.is_code() && code.contains(&offset)).then(|| offset - code.start)
-        });
-    }
-    builder.settle();
-    builder.finish()
+fn symbols_in_file(elf: &Elf, code_range: Range<u64>) -> SymbolTable {
+    symbols::of_kernel(elf, |symbol, section| {
+        let offset = offset_by_section(elf, symbol, section);
+        if !section.is_code() || !code_range.contains(&offset) {
+            return None;
+        }
+        Some(offset - code_range.start)
+    })
+}
+
+fn symbols_in_kallsyms(kallsyms: &Kallsyms, module: &Module) -> SymbolTable {
+    let name = short_name(&module.path);
+    kallsyms.table(|owner, address| {
+        if owner != name.as_bytes() {
+            return None;
+        }
+        address.checked_sub(module.start)
+    })
 }

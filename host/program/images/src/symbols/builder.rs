@@ -1,51 +1,15 @@
-//! Turns raw symbols into a table: gives ends to those without a size, and picks one of several aliases.
+//! Turns raw symbols into a table. It gives ends to those without a size, and picks one of several
+//! aliases.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
+use super::entry::Entry;
+use super::names::{Name, Names, StringTableId};
 use super::overlap::{Change, History};
-use super::{Name, Names, Strings, SymbolTable};
+use super::table::SymbolTable;
 use crate::bytes::Bytes;
 
 const PAGE_SIZE: u64 = 4096;
-
-/// In rising order of preference.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Binding {
-    Weak,
-    Local,
-    Global,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Candidate {
-    pub start: u64,
-    pub end: u64,
-    pub name: Name,
-    pub binding: Binding,
-    /// It, or an alias of it, chooses an implementation at load time (`STT_GNU_IFUNC`).
-    pub is_resolver: bool,
-    /// How many were added before it.
-    pub serial: u32,
-}
-
-impl Candidate {
-    pub fn new(start: u64, size: u64, name: Name) -> Self {
-        Self {
-            start,
-            end: start.saturating_add(size),
-            name,
-            binding: Binding::Global,
-            is_resolver: false,
-            serial: 0,
-        }
-    }
-
-    /// A symbol without a size still names its first byte.
-    pub fn covered(&self) -> Range<u64> {
-        self.start..self.end.max(self.start.saturating_add(1))
-    }
-}
 
 /// Where a symbol ends when nothing follows it.
 pub(crate) fn end_of_next_page(start: u64) -> u64 {
@@ -54,20 +18,19 @@ pub(crate) fn end_of_next_page(start: u64) -> u64 {
         .map_or(u64::MAX, |page| page.saturating_add(PAGE_SIZE))
 }
 
-pub(crate) struct Builder {
-    entries: Vec<Candidate>,
+/// Collects symbols. The order in which they are added and removed matters: see `overlap`.
+pub(crate) struct TableBuilder {
+    entries: Vec<Entry>,
     names: Names,
     history: History,
     added: u32,
 }
 
-impl Builder {
+impl TableBuilder {
     pub fn new(demangle: bool) -> Self {
-        let mut names = Names::default();
-        names.demangle = demangle;
         Self {
             entries: Vec::new(),
-            names,
+            names: Names::new(demangle),
             history: History::default(),
             added: 0,
         }
@@ -77,25 +40,22 @@ impl Builder {
         self.entries.is_empty()
     }
 
-    pub fn add_strings(&mut self, table: Bytes) -> Strings {
-        self.names.add_strings(table)
+    /// Keeps the string table of a file, so that names can point into it.
+    pub fn add_string_table(&mut self, table: Bytes) -> StringTableId {
+        self.names.add_string_table(table)
     }
 
-    pub fn own_name(&mut self, text: &[u8]) -> Name {
-        self.names.own(text)
+    /// Copies a name that is in no string table.
+    pub fn copy_name(&mut self, text: &[u8]) -> Name {
+        self.names.copy(text)
     }
 
-    /// Returns the serial number.
-    pub fn add(&mut self, candidate: Candidate) -> u32 {
+    /// Adds a symbol, and returns the serial number by which it can be removed.
+    pub fn add(&mut self, entry: Entry) -> u32 {
         let serial = self.added;
         self.added += 1;
-        self.history.push(Change::Add {
-            start: candidate.start,
-        });
-        self.entries.push(Candidate {
-            serial,
-            ..candidate
-        });
+        self.history.push(Change::Add { start: entry.start });
+        self.entries.push(Entry { serial, ..entry });
         serial
     }
 
@@ -104,8 +64,9 @@ impl Builder {
         self.entries.retain(|entry| entry.serial != serial);
     }
 
-    /// Stretches each symbol without a size up to the next one, then keeps one symbol for each start.
-    pub fn settle(&mut self) {
+    /// Sorts the symbols, extends each one without a size up to the next, and then keeps one symbol
+    /// for each start.
+    pub fn normalize(&mut self) {
         self.sort();
         let mut next_start = None;
         for entry in self.entries.iter_mut().rev() {
@@ -118,50 +79,50 @@ impl Builder {
     }
 
     fn drop_aliases(&mut self) {
-        let (names, history) = (&self.names, &mut self.history);
         self.entries.dedup_by(|later, kept| {
             if later.start != kept.start {
                 return false;
             }
-            if is_better(names, later, kept) {
+            if is_better(&self.names, later, kept) {
                 std::mem::swap(later, kept);
             }
             kept.is_resolver |= later.is_resolver;
-            history.push(Change::Remove {
+            self.history.push(Change::Remove {
                 serial: later.serial,
             });
             true
         });
     }
 
-    /// Ends the symbol that runs across `offset`. The table must be settled.
+    /// Ends the symbol that runs across `offset`. The table must be normalized.
     pub fn cut_at(&mut self, offset: u64) {
         let after = self.entries.partition_point(|entry| entry.start <= offset);
-        if let Some(entry) = self.entries[..after]
-            .last_mut()
-            .filter(|entry| entry.start < offset)
+        if let Some(entry) = self.entries[..after].last_mut()
+            && entry.start < offset
         {
             entry.end = entry.end.min(offset);
         }
     }
 
-    /// The table must be settled.
+    /// The name of the IFUNC resolver that starts at `offset`. The table must be normalized.
     pub fn resolver_at(&self, offset: u64) -> Option<Name> {
-        let entry = &self.entries[self
+        let index = self
             .entries
             .binary_search_by_key(&offset, |entry| entry.start)
-            .ok()?];
+            .ok()?;
+        let entry = &self.entries[index];
         entry.is_resolver.then_some(entry.name)
     }
 
     pub fn finish(mut self) -> SymbolTable {
-        // Nearly sorted by now, which the stable sort exploits.
+        // The entries are nearly sorted by now, which the stable sort exploits.
         self.entries.sort_by_key(|entry| entry.start);
         SymbolTable::new(self.entries, self.names, self.history)
     }
 
     fn sort(&mut self) {
-        // Sorting small keys is quicker than moving whole entries. Among equal starts, the earlier stays first.
+        // Sorting small keys is quicker than moving whole entries. Among equal starts, the earlier
+        // stays first.
         let mut order: Vec<(u64, u32)> = self
             .entries
             .iter()
@@ -176,29 +137,31 @@ impl Builder {
     }
 }
 
-/// perf's preference: a size, a strong binding, few leading underscores, a long name, and not a `SyS` wrapper.
-fn is_better(names: &Names, later: &Candidate, earlier: &Candidate) -> bool {
-    let standing = |entry: &Candidate| (entry.end > entry.start, entry.binding);
-    if standing(later) != standing(earlier) {
-        return standing(later) > standing(earlier);
+/// Whether perf prefers `later` to its alias `earlier`. In this order, it prefers a size, a strong
+/// binding, few leading underscores, a long name, and not being a `SyS` wrapper.
+fn is_better(names: &Names, later: &Entry, earlier: &Entry) -> bool {
+    let entry_rank = |entry: &Entry| (entry.end > entry.start, entry.binding);
+    if entry_rank(later) != entry_rank(earlier) {
+        return entry_rank(later) > entry_rank(earlier);
     }
-    if read_the_same(names.raw(later.name), names.raw(earlier.name)) {
+    if surely_demangle_alike(names.raw(later.name), names.raw(earlier.name)) {
         return false;
     }
-    let looks = |name: &str| {
-        (
-            Reverse(name.bytes().take_while(|&byte| byte == b'_').count()),
-            name.len(),
-        )
+    let name_rank = |name: &str| {
+        let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
+        (Reverse(underscores), name.len())
     };
-    let (later, earlier) = (names.shown(later.name), names.shown(earlier.name));
-    let is_wrapper = earlier.starts_with("SyS") || earlier.starts_with("compat_SyS");
-    looks(&later) > looks(&earlier) || looks(&later) == looks(&earlier) && is_wrapper
+    let later = names.shown(later.name);
+    let earlier = names.shown(earlier.name);
+    if name_rank(&later) != name_rank(&earlier) {
+        return name_rank(&later) > name_rank(&earlier);
+    }
+    earlier.starts_with("SyS") || earlier.starts_with("compat_SyS")
 }
 
-/// Spares the demangling of the commonest aliases: a symbol in both tables, and the variants of a C++ constructor
-/// (`C1`, `C2`) or destructor (`D1`, `D2`).
-fn read_the_same(one: &[u8], other: &[u8]) -> bool {
+/// Recognizes the commonest aliases without demangling them: a symbol that is in both tables, and
+/// the variants of a C++ constructor (`C1`, `C2`) or destructor (`D1`, `D2`).
+fn surely_demangle_alike(one: &[u8], other: &[u8]) -> bool {
     if one == other {
         return true;
     }

@@ -1,24 +1,35 @@
 //! Chooses among symbols that overlap, such as a label inside an assembly function.
 //!
-//! perf keeps symbols in a red-black tree and takes the first on its way down that covers the address, so its answer
-//! depends on the tree's shape. The same additions and removals on the textbook tree (Cormen et al., chapter 13) give
-//! the same shape. It is built only when an address in an overlap is looked up.
+//! perf keeps symbols in a red-black tree and takes the first on its way down that covers the
+//! address, so its answer depends on the tree's shape. The same additions and removals on the
+//! textbook tree (Cormen et al., chapter 13) give the same shape. The tree is built only when an
+//! address in an overlap is looked up.
+//!
+//! For example, with `outer` at 0..64 and then `inner` at 8..16, `outer` is the root and hides
+//! `inner`. A third symbol at 128 rotates `inner` to the root, and address 9 is then `inner+1`.
 
 use std::ops::Range;
 
-use super::Candidate;
+use super::entry::Entry;
 
+/// One change that perf would make to its tree.
 pub(super) enum Change {
     Add { start: u64 },
     Remove { serial: u32 },
 }
 
+/// All changes to one table, in order.
 pub(super) type History = Vec<Change>;
 
-/// Node zero is the black leaf that stands for "none". The symbol with serial number `n` is node `n + 1`.
+/// Node zero is the black leaf that stands for "none". The symbol with serial number `n` is node
+/// `n + 1`.
 const NONE: usize = 0;
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
+
+fn opposite(side: usize) -> usize {
+    1 - side
+}
 
 #[derive(Clone, Copy, Default)]
 struct Node {
@@ -30,19 +41,21 @@ struct Node {
     red: bool,
 }
 
+/// A red-black tree of symbols, by their starts.
 pub(super) struct Tree {
     nodes: Vec<Node>,
     root: usize,
 }
 
 impl Tree {
-    pub fn replay(history: &History, entries: &[Candidate]) -> Self {
+    /// Builds the tree that perf has after `history`. `entries` is the finished table.
+    pub fn replay(history: &History, entries: &[Entry]) -> Self {
         let mut tree = Self {
             nodes: vec![Node::default()],
             root: NONE,
         };
-        for step in history {
-            match *step {
+        for change in history {
+            match *change {
                 Change::Add { start } => tree.add(start),
                 Change::Remove { serial } => tree.remove(serial as usize + 1),
             }
@@ -53,21 +66,22 @@ impl Tree {
         tree
     }
 
-    /// The symbol's index, and the range of offsets that take the same way down.
-    pub fn find(&self, offset: u64, entries: &[Candidate]) -> (Range<u64>, Option<u32>) {
-        let (mut at, mut span) = (self.root, 0..u64::MAX);
+    /// The range of offsets that take the same way down as `offset`, and the symbol's index.
+    pub fn find(&self, offset: u64, entries: &[Entry]) -> (Range<u64>, Option<u32>) {
+        let mut at = self.root;
+        let mut span = 0..u64::MAX;
         while at != NONE {
             let node = &self.nodes[at];
             let covered = entries[node.index as usize].covered();
             if offset < covered.start {
-                (at, span.end) = (node.children[LEFT], span.end.min(covered.start));
+                at = node.children[LEFT];
+                span.end = span.end.min(covered.start);
             } else if offset >= covered.end {
-                (at, span.start) = (node.children[RIGHT], span.start.max(covered.end));
+                at = node.children[RIGHT];
+                span.start = span.start.max(covered.end);
             } else {
-                return (
-                    span.start.max(covered.start)..span.end.min(covered.end),
-                    Some(node.index),
-                );
+                let span = span.start.max(covered.start)..span.end.min(covered.end);
+                return (span, Some(node.index));
             }
         }
         (span, None)
@@ -85,53 +99,71 @@ impl Tree {
         self.nodes[node].red
     }
 
+    /// Which child of its parent `node` is.
     fn side_of(&self, node: usize) -> usize {
-        usize::from(self.child(self.parent(node), LEFT) != node)
+        if self.child(self.parent(node), LEFT) == node {
+            LEFT
+        } else {
+            RIGHT
+        }
     }
 
     fn link(&mut self, parent: usize, side: usize, child: usize) {
         self.nodes[child].parent = parent;
         if parent == NONE {
-            self.root = child
+            self.root = child;
         } else {
-            self.nodes[parent].children[side] = child
+            self.nodes[parent].children[side] = child;
         }
     }
 
+    /// Gives the place of `old` under its parent to `new`.
     fn replace(&mut self, old: usize, new: usize) {
         self.link(self.parent(old), self.side_of(old), new);
     }
 
     /// Moves `node` down to `side`.
     fn rotate(&mut self, node: usize, side: usize) {
-        let riser = self.child(node, 1 - side);
-        let inner = self.child(riser, side);
-        self.nodes[node].children[1 - side] = inner;
+        let pivot = self.child(node, opposite(side));
+        let inner = self.child(pivot, side);
+        self.nodes[node].children[opposite(side)] = inner;
         if inner != NONE {
             self.nodes[inner].parent = node;
         }
-        self.replace(node, riser);
-        self.link(riser, side, node);
+        self.replace(node, pivot);
+        self.link(pivot, side, node);
     }
 
     fn add(&mut self, start: u64) {
-        let (mut parent, mut side, mut below) = (NONE, LEFT, self.root);
+        let mut parent = NONE;
+        let mut side = LEFT;
+        let mut below = self.root;
         while below != NONE {
-            (parent, side) = (below, usize::from(start >= self.nodes[below].start));
+            parent = below;
+            side = if start < self.nodes[parent].start {
+                LEFT
+            } else {
+                RIGHT
+            };
             below = self.child(parent, side);
         }
-        let mut node = self.nodes.len();
+        let node = self.nodes.len();
         self.nodes.push(Node {
             start,
             red: true,
             ..Node::default()
         });
         self.link(parent, side, node);
+        self.fix_after_add(node);
+    }
 
+    /// Restores the rule that a red node has no red child.
+    fn fix_after_add(&mut self, mut node: usize) {
         while self.is_red(self.parent(node)) {
             let mut parent = self.parent(node);
-            let (grandparent, side) = (self.parent(parent), self.side_of(parent));
-            let uncle = self.child(grandparent, 1 - side);
+            let grandparent = self.parent(parent);
+            let side = self.side_of(parent);
+            let uncle = self.child(grandparent, opposite(side));
             self.nodes[grandparent].red = true;
             if self.is_red(uncle) {
                 self.nodes[parent].red = false;
@@ -143,7 +175,7 @@ impl Tree {
                     std::mem::swap(&mut node, &mut parent);
                 }
                 self.nodes[parent].red = false;
-                self.rotate(grandparent, 1 - side);
+                self.rotate(grandparent, opposite(side));
             }
         }
         self.nodes[self.root].red = false;
@@ -151,16 +183,20 @@ impl Tree {
 
     fn remove(&mut self, node: usize) {
         let [left, right] = self.nodes[node].children;
-        let (orphan, lost_black);
+        // The subtree that moves up, into the place of the node that leaves its position.
+        let orphan;
+        let lost_black;
         if left == NONE || right == NONE {
-            (orphan, lost_black) = (left.max(right), !self.is_red(node));
+            orphan = if left == NONE { right } else { left };
+            lost_black = !self.is_red(node);
             self.replace(node, orphan);
         } else {
             let mut successor = right;
             while self.child(successor, LEFT) != NONE {
                 successor = self.child(successor, LEFT);
             }
-            (orphan, lost_black) = (self.child(successor, RIGHT), !self.is_red(successor));
+            orphan = self.child(successor, RIGHT);
+            lost_black = !self.is_red(successor);
             if successor == right {
                 self.nodes[orphan].parent = successor;
             } else {
@@ -172,29 +208,34 @@ impl Tree {
             self.nodes[successor].red = self.is_red(node);
         }
         if lost_black {
-            self.restore_black_height(orphan);
+            self.fix_after_remove(orphan);
         }
     }
 
-    fn restore_black_height(&mut self, mut node: usize) {
+    /// Restores the rule that all paths have equally many black nodes. Those through `node` lack
+    /// one.
+    fn fix_after_remove(&mut self, mut node: usize) {
         while node != self.root && !self.is_red(node) {
-            let (parent, side) = (self.parent(node), self.side_of(node));
-            let mut sibling = self.child(parent, 1 - side);
+            let parent = self.parent(node);
+            let side = self.side_of(node);
+            let mut sibling = self.child(parent, opposite(side));
             if self.is_red(sibling) {
                 self.nodes[sibling].red = false;
                 self.nodes[parent].red = true;
                 self.rotate(parent, side);
-                sibling = self.child(parent, 1 - side);
+                sibling = self.child(parent, opposite(side));
             }
-            let (near, mut far) = (self.child(sibling, side), self.child(sibling, 1 - side));
+            let near = self.child(sibling, side);
+            let mut far = self.child(sibling, opposite(side));
             if !self.is_red(near) && !self.is_red(far) {
                 self.nodes[sibling].red = true;
                 node = parent;
                 continue;
             }
             if !self.is_red(far) {
-                self.rotate(sibling, 1 - side);
-                (sibling, far) = (near, sibling);
+                self.rotate(sibling, opposite(side));
+                far = sibling;
+                sibling = near;
             }
             self.nodes[sibling].red = self.is_red(parent);
             self.nodes[parent].red = false;

@@ -18,7 +18,8 @@ int main(void) {
 
 pub fn compile(flags: &[&str]) -> Vec<u8> {
     let folder = Folder::new();
-    let (source, program) = (folder.write("hello.c", SOURCE), folder.path("hello"));
+    let source = folder.write("hello.c", SOURCE);
+    let program = folder.path("hello");
     assert!(
         Command::new("cc")
             .args(flags)

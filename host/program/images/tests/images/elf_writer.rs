@@ -11,6 +11,17 @@ pub const ARM: u16 = 40;
 pub const X86_64: u16 = 62;
 pub const ARM64: u16 = 183;
 
+pub const ET_REL: u16 = 1;
+const ET_EXEC: u16 = 2;
+
+const SHT_PROGBITS: u32 = 1;
+const SHT_SYMTAB: u32 = 2;
+const SHT_STRTAB: u32 = 3;
+const SHT_RELA: u32 = 4;
+const SHT_NOTE: u32 = 7;
+const SHT_NOBITS: u32 = 8;
+const SHF_ALLOC_EXECINSTR: u64 = 6;
+
 /// The file offset of the first section.
 pub const FIRST: u64 = 0x200;
 
@@ -47,7 +58,7 @@ impl Elf {
     pub fn new(address: u64, code: &[u8]) -> Self {
         let empty = Self {
             machine: X86_64,
-            kind: 2,
+            kind: ET_EXEC,
             sections: vec![],
             symbols: vec![0; 24],
             strings: vec![0],
@@ -60,8 +71,8 @@ impl Elf {
     pub fn code(mut self, name: &str, address: u64, code: &[u8]) -> Self {
         self.sections.push(Section {
             name: name.into(),
-            kind: 1,
-            flags: 6,
+            kind: SHT_PROGBITS,
+            flags: SHF_ALLOC_EXECINSTR,
             address,
             link: 0,
             content: code.into(),
@@ -85,7 +96,7 @@ impl Elf {
     pub fn build_id(self, id: &[u8]) -> Self {
         self.section(
             ".note.gnu.build-id",
-            7,
+            SHT_NOTE,
             &[
                 &fields(&[(4, 4), (id.len() as u64, 4), (3, 4)]),
                 &b"GNU\0"[..],
@@ -96,7 +107,8 @@ impl Elf {
     }
 
     pub fn symbol(mut self, name: &str, info: u8, value: u64, size: u64) -> Self {
-        let (name_offset, section) = (self.strings.len() as u64, self.last_code.into());
+        let name_offset = self.strings.len() as u64;
+        let section = self.last_code.into();
         self.symbols.extend(fields(&[
             (name_offset, 4),
             (info.into(), 2),
@@ -114,7 +126,8 @@ impl Elf {
 
     /// Adds `.rela.plt`, with one slot for each name.
     pub fn imports(mut self, names: &[&str]) -> Self {
-        let (section, mut relocations) = (std::mem::take(&mut self.last_code), Vec::new());
+        let section = std::mem::take(&mut self.last_code);
+        let mut relocations = Vec::new();
         for name in names {
             let index = self.symbols.len() as u64 / 24;
             relocations.extend(fields(&[
@@ -127,11 +140,12 @@ impl Elf {
         }
         Self {
             last_code: section,
-            ..self.section(".rela.plt", 4, &relocations)
+            ..self.section(".rela.plt", SHT_RELA, &relocations)
         }
     }
 
-    /// Adds relocations for the first section: place, kind, addend and name. A name that has a value is defined there.
+    /// Adds relocations for the first section: place, kind, addend and name. A name that has a
+    /// value is defined there.
     pub fn relocations(mut self, entries: &[(u64, u64, i64, &str, Option<u64>)]) -> Self {
         let mut table = Vec::new();
         for &(place, kind, addend, name, value) in entries {
@@ -144,7 +158,7 @@ impl Elf {
             self.last_code = value.is_some().into();
             self = self.function(name, value.unwrap_or(0), 0);
         }
-        self.section(".rela.text", 4, &table)
+        self.section(".rela.text", SHT_RELA, &table)
     }
 
     pub fn stripped(self) -> Self {
@@ -156,10 +170,11 @@ impl Elf {
 
     /// As `objcopy --only-keep-debug` leaves it.
     pub fn debug_only(mut self) -> Self {
-        self.sections
-            .iter_mut()
-            .filter(|section| section.flags != 0)
-            .for_each(|section| section.kind = 8);
+        for section in &mut self.sections {
+            if section.flags != 0 {
+                section.kind = SHT_NOBITS;
+            }
+        }
         self
     }
 
@@ -167,14 +182,17 @@ impl Elf {
         let mut file = self.clone();
         if !self.symbols.is_empty() {
             let symtab = file.sections.len();
-            file = file
-                .section(".symtab", 2, &self.symbols)
-                .section(".strtab", 3, &self.strings);
+            file = file.section(".symtab", SHT_SYMTAB, &self.symbols).section(
+                ".strtab",
+                SHT_STRTAB,
+                &self.strings,
+            );
             file.sections[symtab].link = symtab as u32 + 2;
-            file.sections
-                .iter_mut()
-                .filter(|section| section.kind == 4)
-                .for_each(|table| table.link = symtab as u32 + 1);
+            for section in &mut file.sections {
+                if section.kind == SHT_RELA {
+                    section.link = symtab as u32 + 1;
+                }
+            }
         }
         let names: String = file
             .sections
@@ -182,11 +200,17 @@ impl Elf {
             .map(|section| format!("{}\0", section.name))
             .collect();
         let sections = file
-            .section(".shstrtab", 3, format!("\0{names}.shstrtab\0").as_bytes())
+            .section(
+                ".shstrtab",
+                SHT_STRTAB,
+                format!("\0{names}.shstrtab\0").as_bytes(),
+            )
             .sections;
 
-        let (mut body, mut segments, mut headers, mut name) =
-            (Vec::new(), Vec::new(), vec![0; 64], 1);
+        let mut body = Vec::new();
+        let mut segments = Vec::new();
+        let mut headers = vec![0; 64];
+        let mut name = 1;
         for Section {
             name: section_name,
             kind,
@@ -196,7 +220,8 @@ impl Elf {
             content,
         } in &sections
         {
-            let (offset, size) = (FIRST + body.len() as u64, content.len() as u64);
+            let offset = FIRST + body.len() as u64;
+            let size = content.len() as u64;
             headers.extend(fields(&[
                 (name, 4),
                 (u64::from(*kind), 4),
@@ -207,11 +232,11 @@ impl Elf {
             ]));
             headers.extend(fields(&[
                 (u64::from(*link), 4),
-                (u64::from(*kind == 4), 4),
+                (u64::from(*kind == SHT_RELA), 4),
                 (1, 8),
                 (0, 8),
             ]));
-            if *flags != 0 && self.kind != 1 {
+            if *flags != 0 && self.kind != ET_REL {
                 segments.extend(fields(&[
                     (1, 4),
                     (5, 4),
@@ -223,10 +248,13 @@ impl Elf {
                     (1, 8),
                 ]));
             }
-            body.extend(content.iter().filter(|_| *kind != 8));
+            if *kind != SHT_NOBITS {
+                body.extend(content);
+            }
             name += section_name.len() as u64 + 1;
         }
-        let (count, table) = (sections.len() as u64, FIRST + body.len() as u64);
+        let count = sections.len() as u64;
+        let table = FIRST + body.len() as u64;
         let mut head = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
         head.extend(fields(&[
             (self.kind.into(), 2),

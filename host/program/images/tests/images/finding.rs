@@ -74,7 +74,8 @@ fn short_id_matches_its_padded_form_in_the_cache() {
 
 #[test]
 fn symfs_hides_this_machines_files_and_caches() {
-    let (machine, root) = (Folder::new(), Folder::new());
+    let machine = Folder::new();
+    let root = Folder::new();
     let path = machine.write("a.so", library(&ID).bytes());
     machine.write(&format!("{}/elf", by_id(&ID)), library(&ID).bytes());
     let options = Options {
@@ -170,7 +171,8 @@ fn debug_link_is_checked_by_its_checksum() {
 
 #[test]
 fn used_files_are_found_again_in_a_perf_archive() {
-    let (root, archive) = (Folder::new(), Folder::new());
+    let root = Folder::new();
+    let archive = Folder::new();
     root.write("lib/a.so", library(&ID).stripped().bytes());
     root.write("usr/lib/debug/lib/a.so", library(&ID).debug_only().bytes());
     let files = root.finder().image("/lib/a.so", None).files();
@@ -283,8 +285,8 @@ fn vdso_and_binaries_come_from_the_caches() {
         &format!("debuginfod/{}/debuginfo", "ab".repeat(20)),
         library(&ID).debug_only().bytes(),
     );
-    let (build_id_cache, debuginfod_cache) =
-        (Some(caches.path("perf")), Some(caches.path("debuginfod")));
+    let build_id_cache = Some(caches.path("perf"));
+    let debuginfod_cache = Some(caches.path("debuginfod"));
     let finder = Finder::new(Options {
         build_id_cache,
         debuginfod_cache,

@@ -6,9 +6,12 @@ use crate::{Folder, name_at, with_byte_order_marks};
 
 pub fn dump(big_endian: bool) -> Vec<u8> {
     let fields = |values: &[(u64, usize)]| -> Vec<u8> {
-        let ordered = |&(value, size): &(u64, usize)| match big_endian {
-            true => value.to_be_bytes()[8 - size..].to_vec(),
-            false => value.to_le_bytes()[..size].to_vec(),
+        let ordered = |&(value, size): &(u64, usize)| {
+            if big_endian {
+                value.to_be_bytes()[8 - size..].to_vec()
+            } else {
+                value.to_le_bytes()[..size].to_vec()
+            }
         };
         values.iter().flat_map(ordered).collect()
     };

@@ -2,7 +2,7 @@
 
 use ptframe_images::{BuildId, Kernel, KernelOptions, Module, Reason, Role, Trampoline};
 
-use crate::elf_writer::{ARM64, Elf};
+use crate::elf_writer::{ARM64, ET_REL, Elf};
 use crate::{Folder, name_at, with_byte_order_marks, xz};
 
 const LINKED: u64 = 0xffff_ffff_8100_0000;
@@ -35,7 +35,7 @@ pub fn module() -> Vec<u8> {
         .function("fs_read", 0, 4)
         .code(".noinstr.text", 0, b"qr")
         .function("quiet", 0, 2);
-    elf.kind = 1;
+    elf.kind = ET_REL;
     elf.code(".init.text", 0, b"st")
         .function("fs_init", 0, 2)
         .bytes()
@@ -132,10 +132,8 @@ fn named_vmlinux_of_another_build_is_reported_and_not_replaced() {
         "boot/vmlinux",
         Elf::new(LINKED, b"x").build_id(&[2; 20]).bytes(),
     );
-    let (vmlinux, build_id) = (
-        Some(root.write("k", vmlinux().bytes())),
-        BuildId::new(&[2; 20]),
-    );
+    let vmlinux = Some(root.write("k", vmlinux().bytes()));
+    let build_id = BuildId::new(&[2; 20]);
     let kernel = root.finder().kernel(KernelOptions {
         vmlinux,
         build_id,
@@ -243,10 +241,8 @@ fn useless_kallsyms_is_explained() {
 #[test]
 fn stripped_vmlinux_takes_its_names_from_kallsyms() {
     let root = Folder::new();
-    let (vmlinux, kallsyms) = (
-        Some(root.write("k", vmlinux().stripped().bytes())),
-        Some(root.write("names", KALLSYMS)),
-    );
+    let vmlinux = Some(root.write("k", vmlinux().stripped().bytes()));
+    let kallsyms = Some(root.write("names", KALLSYMS));
     let kernel = root.finder().kernel(KernelOptions {
         vmlinux,
         kallsyms,
@@ -293,7 +289,7 @@ pub fn module_with_calls() -> Vec<u8> {
     ];
     let calls = [0, 1, 2, 3].map(|call| (5 * call as u64 + 1, 4, -4, names[call].0, names[call].1));
     let mut elf = Elf::new(0, &b"\xe8\0\0\0\0".repeat(8)).relocations(&calls);
-    elf.kind = 1;
+    elf.kind = ET_REL;
     elf.bytes()
 }
 
@@ -339,7 +335,8 @@ fn branches_in_an_arm64_module_get_their_targets() {
         "own",
         Some(0),
     )]);
-    (elf.kind, elf.machine) = (1, ARM64);
+    elf.kind = ET_REL;
+    elf.machine = ARM64;
     root.write("a.ko", elf.bytes());
     let kernel = root.finder().kernel(recorded("/a.ko"));
     assert_eq!(

@@ -1,4 +1,5 @@
-//! Damaged files, made by seeded changes to good ones. Reading them must end, and what is read must be consistent.
+//! Damaged files, made by seeded changes to good ones. Reading them must end, and what is read
+//! must be consistent.
 
 use ptframe_images::{Image, KernelOptions};
 
@@ -63,7 +64,8 @@ fn read_all(image: &Image) -> usize {
 
 #[test]
 fn programs() {
-    let (program, mut random) = (compiled::compile(&["-g"]), Random(1));
+    let program = compiled::compile(&["-g"]);
+    let mut random = Random(1);
     let symbols: usize = (0..rounds(1500))
         .map(|_| read_all(&in_memory(random.damage(&program))))
         .sum();
@@ -81,10 +83,12 @@ fn kernel_files() {
         ("modules", kernels::MODULES.into()),
         ("kcore", kernels::kcore()),
     ];
-    let (root, mut random, mut symbols) = (Folder::new(), Random(2), 0);
-    files
-        .iter()
-        .for_each(|(name, content)| drop(root.write(name, content)));
+    let root = Folder::new();
+    let mut random = Random(2);
+    let mut symbols = 0;
+    for (name, content) in &files {
+        root.write(name, content);
+    }
     for (name, content) in files.iter().cycle().take(rounds(900)) {
         root.write(name, random.damage(content));
         let options = KernelOptions {
@@ -116,7 +120,9 @@ fn kernel_files() {
 
 #[test]
 fn jit_files() {
-    let (root, mut random, mut symbols) = (Folder::new(), Random(3), 0);
+    let root = Folder::new();
+    let mut random = Random(3);
+    let mut symbols = 0;
     for round in 0..rounds(1000) {
         root.write("jit-7.dump", random.damage(&jit::dump(round % 2 == 0)));
         root.write(

@@ -89,7 +89,8 @@ fn aliases_are_compared_by_their_demangled_names() {
 
 #[test]
 fn overlapping_symbols_follow_perfs_tree() {
-    // With two symbols the first is the root, and hides the second. A third makes the middle one the root.
+    // With two symbols the first is the root, and hides the second. A third makes the middle one
+    // the root.
     let two = program()
         .function("outer", TEXT, 0x40)
         .function("inner", TEXT + 8, 8);
