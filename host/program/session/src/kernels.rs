@@ -4,133 +4,115 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ptframe_images::UsedFile;
+use ptframe_images::Image;
 use rustc_hash::FxHashMap;
 
-use crate::Session;
-use crate::binaries::{Binary, BinaryKind, ImageId};
-use crate::machine::MachineId;
-use crate::notes::Topic;
+use crate::binaries::{Binary, BinaryKind};
+use crate::ids::{ImageId, MachineId};
 use crate::spaces::Mapping;
 
+/// The lowest kernel address of a 64-bit machine.
+pub(crate) const UPPER_HALF: u64 = 1 << 63;
+
+/// The kernel of one machine.
 pub(crate) struct Kernel {
-    pub files: ptframe_images::Kernel,
+    pub address_space: ptframe_images::Kernel,
     /// Where user space ends.
     pub lowest_address: u64,
 }
 
-/// What opening the kernels finds out. All are opened at once, so that ids do not depend on who asks first.
-#[derive(Default)]
+/// The binaries and mappings of all kernels. They are opened all at once, so that their ids do not
+/// depend on who asks first.
 pub(crate) struct OpenKernels {
-    /// Their ids follow those of all other binaries.
-    pub binaries: Vec<Binary>,
-    /// Sorted and disjoint.
+    /// The id of the first of `binaries`. They follow all other binaries of the session.
+    first_id: usize,
+    binaries: Vec<Binary>,
+    /// Each machine's mappings, sorted and without overlaps.
     maps: BTreeMap<MachineId, Vec<Mapping>>,
 }
 
 impl OpenKernels {
+    pub fn new(kernels: &BTreeMap<MachineId, Kernel>, first_id: usize) -> Self {
+        let mut open = Self {
+            first_id,
+            binaries: Vec::new(),
+            maps: BTreeMap::new(),
+        };
+        // Several mappings may share an image, which then gets one id.
+        let mut ids = FxHashMap::default();
+        for (&machine, kernel) in kernels {
+            for map in kernel.address_space.maps() {
+                let image = *ids
+                    .entry(Arc::as_ptr(&map.image))
+                    .or_insert_with(|| open.add_binary(machine, &map.image));
+                open.maps.entry(machine).or_default().push(Mapping {
+                    start: map.start,
+                    end: map.end,
+                    offset: map.offset,
+                    image,
+                });
+            }
+        }
+        open
+    }
+
+    fn add_binary(&mut self, machine: MachineId, image: &Arc<Image>) -> ImageId {
+        let id = ImageId((self.first_id + self.binaries.len()) as u32);
+        let kind = if is_kernel_itself(image.name()) {
+            BinaryKind::Kernel
+        } else {
+            BinaryKind::Module
+        };
+        self.binaries
+            .push(Binary::new(id, machine, kind, image.clone()));
+        id
+    }
+
+    pub fn binary(&self, id: ImageId) -> Option<&Binary> {
+        let index = (id.0 as usize).checked_sub(self.first_id)?;
+        self.binaries.get(index)
+    }
+
     pub fn has_maps(&self, machine: MachineId) -> bool {
         self.maps.contains_key(&machine)
     }
 
-    /// The mapping at `address`, and how far around it the answer is the same.
+    /// The range around `address` for which the answer is the same, and the mapping there.
     pub fn find(&self, machine: MachineId, address: u64) -> (Range<u64>, Option<Mapping>) {
         let maps = self.maps.get(&machine).map_or(&[][..], Vec::as_slice);
         let (before, after) = maps.split_at(maps.partition_point(|map| map.start <= address));
-        match before.last() {
-            Some(map) if address < map.end => (map.range(), Some(*map)),
-            last => (
-                last.map_or(0, |map| map.end)..after.first().map_or(u64::MAX, |map| map.start),
-                None,
-            ),
+        if let Some(map) = before.last()
+            && address < map.end
+        {
+            return (map.range(), Some(*map));
         }
-    }
-}
-
-impl Session {
-    /// Where the host's kernel changes thread: the address of `__switch_to`. It reads the kernel's symbols.
-    pub fn switch_address(&self) -> Option<u64> {
-        *self.switch_address.get_or_init(|| {
-            self.open_kernels()
-                .maps
-                .get(&MachineId::Host)?
-                .iter()
-                .find_map(|map| {
-                    let binary = self
-                        .image(map.image)
-                        .filter(|binary| binary.kind == BinaryKind::Kernel)?;
-                    // Kernel names are not mangled, so the linker's names spare demangling the whole table.
-                    let symbol = binary
-                        .image
-                        .symbols()
-                        .iter()
-                        .find(|symbol| symbol.linkage_name() == "__switch_to")?;
-                    Some(map.address_of(symbol.start))
-                        .filter(|address| map.range().contains(address))
-                })
-        })
+        let hole_start = before.last().map_or(0, |map| map.end);
+        let hole_end = after.first().map_or(u64::MAX, |map| map.start);
+        (hole_start..hole_end, None)
     }
 
-    /// Each kernel's vmlinux, kallsyms, kcore and list of modules, as far as they are used. It opens the kernels.
-    pub fn kernel_files(&self) -> impl Iterator<Item = (MachineId, &UsedFile)> {
-        self.kernels.iter().flat_map(|(&machine, kernel)| {
-            kernel.files.files().iter().map(move |file| (machine, file))
-        })
-    }
-
-    pub(crate) fn open_kernels(&self) -> &OpenKernels {
-        self.open_kernels.get_or_init(|| {
-            let mut open = OpenKernels::default();
-            let mut ids = FxHashMap::default();
-            for (&machine, kernel) in &self.kernels {
-                for map in kernel.files.maps() {
-                    let image = *ids.entry(Arc::as_ptr(&map.image)).or_insert_with(|| {
-                        let id = ImageId((self.binaries.0.len() + open.binaries.len()) as u32);
-                        let is_kernel = is_kernel_itself(map.image.name());
-                        let kind = if is_kernel {
-                            BinaryKind::Kernel
-                        } else {
-                            BinaryKind::Module
-                        };
-                        open.binaries.push(Binary {
-                            id,
-                            machine,
-                            kind,
-                            image: map.image.clone(),
-                            missing: None,
-                            has_offsets: true,
-                        });
-                        id
-                    });
-                    let mapping = Mapping {
-                        start: map.start,
-                        end: map.end,
-                        offset: map.offset,
-                        image,
-                    };
-                    open.maps.entry(machine).or_default().push(mapping);
+    /// The address of a symbol of the host's kernel. Modules are not searched.
+    pub fn host_address_of(&self, name: &str) -> Option<u64> {
+        for map in self.maps.get(&MachineId::Host)? {
+            let binary = self.binary(map.image)?;
+            if binary.kind != BinaryKind::Kernel {
+                continue;
+            }
+            // Kernel names are not mangled, so the linker's names spare demangling the whole table.
+            let mut symbols = binary.image.symbols().iter();
+            if let Some(symbol) = symbols.find(|symbol| symbol.linkage_name() == name) {
+                let address = map.address_of(symbol.start);
+                if map.range().contains(&address) {
+                    return Some(address);
                 }
             }
-            let problems: Vec<_> = self
-                .kernels
-                .values()
-                .flat_map(|kernel| kernel.files.problems())
-                .map(ToString::to_string)
-                .collect();
-            if let Some(problem) = problems.first() {
-                self.notes.add(
-                    Topic::KernelImage,
-                    &format!("a kernel's file cannot be used: {problem}"),
-                );
-            }
-            open
-        })
+        }
+        None
     }
 }
 
 /// Whether an image is (a section of) the kernel, and not a module.
 fn is_kernel_itself(name: &str) -> bool {
-    name.starts_with("[kernel")
-        || name.starts_with("[guest.kernel")
-        || name.contains("vmlinu") && !name.contains(".ko")
+    let is_vmlinux = name.contains("vmlinu") && !name.contains(".ko");
+    name.starts_with("[kernel") || name.starts_with("[guest.kernel") || is_vmlinux
 }

@@ -4,21 +4,25 @@ use std::ops::Range;
 
 use ptframe_images::{Image, Reason};
 
-use crate::Session;
-use crate::binaries::{Binary, BinaryKind, ImageId};
-use crate::machine::MachineId;
-use crate::spaces::{Mapping, Role, Space, SpaceId, intersection};
+use crate::binaries::{Binary, BinaryKind};
+use crate::ids::{ImageId, MachineId, SpaceId};
+use crate::ranges::intersection;
+use crate::session::Session;
+use crate::spaces::{Mapping, Space, SpaceKind};
 
 /// An address, as a place in an image.
 #[derive(Clone, Debug)]
 pub struct Location<'a> {
+    /// The address that was asked about.
     pub address: u64,
+    /// The image that is mapped there.
     pub image: Option<(ImageId, &'a Image)>,
-    /// What perf prints as `dso`: `[unknown]` when nothing is mapped.
+    /// What perf prints as `dso`. It is `[unknown]` when nothing is mapped.
     pub dso: &'a str,
-    /// The position in the image, by which it gives bytes, symbols and lines. Without an image, the address.
+    /// The position in the image, by which it gives bytes, symbols and lines. Without an image, it
+    /// is the address.
     pub offset: u64,
-    /// Where the mapping starts. Without one, 0.
+    /// Where the mapping starts. Without one, it is 0.
     pub mapping_start: u64,
     /// The addresses around this one that lie in the same mapping, or in the same hole.
     pub span: Range<u64>,
@@ -26,17 +30,20 @@ pub struct Location<'a> {
 }
 
 impl<'a> Location<'a> {
-    /// The name that perf prints before `+0x` and the offset, with `-F +dsoff`. Where there is none, it prints only
-    /// [`Self::dso`].
+    /// The name that perf prints before `+0x` and the offset, with `-F +dsoff`. Where there is
+    /// none, it prints only [`Self::dso`].
     pub fn dso_with_offset(&self) -> Option<&'a str> {
         let binary = self.binary?;
-        let is_kernel = matches!(binary.kind, BinaryKind::Kernel | BinaryKind::Module);
-        let names_only = || {
-            binary
-                .bytes()
-                .is_err_and(|missing| missing.reason == Reason::KallsymsOnly)
-        };
-        (binary.has_offsets && !(is_kernel && names_only())).then(|| binary.image.long_name())
+        if !binary.has_offsets {
+            return None;
+        }
+        if matches!(binary.kind, BinaryKind::Kernel | BinaryKind::Module)
+            && let Err(missing) = binary.bytes()
+            && missing.reason == Reason::KallsymsOnly
+        {
+            return None;
+        }
+        Some(binary.image.long_name())
     }
 
     /// What perf prints as `dsoff`. It differs from [`Self::offset`] only in kernel modules.
@@ -49,21 +56,23 @@ impl<'a> Location<'a> {
 /// A function, at the addresses where it is mapped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
-    /// As perf prints it.
+    /// The name as perf prints it.
     pub name: &'a str,
+    /// The address of the first byte.
     pub start: u64,
-    /// Exclusive.
+    /// The address after the last byte.
     pub end: u64,
-    /// From `start` to the address that was asked about.
+    /// The distance from `start` to the address that was asked about.
     pub offset: u64,
-    /// Dense, and unique within the image.
+    /// The symbol's index in its image's table.
     pub id: u32,
-    /// The addresses around the one asked about that give this symbol too. Other symbols may lie inside `start..end`.
+    /// The addresses around the one asked about that give this symbol too. Other symbols may lie
+    /// inside `start..end`.
     pub span: Range<u64>,
 }
 
 /// The answer of [`Session::mapping_at`].
-pub(crate) struct Found {
+pub(crate) struct MappingLookup {
     /// How far around the address the answer is the same.
     pub span: Range<u64>,
     pub mapping: Option<Mapping>,
@@ -74,7 +83,7 @@ pub(crate) struct Found {
 impl Session {
     /// Finds the image at an address. It loads no symbols.
     pub fn locate(&self, space: SpaceId, address: u64) -> Location<'_> {
-        let Found { span, mapping, .. } = self.mapping_at(self.spaces.get(space), address);
+        let MappingLookup { span, mapping, .. } = self.mapping_at(self.spaces.get(space), address);
         let binary = mapping.and_then(|mapping| self.image(mapping.image));
         Location {
             address,
@@ -89,16 +98,14 @@ impl Session {
 
     /// Finds the function at a location. The first call for an image reads its symbols.
     pub fn symbol<'a>(&self, location: &Location<'a>) -> Option<Symbol<'a>> {
-        let (span, symbol) = location.image?.1.symbols().find_span(location.offset);
+        let (_, image) = location.image?;
+        let (offsets, symbol) = image.symbols().find_span(location.offset);
         let symbol = symbol?;
         let offset = location.offset.wrapping_sub(symbol.start);
         let start = location.address.wrapping_sub(offset);
-        let span = location
-            .address
-            .saturating_sub(location.offset.saturating_sub(span.start))
-            ..location
-                .address
-                .saturating_add(span.end.saturating_sub(location.offset));
+        let before = location.offset.saturating_sub(offsets.start);
+        let after = offsets.end.saturating_sub(location.offset);
+        let span = location.address.saturating_sub(before)..location.address.saturating_add(after);
         Some(Symbol {
             name: symbol.name(),
             start,
@@ -111,44 +118,46 @@ impl Session {
 
     /// The mappings of a space in ascending order, each cut to the part that others do not hide.
     pub fn mappings(&self, space: SpaceId) -> Vec<Mapping> {
-        let (space, mut mappings, mut address) = (self.spaces.get(space), Vec::new(), 0);
+        let space = self.spaces.get(space);
+        let mut mappings = Vec::new();
+        let mut address = 0;
         while address < u64::MAX {
             let found = self.mapping_at(space, address);
-            mappings.extend(
-                found
-                    .mapping
-                    .map(|mapping| mapping.cut_to(address..found.span.end)),
-            );
+            if let Some(mapping) = found.mapping {
+                mappings.push(mapping.cut_to(address..found.span.end));
+            }
             address = found.span.end;
         }
         mappings
     }
 
-    /// Looks through the layers of a space: the user's images, the recording's mappings, and a kernel's files.
-    pub(crate) fn mapping_at(&self, space: &Space, address: u64) -> Found {
-        let has_user_images = space.role == Role::Recorded && space.info.machine == MachineId::Host;
-        let user_images = has_user_images.then(|| self.spaces.get(self.raw.everywhere));
+    /// Looks through the layers of a space, from the top: the user's raw images, the recording's
+    /// mappings, and a kernel's files.
+    pub(crate) fn mapping_at(&self, space: &Space, address: u64) -> MappingLookup {
+        let has_raw_images =
+            space.kind == SpaceKind::Recorded && space.info.machine == MachineId::Host;
+        let raw_images = has_raw_images.then(|| self.spaces.get(self.raw_spaces.unrestricted));
         let mut span = 0..u64::MAX;
-        for layer in user_images.into_iter().chain([space]) {
+        for layer in raw_images.into_iter().chain([space]) {
             let (extent, index) = self.spaces.find(layer, address);
             span = intersection(&span, &extent);
             if let Some(index) = index {
-                return Found {
+                return MappingLookup {
                     span,
-                    mapping: Some(self.spaces.mappings[index as usize].0),
+                    mapping: Some(self.spaces.mapping(index)),
                     index: Some(index),
                 };
             }
         }
         if !space.info.is_kernel {
-            return Found {
+            return MappingLookup {
                 span,
                 mapping: None,
                 index: None,
             };
         }
         let (extent, mapping) = self.open_kernels().find(space.info.machine, address);
-        Found {
+        MappingLookup {
             span: intersection(&span, &extent),
             mapping,
             index: None,

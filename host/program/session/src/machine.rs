@@ -1,52 +1,49 @@
 //! One machine, the host or a guest: its threads and processes, and the thread on each CPU.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{History, Reader, SidebandPosition};
-use crate::spaces::{SpaceId, SpaceInfo, Spaces};
+use crate::history::{History, HistoryReader, SidebandPosition};
+use crate::ids::{MachineId, SpaceId, ThreadId, UNKNOWN_ID};
+use crate::spaces::{SpaceInfo, Spaces};
 
-/// The host, or one of its guests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum MachineId {
-    #[default]
-    Host,
-    /// The guest that the host's process with this pid runs.
-    Guest(i32),
-}
+/// The pid and tid of the kernel's idle task.
+const IDLE_ID: i32 = 0;
 
-impl MachineId {
-    /// Stands for every guest that the recording does not describe by its pid.
-    pub const DEFAULT_GUEST: Self = Self::Guest(0);
-
-    pub fn is_guest(self) -> bool {
-        self != Self::Host
-    }
-}
-
-/// A thread and its name. An id that is not known is -1.
+/// A thread and its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
+    /// The id of the process, or -1 if it is not known.
     pub pid: i32,
+    /// The id of the thread, or -1 if it is not known.
     pub tid: i32,
+    /// The name that perf prints as `comm`.
     pub comm: Arc<str>,
 }
 
 impl Thread {
+    fn new(pid: i32, tid: i32, comm: Option<Arc<str>>) -> Self {
+        match comm {
+            Some(comm) => Self { pid, tid, comm },
+            None => Self::unnamed(pid, tid),
+        }
+    }
+
     /// A thread that no record has named, called as perf calls it.
     pub(crate) fn unnamed(pid: i32, tid: i32) -> Self {
-        match tid {
-            0 => Self {
-                pid: 0,
+        if tid == IDLE_ID {
+            return Self {
+                pid: IDLE_ID,
                 tid,
                 comm: "swapper".into(),
-            },
-            _ => Self {
-                pid,
-                tid,
-                comm: format!(":{tid}").into(),
-            },
+            };
+        }
+        Self {
+            pid,
+            tid,
+            comm: format!(":{tid}").into(),
         }
     }
 }
@@ -56,7 +53,8 @@ impl Thread {
 struct Task {
     pid: i32,
     comm: Option<Arc<str>>,
-    /// An index into [`Machine::processes`]. A pid alone is not enough, because pids are used again.
+    /// An index into [`MachineState::processes`]. A pid alone is not enough, because pids are used
+    /// again.
     process: Option<usize>,
 }
 
@@ -67,29 +65,30 @@ pub(crate) struct Switch {
     pub tid: i32,
 }
 
-pub(crate) struct Machine {
+/// The history of one machine.
+pub(crate) struct MachineState {
     pub id: MachineId,
+    /// The versions of the kernel's address space.
     pub kernel: History<SpaceId>,
+    /// What each tid stands for.
     tasks: FxHashMap<i32, History<Task>>,
+    /// The versions of each process's address space.
     processes: Vec<History<SpaceId>>,
     /// The latest process with each pid.
     process_of_pid: FxHashMap<i32, usize>,
+    /// The tid on each CPU.
     running: FxHashMap<u32, History<i32>>,
-    /// By CPU, in order of time.
+    /// Each CPU's context switches, in order of time.
     switches: FxHashMap<u32, Vec<Switch>>,
     /// The position just before each thread's first EXIT record.
     exits: FxHashMap<i32, SidebandPosition>,
 }
 
-impl Machine {
+impl MachineState {
     pub fn new(id: MachineId, spaces: &mut Spaces) -> Self {
         Self {
             id,
-            kernel: History::new(spaces.create(SpaceInfo {
-                machine: id,
-                is_kernel: true,
-                pid: -1,
-            })),
+            kernel: History::new(spaces.create(SpaceInfo::of_kernel(id))),
             tasks: FxHashMap::default(),
             processes: Vec::new(),
             process_of_pid: FxHashMap::default(),
@@ -100,38 +99,38 @@ impl Machine {
     }
 
     /// The thread `tid` and its user space. `pid` is used when no record gives one.
-    pub fn thread(&self, reader: &mut Reader, pid: i32, tid: i32) -> (Thread, Option<SpaceId>) {
-        let task = self
-            .tasks
-            .get(&tid)
-            .map(|history| reader.read(history))
-            .filter(|task| task.pid != -1);
-        let pid = task.map_or(pid, |task| task.pid);
-        let process = task.map_or_else(
-            || self.process_of_pid.get(&pid).copied(),
-            |task| task.process,
-        );
-        let thread = match task.and_then(|task| task.comm.clone()) {
-            Some(comm) => Thread { pid, tid, comm },
-            None => Thread::unnamed(pid, tid),
+    pub fn thread(
+        &self,
+        reader: &mut HistoryReader,
+        pid: i32,
+        tid: i32,
+    ) -> (Thread, Option<SpaceId>) {
+        let task = self.tasks.get(&tid).map(|history| reader.read(history));
+        let (thread, process) = match task {
+            Some(task) if task.pid != UNKNOWN_ID => {
+                (Thread::new(task.pid, tid, task.comm.clone()), task.process)
+            }
+            _ => {
+                let process = self.process_of_pid.get(&pid).copied();
+                (Thread::unnamed(pid, tid), process)
+            }
         };
-        (
-            thread,
-            process.map(|process| *reader.read(&self.processes[process])),
-        )
+        let space = process.map(|process| *reader.read(&self.processes[process]));
+        (thread, space)
     }
 
-    /// The thread on `cpu`, or -1.
-    pub fn running_on(&self, reader: &mut Reader, cpu: u32) -> i32 {
+    /// The tid on `cpu`, or [`UNKNOWN_ID`].
+    pub fn running_on(&self, reader: &mut HistoryReader, cpu: u32) -> i32 {
         self.running
             .get(&cpu)
-            .map_or(-1, |history| *reader.read(history))
+            .map_or(UNKNOWN_ID, |history| *reader.read(history))
     }
 
     pub fn has_switches(&self) -> bool {
         !self.switches.is_empty()
     }
 
+    /// The context switch on `cpu` that is nearest to `time`.
     pub fn switch_near(&self, cpu: u32, time: u64) -> Option<Switch> {
         let switches = self.switches.get(&cpu)?;
         let next = switches.partition_point(|switch| switch.time < time);
@@ -146,100 +145,90 @@ impl Machine {
         self.exits.get(&tid).copied()
     }
 
-    /// Each thread under its last name, ordered by pid and tid. A tid that several processes used appears for each.
+    /// Each thread under its last name, ordered by pid and tid. A tid that several processes used
+    /// appears once for each.
     pub fn threads(&self) -> Vec<Thread> {
-        let mut names = std::collections::BTreeMap::new();
+        let mut names = BTreeMap::new();
         for (&tid, history) in &self.tasks {
-            for task in history.values().filter(|task| task.pid != -1) {
+            for task in history.values().filter(|task| task.pid != UNKNOWN_ID) {
                 let name = names.entry((task.pid, tid)).or_insert(None);
-                *name = task.comm.clone().or(name.take());
+                if task.comm.is_some() {
+                    *name = task.comm.clone();
+                }
             }
         }
-        let thread = |((pid, tid), comm)| match comm {
-            Some(comm) => Thread { pid, tid, comm },
-            None => Thread::unnamed(pid, tid),
-        };
-        names.into_iter().map(thread).collect()
+        names
+            .into_iter()
+            .map(|((pid, tid), comm)| Thread::new(pid, tid, comm))
+            .collect()
     }
 }
 
-/// Changes, made in order of `now` while the session is built.
-impl Machine {
+/// The changes that building a session makes. They must come in the order of `now`.
+impl MachineState {
     /// Notes that a record mentions this thread.
-    pub fn see_thread(&mut self, spaces: &mut Spaces, now: SidebandPosition, pid: i32, tid: i32) {
-        let known = self.tasks.get(&tid).map(|history| history.latest().pid);
-        if tid == -1 || pid == -1 || known == Some(pid) {
+    pub fn note_thread(&mut self, spaces: &mut Spaces, now: SidebandPosition, thread: ThreadId) {
+        let known = self.tasks.get(&thread.tid);
+        if !thread.is_known() || known.is_some_and(|history| history.latest().pid == thread.pid) {
             return;
         }
         let task = Task {
-            pid,
+            pid: thread.pid,
             comm: None,
-            process: self.process(spaces, pid),
+            process: self.process(spaces, thread.pid),
         };
-        // A thread that no FORK record announced was there from the start. One that turns up in another process has
-        // had its id reused, and the FORK record was lost.
+        // A thread that no FORK record announced was there from the start. One that turns up in
+        // another process has had its id reused, and the FORK record was lost.
         self.tasks
-            .entry(tid)
+            .entry(thread.tid)
             .or_insert_with(|| History::new(task.clone()))
             .set(now, task);
     }
 
     pub fn rename(&mut self, now: SidebandPosition, tid: i32, comm: Option<Arc<str>>) {
         if let Some(history) = self.tasks.get_mut(&tid) {
-            history.set(
-                now,
-                Task {
-                    comm,
-                    ..history.latest().clone()
-                },
-            );
+            let mut task = history.latest().clone();
+            task.comm = comm;
+            history.set(now, task);
         }
     }
 
-    /// Starts `child`, a (pid, tid) pair. A new process gets a copy of its parent's mappings if `inherit` is set.
+    /// Starts `child`, with its parent's name. If it is a new process, it gets a copy of its
+    /// parent's mappings if `inherits_mappings` is set.
     pub fn fork(
         &mut self,
         spaces: &mut Spaces,
         now: SidebandPosition,
-        parent: (i32, i32),
-        child: (i32, i32),
-        inherit: bool,
+        parent: ThreadId,
+        child: ThreadId,
+        inherits_mappings: bool,
     ) {
-        let (pid, tid) = child;
-        if pid == -1 || tid == -1 {
+        if !child.is_known() {
             return;
         }
-        self.see_thread(spaces, now, parent.0, parent.1);
-        let comm = self
-            .tasks
-            .get(&parent.1)
-            .and_then(|history| history.latest().comm.clone());
-        if pid == tid && pid != parent.0 {
-            let info = SpaceInfo {
-                machine: self.id,
-                is_kernel: false,
-                pid,
-            };
-            let space = match self.process_of_pid.get(&parent.0).filter(|_| inherit) {
-                Some(&process) => spaces.copy(*self.processes[process].latest(), info),
-                None => spaces.create(info),
-            };
-            self.process_of_pid.insert(pid, self.processes.len());
-            self.processes.push(History::new(space));
+        self.note_thread(spaces, now, parent);
+        let is_new_process = child.pid == child.tid && child.pid != parent.pid;
+        if is_new_process {
+            let info = SpaceInfo::of_process(self.id, child.pid);
+            let space =
+                if inherits_mappings && let Some(&process) = self.process_of_pid.get(&parent.pid) {
+                    spaces.copy(*self.processes[process].latest(), info)
+                } else {
+                    spaces.create(info)
+                };
+            self.add_process(child.pid, space);
         }
-        let task = Task {
-            pid,
-            comm,
-            process: self.process(spaces, pid),
+        let parent_task = self.tasks.get(&parent.tid).map(History::latest);
+        let comm = parent_task.and_then(|task| task.comm.clone());
+        let unnamed = Task {
+            pid: child.pid,
+            comm: None,
+            process: self.process(spaces, child.pid),
         };
+        let task = Task { comm, ..unnamed };
         self.tasks
-            .entry(tid)
-            .or_insert_with(|| {
-                History::new(Task {
-                    comm: None,
-                    ..task.clone()
-                })
-            })
+            .entry(child.tid)
+            .or_insert_with(|| History::new(unnamed))
             .set(now, task);
     }
 
@@ -249,15 +238,22 @@ impl Machine {
 
     /// The versions of the address space of the process `pid`.
     pub fn user_space(&mut self, spaces: &mut Spaces, pid: i32) -> Option<&mut History<SpaceId>> {
-        self.process(spaces, pid)
-            .map(|process| &mut self.processes[process])
+        let process = self.process(spaces, pid)?;
+        Some(&mut self.processes[process])
     }
 
-    /// Puts `tid` on `cpu`. `switch_time` is there when a context switch did so, and not the start of tracing.
-    pub fn run(&mut self, now: SidebandPosition, cpu: u32, tid: i32, switch_time: Option<u64>) {
+    /// Puts `tid` on `cpu`. `switch_time` is there if a context switch did so, and not the start of
+    /// tracing.
+    pub fn put_on_cpu(
+        &mut self,
+        now: SidebandPosition,
+        cpu: u32,
+        tid: i32,
+        switch_time: Option<u64>,
+    ) {
         self.running
             .entry(cpu)
-            .or_insert_with(|| History::new(-1))
+            .or_insert_with(|| History::new(UNKNOWN_ID))
             .set(now, tid);
         if let Some(time) = switch_time {
             let switches = self.switches.entry(cpu).or_default();
@@ -271,16 +267,22 @@ impl Machine {
         Some(self.switches.get(&cpu)?.last()?.tid)
     }
 
+    /// The index of the latest process with this pid. If there is none yet, it is created.
     fn process(&mut self, spaces: &mut Spaces, pid: i32) -> Option<usize> {
-        (pid != -1).then(|| {
-            *self.process_of_pid.entry(pid).or_insert_with(|| {
-                self.processes.push(History::new(spaces.create(SpaceInfo {
-                    machine: self.id,
-                    is_kernel: false,
-                    pid,
-                })));
-                self.processes.len() - 1
-            })
-        })
+        if pid == UNKNOWN_ID {
+            return None;
+        }
+        if let Some(&process) = self.process_of_pid.get(&pid) {
+            return Some(process);
+        }
+        let space = spaces.create(SpaceInfo::of_process(self.id, pid));
+        Some(self.add_process(pid, space))
+    }
+
+    fn add_process(&mut self, pid: i32, space: SpaceId) -> usize {
+        let process = self.processes.len();
+        self.processes.push(History::new(space));
+        self.process_of_pid.insert(pid, process);
+        process
     }
 }

@@ -18,24 +18,29 @@ pub(crate) enum Topic {
     NamesOnly,
 }
 
+/// One message for each topic. Any thread may add to them.
 #[derive(Default)]
 pub(crate) struct Notes(RwLock<BTreeMap<Topic, String>>);
 
 impl Notes {
-    /// Of several texts on one topic the lowest stays, so that notes do not depend on which worker came first.
+    /// Adds a note. Of several texts on one topic the first in alphabetical order stays, so that
+    /// notes do not depend on which worker came first.
     pub fn add(&self, topic: Topic, text: &str) {
         let wins = |notes: &BTreeMap<Topic, String>| {
             notes.get(&topic).is_none_or(|known| text < known.as_str())
         };
-        if wins(&self.0.read().unwrap_or_else(PoisonError::into_inner)) {
-            let mut notes = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            if wins(&notes) {
-                notes.insert(topic, text.into());
-            }
+        // The same note comes up again and again, so the usual case takes only the shared lock.
+        if !wins(&self.0.read().unwrap_or_else(PoisonError::into_inner)) {
+            return;
+        }
+        let mut notes = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if wins(&notes) {
+            notes.insert(topic, text.into());
         }
     }
 
-    /// Names from a recording must not drive a terminal, or make two lines of one.
+    /// The notes, without control characters. Names from a recording must not drive a terminal, or
+    /// make two lines of one.
     pub fn all(&self) -> Vec<String> {
         let notes = self.0.read().unwrap_or_else(PoisonError::into_inner);
         notes

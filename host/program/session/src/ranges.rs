@@ -1,7 +1,21 @@
 //! Maps from address ranges to values, where a copy costs nothing and a change costs O(log n).
 //!
-//! Every version of every address space is one [`Tree`] in a shared [`Forest`]. The trees are treaps whose nodes are
-//! copied on write, so a forked child or a new version shares all that it has not changed.
+//! Every version of every address space is one [`Tree`] in a shared [`Forest`]. The trees are
+//! treaps whose nodes are copied on write, so a forked child or a new version shares all that it
+//! has not changed.
+//!
+//! # Why this is written by hand
+//!
+//! Two things must be cheap at once. One is a copy, because every fork and every new version makes
+//! one. The other is replacing a range, however many entries it covers, because each of many
+//! children may map over all that it inherits (`tests/session/scale.rs`). A treap does that with
+//! two splits and a few joins. The crates have one or the other, at best:
+//!
+//! - `rangemap` 1.10 and `nodit` 0.10 map ranges, but in a `BTreeMap`, so a copy takes O(n) time
+//!   and memory.
+//! - `rpds` 1.2, `imbl` 7.0 and `immutable-chunkmap` 2.1 have ordered maps that are cheap to copy,
+//!   but they know no ranges, and removing k entries takes at least k operations. Only `imbl` can
+//!   split a map, and it does so by inserting every entry again.
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -12,6 +26,7 @@ pub(crate) struct Tree(u32);
 
 const EMPTY: Tree = Tree(0);
 
+/// One entry. A treap is a search tree by `start`, and a heap by `priority`.
 #[derive(Clone, Copy, Default)]
 struct Node<T> {
     start: u64,
@@ -27,7 +42,8 @@ pub(crate) struct Forest<T> {
     nodes: Vec<Node<T>>,
     /// Nodes before this index may belong to several trees.
     shared: usize,
-    /// Seeded at random, so that no recording can make a tree deep. Answers do not depend on it.
+    /// The source of priorities. It is seeded at random, so that no recording can make a tree deep.
+    /// Answers do not depend on it.
     priorities: RandomState,
 }
 
@@ -42,12 +58,13 @@ impl<T: Copy + Default> Default for Forest<T> {
 }
 
 impl<T: Copy + Default> Forest<T> {
-    /// Call before keeping a second handle to a tree: later changes through one handle then leave the other alone.
+    /// Call this before keeping a second handle to a tree. Later changes through one handle then
+    /// leave the other alone.
     pub fn share(&mut self) {
         self.shared = self.nodes.len();
     }
 
-    /// The entry that holds `address`, or the hole around it, with its extent.
+    /// The extent and the value of the entry that holds `address`, or the extent of the hole.
     pub fn find(&self, mut tree: Tree, address: u64) -> (Range<u64>, Option<T>) {
         let mut hole = 0..u64::MAX;
         while tree != EMPTY {
@@ -73,12 +90,13 @@ impl<T: Copy + Default> Forest<T> {
     ) -> impl Iterator<Item = (Range<u64>, Option<T>)> {
         let mut next = range.start;
         std::iter::from_fn(move || {
-            (next < range.end).then(|| {
-                let (extent, value) = self.find(tree, next);
-                let piece = next..extent.end.min(range.end);
-                next = piece.end;
-                (piece, value)
-            })
+            if next >= range.end {
+                return None;
+            }
+            let (extent, value) = self.find(tree, next);
+            let piece = next..extent.end.min(range.end);
+            next = piece.end;
+            Some((piece, value))
         })
     }
 
@@ -111,14 +129,18 @@ impl<T: Copy + Default> Forest<T> {
         let (last, last_value) = self.find(tree, range.end);
         let (below, rest) = self.split(tree, range.start);
         let (_, mut above) = self.split(rest, range.end);
-        if let Some(value) = last_value.filter(|_| last.start < range.end) {
+        // An entry that runs across the end of the range keeps its tail.
+        if let Some(value) = last_value
+            && last.start < range.end
+        {
             let tail = self.leaf(range.end..last.end, value);
             above = self.join(tail, above);
         }
         (below, above)
     }
 
-    /// The entries that start before `address`, shortened to end there at the latest, and the others.
+    /// Splits a tree into the entries that start before `address`, and the others. An entry that
+    /// runs across `address` is shortened to end there.
     fn split(&mut self, tree: Tree, address: u64) -> (Tree, Tree) {
         if tree == EMPTY {
             return (EMPTY, EMPTY);
@@ -126,37 +148,32 @@ impl<T: Copy + Default> Forest<T> {
         let node = *self.node(tree);
         if node.start < address {
             let (below, above) = self.split(node.above, address);
-            (
-                self.replace(
-                    tree,
-                    Node {
-                        above: below,
-                        end: node.end.min(address),
-                        ..node
-                    },
-                ),
-                above,
-            )
+            let root = Node {
+                above: below,
+                end: node.end.min(address),
+                ..node
+            };
+            (self.replace(tree, root), above)
         } else {
             let (below, above) = self.split(node.below, address);
-            (
-                below,
-                self.replace(
-                    tree,
-                    Node {
-                        below: above,
-                        ..node
-                    },
-                ),
-            )
+            let root = Node {
+                below: above,
+                ..node
+            };
+            (below, self.replace(tree, root))
         }
     }
 
+    /// Joins two trees. All entries of `below` must come before those of `above`.
     fn join(&mut self, below: Tree, above: Tree) -> Tree {
-        if below == EMPTY || above == EMPTY {
-            return if below == EMPTY { above } else { below };
+        if below == EMPTY {
+            return above;
         }
-        let (low, high) = (*self.node(below), *self.node(above));
+        if above == EMPTY {
+            return below;
+        }
+        let low = *self.node(below);
+        let high = *self.node(above);
         if low.priority > high.priority {
             let above = self.join(low.above, above);
             self.replace(below, Node { above, ..low })
@@ -166,6 +183,7 @@ impl<T: Copy + Default> Forest<T> {
         }
     }
 
+    /// A new tree with one entry.
     fn leaf(&mut self, range: Range<u64>, value: T) -> Tree {
         let priority = self.priorities.hash_one(self.nodes.len()) as u32;
         self.push(Node {
@@ -178,9 +196,11 @@ impl<T: Copy + Default> Forest<T> {
         })
     }
 
+    /// Makes `node` the root of `tree`: in place if no other tree can have that root, and otherwise
+    /// in a copy.
     fn replace(&mut self, tree: Tree, node: Node<T>) -> Tree {
         let old = self.node(tree);
-        if (old.end, old.below, old.above) == (node.end, node.below, node.above) {
+        if old.end == node.end && old.below == node.below && old.above == node.above {
             tree
         } else if (tree.0 as usize) < self.shared {
             self.push(node)
@@ -200,6 +220,11 @@ impl<T: Copy + Default> Forest<T> {
     }
 }
 
+/// The addresses that are in both ranges.
+pub(crate) fn intersection(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
+    one.start.max(other.start)..one.end.min(other.end)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -208,11 +233,17 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn every_copy_equals_a_plain_array(
-            changes in prop::collection::vec((0..4u8, any::<prop::sample::Index>(), 0..64u64, 0..20u64), 0..80)
+            changes in prop::collection::vec(
+                (0..4u8, any::<prop::sample::Index>(), 0..64u64, 0..20u64),
+                0..80,
+            )
         ) {
             let mut forest = Forest::default();
             let mut copies = vec![(Tree::default(), [None; 84])];
@@ -236,8 +267,10 @@ mod tests {
                 }
             }
             for (tree, model) in copies {
-                let found: Vec<_> =
-                    forest.cover(tree, 0..84).flat_map(|(piece, value)| piece.map(move |_| value)).collect();
+                let found: Vec<_> = forest
+                    .cover(tree, 0..84)
+                    .flat_map(|(piece, value)| piece.map(move |_| value))
+                    .collect();
                 prop_assert_eq!(found, model);
             }
         }
@@ -245,7 +278,8 @@ mod tests {
 
     #[test]
     fn a_change_to_a_copy_adds_few_nodes() {
-        let (mut forest, mut tree) = (Forest::default(), Tree::default());
+        let mut forest = Forest::default();
+        let mut tree = Tree::default();
         for index in 0..10_000 {
             forest.insert(&mut tree, index * 16..index * 16 + 16, index);
         }

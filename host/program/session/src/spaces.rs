@@ -1,44 +1,65 @@
 //! Address spaces and their versions.
 //!
-//! Decoders cache what they read by space and address, so nothing in a space may ever change. A change that replaces
-//! code or names therefore starts a new version. One that fills a hole does not: nothing can have run in the hole
-//! before, so the mapping may as well have been there for the version's whole life.
+//! Decoders cache what they read by space and address, so nothing in a space may ever change. A
+//! change that replaces code or names therefore starts a new version. One that fills a hole does
+//! not: nothing can have run in the hole before, so the mapping may as well have been there for the
+//! version's whole life.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::binaries::ImageId;
 use crate::history::{History, SidebandPosition};
-use crate::machine::MachineId;
-use crate::ranges::{Forest, Tree};
+use crate::ids::{ImageId, MachineId, SpaceId, UNKNOWN_ID};
+use crate::ranges::{Forest, Tree, intersection};
 
-/// One version of one address space: a process's user space, or a machine's kernel. Ids are dense.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SpaceId(pub u32);
-
-impl SpaceId {
-    /// A space with nothing in it: the user space of a thread that is not known.
-    pub const EMPTY: Self = Self(0);
-}
+/// A change that overlaps more entries than this starts a version without looking at them all.
+const MAX_OVERLAPS_EXAMINED: usize = 16;
 
 /// Whose an address space is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SpaceInfo {
+    /// The machine that has the space.
     pub machine: MachineId,
+    /// Whether it is the machine's kernel.
     pub is_kernel: bool,
-    /// -1 unless the space is a process's.
+    /// The process that has the space, or -1 if it is no process's.
     pub pid: i32,
+}
+
+impl SpaceInfo {
+    pub(crate) fn of_kernel(machine: MachineId) -> Self {
+        Self {
+            machine,
+            is_kernel: true,
+            pid: UNKNOWN_ID,
+        }
+    }
+
+    pub(crate) fn of_process(machine: MachineId, pid: i32) -> Self {
+        Self {
+            machine,
+            is_kernel: false,
+            pid,
+        }
+    }
+
+    /// The owner of a space that is neither a kernel's nor a known process's.
+    pub(crate) fn without_process(machine: MachineId) -> Self {
+        Self::of_process(machine, UNKNOWN_ID)
+    }
 }
 
 /// A range of addresses and the image behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mapping {
+    /// The address of the first byte.
     pub start: u64,
-    /// Exclusive.
+    /// The address after the last byte.
     pub end: u64,
     /// Where `start` lies in the image. For memory without a file it is `start` itself.
     pub offset: u64,
+    /// The image that is mapped.
     pub image: ImageId,
 }
 
@@ -67,26 +88,38 @@ impl Mapping {
 
 /// What a mapping holds, which decides what it hides and whether replacing it needs a new version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Content {
+pub(crate) enum MappingKind {
+    /// A file's code.
     File,
     /// Executable memory without a file.
     Anonymous,
     /// A file that is not executable.
     FileData,
+    /// Memory without a file that is not executable.
     AnonymousData,
-    /// JIT code, a BPF program or a kernel trampoline. It shows through anonymous memory that is mapped later.
+    /// JIT code, a BPF program or a kernel trampoline. It shows through anonymous memory that is
+    /// mapped later.
     Generated,
 }
 
 /// Bytes that a TEXT_POKE record puts in place of an image's.
 pub(crate) struct Patch {
-    pub address: u64,
-    pub bytes: Box<[u8]>,
+    address: u64,
+    bytes: Box<[u8]>,
+}
+
+impl Patch {
+    /// The bytes at `addresses`, which must be inside the patch.
+    pub fn bytes_in(&self, addresses: &Range<u64>) -> &[u8] {
+        let start = (addresses.start - self.address) as usize;
+        let end = (addresses.end - self.address) as usize;
+        &self.bytes[start..end]
+    }
 }
 
 /// What a space is for, which decides where else its code may be and why there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum SpaceKind {
     /// A process or a kernel of the recording.
     Recorded,
     /// Images that the user placed by address, and nothing else.
@@ -97,75 +130,94 @@ pub(crate) enum Role {
     UnknownGuestProcess,
 }
 
+/// One version of one address space.
 #[derive(Clone, Copy)]
 pub(crate) struct Space {
     pub info: SpaceInfo,
-    pub role: Role,
-    /// Indexes of [`Spaces::mappings`].
+    pub kind: SpaceKind,
+    /// The ordinary mappings, as indexes into [`Spaces::mappings`].
     pub mapped: Tree,
-    /// Indexes of [`Spaces::mappings`] for generated code, which lies on top of `mapped`.
+    /// The mappings of generated code, which lie on top of `mapped`.
     pub generated: Tree,
-    /// Indexes of [`Spaces::patches`].
+    /// The patches, as indexes into [`Spaces::patches`].
     pub patched: Tree,
-    /// Mappings before this index are from before the process's last exec. As in perf they stay, for a trace without
-    /// time spans the exec, but they count as holes.
+    /// Mappings before this index are from before the process's last exec. As in perf they stay,
+    /// because a trace without time spans the exec, but they count as holes.
     first_live_mapping: u32,
 }
 
-/// A change that overlaps more entries than this starts a version without looking at them all.
-const OVERLAPS_EXAMINED: usize = 16;
-
+/// All versions of all address spaces.
+///
+/// A method that changes a space takes the `history` of its versions. It changes the latest
+/// version, or else adds a new one that holds from `now` on.
 pub(crate) struct Spaces {
+    /// The versions by their [`SpaceId`].
     pub versions: Vec<Space>,
     pub forest: Forest<u32>,
-    pub mappings: Vec<(Mapping, Content)>,
+    mappings: Vec<(Mapping, MappingKind)>,
     pub patches: Vec<Patch>,
-    /// A kernel's text before any patch, by the index of the mapping; `None` stands for the kernel's own files.
-    pub originals: FxHashMap<(MachineId, Option<u32>), Tree>,
+    /// A kernel's text before any patch, as indexes into `patches`. The key has the index of the
+    /// patched mapping, or `None` for the kernel's own files.
+    pub original_text: FxHashMap<(MachineId, Option<u32>), Tree>,
 }
 
 impl Default for Spaces {
+    /// There is only [`SpaceId::EMPTY`].
     fn default() -> Self {
         let mut spaces = Self {
             versions: Vec::new(),
             forest: Forest::default(),
             mappings: Vec::new(),
             patches: Vec::new(),
-            originals: FxHashMap::default(),
+            original_text: FxHashMap::default(),
         };
-        spaces.create(SpaceInfo {
-            machine: MachineId::Host,
-            is_kernel: false,
-            pid: -1,
-        });
+        spaces.create(SpaceInfo::without_process(MachineId::Host));
         spaces
     }
 }
 
 impl Spaces {
-    /// An id from elsewhere gives the empty space.
+    /// The version with this id. An id that is out of range gives the empty space.
     pub fn get(&self, id: SpaceId) -> &Space {
         self.versions
             .get(id.0 as usize)
             .unwrap_or(&self.versions[0])
     }
 
-    pub fn create(&mut self, info: SpaceInfo) -> SpaceId {
-        self.create_for(Role::Recorded, info)
+    /// The mapping with this index, whole.
+    pub fn mapping(&self, index: u32) -> Mapping {
+        let (mapping, _) = self.mappings[index as usize];
+        mapping
     }
 
-    pub fn create_for(&mut self, role: Role, info: SpaceInfo) -> SpaceId {
-        let empty = Tree::default();
+    /// The range around `address` for which the answer is the same, and the index of the mapping
+    /// there.
+    pub fn find(&self, space: &Space, address: u64) -> (Range<u64>, Option<u32>) {
+        let (outer, generated) = self.forest.find(space.generated, address);
+        if generated.is_some() {
+            return (outer, generated);
+        }
+        let (extent, mapped) = self.forest.find(space.mapped, address);
+        (intersection(&outer, &extent), mapped)
+    }
+
+    /// Creates an empty space for a process or a kernel of the recording.
+    pub fn create(&mut self, info: SpaceInfo) -> SpaceId {
+        self.create_of_kind(SpaceKind::Recorded, info)
+    }
+
+    pub fn create_of_kind(&mut self, kind: SpaceKind, info: SpaceInfo) -> SpaceId {
         self.push(Space {
             info,
-            role,
-            mapped: empty,
-            generated: empty,
-            patched: empty,
+            kind,
+            mapped: Tree::default(),
+            generated: Tree::default(),
+            patched: Tree::default(),
             first_live_mapping: 0,
         })
     }
 
+    /// Creates a space with the mappings of `original`, in O(1).
     pub fn copy(&mut self, original: SpaceId, info: SpaceInfo) -> SpaceId {
         self.forest.share();
         self.push(Space {
@@ -174,74 +226,57 @@ impl Spaces {
         })
     }
 
+    /// Stores a mapping that is in no space yet, and returns its index.
+    pub fn add_mapping(&mut self, mapping: Mapping, kind: MappingKind) -> u32 {
+        self.mappings.push((mapping, kind));
+        (self.mappings.len() - 1) as u32
+    }
+
+    /// Starts the version that follows an exec.
     pub fn exec(&mut self, history: &mut History<SpaceId>, now: SidebandPosition) {
-        let version = self.version_to_change(history, now, true);
-        let space = &mut self.versions[version];
+        self.start_version(history, now);
+        let space = &mut self.versions[latest_index(history)];
         space.first_live_mapping = self.mappings.len() as u32;
-        // It would show through the next program's anonymous memory.
+        // Generated code would show through the next program's anonymous memory.
         space.generated = Tree::default();
     }
 
+    /// Puts `mapping` over whatever is at its addresses.
     pub fn map(
         &mut self,
         history: &mut History<SpaceId>,
         now: SidebandPosition,
         mapping: Mapping,
-        content: Content,
+        kind: MappingKind,
     ) {
-        let (space, range) = (*self.get(*history.latest()), mapping.range());
+        let space = *self.get(*history.latest());
+        let range = mapping.range();
         // A JIT that makes its code writable for a while does not lose its names by that.
-        if content == Content::AnonymousData && self.has_anonymous_code(&space, &range) {
+        if kind == MappingKind::AnonymousData && self.has_anonymous_code(&space, &range) {
             return;
         }
-        let replaces = |index: u32| {
-            index >= space.first_live_mapping && self.replaces(&mapping, content, index)
-        };
-        let hides_generated = !matches!(content, Content::Anonymous | Content::AnonymousData);
-        let new_version = self.any(space.mapped, &range, replaces)
-            || hides_generated && self.any(space.generated, &range, replaces)
-            || self.any(space.patched, &range, |_| true);
+        let replaces =
+            |index: u32| index >= space.first_live_mapping && self.replaces(&mapping, kind, index);
+        let hides_generated = !matches!(kind, MappingKind::Anonymous | MappingKind::AnonymousData);
+        if self.may_overlap(space.mapped, &range, replaces)
+            || (hides_generated && self.may_overlap(space.generated, &range, replaces))
+            || self.may_overlap(space.patched, &range, |_| true)
+        {
+            self.start_version(history, now);
+        }
 
-        let index = self.mappings.len() as u32;
-        self.mappings.push((mapping, content));
-        let version = self.version_to_change(history, now, new_version);
-        let space = &mut self.versions[version];
+        let index = self.add_mapping(mapping, kind);
+        let space = &mut self.versions[latest_index(history)];
         self.forest.remove(&mut space.patched, range.clone());
         if hides_generated {
             self.forest.remove(&mut space.generated, range.clone());
         }
-        let layer = if content == Content::Generated {
+        let layer = if kind == MappingKind::Generated {
             &mut space.generated
         } else {
             &mut space.mapped
         };
         self.forest.insert(layer, range, index);
-    }
-
-    /// Whether `new` changes code or names that a decoder may have read from the mapping with this index.
-    fn replaces(&self, new: &Mapping, content: Content, index: u32) -> bool {
-        let (old, old_content) = self.mappings[index as usize];
-        match old_content {
-            Content::FileData | Content::AnonymousData => false,
-            Content::Anonymous if content == Content::Generated => false,
-            // Code that becomes data counts as a hole from then on, so its version must end.
-            _ => {
-                old_content != content
-                    || old.image != new.image
-                    || old.offset_of(new.start) != new.offset
-            }
-        }
-    }
-
-    fn has_anonymous_code(&self, space: &Space, range: &Range<u64>) -> bool {
-        let mut overlaps = self
-            .forest
-            .overlaps(space.mapped, range.clone())
-            .take(OVERLAPS_EXAMINED);
-        overlaps.any(|(_, index)| {
-            index >= space.first_live_mapping
-                && self.mappings[index as usize].1 == Content::Anonymous
-        })
     }
 
     /// Takes away the generated code at `address`, and the patches to it.
@@ -251,19 +286,17 @@ impl Spaces {
         now: SidebandPosition,
         address: u64,
     ) {
-        if let (range, Some(_)) = self
-            .forest
-            .find(self.get(*history.latest()).generated, address)
-        {
-            let version = self.version_to_change(history, now, true);
-            let space = &mut self.versions[version];
-            self.forest.remove(&mut space.generated, range.clone());
-            self.forest.remove(&mut space.patched, range);
-        }
+        let generated = self.get(*history.latest()).generated;
+        let (range, Some(_)) = self.forest.find(generated, address) else {
+            return;
+        };
+        self.start_version(history, now);
+        let space = &mut self.versions[latest_index(history)];
+        self.forest.remove(&mut space.generated, range.clone());
+        self.forest.remove(&mut space.patched, range);
     }
 
-    /// Replaces `old` with `new` at `address`. The first bytes that were replaced at an address are those of all
-    /// earlier versions, whatever the image says: a kernel patches itself at boot, and kcore may be copied later.
+    /// Replaces the bytes `old` at `address` with `new`.
     pub fn patch(
         &mut self,
         history: &mut History<SpaceId>,
@@ -274,66 +307,79 @@ impl Spaces {
     ) {
         let space = *self.get(*history.latest());
         if !old.is_empty() {
-            let key = (space.info.machine, self.find(&space, address).1);
-            let mut originals = self.originals.get(&key).copied().unwrap_or_default();
-            let (range, index) = self.add_patch(address, old);
-            let holes: Vec<_> = self
-                .forest
-                .cover(originals, range)
-                .filter(|(_, patch)| patch.is_none())
-                .collect();
-            holes
-                .into_iter()
-                .for_each(|(hole, _)| self.forest.insert(&mut originals, hole, index));
-            self.originals.insert(key, originals);
+            self.learn_original_text(&space, address, old);
         }
-        if !new.is_empty() {
-            let (range, index) = self.add_patch(address, new);
-            let new_version = !old.is_empty() || self.any(space.patched, &range, |_| true);
-            let version = self.version_to_change(history, now, new_version);
-            self.forest
-                .insert(&mut self.versions[version].patched, range, index);
+        if new.is_empty() {
+            return;
+        }
+        let (range, index) = self.add_patch(address, new);
+        if !old.is_empty() || self.may_overlap(space.patched, &range, |_| true) {
+            self.start_version(history, now);
+        }
+        let space = &mut self.versions[latest_index(history)];
+        self.forest.insert(&mut space.patched, range, index);
+    }
+
+    /// The first bytes that a patch replaces at an address are those of all earlier versions,
+    /// whatever the image says: a kernel patches itself at boot, and kcore may be copied later.
+    fn learn_original_text(&mut self, space: &Space, address: u64, old: &[u8]) {
+        let (_, mapping) = self.find(space, address);
+        let (range, index) = self.add_patch(address, old);
+        let key = (space.info.machine, mapping);
+        let original = self.original_text.entry(key).or_default();
+        let pieces: Vec<_> = self.forest.cover(*original, range).collect();
+        for (piece, known) in pieces {
+            if known.is_none() {
+                self.forest.insert(original, piece, index);
+            }
         }
     }
 
-    /// The index of the mapping at `address`, and how far around it the answer is the same.
-    pub fn find(&self, space: &Space, address: u64) -> (Range<u64>, Option<u32>) {
-        let (outer, generated) = self.forest.find(space.generated, address);
-        if generated.is_some() {
-            return (outer, generated);
-        }
-        let (extent, mapped) = self.forest.find(space.mapped, address);
-        (intersection(&outer, &extent), mapped)
-    }
-
+    /// Stores a patch, and returns its addresses and its index.
     fn add_patch(&mut self, address: u64, bytes: &[u8]) -> (Range<u64>, u32) {
+        let index = self.patches.len() as u32;
         self.patches.push(Patch {
             address,
             bytes: bytes.into(),
         });
-        (
-            address..address.saturating_add(bytes.len() as u64),
-            (self.patches.len() - 1) as u32,
-        )
+        (address..address.saturating_add(bytes.len() as u64), index)
     }
 
-    /// Whether an entry in `range` may pass `test`.
-    fn any(&self, tree: Tree, range: &Range<u64>, test: impl Fn(u32) -> bool) -> bool {
-        let mut overlaps = self.forest.overlaps(tree, range.clone()).enumerate();
-        overlaps.any(|(count, (_, index))| count >= OVERLAPS_EXAMINED || test(index))
-    }
-
-    fn version_to_change(
-        &mut self,
-        history: &mut History<SpaceId>,
-        now: SidebandPosition,
-        new_version: bool,
-    ) -> usize {
-        if new_version {
-            let latest = *history.latest();
-            history.set(now, self.copy(latest, self.get(latest).info));
+    /// Whether `new` changes code or names that a decoder may have read from the mapping with this
+    /// index.
+    fn replaces(&self, new: &Mapping, new_kind: MappingKind, index: u32) -> bool {
+        let (old, old_kind) = self.mappings[index as usize];
+        match old_kind {
+            MappingKind::FileData | MappingKind::AnonymousData => false,
+            MappingKind::Anonymous if new_kind == MappingKind::Generated => false,
+            // Code that becomes data counts as a hole from then on, so its version must end.
+            _ => {
+                old_kind != new_kind
+                    || old.image != new.image
+                    || old.offset_of(new.start) != new.offset
+            }
         }
-        history.latest().0 as usize
+    }
+
+    fn has_anonymous_code(&self, space: &Space, range: &Range<u64>) -> bool {
+        let overlaps = self.forest.overlaps(space.mapped, range.clone());
+        overlaps.take(MAX_OVERLAPS_EXAMINED).any(|(_, index)| {
+            let (_, kind) = self.mappings[index as usize];
+            index >= space.first_live_mapping && kind == MappingKind::Anonymous
+        })
+    }
+
+    /// Whether `range` overlaps an entry that passes `test`, or too many entries to tell.
+    fn may_overlap(&self, tree: Tree, range: &Range<u64>, test: impl Fn(u32) -> bool) -> bool {
+        let mut overlaps = self.forest.overlaps(tree, range.clone()).enumerate();
+        overlaps.any(|(count, (_, index))| count >= MAX_OVERLAPS_EXAMINED || test(index))
+    }
+
+    /// Makes a copy of the latest version, which holds from `now` on.
+    fn start_version(&mut self, history: &mut History<SpaceId>, now: SidebandPosition) {
+        let latest = *history.latest();
+        let copy = self.copy(latest, self.get(latest).info);
+        history.set(now, copy);
     }
 
     fn push(&mut self, space: Space) -> SpaceId {
@@ -342,6 +388,7 @@ impl Spaces {
     }
 }
 
-pub(crate) fn intersection(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
-    one.start.max(other.start)..one.end.min(other.end)
+/// The index of the latest version in [`Spaces::versions`].
+fn latest_index(history: &History<SpaceId>) -> usize {
+    history.latest().0 as usize
 }

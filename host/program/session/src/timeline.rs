@@ -1,89 +1,75 @@
-//! Converts between positions, times and records.
+//! The order and the times of all sideband entries.
 
-use crate::Session;
 use crate::history::SidebandPosition;
 
+/// Converts between positions, times and records. See [`SidebandPosition`] for what an entry is.
 #[derive(Default)]
 pub(crate) struct Timeline {
-    /// The time of each step. It never decreases: a step without a time has that of the one before.
+    /// The time of each entry. It never decreases: an entry without a time has that of the one
+    /// before.
     times: Vec<u64>,
-    /// For each step that is not a record, the number of records before it.
-    inserted: Vec<u32>,
-    /// The indexes in `times` of those steps.
-    inserted_steps: Vec<u32>,
+    /// For each entry that was inserted between two records, the number of records before it.
+    records_before_inserted: Vec<u32>,
+    /// For each of those entries, its index in `times`.
+    inserted_indexes: Vec<u32>,
 }
 
 impl Timeline {
+    /// The position after all entries so far.
     pub fn now(&self) -> SidebandPosition {
         SidebandPosition(self.times.len() as u32)
-    }
-
-    /// Returns the position after the record.
-    pub fn push_record(&mut self, time: u64) -> SidebandPosition {
-        self.times.push(time.max(self.latest_time()));
-        self.now()
-    }
-
-    /// Adds a step between two records, and returns the position after it.
-    pub fn insert(&mut self, time: u64) -> SidebandPosition {
-        self.inserted
-            .push((self.times.len() - self.inserted.len()) as u32);
-        self.inserted_steps.push(self.times.len() as u32);
-        self.push_record(time)
     }
 
     pub fn latest_time(&self) -> u64 {
         self.times.last().copied().unwrap_or(0)
     }
-}
 
-impl Session {
-    /// The state at a time, in nanoseconds. Records at exactly that time have happened.
-    pub fn position_at(&self, nanoseconds: u64) -> SidebandPosition {
-        SidebandPosition(
-            self.timeline
-                .times
-                .partition_point(|&time| time <= nanoseconds) as u32,
-        )
+    /// Whether any entry so far has had a time.
+    pub fn is_timed(&self) -> bool {
+        self.latest_time() != 0
     }
 
-    /// The state after the first `records` of `PerfData::records()`, and just before the next.
+    /// Adds the recording's next record.
+    pub fn push_record(&mut self, time: u64) {
+        self.push_time(time);
+    }
+
+    /// Adds an entry that is no record of the recording.
+    pub fn push_inserted(&mut self, time: u64) {
+        let index = self.times.len();
+        let records = index - self.inserted_indexes.len();
+        self.records_before_inserted.push(records as u32);
+        self.inserted_indexes.push(index as u32);
+        self.push_time(time);
+    }
+
+    fn push_time(&mut self, time: u64) {
+        self.times.push(time.max(self.latest_time()));
+    }
+
+    pub fn position_at(&self, nanoseconds: u64) -> SidebandPosition {
+        let entries = self.times.partition_point(|&time| time <= nanoseconds);
+        SidebandPosition(entries as u32)
+    }
+
     pub fn position_after(&self, records: usize) -> SidebandPosition {
         let inserted = self
-            .timeline
-            .inserted
+            .records_before_inserted
             .partition_point(|&before| before as usize <= records);
-        SidebandPosition(
-            records
-                .saturating_add(inserted)
-                .min(self.timeline.times.len()) as u32,
-        )
+        let entries = records.saturating_add(inserted).min(self.times.len());
+        SidebandPosition(entries as u32)
     }
 
-    /// How many of `PerfData::records()` have happened at `position`.
     pub fn records_before(&self, position: SidebandPosition) -> usize {
-        let steps = position.min(self.end()).0;
-        steps as usize
-            - self
-                .timeline
-                .inserted_steps
-                .partition_point(|&step| step < steps)
+        let entries = position.min(self.now()).0;
+        let inserted = self
+            .inserted_indexes
+            .partition_point(|&index| index < entries);
+        entries as usize - inserted
     }
 
-    /// The time from which `position` holds, in nanoseconds.
     pub fn time_of(&self, position: SidebandPosition) -> u64 {
-        (position.min(self.end()).0 as usize)
-            .checked_sub(1)
-            .map_or(0, |step| self.timeline.times[step])
-    }
-
-    /// The state after the last record.
-    pub fn end(&self) -> SidebandPosition {
-        self.timeline.now()
-    }
-
-    /// The one position at which a trace without timestamps is decoded: just before the thread exits, else the end.
-    pub fn untimed_position(&self, tid: i32) -> SidebandPosition {
-        self.host().before_exit(tid).unwrap_or(self.end())
+        let entries = position.min(self.now()).0 as usize;
+        self.times[..entries].last().copied().unwrap_or(0)
     }
 }

@@ -1,102 +1,134 @@
-//! Plays a recording made inside a guest on the host's clock.
+//! Puts a recording that was made inside a guest on the host's clock.
 
 use ptframe_perf_data::{PerfData, Record, RecordRef, kind};
 
 use super::clock::Clock;
+use super::recording::{Recording, changes_state};
 use super::threads::vcpu_of_name;
-use super::{Builder, Source, changes_state};
-use crate::machine::MachineId;
-use crate::{Error, GuestData, Result};
+use crate::error::{Error, Result};
+use crate::ids::{MachineId, VcpuId};
+use crate::options::GuestData;
 
+/// A guest's own sideband, ready to be replayed between the host's records.
 pub(super) struct GuestSideband<'a> {
-    pub source: Source<'a>,
-    /// What remains to be played, with the host's times, last first.
+    pub recording: Recording<'a>,
+    pub vcpu_threads: Vec<VcpuThread>,
+    /// The records that remain, with the host's times. The next one is at the end.
     remaining: Vec<(u64, RecordRef)>,
 }
 
-impl GuestSideband<'_> {
+/// A thread of the host that runs a virtual CPU.
+pub(super) struct VcpuThread {
+    pub tid: i32,
+    pub vcpu: VcpuId,
+}
+
+impl<'a> GuestSideband<'a> {
+    pub fn new(host: &PerfData, guest: &'a GuestData) -> Result<Self> {
+        let mut vcpu_threads = vcpu_threads(host)?;
+        if let Some(pid) = guest.pid {
+            vcpu_threads.retain(|thread| thread.vcpu.machine_pid == pid);
+        }
+        let pid = only_process(&vcpu_threads)?;
+        let clocks = Clocks::new(host, guest)?;
+        let records = guest.data.records().iter().rev();
+        let remaining = records
+            .filter(|&&record| changes_state(record))
+            .map(|&record| (clocks.host_time(record.time), record))
+            .collect();
+        Ok(Self {
+            recording: Recording::new(&guest.data, MachineId::Guest(pid)),
+            vcpu_threads,
+            remaining,
+        })
+    }
+
+    /// The host's time of the next record.
     pub fn next_time(&self) -> Option<u64> {
         self.remaining.last().map(|&(time, _)| time)
     }
 
-    pub fn take(&mut self) -> Option<RecordRef> {
+    /// Takes the next record.
+    pub fn pop(&mut self) -> Option<RecordRef> {
         self.remaining.pop().map(|(_, record)| record)
     }
 }
 
-impl Builder<'_> {
-    pub(super) fn open_guest_data<'a>(
-        &mut self,
-        host: &PerfData,
-        guest: &'a GuestData,
-    ) -> Result<GuestSideband<'a>> {
-        let refuse = |reason: &str| Error::GuestData(reason.into());
-        let mut vcpus = vcpu_threads(host)?;
-        vcpus.retain(|&(pid, ..)| guest.pid.is_none_or(|wanted| pid == wanted));
-        let &(pid, ..) = vcpus.first().ok_or_else(|| {
-            refuse("no thread of that process is named `CPU N/KVM`; start QEMU with -name NAME,debug-threads=on")
-        })?;
-        if vcpus.iter().any(|&(other, ..)| other != pid) {
-            return Err(refuse(
-                "the host runs several guests; give the pid of this one's process",
-            ));
-        }
-        if !(guest.tsc_scale.is_finite() && guest.tsc_scale > 0.0) {
-            return Err(refuse("the TSC's scale is not a positive number"));
-        }
-        let clocks = Clock::new(host.time_conv()).zip(Clock::new(guest.data.time_conv()));
-        let (host_clock, guest_clock) = clocks.ok_or_else(|| {
-            refuse("both recordings need a TIME_CONV record; boot the guest with no-kvmclock")
-        })?;
-        let host_time = |time: u64| {
-            let ticks = guest_clock.ticks(time).wrapping_sub(guest.tsc_offset);
-            // A float cannot hold every count, so the usual scale does without.
-            host_clock.nanoseconds(if guest.tsc_scale == 1.0 {
-                ticks
-            } else {
-                (ticks as f64 / guest.tsc_scale) as u64
-            })
-        };
-
-        vcpus
-            .into_iter()
-            .for_each(|(pid, tid, vcpu)| self.add_vcpu(pid, tid, vcpu));
-        let source = Source::new(&guest.data, MachineId::Guest(pid));
-        self.read_header(&source);
-        let records = guest
-            .data
-            .records()
-            .iter()
-            .rev()
-            .filter(|&&record| changes_state(record));
-        let remaining = records.map(|&record| {
-            (
-                if record.time == 0 {
-                    0
-                } else {
-                    host_time(record.time)
-                },
-                record,
-            )
-        });
-        Ok(GuestSideband {
-            source,
-            remaining: remaining.collect(),
-        })
-    }
-}
-
-/// The pid, tid and virtual CPU of each thread that QEMU has named for one.
-fn vcpu_threads(host: &PerfData) -> Result<Vec<(i32, i32, u32)>> {
+/// The threads that QEMU has named after a virtual CPU.
+fn vcpu_threads(host: &PerfData) -> Result<Vec<VcpuThread>> {
     let mut threads = Vec::new();
-    for &record in host
-        .records()
-        .iter()
-        .filter(|record| record.kind == kind::COMM)
-    {
-        if let Record::Comm(comm) = host.parse(record)? {
-            threads.extend(vcpu_of_name(comm.name).map(|vcpu| (comm.pid, comm.tid, vcpu)));
+    for &record in host.records() {
+        if record.kind == kind::COMM
+            && let Record::Comm(comm) = host.parse(record)?
+            && let Some(cpu) = vcpu_of_name(comm.name)
+        {
+            let vcpu = VcpuId {
+                machine_pid: comm.pid,
+                cpu,
+            };
+            threads.push(VcpuThread {
+                tid: comm.tid,
+                vcpu,
+            });
         }
     }
     Ok(threads)
+}
+
+/// The pid of the one process that all of `threads` belong to.
+fn only_process(threads: &[VcpuThread]) -> Result<i32> {
+    let mut pids = threads.iter().map(|thread| thread.vcpu.machine_pid);
+    let Some(pid) = pids.next() else {
+        return Err(unusable(
+            "no thread of that process is named `CPU N/KVM`; start QEMU with \
+             -name NAME,debug-threads=on",
+        ));
+    };
+    if pids.any(|other| other != pid) {
+        return Err(unusable(
+            "the host runs several guests; give the pid of this one's process",
+        ));
+    }
+    Ok(pid)
+}
+
+/// Converts a guest's times to the host's, by way of the two TSCs.
+struct Clocks {
+    host: Clock,
+    guest: Clock,
+    tsc_offset: u64,
+    tsc_scale: f64,
+}
+
+impl Clocks {
+    fn new(host: &PerfData, guest: &GuestData) -> Result<Self> {
+        if !(guest.tsc_scale.is_finite() && guest.tsc_scale > 0.0) {
+            return Err(unusable("the TSC's scale is not a positive number"));
+        }
+        let no_clock =
+            || unusable("both recordings need a TIME_CONV record; boot the guest with no-kvmclock");
+        Ok(Self {
+            host: Clock::new(host.time_conv()).ok_or_else(no_clock)?,
+            guest: Clock::new(guest.data.time_conv()).ok_or_else(no_clock)?,
+            tsc_offset: guest.tsc_offset,
+            tsc_scale: guest.tsc_scale,
+        })
+    }
+
+    /// A record without a time stays without.
+    fn host_time(&self, guest_time: u64) -> u64 {
+        if guest_time == 0 {
+            return 0;
+        }
+        let mut ticks = self.guest.ticks(guest_time).wrapping_sub(self.tsc_offset);
+        // A float cannot hold every count, so the usual scale does without one.
+        if self.tsc_scale != 1.0 {
+            ticks = (ticks as f64 / self.tsc_scale) as u64;
+        }
+        self.host.nanoseconds(ticks)
+    }
+}
+
+fn unusable(reason: &str) -> Error {
+    Error::GuestData(reason.into())
 }

@@ -1,130 +1,98 @@
 //! Code from jitdump files. A JIT maps its dump once, so that the recording names it.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use ptframe_images::JitCode;
 use ptframe_perf_data::attr_flag;
-use rustc_hash::FxHashSet;
 
+use super::builder::Builder;
 use super::clock::Clock;
-use super::{Builder, Source};
+use super::jit_queue::{JitLoad, MappedDump};
+use super::recording::Recording;
 use crate::binaries::BinaryKind;
-use crate::machine::MachineId;
+use crate::ids::MachineId;
 use crate::notes::Topic;
-use crate::spaces::{Content, Mapping};
+use crate::spaces::{Mapping, MappingKind};
 
-/// The loads that have been read but are not yet due.
-#[derive(Default)]
-pub(super) struct Pending {
-    dumps: FxHashSet<(MachineId, i32, String)>,
-    loads: Vec<Load>,
-    /// A time and an index into `loads`.
-    queue: BinaryHeap<Reverse<(u64, usize)>>,
-}
-
-struct Load {
-    machine: MachineId,
-    pid: i32,
-    mapping: Mapping,
-    /// Whether the load's time is on the recording's clock.
-    is_on_time: bool,
-}
-
-impl Pending {
-    pub fn next_time(&self) -> Option<u64> {
-        self.queue.peek().map(|Reverse((time, _))| *time)
-    }
-}
+const NO_SHARED_CLOCK: &str = "JIT code replaces other code, but the jitdump file and the \
+    recording share no clock, so the wrong version may be decoded; record with timestamps, and set \
+    JITDUMP_USE_ARCH_TIMESTAMP=1 for the JIT";
 
 impl Builder<'_> {
-    /// `pid` is the process as the recording knows it. The dump's own may be from another namespace.
+    /// Reads a jitdump file, and queues its loads. `pid` is the process as the recording knows it;
+    /// the pid in the file may be from another namespace.
     pub(super) fn read_jitdump(
         &mut self,
-        source: &Source<'_>,
+        recording: &Recording<'_>,
         machine: MachineId,
         pid: i32,
         name: &str,
     ) {
-        if !self.jit.dumps.insert((machine, pid, name.into())) {
+        let mapped = MappedDump {
+            machine,
+            pid,
+            name: name.into(),
+        };
+        let is_new = self.jit_queue.dumps.insert(mapped);
+        if !is_new {
             return;
         }
         let dump = match self.finder_for(machine).jitdump(name) {
             Ok(dump) => dump,
             Err(missing) => {
-                return self.notes.add(
-                    Topic::JitDump,
-                    &format!("JIT code is missing: {name}: {missing}"),
-                );
+                let text = format!("JIT code is missing: {name}: {missing}");
+                self.notes.add(Topic::JitDump, &text);
+                return;
             }
         };
         if let Some(damage) = &dump.damage {
-            self.notes.add(
-                Topic::JitDump,
-                &format!("some JIT code is missing: {name}: {damage}"),
-            );
+            let text = format!("some JIT code is missing: {name}: {damage}");
+            self.notes.add(Topic::JitDump, &text);
         }
-        let clock = Clock::new(source.data.time_conv()).filter(|_| dump.arch_timestamps);
-        let has_clock_id = source
-            .data
-            .attrs()
-            .iter()
-            .any(|attr| attr.has_flag(attr_flag::USE_CLOCKID));
-        let is_on_time = !machine.is_guest()
-            && if dump.arch_timestamps {
-                clock.is_some()
-            } else {
-                has_clock_id
-            };
-        for JitCode {
-            time,
-            address,
-            size,
-            image,
-            ..
-        } in dump.code
-        {
-            let image = self.binaries.add(machine, BinaryKind::Jit, image);
+
+        // The file's times are either ticks of the TSC, or nanoseconds of a clock that the
+        // recording has only if it was made with `--clockid`.
+        let mut tsc = None;
+        let times_are_comparable = if dump.arch_timestamps {
+            tsc = Clock::new(recording.data.time_conv());
+            tsc.is_some()
+        } else {
+            let mut attrs = recording.data.attrs().iter();
+            attrs.any(|attr| attr.has_flag(attr_flag::USE_CLOCKID))
+        };
+        let shares_clock = times_are_comparable && !machine.is_guest();
+        for code in dump.code {
             let mapping = Mapping {
-                start: address,
-                end: address.saturating_add(size),
+                start: code.address,
+                end: code.address.saturating_add(code.size),
                 offset: 0,
-                image,
+                image: self.binaries.add(machine, BinaryKind::Jit, code.image),
             };
-            let time = clock.map_or(time, |clock| clock.nanoseconds(time));
-            self.jit.queue.push(Reverse((time, self.jit.loads.len())));
-            self.jit.loads.push(Load {
+            let time = tsc.map_or(code.time, |tsc| tsc.nanoseconds(code.time));
+            let load = JitLoad {
                 machine,
                 pid,
                 mapping,
-                is_on_time,
-            });
+                shares_clock,
+            };
+            self.jit_queue.push(time, load);
         }
     }
 
+    /// Maps the next function of the queue.
     pub(super) fn load_next_jit_code(&mut self) {
-        let Some(Reverse((_, index))) = self.jit.queue.pop() else {
+        let Some(load) = self.jit_queue.pop() else {
             return;
         };
-        let Load {
-            machine,
-            pid,
-            mapping,
-            is_on_time,
-        } = self.jit.loads[index];
         let now = self.timeline.now();
-        let (machine, spaces) = self.machine(machine);
-        let Some(space) = machine.user_space(spaces, pid) else {
+        let (machine, spaces) = self.machine_and_spaces(load.machine);
+        let Some(space) = machine.user_space(spaces, load.pid) else {
             return;
         };
-        let before = *space.latest();
-        spaces.map(space, now, mapping, Content::Generated);
+        let version_before = *space.latest();
+        spaces.map(space, now, load.mapping, MappingKind::Generated);
         // The time matters only where code replaces code.
-        if *space.latest() != before && !(is_on_time && self.timeline.latest_time() != 0) {
-            self.notes.add(Topic::JitClock, WRONG_CLOCK);
+        let replaced_code = *space.latest() != version_before;
+        let time_is_right = load.shares_clock && self.timeline.is_timed();
+        if replaced_code && !time_is_right {
+            self.notes.add(Topic::JitClock, NO_SHARED_CLOCK);
         }
     }
 }
-
-const WRONG_CLOCK: &str = "JIT code replaces other code, but the jitdump file and the recording share no clock, so \
-    the wrong version may be decoded; record with timestamps, and set JITDUMP_USE_ARCH_TIMESTAMP=1 for the JIT";

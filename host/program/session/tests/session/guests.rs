@@ -22,7 +22,8 @@ fn each_machine_has_its_own_kernel() {
         .comm("vcpu")
         .mmap(&Mapping::kernel(KERNEL, 0x1000))
         .mmap(&Mapping::guest_kernel(KERNEL, 0x1000));
-    let (vmlinux, guest_vmlinux) = (root.vmlinux("host", 1), root.vmlinux("guest", 2));
+    let vmlinux = root.vmlinux("host", 1);
+    let guest_vmlinux = root.vmlinux("guest", 2);
     let session = session(
         &recording,
         Options {
@@ -31,7 +32,8 @@ fn each_machine_has_its_own_kernel() {
             ..root.options()
         },
     );
-    let (host, guest) = (at(&session, 0, PID), in_guest(&session, 0, PID));
+    let host = at(&session, 0, PID);
+    let guest = in_guest(&session, 0, PID);
     assert_eq!(
         name(&session, host.high, KERNEL + 0x10),
         "host+0x0 ([kernel.kallsyms])"

@@ -7,7 +7,8 @@ use crate::*;
 
 #[test]
 fn vmlinux_is_moved_to_where_the_kernel_ran() {
-    let (root, moved) = (Root::new(), KERNEL + 0x20_0000);
+    let root = Root::new();
+    let moved = KERNEL + 0x20_0000;
     let options = Options {
         vmlinux: root.vmlinux("__switch_to", 1),
         ..root.options()
@@ -33,7 +34,8 @@ fn vmlinux_is_moved_to_where_the_kernel_ran() {
 
 #[test]
 fn kallsyms_names_the_kernel_and_its_modules_without_code() {
-    let (root, module) = (Root::new(), 0xffff_ffff_c000_0000);
+    let root = Root::new();
+    let module = 0xffff_ffff_c000_0000;
     let text = format!(
         "{KERNEL:x} T _text\n{:x} T schedule\n{module:x} t vmx_run\t[kvm]\n",
         KERNEL + 0x100
@@ -71,7 +73,8 @@ fn kallsyms_names_the_kernel_and_its_modules_without_code() {
 
 #[test]
 fn an_entry_trampoline_shows_the_kernels_text() {
-    let (root, trampoline) = (Root::new(), 0xffff_fe00_0000_6000);
+    let root = Root::new();
+    let trampoline = 0xffff_fe00_0000_6000;
     let mut recording = traced();
     recording.mmap(&Mapping::kernel(KERNEL, 0x1000));
     recording.mmap(

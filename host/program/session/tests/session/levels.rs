@@ -28,7 +28,8 @@ fn with_guest(root: &Root) -> Options {
 }
 
 fn level(session: &Session, level: u8, outer_level: u8, host_level: Option<u8>) -> Placement {
-    let (level, outer_level) = (Some(level), Some(outer_level));
+    let level = Some(level);
+    let outer_level = Some(outer_level);
     session.resolve(&Query {
         level,
         outer_level,

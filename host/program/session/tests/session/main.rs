@@ -5,6 +5,7 @@ mod guests;
 mod kernels;
 mod levels;
 mod mappings;
+mod opened_files;
 mod raw_images;
 mod scale;
 mod threads;

@@ -72,10 +72,8 @@ fn a_mapping_in_a_hole_starts_no_version() {
 #[test]
 fn a_library_replaced_at_the_same_address_is_read_by_time() {
     let root = Root::new();
-    let (old, new) = (
-        root.program("/old", 1).mapping("/old"),
-        root.program("/new", 2).mapping("/new"),
-    );
+    let old = root.program("/old", 1).mapping("/old");
+    let new = root.program("/new", 2).mapping("/new");
     let session = root.session(traced().time(10).mmap2(&old).time(20).mmap2(&new));
     let spaces = [19, 20].map(|time| at(&session, time, PID).low);
     assert_eq!(
@@ -115,10 +113,8 @@ fn a_mapping_in_the_middle_of_another_leaves_both_ends() {
 #[test]
 fn threads_share_a_space_and_a_child_gets_a_copy() {
     let root = Root::new();
-    let (app, other) = (
-        root.program("/app", 1).mapping("/app"),
-        root.program("/other", 2).mapping("/other"),
-    );
+    let app = root.program("/app", 1).mapping("/app");
+    let other = root.program("/other", 2).mapping("/other");
     let mut recording = traced();
     recording.mmap2(&app).time(10).fork(1000, 1001).fork(7, 7);
     recording
@@ -212,7 +208,8 @@ fn missing_and_short_files_are_told_apart() {
         .images()
         .map(|binary| (binary.id.0, binary.name(), binary.kind))
         .collect();
-    let (file, data) = (BinaryKind::File, BinaryKind::Data);
+    let file = BinaryKind::File;
+    let data = BinaryKind::Data;
     assert_eq!(
         listed,
         [(0, "/gone", file), (1, "/short", file), (2, "/table", data)]
@@ -270,10 +267,8 @@ fn extreme_numbers_are_safe() {
 #[test]
 fn code_that_became_data_is_not_lost_to_the_next_library() {
     let root = Root::new();
-    let (old, new) = (
-        root.program("/old", 1).mapping("/old"),
-        root.program("/new", 2).mapping("/new"),
-    );
+    let old = root.program("/old", 1).mapping("/old");
+    let new = root.program("/new", 2).mapping("/new");
     let session = root.session(
         traced()
             .time(10)

@@ -1,4 +1,5 @@
-//! Recordings that would not fit in time or memory if versions and children did not share their mappings.
+//! Recordings that would not fit in time or memory if versions and children did not share their
+//! mappings.
 
 use ptframe_testkit::recording::Mapping;
 

@@ -1,4 +1,4 @@
-//! Moments, names and context switches.
+//! Positions, names and context switches.
 
 use ptframe_perf_data::{CpuMode, kind};
 use ptframe_session::SidebandPosition;
@@ -15,7 +15,7 @@ fn on_cpu(session: &Session, cpu: u32, time: u64) -> Placement {
 }
 
 #[test]
-fn a_moment_includes_records_at_exactly_its_time() {
+fn a_position_includes_records_at_exactly_its_time() {
     let session = Root::new().session(traced().time(10).comm("one").time(20).comm("two"));
     let names = [9, 10, 19, 20].map(|time| who(&at(&session, time, PID)));
     assert_eq!(

@@ -1,0 +1,123 @@
+//! The two ways to make a session.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use ptframe_perf_data::PerfData;
+use rustc_hash::FxHashMap;
+
+use super::builder::Builder;
+use crate::error::{Error, MAX_RECORDS, Result};
+use crate::ids::{MachineId, SpaceId, UNKNOWN_ID};
+use crate::options::Options;
+use crate::raw_image::RawImage;
+use crate::raw_spaces::RawSpaces;
+use crate::session::Session;
+use crate::spaces::{SpaceInfo, SpaceKind};
+
+impl Session {
+    /// Reads all sideband of a recording. Of other files it reads only jitdump files and
+    /// `options.images`; the rest wait until they are needed.
+    pub fn from_perf_data(data: &PerfData, mut options: Options) -> Result<Self> {
+        if let Some(level) = options.host_level
+            && !matches!(level, 1 | 2)
+        {
+            return Err(Error::HostLevel(level));
+        }
+        let guest_records = options
+            .guest_data
+            .as_ref()
+            .map_or(0, |guest| guest.data.records().len());
+        if data.records().len().max(guest_records) > MAX_RECORDS {
+            return Err(Error::TooManyRecords);
+        }
+        if options.finder.kernel_release.is_none() {
+            options.finder.kernel_release = data.features().os_release.clone();
+        }
+        let mut builder = Builder::new(&options);
+        builder.replay(data)?;
+        let session = builder.finish(&options.images, true);
+
+        // Kernels are opened when an address leads there, which may be never. A copy of
+        // `/proc/kallsyms` easily comes out empty, and the user should hear of that in any case.
+        let mut kallsyms = options.kallsyms.iter().chain(&options.guest_kallsyms);
+        if kallsyms.any(|path| session.finder.is_empty_file(path)) {
+            session.open_kernels();
+        }
+        Ok(session)
+    }
+
+    /// A session without a recording, for raw traces and snapshots. `options.images` come after
+    /// `images`. An image whose file is missing is no error: its code is missing.
+    pub fn from_images(mut images: Vec<RawImage>, options: Options) -> Self {
+        images.extend_from_slice(&options.images);
+        Builder::new(&options).finish(&images, false)
+    }
+}
+
+impl Builder<'_> {
+    /// Adds what does not come from records: the kernels' files, raw images, and the spaces for
+    /// guests without sideband.
+    fn finish(mut self, images: &[RawImage], has_recording: bool) -> Session {
+        let kernels = if has_recording {
+            self.kernels_with_files()
+        } else {
+            BTreeMap::new()
+        };
+        let placed = self.place_raw_images(images);
+        let raw_kind = if has_recording {
+            SpaceKind::Foreign
+        } else {
+            SpaceKind::Raw
+        };
+        let raw_spaces = RawSpaces::new(&placed, raw_kind, &mut self.spaces);
+        let guest_code_spaces = if self.options.guest_code {
+            self.guest_code_spaces()
+        } else {
+            FxHashMap::default()
+        };
+        let unknown_guest_process = self.spaces.create_of_kind(
+            SpaceKind::UnknownGuestProcess,
+            SpaceInfo::without_process(MachineId::DEFAULT_GUEST),
+        );
+        Session {
+            has_recording,
+            finder: self.finder,
+            timeline: self.timeline,
+            machines: self.machines,
+            kernels,
+            open_kernels: OnceLock::new(),
+            switch_address: OnceLock::new(),
+            spaces: self.spaces,
+            binaries: self.binaries,
+            raw_spaces,
+            vcpus: self.vcpus,
+            unknown_guest_process,
+            guest_code: self.options.guest_code,
+            guest_code_spaces,
+            expects_guest: self.expects_guest,
+            host_level: self.options.host_level,
+            vdso_probes: self.vdso_probes,
+            joined_code: Default::default(),
+            notes: self.notes,
+        }
+    }
+
+    /// Gives each of the host's user spaces a copy that belongs to the guest that the process runs.
+    fn guest_code_spaces(&mut self) -> FxHashMap<SpaceId, SpaceId> {
+        let mut copies = FxHashMap::default();
+        for space in (0..self.spaces.versions.len() as u32).map(SpaceId) {
+            let info = self.spaces.get(space).info;
+            if info.machine != MachineId::Host || info.pid == UNKNOWN_ID {
+                continue;
+            }
+            let mut machine = MachineId::Guest(info.pid);
+            if !self.machines.contains_key(&machine) {
+                machine = MachineId::DEFAULT_GUEST;
+            }
+            let copy = self.spaces.copy(space, SpaceInfo { machine, ..info });
+            copies.insert(space, copy);
+        }
+        copies
+    }
+}

@@ -1,0 +1,156 @@
+//! The state of a session, and the questions that only list a part of it.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::sync::OnceLock;
+
+use ptframe_images::{Finder, UsedFile};
+use rustc_hash::FxHashMap;
+
+use crate::binaries::{Binaries, Binary};
+use crate::ids::{ImageId, MachineId, SpaceId, VcpuId};
+use crate::kernels::{Kernel, OpenKernels, UPPER_HALF};
+use crate::machine::{MachineState, Thread};
+use crate::notes::{Notes, Topic};
+use crate::raw_spaces::RawSpaces;
+use crate::spaces::{SpaceInfo, Spaces};
+use crate::timeline::Timeline;
+use crate::vdso_probes::VdsoProbes;
+
+/// Who ran where and when in a recording, and what was mapped.
+pub struct Session {
+    /// It is false for raw traces and snapshots, whose code is only what `raw_spaces` holds.
+    pub(crate) has_recording: bool,
+    /// The finder that all images and kernels come from, those of guests too.
+    pub(crate) finder: Finder,
+    pub(crate) timeline: Timeline,
+    /// The host and the default guest are always among them.
+    pub(crate) machines: BTreeMap<MachineId, MachineState>,
+    pub(crate) kernels: BTreeMap<MachineId, Kernel>,
+    pub(crate) open_kernels: OnceLock<OpenKernels>,
+    pub(crate) switch_address: OnceLock<Option<u64>>,
+    pub(crate) spaces: Spaces,
+    pub(crate) binaries: Binaries,
+    pub(crate) raw_spaces: RawSpaces,
+    /// The virtual CPU that each of the host's vCPU threads runs, by tid.
+    pub(crate) vcpus: FxHashMap<i32, VcpuId>,
+    /// The empty user space of a guest's process that is not known.
+    pub(crate) unknown_guest_process: SpaceId,
+    pub(crate) guest_code: bool,
+    /// With `guest_code`, this has each user space of the host as a guest sees it.
+    pub(crate) guest_code_spaces: FxHashMap<SpaceId, SpaceId>,
+    /// Whether the recording or the options mention a guest.
+    pub(crate) expects_guest: bool,
+    pub(crate) host_level: Option<u8>,
+    pub(crate) vdso_probes: VdsoProbes,
+    /// Copies of the code where two regions meet. They are keyed by content, so that the versions
+    /// of a space share them.
+    pub(crate) joined_code: elsa::sync::FrozenMap<Box<[u8]>, Box<[u8]>>,
+    pub(crate) notes: Notes,
+}
+
+impl Session {
+    /// Every binary of the recording, in the order of their ids. Those of the kernels come last,
+    /// and listing them opens the kernels.
+    pub fn images(&self) -> impl Iterator<Item = &Binary> {
+        (0..).map_while(|id| self.image(ImageId(id)))
+    }
+
+    /// The binary with this id.
+    pub fn image(&self, id: ImageId) -> Option<&Binary> {
+        if (id.0 as usize) < self.binaries.len() {
+            return Some(self.binaries.get(id));
+        }
+        self.open_kernels().binary(id)
+    }
+
+    /// Every thread under its last name. The host's come first, and each machine's are in the order
+    /// of pid and tid.
+    pub fn threads(&self) -> Vec<(MachineId, Thread)> {
+        let mut threads = Vec::new();
+        for machine in self.machines.values() {
+            for thread in machine.threads() {
+                threads.push((machine.id, thread));
+            }
+        }
+        threads
+    }
+
+    /// Whose a space is.
+    pub fn space(&self, space: SpaceId) -> SpaceInfo {
+        self.spaces.get(space).info
+    }
+
+    /// The number of spaces, which is one more than the highest [`SpaceId`].
+    pub fn space_count(&self) -> usize {
+        self.spaces.versions.len()
+    }
+
+    /// One-line messages for the user, from building the session and from the questions answered so
+    /// far.
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.all()
+    }
+
+    /// Whether this session has opened `file`, under any name: as a binary, a debug file, a file of
+    /// a kernel or a JIT, or a raw image, for the host or for a guest.
+    ///
+    /// Most files are opened only when they are first needed, so the answer may turn true later.
+    /// The recordings themselves do not count, because the caller opens them.
+    pub fn has_opened(&self, file: &Metadata) -> bool {
+        self.finder.has_opened(file)
+    }
+
+    /// Whether perf has already failed to open this missing file when a trace first needs it.
+    pub fn is_known_missing(&self, image: ImageId) -> bool {
+        self.vdso_probes.reach(image, &self.binaries)
+    }
+
+    /// The address of `__switch_to`, where the host's kernel changes thread. The first call reads
+    /// the kernel's symbols.
+    pub fn switch_address(&self) -> Option<u64> {
+        let find = || self.open_kernels().host_address_of("__switch_to");
+        *self.switch_address.get_or_init(find)
+    }
+
+    /// Each kernel's vmlinux, kallsyms, kcore and list of modules, as far as they are used. This
+    /// opens the kernels.
+    pub fn kernel_files(&self) -> impl Iterator<Item = (MachineId, &UsedFile)> {
+        self.kernels.iter().flat_map(|(&machine, kernel)| {
+            let files = kernel.address_space.files();
+            files.iter().map(move |file| (machine, file))
+        })
+    }
+
+    pub(crate) fn host(&self) -> &MachineState {
+        &self.machines[&MachineId::Host]
+    }
+
+    /// The address at which a machine's user space ends.
+    pub(crate) fn lowest_kernel_address(&self, machine: MachineId) -> u64 {
+        let kernel = self.kernels.get(&machine);
+        kernel.map_or(UPPER_HALF, |kernel| kernel.lowest_address)
+    }
+
+    pub(crate) fn open_kernels(&self) -> &OpenKernels {
+        self.open_kernels.get_or_init(|| {
+            let open = OpenKernels::new(&self.kernels, self.binaries.len());
+            let kernels = self.kernels.values();
+            let mut problems = kernels.flat_map(|kernel| kernel.address_space.problems());
+            if let Some(problem) = problems.next() {
+                let text = format!("a kernel's file cannot be used: {problem}");
+                self.notes.add(Topic::KernelImage, &text);
+            }
+            open
+        })
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Session")
+            .field("spaces", &self.space_count())
+            .finish_non_exhaustive()
+    }
+}
