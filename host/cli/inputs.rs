@@ -2,7 +2,7 @@
 //!
 //! Files are compared by device and inode, so no link or other spelling hides one.
 
-use ptframe_session::Session;
+use ptframe::{Trace, internal};
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io::Read;
@@ -10,27 +10,37 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-static NOTED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// The paths that have been named, and the devices and inodes of the files that a trace has found.
+static NAMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static FOUND: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
 
-/// Notes files, recordings that are folders, or `-`. The loader and the search for binaries keep their own lists.
+/// Notes files, recordings that are folders, or `-`.
 pub fn note(paths: impl IntoIterator<Item = impl Into<PathBuf>>) {
-    NOTED
+    NAMED
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
         .extend(paths.into_iter().map(Into::into));
 }
 
+/// Notes all that a trace has read so far.
+pub fn note_trace(trace: &Trace) {
+    note(internal::files_read(trace));
+    FOUND
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(internal::opened_files(trace));
+}
+
 /// Binaries and debug files are only opened when they are needed. If `out` could be one, this opens them all.
-pub fn open_binaries_like(out: &Path, session: &Session) {
+pub fn open_binaries_like(out: &Path, trace: &Trace) {
     let mut magic = [0; 4];
     let is_read = out.is_file()
         && File::open(out)
             .and_then(|mut file| file.read_exact(&mut magic))
             .is_ok();
     if is_read && magic == *b"\x7fELF" {
-        session
-            .images()
-            .for_each(|binary| _ = binary.image().files());
+        internal::open_all_binaries(trace);
+        note_trace(trace);
     }
 }
 
@@ -39,8 +49,8 @@ pub struct KnownInputs(BTreeSet<(u64, u64)>);
 
 impl KnownInputs {
     pub fn now() -> KnownInputs {
-        let mut paths = ptframe_loader::files_read();
-        for path in NOTED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        let mut paths = Vec::new();
+        for path in NAMED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             paths.push(if path == Path::new("-") {
                 "/dev/stdin".into()
             } else {
@@ -48,17 +58,17 @@ impl KnownInputs {
             });
             paths.extend(parts_of_recording(path));
         }
-        KnownInputs(
+        let mut identities = FOUND.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        identities.extend(
             paths
                 .iter()
-                .filter_map(|path| path.metadata().ok())
-                .map(|file| identity(&file))
-                .collect(),
-        )
+                .filter_map(|path| Some(identity(&path.metadata().ok()?))),
+        );
+        KnownInputs(identities)
     }
 
     pub fn has(&self, file: &Metadata) -> bool {
-        self.0.contains(&identity(file)) || ptframe_images::has_opened(file)
+        self.0.contains(&identity(file))
     }
 
     /// Whether removing `path` would remove an input.

@@ -1,18 +1,20 @@
 //! The `ptframe` command.
 
 mod arguments;
-mod built_ins;
+
 mod commands;
-mod demo;
+
 mod diagnosis;
 mod inputs;
+mod messages;
 mod progress;
 mod run;
 mod staging;
 mod stand_in;
+mod standard_output;
 
 use clap::{Parser, Subcommand};
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 /// The input cannot be used, or the command line is wrong.
@@ -93,18 +95,7 @@ fn main() -> ExitCode {
         if error.chain().any(is_closed_pipe) {
             return ExitCode::SUCCESS;
         }
-        tell("error", &format!("{error:#}"));
+        messages::tell("error", &format!("{error:#}"));
         ExitCode::from(UNUSABLE)
     })
-}
-
-/// Writes a message to standard error. It may quote a recording, so it is escaped.
-fn tell(severity: &str, message: &str) {
-    let mut text = format!("{severity}: ").into_bytes();
-    for line in message.lines() {
-        ptframe_text::escape(&mut text, line.as_bytes());
-        text.push(b'\n');
-    }
-    // There is nowhere left to report a failure to.
-    _ = io::stderr().write_all(&text);
 }

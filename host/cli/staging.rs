@@ -6,9 +6,9 @@
 //! An input is never replaced. Most are only found during the decode, so `commit` has the last word.
 
 use crate::inputs::{self, KnownInputs, same_file};
-use crate::run;
+use crate::standard_output;
 use anyhow::{Context, Result, bail, ensure};
-use ptframe_session::Session;
+use ptframe::Trace;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use std::collections::BTreeSet;
@@ -49,7 +49,7 @@ impl StagedFile {
     fn open(out: &Path, inputs: &[&Path], seekable: bool) -> Result<StagedFile> {
         inputs::note(inputs);
         refuse_input(out)?;
-        let (standard_output, old) = (run::standard_output()?, metadata_of(out).ok());
+        let (standard_output, old) = (standard_output::file()?, metadata_of(out).ok());
         if let Some(old) = &old {
             ensure!(!old.is_dir(), "it is a folder");
         }
@@ -59,7 +59,9 @@ impl StagedFile {
                 .is_ok_and(|ours| same_file(old, &ours))
         };
         let destination = match &old {
-            Some(old) if is_standard_output(old) => Destination::Stream(run::unbuffered_output()?),
+            Some(old) if is_standard_output(old) => {
+                Destination::Stream(standard_output::for_streaming()?)
+            }
             Some(old) if !old.is_file() => {
                 Destination::Stream(File::options().write(true).open(out)?)
             }
@@ -97,8 +99,8 @@ impl StagedFile {
     }
 
     /// Refuses a file of the recording before the work of decoding it, and before a stream gets its first byte.
-    pub fn check_against(&self, session: &Session) -> Result<()> {
-        inputs::open_binaries_like(&self.out, session);
+    pub fn check_against(&self, trace: &Trace) -> Result<()> {
+        inputs::open_binaries_like(&self.out, trace);
         refuse_input(&self.out).with_context(|| cannot_write(&self.out))
     }
 
@@ -281,7 +283,7 @@ fn names_in(folder: &Path) -> io::Result<BTreeSet<OsString>> {
 
 fn metadata_of(out: &Path) -> io::Result<Metadata> {
     if out == Path::new("-") {
-        run::standard_output()?.metadata()
+        standard_output::file()?.metadata()
     } else {
         out.metadata()
     }

@@ -1,5 +1,6 @@
 //! End-to-end tests of the `ptframe` command, on recordings that the fixtures build. One module for each topic.
 
+mod agreement;
 mod archive;
 mod call_stacks;
 mod damage;
@@ -8,6 +9,7 @@ mod decode;
 mod diagnosis;
 mod inject;
 mod inputs;
+mod library;
 mod outputs;
 mod plugins;
 mod profiles;

@@ -1,9 +1,8 @@
 //! Where the traced code is.
 
-use anyhow::{Context, Result, ensure};
-use ptframe_archive::GuestRecording;
-use ptframe_session::{Options, RawImage};
-use std::path::{Path, PathBuf};
+use anyhow::{Context, Result};
+use ptframe::{Options, PlacedImage};
+use std::path::PathBuf;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Code and symbols")]
@@ -22,7 +21,7 @@ pub struct FileArguments {
     pub debuginfod: bool,
     /// Place a file's bytes at an address
     #[arg(long = "image", value_name = "FILE[:OFFSET[:SIZE]]@ADDRESS")]
-    pub images: Vec<RawImage>,
+    pub images: Vec<PlacedImage>,
     /// The traced kernel's image
     #[arg(short = 'k', long, value_name = "FILE")]
     pub vmlinux: Option<PathBuf>,
@@ -48,7 +47,7 @@ pub struct FileArguments {
     #[arg(long, value_name = "FILE[,PID[,OFFSET[,SCALE]]]")]
     pub guest_data: Option<String>,
     /// The Arm exception level of the host's kernel, where the recording does not tell
-    #[arg(long, value_name = "1|2", value_parser = super::filter::level)]
+    #[arg(long, value_name = "1|2", value_parser = super::selection::level)]
     pub host_level: Option<u8>,
     /// Show symbols as they are in the file
     #[arg(long, overrides_with = "demangle")]
@@ -58,121 +57,26 @@ pub struct FileArguments {
 }
 
 impl FileArguments {
-    pub fn session_options(&self) -> Result<Options> {
-        self.check_paths()?;
-        ensure!(
-            self.host_level.is_none_or(|level| level == 1 || level == 2),
-            "a host's kernel runs at level 1 or 2"
-        );
-        let mut finder = ptframe_images::Options::from_environment();
-        finder.symfs.clone_from(&self.symfs);
-        finder.build_id_cache = self.build_id_cache.clone().or(finder.build_id_cache);
-        finder.extra_folders.clone_from(&self.extra_folders);
-        if self.debuginfod {
-            ensure!(
-                finder.allow_downloads(),
-                "--debuginfod needs the address of a server in DEBUGINFOD_URLS"
-            );
-            ensure!(
-                finder.debuginfod_cache.is_some(),
-                "--debuginfod needs a cache: set DEBUGINFOD_CACHE_PATH or HOME"
-            );
+    /// The library's options, with all that is not about files left at its default.
+    pub fn to_options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        options.symfs = self.symfs.clone();
+        options.build_id_cache = self.build_id_cache.clone();
+        options.search = self.extra_folders.clone();
+        options.debuginfod = self.debuginfod;
+        options.images = self.images.clone();
+        options.vmlinux = self.vmlinux.clone();
+        options.kallsyms = self.kallsyms.clone();
+        options.guest_vmlinux = self.guest_vmlinux.clone();
+        options.guest_kallsyms = self.guest_kallsyms.clone();
+        options.guest_modules = self.guest_modules.clone();
+        options.guest_mount = self.guest_mount.clone();
+        options.guest_code = self.guest_code;
+        if let Some(text) = &self.guest_data {
+            options.guest_data = Some(text.parse().context("--guest-data")?);
         }
-        finder.demangle = !self.no_demangle;
-        Ok(Options {
-            finder,
-            vmlinux: self.vmlinux.clone(),
-            kallsyms: self.kallsyms.clone(),
-            guest_vmlinux: self.guest_vmlinux.clone(),
-            guest_kallsyms: self.guest_kallsyms.clone(),
-            guest_modules: self.guest_modules.clone(),
-            guest_mount: self.guest_mount.clone(),
-            guest_code: self.guest_code,
-            host_level: self.host_level,
-            images: self.images.clone(),
-            ..Options::default()
-        })
+        options.host_level = self.host_level;
+        options.no_demangle = self.no_demangle;
+        Ok(options)
     }
-
-    pub fn guest_recording(&self) -> Result<Option<GuestRecording>> {
-        self.guest_data
-            .as_deref()
-            .map(guest_data)
-            .transpose()
-            .context("--guest-data")
-    }
-
-    /// A mistyped path would otherwise show only as missing code.
-    fn check_paths(&self) -> Result<()> {
-        for folder in &self.extra_folders {
-            let is_folder = folder
-                .metadata()
-                .with_context(|| format!("--search {}", folder.display()))?
-                .is_dir();
-            ensure!(
-                is_folder,
-                "--search {}: not a folder; unpack it first",
-                folder.display()
-            );
-        }
-        let named = [
-            ("--symfs", &self.symfs),
-            ("--vmlinux", &self.vmlinux),
-            ("--kallsyms", &self.kallsyms),
-            ("--guestvmlinux", &self.guest_vmlinux),
-            ("--guestkallsyms", &self.guest_kallsyms),
-            ("--guestmodules", &self.guest_modules),
-            ("--guestmount", &self.guest_mount),
-        ];
-        let named = named
-            .into_iter()
-            .filter_map(|(option, path)| Some((option, path.as_deref()?)));
-        for (option, path) in named.chain(
-            self.images
-                .iter()
-                .map(|image| ("--image", image.path.as_path())),
-        ) {
-            // perf looks for a kernel's image under --symfs.
-            let under_symfs =
-                |symfs: &Path| symfs.join(path.strip_prefix("/").unwrap_or(path)).exists();
-            if !self.symfs.as_deref().is_some_and(under_symfs) {
-                path.metadata()
-                    .with_context(|| format!("{option} {}", path.display()))?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The fields are those of `perf inject --guest-data`.
-fn guest_data(text: &str) -> Result<GuestRecording> {
-    let mut fields = text.split(',').map(str::trim);
-    let path = fields.next().unwrap_or_default();
-    let mut guest = GuestRecording {
-        path: path.into(),
-        pid: None,
-        tsc_offset: None,
-        tsc_scale: 1.0,
-    };
-    guest.pid = fields
-        .next()
-        .filter(|pid| !pid.is_empty())
-        .map(str::parse)
-        .transpose()
-        .context("the pid")?;
-    if let Some(offset) = fields.next().filter(|offset| !offset.is_empty()) {
-        let parsed = offset
-            .strip_prefix("0x")
-            .map_or_else(|| offset.parse(), |digits| i128::from_str_radix(digits, 16));
-        guest.tsc_offset = Some(parsed.context("the TSC offset")? as u64);
-    }
-    guest.tsc_scale = fields
-        .next()
-        .map_or(Ok(1.0), str::parse)
-        .context("the TSC scale")?;
-    ensure!(
-        guest.tsc_scale > 0.0 && fields.next().is_none(),
-        "expected FILE[,PID[,OFFSET[,SCALE]]] with a positive scale"
-    );
-    Ok(guest)
 }

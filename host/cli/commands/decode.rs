@@ -1,14 +1,13 @@
 //! `ptframe decode`.
 
 use crate::arguments::DecodingArguments;
+use crate::diagnosis::Demand;
 use crate::run::{self, Needs};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use ptframe_engine::Decoding;
-use ptframe_perf_data::kind;
 use ptframe_samples::Itrace;
-use ptframe_script::{Field, FieldSelection, Options, TextOptions};
-use ptframe_sdk::{Syntax, driver::Plugin};
+use ptframe_script::{Field, FieldSelection, Options, Sideband, TextOptions};
+use ptframe_sdk::Syntax;
 use std::process::ExitCode;
 
 /// perf's limit on the frames that it prints.
@@ -66,12 +65,6 @@ struct OutputArguments {
     /// Print the kernel's file in place of [kernel.kallsyms]
     #[arg(long)]
     show_kernel_path: bool,
-    /// Only samples in these binaries
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    dsos: Vec<String>,
-    /// Only samples in these functions
-    #[arg(short = 'S', long, value_name = "NAMES", value_delimiter = ',')]
-    symbols: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -161,35 +154,25 @@ struct SidebandArguments {
 }
 
 impl SidebandArguments {
-    fn kinds(&self) -> Vec<u32> {
-        let choices: [(bool, &[u32]); 9] = [
-            (self.show_task_events, &[kind::FORK, kind::COMM, kind::EXIT]),
-            (self.show_mmap_events, &[kind::MMAP, kind::MMAP2]),
-            (
-                self.show_switch_events,
-                &[kind::SWITCH, kind::SWITCH_CPU_WIDE],
-            ),
-            (self.show_namespace_events, &[kind::NAMESPACES]),
-            (self.show_cgroup_events, &[kind::CGROUP]),
-            (self.show_lost_events, &[kind::LOST]),
-            (self.show_round_events, &[kind::FINISHED_ROUND]),
-            (self.show_bpf_events, &[kind::KSYMBOL, kind::BPF_EVENT]),
-            (
-                self.show_text_poke_events,
-                &[kind::KSYMBOL, kind::TEXT_POKE],
-            ),
+    fn chosen(&self) -> Vec<Sideband> {
+        let choices = [
+            (self.show_task_events, Sideband::Tasks),
+            (self.show_mmap_events, Sideband::Mappings),
+            (self.show_switch_events, Sideband::Switches),
+            (self.show_namespace_events, Sideband::Namespaces),
+            (self.show_cgroup_events, Sideband::Cgroups),
+            (self.show_lost_events, Sideband::Lost),
+            (self.show_round_events, Sideband::Rounds),
+            (self.show_bpf_events, Sideband::Bpf),
+            (self.show_text_poke_events, Sideband::TextPokes),
         ];
-        choices
-            .into_iter()
-            .filter(|choice| choice.0)
-            .flat_map(|choice| choice.1)
-            .copied()
-            .collect()
+        let chosen = choices.into_iter().filter(|&(is_chosen, _)| is_chosen);
+        chosen.map(|(_, sideband)| sideband).collect()
     }
 }
 
 impl OutputArguments {
-    fn resolve(self, stacks: StackArguments, sideband: Vec<u32>) -> Result<Options> {
+    fn resolve(self, stacks: StackArguments, sideband: Vec<Sideband>) -> Result<Options> {
         let (mut fields, mut itrace) = (
             FieldSelection::default(),
             self.itrace
@@ -238,52 +221,41 @@ impl OutputArguments {
             stop_at: stacks.stop_bt,
             inlined_frames: stacks.inline,
             max_blocks: stacks.max_blocks.filter(|&most| most != 0),
-            graph_functions: stacks.graph_function,
+
             dso_width: stacks.call_trace.then_some(CALL_TRACE_DSO_WIDTH),
             disassembler: None,
             sideband,
-            dsos: self.dsos,
-            symbols: self.symbols,
         };
         let format = match self.format {
             Format::Text => ptframe_script::Format::Text,
             Format::Jsonl => ptframe_script::Format::JsonLines,
             Format::Ranges => ptframe_script::Format::Ranges,
         };
+        ensure!(
+            stacks.graph_function.is_empty() || format != ptframe_script::Format::Ranges,
+            "--graph-function chooses samples, and --format ranges has none"
+        );
         Ok(Options {
             format,
             itrace,
+            graph_functions: stacks.graph_function,
             text,
         })
     }
 }
 
-/// The plugin that knows the instructions of the machine that a recording without trace was made on.
-fn disassembler(decoding: &Decoding) -> Option<Plugin> {
-    let data = decoding
-        .recording()
-        .perf_data()
-        .filter(|_| decoding.plugin().is_none())?;
-    let name = match data.features().arch.as_deref()? {
-        "x86_64" => "intel-pt",
-        "aarch64" | "arm64" => "cs-etm",
-        _ => return None,
-    };
-    ptframe_loader::by_name_or_path(name).ok()
-}
-
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut options = arguments
         .output
-        .resolve(arguments.stacks, arguments.sideband.kinds())?;
+        .resolve(arguments.stacks, arguments.sideband.chosen())?;
     let needs = Needs {
         wants: options.wants() | arguments.dlfilter.wants(),
+        demand: Demand::Samples,
         streams_to_output: true,
-        ..Needs::default()
     };
-    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        options.text.disassembler = disassembler(decoding);
-        arguments.dlfilter.write(decoding, &options)
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
+        options.text.disassembler = job.disassembler();
+        arguments.dlfilter.write(job, &options)
     })?;
     Ok(outcome.tell())
 }

@@ -1,9 +1,9 @@
 //! The `--dlfilter` options of `ptframe decode`.
 
-use crate::run;
+use crate::standard_output;
 use anyhow::{Result, ensure};
+use ptframe::internal::Job;
 use ptframe_dlfilter::{Error, Library};
-use ptframe_engine::Decoding;
 use ptframe_script::{Format, Options};
 use ptframe_sdk::wants;
 use std::ffi::OsString;
@@ -38,9 +38,10 @@ impl Arguments {
     }
 
     /// Prints the samples that the filter lets through, or all if there is none.
-    pub fn write(&self, decoding: &Decoding, options: &Options) -> Result<()> {
+    pub fn write(&self, job: &Job, options: &Options) -> Result<()> {
         let written = match &self.dlfilter {
-            None => ptframe_script::write(decoding, options, None, &mut run::unbuffered_output()?)
+            None => job
+                .write_lines(options, &mut standard_output::for_streaming()?)
                 .map_err(Error::from),
             Some(path) => {
                 ensure!(
@@ -52,7 +53,7 @@ impl Arguments {
                     .iter()
                     .map(|argument| argument.as_bytes())
                     .collect();
-                ptframe_dlfilter::write(Library::load(path)?, &arguments, decoding, options)
+                job.write_filtered_lines(options, Library::load(path)?, &arguments)
             }
         };
         written.map_err(|error| match error {

@@ -43,19 +43,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         wants: options.itrace.wants(),
         ..Needs::default()
     };
-    let ((samples, has_kcore), mut outcome) =
-        run::decode(&arguments.decoding, needs, |decoding| {
-            staged.check_against(decoding.session())?;
-            let samples =
-                staged.fill(|file| Ok(ptframe_inject::write(decoding, &options, file)?))?;
-            Ok((
-                samples,
-                decoding
-                    .recording()
-                    .perf_data()
-                    .is_some_and(|data| !data.kcore_dirs().is_empty()),
-            ))
-        })?;
+    let ((samples, has_kcore), mut outcome) = run::decode(&arguments.decoding, needs, |job| {
+        staged.check_against(job.trace())?;
+        let samples = staged.fill(|file| Ok(job.inject(&options, file)?))?;
+        Ok((samples, job.has_kcore()))
+    })?;
     if samples == 0 && !options.itrace.add_chains && !options.itrace.add_last_branches {
         outcome
             .warnings

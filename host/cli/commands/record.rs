@@ -92,12 +92,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if !plan.problems.is_empty() {
         plan.problems
             .iter()
-            .for_each(|problem| crate::tell("error", problem));
+            .for_each(|problem| crate::messages::tell("error", problem));
         return Ok(ExitCode::from(crate::UNUSABLE));
     }
     plan.warnings
         .iter()
-        .for_each(|warning| crate::tell("warning", warning));
+        .for_each(|warning| crate::messages::tell("warning", warning));
     record
         .arg("record")
         .args(&plan.arguments)

@@ -3,10 +3,8 @@
 use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use anyhow::{Result, ensure};
-use ptframe_engine::Decoding;
-use ptframe_report::{
-    Endings, Latency, Profile, Pruning, Sort, WANTS, Weight, is_timed, json, text,
-};
+use ptframe::internal::Job;
+use ptframe_report::{Profile, Pruning, Sort, Weight, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -73,25 +71,25 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 /// The weight that was asked for, or else `default` if the trace allows it.
-pub fn weight(name: Option<WeightName>, default: Weight, decoding: &Decoding) -> Result<Weight> {
+pub fn weight(name: Option<WeightName>, default: Weight, job: &Job) -> Result<Weight> {
     match name {
         Some(WeightName::Time) => {
             ensure!(
-                is_timed(decoding),
+                job.is_timed(),
                 "--weight time needs timestamps on the recording's clock, and this trace has none; \
                  record on each CPU (without --per-thread), or use --weight instructions"
             );
             Ok(Weight::Time)
         }
-        None if is_timed(decoding) => Ok(default),
+        None if job.is_timed() => Ok(default),
         _ => Ok(Weight::Instructions),
     }
 }
 
 /// Refuses a recording in which there is nothing to follow.
-pub fn require_trace(decoding: &Decoding) -> Result<()> {
+pub fn require_trace(job: &Job) -> Result<()> {
     ensure!(
-        decoding.plugin().is_some(),
+        job.trace().plugin().is_some(),
         "the recording holds no hardware trace; `perf report` reads its samples"
     );
     Ok(())
@@ -99,18 +97,16 @@ pub fn require_trace(decoding: &Decoding) -> Result<()> {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let needs = Needs {
-        wants: WANTS,
+        wants: ptframe_stacks::WANTS,
         ..Needs::default()
     };
-    let (report, outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        report(&arguments, decoding)
-    })?;
+    let (report, outcome) = run::decode(&arguments.decoding, needs, |job| report(&arguments, job))?;
     io::stdout().write_all(&report)?;
     Ok(outcome.tell())
 }
 
-fn report(arguments: &Arguments, decoding: &Decoding) -> Result<Vec<u8>> {
-    require_trace(decoding)?;
+fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
+    require_trace(job)?;
     let mut out = Vec::new();
     if let Some(count) = arguments.last {
         let write = if arguments.json {
@@ -118,21 +114,21 @@ fn report(arguments: &Arguments, decoding: &Decoding) -> Result<Vec<u8>> {
         } else {
             text::endings
         };
-        write(&Endings::of(decoding, count)?, &mut out)?;
+        write(&job.endings(count)?, &mut out)?;
     } else if let Some(name) = &arguments.function {
         let write = if arguments.json {
             json::latency
         } else {
             text::latency
         };
-        let weight = weight(arguments.weight, Weight::Time, decoding)?;
+        let weight = weight(arguments.weight, Weight::Time, job)?;
         write(
-            &Latency::of(decoding, name, weight, arguments.limit(SLOWEST_SHOWN))??,
+            &job.latency(name, weight, arguments.limit(SLOWEST_SHOWN))??,
             &mut out,
         )?;
     } else {
-        let weight = weight(arguments.weight, Weight::Instructions, decoding)?;
-        arguments.write_profile(&Profile::of(decoding)?, weight, &mut out)?;
+        let weight = weight(arguments.weight, Weight::Instructions, job)?;
+        arguments.write_profile(&job.profile()?, weight, &mut out)?;
     }
     Ok(out)
 }

@@ -1,77 +1,69 @@
-//! The summary of what a decoding lost, largest loss first.
+//! The summary of what a decode has lost, the largest loss first.
 
 use super::files;
-use super::words::{self, MOST_LISTED, count, one_line, share, size};
-use ptframe_engine::{Cause, Decoding, Loss, Losses};
-use ptframe_sdk::error;
-use ptframe_session::{Binary, BinaryKind, MissingCode, Session};
-use std::cmp::Reverse;
+use super::words::{MAX_LISTED, count, first_few, one_line, share, size};
+use ptframe::internal::Findings;
+use ptframe::{Cause, Loss, Losses};
 
+/// One cause in the summary.
 struct Entry {
-    loss: Loss,
+    bytes: u64,
     /// A clause, and perhaps a second line of detail.
     what: String,
     hint: Option<String>,
-    is_file: bool,
 }
 
-/// Takes out of `notes` those that the summary makes needless.
-pub fn summary(decoding: &Decoding, losses: &Losses, notes: &mut Vec<String>) -> Option<String> {
-    let session = decoding.session();
-    let causes = losses
-        .causes
-        .iter()
-        .filter(|(_, loss)| loss.bytes != 0 || loss.errors != 0);
-    let mut entries: Vec<_> = causes
-        .map(|(cause, &loss)| entry(session, losses, cause, loss, notes))
-        .collect();
-    entries.sort_by_key(|entry| Reverse((entry.loss.bytes, entry.loss.errors)));
+pub fn summary(findings: &Findings) -> Option<String> {
+    let losses = &findings.losses;
+    // Only files can be many, and they must not crowd out the other causes.
+    let mut listed = Vec::new();
+    let mut listed_files = 0;
+    let mut other_files = Vec::new();
+    for loss in losses {
+        if matches!(loss.cause, Cause::MissingCode(_)) {
+            if listed_files == MAX_LISTED {
+                other_files.push(loss.bytes);
+                continue;
+            }
+            listed_files += 1;
+        }
+        listed.extend(entry(loss, losses));
+    }
+
     // Without any code, the packets that a decoder could still read have given nothing.
-    let lacks_all_code = losses
-        .causes
-        .keys()
-        .any(|cause| matches!(cause, Cause::MissingImage(_) | Cause::NoCode(_)))
-        && !decoding.seen().instructions;
-    let lost = losses.lost_bytes();
+    let lacks_all_code = !findings.has_instructions && losses.iter().any(is_lack_of_code);
+    let lost = losses.undecoded_bytes;
     let whole = if lacks_all_code {
         lost
     } else {
         losses.trace_bytes
     };
-    let heading = match lost {
+    let mut text = match lost {
         0 if lacks_all_code => "100% of the trace was not decoded".to_owned(),
         0 => "part of the trace is missing".to_owned(),
         _ => format!("{} of the trace was not decoded", share(lost, whole)),
     };
-    // Only files can be many, and they must not crowd out the other causes.
-    let mut files = 0;
-    let (listed, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
-        files += usize::from(entry.is_file);
-        !entry.is_file || files <= MOST_LISTED
-    });
-    let mut text = match &listed[..] {
+    match &listed[..] {
         [] => return None,
-        [only] => format!("{heading}: {}", only.what),
-        _ if lost == 0 || lacks_all_code => heading,
-        _ => format!("{heading} ({} of {})", size(lost), size(whole)),
-    };
-    for entry in listed.iter().filter(|_| listed.len() > 1) {
-        let cost = if entry.loss.bytes == 0 {
-            String::new()
-        } else {
-            share(entry.loss.bytes, whole)
-        };
-        text += &format!("\n  {cost:>4} {}", entry.what.replace('\n', "\n       "));
+        [only] => text += &format!(": {}", only.what),
+        several => {
+            if lost != 0 && !lacks_all_code {
+                text += &format!(" ({} of {})", size(lost), size(whole));
+            }
+            for entry in several {
+                let cost = if entry.bytes == 0 {
+                    String::new()
+                } else {
+                    share(entry.bytes, whole)
+                };
+                text += &format!("\n  {cost:>4} {}", entry.what.replace('\n', "\n       "));
+            }
+        }
     }
-    if !others.is_empty() {
-        let bytes = others
-            .iter()
-            .fold(0u64, |sum, entry| sum.saturating_add(entry.loss.bytes));
-        let files = count(others.len() as u64, "more file");
-        text += &format!(
-            "\n  {:>4} in {files}, which `ptframe info` lists",
-            share(bytes, whole)
-        );
+    if !other_files.is_empty() {
+        let files = count(other_files.len() as u64, "more file");
+        let cost = share(other_files.into_iter().fold(0, u64::saturating_add), whole);
+        text += &format!("\n  {cost:>4} in {files}, which `ptframe info` lists");
     }
     let mut told = Vec::new();
     for hint in listed.iter().filter_map(|entry| entry.hint.as_ref()) {
@@ -83,168 +75,143 @@ pub fn summary(decoding: &Decoding, losses: &Losses, notes: &mut Vec<String>) ->
     Some(text)
 }
 
-fn entry(
-    session: &Session,
-    losses: &Losses,
-    cause: &Cause,
-    loss: Loss,
-    notes: &mut Vec<String>,
-) -> Entry {
-    // The session's advice has the form `what happened; what to do`.
-    let mut take_advice = |missing: MissingCode| {
-        let advice = missing.advice()?;
-        notes.retain(|note| note != advice);
-        advice.split_once("; ")
+fn is_lack_of_code(loss: &Loss) -> bool {
+    matches!(
+        loss.cause,
+        Cause::MissingCode(_)
+            | Cause::PastEndOfFile(_)
+            | Cause::Unmapped { .. }
+            | Cause::LevelConflict
+            | Cause::UnknownGuestProcess
+            | Cause::UnknownGuestKernel
+            | Cause::ForeignLevel
+    )
+}
+
+/// `None` for a loss that is not of trace which the recording holds.
+fn entry(loss: &Loss, losses: &Losses) -> Option<Entry> {
+    Some(Entry {
+        bytes: loss.bytes,
+        what: what_happened(loss)?,
+        hint: hint(&loss.cause, losses),
+    })
+}
+
+fn what_happened(loss: &Loss) -> Option<String> {
+    let place = match loss.lowest_address {
+        Some(address) => format!(", lowest at {address:#x}"),
+        None => String::new(),
     };
-    let place = if loss.address == 0 {
-        String::new()
-    } else {
-        format!(", lowest at {:#x}", loss.address)
+    let how_often = |place: &str| match loss.count {
+        0 => String::new(),
+        times => format!(" ({}{place})", count(times, "time")),
     };
-    let (what, hint) = match cause {
-        Cause::MissingImage(id) => match session
-            .image(*id)
-            .and_then(|binary| Some((binary, binary.bytes().err()?)))
-        {
-            Some((binary, why)) => {
-                let advice = take_advice(MissingCode::Image { binary, why });
-                let told = one_line(&why.to_string());
-                notes.retain(|note| !note.ends_with(&told) || why.tried.is_empty());
-                let what = match advice {
-                    Some((what, _)) if binary.kind == BinaryKind::Anonymous => {
-                        format!("{}: {what}", one_line(binary.name()))
-                    }
-                    _ => files::missing_file(binary, why),
-                };
-                (
-                    what,
-                    Some(advice.map_or(files::hint(binary), |advice| advice.1).into()),
-                )
-            }
-            None => ("a binary is missing".into(), None),
-        },
-        Cause::NoCode(clause) => {
-            let advised = [
-                MissingCode::NoGuestImage,
-                MissingCode::NoGuestProcess,
-                MissingCode::ForeignLevel,
-            ];
-            match advised
-                .into_iter()
-                .find(|missing| missing.to_string() == *clause)
-                .and_then(take_advice)
-            {
-                Some((what, hint)) => (what.into(), Some(hint.into())),
-                None if *clause == MissingCode::Unmapped.to_string() => {
-                    // Without its files, the kernel's trampolines and modules have no known place either.
-                    let is_absent_kernel = |binary: &&Binary| {
-                        binary.kind == BinaryKind::Kernel
-                            && !binary.machine.is_guest()
-                            && binary.bytes().is_err()
-                    };
-                    let kernel = (loss.address >> 63 != 0)
-                        .then(|| session.images().find(is_absent_kernel))
-                        .flatten();
-                    (
-                        format!("the trace runs where no code is mapped{place}"),
-                        Some(kernel.map_or(UNMAPPED, files::hint).into()),
-                    )
-                }
-                None => (
-                    format!("there is no code{place}: {}", one_line(clause)),
-                    None,
-                ),
-            }
-        }
-        Cause::Error(kind) => of_error(session, *kind, loss, &place),
-        Cause::Plugin => (
-            format!("the plugin gave up: {}", words::some(&losses.failures)),
-            None,
+    Some(match &loss.cause {
+        Cause::MissingCode(missing) => files::missing_file(missing),
+        Cause::PastEndOfFile(name) => format!(
+            "there is no code{place}: {} ends before that address",
+            one_line(name)
         ),
+        Cause::Unmapped { .. } => format!("the trace runs where no code is mapped{place}"),
+        Cause::LevelConflict => {
+            format!("there is no code{place}: the address does not fit the exception level")
+        }
+        Cause::UnknownGuestProcess => {
+            "the trace enters a guest's user space, whose processes are not known".into()
+        }
+        Cause::UnknownGuestKernel => "the trace enters a guest whose kernel code is missing".into(),
+        Cause::ForeignLevel => {
+            "the trace enters a hypervisor, firmware or the secure world, whose code \
+            is not in the host's kernel"
+                .into()
+        }
+        Cause::OutOfSync => {
+            "it comes before the first sync point of a buffer, or is cut off at its end".into()
+        }
+        Cause::Overflow => format!("the CPU's trace buffer overflowed{}", how_often("")),
+        Cause::LostData => format!("trace data was lost while recording{}", how_often("")),
+        Cause::BadPacket => format!("the trace has damaged or unknown packets{}", how_often("")),
+        Cause::Mismatch => format!("the trace does not match the code{}", how_often(&place)),
+        Cause::NotAnInstruction => format!("the code is not an instruction{}", how_often(&place)),
+        Cause::EndlessLoop => format!("the code loops without end{}", how_often(&place)),
+        Cause::DecoderError(code) => format!("the decoder met error {code}{}", how_often(&place)),
+        Cause::PluginFailed(reasons) => format!("the plugin gave up: {}", first_few(reasons)),
+        _ => return None,
+    })
+}
+
+fn hint(cause: &Cause, losses: &Losses) -> Option<String> {
+    let hint = match cause {
+        Cause::MissingCode(missing) => files::hint(missing),
+        Cause::Unmapped {
+            kernel_is_missing: true,
+            ..
+        } => files::KERNEL_HINT,
+        Cause::Unmapped { .. } => {
+            "for code that the recording does not map, pass --image FILE@ADDRESS"
+        }
+        Cause::UnknownGuestProcess => {
+            "record sideband in the guest and pass it as --guest-data, or pass --guest-code if the \
+             code is in the hypervisor's process"
+        }
+        Cause::UnknownGuestKernel => files::GUEST_KERNEL_HINT,
+        Cause::ForeignLevel => {
+            "pass it with --image, or pass --host-level if the host's kernel runs at that level"
+        }
+        Cause::Overflow => {
+            "against overflows, trace less: only user space, an address filter, or fewer timing \
+             packets"
+        }
+        Cause::LostData => "against lost data, record with larger buffers, as in perf's -m ,64M",
+        Cause::BadPacket => "`ptframe dump` shows the packets",
+        Cause::DecoderError(_) => "`ptframe decode --itrace=e` prints each error",
+        Cause::Mismatch | Cause::NotAnInstruction | Cause::EndlessLoop => {
+            return Some(wrong_code_hint(losses));
+        }
+        _ => return None,
     };
-    Entry {
-        loss,
-        what,
-        hint,
-        is_file: matches!(cause, Cause::MissingImage(_)),
+    Some(hint.into())
+}
+
+fn wrong_code_hint(losses: &Losses) -> String {
+    if losses.unverified_files.is_empty() {
+        return "code may have changed while it ran; for a kernel, record with --kcore".into();
+    }
+    format!(
+        "check that these are the traced files, as no build id was recorded for them: {}",
+        first_few(&losses.unverified_files)
+    )
+}
+
+/// The warning for something that the kernel dropped, other than a full buffer of trace.
+pub fn while_recording(loss: &Loss) -> Option<String> {
+    match loss.cause {
+        Cause::DroppedRecords => Some(dropped_records(loss.count)),
+        Cause::DroppedSamples => Some(dropped_samples(loss.count)),
+        Cause::PartialBuffers => Some(partial_buffers(loss.count)),
+        _ => None,
     }
 }
 
-const UNMAPPED: &str = "for code that the recording does not map, pass --image FILE@ADDRESS";
-
-fn of_error(session: &Session, kind: u64, loss: Loss, place: &str) -> (String, Option<String>) {
-    let times = if loss.errors == 0 {
-        String::new()
-    } else {
-        format!(" ({})", count(loss.errors, "time"))
-    };
-    let times_and_place = if loss.errors == 0 {
-        times.clone()
-    } else {
-        format!(" ({}{place})", count(loss.errors, "time"))
-    };
-    let (what, hint) = match kind {
-        error::LOST_DATA | error::BAD_PACKET if loss.errors == 0 => {
-            return (
-                "it comes before the first sync point of a buffer, or is cut off at its end".into(),
-                None,
-            );
-        }
-        error::OVERFLOW => (
-            format!("the CPU's trace buffer overflowed{times}"),
-            "against overflows, trace less: only user space, an address filter, or fewer timing packets",
-        ),
-        error::LOST_DATA => (
-            format!("trace data was lost while recording{times}"),
-            "against lost data, record with larger buffers, as in perf's -m ,64M",
-        ),
-        error::MISMATCH => {
-            return (
-                format!("the trace does not match the code{times_and_place}"),
-                Some(wrong_code(session)),
-            );
-        }
-        error::NO_CODE => {
-            return (
-                format!("the code is not an instruction{times_and_place}"),
-                Some(wrong_code(session)),
-            );
-        }
-        error::ENDLESS_LOOP => {
-            return (
-                format!("the code loops without end{times_and_place}"),
-                Some(wrong_code(session)),
-            );
-        }
-        error::BAD_PACKET | error::BROKEN_PAYLOAD => (
-            format!("the trace has damaged or unknown packets{times}"),
-            "`ptframe dump` shows the packets",
-        ),
-        _ => (
-            format!("the decoder met error {kind}{times_and_place}"),
-            "`ptframe decode --itrace=e` prints each error",
-        ),
-    };
-    (what, Some(hint.into()))
+pub fn dropped_records(records: u64) -> String {
+    format!(
+        "the kernel dropped {} while recording, so threads, mappings and samples may be missing or \
+         wrong\n  record with a larger first size in perf's -m, as in -m 4M,64M",
+        count(records, "record")
+    )
 }
 
-/// Without a build id in the recording, nothing shows that a file is not the traced one.
-fn wrong_code(session: &Session) -> String {
-    let is_unchecked = |binary: &&Binary| {
-        matches!(binary.kind, BinaryKind::File | BinaryKind::Raw)
-            && binary.image().expected_build_id().is_none()
-            && binary.bytes().is_ok()
-    };
-    let unchecked = words::some(
-        session
-            .images()
-            .filter(is_unchecked)
-            .map(|binary| binary.name()),
-    );
-    match unchecked.is_empty() {
-        true => "code may have changed while it ran; for a kernel, record with --kcore".into(),
-        false => format!(
-            "check that these are the traced files, as no build id was recorded for them: {unchecked}"
-        ),
-    }
+pub fn dropped_samples(samples: u64) -> String {
+    format!(
+        "the kernel dropped {} while recording\n  sample less often, or give perf a larger -m",
+        count(samples, "sample")
+    )
+}
+
+pub fn partial_buffers(buffers: u64) -> String {
+    format!(
+        "the kernel says that the trace has holes, in {}\n  \
+         some Intel CPUs stop tracing while a KVM guest runs; stop the guests and record again",
+        count(buffers, "buffer")
+    )
 }

@@ -1,7 +1,7 @@
 //! Numbers and lists as messages give them.
 
 /// A summary stays short enough to be read.
-pub const MOST_LISTED: usize = 10;
+pub const MAX_LISTED: usize = 10;
 
 pub fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
@@ -39,13 +39,13 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// The first few items, with commas.
-pub fn some(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn first_few(items: impl IntoIterator<Item = impl ToString>) -> String {
     let mut items: Vec<_> = items
         .into_iter()
-        .take(MOST_LISTED + 1)
+        .take(MAX_LISTED + 1)
         .map(|item| one_line(&item.to_string()))
         .collect();
-    if let Some(extra) = items.get_mut(MOST_LISTED) {
+    if let Some(extra) = items.get_mut(MAX_LISTED) {
         *extra = "...".into();
     }
     items.join(", ")
@@ -54,11 +54,11 @@ pub fn some(items: impl IntoIterator<Item = impl ToString>) -> String {
 /// The first few items, indented under a heading. `rest` says where the others are.
 pub fn list(heading: &str, items: &[String], rest: &str) -> String {
     let mut text = heading.to_owned();
-    for item in items.iter().take(MOST_LISTED) {
+    for item in items.iter().take(MAX_LISTED) {
         text += &format!("\n  {}", item.replace('\n', "\n  "));
     }
-    if items.len() > MOST_LISTED {
-        text += &format!("\n  and {} more; {rest}", items.len() - MOST_LISTED);
+    if items.len() > MAX_LISTED {
+        text += &format!("\n  and {} more; {rest}", items.len() - MAX_LISTED);
     }
     text
 }

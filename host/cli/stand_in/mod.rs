@@ -9,7 +9,7 @@ pub use real_perf::perf_command;
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use ptframe_perf_data::PerfData;
+
 use ptframe_script::FieldSelection;
 use std::env;
 use std::ffi::OsString;
@@ -39,7 +39,7 @@ pub fn answer_or_hand_over() -> Result<Command> {
         let why = format!("this call is for the real perf, because {why:#}");
         let mut perf = perf_command().context(why.clone())?;
         if env::var_os(EXPLAIN).is_some_and(|value| !value.is_empty()) {
-            crate::tell("note", &why);
+            crate::messages::tell("note", &why);
         }
         let error = perf.args(&arguments).exec();
         Err(error).with_context(|| format!("cannot run {}", perf.get_program().display()))
@@ -123,11 +123,5 @@ fn check_recording(input: Option<&PathBuf>) -> Result<()> {
         "{} is neither a file nor a folder",
         path.display()
     );
-    let data =
-        PerfData::open(path).with_context(|| format!("ptframe cannot read {}", path.display()))?;
-    let info = data
-        .auxtrace_info()
-        .with_context(|| format!("{} holds no trace", path.display()))?;
-    ptframe_loader::for_auxtrace_type(info.kind)?;
-    Ok(())
+    ptframe::internal::check_decodable(path)
 }

@@ -1,7 +1,7 @@
 //! perf.data: opening it, dumping it, building the session, and counting its trace.
 #![no_main]
 
-use ptframe_engine::{Decoding, Recording, Settings, Source};
+use ptframe_engine::{Decoding, PluginInput, Recording, Settings, Source};
 use ptframe_fixtures::recording::{CpuMode, Event, Sample, Tracepoint, sample_type};
 use ptframe_fixtures::{Format, Isa, Mapping, Output, Program, Tracer};
 use ptframe_fuzz::x86::KERNEL;
@@ -53,7 +53,7 @@ fn check(input: &[u8]) {
         source: Source::Perf(Box::new(data)),
         session,
     };
-    let input = recording.plugin_input(&[]);
+    let input = PluginInput::new(&recording, &[]);
     // A plugin's panic is caught on its way here, but the fuzzer's hook has aborted by then.
     if let Ok(decoding) = Decoding::open(
         &recording,
@@ -64,7 +64,7 @@ fn check(input: &[u8]) {
             ..Settings::default()
         },
     ) {
-        decoding.count();
+        decoding.count_edges().unwrap();
     }
 }
 

@@ -117,7 +117,7 @@ impl EventList {
         ];
         for (wanted, kind, name) in kinds {
             if wanted && description.events >> kind & 1 != 0 {
-                let (config, attr) = crate::raw::config_of(kind)
+                let (config, attr) = crate::details::config_of(kind)
                     .map_or((HARDWARE_INSTRUCTIONS, &attr), |config| {
                         (config, &synthetic)
                     });

@@ -1,9 +1,9 @@
 //! What each thread has done so far: its call stack and its last branches, as samples show them.
 
 use crate::{Address, Branch, Itrace};
-use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Event, ThreadContext};
+use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Gap, ThreadContext};
 use ptframe_perf_data::BranchFlags;
-use ptframe_sdk::{Edge, branch, event};
+use ptframe_sdk::{Edge, branch};
 use ptframe_session::Session;
 use ptframe_stacks::{Stacks, ThreadId};
 use std::collections::BTreeSet;
@@ -12,9 +12,6 @@ use std::collections::BTreeSet;
 const LATE_BRANCHES: usize = 1024;
 /// Marks an entry of a ring as an edge's number. Without it, it is a step's.
 const EDGE: u32 = 1 << 31;
-/// The AUXTRACE type whose last branches perf marks as predicted.
-const CORESIGHT: u32 = 3;
-
 pub(crate) struct History<'a> {
     session: &'a Session,
     itrace: &'a Itrace,
@@ -79,11 +76,9 @@ pub(crate) struct Past {
 
 impl<'a> History<'a> {
     pub fn new(decoding: &Decoding<'a>, itrace: &'a Itrace) -> Self {
-        let (session, data) = (decoding.session(), decoding.recording().perf_data());
-        let is_coresight = data
-            .and_then(|data| data.auxtrace_info())
-            .is_some_and(|info| info.kind == CORESIGHT);
-        let assumed = if is_coresight {
+        let session = decoding.session();
+        let quirks = decoding.recording().format().quirks;
+        let assumed = if quirks.last_branches_are_predicted {
             BranchFlags::PREDICTED
         } else {
             0
@@ -104,21 +99,21 @@ impl<'a> History<'a> {
     }
 
     #[inline]
-    pub fn step(&mut self, at: &At, step: u32, flags: u32, edge_table: &EdgeTable) {
-        self.stacks.step(at, step, edge_table, &mut ());
+    pub fn step(&mut self, at: &At, step: u32, flags: u32, table: &EdgeTable) {
+        self.stacks.step(at, step, table, &mut ());
         self.remember(at, step, flags);
     }
 
     /// Call this before an edge's instructions are sampled.
     #[inline]
-    pub fn before_edge(&mut self, at: &At, id: EdgeId, edge_table: &EdgeTable) {
-        self.stacks.arrive(at, id, edge_table, &mut ());
+    pub fn before_edge(&mut self, at: &At, id: EdgeId, table: &EdgeTable) {
+        self.stacks.arrive(at, id, table, &mut ());
     }
 
     #[inline]
-    pub fn edge(&mut self, at: &At, id: EdgeId, edge_table: &EdgeTable) {
-        self.stacks.edge(at, id, edge_table, &mut ());
-        self.remember(at, id.0 | EDGE, edge_table.edge(id).flags);
+    pub fn edge(&mut self, at: &At, id: EdgeId, table: &EdgeTable) {
+        self.stacks.edge(at, id, table, &mut ());
+        self.remember(at, id.0 | EDGE, table.edge(id).flags);
     }
 
     #[inline]
@@ -130,11 +125,14 @@ impl<'a> History<'a> {
             .add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
     }
 
-    pub fn event(&mut self, at: &At, event: &Event, edge_table: &EdgeTable) {
-        self.stacks.event(at, event, edge_table, &mut ());
-        if event.kind == event::RESTART {
-            self.rings.restart(at.stream);
-        }
+    pub fn gap(&mut self, gap: &Gap) {
+        self.stacks.gap(gap);
+    }
+
+    /// The trace of a stream starts afresh.
+    pub fn restart(&mut self, stream: u32) {
+        self.stacks.restart(stream, &mut ());
+        self.rings.restart(stream);
     }
 
     /// The thread of the last edge.
@@ -157,7 +155,7 @@ impl<'a> History<'a> {
         &self,
         thread: Option<ThreadId>,
         ip: Address,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         past: &mut Past,
     ) {
         if self.itrace.chains {
@@ -169,7 +167,7 @@ impl<'a> History<'a> {
         if self.itrace.last_branches {
             past.branches.clear();
             past.branches.extend(
-                self.branches(thread, edge_table)
+                self.branches(thread, table)
                     .take(self.itrace.last_branch_count),
             );
         }
@@ -191,7 +189,7 @@ impl<'a> History<'a> {
         &self,
         thread: Option<ThreadId>,
         ip: Address,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
     ) -> Vec<Branch> {
         let is_user = |place: Address| place.value != 0 && !self.is_kernel(place);
         let mut next_source = None;
@@ -203,7 +201,7 @@ impl<'a> History<'a> {
             let began_earlier = leads_to_sample || branch.from.value == 0 || is_user(branch.from);
             !(is_user(branch.to) || self.is_kernel(ip) && began_earlier)
         };
-        self.branches(thread, edge_table)
+        self.branches(thread, table)
             .skip_while(is_later)
             .take(self.itrace.last_branch_count)
             .collect()
@@ -244,7 +242,7 @@ impl<'a> History<'a> {
     fn branches<'h>(
         &'h self,
         thread: Option<ThreadId>,
-        edge_table: &'h EdgeTable,
+        table: &'h EdgeTable,
     ) -> impl Iterator<Item = Branch> {
         let ring = thread.and_then(|thread| self.rings.by_thread.get(thread.0 as usize));
         let (newer, older) = ring.map_or((&[][..], &[][..]), |ring| {
@@ -256,7 +254,7 @@ impl<'a> History<'a> {
             .chain(older.iter().rev())
             .flat_map(|&entry| {
                 let path = if entry & EDGE == 0 {
-                    edge_table.edges_of(edge_table.step(entry))
+                    table.edges_of(table.step(entry))
                 } else {
                     &[]
                 };
@@ -266,7 +264,7 @@ impl<'a> History<'a> {
                     .chain((entry & EDGE != 0).then_some(EdgeId(entry & !EDGE)))
             });
         edges
-            .map(|id| edge_table.edge(id))
+            .map(|id| table.edge(id))
             .filter(|edge| edge.is_taken())
             .map(|edge| branch_of(edge, self.assumed))
     }

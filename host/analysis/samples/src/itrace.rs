@@ -53,6 +53,8 @@ pub struct Itrace {
     pub last_branch_count: usize,
     /// Give each sample the depth of its call stack. No letter asks for this.
     pub depths: bool,
+    /// Report each straight run of instructions. No letter asks for this.
+    pub runs: bool,
     /// How many samples to leave out at the start.
     pub skip: u64,
     /// How often `q` was given.
@@ -94,6 +96,7 @@ impl Itrace {
         add_last_branches: false,
         last_branch_count: DEFAULT_LAST_BRANCHES,
         depths: false,
+        runs: false,
         skip: 0,
         quick: 0,
         approximate_ipc: false,

@@ -1,13 +1,40 @@
 //! Samples that were not made from the flow: the kernel's in the records, and the hardware's in the trace.
 
+use crate::details::pairs;
 use crate::{Address, Branch, Extras, Registers, Sample};
-use ptframe_engine::{Event, Recording, ThreadContext};
+use ptframe_engine::{Decoding, Event, ThreadContext};
 use ptframe_perf_data::{
-    BranchFlags, CpuMode, PerfData, attr_flag, branch_sample_type, callchain_context,
+    BranchFlags, CpuMode, PerfData, Record, attr_flag, branch_sample_type, callchain_context, kind,
 };
 use ptframe_sdk::sample_key;
 use ptframe_session::{Placement, SpaceId};
 use rustc_hash::FxHashMap;
+
+/// Visits each selected sample among the records once, without decoding any trace.
+pub fn recorded_samples(decoding: &Decoding, mut visit: impl FnMut(&Sample)) {
+    let Some(data) = decoding.recording().perf_data() else {
+        return;
+    };
+    for (index, &record) in data.records().iter().enumerate() {
+        if record.kind == kind::SAMPLE
+            && let Ok(Record::Sample(recorded)) = data.parse(record)
+            && let Some((thread, parts)) = Parts::of_selected_record(decoding, index, &recorded)
+        {
+            let time = recorded.origin.time.unwrap_or(0);
+            let sample = parts.lend_to(Sample::new(recorded.origin.attr, &thread, time));
+            if decoding.selection().has_address(
+                decoding.session(),
+                sample.ip.space,
+                sample.ip.value,
+            ) {
+                visit(&Sample {
+                    period: recorded.period,
+                    ..sample
+                });
+            }
+        }
+    }
+}
 
 /// The parts of a sample that [`Sample`] only borrows.
 #[derive(Default)]
@@ -31,22 +58,21 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Places the sample that is the record at `index`.
-    pub fn of_record(
-        recording: &Recording,
+    /// Places the sample that is the record at `index`, if its thread and its time are selected.
+    pub fn of_selected_record(
+        decoding: &Decoding,
         index: usize,
         sample: &ptframe_perf_data::Sample<'a>,
-    ) -> (ThreadContext, Self) {
-        let (origin, mode) = (&sample.origin, CpuMode::from_misc(sample.misc));
-        let (pid, tid) = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
+    ) -> Option<(ThreadContext, Self)> {
+        let recording = decoding.recording();
+        let origin = &sample.origin;
         let placement = recording.session.place_recorded(index, sample);
-        let mut actor = ThreadContext::new(
-            pid,
-            tid,
-            placement.thread.comm.clone(),
-            origin.cpu.map_or(-1, |cpu| cpu as i32),
-        );
-        actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
+        let thread = ThreadContext::of_record(origin, placement.thread.comm.clone());
+        let selection = decoding.selection();
+        if !selection.has_thread(&thread) || !selection.has_time(origin.time.unwrap_or(0)) {
+            return None;
+        }
+        let mode = CpuMode::from_misc(sample.misc);
         let anywhere = |value: u64| Address {
             value,
             space: placement.space_of(value),
@@ -101,7 +127,7 @@ impl<'a> Parts<'a> {
         if attr.is_some_and(|attr| attr.branch_sample_type & branch_sample_type::CALL_STACK != 0) {
             parts.use_branches_as_chain(sample, &placement);
         }
-        (actor, parts)
+        Some((thread, parts))
     }
 
     /// In its call stack mode, LBR holds the open calls of user space.
@@ -165,7 +191,7 @@ pub(crate) struct Readings(FxHashMap<(u64, Option<i32>), u64>);
 
 impl Readings {
     /// The events and periods that a record stands for: one for each counter that it read and that has moved.
-    pub fn shares(
+    pub fn periods(
         &mut self,
         data: &PerfData,
         sample: &ptframe_perf_data::Sample,
@@ -182,7 +208,7 @@ impl Readings {
             .attrs()
             .get(origin.attr)
             .is_some_and(|attr| attr.has_flag(attr_flag::INHERIT));
-        let shares = read.values.iter().filter_map(|reading| {
+        let periods = read.values.iter().filter_map(|reading| {
             let event = data.attr_index(reading.id?)?;
             let before = self.0.insert(
                 (reading.id?, origin.tid.filter(|_| is_inherited)),
@@ -190,18 +216,8 @@ impl Readings {
             );
             Some((event, reading.value.wrapping_sub(before.unwrap_or(0))))
         });
-        shares.filter(|&(_, period)| period != 0).collect()
+        periods.filter(|&(_, period)| period != 0).collect()
     }
-}
-
-/// The pairs of little-endian words in an event's data.
-pub fn pairs(data: &[u8]) -> impl Iterator<Item = (u64, u64)> {
-    let words = data.as_chunks::<8>().0;
-    words
-        .as_chunks::<2>()
-        .0
-        .iter()
-        .map(|[key, value]| (u64::from_le_bytes(*key), u64::from_le_bytes(*value)))
 }
 
 /// Resolves a recorded call chain, whose markers say which side the addresses after them are on.

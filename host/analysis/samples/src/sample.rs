@@ -1,9 +1,10 @@
-//! One sample, synthesized or recorded, and what takes it.
+//! One sample, synthesized or recorded.
 
-use ptframe_engine::{EdgeId, Event, ThreadContext, ThreadContextId};
-use ptframe_perf_data::{AuxtraceError, BranchFlags};
+use crate::details::Details;
+use ptframe_engine::{EdgeId, ThreadContext, ThreadContextId};
+use ptframe_perf_data::{BranchFlags, CpuMode};
 use ptframe_sdk::NO_LEVEL;
-use ptframe_session::SpaceId;
+use ptframe_session::{Session, SpaceId};
 
 /// An address in the traced program, with the address space that gives it meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +24,17 @@ impl Address {
         Address {
             value,
             space: SpaceId(space),
+        }
+    }
+
+    /// perf's mode for code at this address.
+    pub fn cpu_mode(self, session: &Session) -> CpuMode {
+        let space = session.space(self.space);
+        match (space.machine.is_guest(), space.is_kernel) {
+            (false, false) => CpuMode::User,
+            (false, true) => CpuMode::Kernel,
+            (true, false) => CpuMode::GuestUser,
+            (true, true) => CpuMode::GuestKernel,
         }
     }
 }
@@ -81,9 +93,9 @@ pub struct Extras<'a> {
 pub struct Sample<'a> {
     /// An index into [`EventList::attrs`](crate::EventList::attrs).
     pub event: usize,
-    pub actor: &'a ThreadContext,
+    pub thread: &'a ThreadContext,
     /// Of a sample from the trace.
-    pub actor_id: Option<ThreadContextId>,
+    pub thread_id: Option<ThreadContextId>,
     /// In nanoseconds, or 0.
     pub time: u64,
     pub period: u64,
@@ -104,19 +116,19 @@ pub struct Sample<'a> {
     pub depth: u32,
     /// The newest comes first.
     pub branches: Option<&'a [Branch]>,
-    /// The plugin's event that this is a sample of.
-    pub cause: Option<&'a Event>,
+    /// What the event says, if this is a sample of an event in the trace.
+    pub details: Option<&'a Details>,
     pub extras: Option<&'a Extras<'a>>,
 }
 
 impl<'a> Sample<'a> {
     /// A sample with no addresses, of period 1.
     #[inline]
-    pub fn new(event: usize, actor: &'a ThreadContext, time: u64) -> Self {
+    pub fn new(event: usize, thread: &'a ThreadContext, time: u64) -> Self {
         Sample {
             event,
-            actor,
-            actor_id: None,
+            thread,
+            thread_id: None,
             time,
             period: 1,
             ip: Address::NONE,
@@ -130,40 +142,18 @@ impl<'a> Sample<'a> {
             chain: None,
             depth: 0,
             branches: None,
-            cause: None,
+            details: None,
             extras: None,
         }
     }
-}
 
-/// Who ran a step and when: all that tells the branch samples of one run of it from those of another.
-#[derive(Clone, Copy, Debug)]
-pub struct Stamp<'a> {
-    pub event: usize,
-    pub actor: &'a ThreadContext,
-    pub actor_id: ThreadContextId,
-    /// In nanoseconds, or 0.
-    pub time: u64,
-}
-
-pub trait SampleSink {
-    fn sample(&mut self, sample: &Sample);
-
-    /// Offers all the samples of the steps at the start of `tokens` at once, which spares making them. A sink takes
-    /// the steps for which it has kept what they are, and says how many; the next step's samples follow one by one.
-    #[inline]
-    fn repeat_steps(&mut self, _tokens: &[u32], _stamp: &Stamp) -> usize {
-        0
+    /// perf's mode for a sample from the trace. A start of trace has that of its target.
+    pub fn cpu_mode(&self, session: &Session) -> CpuMode {
+        let known_end = if self.ip.value == 0 {
+            self.addr
+        } else {
+            self.ip
+        };
+        known_end.cpu_mode(session)
     }
-
-    /// After a step that was offered and not taken: its samples were those of `event` at these edges.
-    fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
-
-    fn error(&mut self, error: &AuxtraceError);
-
-    /// A record that is neither a sample nor an error is due. `index` is its place among the records.
-    fn sideband(&mut self, _index: usize) {}
-
-    /// Lines of the decoder's log.
-    fn log(&mut self, _lines: &[u8]) {}
 }

@@ -156,25 +156,16 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
 
 /// Whether a call skips a few instructions that only speculation can reach.
 fn catches_speculation(edge: &Edge, functions: &Functions) -> bool {
-    const PAUSE_LFENCE: &[u8] = &[0xf3, 0x90, 0x0f, 0xae, 0xe8];
-    const LFENCE_JMP: &[u8] = &[0x0f, 0xae, 0xe8, 0xeb];
-    const A64_BRANCH_TO_SELF: &[u8] = &[0, 0, 0, 0x14];
-    const INT3: &[u8] = &[0xcc];
     let distance = edge.target.wrapping_sub(edge.end);
     if distance > 32 {
         return false;
     }
-    let mut buffer = [0; 5];
-    let length = functions.session.read(
-        SpaceId(edge.space),
-        edge.end,
-        &mut buffer[..distance.min(5) as usize],
-    );
-    let skipped = &buffer[..length];
-    // Padding after a call that never returns is INT3 too, but longer.
-    [INT3, A64_BRANCH_TO_SELF].contains(&skipped)
-        || skipped == PAUSE_LFENCE
-        || skipped.starts_with(LFENCE_JMP)
+    let mut buffer = [0; ptframe_isa::SPECULATION_TRAP_BYTES];
+    let wanted = buffer.len().min(distance as usize);
+    let length = functions
+        .session
+        .read(SpaceId(edge.space), edge.end, &mut buffer[..wanted]);
+    ptframe_isa::is_speculation_trap(&buffer[..length])
 }
 
 /// A step, as the edges in it that have an effect.
@@ -210,17 +201,11 @@ const UNPLANNED: Plan = Plan {
 
 impl Effects {
     #[inline]
-    pub fn of_edge(
-        &mut self,
-        id: EdgeId,
-        edge_table: &EdgeTable,
-        functions: &mut Functions,
-    ) -> &Effect {
+    pub fn of_edge(&mut self, id: EdgeId, table: &EdgeTable, functions: &mut Functions) -> &Effect {
         if id.0 as usize >= self.by_edge.len() {
-            self.by_edge.resize(edge_table.edges().len(), None);
+            self.by_edge.resize(table.edges().len(), None);
         }
-        self.by_edge[id.0 as usize]
-            .get_or_insert_with(|| Effect::of(edge_table.edge(id), functions))
+        self.by_edge[id.0 as usize].get_or_insert_with(|| Effect::of(table.edge(id), functions))
     }
 
     /// Starts to load the plan of a token that is far ahead, and the moves of one that is near.
@@ -254,24 +239,19 @@ impl Effects {
     }
 
     #[inline]
-    pub fn of_step(
-        &mut self,
-        step: u32,
-        edge_table: &EdgeTable,
-        functions: &mut Functions,
-    ) -> Plan {
+    pub fn of_step(&mut self, step: u32, table: &EdgeTable, functions: &mut Functions) -> Plan {
         match self.plans.get(step as usize) {
             Some(&plan) if plan.end != UNPLANNED.end => plan,
-            _ => self.plan(step, edge_table, functions),
+            _ => self.plan(step, table, functions),
         }
     }
 
     #[cold]
-    fn plan(&mut self, step: u32, edge_table: &EdgeTable, functions: &mut Functions) -> Plan {
+    fn plan(&mut self, step: u32, table: &EdgeTable, functions: &mut Functions) -> Plan {
         let (first, mut instructions) = (self.moves.len() as u32, 0);
-        for &id in edge_table.edges_of(edge_table.step(step)) {
-            instructions += edge_table.edge(id).instructions;
-            let effect = *self.of_edge(id, edge_table, functions);
+        for &id in table.edges_of(table.step(step)) {
+            instructions += table.edge(id).instructions;
+            let effect = *self.of_edge(id, table, functions);
             if effect.action != Action::Nothing {
                 self.moves.push(Move {
                     instructions: std::mem::take(&mut instructions),
@@ -294,7 +274,7 @@ impl Effects {
             }
         };
         self.plans
-            .resize(edge_table.steps().len().max(self.plans.len()), UNPLANNED);
+            .resize(table.steps().len().max(self.plans.len()), UNPLANNED);
         self.plans[step as usize] = plan;
         plan
     }

@@ -11,7 +11,7 @@ pub struct ThreadId(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     pub thread: ThreadId,
-    pub actor: ThreadContextId,
+    pub context: ThreadContextId,
     /// In ticks.
     pub time: u64,
     /// How many of the thread's instructions the trace has shown, with the branch that is being told of.
@@ -141,7 +141,8 @@ pub struct Change<'c, D> {
 
 /// Each frame that is entered is left exactly once, and before its callers.
 pub trait Observer {
-    type Data;
+    /// What it keeps in each frame.
+    type Data: Send;
 
     fn enter(
         &mut self,

@@ -187,12 +187,6 @@ impl<'a> Functions<'a> {
 }
 
 fn role_of(location: &Location, naming: Naming) -> Role {
-    const THUNKS: [&str; 4] = [
-        "__x86_indirect_",
-        "__llvm_retpoline_",
-        "__llvm_external_retpoline_",
-        "__llvm_slsblr_",
-    ];
     let (Naming::Symbol(index), Some((_, image))) = (naming, location.image) else {
         return Role::Ordinary;
     };
@@ -203,12 +197,7 @@ fn role_of(location: &Location, naming: Naming) -> Role {
         .as_deref()
     {
         Some("_Unwind_Resume") => Role::ResumesUnwinding,
-        Some(name)
-            if name.ends_with("_return_thunk")
-                || THUNKS.iter().any(|thunk| name.starts_with(thunk)) =>
-        {
-            Role::Thunk
-        }
+        Some(name) if ptframe_isa::is_thunk(name) => Role::Thunk,
         _ => Role::Ordinary,
     }
 }

@@ -12,8 +12,10 @@ mod recovery;
 mod stack;
 mod threads;
 mod unwind_table;
+mod walk;
 
 pub use frame::{Change, Entry, Exit, Frame, Now, Observer, ThreadId};
 pub use functions::{Function, FunctionId, Functions, Naming};
 pub use stack::{MAX_DEPTH, ReturnAddress, Stack};
 pub use threads::Stacks;
+pub use walk::{CallSink, CallWalk, GapCause, Selected, WANTS, follow_calls};

@@ -3,8 +3,8 @@
 use crate::effect::Effects;
 use crate::stack::Editor;
 use crate::{Functions, Now, Observer, Stack, ThreadId};
-use ptframe_engine::{At, EdgeId, EdgeTable, Event, ThreadContext, ThreadContextId};
-use ptframe_sdk::{Edge, branch, event};
+use ptframe_engine::{At, EdgeId, EdgeTable, Gap, GapSource, ThreadContext, ThreadContextId};
+use ptframe_sdk::{Edge, branch};
 use ptframe_session::{Session, SpaceId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -35,6 +35,8 @@ struct Thread<D> {
     is_flowing: bool,
     /// Whether [`Stacks::in_use`] has it.
     is_in_use: bool,
+    /// The records tell of a gap since its last edge, so the time until its next is not its own.
+    has_lost_time: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -62,7 +64,7 @@ impl<'a, D> Stacks<'a, D> {
     pub fn new(session: &'a Session) -> Self {
         let now = Now {
             thread: ThreadId(0),
-            actor: ThreadContextId(0),
+            context: ThreadContextId(0),
             time: 0,
             instructions: 0,
             busy: 0,
@@ -82,27 +84,27 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
-    /// Call this from `Visitor::steps`, to make the coming steps faster.
+    /// Call this from `Consumer::steps`, to make the coming steps faster.
     #[inline(always)]
-    pub fn expect(&self, tokens: &[u32]) {
+    pub(crate) fn prefetch(&self, tokens: &[u32]) {
         self.effects.expect(tokens);
     }
 
-    /// Call this from `Visitor::step`.
+    /// Call this from `Consumer::step`.
     #[inline(always)]
     pub fn step(
         &mut self,
         at: &At,
         step: u32,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         match self.effects.quiet(step) {
-            Some(instructions) if self.ready == Some(at.actor) => {
+            Some(instructions) if self.ready == Some(at.thread) => {
                 self.now.instructions += u64::from(instructions);
                 self.pass_time(at);
             }
-            _ => self.eventful_step(at, step, edge_table, observer),
+            _ => self.eventful_step(at, step, table, observer),
         }
     }
 
@@ -117,20 +119,20 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         step: u32,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
-        if self.ready == Some(at.actor) {
+        if self.ready == Some(at.thread) {
             self.pass_time(at);
         } else {
             self.prepare(
                 at,
-                edge_table.edge(edge_table.edges_of(edge_table.step(step))[0]),
-                edge_table,
+                table.edge(table.edges_of(table.step(step))[0]),
+                table,
                 observer,
             );
         }
-        let plan = self.effects.of_step(step, edge_table, &mut self.functions);
+        let plan = self.effects.of_step(step, table, &mut self.functions);
         let Thread {
             stack, is_flowing, ..
         } = &mut self.threads[self.now.thread.0 as usize];
@@ -157,17 +159,35 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         id: EdgeId,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
-        let edge = edge_table.edge(id);
-        if self.ready == Some(at.actor) {
+        self.rest_of_edge(at, id, 0, table, observer);
+    }
+
+    /// Runs the first instructions of the edge that the thread has arrived at.
+    pub(crate) fn run(&mut self, instructions: u32) {
+        self.now.instructions += u64::from(instructions);
+    }
+
+    /// [`Self::edge`], of which `done` instructions have been run already.
+    #[inline]
+    pub(crate) fn rest_of_edge(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        done: u32,
+        table: &EdgeTable,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        let edge = table.edge(id);
+        if self.ready == Some(at.thread) {
             self.pass_time(at);
         } else {
-            self.prepare(at, edge, edge_table, observer);
+            self.prepare(at, edge, table, observer);
         }
-        self.now.instructions += u64::from(edge.instructions);
-        let effect = self.effects.of_edge(id, edge_table, &mut self.functions);
+        self.now.instructions += u64::from(edge.instructions - done);
+        let effect = self.effects.of_edge(id, table, &mut self.functions);
         let Thread {
             stack, is_flowing, ..
         } = &mut self.threads[self.now.thread.0 as usize];
@@ -183,31 +203,26 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
-    /// Call this from `Visitor::event`.
-    pub fn event(
-        &mut self,
-        at: &At,
-        event: &Event,
-        edge_table: &EdgeTable,
-        observer: &mut impl Observer<Data = D>,
-    ) {
-        match event.kind {
-            event::ERROR => {
-                if let Some(&id) = self.ids.get(&ThreadKey::of(edge_table.actor(at.actor))) {
-                    let thread = &mut self.threads[id.0 as usize];
-                    (thread.stack.has_gap, thread.is_in_use) = (true, true);
-                    self.in_use.insert((thread.stream, id.0));
-                }
-                self.ready = None;
-            }
-            event::RESTART => self.restart(Some(at.stream), observer),
-            _ => {}
+    /// Notes that the thread's next edge may lie anywhere.
+    pub fn gap(&mut self, gap: &Gap) {
+        if let Some(id) = self.thread_of(&gap.thread) {
+            let thread = &mut self.threads[id.0 as usize];
+            thread.stack.has_gap = true;
+            thread.has_lost_time |= !matches!(gap.source, GapSource::Decoder);
+            thread.is_in_use = true;
+            self.in_use.insert((thread.stream, id.0));
         }
+        self.ready = None;
+    }
+
+    /// Forgets the stacks of the threads that last ran on a stream, whose trace starts afresh.
+    pub fn restart(&mut self, stream: u32, observer: &mut impl Observer<Data = D>) {
+        self.forget(Some(stream), observer);
     }
 
     /// Leaves all frames, each at its thread's last time. Call this after the last window.
     pub fn finish(&mut self, observer: &mut impl Observer<Data = D>) {
-        self.restart(None, observer);
+        self.forget(None, observer);
     }
 
     pub fn functions(&self) -> &Functions<'a> {
@@ -235,7 +250,7 @@ impl<'a, D> Stacks<'a, D> {
         })
     }
 
-    /// An actor's thread, if it has run. The actor need not be in the edge_table.
+    /// An actor's thread, if it has run. The actor need not be in the table.
     pub fn thread_of(&self, actor: &ThreadContext) -> Option<ThreadId> {
         self.ids.get(&ThreadKey::of(actor)).copied()
     }
@@ -252,23 +267,23 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         id: EdgeId,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         // After an edge that begins the trace, the stack is fitted by that edge.
-        if self.ready != Some(at.actor) {
+        if self.ready != Some(at.thread) {
             self.prepare(
                 &At {
                     since: at.time,
                     ..*at
                 },
-                edge_table.edge(id),
-                edge_table,
+                table.edge(id),
+                table,
                 observer,
             );
             self.ready = self
                 .ready
-                .filter(|_| edge_table.edge(id).flags & branch::TRACE_BEGIN == 0);
+                .filter(|_| table.edge(id).flags & branch::TRACE_BEGIN == 0);
         }
     }
 
@@ -278,11 +293,11 @@ impl<'a, D> Stacks<'a, D> {
         &mut self,
         at: &At,
         edge: &Edge,
-        edge_table: &EdgeTable,
+        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         self.save_now();
-        let id = self.number(at.actor, edge_table);
+        let id = self.number(at.thread, table);
         let thread = &mut self.threads[id.0 as usize];
         if !std::mem::replace(&mut thread.is_in_use, true) || thread.stream != at.stream {
             self.in_use.remove(&(thread.stream, id.0));
@@ -293,17 +308,18 @@ impl<'a, D> Stacks<'a, D> {
             std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
         (self.now, thread.stream, self.ready) = (
             Now {
-                actor: at.actor,
+                context: at.thread,
                 ..thread.now
             },
             at.stream,
-            Some(at.actor),
+            Some(at.thread),
         );
+        let has_lost_time = std::mem::take(&mut thread.has_lost_time);
         if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
             self.now.time = at.time;
             return;
         }
-        let since = if at.since == 0 {
+        let since = if at.since == 0 || has_lost_time {
             at.time
         } else {
             at.since.max(self.now.time).min(at.time)
@@ -330,18 +346,18 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
-    fn number(&mut self, actor: ThreadContextId, edge_table: &EdgeTable) -> ThreadId {
+    fn number(&mut self, actor: ThreadContextId, table: &EdgeTable) -> ThreadId {
         self.by_actor
-            .resize(edge_table.actors().len().max(self.by_actor.len()), None);
+            .resize(table.threads().len().max(self.by_actor.len()), None);
         *self.by_actor[actor.0 as usize].get_or_insert_with(|| {
             *self
                 .ids
-                .entry(ThreadKey::of(edge_table.actor(actor)))
+                .entry(ThreadKey::of(table.thread(actor)))
                 .or_insert_with(|| {
                     let thread = ThreadId(self.threads.len() as u32);
                     let now = Now {
                         thread,
-                        actor,
+                        context: actor,
                         time: 0,
                         instructions: 0,
                         busy: 0,
@@ -352,6 +368,7 @@ impl<'a, D> Stacks<'a, D> {
                         stream: 0,
                         is_flowing: false,
                         is_in_use: false,
+                        has_lost_time: false,
                     });
                     thread
                 })
@@ -359,7 +376,7 @@ impl<'a, D> Stacks<'a, D> {
     }
 
     /// Forgets the stacks of the threads that last ran on a stream, or of all.
-    fn restart(&mut self, stream: Option<u32>, observer: &mut impl Observer<Data = D>) {
+    fn forget(&mut self, stream: Option<u32>, observer: &mut impl Observer<Data = D>) {
         self.save_now();
         self.ready = None;
         let on_stream = (stream.unwrap_or(0), 0)..=(stream.unwrap_or(u32::MAX), u32::MAX);

@@ -4,10 +4,11 @@ pub mod profiles;
 mod stacks;
 
 use crate::arguments::DecodingArguments;
-use crate::run::{self, Needs, Outcome};
+use crate::diagnosis::Outcome;
+use crate::run::{self, Needs};
 use crate::staging::{StagedFile, cannot_write};
 use anyhow::{Result, ensure};
-use ptframe_engine::Decoding;
+use ptframe::internal::Job;
 use stacks::{StackArguments, StackFormat};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -73,8 +74,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Format::Folded => export_stacks(&arguments, StackFormat::Folded),
         Format::Perfetto => export_stacks(&arguments, StackFormat::Perfetto),
         Format::Sqlite => export_sqlite(&arguments),
-        Format::Postgres => export_stream(&arguments, ptframe_database::WANTS, |decoding, out| {
-            Ok(ptframe_database::write_postgres(decoding, out)?)
+        Format::Postgres => export_stream(&arguments, ptframe_database::wants(), |job, out| {
+            Ok(job.write_postgres(out)?)
         }),
         Format::Bolt => export_profiles(ptframe_pgo::Format::Bolt),
         Format::Autofdo => export_profiles(ptframe_pgo::Format::AutoFdo),
@@ -84,22 +85,20 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
     arguments.stacks.check(Some(format))?;
-    let write = |decoding: &Decoding, out: &mut (dyn Write + Send)| {
-        arguments.stacks.write(format, decoding, out)
-    };
-    export_stream(arguments, ptframe_report::WANTS, write)
+    let write = |job: &Job, out: &mut (dyn Write + Send)| arguments.stacks.write(format, job, out);
+    export_stream(arguments, ptframe_stacks::WANTS, write)
 }
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
     let staged =
         StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
     let needs = Needs {
-        wants: ptframe_database::WANTS,
+        wants: ptframe_database::wants(),
         ..Needs::default()
     };
-    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        staged.check_against(decoding.session())?;
-        ptframe_database::write_sqlite(decoding, &staged.path()).map_err(|error| {
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
+        staged.check_against(job.trace())?;
+        job.write_sqlite(&staged.path()).map_err(|error| {
             if ptframe_database::is_from_sqlite(&error) {
                 anyhow::Error::new(error).context(cannot_write(&arguments.output))
             } else {
@@ -114,7 +113,7 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
 fn export_stream(
     arguments: &Arguments,
     wants: u32,
-    write: impl FnOnce(&Decoding, &mut (dyn Write + Send)) -> Result<()>,
+    write: impl FnOnce(&Job, &mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<ExitCode> {
     let mut staged = StagedFile::create(&arguments.output, &[arguments.decoding.source.path()])?;
     let needs = Needs {
@@ -122,11 +121,11 @@ fn export_stream(
         streams_to_output: arguments.output == Path::new("-"),
         ..Needs::default()
     };
-    let ((), outcome) = run::decode(&arguments.decoding, needs, |decoding| {
-        staged.check_against(decoding.session())?;
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
+        staged.check_against(job.trace())?;
         staged.fill(|file| {
             let mut out = BufWriter::with_capacity(1 << 16, file);
-            write(decoding, &mut out)?;
+            write(job, &mut out)?;
             Ok(out.flush()?)
         })
     })?;
@@ -145,7 +144,7 @@ pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCo
 }
 
 fn leave_unwritten(out: &Path) -> ExitCode {
-    crate::tell(
+    crate::messages::tell(
         "error",
         &format!(
             "{} was not written, because the decode is incomplete",

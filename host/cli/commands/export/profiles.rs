@@ -1,6 +1,7 @@
 //! The export formats that are profiles for compilers.
 
 use crate::arguments::DecodingArguments;
+use crate::diagnosis::Demand;
 use crate::run::{self, Needs};
 use crate::staging::{StagedFolder, cannot_write};
 use anyhow::{Context, Result, ensure};
@@ -20,16 +21,16 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
     let staged = StagedFolder::create(out, &inputs)?;
     let (mut set, mut reasons, mut failed) = (ProfileSet::default(), Vec::new(), false);
     let needs = Needs {
-        uses_branch_stacks: true,
+        demand: Demand::TraceOrBranchStacks,
         ..Needs::default()
     };
     for (recording, input) in recordings.iter().zip(&inputs) {
-        let ((collected, reason), mut outcome) = run::decode(recording, needs, |decoding| {
-            let collected = ptframe_pgo::collect(decoding, options);
+        let ((collected, reason), mut outcome) = run::decode(recording, needs, |job| {
+            let collected = job.compiler_profiles(options)?;
             let reason = collected
                 .profiles
                 .is_empty()
-                .then(|| ptframe_pgo::why_empty(decoding));
+                .then(|| job.why_no_compiler_profile());
             Ok((collected, reason))
         })?;
         collected
@@ -52,7 +53,7 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
     ensure!(!set.is_empty(), "{}", reasons.join("\n"));
     reasons
         .iter()
-        .for_each(|reason| crate::tell("warning", reason));
+        .for_each(|reason| crate::messages::tell("warning", reason));
     if failed {
         return Ok(super::leave_unwritten(out));
     }
@@ -87,10 +88,6 @@ pub fn read_profile(path: &Path) -> Result<Profile> {
     };
     let mut bytes = Vec::new();
     input.by_ref().take(4096).read_to_end(&mut bytes)?;
-    ensure!(
-        !bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff"),
-        "it is UTF-16: save it as UTF-8"
-    );
     ensure!(
         ptframe_pgo::looks_like_profile(&bytes),
         "it is not a profile for BOLT, AutoFDO or LLVM"

@@ -2,8 +2,8 @@
 
 use crate::commands::report::{WeightName, require_trace, weight};
 use anyhow::{Result, bail, ensure};
-use ptframe_engine::Decoding;
-use ptframe_report::{Profile, TimelineOptions, Weight, write_folded, write_html, write_perfetto};
+use ptframe::internal::Job;
+use ptframe_report::{TimelineOptions, Weight, write_folded, write_html};
 use std::io::Write;
 use std::num::NonZeroUsize;
 
@@ -67,22 +67,20 @@ impl StackArguments {
     pub fn write(
         &self,
         format: StackFormat,
-        decoding: &Decoding,
+        job: &Job,
         out: &mut (dyn Write + Send),
     ) -> Result<()> {
-        require_trace(decoding)?;
+        require_trace(job)?;
         let default = if format == StackFormat::Perfetto {
             Weight::Time
         } else {
             Weight::Instructions
         };
-        let weight = weight(self.weight, default, decoding)?;
+        let weight = weight(self.weight, default, job)?;
         match format {
-            StackFormat::Html => write_html(&Profile::of(decoding)?, weight, out)?,
-            StackFormat::Folded => {
-                write_folded(&Profile::of(decoding)?, weight, self.mark_guesses, out)?
-            }
-            StackFormat::Perfetto => write_perfetto(decoding, self.timeline(weight)?, out)?,
+            StackFormat::Html => write_html(&job.profile()?, weight, out)?,
+            StackFormat::Folded => write_folded(&job.profile()?, weight, self.mark_guesses, out)?,
+            StackFormat::Perfetto => job.write_perfetto(self.timeline(weight)?, out)?,
         }
         Ok(())
     }

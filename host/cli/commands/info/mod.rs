@@ -5,6 +5,7 @@ mod text;
 
 use crate::arguments::{FileArguments, SourceArguments};
 use anyhow::Result;
+use facts::Facts;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -23,8 +24,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let opened = arguments.source.open_leniently(&arguments.files)?;
-    let facts = facts::Facts::of(&opened, &arguments.source);
+    let trace = arguments.source.open(&arguments.files, None)?;
+    let facts = Facts::of(&trace, &arguments.source);
     let text = if arguments.json {
         (serde_json::to_string_pretty(&facts)? + "\n").into_bytes()
     } else {

@@ -1,8 +1,9 @@
 //! `info`'s facts, for people.
 
-use super::facts::{Binary, Facts, Lost, Stream, Trace};
+use super::facts::Facts;
 use crate::diagnosis::words::{count, seconds, size};
-use ptframe_archive::Kind;
+use ptframe::{Binary, BinaryKind, Dropped, InputKind, Stream, TraceData};
+
 use ptframe_text::escape;
 
 pub fn of(facts: &Facts) -> Vec<u8> {
@@ -14,7 +15,7 @@ pub fn of(facts: &Facts) -> Vec<u8> {
             out.push(b'\n');
         }
     };
-    let machine = &facts.machine;
+    let machine = &facts.description.machine;
     let cpus = machine.cpus.map(|cpus| count(cpus.into(), "CPU"));
     section("recording", vec![recording(facts)]);
     section(
@@ -41,7 +42,7 @@ pub fn of(facts: &Facts) -> Vec<u8> {
         "recorder",
         version.chain([machine.command.join(" ")]).collect(),
     );
-    let events = facts.events.iter().map(|event| {
+    let events = facts.description.events.iter().map(|event| {
         format!(
             "{} (config {}): {}",
             event.name,
@@ -50,9 +51,12 @@ pub fn of(facts: &Facts) -> Vec<u8> {
         )
     });
     section("events", events.collect());
-    section("trace", vec![trace(&facts.trace)]);
-    section("streams", facts.streams.iter().map(stream).collect());
-    let span = facts.time.as_ref().map(|span| {
+    section("trace", vec![trace(&facts.description.trace)]);
+    section(
+        "streams",
+        facts.description.streams.iter().map(stream).collect(),
+    );
+    let span = facts.description.time.as_ref().map(|span| {
         format!(
             "{} to {} ({} seconds)",
             seconds(span.first_ns),
@@ -61,14 +65,19 @@ pub fn of(facts: &Facts) -> Vec<u8> {
         )
     });
     section("time", vec![span.unwrap_or("not recorded".into())]);
-    section("lost", vec![lost(&facts.lost)]);
-    let found = facts.binaries.iter().filter(|binary| binary.found).count();
-    let total = format!("{found} of {} found", facts.binaries.len());
+    section("lost", vec![lost(&facts.description.lost)]);
+    let found = facts
+        .description
+        .binaries
+        .iter()
+        .filter(|binary| binary.found)
+        .count();
+    let total = format!("{found} of {} found", facts.description.binaries.len());
     section(
         "binaries",
         [total]
             .into_iter()
-            .chain(facts.binaries.iter().flat_map(binary))
+            .chain(facts.description.binaries.iter().flat_map(binary))
             .collect(),
     );
     facts
@@ -88,22 +97,24 @@ fn commas(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 fn recording(facts: &Facts) -> String {
-    let kind = match facts.kind {
-        Kind::Perf => "perf.data",
-        Kind::Raw => "raw trace",
-        Kind::Snapshot => "Arm snapshot",
+    let kind = match facts.description.kind {
+        InputKind::Perf => "perf.data",
+        InputKind::Raw => "raw trace",
+        InputKind::Snapshot => "Arm snapshot",
+        _ => "recording",
     };
     let counts = [
-        (facts.records as u64, "record"),
-        (facts.samples, "sample"),
-        (facts.threads as u64, "thread"),
+        (facts.description.records as u64, "record"),
+        (facts.description.samples, "sample"),
+        (facts.description.threads as u64, "thread"),
     ];
-    let counts =
-        counts.map(|(number, thing)| (facts.kind == Kind::Perf).then(|| count(number, thing)));
+    let counts = counts.map(|(number, thing)| {
+        (facts.description.kind == InputKind::Perf).then(|| count(number, thing))
+    });
     let parts = [
         Some(kind.into()),
-        facts.archive.then(|| "in an archive".into()),
-        facts.file_bytes.map(size),
+        facts.description.archive.then(|| "in an archive".into()),
+        facts.description.file_bytes.map(size),
     ];
     format!(
         "{}: {}",
@@ -112,7 +123,7 @@ fn recording(facts: &Facts) -> String {
     )
 }
 
-fn trace(trace: &Trace) -> String {
+fn trace(trace: &TraceData) -> String {
     let kind = trace.plugin.clone().or(trace
         .auxtrace_type
         .map(|kind| format!("AUXTRACE type {kind}")));
@@ -142,7 +153,7 @@ fn stream(stream: &Stream) -> String {
     )
 }
 
-fn lost(lost: &Lost) -> String {
+fn lost(lost: &Dropped) -> String {
     let some = |number: u64, before: &str, thing: &str| {
         (number != 0).then(|| format!("{before}{}", count(number, thing)))
     };
@@ -179,17 +190,17 @@ fn binary(binary: &Binary) -> Vec<String> {
         binary
             .path
             .iter()
-            .filter(|path| **path != binary.name)
-            .map(|path| format!("          at: {path}")),
+            .filter(|path| path.as_os_str() != binary.name.as_str())
+            .map(|path| format!("          at: {}", path.display())),
     );
     lines.extend(
         binary
             .debug_files
             .iter()
-            .map(|path| format!("          debug file: {path}")),
+            .map(|path| format!("          debug file: {}", path.display())),
     );
     lines.extend(
-        match binary.tried.is_empty() || binary.kind == "anonymous" {
+        match binary.tried.is_empty() || binary.kind == BinaryKind::Anonymous {
             true => binary
                 .problem
                 .as_ref()

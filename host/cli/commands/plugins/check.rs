@@ -1,12 +1,11 @@
 //! `ptframe plugins check`. The checks run in a child process, so that a crash or a hang is a result too.
 
 use super::say;
-use crate::arguments::{FileArguments, Opened, SourceArguments};
+use crate::arguments::{FileArguments, SourceArguments};
 use anyhow::{Context as _, Result, ensure};
 use clap::{CommandFactory, builder::Resettable};
-use ptframe_engine::{Decoding, Settings};
-use ptframe_sdk::{Code, Context, Scope, Stream};
-use ptframe_testkit::conformance::{self, Machine, Observer, Verdict, WANTS_EVERYTHING};
+use ptframe_loader::Loader;
+use ptframe_testkit::conformance::{self, Observer, Verdict};
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -108,7 +107,7 @@ fn check(
     let has_recording = own.is_some_and(|(_, check)| check.contains_id("what"));
     let mut printer = Printer { failed: false };
     printer.trying("loading");
-    let loaded = ptframe_loader::load(&library)?;
+    let loaded = Loader::default().load(&library)?;
     let layout = match (loaded.has_layout, &loaded.library) {
         (true, _) => "every type matches the host's",
         (false, Some(_)) => {
@@ -121,51 +120,19 @@ fn check(
     if has_recording {
         printer.trying("opening the recording");
         source.plugin = Some(library);
-        let opened = source.open(&files)?;
-        let Opened {
-            recording, plugin, ..
-        } = &opened;
+        let trace = source.open(&files, None)?;
+        crate::diagnosis::tell_damage(&trace);
         ensure!(
-            plugin.is_some(),
+            trace.plugin().is_some(),
             "{} holds no trace",
             source.path().display()
         );
-        let input = opened.plugin_input();
-        match Decoding::open(
-            recording,
-            &input,
-            *plugin,
-            Settings {
-                wants: WANTS_EVERYTHING,
-                ..Settings::default()
-            },
-        ) {
-            Ok(decoding) => conformance::check_recording(
-                loaded.plugin,
-                input.get(0),
-                Recorded(&decoding),
-                &mut printer,
-            ),
-            Err(error) => printer.finished("decoding", Err(error.to_string())),
-        }
+        ptframe::internal::check_plugin(&trace, &mut printer);
     } else {
         _ = say("Give a recording too, to check decoding, splits and damaged input.");
     }
     printer.trying(DONE);
     Ok(ExitCode::from(u8::from(printer.failed)))
-}
-
-/// The threads and code of a recording, as a decode sees them.
-struct Recorded<'a>(&'a Decoding<'a>);
-
-impl<'a> Machine<'a> for Recorded<'a> {
-    fn resolve(&mut self, stream: &Stream, context: &Context) -> Scope {
-        self.0.resolve(stream, context)
-    }
-
-    fn code(&mut self, space: u32, address: u64) -> Option<Code<'a>> {
-        self.0.code(space, address)
-    }
 }
 
 struct Printer {

@@ -2,11 +2,13 @@
 
 use super::say;
 use anyhow::Result;
-use ptframe_loader::{Found, FoundAt, Manifest, trace_type_name};
+use ptframe_formats::trace_type_name;
+use ptframe_loader::{Found, FoundAt, Loader, Manifest, Plugins};
 use std::process::ExitCode;
 
 pub fn run() -> Result<ExitCode> {
-    let plugins = ptframe_loader::installed();
+    let loader = Loader::default();
+    let plugins = loader.installed();
     let mut names: Vec<&str> = plugins.found.iter().map(|found| &*found.name).collect();
     names.sort();
     names.dedup();
@@ -16,7 +18,7 @@ pub fn run() -> Result<ExitCode> {
             continue;
         };
         match &first.manifest {
-            Ok(manifest) => describe(first, manifest)?,
+            Ok(manifest) => describe(plugins, first, manifest)?,
             Err(_) => {
                 say(&format!("{name}: not usable")).and_then(|()| field("from", &origin(first)))?
             }
@@ -48,11 +50,11 @@ pub fn run() -> Result<ExitCode> {
     plugins
         .warnings()
         .iter()
-        .for_each(|warning| crate::tell("warning", warning));
+        .for_each(|warning| crate::messages::tell("warning", warning));
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(found: &Found, manifest: &Manifest) -> std::io::Result<()> {
+fn describe(plugins: &Plugins, found: &Found, manifest: &Manifest) -> std::io::Result<()> {
     let Manifest {
         name,
         version,
@@ -76,9 +78,7 @@ fn describe(found: &Found, manifest: &Manifest) -> std::io::Result<()> {
         )?;
     }
     for &kind in &manifest.auxtrace_types {
-        let winner = ptframe_loader::installed()
-            .for_type(kind)
-            .filter(|winner| winner.name != *name);
+        let winner = plugins.for_type(kind).filter(|winner| winner.name != *name);
         let unless = winner
             .map(|winner| format!(", only with --plugin, because {} comes first", winner.name));
         field(

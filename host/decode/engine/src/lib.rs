@@ -1,43 +1,42 @@
 //! Runs a decoder plugin over a recording, in parallel and in order.
 //!
-//! A [`Decoding`] splits each stream into segments (`plan`), and workers decode them (`services`). Totals need no
-//! order, so [`Decoding::count`] takes them process by process (`grouping`) and adds them up on the spot (`counter`).
-//! For everything else a segment's tokens are kept as a `tape`, `merge` cuts the tapes of all streams into [`Window`]s
-//! of time, and `pipeline` hands those to the workers again.
+//! A [`Decoding`] is one run of a plugin. It splits each stream into segments, which worker threads
+//! decode (`segments`). The plugin describes each edge once, the [`EdgeTable`] numbers it, and from
+//! then on the trace is a list of such numbers. There are two ways to take that list:
 //!
-//! Segments and windows depend on the recording and the settings alone, never on the number of threads.
+//! - [`Decoding::count`] adds it up in no order (`counting`).
+//! - [`Decoding::in_order`] and its kin merge all streams into [`Window`]s of time, which a
+//!   [`Consumer`] walks (`ordered`). Samples and call stacks are the two consumers.
+//!
+//! What all of them share is settled here, before they see the trace: what the [`Selection`]
+//! includes, where the [`Gap`]s are, and what time it is ([`Timing`]).
 
-mod counter;
-mod counts;
-mod decoded_segment;
+mod counting;
 mod decoding;
-mod edge_table;
-mod filter;
-mod grouping;
-mod interner;
+mod event;
+mod gap;
+mod instructions;
 mod losses;
-mod merge;
-mod missing_files;
-mod paged_vec;
-mod pipeline;
-mod plan;
+mod ordered;
+mod parallel;
+mod plugin_input;
 mod recording;
-mod scan_tokens;
-mod services;
-mod spill;
+mod segments;
+mod selection;
+mod table;
+mod thread_context;
 mod timing;
-mod tournament;
-mod window;
-mod work_queue;
 
-pub use counts::{CountedPart, Counts, ThreadCount};
-pub use decoded_segment::Event;
-pub use decoding::{Decoding, Error, Settings, WANTS_HISTORY};
-pub use edge_table::{EdgeId, EdgeTable, Step, ThreadContext, ThreadContextId};
-pub use filter::Filter;
-pub use interner::Seen;
+pub use counting::{Amount, CountedPart, EdgeCount, ThreadCount};
+pub use decoding::{Decoding, OpenError, Settings, WANTS_HISTORY};
+pub use event::Event;
+pub use gap::{Gap, GapSource};
+pub use instructions::Instruction;
 pub use losses::{Cause, Loss, Losses};
-pub use pipeline::Output;
-pub use recording::{PluginInput, RawTrace, Recording, Source};
+pub use ordered::{At, Consumer, Order, Output, Window, Written};
+pub use plugin_input::PluginInput;
+pub use recording::{RawTrace, Recording, Source};
+pub use selection::{EdgeSelection, Selection};
+pub use table::{EdgeId, EdgeTable, Seen, Step, is_whole_branch};
+pub use thread_context::{ThreadContext, ThreadContextId};
 pub use timing::Timing;
-pub use window::{At, Order, Visitor, Window};

@@ -3,13 +3,22 @@
 use ptframe_session::{ImageId, MissingCode};
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Why trace was lost. The first seven are the ways in which code can be missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     /// The trace ran through a binary whose code is not at hand. The image says why.
     MissingImage(ImageId),
-    /// There was no code for another reason, given as a clause.
-    NoCode(String),
-    /// A kind from `ptframe_sdk::error`. `NO_CODE` here means bytes that are at hand but are no instruction.
+    /// The binary that is mapped at the address ends before it.
+    PastEndOfImage(ImageId),
+    Unmapped,
+    /// The address is in the kernel and the exception level says user space, or the reverse.
+    LevelConflict,
+    NoGuestProcess,
+    NoGuestImage,
+    /// The code is a hypervisor's, firmware's or the secure world's.
+    ForeignLevel,
+    /// A kind from `ptframe_sdk::error`. `NO_CODE` here means bytes that are at hand but are no
+    /// instruction.
     Error(u64),
     /// The plugin gave up on a segment: see [`Losses::failures`].
     Plugin,
@@ -19,11 +28,17 @@ impl From<MissingCode<'_>> for Cause {
     fn from(missing: MissingCode) -> Cause {
         match missing {
             MissingCode::Image { binary, .. } => Cause::MissingImage(binary.id),
-            other => Cause::NoCode(other.to_string()),
+            MissingCode::PastEnd { binary } => Cause::PastEndOfImage(binary.id),
+            MissingCode::Unmapped => Cause::Unmapped,
+            MissingCode::LevelConflict => Cause::LevelConflict,
+            MissingCode::NoGuestProcess => Cause::NoGuestProcess,
+            MissingCode::NoGuestImage => Cause::NoGuestImage,
+            MissingCode::ForeignLevel => Cause::ForeignLevel,
         }
     }
 }
 
+/// What one cause has cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Loss {
     /// Of trace. Data that the hardware or the kernel dropped has no known size.
@@ -33,6 +48,7 @@ pub struct Loss {
     pub address: u64,
 }
 
+/// The losses of a decode, by cause.
 #[derive(Clone, Debug, Default)]
 pub struct Losses {
     /// How much trace the decoder went through, decoded or not.
@@ -50,21 +66,17 @@ impl Losses {
     }
 
     pub fn lost_bytes(&self) -> u64 {
-        self.causes
-            .values()
-            .fold(0u64, |sum, loss| sum.saturating_add(loss.bytes))
-            .min(self.trace_bytes)
+        let bytes = self.causes.values().map(|loss| loss.bytes);
+        bytes.fold(0, u64::saturating_add).min(self.trace_bytes)
     }
 
     pub(crate) fn add(&mut self, cause: Cause, more: Loss) {
         let loss = self.causes.entry(cause).or_default();
         loss.bytes = loss.bytes.saturating_add(more.bytes);
         loss.errors += more.errors;
-        loss.address = [loss.address, more.address]
-            .into_iter()
-            .filter(|&address| address != 0)
-            .min()
-            .unwrap_or(0);
+        if more.address != 0 && (loss.address == 0 || more.address < loss.address) {
+            loss.address = more.address;
+        }
     }
 
     pub(crate) fn absorb(&mut self, other: Losses) {

@@ -1,22 +1,14 @@
 //! Lists the plugins that are installed, and chooses among them.
 
+use crate::built_in::built_ins;
+use crate::error::Error;
 use crate::folders::{Folder, FolderKind, search_path};
-use crate::{Error, Loaded, Manifest, built_ins, library};
+use crate::library::{self, Loaded};
+use crate::manifest::Manifest;
 use ptframe_sdk::driver::Plugin;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+
 use std::{fs, io};
-
-static INSTALLED: OnceLock<Plugins> = OnceLock::new();
-
-/// Searches once for the life of the process.
-pub fn installed() -> &'static Plugins {
-    INSTALLED.get_or_init(Plugins::search)
-}
-
-pub(crate) fn searched() -> Option<&'static Plugins> {
-    INSTALLED.get()
-}
 
 pub enum FoundAt {
     /// A manifest, and the kind of folder in which the search found it.
@@ -105,7 +97,7 @@ pub struct Plugins {
 }
 
 impl Plugins {
-    fn search() -> Plugins {
+    pub(crate) fn search() -> Plugins {
         let (folders, mut skipped_folders) = search_path();
         let mut found = Vec::new();
         for folder in &folders {

@@ -1,6 +1,7 @@
 //! Opens a shared object and takes its table.
 
-use crate::{Error, layout};
+use crate::error::Error;
+use crate::layout;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::{Architecture, Object, ObjectKind, ObjectSegment, ReadCache};
 use ptframe_sdk::abi::{ABI_VERSION, ENTRY_SYMBOL, LAYOUT_SYMBOL, Layout, PluginTable};
@@ -29,7 +30,7 @@ fn open(path: &Path) -> Result<Loaded, String> {
     // An absolute path keeps the system's loader from searching for another file of that name.
     let path = path.canonicalize().map_err(|error| error.to_string())?;
     inspect(&path)?;
-    crate::note_read(&path);
+
     // Lazy binding would end the process at the first missing symbol, in the middle of a decode.
     // SAFETY: loading runs the library's code, which the user has chosen to trust.
     let library =

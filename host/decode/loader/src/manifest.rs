@@ -61,7 +61,7 @@ impl Manifest {
         if !fs::metadata(&path).is_ok_and(|about| about.is_file() && about.len() <= LARGEST_FILE) {
             return Err("it is not a regular file of at most 1 MiB".into());
         }
-        crate::note_read(&path);
+
         let manifest = Manifest::parse(&fs::read(&path).map_err(|error| error.to_string())?)?;
         Ok(Manifest {
             library: path.parent().unwrap_or(&path).join(&manifest.library),
@@ -76,9 +76,7 @@ impl Manifest {
             abi: Option<u32>,
         }
 
-        let text = str::from_utf8(bytes)
-            .map_err(|_| "it is not UTF-8 text")?
-            .trim_start_matches('\u{feff}');
+        let text = &*ptframe_text::decode(bytes);
         let one_line = |error: toml::de::Error| {
             let message = error
                 .message()
@@ -141,7 +139,7 @@ impl Manifest {
         {
             Some(kind) => Err(format!(
                 "it lists {}, which {library} does not decode",
-                crate::trace_type_name(*kind)
+                ptframe_formats::trace_type_name(*kind)
             )),
             None => Ok(()),
         }
@@ -168,6 +166,11 @@ mod tests {
         );
         let saved_elsewhere = format!("\u{feff}homepage = \"none\"\n{GOOD}").replace('\n', "\r\n");
         assert_eq!(Manifest::parse(saved_elsewhere.as_bytes()).unwrap(), plain);
+        let utf_16: Vec<u8> = saved_elsewhere
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        assert_eq!(Manifest::parse(&utf_16).unwrap(), plain);
         assert_eq!(
             Manifest::parse(plain.to_toml().unwrap().as_bytes()).unwrap(),
             plain
@@ -188,9 +191,5 @@ mod tests {
         assert!(problem("0x8000_0001", "-1").starts_with("line 6: invalid value"));
         assert!(problem("\"2.0\"", "\"2.0").starts_with("line 3: "));
         assert!(problem("\"acme\"", "\"../acme\"").starts_with("its name \"../acme\" is not"));
-        assert_eq!(
-            Manifest::parse(b"\xff\xfef\0").unwrap_err(),
-            "it is not UTF-8 text"
-        );
     }
 }

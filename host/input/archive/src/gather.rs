@@ -12,7 +12,7 @@ use std::path::Path;
 /// Fills the empty `folder`. `content` is the recording's, unless that is a folder: a pipe cannot be read again.
 pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path) -> Result<()> {
     let mut store = Store::new(folder);
-    let file = Inside(inputs.kind.stored_name().into());
+    let file = Inside(crate::stored_name(inputs.kind).into());
     match inputs.kind {
         Kind::Snapshot => store.copy_folder(&inputs.path, &file, |_| true)?,
         _ => copy_recording(&mut store, &inputs.path, content, &file)?,

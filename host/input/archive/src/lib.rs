@@ -4,15 +4,17 @@
 //! names of our own making (`store`), so no path in a recording decides where anything is written.
 
 mod gather;
-mod inputs;
 mod manifest;
+mod open;
 mod store;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use gather::{gather, left_behind};
-pub use inputs::{GuestRecording, Inputs, Kind};
+pub use open::add_to_inputs;
+
+use ptframe_inputs::{Inputs, Kind};
 
 const MANIFEST: &str = "ptframe.toml";
 const FILES: &str = "files";
@@ -46,6 +48,15 @@ impl Error {
     }
 }
 
+/// The name of the recording inside an archive.
+fn stored_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Perf => "perf.data",
+        Kind::Raw => "trace.bin",
+        Kind::Snapshot => "snapshot",
+    }
+}
+
 pub fn is_archive(folder: &Path) -> bool {
     folder.join(MANIFEST).symlink_metadata().is_ok()
 }
@@ -57,7 +68,7 @@ pub fn fixed_files(folder: &Path) -> [PathBuf; 2] {
 
 /// Whether `entry` is something that [`gather`] has put directly in an archive.
 pub fn is_part_of_archive(entry: &Path) -> bool {
-    let recordings = [Kind::Perf, Kind::Raw, Kind::Snapshot].map(Kind::stored_name);
+    let recordings = [Kind::Perf, Kind::Raw, Kind::Snapshot].map(stored_name);
     let is_named_so = |name: &&str| entry.file_name().is_some_and(|own| own == *name);
     entry.parent().is_some_and(is_archive)
         && recordings

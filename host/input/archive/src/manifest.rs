@@ -167,12 +167,10 @@ impl Manifest {
     }
 
     fn parse(bytes: &[u8]) -> std::result::Result<Manifest, String> {
-        let text = std::str::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
-        let text = text
-            .ok_or("it is not UTF-8 text; save it as UTF-8")?
-            .trim_start_matches('\u{feff}');
+        let text = &*ptframe_text::decode(bytes);
+        if text.contains('\0') {
+            return Err("it is not text; save it as UTF-8".into());
+        }
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let explain = |error: toml::de::Error| {
             let before = error

@@ -76,15 +76,6 @@ impl<'a, S: Store> Calls<'a, S> {
         );
         &mut self.threads[thread.0 as usize]
     }
-
-    /// 0 unless the trace's clock is the kernel's.
-    pub fn nanoseconds(&self, ticks: u64) -> u64 {
-        if self.timing.orders_streams && self.timing.matches_records {
-            self.timing.nanoseconds(ticks)
-        } else {
-            0
-        }
-    }
 }
 
 impl<S: Store> Observer for Calls<'_, S> {
@@ -144,8 +135,8 @@ impl<S: Store> Observer for Calls<'_, S> {
             | when(!frame.entry.is_call(), NO_CALL)
             | when(!matches!(exit, Exit::Return | Exit::Jump), NO_RETURN);
         let (call_time, return_time) = (
-            self.nanoseconds(call.time),
-            self.nanoseconds(change.now.time.max(call.time)),
+            self.timing.recording_time(call.time),
+            self.timing.recording_time(change.now.time.max(call.time)),
         );
         self.names.note_calls(call.who.comm);
         self.names.rows.add(

@@ -1,55 +1,45 @@
-//! Walks the trace, and makes the rows of `samples`, of the events' own tables, and of `context_switches`.
+//! Takes samples and calls, and makes the rows of `samples`, of the events' own tables, and of
+//! `context_switches`.
 
 use crate::calls::{Call, Calls};
 use crate::names::{End, Names, Who};
 use crate::schema::Table;
 use crate::store::{Store, row};
-use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Event, Order, ThreadContext, Visitor};
+use ptframe_engine::{At, Decoding, EdgeId, Order, ThreadContext, ThreadContextId};
 use ptframe_perf_data::{CpuMode, Record, SampleId, Switch, kind};
-use ptframe_samples::{EventList, Itrace};
-use ptframe_sdk::{branch, event};
-use ptframe_session::{Placement, SpaceId};
-use ptframe_stacks::Stacks;
+use ptframe_samples::{
+    Details, EventList, Itrace, Sample, SampleAndCallSink, SampleSink, Site, Synthesizer,
+};
+use ptframe_sdk::{Edge, branch};
+use ptframe_stacks::{
+    CallSink, Change, Entry, Exit, Frame, FunctionId, Now, Observer, Selected, ThreadId,
+};
 use std::io;
 
+/// The samples of a database: those of `decode --itrace=bwpo`.
+pub(crate) const ITRACE: Itrace = Itrace {
+    branches: true,
+    payloads: true,
+    power: true,
+    hardware_samples: true,
+    ..Itrace::NONE
+};
+
 pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
-    let events = EventList::new(
-        decoding,
-        &Itrace {
-            branches: true,
-            payloads: true,
-            power: true,
-            ..Itrace::NONE
-        },
-    );
+    let events = EventList::new(decoding, &ITRACE);
     let mut export = Export {
         decoding,
         events: &events,
-        stacks: Stacks::new(decoding.session()),
         calls: Calls::new(Names::new(decoding.session(), store), decoding.timing()),
-        branch_event: None,
-        actors: Vec::new(),
+        event_ids: vec![None; events.attrs.len()],
+        thread_ids: Vec::new(),
         branches: Vec::new(),
+        running: None,
+        edge: None,
         cycles: vec![0; decoding.streams().len()],
         switches: 0,
     };
-    decoding.in_order(|window, edge_table| {
-        export
-            .actors
-            .resize(edge_table.actors().len().max(export.actors.len()), None);
-        export
-            .branches
-            .resize(edge_table.edges().len().max(export.branches.len()), None);
-        window.visit(
-            Order::Time,
-            &mut Walk {
-                export: &mut export,
-                edge_table,
-            },
-        );
-        export.calls.names.rows.check()
-    })?;
-    export.stacks.finish(&mut export.calls);
+    Synthesizer::new(decoding, &ITRACE, &events).run_with_calls(&mut export)?;
     let mut rows = export.calls.names.finish();
     rows.check()?;
     rows.store.finish()
@@ -58,333 +48,298 @@ pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
 struct Export<'a, S> {
     decoding: &'a Decoding<'a>,
     events: &'a EventList,
-    stacks: Stacks<'a, Call>,
     calls: Calls<'a, S>,
-    branch_event: Option<u64>,
-    /// By the edge_table's numbers, once they have been looked up. An actor that the filters hide is nobody.
-    actors: Vec<Option<Option<Who>>>,
+    /// The database's ids for events, thread contexts and edges, once they have been looked up.
+    event_ids: Vec<Option<u64>>,
+    thread_ids: Vec<Option<Who>>,
     branches: Vec<Option<Branch>>,
+    /// The thread context of the current edge.
+    running: Option<ThreadContext>,
+    /// The current edge, if it is a taken branch.
+    edge: Option<TakenEdge>,
     /// For each stream, those of its next edge.
     cycles: Vec<u64>,
     switches: u64,
 }
 
+/// The columns of a sample that say where it is.
 #[derive(Clone, Copy, Default)]
 struct Branch {
     from: End,
     to: End,
     kind: u32,
-    flags: u32,
 }
 
-#[derive(Default)]
-struct Sample {
-    event: u64,
-    who: Who,
-    time: u64,
-    cpu: i32,
-    branch: Branch,
+#[derive(Clone, Copy)]
+struct TakenEdge {
+    thread: ThreadId,
+    /// Since the thread's last taken branch. If the edge has two samples, the first gets them.
+    cost: Cost,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cost {
     instructions: u64,
     cycles: u64,
 }
 
+/// The slot at `index`, for which the list grows if it must.
+fn slot<T: Clone>(list: &mut Vec<Option<T>>, index: u32) -> &mut Option<T> {
+    let index = index as usize;
+    if index >= list.len() {
+        list.resize(index + 1, None);
+    }
+    &mut list[index]
+}
+
 impl<S: Store> Export<'_, S> {
-    fn add_sample(&mut self, sample: Sample) -> u64 {
-        let Sample {
-            who,
-            branch:
-                Branch {
-                    from,
-                    to,
-                    kind,
-                    flags,
-                },
-            ..
-        } = sample;
-        self.calls.samples += 1;
-        let (id, in_transaction) = (self.calls.samples, flags & branch::IN_TRANSACTION != 0);
-        #[rustfmt::skip]
-        let row = row![
-            id, sample.event, who.machine, who.thread, who.comm,
-            from.dso, from.symbol, from.offset, from.address, sample.time, sample.cpu,
-            to.dso, to.symbol, to.offset, to.address, kind, in_transaction,
-            0, sample.instructions, sample.cycles, flags & branch::PERF_BITS,
-        ];
-        self.calls.names.rows.add(Table::Samples, row);
-        id
+    fn branch_of(&mut self, sample: &Sample) -> Branch {
+        let names = &mut self.calls.names;
+        let mut look_up = || {
+            let mut branch = Branch {
+                from: names.end(sample.ip.space, sample.ip.value),
+                ..Branch::default()
+            };
+            // A recorded sample has no flags, and seldom a second address.
+            if !is_recorded(sample) || sample.addr.value != 0 {
+                branch.to = names.end(sample.addr.space, sample.addr.value);
+            }
+            if !is_recorded(sample) {
+                branch.kind = names.branch_type(sample.flags);
+            }
+            branch
+        };
+        match sample.site {
+            Some(Site::Branch(edge)) => {
+                *slot(&mut self.branches, edge.0).get_or_insert_with(look_up)
+            }
+            _ => look_up(),
+        }
     }
 
-    fn event_id(&mut self, index: usize) -> u64 {
-        self.calls.names.event(&self.events.attrs[index].name)
+    fn add_details(&mut self, id: u64, details: &Details) {
+        let rows = &mut self.calls.names.rows;
+        match *details {
+            Details::Payload {
+                value,
+                has_exact_ip,
+            } => rows.add(Table::Ptwrite, row![id, value, has_exact_ip]),
+            Details::Frequency(frequency) => {
+                let percent = frequency.percent().unwrap_or(0);
+                rows.add(
+                    Table::Cbr,
+                    row![id, frequency.ratio, frequency.megahertz(), percent],
+                );
+            }
+            Details::SleepRequest(request) => rows.add(
+                Table::Mwait,
+                row![id, request.hints(), request.extensions()],
+            ),
+            Details::SleepEntry(entry) => {
+                rows.add(
+                    Table::Pwre,
+                    row![
+                        id,
+                        entry.c_state(),
+                        entry.sub_c_state(),
+                        entry.is_by_hardware()
+                    ],
+                );
+            }
+            Details::ExecutionStop { has_exact_ip } => {
+                rows.add(Table::Exstop, row![id, has_exact_ip])
+            }
+            Details::SleepExit(exit) => {
+                rows.add(
+                    Table::Pwrx,
+                    row![
+                        id,
+                        exit.deepest_c_state(),
+                        exit.last_c_state(),
+                        exit.wake_reason()
+                    ],
+                );
+            }
+            _ => {}
+        }
     }
 
-    /// The thread of a record, or of the other side of a switch.
-    fn place(
-        &self,
-        index: usize,
-        origin: &SampleId,
-        (pid, tid): (i32, i32),
-        mode: CpuMode,
-    ) -> (ThreadContext, Placement) {
+    /// One side of the switch that is the record at `index`.
+    fn thread_at_switch(&self, index: usize, id: &SampleId) -> ThreadContext {
         let session = self.decoding.session();
+        let pid = id.pid.unwrap_or(-1);
+        let tid = id.tid.unwrap_or(-1);
         let placement = session.place_sample(
             session.position_after(index),
             pid,
             tid,
-            mode,
-            origin.machine_pid,
+            CpuMode::Kernel,
+            id.machine_pid,
         );
-        let mut actor = ThreadContext::new(
-            pid,
-            tid,
-            placement.thread.comm.clone(),
-            origin.cpu.map_or(-1, |cpu| cpu as i32),
-        );
-        actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
-        (actor, placement)
+        ThreadContext::of_record(id, placement.thread.comm)
     }
 
-    fn recorded_sample(&mut self, index: usize, sample: &ptframe_perf_data::Sample) {
-        let (origin, time) = (&sample.origin, sample.origin.time.unwrap_or(0));
-        let (actor, placement) = self.place(
-            index,
-            origin,
-            thread_of(origin),
-            CpuMode::from_misc(sample.misc),
-        );
-        if self.decoding.settings().filter.shows_actor(&actor) {
-            let (event, names, ip) = (
-                self.event_id(origin.attr),
-                &mut self.calls.names,
-                sample.ip.unwrap_or(0),
-            );
-            let branch = Branch {
-                from: names.end(placement.space_of(ip), ip),
-                ..Branch::default()
-            };
-            let who = names.who(&actor, time);
-            self.add_sample(Sample {
-                event,
-                who,
-                time,
-                cpu: actor.cpu,
-                branch,
-                ..Sample::default()
-            });
-        }
-    }
-
-    fn switch(&mut self, index: usize, origin: &SampleId, switch: Switch) {
-        let actor = |thread| self.place(index, origin, thread, CpuMode::Kernel).0;
-        let (own, other, time) = (
-            actor(thread_of(origin)),
-            switch.other.map(actor),
-            origin.time.unwrap_or(0),
-        );
-        if [&own]
-            .into_iter()
-            .chain(&other)
-            .any(|actor| self.decoding.settings().filter.shows_actor(actor))
+    /// A switch is kept if either of its threads is selected.
+    fn add_switch(&mut self, index: usize, id: &SampleId, switch: Switch) {
+        let own = self.thread_at_switch(index, id);
+        let other = switch.other.map(|(pid, tid)| {
+            self.thread_at_switch(
+                index,
+                &SampleId {
+                    pid: Some(pid),
+                    tid: Some(tid),
+                    ..*id
+                },
+            )
+        });
+        let selection = self.decoding.selection();
+        if !selection.has_thread(&own)
+            && !other
+                .as_ref()
+                .is_some_and(|other| selection.has_thread(other))
         {
-            let (names, cpu) = (&mut self.calls.names, own.cpu);
-            let (own, other) = (
-                names.who(&own, time),
-                other
-                    .map(|other| names.who(&other, time))
-                    .unwrap_or_default(),
-            );
-            let (leaving, coming) = if switch.out {
-                (own, other)
-            } else {
-                (other, own)
-            };
-            let flags = u32::from(switch.out) | u32::from(switch.out && switch.preempt) << 1;
-            self.switches += 1;
-            let row = row![
-                self.switches,
-                own.machine,
-                time,
-                cpu,
-                leaving.thread,
-                leaving.comm,
-                coming.thread,
-                coming.comm,
-                flags
-            ];
-            names.rows.add(Table::ContextSwitches, row);
-        }
-    }
-
-    /// The payloads' fields are those of the SDM, vol. 3C, "Trace Packets and Data Types".
-    fn add_details(&mut self, id: u64, event: &Event) {
-        let ([value, second, third], rows) = (event.values, &mut self.calls.names.rows);
-        let nibble = |number: u32| value >> (4 * number) & 0xf;
-        match event.kind {
-            event::PAYLOAD => rows.add(Table::Ptwrite, row![id, value, second != 0]),
-            event::FREQUENCY => {
-                let (ratio, megahertz) = (value & 0xff, ((second & 0xffff_ffff) + 500) / 1000);
-                let percent = ((ratio * 1000).checked_div(third).unwrap_or(0) + 5) / 10;
-                rows.add(Table::Cbr, row![id, ratio, megahertz, percent]);
-            }
-            event::SLEEP_REQUEST => rows.add(Table::Mwait, row![id, value & 0xff, value >> 32 & 3]),
-            event::SLEEP_ENTRY => rows.add(
-                Table::Pwre,
-                row![id, nibble(3), nibble(2), value & 0x80 != 0],
-            ),
-            event::EXECUTION_STOP => rows.add(Table::Exstop, row![id, value != 0]),
-            event::SLEEP_EXIT => rows.add(Table::Pwrx, row![id, nibble(0), nibble(1), nibble(2)]),
-            _ => {}
-        }
-    }
-}
-
-fn thread_of(origin: &SampleId) -> (i32, i32) {
-    (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1))
-}
-
-struct Walk<'w, 'a, S> {
-    export: &'w mut Export<'a, S>,
-    edge_table: &'w EdgeTable,
-}
-
-impl<S: Store> Walk<'_, '_, S> {
-    /// A sample with only its thread and time, if the filters let those through.
-    fn blank(&mut self, at: &At) -> Option<Sample> {
-        let (export, actor) = (&mut *self.export, self.edge_table.actor(at.actor));
-        let (filter, time) = (
-            &export.decoding.settings().filter,
-            export.calls.nanoseconds(at.time),
-        );
-        if !filter.shows_time(time) {
-            return None;
-        }
-        let look_up = || {
-            filter
-                .shows_actor(actor)
-                .then(|| export.calls.names.who(actor, time))
-        };
-        let who = (*export.actors[at.actor.0 as usize].get_or_insert_with(look_up))?;
-        Some(Sample {
-            who,
-            time,
-            cpu: actor.cpu,
-            ..Sample::default()
-        })
-    }
-
-    fn edge(&mut self, at: &At, id: EdgeId) {
-        let (edge, blank) = (self.edge_table.edge(id), self.blank(at));
-        let export = &mut *self.export;
-        export
-            .stacks
-            .arrive(at, id, self.edge_table, &mut export.calls);
-        let (thread, instructions) = (export.stacks.now().thread, export.stacks.now().instructions);
-        let mut progress = *export.calls.progress(thread);
-        progress.who = blank.as_ref().map_or(progress.who, |sample| sample.who);
-        progress.cycles = progress
-            .cycles
-            .wrapping_add(std::mem::take(&mut export.cycles[at.stream as usize]));
-        if edge.is_taken() {
-            let instructions = instructions + u64::from(edge.instructions);
-            if let Some(blank) =
-                blank.filter(|_| export.decoding.settings().filter.shows_level(edge.level))
-            {
-                let (names, events) = (&mut export.calls.names, export.events);
-                let branch = *export.branches[id.0 as usize].get_or_insert_with(|| Branch {
-                    from: names.end(SpaceId(edge.space), edge.source()),
-                    to: names.end(SpaceId(edge.target_space), edge.target),
-                    kind: names.branch_type(edge.flags),
-                    flags: edge.flags,
-                });
-                let name = || {
-                    names.event(
-                        events
-                            .branches
-                            .map_or("branches", |index| &events.attrs[index].name),
-                    )
-                };
-                let event = *export.branch_event.get_or_insert_with(name);
-                progress.last_sample = export.add_sample(Sample {
-                    event,
-                    branch,
-                    instructions: instructions - progress.instructions_at_last_branch,
-                    cycles: progress.cycles.wrapping_sub(progress.cycles_at_last_branch),
-                    ..blank
-                });
-                export.calls.current_sample = progress.last_sample;
-            }
-            progress.branches += 1;
-            (
-                progress.instructions_at_last_branch,
-                progress.cycles_at_last_branch,
-            ) = (instructions, progress.cycles);
-        }
-        *export.calls.progress(thread) = progress;
-        export
-            .stacks
-            .edge(at, id, self.edge_table, &mut export.calls);
-        export.calls.current_sample = 0;
-    }
-}
-
-impl<S: Store> Visitor for Walk<'_, '_, S> {
-    fn step(&mut self, at: &At, step: u32) {
-        let mut at = *at;
-        for &id in self.edge_table.edges_of(self.edge_table.step(step)) {
-            self.edge(&at, id);
-            at.since = at.time;
-        }
-    }
-
-    fn event(&mut self, at: &At, event: &Event) {
-        self.export
-            .stacks
-            .event(at, event, self.edge_table, &mut self.export.calls);
-        if let Some(index) = self.export.events.of_kind(event.kind)
-            && let Some(blank) = self.blank(at)
-        {
-            let (export, flags) = (&mut *self.export, event.flags);
-            let [from, to] = [event.address, event.target]
-                .map(|at| export.calls.names.end(SpaceId(event.space), at));
-            let branch = Branch {
-                from,
-                to,
-                kind: export.calls.names.branch_type(flags),
-                flags,
-            };
-            let sample = Sample {
-                event: export.event_id(index),
-                branch,
-                ..blank
-            };
-            let id = export.add_sample(sample);
-            export.add_details(id, event);
-        }
-    }
-
-    fn record(&mut self, index: usize) {
-        let decoding = self.export.decoding;
-        let Some(data) = decoding.recording().perf_data() else {
             return;
+        }
+        let names = &mut self.calls.names;
+        let time = id.time.unwrap_or(0);
+        let own_ids = names.who(&own, time);
+        let other_ids = other
+            .map(|other| names.who(&other, time))
+            .unwrap_or_default();
+        let leaving = if switch.out { own_ids } else { other_ids };
+        let coming = if switch.out { other_ids } else { own_ids };
+        let flags = u32::from(switch.out) | u32::from(switch.out && switch.preempt) << 1;
+        self.switches += 1;
+        #[rustfmt::skip]
+        let row = row![
+            self.switches, own_ids.machine, time, own.cpu,
+            leaving.thread, leaving.comm, coming.thread, coming.comm, flags,
+        ];
+        names.rows.add(Table::ContextSwitches, row);
+    }
+}
+
+fn is_recorded(sample: &Sample) -> bool {
+    sample.extras.is_some_and(|extras| extras.record.is_some())
+}
+
+impl<S: Store> SampleSink for Export<'_, S> {
+    type Stop = io::Error;
+
+    fn sample(&mut self, sample: &Sample) -> io::Result<()> {
+        let has_real_time = is_recorded(sample) || self.decoding.timing().matches_records;
+        let time = if has_real_time { sample.time } else { 0 };
+        let mut look_up = || self.calls.names.who(sample.thread, time);
+        let who = match sample.thread_id {
+            Some(id) => *slot(&mut self.thread_ids, id.0).get_or_insert_with(look_up),
+            None => look_up(),
+        };
+        let Branch { from, to, kind } = self.branch_of(sample);
+        let name = &self.events.attrs[sample.event].name;
+        let event =
+            *self.event_ids[sample.event].get_or_insert_with(|| self.calls.names.event(name));
+
+        self.calls.samples += 1;
+        let id = self.calls.samples;
+        let mut cost = Cost::default();
+        if let Some(edge) = &mut self.edge {
+            cost = std::mem::take(&mut edge.cost);
+            self.calls.progress(edge.thread).last_sample = id;
+            self.calls.current_sample = id;
+        }
+        let in_transaction = sample.flags & branch::IN_TRANSACTION != 0;
+        #[rustfmt::skip]
+        let row = row![
+            id, event, who.machine, who.thread, who.comm,
+            from.dso, from.symbol, from.offset, from.address, time, sample.thread.cpu,
+            to.dso, to.symbol, to.offset, to.address, kind, in_transaction,
+            0, cost.instructions, cost.cycles, sample.flags & branch::PERF_BITS,
+        ];
+        self.calls.names.rows.add(Table::Samples, row);
+        if let Some(details) = sample.details {
+            self.add_details(id, details);
+        }
+        self.calls.names.rows.check()
+    }
+
+    fn sideband(&mut self, index: usize) -> io::Result<()> {
+        let Some(data) = self.decoding.recording().perf_data() else {
+            return Ok(());
         };
         let record = data.records()[index];
-        if matches!(
-            record.kind,
-            kind::SAMPLE | kind::SWITCH | kind::SWITCH_CPU_WIDE
-        ) && decoding.settings().filter.shows_time(record.time)
+        if matches!(record.kind, kind::SWITCH | kind::SWITCH_CPU_WIDE)
+            && self.decoding.selection().has_time(record.time)
+            && let Ok(Record::Switch(switch)) = data.parse(record)
         {
-            match data.parse(record) {
-                Ok(Record::Sample(sample)) => self.export.recorded_sample(index, &sample),
-                Ok(Record::Switch(switch)) => {
-                    self.export.switch(index, &data.origin(record), switch)
-                }
-                _ => {}
-            }
+            self.add_switch(index, &data.origin(record), switch);
+        }
+        self.calls.names.rows.check()
+    }
+}
+
+impl<S: Store> Observer for Export<'_, S> {
+    type Data = Call;
+
+    fn enter(&mut self, change: Change<Call>, function: FunctionId, entry: Entry) -> Call {
+        self.calls.enter(change, function, entry)
+    }
+
+    fn leave(&mut self, change: Change<Call>, frame: Frame<Call>, exit: Exit) {
+        self.calls.leave(change, frame, exit);
+    }
+}
+
+impl<S: Store> CallSink for Export<'_, S> {
+    type Stop = io::Error;
+
+    const BY_EDGE: bool = true;
+    const ORDER: Order = Order::Time;
+
+    fn turn(&mut self, _: Option<&Now>, _: ThreadContextId, thread: &ThreadContext, _: Selected) {
+        self.running = Some(thread.clone());
+    }
+
+    fn edge(&mut self, now: &Now, at: &At, _: EdgeId, edge: &Edge) {
+        if at.is_selected()
+            && let Some(thread) = &self.running
+        {
+            let time = self.decoding.timing().recording_time(at.time);
+            let look_up = || self.calls.names.who(thread, time);
+            let who = *slot(&mut self.thread_ids, at.thread.0).get_or_insert_with(look_up);
+            self.calls.progress(now.thread).who = who;
+        }
+        let progress = self.calls.progress(now.thread);
+        let cycles = std::mem::take(&mut self.cycles[at.stream as usize]);
+        progress.cycles = progress.cycles.wrapping_add(cycles);
+        if edge.is_taken() {
+            let instructions = now.instructions + u64::from(edge.instructions);
+            let cost = Cost {
+                instructions: instructions - progress.instructions_at_last_branch,
+                cycles: progress.cycles.wrapping_sub(progress.cycles_at_last_branch),
+            };
+            self.edge = Some(TakenEdge {
+                thread: now.thread,
+                cost,
+            });
+            progress.branches += 1;
+            progress.instructions_at_last_branch = instructions;
+            progress.cycles_at_last_branch = progress.cycles;
         }
     }
 
-    fn cycles(&mut self, at: &At, count: u64) {
-        let cycles = &mut self.export.cycles[at.stream as usize];
+    fn flush(&mut self) -> io::Result<()> {
+        self.calls.names.rows.check()
+    }
+}
+
+impl<S: Store> SampleAndCallSink for Export<'_, S> {
+    fn cycles(&mut self, stream: u32, count: u64) {
+        let cycles = &mut self.cycles[stream as usize];
         *cycles = cycles.wrapping_add(count);
+    }
+
+    fn edge_has_ended(&mut self) {
+        self.edge = None;
+        self.calls.current_sample = 0;
     }
 }

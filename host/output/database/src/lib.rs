@@ -1,6 +1,6 @@
 //! Exports branches and calls in the schema of perf's database scripts, which `exported-sql-viewer.py` opens.
 //!
-//! `export` walks the trace in order and hands rows to a `Store`: `sqlite` or `postgres`. No sample or call is kept, so
+//! `export` takes samples and calls in order and hands rows to a `Store`: `sqlite` or `postgres`. No sample or call is kept, so
 //! memory follows the number of symbols and call paths.
 
 mod calls;
@@ -11,13 +11,15 @@ mod schema;
 mod sqlite;
 mod store;
 
-use ptframe_engine::{Decoding, WANTS_HISTORY};
+use ptframe_engine::Decoding;
 use ptframe_sdk::wants;
 use std::io::{self, Write};
 use std::path::Path;
 
-/// What to decode with.
-pub const WANTS: u32 = wants::TIME | wants::CYCLES | wants::POWER | wants::PAYLOADS | WANTS_HISTORY;
+/// The bits for `Settings::wants`.
+pub fn wants() -> u32 {
+    export::ITRACE.wants() | ptframe_stacks::WANTS | wants::CYCLES
+}
 
 /// `path` must be an empty file. It is of no use after an error.
 pub fn write_sqlite(decoding: &Decoding, path: &Path) -> io::Result<()> {

@@ -47,7 +47,8 @@ pub(crate) trait Store: Send {
     fn finish(self) -> io::Result<()>;
 }
 
-/// Keeps the first error for later, as the walk through a window cannot stop.
+/// Adds rows, and keeps the first error for [`Rows::check`]. One sample or call adds rows to
+/// several tables, and is checked once.
 pub(crate) struct Rows<S> {
     pub store: S,
     pub error: Option<io::Error>,

@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
             .filter(|end| end.value != 0);
         let space = ends.find(is_same_side).map_or_else(
             || {
-                let actor = sample.actor;
+                let actor = sample.thread;
                 let position = if sample.time == 0 {
                     session.untimed_position(actor.tid)
                 } else {
@@ -139,7 +139,7 @@ unsafe fn with_sample<T>(
 unsafe extern "C" fn resolve_ip(context: *mut c_void) -> *const Location {
     let answer = |context: &mut Context, sample: &Sample| {
         let (comm, filtered) = (
-            context.comm(&sample.actor.comm),
+            context.comm(&sample.thread.comm),
             u8::from(!context.is_selected),
         );
         context.ip = Location {
@@ -214,7 +214,7 @@ unsafe extern "C" fn insn(context: *mut c_void, length: *mut u32) -> *const u8 {
         let length = match sample.instruction_length {
             0 => context
                 .decoding
-                .plugin()?
+                .instance()?
                 .instruction_length(sample.isa, code)?,
             known => known.into(),
         };

@@ -15,7 +15,7 @@ pub use library::Library;
 use callbacks::Context;
 use locations::Locations;
 use output::CStdout;
-use ptframe_engine::Decoding;
+use ptframe_engine::{Decoding, Written};
 use ptframe_samples::{EventList, Sample};
 use ptframe_script::Options;
 use samples::Samples;
@@ -46,7 +46,7 @@ pub fn write(
     arguments: &[&[u8]],
     decoding: &Decoding,
     options: &Options,
-) -> Result<(), Error> {
+) -> Result<Written, Error> {
     let samples = Samples::new(decoding, &EventList::new(decoding, &options.itrace));
     let locations = Locations::new(decoding.session(), options.text.kernel_paths);
     let (mut context, mut out) = (
@@ -59,7 +59,6 @@ pub fn write(
         data: ptr::null_mut(),
         out,
         seen: 0,
-        failure: None,
     };
     // SAFETY: the ABI gives the functions these arguments, and the context outlives every call.
     let status = library.start.map_or(0, |start| unsafe {
@@ -76,15 +75,21 @@ pub fn write(
     let status = library
         .stop
         .map_or(0, |stop| unsafe { stop(run.data, run.context.cast()) });
-    run.failure.map_or(Ok(()), Err)?;
-    written.and_then(|()| Ok(out.flush()?))?;
+    let written = written.map_err(|error| match error {
+        // The filter's own failure has come back inside an I/O error.
+        ptframe_script::Error::Io(error) => error
+            .downcast()
+            .unwrap_or_else(|other| Error::Script(other.into())),
+        other => other.into(),
+    })?;
+    out.flush().map_err(ptframe_script::Error::from)?;
     if status < 0 {
         Err(Error::Failed {
             function: "stop",
             status,
         })
     } else {
-        Ok(())
+        Ok(written)
     }
 }
 
@@ -95,7 +100,6 @@ struct Run<'a> {
     data: *mut c_void,
     out: CStdout,
     seen: u32,
-    failure: Option<Error>,
 }
 
 // SAFETY: the pointers lead to what this run alone uses, and it makes one call at a time.
@@ -114,13 +118,10 @@ impl Run<'_> {
         match function.map_or(0, |function| unsafe {
             function(self.data, sample, self.context.cast())
         }) {
-            status @ ..0 => {
-                self.failure = Some(Error::Failed {
-                    function: name,
-                    status,
-                });
-                Err(io::ErrorKind::Other.into())
-            }
+            status @ ..0 => Err(io::Error::other(Error::Failed {
+                function: name,
+                status,
+            })),
             status => Ok(status == 0),
         }
     }

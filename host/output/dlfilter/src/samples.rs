@@ -3,10 +3,9 @@
 use crate::abi::{self, EventAttr};
 use crate::locations::is_kernel_address;
 use ptframe_engine::Decoding;
-use ptframe_perf_data::{Attr, CpuMode, callchain_context, misc, sample_type};
-use ptframe_samples::{EventList, SYNTHETIC_TYPE, Sample, raw_of_event};
+use ptframe_perf_data::{Attr, callchain_context, misc, sample_type};
+use ptframe_samples::{EventList, SYNTHETIC_TYPE, Sample};
 use ptframe_sdk::branch;
-use ptframe_session::Session;
 use std::ptr;
 
 pub struct Event {
@@ -54,8 +53,8 @@ impl<'a> Samples<'a> {
 
     #[inline]
     pub fn convert(&mut self, sample: &Sample) -> abi::Sample {
-        let (event, actor) = (&self.events[sample.event], sample.actor);
-        let mode = mode_of(self.decoding.session(), sample);
+        let (event, actor) = (&self.events[sample.event], sample.thread);
+        let mode = sample.cpu_mode(self.decoding.session());
         let mut converted = abi::Sample {
             size: size_of::<abi::Sample>() as u32,
             ip: sample.ip.value,
@@ -78,7 +77,7 @@ impl<'a> Samples<'a> {
             ..abi::Sample::default()
         };
         if sample.extras.is_some()
-            || sample.cause.is_some()
+            || sample.details.is_some()
             || sample.chain.is_some()
             || sample.branches.is_some()
         {
@@ -89,12 +88,12 @@ impl<'a> Samples<'a> {
     }
 
     fn add_lists(&mut self, converted: &mut abi::Sample, sample: &Sample) {
-        if let Some(cause) = sample
-            .cause
+        if let Some(details) = sample
+            .details
             .filter(|_| self.events[sample.event].is_synthetic)
         {
             // Four bytes come first, so that the words after the flags are aligned, as they are in a recording.
-            self.raw = [&[0; 4][..], &raw_of_event(cause)].concat();
+            self.raw = [&[0; 4][..], &details.to_raw()].concat();
             (converted.raw_data, converted.raw_size) =
                 (self.raw[4..].as_ptr(), self.raw[4..].len() as u32);
         }
@@ -152,24 +151,5 @@ impl<'a> Samples<'a> {
                 extras.raw.as_ptr()
             };
         }
-    }
-}
-
-/// Where tracing starts there is no source, and the target tells.
-#[inline]
-fn mode_of(session: &Session, sample: &Sample) -> CpuMode {
-    let address = if sample.ip.value == 0 {
-        sample.addr
-    } else {
-        sample.ip
-    };
-    match (
-        session.space(address.space).machine.is_guest(),
-        is_kernel_address(address.value),
-    ) {
-        (false, true) => CpuMode::Kernel,
-        (false, false) => CpuMode::User,
-        (true, true) => CpuMode::GuestKernel,
-        (true, false) => CpuMode::GuestUser,
     }
 }

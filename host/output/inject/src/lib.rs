@@ -74,11 +74,7 @@ pub fn write(
     };
     let outputs = attrs.into_iter().enumerate().map(output).collect();
     let mut sink = sink::Sink::new(decoding.session(), input, writer, outputs, options);
-    let mut synthesizer = Synthesizer::new(decoding, &options.itrace, &events);
-    decoding.in_order(|window, edge_table| {
-        synthesizer.run(window, edge_table, &mut sink);
-        sink.end_window()
-    })?;
+    Synthesizer::new(decoding, &options.itrace, &events).run(&mut sink)?;
     Ok(sink.finish()?)
 }
 

@@ -6,8 +6,8 @@ use ptframe_perf_data::{
     Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, SampleBuilder, SampleEncoder,
     Writer, callchain_context, kind,
 };
-use ptframe_samples::{Address, SYNTHETIC_TYPE, Sample, SampleSink, raw_of_event};
-use ptframe_session::{Session, SpaceId};
+use ptframe_samples::{SYNTHETIC_TYPE, Sample, SampleSink};
+use ptframe_session::Session;
 use std::io::{self, Seek, Write};
 
 /// perf keeps two rounds in memory to sort them, and warns of a sample that is older than that.
@@ -31,10 +31,9 @@ pub(crate) struct Sink<'a, W> {
     branches: Vec<BranchEntry>,
     last_recorded: Option<usize>,
     samples: u64,
-    samples_at_last_round: u64,
+
     /// Whether a reader may still be holding back records, to sort them by their time.
     has_queued_records: bool,
-    result: io::Result<()>,
 }
 
 impl<'a, W: Write + Seek> Sink<'a, W> {
@@ -56,29 +55,13 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             branches: Vec::new(),
             last_recorded: None,
             samples: 0,
-            samples_at_last_round: 0,
-            has_queued_records: false,
-            result: Ok(()),
-        }
-    }
 
-    pub fn end_window(&mut self) -> io::Result<()> {
-        std::mem::replace(&mut self.result, Ok(()))?;
-        if self.samples - self.samples_at_last_round >= SAMPLES_IN_A_ROUND {
-            self.samples_at_last_round = self.samples;
-            self.writer.finish_round()?;
+            has_queued_records: false,
         }
-        Ok(())
     }
 
     pub fn finish(self) -> io::Result<u64> {
         self.writer.finish().map(|_| self.samples)
-    }
-
-    fn attempt(&mut self, write: impl FnOnce(&mut Self) -> io::Result<()>) {
-        if self.result.is_ok() {
-            self.result = write(self);
-        }
     }
 
     /// A reader takes what has no time at once, so it must first be made to take the mappings that it has queued.
@@ -94,7 +77,7 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
         self.chain.clear();
         let mut context = 0;
         for address in sample.chain.unwrap_or_default() {
-            let own = match mode_of(self.session, address.space) {
+            let own = match address.cpu_mode(self.session) {
                 CpuMode::Kernel => callchain_context::KERNEL,
                 CpuMode::GuestKernel => callchain_context::GUEST_KERNEL,
                 CpuMode::GuestUser => callchain_context::GUEST_USER,
@@ -126,31 +109,29 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
         let Some(output) = &self.outputs[sample.event] else {
             return Ok(());
         };
-        let raw = sample
-            .cause
-            .filter(|_| output.attr.kind == SYNTHETIC_TYPE)
-            .map(raw_of_event)
-            .unwrap_or_default();
-        let known_end = if sample.ip == Address::NONE {
-            sample.addr
-        } else {
-            sample.ip
+        let raw = match sample.details {
+            Some(details) if output.attr.kind == SYNTHETIC_TYPE => details.to_raw(),
+            _ => Vec::new(),
         };
         let new = NewSample {
-            cpumode: mode_of(self.session, known_end.space),
+            cpumode: sample.cpu_mode(self.session),
             ip: sample.ip.value,
-            pid: sample.actor.pid,
-            tid: sample.actor.tid,
+            pid: sample.thread.pid,
+            tid: sample.thread.tid,
             time: sample.time,
             addr: sample.addr.value,
-            cpu: u32::try_from(sample.actor.cpu).ok(),
+            cpu: u32::try_from(sample.thread.cpu).ok(),
             period: sample.period,
             callchain: &self.chain,
             raw: &raw,
             branch_stack: &self.branches,
         };
+        self.writer.write_sample(&output.encoder, &new)?;
         self.samples += 1;
-        self.writer.write_sample(&output.encoder, &new)
+        if self.samples.is_multiple_of(SAMPLES_IN_A_ROUND) {
+            self.writer.finish_round()?;
+        }
+        Ok(())
     }
 
     fn write_recorded(&mut self, index: usize) -> io::Result<()> {
@@ -187,41 +168,33 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
     }
 }
 
-fn mode_of(session: &Session, space: SpaceId) -> CpuMode {
-    let space = session.space(space);
-    match (space.machine.is_guest(), space.is_kernel) {
-        (false, false) => CpuMode::User,
-        (false, true) => CpuMode::Kernel,
-        (true, false) => CpuMode::GuestUser,
-        (true, true) => CpuMode::GuestKernel,
-    }
-}
-
 impl<W: Write + Seek> SampleSink for Sink<'_, W> {
-    fn sample(&mut self, sample: &Sample) {
+    type Stop = io::Error;
+
+    fn sample(&mut self, sample: &Sample) -> io::Result<()> {
         self.gather_stacks(sample);
-        self.attempt(
-            |sink| match sample.extras.and_then(|extras| extras.record) {
-                Some(index) => sink.write_recorded(index),
-                None => sink.write_synthesized(sample),
-            },
-        );
+        match sample.extras.and_then(|extras| extras.record) {
+            Some(index) => self.write_recorded(index),
+            None => self.write_synthesized(sample),
+        }
     }
 
-    fn error(&mut self, error: &AuxtraceError) {
-        self.attempt(|sink| sink.writer.write_auxtrace_error(error));
+    fn error(&mut self, error: &AuxtraceError) -> io::Result<()> {
+        self.writer.write_auxtrace_error(error)
     }
 
-    fn sideband(&mut self, index: usize) {
+    fn sideband(&mut self, index: usize) -> io::Result<()> {
         let record = self.input.records()[index];
         match record.kind {
-            kind::AUXTRACE | kind::AUXTRACE_INFO | kind::ITRACE_START | kind::AUX_OUTPUT_HW_ID => {}
+            kind::AUXTRACE | kind::AUXTRACE_INFO | kind::ITRACE_START | kind::AUX_OUTPUT_HW_ID => {
+                Ok(())
+            }
             // The input's rounds know nothing of the new samples.
-            kind::FINISHED_ROUND => {}
-            kind::SWITCH | kind::SWITCH_CPU_WIDE if self.options.strip => {}
+            kind::FINISHED_ROUND => Ok(()),
+            kind::SWITCH | kind::SWITCH_CPU_WIDE if self.options.strip => Ok(()),
             _ => {
                 self.has_queued_records |= record.time != 0;
-                self.attempt(|sink| sink.writer.copy(record));
+                self.writer.copy(record)
             }
         }
     }

@@ -32,11 +32,11 @@ pub struct Collected {
 }
 
 /// A profile for each binary that ran. Sampled branch stacks count only where there is no trace to give exact counts.
-pub fn collect(decoding: &Decoding, options: Options) -> Collected {
+pub fn collect(decoding: &Decoding, options: Options) -> std::io::Result<Collected> {
     let mut places = places::Places::new(decoding.session(), options);
-    trace::count(decoding, &mut places);
+    trace::count(decoding, &mut places)?;
     if places.is_empty() {
         branch_stacks::count(decoding, &mut places);
     }
-    places.finish()
+    Ok(places.finish())
 }

@@ -8,8 +8,6 @@ use ptframe_images::BuildId;
 pub enum ParseError {
     #[error("it is empty")]
     Empty,
-    #[error("it is not UTF-8 text, so not a profile for BOLT, AutoFDO or LLVM")]
-    NotText,
     #[error("line {line}: expected {expected}")]
     Line { line: usize, expected: &'static str },
     #[error("it is cut short: expected {expected}")]
@@ -19,9 +17,7 @@ pub enum ParseError {
 const BOLT_LINE: &str = "`B FROM TO COUNT MISPREDICTED` or `F START END COUNT`";
 
 pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
-    let text = str::from_utf8(bytes)
-        .map_err(|_| ParseError::NotText)?
-        .trim_start_matches('\u{feff}');
+    let text = ptframe_text::decode(bytes);
     let lines = (1..)
         .zip(text.lines().map(str::trim))
         .filter(|(_, line)| !line.is_empty());
@@ -42,10 +38,8 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
 
 /// Whether a file that starts with these bytes is worth reading whole as a profile.
 pub fn looks_like_profile(start: &[u8]) -> bool {
-    let start = start
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(start)
-        .trim_ascii_start();
+    let text = ptframe_text::decode(start);
+    let start = text.trim_start().as_bytes();
     matches!(
         start,
         [] | [b'0'..=b'9' | b'B' | b'F' | b'b' | b'f' | b'/', ..]

@@ -6,6 +6,7 @@ use crate::runs::Ending;
 use ptframe_engine::Decoding;
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
+use std::io;
 
 /// Transfers of control that are no part of a program's flow graph.
 const NOT_THE_PROGRAMS: u32 = branch::SYSCALL
@@ -16,8 +17,8 @@ const NOT_THE_PROGRAMS: u32 = branch::SYSCALL
     | branch::VM_EXIT
     | branch::TRACE_BEGIN;
 
-pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
-    for (edge, count) in decoding.count().edges {
+pub(crate) fn count(decoding: &Decoding, places: &mut Places) -> io::Result<()> {
+    for (edge, count) in decoding.count_edges()? {
         let (space, ending) = (SpaceId(edge.space), ending(&edge));
         if edge.instructions != 0
             && let Some(start) = places.find(space, edge.start)
@@ -55,6 +56,7 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
             );
         }
     }
+    Ok(())
 }
 
 fn ending(edge: &Edge) -> Ending {
@@ -71,14 +73,6 @@ fn ending(edge: &Edge) -> Ending {
 
 /// An edge that does not end in a branch does not say where its last instruction starts.
 fn last_instruction(decoding: &Decoding, edge: &Edge) -> u64 {
-    let length_at = |address: u64| {
-        let code = decoding.session().code(SpaceId(edge.space), address).ok()?;
-        decoding
-            .plugin()?
-            .instruction_length(edge.isa, code.bytes.get((address - code.start) as usize..)?)
-    };
-    let even_length = edge.end.wrapping_sub(edge.start) / u64::from(edge.instructions);
-    (1..edge.instructions).fold(edge.start, |address, _| {
-        address.wrapping_add(length_at(address).map_or(even_length, |length| length as u64))
-    })
+    let last = decoding.instructions(edge).last();
+    last.map_or(edge.start, |instruction| instruction.address)
 }

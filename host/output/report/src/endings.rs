@@ -2,11 +2,14 @@
 
 use crate::Function;
 use crate::names::Thread;
-use crate::walk::{self, Listener, Shown, is_timed, of_thread};
+use crate::threads::{gap_name, of_thread};
 use ptframe_engine::{At, Decoding, EdgeId, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
-use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Functions, Now, Observer, ThreadId};
+use ptframe_stacks::{
+    CallSink, Change, Entry, Exit, Frame, FunctionId, Functions, GapCause, Now, Observer, Selected,
+    ThreadId,
+};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 use std::collections::VecDeque;
@@ -75,18 +78,18 @@ impl Endings {
         let mut recorder = Recorder {
             count,
             actors: FxHashMap::default(),
-            shown: Shown::default(),
+            shown: Selected::default(),
             threads: Vec::new(),
         };
-        let stacks = walk::walk(decoding, &mut recorder)?;
+        let stacks = ptframe_stacks::follow_calls(decoding, &mut recorder)?;
         let describe = |trail: Trail| {
-            let thread = recorder.actors[&trail.last?.actor].clone();
+            let thread = recorder.actors[&trail.last?.context].clone();
             trail.describe(thread, decoding, stacks.functions())
         };
         let mut threads: Vec<Ending> = recorder.threads.into_iter().filter_map(describe).collect();
         threads.sort_by_key(|ending| (ending.time_ns, ending.thread.pid, ending.thread.tid));
         Ok(Endings {
-            timed: is_timed(decoding),
+            timed: decoding.timing().matches_records,
             gaps: decoding.losses().errors(),
             threads,
         })
@@ -159,7 +162,12 @@ impl Trail {
         functions: &Functions,
     ) -> Option<Ending> {
         let (last, session) = (self.last?, decoding.session());
-        let time = |ticks| is_timed(decoding).then(|| decoding.timing().nanoseconds(ticks));
+        let time = |ticks| {
+            decoding
+                .timing()
+                .matches_records
+                .then(|| decoding.timing().nanoseconds(ticks))
+        };
         let place = |(space, address): Address| {
             let location = session.locate(space, address);
             let symbol = session
@@ -214,7 +222,7 @@ impl Trail {
 struct Recorder {
     count: usize,
     actors: FxHashMap<ThreadContextId, Thread>,
-    shown: Shown,
+    shown: Selected,
     threads: Vec<Trail>,
 }
 
@@ -290,10 +298,18 @@ impl Observer for Recorder {
     }
 }
 
-impl Listener for Recorder {
+impl CallSink for Recorder {
+    type Stop = std::io::Error;
+
     const BY_EDGE: bool = true;
 
-    fn turn(&mut self, _: Option<&Now>, id: ThreadContextId, actor: &ThreadContext, shown: Shown) {
+    fn turn(
+        &mut self,
+        _: Option<&Now>,
+        id: ThreadContextId,
+        actor: &ThreadContext,
+        shown: Selected,
+    ) {
         self.shown = shown;
         self.actors.entry(id).or_insert_with(|| Thread::of(actor));
     }
@@ -330,7 +346,7 @@ impl Listener for Recorder {
         }
     }
 
-    fn gap(&mut self, thread: Option<ThreadId>, at: &At, cause: &'static str, shown: bool) {
+    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, shown: bool) {
         let Some(trail) = thread
             .filter(|_| shown)
             .map(|thread| of_thread(&mut self.threads, thread))
@@ -339,12 +355,12 @@ impl Listener for Recorder {
         };
         if let Some(last) = trail.last {
             let step = Step {
-                cause: Some(cause),
+                cause: Some(gap_name(cause)),
                 at: trail.position,
                 ..trail.step(
                     "gap",
                     &Now {
-                        time: at.time,
+                        time: ticks,
                         ..last
                     },
                 )

@@ -1,8 +1,8 @@
 //! Call trees, and the reports, flame graphs and timelines made from them.
 //!
-//! `walk` runs the trace through the threads' call stacks and applies the filter. Four listeners follow it:
+//! Each is made by one of four sinks for `ptframe_stacks::follow_calls`:
 //!
-//! | Listener | Keeps | Written as |
+//! | Sink | Keeps | Written as |
 //! |---|---|---|
 //! | [`Profile`] | the cost of each call path | tables, JSON, folded stacks, a page |
 //! | [`Latency`] | how long one function's calls took | text, JSON |
@@ -19,7 +19,7 @@ mod names;
 mod perfetto;
 mod profile;
 pub mod text;
-mod walk;
+mod threads;
 
 pub use cost::{Cost, Weight};
 pub use endings::Endings;
@@ -29,4 +29,3 @@ pub use latency::Latency;
 pub use names::{Function, UnknownFunction};
 pub use perfetto::{TimelineOptions, write_perfetto};
 pub use profile::{Profile, Pruning, Row, Sort};
-pub use walk::{WANTS, is_timed};

@@ -15,7 +15,7 @@ pub struct Function {
 }
 
 impl Function {
-    pub(crate) fn of(function: &ptframe_stacks::Function) -> Function {
+    pub fn of(function: &ptframe_stacks::Function) -> Function {
         let binary = if function.dso.is_empty() {
             "[unknown]"
         } else {

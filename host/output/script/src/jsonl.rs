@@ -1,8 +1,9 @@
 //! `--format jsonl`: one object a line, with addresses as strings, which JSON's numbers cannot hold.
 
+use crate::append;
 use crate::digits::{decimal, hex};
+use crate::print::Print;
 use crate::text::{flag_text, level_name, synthetic_text};
-use crate::{Print, append};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::AuxtraceError;
 use ptframe_samples::{Address, EventList, Sample};
@@ -88,7 +89,7 @@ fn thread_and_time(text: &mut Vec<u8>, pid: i32, tid: i32, cpu: i32, time: u64) 
 
 impl Print for Printer<'_> {
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let actor = sample.actor;
+        let actor = sample.thread;
         text.extend_from_slice(b"{\"type\":\"sample\"");
         member(text, "event", &self.events.attrs[sample.event].name);
         member(text, "comm", &*actor.comm);
@@ -119,9 +120,9 @@ impl Print for Printer<'_> {
             member(text, "instructions", ipc.instructions);
             member(text, "cycles", ipc.cycles);
         }
-        if let Some(cause) = sample.cause {
+        if let Some(details) = sample.details {
             let mut synthetic = Vec::new();
-            synthetic_text(&mut synthetic, cause);
+            synthetic_text(&mut synthetic, details);
             member(text, "synth", String::from_utf8_lossy(&synthetic).trim());
         }
         if let Some(chain) = sample.chain {

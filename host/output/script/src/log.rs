@@ -35,7 +35,7 @@ impl Log {
         })
     }
 
-    pub fn add(&mut self, output: &mut Output, lines: &[u8]) {
+    pub fn add(&mut self, output: &mut Output, lines: &[u8]) -> io::Result<()> {
         let Some(recent) = &mut self.recent else {
             return self.write(output, lines);
         };
@@ -44,11 +44,13 @@ impl Log {
             let line_end = recent.iter().skip(excess).position(|&byte| byte == b'\n');
             recent.drain(..excess + line_end.map_or(0, |at| at + 1));
         }
+        Ok(())
     }
 
-    pub fn before_error(&mut self, output: &mut Output) {
-        if let Some(recent) = self.recent.as_mut().map(std::mem::take) {
-            self.write(output, &Vec::from(recent));
+    pub fn before_error(&mut self, output: &mut Output) -> io::Result<()> {
+        match self.recent.as_mut().map(std::mem::take) {
+            Some(recent) => self.write(output, &Vec::from(recent)),
+            None => Ok(()),
         }
     }
 
@@ -60,7 +62,7 @@ impl Log {
         Ok(())
     }
 
-    fn write(&mut self, output: &mut Output, lines: &[u8]) {
+    fn write(&mut self, output: &mut Output, lines: &[u8]) -> io::Result<()> {
         let Some((file, _)) = &mut self.file else {
             for line in lines.split_inclusive(|&byte| byte == b'\n') {
                 escape(&mut output.text, line.strip_suffix(b"\n").unwrap_or(line));
@@ -69,6 +71,5 @@ impl Log {
             return output.flush_if_full();
         };
         file.write_all(lines)
-            .unwrap_or_else(|error| output.fail(error));
     }
 }

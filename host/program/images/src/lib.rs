@@ -44,7 +44,6 @@ pub use image::Image;
 pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};
 pub use missing::{Attempt, Missing, Reason};
-pub use opener::has_opened;
 pub use paths::is_anonymous;
 pub use ptframe_demangle::demangle;
 pub use ptframe_isa::Machine;

@@ -23,15 +23,6 @@ const MAX_SMALL_FILE_SIZE: u64 = 1 << 20;
 /// How many files are mapped now. It is global because the limit is one of the process.
 static LIVE_MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 
-/// Every file that this process has opened here.
-static OPENED: Mutex<BTreeSet<FileId>> = Mutex::new(BTreeSet::new());
-
-/// Whether this process has opened `file` in a search for code or symbols, under any name.
-pub fn has_opened(file: &Metadata) -> bool {
-    let opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-    opened.contains(&FileId::of(file))
-}
-
 /// Opens files, and remembers which, so that a caller can refuse to write its output over one.
 #[derive(Debug, Default)]
 pub(crate) struct Opener {
@@ -54,8 +45,6 @@ impl Opener {
         if !metadata.is_file() {
             return Err(Reason::NotRegularFile);
         }
-        let mut everywhere = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-        everywhere.insert(FileId::of(&metadata));
         self.opened().insert(FileId::of(&metadata));
         Ok(file)
     }
@@ -87,9 +76,12 @@ impl Opener {
         Ok(Bytes::new(content))
     }
 
-    /// Whether `file` has been opened here, under any name.
-    pub fn has_opened(&self, file: &Metadata) -> bool {
-        self.opened().contains(&FileId::of(file))
+    /// The device and the inode of each file that has been opened here.
+    pub fn opened_files(&self) -> Vec<(u64, u64)> {
+        self.opened()
+            .iter()
+            .map(|id| (id.device, id.inode))
+            .collect()
     }
 
     fn opened(&self) -> MutexGuard<'_, BTreeSet<FileId>> {

@@ -16,6 +16,7 @@ mod any_machine;
 mod architecture;
 mod arm;
 mod machine;
+mod register_names;
 mod x86;
 
 pub use any_machine::{
@@ -24,3 +25,4 @@ pub use any_machine::{
 };
 pub use architecture::{Architecture, BranchPatcher, EntryTrampolines, PltForm, PltSizes};
 pub use machine::Machine;
+pub use register_names::register_name;

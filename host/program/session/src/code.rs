@@ -8,6 +8,7 @@ use crate::binaries::{Binary, BinaryKind};
 use crate::ids::SpaceId;
 use crate::location::MappingLookup;
 use crate::missing_code::MissingCode;
+use crate::notes::Topic;
 use crate::ranges::intersection;
 use crate::session::Session;
 use crate::spaces::{Mapping, Space, SpaceKind};
@@ -46,7 +47,7 @@ impl Session {
     pub fn code(&self, space: SpaceId, address: u64) -> Result<Code<'_>, MissingCode<'_>> {
         let region = self
             .region(self.spaces.get(space), address)
-            .inspect_err(|missing| self.note_advice(space, missing))?;
+            .inspect_err(|missing| self.note_level_conflict(space, missing))?;
         let remaining = region.end() - address;
         if remaining > MAX_INSTRUCTION_BYTES as u64 {
             return Ok(region);
@@ -170,9 +171,15 @@ impl Session {
         MissingCode::Unmapped
     }
 
-    fn note_advice(&self, space: SpaceId, missing: &MissingCode<'_>) {
-        if let Some(advice) = missing.advice_in(self.space(space).is_kernel) {
-            self.notes.add(advice.topic, advice.text);
+    /// Notes which way a level and an address conflict, which the loss alone does not tell.
+    fn note_level_conflict(&self, space: SpaceId, missing: &MissingCode<'_>) {
+        if matches!(missing, MissingCode::LevelConflict) {
+            let text = if self.space(space).is_kernel {
+                USER_ADDRESS
+            } else {
+                KERNEL_ADDRESS
+            };
+            self.notes.add(Topic::LevelConflict, text);
         }
     }
 }
@@ -180,3 +187,8 @@ impl Session {
 fn bitness(binary: &Binary) -> Option<u8> {
     Some(binary.image.layout()?.bitness())
 }
+
+const KERNEL_ADDRESS: &str = "the trace has a kernel address at EL0, so its level and address \
+    conflict; the trace may be damaged there";
+const USER_ADDRESS: &str = "the trace has a user address at a kernel's exception level, so its \
+    level and address conflict; check --host-level";

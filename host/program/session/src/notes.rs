@@ -10,12 +10,9 @@ pub(crate) enum Topic {
     KernelImage,
     HostLevel,
     LevelConflict,
-    ForeignCode,
-    GuestImage,
-    GuestUserSpace,
+
     JitDump,
     JitClock,
-    NamesOnly,
 }
 
 /// One message for each topic. Any thread may add to them.
@@ -39,13 +36,12 @@ impl Notes {
         }
     }
 
-    /// The notes, without control characters. Names from a recording must not drive a terminal, or
-    /// make two lines of one.
-    pub fn all(&self) -> Vec<String> {
+    /// The notes on any topic but `left_out`, without control characters. Names from a recording
+    /// must not drive a terminal, or make two lines of one.
+    pub fn apart_from(&self, left_out: Option<Topic>) -> Vec<String> {
         let notes = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        notes
-            .values()
-            .map(|text| text.replace(char::is_control, "?"))
+        let kept = notes.iter().filter(|&(&topic, _)| Some(topic) != left_out);
+        kept.map(|(_, text)| text.replace(char::is_control, "?"))
             .collect()
     }
 }

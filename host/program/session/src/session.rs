@@ -1,9 +1,10 @@
 //! The state of a session, and the questions that only list a part of it.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
+
 use std::sync::OnceLock;
 
+use ptframe_images::Missing;
 use ptframe_images::{Finder, UsedFile};
 use rustc_hash::FxHashMap;
 
@@ -89,16 +90,31 @@ impl Session {
     /// One-line messages for the user, from building the session and from the questions answered so
     /// far.
     pub fn notes(&self) -> Vec<String> {
-        self.notes.all()
+        self.notes.apart_from(None)
     }
 
-    /// Whether this session has opened `file`, under any name: as a binary, a debug file, a file of
-    /// a kernel or a JIT, or a raw image, for the host or for a guest.
+    /// [`Session::notes`], for a caller who has told these reasons for missing code already.
+    pub fn notes_apart_from(&self, told: &[&Missing]) -> Vec<String> {
+        let is_told = |problem: &Missing| told.contains(&problem) && !problem.tried.is_empty();
+        let repeats =
+            self.open_kernels.get().is_some() && self.first_kernel_problem().is_some_and(is_told);
+        self.notes.apart_from(repeats.then_some(Topic::KernelImage))
+    }
+
+    fn first_kernel_problem(&self) -> Option<&Missing> {
+        let kernels = self.kernels.values();
+        kernels
+            .flat_map(|kernel| kernel.address_space.problems())
+            .next()
+    }
+
+    /// The device and the inode of each file that this session has opened: binaries, debug files,
+    /// the files of kernels and JITs, and raw images, for the host and for guests.
     ///
-    /// Most files are opened only when they are first needed, so the answer may turn true later.
+    /// Most files are opened only when they are first needed, so the list grows.
     /// The recordings themselves do not count, because the caller opens them.
-    pub fn has_opened(&self, file: &Metadata) -> bool {
-        self.finder.has_opened(file)
+    pub fn opened_files(&self) -> Vec<(u64, u64)> {
+        self.finder.opened_files()
     }
 
     /// Whether perf has already failed to open this missing file when a trace first needs it.
@@ -135,9 +151,7 @@ impl Session {
     pub(crate) fn open_kernels(&self) -> &OpenKernels {
         self.open_kernels.get_or_init(|| {
             let open = OpenKernels::new(&self.kernels, self.binaries.len());
-            let kernels = self.kernels.values();
-            let mut problems = kernels.flat_map(|kernel| kernel.address_space.problems());
-            if let Some(problem) = problems.next() {
+            if let Some(problem) = self.first_kernel_problem() {
                 let text = format!("a kernel's file cannot be used: {problem}");
                 self.notes.add(Topic::KernelImage, &text);
             }

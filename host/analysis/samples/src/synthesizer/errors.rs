@@ -1,70 +1,61 @@
-//! Error lines.
+//! Turns gaps into perf's error records.
 
-use super::Walk;
-use crate::SampleSink;
-use ptframe_engine::{At, Event};
-use ptframe_perf_data::{AuxtraceError, PerfData};
+use super::walk::Walk;
+use crate::sink::SampleSink;
+use ptframe_engine::{Gap, GapSource};
+use ptframe_perf_data::AuxtraceError;
 use ptframe_sdk::error;
 
 /// perf's type for every error of a branch trace.
 const INSTRUCTION_TRACE_ERROR: u32 = 1;
-/// perf numbers lost data differently for this AUXTRACE type.
-const BTS_TRACE: u32 = 2;
-const BTS_LOST_DATA: u32 = 9;
 
 impl<S: SampleSink> Walk<'_, '_, S> {
-    /// Errors are not filtered by thread, because a gap may hide any thread.
-    pub(super) fn error(&mut self, error: &AuxtraceError) {
-        let (itrace, mut code) = (self.state.itrace, error.code);
-        if u64::from(code) == error::LOST_DATA
-            && let Some(info) = self
-                .state
-                .decoding
-                .recording()
-                .perf_data()
-                .and_then(PerfData::auxtrace_info)
-            && info.kind == BTS_TRACE
-        {
-            code = BTS_LOST_DATA;
-        }
-        let hidden = match error.code.into() {
+    /// Errors are selected by time alone, because a gap may hide any thread and any code.
+    pub(super) fn error_of(&mut self, gap: &Gap) -> Result<(), S::Stop> {
+        let (machine_pid, vcpu) = match (gap.source, gap.thread.guest) {
+            // As in perf, an error that is already a record is passed on whatever the options.
+            (GapSource::Recorded(error), _) => return self.sink.error(&error),
+            (GapSource::FullBuffer, _) => (0, 0),
+            (GapSource::Decoder, Some((pid, vcpu))) => (pid, vcpu as i32),
+            (GapSource::Decoder, None) => (0, -1),
+        };
+        let itrace = self.state.itrace;
+        let is_hidden = match gap.code {
             error::OVERFLOW => itrace.hide_overflow,
             error::LOST_DATA => itrace.hide_lost_data,
             _ => false,
         };
-        if itrace.errors && !hidden && self.state.decoding.settings().filter.shows_time(error.time)
-        {
-            let message = if error.message.is_empty() {
-                usual_message(error.code.into()).as_bytes()
-            } else {
-                error.message
-            };
-            self.sink.error(&AuxtraceError {
-                kind: INSTRUCTION_TRACE_ERROR,
-                code,
-                message,
-                ..*error
-            });
+        if !itrace.errors || is_hidden || !gap.time_is_selected {
+            return Ok(());
         }
-    }
-
-    pub(super) fn decoder_error(&mut self, at: &At, event: &Event) {
-        let actor = self.edge_table.actor(at.actor);
-        let (machine_pid, vcpu) = actor
-            .guest
-            .map_or((0, -1), |(pid, vcpu)| (pid, vcpu as i32));
-        self.error(&AuxtraceError {
+        let code = match self
+            .state
+            .decoding
+            .recording()
+            .format()
+            .quirks
+            .lost_data_code
+        {
+            Some(code) if gap.code == error::LOST_DATA => code,
+            _ => gap.code as u32,
+        };
+        let message = if gap.message.is_empty() {
+            usual_message(gap.code).as_bytes()
+        } else {
+            gap.message
+        };
+        self.sink.error(&AuxtraceError {
             kind: INSTRUCTION_TRACE_ERROR,
-            code: event.values[0] as u32,
-            cpu: actor.cpu,
-            pid: actor.pid,
-            tid: actor.tid,
-            ip: event.address,
-            time: self.nanoseconds(at.time),
-            message: &event.data,
+            code,
+            cpu: gap.thread.cpu,
+            pid: gap.thread.pid,
+            tid: gap.thread.tid,
+            ip: gap.address,
+            time: gap.time,
+            message,
             machine_pid,
             vcpu,
-        });
+        })
     }
 }
 

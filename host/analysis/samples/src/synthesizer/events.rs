@@ -1,77 +1,100 @@
 //! Samples that stand for a plugin's event or for a record.
 
-use super::{Synthesizer, Walk};
+use super::Synthesizer;
+use super::walk::{Walk, send};
+use crate::details::Details;
+use crate::event_list::SYNTHETIC_TYPE;
 use crate::recorded::Parts;
-use crate::{Address, Sample, SampleSink};
+use crate::sample::{Address, Sample};
+use crate::sink::SampleSink;
 use ptframe_engine::{At, Event};
-use ptframe_perf_data::PerfData;
+use ptframe_perf_data::{PerfData, attr_flag};
+use ptframe_sdk::event;
 
 impl<'w, S: SampleSink> Walk<'w, '_, S> {
-    /// The sample that stands for a plugin's event.
-    pub(super) fn sample_of<'e>(&self, index: usize, at: &At, event: &'e Event) -> Sample<'e>
-    where
-        'w: 'e,
-    {
+    /// The sample that stands for a plugin's event. `index` is its place in the list of events.
+    fn sample_of(&self, index: usize, at: &At, event: &Event) -> Sample<'w> {
         Sample {
             ip: Address::new(event.address, event.space),
             addr: Address::new(event.target, event.space),
             flags: event.flags,
-            cause: Some(event),
-            ..self.blank(index, at.actor, at.time)
+            details: Some(&Details::Nothing),
+            ..self.blank(index, at, at.time)
         }
     }
 
-    pub(super) fn lone_instruction(&mut self, at: &At, event: &Event) {
+    /// An event such as a PTWRITE, a sleep or a transaction.
+    pub(super) fn event_sample(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
+        let Some(index) = self.state.events.of_kind(event.kind) else {
+            return Ok(());
+        };
+        // A frequency is not skipped, because it holds for the samples that are shown.
+        if event.kind != event::FREQUENCY && self.skips() {
+            return Ok(());
+        }
+        let details = Details::of(event);
+        let sample = Sample {
+            details: Some(&details),
+            ..self.sample_of(index, at, event)
+        };
+        self.deliver(&sample, at.is_selected())
+    }
+
+    /// An instruction that a quick decode has found without following the flow.
+    pub(super) fn lone_instruction(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
         let sample = Sample {
             isa: event.values[0] as u8,
             ..self.sample_of(0, at, event)
         };
         self.stream(at).counters.instructions += 1;
-        self.instruction_and_cycles(at, sample);
+        self.instruction_and_cycles(at, sample, at.is_selected())
     }
 
-    pub(super) fn hardware_sample(&mut self, at: &At, event: &Event) {
+    /// A sample that the hardware wrote into the trace, as PEBS does.
+    pub(super) fn hardware_sample(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
         let index = event.values[0] as usize;
         if !self.state.itrace.hardware_samples
             || index >= self.state.events.recorded
             || self.skips()
         {
-            return;
+            return Ok(());
         }
-        let (time, mut parts) = Parts::of_event(event);
+        let decoding = self.state.decoding;
         let attr = &self.state.events.attrs[index];
+        let (own_ticks, mut parts) = Parts::of_event(event);
         // The hardware writes all registers, and the event says which were asked for.
         if let Some(registers) = &mut parts.extras.interrupt_registers {
-            registers.values.retain(|&(number, _)| {
-                attr.sample_regs_intr.checked_shr(number).unwrap_or(0) & 1 != 0
-            });
+            let was_asked_for =
+                |number| attr.sample_regs_intr.checked_shr(number).unwrap_or(0) & 1 != 0;
+            registers
+                .values
+                .retain(|&(number, _)| was_asked_for(number));
             registers.values.sort_unstable();
         }
-        let period = if attr.has_flag(ptframe_perf_data::attr_flag::FREQ) {
+        let mut sample = self.sample_of(index, at, event);
+        sample.period = if attr.has_flag(attr_flag::FREQ) {
             0
         } else {
             attr.sample_period
         };
-        let time = time.map_or_else(
-            || self.nanoseconds(at.time),
-            |ticks| self.state.decoding.timing().nanoseconds(ticks),
-        );
+        let mut time_is_selected = at.time_is_selected;
+        if let Some(ticks) = own_ticks {
+            sample.time = decoding.timing().nanoseconds(ticks);
+            time_is_selected = decoding.selection().has_time(sample.time);
+        }
         self.deliver(
-            at,
-            &parts.lend_to(Sample {
-                period,
-                time,
-                ..self.sample_of(index, at, event)
-            }),
-        );
+            &parts.lend_to(sample),
+            at.thread_is_selected && time_is_selected,
+        )
     }
 
+    /// The sample that is the record at `index`.
     pub(super) fn recorded_sample(
         &mut self,
         data: &PerfData,
         index: usize,
         recorded: &ptframe_perf_data::Sample,
-    ) {
+    ) -> Result<(), S::Stop> {
         let Synthesizer {
             decoding,
             itrace,
@@ -79,17 +102,14 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             readings,
             ..
         } = self.state;
-        let shares = readings.shares(data, recorded);
-        let (actor, mut parts) = Parts::of_record(decoding.recording(), index, recorded);
-        let (mut sample, filter) = (
-            Sample::new(0, &actor, recorded.origin.time.unwrap_or(0)),
-            &decoding.settings().filter,
-        );
-        if !filter.shows_actor(&actor) || !filter.shows_time(sample.time) {
-            return;
-        }
+        let periods = readings.periods(data, recorded);
+        let Some((thread, mut parts)) = Parts::of_selected_record(decoding, index, recorded) else {
+            return Ok(());
+        };
+        let ip = parts.ip.unwrap_or(Address::NONE);
+        let mut sample = Sample::new(0, &thread, recorded.origin.time.unwrap_or(0));
         if let Some(history) = history {
-            let (thread, ip) = (history.thread_of(&actor), parts.ip.unwrap_or(Address::NONE));
+            let thread = history.thread_of(&thread);
             sample.depth = history.depth(thread);
             if itrace.add_chains {
                 parts
@@ -99,15 +119,25 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             if itrace.add_last_branches {
                 parts
                     .branches
-                    .get_or_insert_with(|| history.late_branches(thread, ip, self.edge_table));
+                    .get_or_insert_with(|| history.late_branches(thread, ip, self.table));
             }
         }
-        for (event, period) in shares {
-            self.sink.sample(&parts.lend_to(Sample {
+        let is_at_selected_address = self.selects_address(ip);
+        for (event, period) in periods {
+            // An earlier `inject` may have made it of an event in the trace.
+            let attr = &self.state.events.attrs[event];
+            let is_synthetic = attr.kind == SYNTHETIC_TYPE;
+            let details = is_synthetic
+                .then(|| Details::from_raw(attr.config, parts.extras.raw))
+                .flatten();
+            let sample = Sample {
                 event,
                 period,
+                details: details.as_ref(),
                 ..sample
-            }));
+            };
+            send(self.sink, &parts.lend_to(sample), is_at_selected_address)?;
         }
+        Ok(())
     }
 }

@@ -1,186 +1,231 @@
-//! Samples of the flow: branches, instructions and cycles.
+//! Samples of the flow: branches, instructions, cycles and runs.
 
-use super::{Walk, gives_sample};
+use super::walk::Walk;
 use crate::cycles::Reader;
-use crate::{Address, Sample, SampleSink, Site};
+use crate::sample::{Address, Sample, Site};
+use crate::sink::{Run, SampleSink};
 use ptframe_engine::{At, EdgeId};
 use ptframe_sdk::{Edge, branch};
+use ptframe_session::SpaceId;
+
+#[inline]
+pub(super) fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
+    edge.is_taken() && edge.flags & wanted_branches != 0
+}
 
 impl<S: SampleSink> Walk<'_, '_, S> {
-    pub(super) fn sample_step(&mut self, at: &At, number: u32) {
-        let step = self.edge_table.step(number);
-        let gives_branches = step.flags & self.state.wanted_branches != 0;
-        if self.state.period.is_none() && self.state.accuracy.is_none() {
-            if gives_branches {
-                self.edge_table
-                    .edges_of(step)
-                    .iter()
-                    .for_each(|&id| self.followed_branch(at, id));
-            } else {
-                self.pass(at, number, step.flags);
-            }
-            return;
+    pub(super) fn sample_step(&mut self, at: &At, number: u32) -> Result<(), S::Stop> {
+        let step = self.table.step(number);
+        let instructions = u64::from(step.instructions);
+        let mut needs_edges =
+            step.flags & self.state.wanted_branches != 0 || self.state.itrace.runs;
+        if self.counts_instructions() {
+            needs_edges = needs_edges
+                || self.state.accuracy.is_some()
+                || step.flags & branch::TRACE_END != 0
+                || !self.stream(at).sampler.is_quiet_for(instructions);
         }
-        let (instructions, counts_cycles) =
-            (step.instructions.into(), self.state.accuracy.is_some());
-        let stream = self.stream(at);
-        if gives_branches
-            || counts_cycles
-            || step.flags & branch::TRACE_END != 0
-            || !stream.sampler.is_quiet_for(instructions)
-        {
+        if needs_edges {
             let mut at = *at;
-            for &id in self.edge_table.edges_of(step) {
-                self.counted_edge(&at, id);
-                at.since = at.time;
+            for &id in self.table.edges_of(step) {
+                self.sample_edge(&at, id)?;
+                at.pass();
             }
-        } else {
+            return Ok(());
+        }
+        if self.counts_instructions() {
+            let stream = self.stream(at);
             stream.sampler.run(instructions);
             stream.counters.instructions += instructions;
-            self.pass(at, number, step.flags);
         }
+        if let Some(history) = &mut self.state.history {
+            history.step(at, number, step.flags, self.table);
+        }
+        Ok(())
     }
 
-    /// An edge, when instructions or cycles are counted.
-    fn counted_edge(&mut self, at: &At, id: EdgeId) {
-        let edge = self.edge_table.edge(id);
-        let (mut done, mut arrived) = (0, false);
-        if let Some(history) = &mut self.state.history {
-            history.before_edge(at, id, self.edge_table);
+    #[inline]
+    fn counts_instructions(&self) -> bool {
+        self.state.period.is_some() || self.state.accuracy.is_some()
+    }
+
+    #[inline]
+    pub(super) fn sample_edge(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
+        if self.state.itrace.runs {
+            self.run(at, id)?;
         }
+        if self.counts_instructions() {
+            self.count_instructions(at, id)?;
+        }
+        if let Some(history) = &mut self.state.history {
+            history.edge(at, id, self.table);
+        }
+        self.branch(at, id)
+    }
+
+    fn run(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
+        let edge = self.table.edge(id);
+        let selected = at.selected_instructions(edge);
+        if selected.is_empty() || !self.table.edge_selection(id).run {
+            return Ok(());
+        }
+        // A range of time can cut a run only just before its branch.
+        self.sink.run(&Run {
+            thread: self.table.thread(at.thread),
+            start: if selected.start == 0 {
+                edge.start
+            } else {
+                edge.source()
+            },
+            end: if selected.end == edge.instructions {
+                edge.end
+            } else {
+                edge.source()
+            },
+            instructions: selected.len() as u32,
+            level: edge.level,
+        })
+    }
+
+    /// Counts the instructions of an edge, and samples those at which a period ends.
+    fn count_instructions(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
+        let edge = self.table.edge(id);
+        if let Some(history) = &mut self.state.history {
+            history.before_edge(at, id, self.table);
+        }
+        let is_sampling = self.state.period.is_some();
+        let mut done = 0;
+        let mut sampled_branch = false;
         while done < edge.instructions {
-            let (left, is_sampling) = (
-                u64::from(edge.instructions - done),
-                self.state.period.is_some(),
-            );
+            let left = u64::from(edge.instructions - done);
             let stream = self.stream(at);
             let distance = if is_sampling {
                 stream.sampler.distance()
             } else {
                 u64::MAX
             };
-            let run = distance.min(left);
-            stream.sampler.run(run);
-            stream.counters.instructions += run;
-            done += run as u32;
+            let count = distance.min(left);
+            stream.sampler.run(count);
+            stream.counters.instructions += count;
+            done += count as u32;
             if distance <= left {
                 stream.sampler.sampled();
-                arrived = done == edge.instructions && edge.last_length != 0;
-                if arrived {
-                    stream.counters.arrive(true)
+                sampled_branch = done == edge.instructions && edge.last_length != 0;
+                if sampled_branch {
+                    stream.counters.arrive(true);
                 } else {
-                    stream.counters.pass()
+                    stream.counters.pass();
                 }
-                self.instruction(at, id, done - 1, arrived);
+                self.instruction(at, id, done - 1, sampled_branch)?;
             }
         }
         let stream = self.stream(at);
-        if !arrived {
+        if !sampled_branch {
             stream.counters.arrive(edge.is_taken());
         }
         if edge.flags & branch::TRACE_END != 0 {
             stream.sampler.trace_ended();
         }
-        self.followed_branch(at, id);
-    }
-
-    #[inline]
-    fn followed_branch(&mut self, at: &At, id: EdgeId) {
-        if let Some(history) = &mut self.state.history {
-            history.edge(at, id, self.edge_table);
-        }
-        self.branch(at, id);
-    }
-
-    /// A step that gives no sample.
-    #[inline]
-    fn pass(&mut self, at: &At, step: u32, flags: u32) {
-        if let Some(history) = &mut self.state.history {
-            history.step(at, step, flags, self.edge_table);
-        }
+        Ok(())
     }
 
     /// Samples the instruction at `index` of an edge, which may be the branch that ends it.
     #[inline]
-    fn instruction(&mut self, at: &At, id: EdgeId, index: u32, is_branch: bool) {
-        let edge = self.edge_table.edge(id);
+    fn instruction(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        index: u32,
+        is_branch: bool,
+    ) -> Result<(), S::Stop> {
+        const STATE_FLAGS: u32 = branch::IN_TRANSACTION | branch::INTERRUPTS_DISABLED;
+        let edge = self.table.edge(id);
         let instruction = self
             .state
             .instructions
             .find(self.state.decoding, id, edge, index);
-        let states = branch::IN_TRANSACTION | branch::INTERRUPTS_DISABLED;
+        let ticks = if is_branch || at.since == 0 {
+            at.time
+        } else {
+            at.since
+        };
+        let time_is_selected = if is_branch {
+            at.time_is_selected
+        } else {
+            at.since_is_selected
+        };
+        let addr = if is_branch && edge.is_taken() {
+            Address::new(edge.target, edge.target_space)
+        } else {
+            Address::NONE
+        };
         let sample = Sample {
             ip: Address::new(instruction.address, edge.space),
-            addr: if is_branch && edge.is_taken() {
-                Address::new(edge.target, edge.target_space)
-            } else {
-                Address::NONE
-            },
+            addr,
             flags: if is_branch {
                 edge.flags
             } else {
-                edge.flags & states
+                edge.flags & STATE_FLAGS
             },
             level: edge.level,
             isa: edge.isa,
             instruction_length: instruction.length,
             site: instruction.site.map(Site::Instruction),
-            ..self.blank(
-                0,
-                at.actor,
-                if is_branch || at.since == 0 {
-                    at.time
-                } else {
-                    at.since
-                },
-            )
+            ..self.blank(0, at, ticks)
         };
-        self.instruction_and_cycles(at, sample);
+        self.instruction_and_cycles(at, sample, at.thread_is_selected && time_is_selected)
     }
 
+    /// Delivers an instruction as a sample of each of the two events that count by period.
     #[inline]
-    pub(super) fn instruction_and_cycles(&mut self, at: &At, sample: Sample) {
+    pub(super) fn instruction_and_cycles(
+        &mut self,
+        at: &At,
+        sample: Sample,
+        is_selected: bool,
+    ) -> Result<(), S::Stop> {
         if let Some(event) = self.state.events.instructions
             && !self.skips()
         {
             let stream = self.stream(at);
-            let now = stream.counters.instructions;
-            let period = now - std::mem::replace(&mut stream.instructions_at_last_sample, now);
+            let period = (stream.counters.instructions - stream.instructions_at_last_sample).max(1);
+            stream.instructions_at_last_sample = stream.counters.instructions;
             let ipc = self.ipc(at, Reader::Instructions);
             self.deliver(
-                at,
                 &Sample {
                     event,
-                    period: period.max(1),
+                    period,
                     ipc,
                     ..sample
                 },
-            );
+                is_selected,
+            )?;
         }
         if let Some(event) = self.state.events.cycles
             && let Some(ipc) = self.ipc(at, Reader::Cycles)
             && !self.skips()
         {
             self.deliver(
-                at,
                 &Sample {
                     event,
                     period: ipc.cycles,
                     ipc: Some(ipc),
                     ..sample
                 },
-            );
+                is_selected,
+            )?;
         }
+        Ok(())
     }
 
     #[inline]
-    fn branch(&mut self, at: &At, id: EdgeId) {
-        let edge = self.edge_table.edge(id);
+    fn branch(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
+        let edge = self.table.edge(id);
         let Some(event) = self.state.events.branches else {
-            return;
+            return Ok(());
         };
         if !gives_sample(edge, self.state.wanted_branches) {
-            return;
+            return Ok(());
         }
         let sample = Sample {
             ip: Address::new(edge.source(), edge.space),
@@ -190,78 +235,73 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             isa: edge.isa,
             instruction_length: edge.last_length,
             site: Some(Site::Branch(id)),
-            ..self.blank(event, at.actor, at.time)
+            ..self.blank(event, at, at.time)
         };
-        if edge.flags & (branch::VM_ENTRY | branch::VM_EXIT) != 0 && self.crosses_machines(edge) {
-            self.branch_between_machines(at, sample);
+        if self.crosses_machines(edge) {
+            self.branch_between_machines(at, sample)
         } else {
-            self.branch_sample(at, sample);
+            self.branch_sample(at, sample, at.is_selected())
         }
     }
 
     #[inline]
-    fn branch_sample(&mut self, at: &At, mut sample: Sample) {
-        if !self.skips() {
-            sample.ipc = self.ipc(at, Reader::Branches);
-            self.deliver(at, &sample);
+    fn branch_sample(
+        &mut self,
+        at: &At,
+        mut sample: Sample,
+        is_selected: bool,
+    ) -> Result<(), S::Stop> {
+        if self.skips() {
+            return Ok(());
         }
+        sample.ipc = self.ipc(at, Reader::Branches);
+        self.deliver(&sample, is_selected)
     }
 
-    /// A sample has one machine, so perf makes one for each end. The edge's actor is the host's thread.
+    /// A sample has one machine, so perf makes one for each end. The edge's thread is the host's.
     #[cold]
-    fn branch_between_machines(&mut self, at: &At, whole: Sample) {
+    fn branch_between_machines(&mut self, at: &At, whole: Sample) -> Result<(), S::Stop> {
         let decoding = self.state.decoding;
-        let guest = if whole.actor.guest.is_some() {
-            whole.actor.clone()
-        } else {
-            decoding.guest_of(whole.actor, at.time)
+        let guest = match whole.thread.guest {
+            Some(_) => whole.thread.clone(),
+            None => decoding.guest_of(whole.thread, at.time),
         };
-        let source = (
-            whole.ip,
-            Sample {
-                addr: Address::NONE,
-                site: None,
-                ..whole
-            },
-        );
-        for (end, half) in [
-            source,
-            (
-                whole.addr,
-                Sample {
-                    ip: Address::NONE,
-                    site: None,
-                    ..whole
-                },
-            ),
-        ] {
-            if !decoding.session().space(end.space).machine.is_guest() {
-                self.branch_sample(at, half);
-            } else if !self.skips() {
-                let (ipc, filter) = (self.ipc(at, Reader::Branches), &decoding.settings().filter);
-                if filter.shows_actor(&guest)
-                    && filter.shows_time(half.time)
-                    && filter.shows_level(half.level)
-                {
-                    self.deliver_with_history(&Sample {
-                        actor: &guest,
-                        actor_id: None,
-                        ipc,
+        let guest_is_selected = at.time_is_selected && decoding.selection().has_thread(&guest);
+        let source_half = Sample {
+            addr: Address::NONE,
+            site: None,
+            ..whole
+        };
+        let target_half = Sample {
+            ip: Address::NONE,
+            site: None,
+            ..whole
+        };
+        for (end, half) in [(whole.ip, source_half), (whole.addr, target_half)] {
+            if decoding.session().space(end.space).machine.is_guest() {
+                self.branch_sample(
+                    at,
+                    Sample {
+                        thread: &guest,
+                        thread_id: None,
                         ..half
-                    });
-                }
+                    },
+                    guest_is_selected,
+                )?;
+            } else {
+                self.branch_sample(at, half, at.is_selected())?;
             }
         }
+        Ok(())
     }
 
-    fn crosses_machines(&self, edge: &Edge) -> bool {
-        let machine = |space: u32| {
-            self.state
-                .decoding
-                .session()
-                .space(Address::new(0, space).space)
-                .machine
-        };
-        edge.source() != 0 && edge.target != 0 && machine(edge.space) != machine(edge.target_space)
+    /// Whether an edge is a VM entry or exit of which both ends are known.
+    #[inline]
+    pub(super) fn crosses_machines(&self, edge: &Edge) -> bool {
+        let machine = |space: u32| self.state.decoding.session().space(SpaceId(space)).machine;
+        edge.flags & (branch::VM_ENTRY | branch::VM_EXIT) != 0
+            && edge.source() != 0
+            && edge.target != 0
+            && machine(edge.space) != machine(edge.target_space)
     }
 }

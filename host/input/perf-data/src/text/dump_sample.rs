@@ -3,12 +3,12 @@
 use ptframe_text::append;
 
 use super::helpers::Hex;
-use super::register_names::register_name;
 use super::sample_fields::{branch_speculation_name, branch_type_name, page_size};
 use crate::{
     BranchStack, Features, PerfData, ReadValues, Registers, Sample, Words, branch_sample_type,
     callchain_context, read_format,
 };
+use ptframe_isa::register_name;
 
 /// Appends what follows the record's name. `record` is the bytes that the sample borrows from.
 pub fn fields(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, record: &[u8]) {

@@ -8,13 +8,13 @@ mod dump_record;
 mod dump_sample;
 mod helpers;
 mod record;
-mod register_names;
+
 mod sample_fields;
 
 pub use data_src::{DataSrcColumn, data_src};
 pub use dump::{DumpDetails, dump};
+pub use ptframe_isa::register_name;
 pub use record::{auxtrace_error, record, text_poke};
-pub use register_names::register_name;
 pub use sample_fields::{
     branch_flags, branch_speculation_name, branch_type_name, page_size, registers,
 };

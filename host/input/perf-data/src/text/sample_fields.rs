@@ -2,8 +2,8 @@
 
 use ptframe_text::append;
 
-use super::register_names::register_name;
 use crate::{BranchFlags, Registers};
+use ptframe_isa::register_name;
 
 /// The names of the values of [`BranchFlags::kind`].
 const BRANCH_TYPES: [&str; 15] = [

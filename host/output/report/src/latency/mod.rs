@@ -3,11 +3,13 @@
 mod distribution;
 
 use crate::names::Thread;
-use crate::walk::{self, Listener, Shown, is_timed, nanoseconds_in, of_thread};
+use crate::threads::of_thread;
 use crate::{Function, UnknownFunction, Weight};
 use distribution::Distribution;
-use ptframe_engine::{At, Decoding, ThreadContext, ThreadContextId};
-use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Now, Observer, ThreadId};
+use ptframe_engine::{Decoding, ThreadContext, ThreadContextId};
+use ptframe_stacks::{
+    CallSink, Change, Entry, Exit, Frame, FunctionId, GapCause, Now, Observer, Selected, ThreadId,
+};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -73,7 +75,7 @@ impl Latency {
             seen,
             incomplete: 0,
         };
-        let stacks = walk::walk(decoding, &mut timer)?;
+        let stacks = ptframe_stacks::follow_calls(decoding, &mut timer)?;
         if timer.seen.is_empty() {
             let known: Vec<Function> = stacks.functions().all().iter().map(Function::of).collect();
             return Ok(Err(UnknownFunction::new(name, known.iter())));
@@ -81,7 +83,7 @@ impl Latency {
         Ok(Ok(Latency {
             functions: timer.seen.into_iter().collect(),
             weight,
-            timed: is_timed(decoding),
+            timed: decoding.timing().matches_records,
             distribution: timer.distribution,
             incomplete: timer.incomplete,
             slowest: timer
@@ -120,7 +122,7 @@ struct Timer<'t> {
     is_named: Vec<Option<bool>>,
     seen: BTreeSet<Function>,
     actors: FxHashMap<ThreadContextId, Thread>,
-    shown: Shown,
+    shown: Selected,
     threads: Vec<ThreadCalls>,
     distribution: Distribution,
     incomplete: u64,
@@ -141,7 +143,7 @@ impl Timer<'_> {
     fn measure(&mut self, call: &OpenCall, change: &Change<()>, has_gap: bool) {
         let (timing, now) = (self.decoding.timing(), change.now);
         let nanoseconds = |ticks| {
-            if is_timed(self.decoding) {
+            if self.decoding.timing().matches_records {
                 timing.nanoseconds(ticks)
             } else {
                 0
@@ -175,10 +177,10 @@ impl Timer<'_> {
         let call = SlowCall {
             start,
             end,
-            thread: self.actors[&now.actor].clone(),
+            thread: self.actors[&now.context].clone(),
             first_instruction: call.start.instructions,
             instructions,
-            running: (end - start).saturating_sub(nanoseconds_in(self.decoding, away)),
+            running: (end - start).saturating_sub(self.decoding.timing().duration(away)),
             has_gap,
             caller: change
                 .callers
@@ -243,13 +245,15 @@ impl Observer for Timer<'_> {
     }
 }
 
-impl Listener for Timer<'_> {
+impl CallSink for Timer<'_> {
+    type Stop = std::io::Error;
+
     fn turn(
         &mut self,
         before: Option<&Now>,
         id: ThreadContextId,
         actor: &ThreadContext,
-        shown: Shown,
+        shown: Selected,
     ) {
         if let Some(now) = before.filter(|_| self.shown.run) {
             let thread = of_thread(&mut self.threads, now.thread);
@@ -259,7 +263,7 @@ impl Listener for Timer<'_> {
         self.actors.entry(id).or_insert_with(|| Thread::of(actor));
     }
 
-    fn gap(&mut self, thread: Option<ThreadId>, _: &At, _: &'static str, _: bool) {
+    fn gap(&mut self, thread: Option<ThreadId>, _: u64, _: GapCause, _: bool) {
         thread.inspect(|&thread| of_thread(&mut self.threads, thread).gaps += 1);
     }
 }

@@ -56,24 +56,15 @@ impl Inlines {
 
     #[cold]
     fn walk(&mut self, id: EdgeId, edge: &Edge, decoding: &Decoding, labels: &mut Labels) {
-        let (session, space, first) = (decoding.session(), SpaceId(edge.space), self.changes.len());
-        let mut address = edge.start;
-        for index in 0..edge.instructions {
-            let chain = self.chain_at(decoding, space, address, labels);
+        let first = self.changes.len();
+        for (index, instruction) in (0..).zip(decoding.instructions(edge)) {
+            let chain = self.chain_at(decoding, SpaceId(edge.space), instruction.address, labels);
             if self.changes[first..]
                 .last()
                 .is_none_or(|&(_, last)| last != chain)
             {
                 self.changes.push((index, chain));
             }
-            let length = session.code(space, address).ok().and_then(|code| {
-                let bytes = code
-                    .bytes
-                    .get(address.checked_sub(code.start)? as usize..)?;
-                decoding.plugin()?.instruction_length(edge.isa, bytes)
-            });
-            let Some(length) = length else { break };
-            address = address.wrapping_add(length as u64);
         }
         self.by_edge
             .resize(self.by_edge.len().max(id.0 as usize + 1), None);

@@ -6,14 +6,16 @@ mod packets;
 mod track;
 
 use crate::names::Thread;
-use crate::walk::{self, Listener, Shown, of_thread};
+use crate::threads::{gap_name, of_thread};
 use crate::{Function, Weight};
 use inlines::{Chain, Inlines};
 use labels::{Label, Labels};
 use packets::Packets;
-use ptframe_engine::{At, Decoding, EdgeId, ThreadContext, ThreadContextId};
+use ptframe_engine::{At, Decoding, EdgeId, Order, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
-use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, Now, Observer, ThreadId};
+use ptframe_stacks::{
+    CallSink, Change, Entry, Exit, Frame, FunctionId, GapCause, Now, Observer, Selected, ThreadId,
+};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use track::{Mark, Output, Track};
@@ -61,11 +63,11 @@ pub fn write_perfetto(
         streams,
         has_stray_gaps: false,
     };
-    walk::walk(decoding, &mut timeline)?;
+    ptframe_stacks::follow_calls(decoding, &mut timeline)?;
     for thread in &mut timeline.threads {
         thread.pause(thread.track.time(), None, &mut timeline.output);
     }
-    timeline.after_window()
+    timeline.flush()
 }
 
 #[derive(Default)]
@@ -157,11 +159,11 @@ impl Timeline<'_> {
         let ran_last = self.streams[at.stream as usize].replace(now.thread);
         let (time, since) = (self.nanoseconds(at.time), self.nanoseconds(at.since));
         let (thread, output) = (of_thread(&mut self.threads, now.thread), &mut self.output);
-        if thread.actor != Some(at.actor)
-            && thread.actor.map(|last| &self.actors[&last]) != Some(&self.actors[&at.actor])
+        if thread.actor != Some(at.thread)
+            && thread.actor.map(|last| &self.actors[&last]) != Some(&self.actors[&at.thread])
         {
             thread.track.slices.uuid = now.thread.0 + 1;
-            thread.track.slices.undescribed = Some(self.actors[&at.actor].clone());
+            thread.track.slices.undescribed = Some(self.actors[&at.thread].clone());
         }
         if thread.shown && !self.shown {
             thread
@@ -179,7 +181,7 @@ impl Timeline<'_> {
                 .track
                 .mark(Mark::Show(true), now.instructions, output);
         }
-        (thread.actor, thread.stream, thread.shown) = (Some(at.actor), at.stream, self.shown);
+        (thread.actor, thread.stream, thread.shown) = (Some(at.thread), at.stream, self.shown);
     }
 
     /// The track of a thread whose frames change. After a gap, that can come before its next edge.
@@ -232,10 +234,20 @@ impl Observer for Timeline<'_> {
     }
 }
 
-impl Listener for Timeline<'_> {
-    const BY_EDGE: bool = true;
+impl CallSink for Timeline<'_> {
+    type Stop = std::io::Error;
 
-    fn turn(&mut self, _: Option<&Now>, id: ThreadContextId, actor: &ThreadContext, shown: Shown) {
+    const BY_EDGE: bool = true;
+    /// Packets are written as they come, so their order must not depend on how the trace was split.
+    const ORDER: Order = Order::Time;
+
+    fn turn(
+        &mut self,
+        _: Option<&Now>,
+        id: ThreadContextId,
+        actor: &ThreadContext,
+        shown: Selected,
+    ) {
         self.shown = shown.run;
         self.actors.entry(id).or_insert_with(|| Thread::of(actor));
     }
@@ -246,7 +258,7 @@ impl Listener for Timeline<'_> {
             of_thread(&mut self.threads, now.thread),
             edge.flags & branch::TRACE_BEGIN != 0,
         );
-        let goes_on = thread.actor == Some(at.actor)
+        let goes_on = thread.actor == Some(at.thread)
             && thread.stream == at.stream
             && self.streams[at.stream as usize] == Some(now.thread)
             && thread.shown == self.shown
@@ -279,13 +291,15 @@ impl Listener for Timeline<'_> {
         }
     }
 
-    fn gap(&mut self, thread: Option<ThreadId>, at: &At, cause: &'static str, shown: bool) {
+    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, shown: bool) {
         if !shown {
             return;
         }
         let (label, time) = (
-            self.output.labels.get(&format!("[gap: {cause}]"), "gap"),
-            self.nanoseconds(at.time),
+            self.output
+                .labels
+                .get(&format!("[gap: {}]", gap_name(cause)), "gap"),
+            self.nanoseconds(ticks),
         );
         if let Some(thread) = thread {
             of_thread(&mut self.threads, thread)
@@ -304,7 +318,7 @@ impl Listener for Timeline<'_> {
         packets.end(STRAY_GAPS, time);
     }
 
-    fn after_window(&mut self) -> io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         self.out.write_all(&self.output.packets.bytes)?;
         self.output.packets.bytes.clear();
         Ok(())

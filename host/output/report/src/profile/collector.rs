@@ -1,9 +1,11 @@
 //! Follows each thread through the tree of paths, and charges what it runs to the path that it is on.
 
 use super::paths::{Label, Paths};
-use crate::walk::{Listener, Shown, of_thread};
+use crate::threads::of_thread;
 use ptframe_engine::{ThreadContext, ThreadContextId};
-use ptframe_stacks::{Change, Entry, Exit, Frame, FunctionId, MAX_DEPTH, Now, Observer, ThreadId};
+use ptframe_stacks::{
+    CallSink, Change, Entry, Exit, Frame, FunctionId, MAX_DEPTH, Now, Observer, Selected, ThreadId,
+};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -84,7 +86,7 @@ pub struct Collector {
     current_id: ThreadId,
     /// The actor for which `current` is ready.
     actor: Option<ThreadContextId>,
-    shown: Shown,
+    shown: Selected,
     threads: Vec<Thread>,
     turns: u64,
     comms: Vec<Arc<str>>,
@@ -130,7 +132,7 @@ impl Collector {
     /// Charges what the thread has run since its last change.
     #[inline(always)]
     fn settle(&mut self, now: &Now) {
-        if self.actor != Some(now.actor) {
+        if self.actor != Some(now.context) {
             self.switch(now);
         }
         self.current
@@ -148,10 +150,11 @@ impl Collector {
     #[cold]
     fn switch(&mut self, now: &Now) {
         self.swap_current();
-        (self.actor, self.current_id, self.turns) = (Some(now.actor), now.thread, self.turns + 1);
+        (self.actor, self.current_id, self.turns) = (Some(now.context), now.thread, self.turns + 1);
         self.swap_current();
         let (comm, thread) = (
-            self.paths.child(Paths::ROOT, self.actor_labels[&now.actor]),
+            self.paths
+                .child(Paths::ROOT, self.actor_labels[&now.context]),
             &mut self.current,
         );
         if (comm, self.shown.run) != (thread.comm, thread.shown) {
@@ -246,13 +249,15 @@ impl Observer for Collector {
     }
 }
 
-impl Listener for Collector {
+impl CallSink for Collector {
+    type Stop = std::io::Error;
+
     fn turn(
         &mut self,
         before: Option<&Now>,
         id: ThreadContextId,
         actor: &ThreadContext,
-        shown: Shown,
+        shown: Selected,
     ) {
         if let Some(now) = before {
             self.switch(now);

@@ -6,7 +6,6 @@ mod views;
 
 pub use views::{Pruning, Row, Sort};
 
-use crate::walk::{self, is_timed, nanoseconds_in};
 use crate::{Cost, Function};
 use collector::Collector;
 use paths::{Label, Paths};
@@ -43,8 +42,8 @@ pub(crate) struct Node {
 
 impl Profile {
     pub fn of(decoding: &Decoding) -> io::Result<Profile> {
-        let mut collector = Collector::new(is_timed(decoding));
-        let stacks = walk::walk(decoding, &mut collector)?;
+        let mut collector = Collector::new(decoding.timing().matches_records);
+        let stacks = ptframe_stacks::follow_calls(decoding, &mut collector)?;
         let (paths, comms, threads) = collector.finish();
         let unbound = |name: &str| Function {
             name: name.into(),
@@ -60,9 +59,12 @@ impl Profile {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
-        let (timed, gaps) = (is_timed(decoding), decoding.losses().errors());
+        let (timed, gaps) = (
+            decoding.timing().matches_records,
+            decoding.losses().errors(),
+        );
         let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
-            nanoseconds_in(decoding, ticks)
+            decoding.timing().duration(ticks)
         });
         Ok(Profile {
             functions,

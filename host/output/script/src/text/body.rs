@@ -72,7 +72,7 @@ impl<'a> Body<'a> {
         text.push(b'\n');
         if event.fields.has(Field::SourceCode) {
             self.source_code
-                .print(text, sample.actor.tid, &self.places.locate(sample.ip));
+                .print(text, sample.thread.tid, &self.places.locate(sample.ip));
         }
     }
 
@@ -107,13 +107,11 @@ impl<'a> Body<'a> {
         if fields.has(Field::Trace) {
             self.tracepoint(text, sample, extras.raw);
         }
-        if event.is_synthetic && fields.has(Field::Synth) {
-            let recorded = || ptframe_samples::event_from_raw(event.config, extras.raw);
-            sample
-                .cause
-                .cloned()
-                .or_else(recorded)
-                .inspect(|cause| synthetic_text(text, cause));
+        if event.is_synthetic
+            && fields.has(Field::Synth)
+            && let Some(details) = sample.details
+        {
+            synthetic_text(text, details);
         }
         match fields.has(Field::Addr) {
             true if event.names_addr => self.places.named(text, sample.addr, fields),
@@ -220,11 +218,11 @@ impl<'a> Body<'a> {
         if event.repeats_last_instruction && sample.flags & branch::TRACE_BEGIN != 0 {
             shown = self
                 .trace_ends
-                .remove(&sample.actor.source)
+                .remove(&sample.thread.source)
                 .filter(|&(.., length)| length != 0)
                 .unwrap_or(shown);
         } else if event.repeats_last_instruction && sample.flags & branch::TRACE_END != 0 {
-            self.trace_ends.insert(sample.actor.source, shown);
+            self.trace_ends.insert(sample.thread.source, shown);
         }
         let (address, isa, length) = shown;
         let code = self.places.instruction(address, isa, length, &mut buffer);

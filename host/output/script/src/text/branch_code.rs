@@ -147,19 +147,11 @@ impl Listing<'_, '_> {
 
     /// Plugins tell an instruction's length and text, but not its kind.
     fn always_branches(&self, at: Address) -> bool {
-        const MNEMONICS: [&str; 6] = ["jmp", "call", "ret", "sys", "iret", "int"];
-        const ARM_MNEMONICS: [&str; 7] = ["b", "bl", "br", "blr", "bx", "blx", "svc"];
         let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
         let code = self.places.instruction(at, self.sample.isa, 0, &mut buffer);
         self.places
             .disassembly(&mut text, at, self.sample.isa, code);
-        let text = String::from_utf8_lossy(&text);
-        let mnemonic = text
-            .split_whitespace()
-            .find(|word| !["bnd", "notrack", "rep", "repz"].contains(word));
-        mnemonic.is_some_and(|word| {
-            MNEMONICS.iter().any(|start| word.starts_with(start)) || ARM_MNEMONICS.contains(&word)
-        })
+        ptframe_isa::always_branches(&String::from_utf8_lossy(&text))
     }
 
     fn instruction<'k>(
@@ -283,7 +275,7 @@ impl Listing<'_, '_> {
         self.text.push(b'\n');
         if self.fields.has(Field::SourceCode) {
             self.source_code
-                .print(self.text, self.sample.actor.tid, &self.places.locate(at));
+                .print(self.text, self.sample.thread.tid, &self.places.locate(at));
         }
     }
 }

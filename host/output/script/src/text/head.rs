@@ -35,7 +35,7 @@ impl Head {
     #[inline]
     pub fn print(&mut self, text: &mut Vec<u8>, layout: &Layout, sample: &Sample) {
         let key = sample
-            .actor_id
+            .thread_id
             .map(|actor| (actor, sample.event, sample.time, sample.period));
         if key != self.last_key || key.is_none() {
             self.render(layout, sample);
@@ -46,7 +46,7 @@ impl Head {
 
     #[inline]
     pub fn known(&self, stamp: &Stamp) -> Option<Span> {
-        let (times, span) = self.branches.get(stamp.actor_id.0 as usize)?;
+        let (times, span) = self.branches.get(stamp.thread_id.0 as usize)?;
         times.contains(&stamp.time).then_some(*span)
     }
 
@@ -59,12 +59,12 @@ impl Head {
     }
 
     pub fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
-        let (index, time) = (stamp.actor_id.0 as usize, stamp.time);
+        let (index, time) = (stamp.thread_id.0 as usize, stamp.time);
         self.render(
             layout,
             &Sample {
-                actor_id: Some(stamp.actor_id),
-                ..Sample::new(stamp.event, stamp.actor, time)
+                thread_id: Some(stamp.thread_id),
+                ..Sample::new(stamp.event, stamp.thread, time)
             },
         );
         self.last_key = None;
@@ -89,18 +89,18 @@ impl Head {
     fn render(&mut self, layout: &Layout, sample: &Sample) {
         let (event, mut text) = (&layout.events[sample.event], std::mem::take(&mut self.last));
         text.clear();
-        match sample.actor_id {
+        match sample.thread_id {
             Some(id) => {
                 text.extend_from_slice(self.actors.entry((id, sample.event)).or_insert_with(|| {
                     let mut text = Vec::new();
-                    actor(&mut text, event, sample.actor, kind::SAMPLE, 0);
+                    actor(&mut text, event, sample.thread, kind::SAMPLE, 0);
                     text.into()
                 }))
             }
             None => actor(
                 &mut text,
                 event,
-                sample.actor,
+                sample.thread,
                 kind::SAMPLE,
                 sample.extras.map_or(0, |extras| extras.misc),
             ),

@@ -8,14 +8,13 @@ use ptframe_samples::{EventList, Sample};
 use ptframe_sdk::branch;
 use ptframe_text::escape;
 
-const INTEL_PT_TRACE: u32 = 1;
 const SOFTWARE_DUMMY: u64 = 9;
 
 pub struct Layout<'a> {
     pub options: &'a TextOptions,
     pub events: Vec<EventLayout>,
     pub time_of_day: Option<ClockData>,
-    /// Lines are indented or chosen by the depth of the call stack.
+    /// Some lines are indented by the depth of the call stack.
     pub follows_depth: bool,
 }
 
@@ -31,7 +30,7 @@ pub struct EventLayout {
     /// Its branch stacks hold every kind of branch.
     pub has_all_branches: bool,
     pub is_synthetic: bool,
-    pub config: u64,
+
     /// Its lines have a call chain, so they do not line up in columns anyway.
     pub shows_chains: bool,
     /// A start of trace shows the instruction that ended it, as in perf's text for Intel PT.
@@ -89,9 +88,7 @@ impl<'a> Layout<'a> {
             .map(|attr| attr.name.len())
             .max()
             .unwrap_or(0);
-        let is_intel_pt = decoding
-            .instance()
-            .is_some_and(|instance| instance.input().auxtrace_type == INTEL_PT_TRACE);
+        let quirks = decoding.recording().format().quirks;
         let layout = |(index, attr): (usize, &Attr)| {
             let kind = EventType::of(attr);
             let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
@@ -129,9 +126,9 @@ impl<'a> Layout<'a> {
                 has_all_branches: attr.branch_sample_type == 0
                     || attr.branch_sample_type & branch_sample_type::ANY != 0,
                 is_synthetic: kind == EventType::Synthetic,
-                config: attr.config,
+
                 shows_chains: has_chains && fields.has(Field::Ip),
-                repeats_last_instruction: is_intel_pt
+                repeats_last_instruction: quirks.trace_start_repeats_instruction
                     && Some(index) == events.branches
                     && fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]),
                 is_stateless: !fields.has_any(&[Field::SourceCode, Field::DataSource]),
@@ -145,8 +142,7 @@ impl<'a> Layout<'a> {
             return Err(FieldError::NoTimeOfDay);
         }
         let events: Vec<_> = events.attrs.iter().enumerate().map(layout).collect();
-        let follows_depth =
-            !options.graph_functions.is_empty() || events.iter().any(|event| event.is_indented);
+        let follows_depth = events.iter().any(|event| event.is_indented);
         Ok(Layout {
             options,
             events,

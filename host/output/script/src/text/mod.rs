@@ -20,9 +20,11 @@ mod synthetic;
 
 pub(crate) use flags::{flag_text, level_name};
 pub(crate) use layout::Layout;
+pub use sideband::Sideband;
 pub(crate) use synthetic::synthetic_text;
 
-use crate::{FieldSelection, Print};
+use crate::fields::FieldSelection;
+use crate::print::Print;
 use ptframe_engine::{Decoding, EdgeId};
 use ptframe_perf_data::{AuxtraceError, text};
 use ptframe_samples::{Sample, Site, Stamp};
@@ -46,17 +48,12 @@ pub struct TextOptions {
     pub inlined_frames: bool,
     /// The most blocks of a branch stack whose instructions are listed.
     pub max_blocks: Option<usize>,
-    /// If not empty, only the samples from within these functions.
-    pub graph_functions: Vec<String>,
     /// The names of binaries are cut or padded to this width.
     pub dso_width: Option<usize>,
     /// What reads the instructions of a recording without trace.
     pub disassembler: Option<Plugin>,
-    /// The types of the records to print.
-    pub sideband: Vec<u32>,
-    /// If not empty, only samples in these binaries, and in these functions.
-    pub dsos: Vec<String>,
-    pub symbols: Vec<String>,
+    /// The records to print.
+    pub sideband: Vec<Sideband>,
 }
 
 pub(crate) struct Printer<'a> {
@@ -66,12 +63,11 @@ pub(crate) struct Printer<'a> {
     bodies: site_cache::SiteCache,
     repeats: repeats::Repeats,
     column: call_indent::Column,
-    graph: call_indent::Graph,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
-        let (head, bodies, repeats, column, graph) = Default::default();
+        let (head, bodies, repeats, column) = Default::default();
         Printer {
             layout,
             head,
@@ -79,7 +75,6 @@ impl<'a> Printer<'a> {
             bodies,
             repeats,
             column,
-            graph,
         }
     }
 
@@ -87,7 +82,7 @@ impl<'a> Printer<'a> {
     fn new_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let event = &self.layout.events[sample.event];
         let site = sample.site.filter(|_| event.is_fixed_by_site(sample));
-        if event.fields.is_empty() || !self.body.places.is_selected(sample.ip) {
+        if event.fields.is_empty() {
             return site
                 .into_iter()
                 .for_each(|site| self.bodies.insert(sample.event, site, &[]));
@@ -109,13 +104,11 @@ impl<'a> Printer<'a> {
         let body = match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some(body) => body,
             None => {
-                if self.body.places.is_selected(sample.ip) {
-                    fresh.resize(8, 0);
-                    self.body.print(&mut fresh, sample);
-                    let bounds = [self.body.label.start, self.body.label.end]
-                        .map(|at| (at as u32).to_ne_bytes());
-                    fresh[..8].copy_from_slice(bounds.as_flattened());
-                }
+                fresh.resize(8, 0);
+                self.body.print(&mut fresh, sample);
+                let bounds = [self.body.label.start, self.body.label.end]
+                    .map(|at| (at as u32).to_ne_bytes());
+                fresh[..8].copy_from_slice(bounds.as_flattened());
                 site.into_iter()
                     .for_each(|site| self.bodies.insert(sample.event, site, &fresh));
                 &fresh
@@ -133,10 +126,6 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     fn line_by_depth(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let names = &self.layout.options.graph_functions;
-        if !names.is_empty() && !self.graph.shows(&self.body.places, names, sample) {
-            return;
-        }
         if self.layout.events[sample.event].is_indented {
             self.indented_line(text, sample)
         } else {
@@ -225,10 +214,6 @@ impl Print for Printer<'_> {
             self.body.places.decoding,
             index,
         );
-    }
-
-    fn selects(&self, sample: &Sample) -> bool {
-        self.body.places.is_selected(sample.ip)
     }
 
     fn is_stateful(&self) -> bool {

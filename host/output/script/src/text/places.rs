@@ -7,7 +7,7 @@ use crate::fields::FieldSet;
 use crate::{Field, append};
 use ptframe_engine::Decoding;
 use ptframe_samples::Address;
-use ptframe_sdk::driver::Plugin;
+
 use ptframe_session::Location;
 use ptframe_text::escape;
 use rustc_hash::FxHashMap;
@@ -37,26 +37,6 @@ impl<'a> Places<'a> {
 
     pub fn locate(&self, address: Address) -> Location<'a> {
         self.decoding.session().locate(address.space, address.value)
-    }
-
-    /// Whether `--dsos` and `--symbols` let a sample at this address through.
-    pub fn is_selected(&self, address: Address) -> bool {
-        let TextOptions { dsos, symbols, .. } = self.options;
-        if dsos.is_empty() && symbols.is_empty() {
-            return true;
-        }
-        let location = self.locate(address);
-        let is_dso =
-            |name: &String| location.dso == name || location.dso.rsplit('/').next() == Some(name);
-        let is_symbol = || {
-            let symbol = self.decoding.session().symbol(&location);
-            symbol.is_some_and(|symbol| {
-                symbols
-                    .iter()
-                    .any(|name| name == symbol.name || *name == format!("{:#x}", symbol.start))
-            })
-        };
-        (dsos.is_empty() || dsos.iter().any(is_dso)) && (symbols.is_empty() || is_symbol())
     }
 
     /// The address, and then its symbol and its binary as `fields` ask.
@@ -133,8 +113,11 @@ impl<'a> Places<'a> {
         pad_from(text, start, width);
     }
 
-    fn plugin(&self) -> Option<Plugin> {
-        self.decoding.plugin().or(self.options.disassembler)
+    fn instruction_length(&self, isa: u8, code: &[u8]) -> Option<usize> {
+        match self.decoding.instance() {
+            Some(instance) => instance.instruction_length(isa, code),
+            None => self.options.disassembler?.instruction_length(isa, code),
+        }
     }
 
     pub fn dso_name<'l>(&self, location: &Location<'l>) -> &'l str {
@@ -170,7 +153,7 @@ impl<'a> Places<'a> {
             .decoding
             .session()
             .read(address.space, address.value, buffer);
-        let decoded = || self.plugin()?.instruction_length(isa, &buffer[..available]);
+        let decoded = || self.instruction_length(isa, &buffer[..available]);
         let length = if length == 0 {
             decoded().unwrap_or(0)
         } else {
@@ -181,7 +164,9 @@ impl<'a> Places<'a> {
 
     pub fn disassembly(&self, text: &mut Vec<u8>, address: Address, isa: u8, code: &[u8]) {
         let mut written = Vec::new();
-        if let Some(plugin) = self.plugin() {
+        if let Some(instance) = self.decoding.instance() {
+            instance.disassemble(isa, self.options.syntax, address.value, code, &mut written);
+        } else if let Some(plugin) = self.options.disassembler {
             plugin.disassemble(isa, self.options.syntax, address.value, code, &mut written);
         }
         escape(text, &written);

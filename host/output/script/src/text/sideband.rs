@@ -6,6 +6,36 @@ use crate::append;
 use ptframe_engine::{Decoding, ThreadContext};
 use ptframe_perf_data::{CpuMode, Record, attr_flag, kind, text};
 
+/// A group of records that can be printed among the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sideband {
+    Tasks,
+    Mappings,
+    Switches,
+    Namespaces,
+    Cgroups,
+    Lost,
+    Rounds,
+    Bpf,
+    TextPokes,
+}
+
+impl Sideband {
+    fn kinds(self) -> &'static [u32] {
+        match self {
+            Sideband::Tasks => &[kind::FORK, kind::COMM, kind::EXIT],
+            Sideband::Mappings => &[kind::MMAP, kind::MMAP2],
+            Sideband::Switches => &[kind::SWITCH, kind::SWITCH_CPU_WIDE],
+            Sideband::Namespaces => &[kind::NAMESPACES],
+            Sideband::Cgroups => &[kind::CGROUP],
+            Sideband::Lost => &[kind::LOST],
+            Sideband::Rounds => &[kind::FINISHED_ROUND],
+            Sideband::Bpf => &[kind::KSYMBOL, kind::BPF_EVENT],
+            Sideband::TextPokes => &[kind::KSYMBOL, kind::TEXT_POKE],
+        }
+    }
+}
+
 pub fn print(
     out: &mut Vec<u8>,
     layout: &Layout,
@@ -20,7 +50,8 @@ pub fn print(
     let Some(Ok(record)) = layout
         .options
         .sideband
-        .contains(&reference.kind)
+        .iter()
+        .any(|chosen| chosen.kinds().contains(&reference.kind))
         .then(|| data.parse(reference))
     else {
         return;
@@ -56,11 +87,13 @@ pub fn print(
             ),
             false => (subject, 0, own_time),
         };
-        if !decoding.settings().filter.shows_cpu(cpu) {
+        if !decoding.selection().has_cpu(cpu) {
             return;
         }
-        let mut actor = ThreadContext::new(pid, tid, placement.thread.comm.clone(), cpu);
-        actor.guest = origin.machine_pid.filter(|&pid| pid > 0).zip(origin.vcpu);
+        let mut actor = ThreadContext::of_record(&origin, placement.thread.comm.clone());
+        actor.pid = pid;
+        actor.tid = tid;
+        actor.cpu = cpu;
         head::actor(out, event, &actor, reference.kind, reference.misc);
         head.time(out, layout, event, time);
     }

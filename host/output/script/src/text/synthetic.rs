@@ -2,99 +2,74 @@
 
 use crate::append;
 use crate::digits::pad_from;
-use ptframe_engine::Event;
-use ptframe_samples::pairs;
-use ptframe_sdk::event;
+use ptframe_samples::Details;
 
 const WIDTH: usize = 34;
-/// By the numbers in Intel's CFE and EVD packets.
-const CONTROL_FLOW_NAMES: [&str; 14] = [
-    "",
-    "INTR",
-    "IRET",
-    "SMI",
-    "RSM",
-    "SIPI",
-    "INIT",
-    "VMENTRY",
-    "VMEXIT",
-    "VMEXIT_INTR",
-    "SHUTDOWN",
-    "",
-    "UINTR",
-    "UIRET",
-];
-const DATA_NAMES: [&str; 3] = ["PFA", "VMXQ", "VMXR"];
 
-pub fn synthetic_text(text: &mut Vec<u8>, cause: &Event) {
-    let (start, [first, second, third]) = (text.len(), cause.values);
-    let bits = |shift: u32, count: u32| first >> shift & ((1 << count) - 1);
-    match cause.kind {
-        event::PAYLOAD => append!(
-            text,
-            " IP: {second} payload: {} {} ",
-            hex(first),
-            as_letters(first)
-        ),
-        event::SLEEP_REQUEST => append!(
-            text,
-            " hints: {} extensions: {} ",
-            hex(bits(0, 8)),
-            hex(bits(32, 2))
-        ),
-        event::SLEEP_ENTRY => append!(
-            text,
-            " hw: {} cstate: {} sub-cstate: {} ",
-            bits(7, 1),
-            bits(12, 4),
-            bits(8, 4)
-        ),
-        event::EXECUTION_STOP => append!(text, " IP: {first} "),
-        event::SLEEP_EXIT => {
-            append!(
-                text,
-                " deepest cstate: {} last cstate: {} wake reason: {} ",
-                bits(0, 4),
-                bits(4, 4),
-                hex(bits(8, 4))
-            );
+pub fn synthetic_text(text: &mut Vec<u8>, details: &Details) {
+    let start = text.len();
+    match *details {
+        Details::Payload {
+            value,
+            has_exact_ip,
+        } => {
+            append!(text, " IP: {}", u8::from(has_exact_ip));
+            append!(text, " payload: {} {} ", hex(value), as_letters(value));
         }
-        event::FREQUENCY => {
-            append!(
-                text,
-                " cbr: {first:2} freq: {:4} MHz ",
-                second.saturating_add(500) / 1000
-            );
-            if let Some(per_mille) = first.saturating_mul(1000).checked_div(third) {
-                append!(text, "({:3}%) ", per_mille.saturating_add(5) / 10);
+        Details::SleepRequest(request) => {
+            append!(text, " hints: {}", hex(request.hints()));
+            append!(text, " extensions: {} ", hex(request.extensions()));
+        }
+        Details::SleepEntry(entry) => {
+            append!(text, " hw: {}", u8::from(entry.is_by_hardware()));
+            append!(text, " cstate: {}", entry.c_state());
+            append!(text, " sub-cstate: {} ", entry.sub_c_state());
+        }
+        Details::ExecutionStop { has_exact_ip } => {
+            append!(text, " IP: {} ", u8::from(has_exact_ip))
+        }
+        Details::SleepExit(exit) => {
+            append!(text, " deepest cstate: {}", exit.deepest_c_state());
+            append!(text, " last cstate: {}", exit.last_c_state());
+            append!(text, " wake reason: {} ", hex(exit.wake_reason()));
+        }
+        Details::Frequency(frequency) => {
+            append!(text, " cbr: {:2}", frequency.ratio);
+            append!(text, " freq: {:4} MHz ", frequency.megahertz());
+            if let Some(percent) = frequency.percent() {
+                append!(text, "({percent:3}%) ");
             }
         }
-        event::SYNC => append!(text, " psb offs: {}", hex(first)),
-        event::CONTROL_FLOW => {
-            let name = CONTROL_FLOW_NAMES
-                .get(first as usize)
-                .filter(|name| !name.is_empty());
+        Details::Sync { offset } => append!(text, " psb offs: {}", hex(offset)),
+        Details::ControlFlow(ref event) => {
+            append!(text, " cfe: {}", event.name());
             append!(
                 text,
-                " cfe: {} IP: {third} vector: {second}",
-                name.map_or(first.to_string(), ToString::to_string)
+                " IP: {} vector: {}",
+                u8::from(event.has_ip),
+                event.vector
             );
-            for (kind, payload) in pairs(&cause.data) {
-                let name = DATA_NAMES
-                    .get(kind as usize)
-                    .map_or(format!("EVD_{kind}"), ToString::to_string);
-                append!(text, " {name}: {}", hex(payload));
+            for (name, value) in event.data() {
+                append!(text, " {name}: {}", hex(value));
             }
         }
-        event::INTERRUPT_FLAG => {
+        Details::InterruptFlag {
+            is_enabled,
+            branch_target,
+        } => {
+            let way = if branch_target.is_some() {
+                "via"
+            } else {
+                "non"
+            };
             append!(
                 text,
-                " IFLAG: {}->{first} {} branch",
-                u8::from(first == 0),
-                if second != 0 { "via" } else { "non" }
+                " IFLAG: {}->{} {way} branch",
+                u8::from(!is_enabled),
+                u8::from(is_enabled)
             );
         }
-        _ => return,
+        Details::Nothing => return,
     }
     pad_from(text, start, WIDTH);
 }
@@ -112,9 +87,8 @@ fn hex(value: u64) -> String {
 fn as_letters(payload: u64) -> String {
     let bytes = payload.to_le_bytes();
     let letters = &bytes[..8 - payload.leading_zeros() as usize / 8];
-    let is_text = letters.iter().all(|byte| (b' '..=b'~').contains(byte));
-    if is_text {
-        String::from_utf8_lossy(letters).into()
+    if letters.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        letters.iter().copied().map(char::from).collect()
     } else {
         String::new()
     }

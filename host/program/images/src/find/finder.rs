@@ -1,6 +1,5 @@
 //! The places on this machine where a file of the traced machine may be.
 
-use std::fs::Metadata;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -56,10 +55,10 @@ impl Finder {
         }
     }
 
-    /// Whether `file` has been opened so far, under any name, by this finder or by the finders,
-    /// images and kernels that were made from it.
-    pub fn has_opened(&self, file: &Metadata) -> bool {
-        self.opener.has_opened(file)
+    /// The device and the inode of each file that has been opened so far, by this finder or by the
+    /// finders, images and kernels that were made from it.
+    pub fn opened_files(&self) -> Vec<(u64, u64)> {
+        self.opener.opened_files()
     }
 
     /// Whether `path` is a regular file without content. This opens the file, because the size does

@@ -101,7 +101,6 @@ fn above_a_host_at_el1_its_image_is_never_read() {
         session.code(secure.high, KERNEL),
         Err(MissingCode::ForeignLevel)
     ));
-    assert!(has_one_note(&session, "--image"));
 }
 
 #[test]

@@ -227,7 +227,6 @@ fn a_perf_map_has_names_but_no_code_and_says_so() {
         "hot_loop+0x4 (/tmp/perf-1000.map)"
     );
     assert_eq!(reason(&session, space, 0x9004), Reason::PerfMapOnly);
-    assert!(has_one_note(&session, "jitdump"));
 }
 
 #[test]

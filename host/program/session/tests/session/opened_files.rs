@@ -1,6 +1,7 @@
 //! A session knows which files it has opened, so that no output is written over one.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use ptframe_session::RawImage;
 use ptframe_testkit::recording::{CpuMode, Mapping};
@@ -10,7 +11,8 @@ use crate::*;
 const ID: [u8; 20] = [0xab; 20];
 
 fn has_opened(session: &Session, root: &Root, name: &str) -> bool {
-    session.has_opened(&fs::metadata(root.path(name)).unwrap())
+    let file = fs::metadata(root.path(name)).unwrap();
+    session.opened_files().contains(&(file.dev(), file.ino()))
 }
 
 fn open_everything(session: &Session) {

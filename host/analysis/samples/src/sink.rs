@@ -1,0 +1,74 @@
+//! What takes samples.
+
+use crate::sample::Sample;
+use ptframe_engine::{EdgeId, ThreadContext, ThreadContextId};
+use ptframe_perf_data::AuxtraceError;
+
+/// The thread, CPU and time of a sample. Everything else in a branch's sample is fixed by its edge,
+/// so a sink can cache it.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp<'a> {
+    /// An index into `EventList::attrs`.
+    pub event: usize,
+    pub thread: &'a ThreadContext,
+    pub thread_id: ThreadContextId,
+    /// In nanoseconds, or 0.
+    pub time: u64,
+}
+
+/// Instructions that ran one after the other, with no branch taken between them.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    pub thread: &'a ThreadContext,
+    pub start: u64,
+    /// The address after the last instruction.
+    pub end: u64,
+    pub instructions: u32,
+    /// The exception level, or `NO_LEVEL`.
+    pub level: u8,
+}
+
+/// Takes what the selection includes, in order of time. Any call can end the walk.
+pub trait SampleSink {
+    /// Why it may end the walk: a failure, or just that it has seen enough.
+    type Stop;
+
+    fn sample(&mut self, sample: &Sample) -> Result<(), Self::Stop>;
+
+    /// A sample that is left out only because it is not in the selected binaries or symbols. perf
+    /// shows those to a dlfilter.
+    fn sample_elsewhere(&mut self, _sample: &Sample) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
+    /// Called only if `Itrace::runs` is set.
+    fn run(&mut self, _run: &Run) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
+    /// Offers all samples of the steps at the start of `tokens` at once, which spares making them.
+    /// A sink takes the steps that it has kept with [`Self::keep_step`], and says how many. The
+    /// samples of the next step then follow one by one.
+    #[inline]
+    fn repeat_steps(&mut self, _tokens: &[u32], _stamp: &Stamp) -> Result<usize, Self::Stop> {
+        Ok(0)
+    }
+
+    /// After a step that was offered and not taken: its samples were those of `event` at `edges`.
+    fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
+
+    /// A gap, in the form of perf's error record.
+    fn error(&mut self, _error: &AuxtraceError) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
+    /// The record at `index` is due, and is neither a sample nor about the trace's buffers.
+    fn sideband(&mut self, _index: usize) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
+    /// Lines of the decoder's log.
+    fn log(&mut self, _lines: &[u8]) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+}

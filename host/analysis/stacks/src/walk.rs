@@ -1,0 +1,297 @@
+//! Runs the whole trace through the call stacks, and says which parts the selection includes.
+//!
+//! The selection never keeps a step from the stacks, because what is selected may stand on calls
+//! that are not.
+
+use crate::frame::{Now, Observer, ThreadId};
+use crate::threads::Stacks;
+use ptframe_engine::{
+    At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, ThreadContext,
+    ThreadContextId, WANTS_HISTORY,
+};
+use ptframe_sdk::{Edge, event, wants};
+use std::io;
+
+/// What [`follow_calls`] needs in `Settings::wants`.
+pub const WANTS: u32 = wants::TIME | WANTS_HISTORY;
+
+/// What the selection includes of the edges that follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Selected {
+    /// Their instructions.
+    pub run: bool,
+    /// The code that they lead to, which may be in another function or at another level.
+    pub target: bool,
+}
+
+/// Why a thread's trace does not go on from where it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GapCause {
+    /// A kind from `ptframe_sdk::error`.
+    Error(u64),
+    /// The trace starts afresh, as in another snapshot.
+    Restart,
+}
+
+/// Takes the call stacks of a trace: the frames as an [`Observer`], and the rest here.
+///
+/// A change to a stack cannot fail half way. So a sink keeps what it has to write or hand on until
+/// [`CallSink::flush`], where it can also stop the walk.
+pub trait CallSink: Observer + Send {
+    /// Why it may end the walk.
+    type Stop: From<io::Error> + Send;
+
+    /// Whether [`Self::edge`] is to be called, which is several times slower.
+    const BY_EDGE: bool = false;
+
+    /// How strictly it needs different threads to be in order.
+    const ORDER: Order = Order::Thread;
+
+    /// What follows runs in another thread context, or is selected differently. `before` is where
+    /// the last step ended.
+    fn turn(
+        &mut self,
+        before: Option<&Now>,
+        id: ThreadContextId,
+        thread: &ThreadContext,
+        selected: Selected,
+    );
+
+    /// An edge is about to run. `now` is at its start.
+    fn edge(&mut self, _now: &Now, _at: &At, _id: EdgeId, _edge: &Edge) {}
+
+    /// Trace is missing from the time `ticks` on. `thread` is `None` if it has not run yet.
+    fn gap(
+        &mut self,
+        _thread: Option<ThreadId>,
+        _ticks: u64,
+        _cause: GapCause,
+        _is_selected: bool,
+    ) {
+    }
+
+    /// Called after each window, and at the end.
+    fn flush(&mut self) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+}
+
+/// Decodes the trace into `sink`. Gives the stacks after every frame has been left.
+pub fn follow_calls<'a, S: CallSink>(
+    decoding: &Decoding<'a>,
+    sink: &mut S,
+) -> Result<Stacks<'a, S::Data>, S::Stop> {
+    let mut walk = CallWalk::new(decoding);
+    decoding.in_order(|window| {
+        let table = window.table();
+        window.walk(
+            S::ORDER,
+            &mut WindowWalk {
+                walk: &mut walk,
+                table,
+                sink,
+            },
+        )?;
+        sink.flush()
+    })?;
+    walk.finish(sink)
+}
+
+/// Who runs, and what is selected of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Turn {
+    thread: ThreadContextId,
+    selected: Selected,
+}
+
+/// The state of a walk. It is public for a consumer that follows calls beside something else.
+pub struct CallWalk<'a, D> {
+    stacks: Stacks<'a, D>,
+    turn: Option<Turn>,
+    filters_edges: bool,
+    selects_by_time: bool,
+    /// The thread whose steps can go straight to the stacks, as all are selected alike.
+    steady_thread: Option<ThreadContextId>,
+}
+
+impl<'a, D> CallWalk<'a, D> {
+    pub fn new(decoding: &Decoding<'a>) -> Self {
+        CallWalk {
+            stacks: Stacks::new(decoding.session()),
+            turn: None,
+            filters_edges: decoding.selection().filters_edges(),
+            selects_by_time: decoding.selects_by_time(),
+            steady_thread: None,
+        }
+    }
+
+    /// Tells the sink of an edge. [`Self::end_edge`] must follow.
+    #[inline]
+    pub fn begin_edge(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        table: &EdgeTable,
+        sink: &mut impl CallSink<Data = D>,
+    ) {
+        self.take_turn(
+            at.thread,
+            at.is_selected(),
+            table.edge_selection(id),
+            table,
+            sink,
+        );
+        self.stacks.arrive(at, id, table, sink);
+        sink.edge(self.stacks.now(), at, id, table.edge(id));
+    }
+
+    /// Lets the edge's branch change the stack.
+    #[inline]
+    pub fn end_edge(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        table: &EdgeTable,
+        sink: &mut impl CallSink<Data = D>,
+    ) {
+        self.stacks.edge(at, id, table, sink);
+    }
+
+    pub fn event(
+        &mut self,
+        at: &At,
+        event: &Event,
+        table: &EdgeTable,
+        sink: &mut impl CallSink<Data = D>,
+    ) {
+        if event.kind != event::RESTART {
+            return;
+        }
+        if let Some(thread) = self.stacks.thread_of(table.thread(at.thread)) {
+            sink.gap(Some(thread), at.time, GapCause::Restart, at.is_selected());
+        }
+        self.stacks.restart(at.stream, sink);
+    }
+
+    pub fn gap(&mut self, gap: &Gap, sink: &mut impl CallSink<Data = D>) {
+        let thread = self.stacks.thread_of(&gap.thread);
+        let is_selected = gap.thread_is_selected && gap.time_is_selected;
+        sink.gap(thread, gap.ticks, GapCause::Error(gap.code), is_selected);
+        self.stacks.gap(gap);
+    }
+
+    /// Leaves every frame.
+    pub fn finish<S: CallSink<Data = D>>(mut self, sink: &mut S) -> Result<Stacks<'a, D>, S::Stop> {
+        self.stacks.finish(sink);
+        sink.flush()?;
+        Ok(self.stacks)
+    }
+
+    #[inline(never)]
+    fn unsteady_step<S: CallSink<Data = D>>(
+        &mut self,
+        at: &At,
+        step: u32,
+        table: &EdgeTable,
+        sink: &mut S,
+    ) {
+        if !S::BY_EDGE && !self.filters_edges && !at.cuts_edge() {
+            self.take_turn(at.thread, at.is_selected(), EdgeSelection::ALL, table, sink);
+            if !self.selects_by_time {
+                self.steady_thread = Some(at.thread);
+            }
+            self.stacks.step(at, step, table, sink);
+            return;
+        }
+        let mut at = *at;
+        for &id in table.edges_of(table.step(step)) {
+            if S::BY_EDGE {
+                self.begin_edge(&at, id, table, sink);
+                self.end_edge(&at, id, table, sink);
+            } else {
+                self.edge_in_parts(&at, id, table, sink);
+            }
+            at.pass();
+        }
+    }
+
+    /// If a range of time ends inside the edge, its instructions and its branch get a turn each.
+    fn edge_in_parts(
+        &mut self,
+        at: &At,
+        id: EdgeId,
+        table: &EdgeTable,
+        sink: &mut impl CallSink<Data = D>,
+    ) {
+        let selection = table.edge_selection(id);
+        let early = if at.cuts_edge() {
+            At::instructions_before_branch(table.edge(id))
+        } else {
+            0
+        };
+        if early != 0 {
+            self.take_turn(at.thread, at.since_is_selected, selection, table, sink);
+            self.stacks.arrive(at, id, table, sink);
+            self.stacks.run(early);
+        }
+        self.take_turn(at.thread, at.is_selected(), selection, table, sink);
+        self.stacks.rest_of_edge(at, id, early, table, sink);
+    }
+
+    #[inline]
+    fn take_turn(
+        &mut self,
+        thread: ThreadContextId,
+        is_selected: bool,
+        edge: EdgeSelection,
+        table: &EdgeTable,
+        sink: &mut impl CallSink<Data = D>,
+    ) {
+        let selected = Selected {
+            run: is_selected && edge.run,
+            target: is_selected && edge.target,
+        };
+        let turn = Some(Turn { thread, selected });
+        if self.turn != turn {
+            let before = self.turn.is_some().then(|| self.stacks.now());
+            sink.turn(before, thread, table.thread(thread), selected);
+            self.turn = turn;
+        }
+    }
+}
+
+struct WindowWalk<'w, 'a, S: CallSink> {
+    walk: &'w mut CallWalk<'a, S::Data>,
+    table: &'w EdgeTable,
+    sink: &'w mut S,
+}
+
+impl<S: CallSink> Consumer for WindowWalk<'_, '_, S> {
+    type Stop = S::Stop;
+
+    #[inline(always)]
+    fn steps(&mut self, _at: &At, tokens: &[u32]) -> Result<usize, S::Stop> {
+        self.walk.stacks.prefetch(tokens);
+        Ok(0)
+    }
+
+    #[inline(always)]
+    fn step(&mut self, at: &At, step: u32) -> Result<(), S::Stop> {
+        if self.walk.steady_thread == Some(at.thread) {
+            self.walk.stacks.step(at, step, self.table, self.sink);
+        } else {
+            self.walk.unsteady_step(at, step, self.table, self.sink);
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
+        self.walk.event(at, event, self.table, self.sink);
+        Ok(())
+    }
+
+    fn gap(&mut self, gap: &Gap) -> Result<(), S::Stop> {
+        self.walk.gap(gap, self.sink);
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Decodes hardware branch traces: Intel PT, Intel BTS, Arm CoreSight, and whatever a plugin adds.
+//!
+//! A [`Trace`] is an open recording. It can be anything that the `ptframe` command reads: a
+//! perf.data file or folder, an archive, an Arm snapshot or a raw trace.
+//!
+//! ```no_run
+//! use ptframe::{Options, Trace};
+//!
+//! let trace = Trace::open("perf.data", &Options::default())?;
+//! let profile = trace.profile()?;
+//! for function in profile.functions().take(10) {
+//!     println!("{:>12} {}", function.own.instructions, function.name);
+//! }
+//! for loss in profile.losses() {
+//!     eprintln!("not decoded: {:?}", loss.cause);
+//! }
+//! # Ok::<(), ptframe::Error>(())
+//! ```
+//!
+//! | Method | Gives | As in the command |
+//! |---|---|---|
+//! | [`Trace::description`] | the machine, events, streams and binaries | `info` |
+//! | [`Trace::counts`] | instructions and branches, by binary and thread | `stats` |
+//! | [`Trace::samples`] | each branch, instruction or event, in order | `decode` |
+//! | [`Trace::calls`] | each call, with its times and its size | `export --format sqlite` |
+//! | [`Trace::profile`] | the cost of each function and call path | `report` |
+//! | [`Trace::losses`] | what could not be decoded, and why | the warnings |
+//!
+//! Each but the first decodes the trace anew, on all cores, and also gives its [`Losses`]. Look at
+//! them: a missing binary or a full buffer is no error, but makes the result incomplete.
+//!
+//! The library prints nothing, never ends the process, and keeps nothing between one `Trace` and
+//! another. A `Trace` can be shared between threads.
+//!
+//! # Samples
+//! These examples run on the synthetic recording that is built in. This one stops at the first call
+//! of a function:
+//!
+//! ```
+//! use ptframe::{Options, Trace};
+//! use std::ops::ControlFlow;
+//!
+//! let trace = Trace::demo(&Options::default())?;
+//! let mut caller = None;
+//! trace.samples(&"c".parse()?, |sample| {
+//!     if sample.addr().symbol() != Some("fibonacci") {
+//!         return ControlFlow::Continue(());
+//!     }
+//!     caller = sample.ip().symbol().map(String::from);
+//!     ControlFlow::Break(())
+//! })?;
+//! assert_eq!(caller.as_deref(), Some("main"));
+//! # Ok::<(), ptframe::Error>(())
+//! ```
+//!
+//! # A part of the trace
+//! [`Trace::select`] narrows every result in the same way.
+//!
+//! ```
+//! use ptframe::{Options, Selection, Trace};
+//!
+//! let trace = Trace::demo(&Options::default())?;
+//! let mut selection = Selection::default();
+//! selection.symbols.push("fibonacci".into());
+//! let part = trace.select(&selection);
+//! assert!(part.counts()?.instructions < trace.counts()?.instructions);
+//! assert_eq!(part.counts()?.instructions, part.profile()?.total().instructions);
+//! # Ok::<(), ptframe::Error>(())
+//! ```
+//!
+//! # What stays
+//! What is documented here keeps working in later releases. Structs and enums may gain fields and
+//! variants. The crates that this one is built from are internal and change freely, apart from the
+//! plugin SDK: `ptframe-abi`, `ptframe-sdk` and `ptframe-testkit`.
+
+#![deny(missing_docs)]
+
+mod built_ins;
+mod calls;
+mod counts;
+mod demo;
+mod description;
+mod error;
+mod guest_clock;
+#[doc(hidden)]
+pub mod internal;
+mod losses;
+mod missing;
+mod note;
+mod open;
+mod options;
+mod profile;
+mod raw;
+mod record_counts;
+mod samples;
+mod selection;
+mod thread;
+mod trace;
+mod view;
+
+pub use calls::{Call, Function};
+pub use counts::{BinaryCounts, Counts, ThreadCounts};
+pub use description::{
+    Binary, Description, Dropped, Event, InputKind, Machine, Stream, TimeSpan, TraceData,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use losses::{Cause, Loss, Losses};
+pub use missing::{Attempt, BinaryKind, MissingCode, MissingReason};
+pub use note::{Note, NoteKind};
+pub use options::{GuestData, Options, PlacedImage};
+pub use profile::{Cost, Profile, ProfileRow};
+pub use ptframe_sdk::branch;
+pub use record_counts::NoTrace;
+pub use samples::{Itrace, Location, Sample, SampleKind};
+pub use selection::Selection;
+pub use thread::Thread;
+pub use trace::Trace;
+pub use view::View;

@@ -1,0 +1,37 @@
+//! The options of every command that decodes.
+
+use super::files::FileArguments;
+use super::selection::SelectionArguments;
+use super::source::SourceArguments;
+use std::num::NonZeroUsize;
+
+#[derive(clap::Args, Clone)]
+pub struct DecodingArguments {
+    #[command(flatten)]
+    pub source: SourceArguments,
+    /// Decode on N threads [default: all cores]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Exit with status 1 if any of the recording was lost or not decoded
+    #[arg(long)]
+    pub strict: bool,
+    /// Split streams at the first sync point after every BYTES. The output is the same for any size
+    #[arg(long, value_name = "BYTES", hide = true)]
+    pub segment_bytes: Option<u64>,
+    #[command(flatten)]
+    pub selection: SelectionArguments,
+    #[command(flatten)]
+    pub files: FileArguments,
+}
+
+impl DecodingArguments {
+    /// The same arguments once for each recording that they name. Only commands that call this take
+    /// several.
+    pub fn each(&self) -> Vec<DecodingArguments> {
+        let with_source = |source| DecodingArguments {
+            source,
+            ..self.clone()
+        };
+        self.source.each().into_iter().map(with_source).collect()
+    }
+}

@@ -1,0 +1,186 @@
+//! Which part of a recording to decode.
+
+use anyhow::{Context, Result, bail, ensure};
+use ptframe::{Selection, Trace, internal};
+use std::ops::RangeInclusive;
+
+const NANOSECONDS: u64 = 1_000_000_000;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Filters")]
+pub struct SelectionArguments {
+    /// Only from START,STOP in seconds (either may be empty; a space separates several), or 10%/2 or 0%-10%
+    #[arg(long, value_name = "RANGES")]
+    time: Option<String>,
+    /// Only these CPUs, as in 0,2-3
+    #[arg(short = 'C', long, value_name = "CPUS", value_delimiter = ',', value_parser = cpu_range)]
+    cpu: Vec<RangeInclusive<u32>>,
+    /// Only these processes
+    #[arg(
+        long,
+        value_name = "PIDS",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
+    pid: Vec<i32>,
+    /// Only these threads
+    #[arg(
+        long,
+        value_name = "TIDS",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
+    tid: Vec<i32>,
+    /// Only threads with these names
+    #[arg(short = 'c', long, value_name = "NAMES", value_delimiter = ',')]
+    comms: Vec<String>,
+    /// Only code at these Arm exception levels, as in 0,1
+    #[arg(long = "el", value_name = "LEVELS", value_delimiter = ',', value_parser = level)]
+    levels: Vec<u8>,
+    /// Only code in these binaries
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    dsos: Vec<String>,
+    /// Only code in these functions
+    #[arg(short = 'S', long, value_name = "NAMES", value_delimiter = ',')]
+    symbols: Vec<String>,
+}
+
+impl SelectionArguments {
+    pub fn resolve(&self, trace: &Trace) -> Result<Selection> {
+        let mut selection = Selection::default();
+        if let Some(text) = &self.time {
+            let times = time_ranges(text, || internal::sampled_span(trace));
+            selection.times = times.with_context(|| format!("--time {text}"))?;
+        }
+        selection.cpus = self.cpu.clone();
+        selection.pids = self.pid.clone();
+        selection.tids = self.tid.clone();
+        selection.comms = self.comms.clone();
+        selection.levels = self.levels.clone();
+        selection.binaries = self.dsos.clone();
+        selection.symbols = self.symbols.clone();
+        Ok(selection)
+    }
+}
+
+pub fn level(text: &str) -> Result<u8, &'static str> {
+    let digits = text.trim().trim_start_matches(['e', 'E', 'l', 'L']);
+    digits
+        .parse()
+        .ok()
+        .filter(|&level| level <= 3)
+        .ok_or("an exception level is from 0 to 3")
+}
+
+fn cpu_range(text: &str) -> Result<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let range = first.trim().parse()?..=last.trim().parse()?;
+    ensure!(!range.is_empty(), "the range ends before it starts");
+    Ok(range)
+}
+
+fn time_ranges(
+    text: &str,
+    span: impl FnOnce() -> Option<(u64, u64)>,
+) -> Result<Vec<RangeInclusive<u64>>> {
+    let ranges: Vec<_> = if text.contains('%') {
+        let span = span().context("the recording has no times to take a percentage of")?;
+        text.split(',')
+            .map(|part| percent_range(part.trim(), span))
+            .collect::<Result<_>>()?
+    } else {
+        // A space beside a comma does not start another range.
+        let joined = text.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+        joined
+            .split_whitespace()
+            .map(second_range)
+            .collect::<Result<_>>()?
+    };
+    ensure!(
+        ranges.iter().all(|range| !range.is_empty()),
+        "a range ends before it starts"
+    );
+    Ok(ranges)
+}
+
+fn second_range(text: &str) -> Result<RangeInclusive<u64>> {
+    let (start, stop) = text.split_once(',').unwrap_or((text, ""));
+    Ok(nanoseconds(start)?
+        ..=Some(nanoseconds(stop)?)
+            .filter(|&stop| stop != 0)
+            .unwrap_or(u64::MAX))
+}
+
+fn nanoseconds(seconds: &str) -> Result<u64> {
+    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
+    let parse = || {
+        format!("0{whole}")
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(NANOSECONDS)?
+            .checked_add(format!("0{fraction:0<9}").parse().ok()?)
+    };
+    parse()
+        .filter(|_| fraction.len() <= 9)
+        .with_context(|| format!("`{seconds}` is not a time in seconds with up to nine decimals"))
+}
+
+fn percent_range(text: &str, (first, last): (u64, u64)) -> Result<RangeInclusive<u64>> {
+    let percent = |text: &str| -> Result<f64> {
+        Ok(text
+            .strip_suffix('%')
+            .context("expected a % sign")?
+            .parse()?)
+    };
+    let (start, end) = match (text.split_once('/'), text.split_once('-')) {
+        (Some((size, slice)), _) => (
+            percent(size)? * (slice.parse::<f64>()? - 1.0),
+            percent(size)? * slice.parse::<f64>()?,
+        ),
+        (_, Some((start, end))) => (percent(start)?, percent(end)?),
+        _ => (0.0, percent(text)?),
+    };
+    if !(0.0..=100.0).contains(&start) || !(0.0..=100.0).contains(&end) {
+        bail!("`{text}` is not within 0% to 100%");
+    }
+    let time = |percent: f64| first + ((last - first) as f64 * percent / 100.0).round() as u64;
+    // Neighbouring slices share no time.
+    Ok(time(start)
+        ..=time(end).saturating_sub(u64::from(time(end) != last && time(end) > time(start))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ranges(text: &str) -> Result<Vec<RangeInclusive<u64>>, String> {
+        time_ranges(text, || Some((1000, 2000))).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn seconds_are_exact_to_the_nanosecond() {
+        assert_eq!(
+            ranges("10000.000000001,10000.5").unwrap(),
+            [10_000_000_000_001..=10_000_500_000_000]
+        );
+        assert_eq!(
+            ranges(",1 2,").unwrap(),
+            [0..=NANOSECONDS, 2 * NANOSECONDS..=u64::MAX]
+        );
+        assert_eq!(ranges("2,1").unwrap_err(), "a range ends before it starts");
+        assert!(
+            ranges("1.0000000001,")
+                .unwrap_err()
+                .contains("nine decimals")
+        );
+    }
+
+    #[test]
+    fn percentages_slice_the_span() {
+        assert_eq!(
+            ranges("10%/2,90%-100%").unwrap(),
+            [1100..=1199, 1900..=2000]
+        );
+        assert!(ranges("10%/11").unwrap_err().contains("not within"));
+    }
+}

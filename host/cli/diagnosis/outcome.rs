@@ -1,0 +1,110 @@
+//! Chooses the warnings that end a decode, and its exit status.
+
+use super::{emptiness, losses, selection};
+use crate::messages::warn;
+use ptframe::internal::Findings;
+use ptframe::{Cause, NoTrace, NoteKind, Selection, Trace};
+use std::process::ExitCode;
+
+/// What a command makes its result of, which decides when that result is empty.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Demand {
+    /// The trace.
+    #[default]
+    Trace,
+    /// The trace, or else recorded branch stacks.
+    TraceOrBranchStacks,
+    /// Samples, whether recorded or made from the trace, which it prints.
+    Samples,
+}
+
+/// How a decode went. It is told last, so that it is not lost above the output.
+#[must_use]
+pub struct Outcome {
+    pub warnings: Vec<String>,
+    pub failed: bool,
+}
+
+impl Outcome {
+    pub fn tell(self) -> ExitCode {
+        for warning in &self.warnings {
+            warn(warning);
+        }
+        ExitCode::from(u8::from(self.failed))
+    }
+}
+
+pub fn outcome(
+    trace: &Trace,
+    chosen: &Selection,
+    findings: &Findings,
+    demand: Demand,
+    strict: bool,
+) -> Outcome {
+    let has_cause =
+        |is_it: fn(&Cause) -> bool| findings.losses.iter().any(|loss| is_it(&loss.cause));
+    // A recording of ordinary samples needs no trace to be printed, nor one of last branches to
+    // give a profile.
+    let uses_samples = match demand {
+        Demand::Trace => false,
+        Demand::TraceOrBranchStacks => findings.has_branch_stacks,
+        Demand::Samples => findings.has_samples,
+    };
+    let no_trace = match findings.no_trace.as_ref() {
+        Some(NoTrace::NotAskedFor { .. }) if uses_samples => None,
+        other => other,
+    };
+    let is_empty = match demand {
+        Demand::Samples => findings.printed_nothing,
+        _ => !uses_samples && findings.has_plugin && !findings.has_edges,
+    };
+    let may_be_unmatched = demand != Demand::Samples || findings.printed_nothing;
+
+    let mut warnings = of_losses(trace, findings);
+    // Only the first reason for an empty result is of use.
+    let why_empty = if let Some(why) = no_trace {
+        Some(emptiness::no_trace(why))
+    } else if may_be_unmatched && let Some(unmatched) = &findings.unmatched {
+        Some(selection::matching_nothing(unmatched, chosen))
+    } else if warnings.is_empty() && has_cause(|cause| *cause == Cause::NoSyncPoint) {
+        Some(emptiness::NO_SYNC_POINT.into())
+    } else if is_empty && findings.losses.is_empty() {
+        Some(emptiness::no_samples(findings, chosen))
+    } else {
+        None
+    };
+    if no_trace.is_none() {
+        warnings.extend(selection::without_effect(findings));
+    }
+    warnings.extend(why_empty);
+    let plugin_failed = has_cause(|cause| matches!(cause, Cause::PluginFailed(_)));
+    Outcome {
+        warnings,
+        failed: plugin_failed || strict && !findings.losses.is_empty(),
+    }
+}
+
+/// The warnings about what is damaged, assumed or lost.
+pub fn of_losses(trace: &Trace, findings: &Findings) -> Vec<String> {
+    let mut warnings = damage(trace);
+    warnings.extend(findings.losses.notes.iter().map(|note| note.text.clone()));
+    warnings.extend(losses::summary(findings));
+    warnings.extend(findings.losses.iter().filter_map(losses::while_recording));
+    warnings
+}
+
+/// What is wrong with the recording's file.
+pub fn damage(trace: &Trace) -> Vec<String> {
+    let notes = trace
+        .notes()
+        .iter()
+        .filter(|note| note.kind == NoteKind::Damage);
+    notes.map(|note| note.text.clone()).collect()
+}
+
+/// For a command that ends with no outcome.
+pub fn tell_damage(trace: &Trace) {
+    for warning in damage(trace) {
+        warn(&warning);
+    }
+}

@@ -1,0 +1,9 @@
+//! Splits streams into segments (`plan`), and has the plugin decode one (`services`).
+
+mod plan;
+mod queries;
+mod scan_tokens;
+mod services;
+
+pub(crate) use plan::{Plan, PlannedSegment};
+pub(crate) use services::{Batch, Sink, decode};

@@ -1,0 +1,115 @@
+//! The session's answers to a plugin's two questions: who runs, and what code is at an address.
+
+use crate::decoding::Decoding;
+use crate::parallel::lock;
+use crate::thread_context::ThreadContext;
+use ptframe_sdk::{Code, Context, NO_LEVEL, NONE, Scope, Slice, Stream, Text};
+use ptframe_session::{Query, SpaceId};
+
+impl<'a> Decoding<'a> {
+    /// Who runs in a context of a stream, as a plugin is told.
+    pub fn resolve(&self, stream: &Stream, context: &Context) -> Scope {
+        let session = self.session();
+        let timing = self.timing();
+        let cpu = if context.cpu < 0 {
+            stream.cpu
+        } else {
+            context.cpu
+        };
+        let mut records_before = 0;
+        let position = if timing.matches_records {
+            session.position_at(timing.nanoseconds(context.time))
+        } else {
+            records_before = self.records_before_untimed(stream, context.buffer);
+            session.position_after(records_before as usize)
+        };
+        let given = |value: u8| (value != NO_LEVEL).then_some(value);
+        let placement = session.resolve(&Query {
+            position,
+            cpu: u32::try_from(cpu).ok(),
+            tid: self.known_tid(stream, context, cpu),
+            level: given(context.level),
+            outer_level: given(context.outer_level),
+            security: given(context.security),
+            guest: context.flags & Context::GUEST != 0,
+            host_level: given(context.host_level),
+        });
+        let until = match placement.until {
+            Some(position) if timing.matches_records => {
+                let ticks = timing.first_tick(session.time_of(position));
+                ticks.max(context.time.saturating_add(1))
+            }
+            _ => u64::MAX,
+        };
+        let thread = ThreadContext {
+            pid: placement.thread.pid,
+            tid: placement.thread.tid,
+            comm: placement.thread.comm,
+            cpu,
+            source: if context.source == NONE {
+                stream.id
+            } else {
+                context.source
+            },
+            guest: placement.machine_pid.zip(placement.vcpu),
+            records_before,
+        };
+        Scope {
+            until,
+            split: placement.split,
+            low_space: placement.low.0,
+            high_space: placement.high.0,
+            tid: if thread.guest.is_some() {
+                context.tid
+            } else {
+                thread.tid
+            },
+            actor: lock(&self.interner).thread(thread, self.selection()).0,
+        }
+    }
+
+    /// The thread that the trace or its stream names. With `None`, the switch records decide.
+    fn known_tid(&self, stream: &Stream, context: &Context, cpu: i32) -> Option<i32> {
+        let session = self.session();
+        if context.flags & Context::AT_SWITCH != 0
+            && let Ok(cpu) = u32::try_from(cpu)
+            && let Some((_, incoming)) =
+                session.switch_near(cpu, self.timing().nanoseconds(context.time))
+        {
+            return Some(incoming);
+        }
+        if context.tid != -1 {
+            return Some(context.tid);
+        }
+        if stream.cpu >= 0 && session.has_switches() {
+            return None;
+        }
+        let sample = self.input.sample_holding(context.buffer);
+        Some(sample.map_or(stream.tid, |sample| sample.tid))
+    }
+
+    /// The code that a plugin is lent, or `None` if there is no such address space.
+    pub fn code(&self, space: u32, address: u64) -> Option<Code<'a>> {
+        let session = self.session();
+        if space as usize >= session.space_count() {
+            return None;
+        }
+        let mut lent = Code {
+            start: address,
+            ..Code::default()
+        };
+        if let Ok(code) = session.code(SpaceId(space), address) {
+            lent.start = code.start;
+            lent.bytes = Slice::new(code.bytes);
+            lent.bitness = code.bitness.unwrap_or(0).into();
+        }
+        let location = session.locate(SpaceId(space), address);
+        if location.image.is_some() {
+            lent.file = Text::of(location.dso);
+        }
+        lent.file_offset = location
+            .offset
+            .wrapping_sub(address.wrapping_sub(lent.start));
+        Some(lent)
+    }
+}

@@ -1,0 +1,292 @@
+//! The host's side of a `decode` call: answers the plugin, and checks everything that it reports.
+
+use super::plan::{Plan, PlannedSegment};
+use super::scan_tokens::scan_tokens;
+use crate::decoding::Decoding;
+use crate::losses::{Cause, Loss, Losses};
+use crate::parallel::lock;
+use crate::table::Interner;
+use crate::thread_context::ThreadContextId;
+use ptframe_sdk::abi::token;
+use ptframe_sdk::driver::{self, Worker};
+use ptframe_sdk::{Code, Context, Edge, Event, NONE, Scope, Stream, Text, error, event};
+use ptframe_session::SpaceId;
+
+/// Longer batches are cut, because the merge takes a batch as its unit.
+const MAX_BATCH_TOKENS: usize = 1024;
+/// Within this many bytes of a region's end, an instruction may reach into the next region. The
+/// copy that the session lends for such a place is no longer than this, and so is never reused.
+const NEAR_END: usize = 64;
+/// Keeps a plugin that says something new for each packet from filling the terminal.
+const MAX_NOTES: usize = 20;
+
+/// Tokens of one thread that start and end with something other than a move in time.
+pub(crate) struct Batch<'a> {
+    pub thread: ThreadContextId,
+    /// In ticks.
+    pub time: u64,
+    pub end_time: u64,
+    pub tokens: &'a [u32],
+    /// One more than its highest step.
+    pub step_limit: u32,
+}
+
+/// Takes what a plugin reports, after it has been checked.
+pub(crate) trait Sink {
+    fn batch(&mut self, batch: &Batch);
+
+    fn event(&mut self, thread: ThreadContextId, time: u64, event: &Event);
+
+    /// Where steps are numbered, if not for all workers together.
+    fn own_interner(&mut self) -> Option<&mut Interner> {
+        None
+    }
+}
+
+/// Decodes one segment of `plan` into `sink`. If the plugin fails, the rest of the segment becomes
+/// an error event.
+pub(crate) fn decode(
+    decoding: &Decoding,
+    plan: &Plan,
+    planned: &PlannedSegment,
+    worker: &mut Worker,
+    sink: &mut impl Sink,
+) {
+    let segment = &planned.segment;
+    let bytes = segment.end - segment.start;
+    let mut services = Services {
+        decoding,
+        stream: decoding.streams()[segment.stream as usize],
+        sink,
+        thread: ThreadContextId(NONE),
+        time: 0,
+        owes_restart: planned.follows_skipped,
+        known_steps: 0,
+        last_space: NONE,
+        last_code: Code::default(),
+        losses: Losses {
+            trace_bytes: bytes,
+            ..Losses::default()
+        },
+        violation: None,
+    };
+    let result = worker.decode(segment, &mut services);
+    let failure = match services.violation {
+        Some(what) => Some(format!("the plugin reported {what}")),
+        None => result.err().map(|failure| failure.to_string()),
+    };
+    if let Some(message) = failure {
+        services.send_event(&Event {
+            data: Text::of(&message),
+            ..Event::new(event::ERROR, [error::INTERNAL, segment.start, 0])
+        });
+        services.losses.add(
+            Cause::Plugin,
+            Loss {
+                bytes,
+                errors: 1,
+                address: 0,
+            },
+        );
+        services.losses.failures.insert(message);
+    }
+    lock(&decoding.losses).absorb(services.losses);
+    (decoding.settings().progress)(bytes, plan.bytes);
+}
+
+struct Services<'a, S> {
+    decoding: &'a Decoding<'a>,
+    stream: Stream,
+    sink: &'a mut S,
+    /// `NONE` until the plugin has entered one.
+    thread: ThreadContextId,
+    time: u64,
+    /// A RESTART event is due, because the trace before this segment was left out.
+    owes_restart: bool,
+    known_steps: u32,
+    /// The last region of code that was lent, which is mostly the next one too.
+    last_space: u32,
+    last_code: Code<'a>,
+    losses: Losses,
+    /// The first breach of the contract. Nothing after it is used.
+    violation: Option<&'static str>,
+}
+
+impl<S: Sink> Services<'_, S> {
+    /// Makes sure that what comes next has a thread, even from a plugin that entered none.
+    fn prepare_to_send(&mut self) {
+        if self.thread.0 == NONE {
+            let context = Context {
+                time: self.time,
+                ..Context::default()
+            };
+            self.thread = ThreadContextId(self.decoding.resolve(&self.stream, &context).actor);
+        }
+        if self.owes_restart {
+            self.owes_restart = false;
+            self.sink
+                .event(self.thread, self.time, &Event::new(event::RESTART, [0; 3]));
+        }
+    }
+
+    fn send_event(&mut self, event: &Event) {
+        self.prepare_to_send();
+        self.sink.event(self.thread, self.time, event);
+    }
+
+    fn violate(&mut self, what: &'static str) {
+        self.violation.get_or_insert(what);
+    }
+
+    #[inline]
+    fn with_interner<T>(&mut self, work: impl FnOnce(&mut Interner) -> T) -> T {
+        match self.sink.own_interner() {
+            Some(interner) => work(interner),
+            None => work(&mut lock(&self.decoding.interner)),
+        }
+    }
+
+    fn step_or_violation(&mut self, result: Result<u32, &'static str>) -> u32 {
+        result.unwrap_or_else(|what| {
+            self.violate(what);
+            0
+        })
+    }
+
+    fn has_space(&self, space: u32) -> bool {
+        (space as usize) < self.decoding.session().space_count()
+    }
+
+    fn take_batch(&mut self, tokens: &[u32]) {
+        let is_time = |word: &&u32| **word & token::KIND == token::TIME;
+        let leading_count = tokens.iter().take_while(is_time).count();
+        let (leading, rest) = tokens.split_at(leading_count);
+        let trailing_count = rest.iter().rev().take_while(is_time).count();
+        let (tokens, trailing) = rest.split_at(rest.len() - trailing_count);
+
+        self.time = self.time.saturating_add(scan_tokens(leading).ticks);
+        let scan = scan_tokens(tokens);
+        self.check_steps(scan.step_limit);
+        let end_time = self.time.saturating_add(scan.ticks);
+        if !tokens.is_empty() && self.violation.is_none() {
+            self.prepare_to_send();
+            self.sink.batch(&Batch {
+                thread: self.thread,
+                time: self.time,
+                end_time,
+                tokens,
+                step_limit: scan.step_limit,
+            });
+        }
+        self.time = end_time.saturating_add(scan_tokens(trailing).ticks);
+    }
+
+    #[inline]
+    fn check_steps(&mut self, step_limit: u32) {
+        if step_limit > self.known_steps {
+            self.known_steps = self.with_interner(|interner| interner.table.steps().len() as u32);
+            if step_limit > self.known_steps {
+                self.violate("a step that it had not defined");
+            }
+        }
+    }
+
+    fn enter_thread(&mut self, number: u64) {
+        let known = self.decoding.with_table(|table| table.threads().len());
+        if number < known as u64 {
+            self.thread = ThreadContextId(number as u32);
+        } else {
+            self.violate("an actor that does not exist");
+        }
+    }
+
+    fn add_loss(&mut self, event: &Event, bytes: u64, errors: u64) {
+        if !self.decoding.selects_ticks(self.time) {
+            return;
+        }
+        let mut cause = Cause::Error(event.values[0]);
+        if cause == Cause::Error(error::NO_CODE)
+            && let Err(missing) = self
+                .decoding
+                .session()
+                .code(SpaceId(event.space), event.address)
+        {
+            cause = missing.into();
+        }
+        self.losses.add(
+            cause,
+            Loss {
+                bytes,
+                errors,
+                address: event.address,
+            },
+        );
+    }
+}
+
+impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
+    fn resolve(&mut self, context: &Context) -> Scope {
+        self.decoding.resolve(&self.stream, context)
+    }
+
+    fn code(&mut self, space: u32, address: u64) -> Code<'a> {
+        if self.last_space != space || self.last_code.from(address).len() <= NEAR_END {
+            self.last_space = space;
+            self.last_code = self.decoding.code(space, address).unwrap_or_else(|| {
+                self.violate("an address space that does not exist");
+                Code {
+                    start: address,
+                    ..Code::default()
+                }
+            });
+        }
+        self.last_code
+    }
+
+    fn edge(&mut self, edge: &Edge) -> u32 {
+        let decoding = self.decoding;
+        let result = if self.has_space(edge.space) && self.has_space(edge.target_space) {
+            self.with_interner(|interner| {
+                interner.edge(edge, decoding.selection(), decoding.session())
+            })
+        } else {
+            Err("an edge in an address space that does not exist")
+        };
+        self.step_or_violation(result)
+    }
+
+    fn path(&mut self, edges: &[u32]) -> u32 {
+        let result = self.with_interner(|interner| interner.path(edges));
+        self.step_or_violation(result)
+    }
+
+    fn tokens(&mut self, tokens: &[u32]) {
+        for batch in tokens.chunks(MAX_BATCH_TOKENS) {
+            self.take_batch(batch);
+        }
+    }
+
+    fn event(&mut self, event: &Event) {
+        if !self.has_space(event.space) {
+            self.violate("an event in an address space that does not exist");
+        }
+        if self.violation.is_some() {
+            return;
+        }
+        match event.kind {
+            event::TIME => self.time = event.values[0],
+            event::ENTER => self.enter_thread(event.values[0]),
+            event::SKIPPED => self.add_loss(event, event.values[1], 0),
+            event::NOTE => {
+                if self.losses.notes.len() < MAX_NOTES {
+                    self.losses.notes.insert(event.data.to_text().into());
+                }
+            }
+            event::ERROR => {
+                self.add_loss(event, 0, 1);
+                self.send_event(event);
+            }
+            _ => self.send_event(event),
+        }
+    }
+}
