@@ -53,7 +53,8 @@ pub struct Itrace {
     pub last_branch_count: usize,
     /// Give each sample the depth of its call stack. No letter asks for this.
     pub depths: bool,
-    /// Report each straight run of instructions. No letter asks for this.
+    /// Report each straight run of instructions, in place of all samples of the flow. No letter
+    /// asks for this.
     pub runs: bool,
     /// How many samples to leave out at the start.
     pub skip: u64,

@@ -44,7 +44,7 @@ pub fn of(facts: &Facts) -> Vec<u8> {
     );
     let events = facts.description.events.iter().map(|event| {
         format!(
-            "{} (config {}): {}",
+            "{} (config {:#x}): {}",
             event.name,
             event.config,
             event.settings.join(", ")

@@ -4,7 +4,7 @@ use super::walk::Walk;
 use crate::cycles::Reader;
 use crate::sample::{Address, Sample, Site};
 use crate::sink::{Run, SampleSink};
-use ptframe_engine::{At, EdgeId};
+use ptframe_engine::{At, EdgeId, Step};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
 
@@ -16,9 +16,11 @@ pub(super) fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
 impl<S: SampleSink> Walk<'_, '_, S> {
     pub(super) fn sample_step(&mut self, at: &At, number: u32) -> Result<(), S::Stop> {
         let step = self.table.step(number);
+        if self.state.itrace.runs {
+            return self.runs(*at, step);
+        }
         let instructions = u64::from(step.instructions);
-        let mut needs_edges =
-            step.flags & self.state.wanted_branches != 0 || self.state.itrace.runs;
+        let mut needs_edges = step.flags & self.state.wanted_branches != 0;
         if self.counts_instructions() {
             needs_edges = needs_edges
                 || self.state.accuracy.is_some()
@@ -51,9 +53,6 @@ impl<S: SampleSink> Walk<'_, '_, S> {
 
     #[inline]
     pub(super) fn sample_edge(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
-        if self.state.itrace.runs {
-            self.run(at, id)?;
-        }
         if self.counts_instructions() {
             self.count_instructions(at, id)?;
         }
@@ -63,28 +62,37 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         self.branch(at, id)
     }
 
-    fn run(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
-        let edge = self.table.edge(id);
-        let selected = at.selected_instructions(edge);
-        if selected.is_empty() || !self.table.edge_selection(id).run {
-            return Ok(());
+    fn runs(&mut self, mut at: At, step: &Step) -> Result<(), S::Stop> {
+        let table = self.table;
+        let thread = table.thread(at.thread);
+        for &id in table.edges_of(step) {
+            let edge = table.edge(id);
+            let mut run = Run {
+                thread,
+                start: edge.start,
+                end: edge.end,
+                instructions: edge.instructions,
+                level: edge.level,
+            };
+            if at.cuts_edge() {
+                // A range of time can cut a run only just before its branch.
+                let selected = at.selected_instructions(edge);
+                run.instructions = selected.len() as u32;
+                if selected.start != 0 {
+                    run.start = edge.source();
+                }
+                if selected.end != edge.instructions {
+                    run.end = edge.source();
+                }
+            } else if !at.is_selected() {
+                break;
+            }
+            if run.instructions != 0 && table.edge_selection(id).run {
+                self.sink.run(&run)?;
+            }
+            at.pass();
         }
-        // A range of time can cut a run only just before its branch.
-        self.sink.run(&Run {
-            thread: self.table.thread(at.thread),
-            start: if selected.start == 0 {
-                edge.start
-            } else {
-                edge.source()
-            },
-            end: if selected.end == edge.instructions {
-                edge.end
-            } else {
-                edge.source()
-            },
-            instructions: selected.len() as u32,
-            level: edge.level,
-        })
+        Ok(())
     }
 
     /// Counts the instructions of an edge, and samples those at which a period ends.
