@@ -50,8 +50,8 @@ pub struct Call<'a> {
 }
 
 impl Trace {
-    /// Calls `visit` with each call when it ends, and so after the calls that it made, until `visit`
-    /// breaks. The same holds of threads and losses as for [`Trace::samples`].
+    /// Calls `visit` with each call when it ends, and so after the calls that it made, until
+    /// `visit` breaks. The same holds of threads and losses as for [`Trace::samples`].
     ///
     /// ```
     /// use std::ops::ControlFlow;

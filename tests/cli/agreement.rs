@@ -144,7 +144,7 @@ impl<'a> Subject<'a> {
     fn check_branches(&self, taken_branches: u64) {
         let what = &self.options;
         let branches = self.samples("b", "branches");
-        // A branch between two machines has a sample for each end, and counts as that of its source.
+        // A branch between two machines has a sample for each end, and counts by its source's.
         let is_taken = |branch: &&Value| {
             let flags = branch["flags"].as_str().unwrap();
             let crosses_machines = flags.starts_with("vm");

@@ -69,7 +69,7 @@ fn needed_binaries(recording: &Recording) -> impl Iterator<Item = &Binary> {
         .images()
         .filter(move |binary| match binary.kind {
             BinaryKind::File | BinaryKind::Raw => true,
-            // Where guests are known by their pids, the one that stands for all others is not needed.
+            // Where guests are known by their pids, the one for all others is not needed.
             BinaryKind::Kernel if binary.machine == MachineId::DEFAULT_GUEST => {
                 traces_kernel && !knows_guests
             }

@@ -26,7 +26,7 @@ pub enum Written {
 /// The ways to get the trace in order. Each ends at the first error of its callback, and returns
 /// that. The engine's own errors are from writing, and from the temporary file of a long segment.
 impl Decoding<'_> {
-    /// Calls `visit` for each window in order, one call at a time, while other threads decode ahead.
+    /// Calls `visit` for each window in order, one at a time, while other threads decode ahead.
     pub fn in_order<E: From<io::Error> + Send>(
         &self,
         mut visit: impl FnMut(&Window) -> Result<(), E> + Send,
