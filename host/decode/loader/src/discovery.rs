@@ -7,36 +7,37 @@ use crate::library::{self, Loaded};
 use crate::manifest::Manifest;
 use ptframe_sdk::driver::Plugin;
 use std::path::{Path, PathBuf};
-
 use std::{fs, io};
 
+/// Where a plugin comes from.
 pub enum FoundAt {
     /// A manifest, and the kind of folder in which the search found it.
     File(PathBuf, Option<FolderKind>),
+    /// The program itself.
     BuiltIn(Plugin),
 }
 
 /// A plugin that has not been opened.
 pub struct Found {
-    /// For a manifest that cannot be used, the stem of its file's name.
+    /// The plugin's name, or for a manifest that cannot be used, the stem of its file's name.
     pub name: String,
+    /// Where it comes from.
     pub origin: FoundAt,
-    /// The error says what is wrong with it.
+    /// Its description, or what is wrong with that.
     pub manifest: Result<Manifest, String>,
 }
 
 impl Found {
     pub(crate) fn in_manifest(path: &Path, folder: Option<FolderKind>) -> Found {
         let manifest = Manifest::read(path);
-        let stem = |_| {
-            path.file_stem()
+        let name = match &manifest {
+            Ok(manifest) => manifest.name.clone(),
+            Err(_) => path
+                .file_stem()
                 .unwrap_or_default()
                 .to_string_lossy()
-                .into_owned()
+                .into(),
         };
-        let name = manifest
-            .as_ref()
-            .map_or_else(stem, |manifest| manifest.name.clone());
         Found {
             name,
             origin: FoundAt::File(path.into(), folder),
@@ -53,6 +54,12 @@ impl Found {
         }
     }
 
+    fn decodes(&self, auxtrace_type: u32) -> bool {
+        self.manifest
+            .as_ref()
+            .is_ok_and(|manifest| manifest.auxtrace_types.contains(&auxtrace_type))
+    }
+
     /// Why its manifest cannot be used.
     pub fn problem(&self) -> Option<Error> {
         let (FoundAt::File(path, _), Err(why)) = (&self.origin, &self.manifest) else {
@@ -64,6 +71,7 @@ impl Found {
         })
     }
 
+    /// Opens the library, and checks that it is the one that the manifest describes.
     pub(crate) fn load(&self) -> Result<Loaded, Error> {
         let path = match &self.origin {
             FoundAt::BuiltIn(plugin) => {
@@ -89,10 +97,13 @@ impl Found {
     }
 }
 
+/// The result of a search for plugins.
 pub struct Plugins {
     /// In the order of the search. Of several with one name, the first shadows the others.
     pub found: Vec<Found>,
+    /// The folders that were searched, in order.
     pub folders: Vec<Folder>,
+    /// A warning for each folder that could not be searched.
     skipped_folders: Vec<String>,
 }
 
@@ -102,11 +113,11 @@ impl Plugins {
         let mut found = Vec::new();
         for folder in &folders {
             match manifests_in(&folder.path) {
-                Ok(paths) => found.extend(
-                    paths
-                        .iter()
-                        .map(|path| Found::in_manifest(path, Some(folder.kind))),
-                ),
+                Ok(paths) => {
+                    for path in paths {
+                        found.push(Found::in_manifest(&path, Some(folder.kind)));
+                    }
+                }
                 // The usual folders need not exist, nor be this user's to read.
                 Err(_) if folder.kind != FolderKind::Variable && !folder.path.is_dir() => {}
                 Err(error) => skipped_folders.push(format!(
@@ -123,23 +134,25 @@ impl Plugins {
         }
     }
 
-    /// A broken manifest is returned too: the user who put it there does not want the plugin that it shadows.
+    /// Returns the first plugin of this name, even if its manifest is broken: the user who put that
+    /// there does not want the plugin that it shadows.
     pub fn named(&self, name: &str) -> Option<&Found> {
         self.found.iter().find(|found| found.name == name)
     }
 
+    /// Returns the first plugin that decodes an AUXTRACE type and is not shadowed.
     pub fn for_type(&self, kind: u32) -> Option<&Found> {
-        let decodes = |found: &Found| {
-            found
-                .manifest
-                .as_ref()
-                .is_ok_and(|it| it.auxtrace_types.contains(&kind))
-        };
-        let candidates = self.found.iter().filter(|found| decodes(found));
-        let mut in_effect = candidates.filter_map(|found| self.named(&found.name));
-        in_effect.find(|found| decodes(found) || found.manifest.is_err())
+        for candidate in self.found.iter().filter(|found| found.decodes(kind)) {
+            // Another plugin of the same name may shadow it, and need not decode the same types.
+            let in_effect = self.named(&candidate.name)?;
+            if in_effect.decodes(kind) || in_effect.manifest.is_err() {
+                return Some(in_effect);
+            }
+        }
+        None
     }
 
+    /// Returns a line for each folder and each manifest that could not be used.
     pub fn warnings(&self) -> Vec<String> {
         let broken = self
             .found
@@ -150,7 +163,8 @@ impl Plugins {
     }
 }
 
-/// Sorted, and without hidden files, which editors leave.
+/// Returns the paths of a folder's manifests, sorted. Hidden files, which editors leave, do not
+/// count.
 fn manifests_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {

@@ -1,4 +1,5 @@
-//! The folders that hold manifests. None is relative, so what is loaded never depends on the working directory.
+//! The folders that hold manifests. No folder is a relative path, so what is loaded never depends
+//! on the working directory.
 
 use std::env;
 use std::fmt;
@@ -6,10 +7,14 @@ use std::path::PathBuf;
 
 const PATH_VARIABLE: &str = "PTFRAME_PLUGIN_PATH";
 
+/// Why a folder is searched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FolderKind {
+    /// It is listed in `PTFRAME_PLUGIN_PATH`.
     Variable,
+    /// It is under the user's home.
     User,
+    /// It is under the prefix at which ptframe is installed.
     Prefix,
 }
 
@@ -23,6 +28,7 @@ impl fmt::Display for FolderKind {
     }
 }
 
+/// A folder that is searched for manifests.
 #[derive(Clone, Debug)]
 pub struct Folder {
     pub path: PathBuf,
@@ -36,43 +42,45 @@ pub fn user_folder() -> Option<PathBuf> {
             .map(PathBuf::from)
             .filter(|path| path.is_absolute())
     };
-    let data =
-        absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))?;
+    let data = match absolute("XDG_DATA_HOME") {
+        Some(folder) => folder,
+        None => absolute("HOME")?.join(".local/share"),
+    };
     Some(data.join("ptframe/plugins"))
 }
 
 /// `PREFIX/lib/ptframe/plugins`, for the program `PREFIX/bin/ptframe`.
 fn prefix_folder() -> Option<PathBuf> {
-    Some(
-        env::current_exe()
-            .ok()?
-            .parent()?
-            .parent()?
-            .join("lib/ptframe/plugins"),
-    )
+    let program = env::current_exe().ok()?;
+    let prefix = program.parent()?.parent()?;
+    Some(prefix.join("lib/ptframe/plugins"))
 }
 
 /// The folders in the order of the search, and a warning for each entry that is left out.
 pub(crate) fn search_path() -> (Vec<Folder>, Vec<String>) {
-    let variable = env::var_os(PATH_VARIABLE).unwrap_or_default();
-    let entries = env::split_paths(&variable).filter(|entry| !entry.as_os_str().is_empty());
-    let (absolute, relative): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.is_absolute());
-    let listed = absolute
-        .into_iter()
-        .map(|path| (path, FolderKind::Variable));
-    let user = user_folder().map(|path| (path, FolderKind::User));
-    let prefix = prefix_folder().map(|path| (path, FolderKind::Prefix));
     let mut folders: Vec<Folder> = Vec::new();
-    for (path, kind) in listed.chain(user).chain(prefix) {
+    let mut add = |path: PathBuf, kind: FolderKind| {
         if !folders.iter().any(|folder| folder.path == path) {
             folders.push(Folder { path, kind });
         }
-    }
-    let warning = |entry: &PathBuf| {
-        format!(
-            "ignored `{}` in {PATH_VARIABLE}: it is not an absolute path",
-            entry.display()
-        )
     };
-    (folders, relative.iter().map(warning).collect())
+    let mut warnings = Vec::new();
+    let variable = env::var_os(PATH_VARIABLE).unwrap_or_default();
+    for entry in env::split_paths(&variable) {
+        if entry.is_absolute() {
+            add(entry, FolderKind::Variable);
+        } else if !entry.as_os_str().is_empty() {
+            warnings.push(format!(
+                "ignored `{}` in {PATH_VARIABLE}: it is not an absolute path",
+                entry.display()
+            ));
+        }
+    }
+    if let Some(path) = user_folder() {
+        add(path, FolderKind::User);
+    }
+    if let Some(path) = prefix_folder() {
+        add(path, FolderKind::Prefix);
+    }
+    (folders, warnings)
 }

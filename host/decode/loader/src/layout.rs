@@ -4,8 +4,9 @@ use ptframe_sdk::abi::abi_stable::abi_stability::abi_checking::check_layout_comp
 use ptframe_sdk::abi::abi_stable::type_layout::TLFieldOrFunction;
 use ptframe_sdk::abi::{LAYOUT, Layout};
 
-/// Returns whether the layout could be compared. One from another release of abi_stable cannot, and its plugin is
-/// then trusted as a C plugin is: refusing it would let an update of that crate end the ABI.
+/// Fails if the types differ, and otherwise returns whether they could be compared. A layout from
+/// another release of abi_stable cannot, and its plugin is then trusted as a C plugin is: refusing
+/// it would let an update of that crate end the ABI.
 pub(crate) fn check(layout: &Layout) -> Result<bool, String> {
     if !layout.header.is_valid() {
         return Ok(false);
@@ -13,7 +14,7 @@ pub(crate) fn check(layout: &Layout) -> Result<bool, String> {
     let Err(report) = check_layout_compatibility(LAYOUT.table, layout.table) else {
         return Ok(true);
     };
-    // The whole report takes hundreds of lines. The way to the innermost difference says enough.
+    // The whole report takes hundreds of lines. The path to the innermost difference says enough.
     let deepest = report
         .errors
         .iter()
@@ -22,15 +23,16 @@ pub(crate) fn check(layout: &Layout) -> Result<bool, String> {
     let mut fields = deepest
         .into_iter()
         .flatten()
-        .filter_map(|step| match step.expected {
+        .filter_map(|level| match level.expected {
             TLFieldOrFunction::Field(field) => Some(field.layout().name()),
             TLFieldOrFunction::Function(_) => None,
         });
-    let is_ours = |name: &&str| {
+    let is_abi_type = |name: &&str| {
         name.starts_with(char::is_uppercase) && !["Option", "PhantomData"].contains(name)
     };
-    let innermost = fields.rfind(is_ours).unwrap_or("PluginTable");
+    let innermost = fields.rfind(is_abi_type).unwrap_or("PluginTable");
     Err(format!(
-        "the layout of its type `{innermost}` is not that of ABI 1; build it with an unchanged ptframe-abi 1.x"
+        "the layout of its type `{innermost}` is not that of ABI 1; \
+         build it with an unchanged ptframe-abi 1.x"
     ))
 }

@@ -17,6 +17,7 @@ pub struct Loader {
 }
 
 impl Loader {
+    /// Returns the plugins that are installed or built in. The first call searches for them.
     pub fn installed(&self) -> &Plugins {
         self.installed.get_or_init(Plugins::search)
     }
@@ -30,12 +31,12 @@ impl Loader {
         } else if choice.contains('/') || choice.ends_with(".so") {
             library::load(choice.as_ref())?
         } else {
-            let found = self.installed().named(choice);
-            found
-                .ok_or_else(|| Error::NoSuchName {
+            let Some(found) = self.installed().named(choice) else {
+                return Err(Error::NoSuchName {
                     name: choice.into(),
-                })?
-                .load()?
+                });
+            };
+            found.load()?
         };
         if let Some(library) = &loaded.library {
             self.note_file(library);
@@ -68,12 +69,10 @@ impl Loader {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        for found in self
-            .installed
-            .get()
-            .iter()
-            .flat_map(|plugins| &plugins.found)
-        {
+        let Some(installed) = self.installed.get() else {
+            return files;
+        };
+        for found in &installed.found {
             if let FoundAt::File(manifest, _) = &found.origin {
                 files.push(manifest.clone());
             }

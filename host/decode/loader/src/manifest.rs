@@ -10,20 +10,26 @@ use std::path::{Path, PathBuf};
 
 /// The version of the manifest's own format.
 const FORMAT: u32 = 1;
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// Keys that are not here are ignored, so that later versions can add some.
+/// A plugin's description, as `spec/manifest.md` defines it. Keys that are not here are ignored, so
+/// that later versions can add some.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Manifest {
     format: u32,
+    /// The name that `--plugin` takes.
     pub name: String,
+    /// The plugin's own version, which is only shown.
     pub version: String,
+    /// One line that says what it decodes.
     #[serde(default)]
     pub summary: String,
     abi: u32,
-    /// Absolute after [`Manifest::read`]. In the file it may be relative to the file's folder.
+    /// The path of the shared library. In the file it may be relative to the file's folder; reading
+    /// makes it absolute.
     pub library: PathBuf,
+    /// The types of trace that it decodes, as AUXTRACE_INFO numbers them.
     pub auxtrace_types: Vec<u32>,
     /// Each key with one line of help.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -31,9 +37,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// What a plugin's table says.
+    /// Describes a plugin as its table does.
     pub fn of(plugin: Plugin, library: PathBuf) -> Manifest {
-        let (info, text) = (plugin.info(), |text: Text| text.to_text().into_owned());
+        let info = plugin.info();
+        let text = |text: Text| text.to_text().into_owned();
         Manifest {
             format: FORMAT,
             name: text(info.name),
@@ -50,7 +57,7 @@ impl Manifest {
         }
     }
 
-    /// Fails only if the library's path is not UTF-8.
+    /// Returns the text of the file. It fails only if the library's path is not UTF-8.
     pub fn to_toml(&self) -> Result<String, toml::ser::Error> {
         toml::to_string(self)
     }
@@ -58,15 +65,15 @@ impl Manifest {
     pub(crate) fn read(path: &Path) -> Result<Manifest, String> {
         // A link to a manifest finds the library beside the real file.
         let path = path.canonicalize().map_err(|error| error.to_string())?;
-        if !fs::metadata(&path).is_ok_and(|about| about.is_file() && about.len() <= LARGEST_FILE) {
+        let is_small_file = |file: fs::Metadata| file.is_file() && file.len() <= MAX_FILE_BYTES;
+        if !fs::metadata(&path).is_ok_and(is_small_file) {
             return Err("it is not a regular file of at most 1 MiB".into());
         }
-
-        let manifest = Manifest::parse(&fs::read(&path).map_err(|error| error.to_string())?)?;
-        Ok(Manifest {
-            library: path.parent().unwrap_or(&path).join(&manifest.library),
-            ..manifest
-        })
+        let bytes = fs::read(&path).map_err(|error| error.to_string())?;
+        let mut manifest = Manifest::parse(&bytes)?;
+        let folder = path.parent().unwrap_or(&path);
+        manifest.library = folder.join(&manifest.library);
+        Ok(manifest)
     }
 
     fn parse(bytes: &[u8]) -> Result<Manifest, String> {
@@ -77,40 +84,20 @@ impl Manifest {
         }
 
         let text = &*ptframe_text::decode(bytes);
-        let one_line = |error: toml::de::Error| {
-            let message = error
-                .message()
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ");
-            match error
-                .span()
-                .filter(|_| !message.starts_with("missing field"))
-            {
-                Some(span) => format!(
-                    "line {}: {message}",
-                    1 + text
-                        .bytes()
-                        .take(span.start)
-                        .filter(|&byte| byte == b'\n')
-                        .count()
-                ),
-                None => message.replace("missing field", "it has no"),
-            }
-        };
+        let one_line = |error| explain(&error, text);
         // A later format may have other keys, so the versions are looked at first.
-        match toml::from_str(text).map_err(one_line)? {
-            Versions { format, .. } if format != FORMAT => {
-                return Err(format!(
-                    "it has format {format}, and this ptframe reads format {FORMAT}"
-                ));
-            }
-            Versions { abi: Some(abi), .. } if abi != ABI_VERSION => {
-                return Err(format!(
-                    "it is for plugin ABI {abi}, and this ptframe has ABI {ABI_VERSION}"
-                ));
-            }
-            _ => {}
+        let Versions { format, abi } = toml::from_str(text).map_err(one_line)?;
+        if format != FORMAT {
+            return Err(format!(
+                "it has format {format}, and this ptframe reads format {FORMAT}"
+            ));
+        }
+        if let Some(abi) = abi
+            && abi != ABI_VERSION
+        {
+            return Err(format!(
+                "it is for plugin ABI {abi}, and this ptframe has ABI {ABI_VERSION}"
+            ));
         }
         let manifest: Manifest = toml::from_str(text).map_err(one_line)?;
         if !is_name(&manifest.name) {
@@ -122,9 +109,11 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Checks what a plugin is chosen by. The rest is only shown, and may lag behind the library.
+    /// Checks that `plugin` has the name and the types of trace by which it was chosen. The other
+    /// keys are only shown, and may lag behind the library.
     pub(crate) fn describes(&self, plugin: Plugin) -> Result<(), String> {
-        let (info, library) = (plugin.info(), self.library.display());
+        let info = plugin.info();
+        let library = self.library.display();
         if info.name.to_text() != self.name {
             return Err(format!(
                 "it names the plugin {}, but {library} is {}",
@@ -132,17 +121,29 @@ impl Manifest {
                 info.name.to_text()
             ));
         }
-        match self
-            .auxtrace_types
-            .iter()
-            .find(|kind| !info.auxtrace_types.contains(kind))
-        {
-            Some(kind) => Err(format!(
-                "it lists {}, which {library} does not decode",
-                ptframe_formats::trace_type_name(*kind)
-            )),
-            None => Ok(()),
+        for &kind in &self.auxtrace_types {
+            if !info.auxtrace_types.contains(&kind) {
+                return Err(format!(
+                    "it lists {}, which {library} does not decode",
+                    ptframe_formats::trace_type_name(kind)
+                ));
+            }
         }
+        Ok(())
+    }
+}
+
+/// Puts an error in the TOML `text` on one line, with its line number if that helps.
+fn explain(error: &toml::de::Error, text: &str) -> String {
+    let words: Vec<_> = error.message().split_whitespace().collect();
+    let message = words.join(" ");
+    match error.span() {
+        Some(span) if !message.starts_with("missing field") => {
+            let before = text.bytes().take(span.start);
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            format!("line {line}: {message}")
+        }
+        _ => message.replace("missing field", "it has no"),
     }
 }
 
@@ -150,8 +151,9 @@ impl Manifest {
 mod tests {
     use super::*;
 
-    const GOOD: &str = "format = 1\nname = \"acme\"\nversion = \"2.0\"\nabi = 1\nlibrary = \"libacme.so\"\n\
-                        auxtrace-types = [0x8000_0001]\n[options]\nmode = \"fast or slow\"\n";
+    const GOOD: &str = "format = 1\nname = \"acme\"\nversion = \"2.0\"\nabi = 1\n\
+        library = \"libacme.so\"\n\
+        auxtrace-types = [0x8000_0001]\n[options]\nmode = \"fast or slow\"\n";
 
     fn problem(from: &str, to: &str) -> String {
         Manifest::parse(GOOD.replace(from, to).as_bytes()).unwrap_err()
