@@ -1,38 +1,28 @@
 //! Decides which files an archive needs.
 
-use crate::manifest::{self, Inside, Manifest, Number, VERSION};
+use crate::error::Result;
+use crate::manifest::{self, InnerPath, Manifest, Number, VERSION};
+use crate::names::{GUEST_RECORDING, recording_name};
 use crate::store::Store;
-use crate::{GUEST_RECORDING, Inputs, Kind, Result};
 use ptframe_images::{Role, UsedFile, is_jitdump};
+use ptframe_inputs::{Inputs, Kind};
 use ptframe_session::{Binary, BinaryKind, MachineId, RawImage, Session};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// Fills the empty `folder`. `content` is the recording's, unless that is a folder: a pipe cannot be read again.
+/// Writes an archive into the empty `folder`.
+///
+/// `content` is the bytes of the recording, because a pipe cannot be read again. It is not used if
+/// the recording is a folder.
 pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path) -> Result<()> {
     let mut store = Store::new(folder);
-    let file = Inside(crate::stored_name(inputs.kind).into());
+    let file = InnerPath(recording_name(inputs.kind).into());
     match inputs.kind {
         Kind::Snapshot => store.copy_folder(&inputs.path, &file, |_| true)?,
         _ => copy_recording(&mut store, &inputs.path, content, &file)?,
     }
-    let mut guest_data = None;
-    if let Some((guest, open)) = inputs
-        .guest_recording
-        .as_ref()
-        .zip(inputs.session.guest_data.as_ref())
-    {
-        let file = Inside(GUEST_RECORDING.into());
-        copy_recording(&mut store, &guest.path, open.data.file_bytes(), &file)?;
-        let (tsc_offset, tsc_scale) = (Some(Number(open.tsc_offset)), Some(guest.tsc_scale));
-        guest_data = Some(manifest::GuestData {
-            file,
-            pid: guest.pid,
-            tsc_offset,
-            tsc_scale,
-        });
-    }
+    let guest_data = guest_data(&mut store, inputs)?;
     let mut kernels = kernels(&mut store, session)?;
     let mut images = images(&mut store, session)?;
     let placements = placements(&mut store, inputs, &mut images);
@@ -73,29 +63,48 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
     manifest.write(folder)
 }
 
-/// The binaries whose code `original` has and `archived` has not, such as those read from a running kernel.
+/// Returns the binaries whose code `original` has and `archived` has not, such as those that were
+/// read from a running kernel.
 pub fn left_behind<'a>(original: &'a Session, archived: &Session) -> Vec<&'a Binary> {
-    let mut kept: FxHashMap<_, Vec<&Binary>> = FxHashMap::default();
-    archived.images().for_each(|binary| {
-        kept.entry((binary.machine, binary.name()))
-            .or_default()
-            .push(binary)
-    });
-    let is_kept = |binary: &Binary, bytes: &[u8]| {
-        let mut copies = kept
-            .get(&(binary.machine, binary.name()))
-            .into_iter()
-            .flatten();
-        copies.any(|copy| copy.bytes().is_ok_and(|copy| copy.len() == bytes.len()))
-    };
-    let code = original
-        .images()
-        .filter(|binary| binary.kind != BinaryKind::Data);
-    code.filter(|binary| binary.bytes().is_ok_and(|bytes| !is_kept(binary, bytes)))
-        .collect()
+    let mut copies: FxHashMap<_, Vec<&Binary>> = FxHashMap::default();
+    for copy in archived.images() {
+        let key = (copy.machine, copy.name());
+        copies.entry(key).or_default().push(copy);
+    }
+    let mut left_behind = Vec::new();
+    for binary in original.images() {
+        if binary.kind == BinaryKind::Data {
+            continue;
+        }
+        let Ok(bytes) = binary.bytes() else {
+            continue;
+        };
+        let has_same_size = |copy: &&Binary| copy.bytes().is_ok_and(|it| it.len() == bytes.len());
+        let namesakes = copies.get(&(binary.machine, binary.name()));
+        if !namesakes.is_some_and(|namesakes| namesakes.iter().any(has_same_size)) {
+            left_behind.push(binary);
+        }
+    }
+    left_behind
 }
 
-fn copy_recording(store: &mut Store, path: &Path, content: &[u8], to: &Inside) -> Result<()> {
+/// Stores the recording of `--guest-data`, if there is one.
+fn guest_data(store: &mut Store, inputs: &Inputs) -> Result<Option<manifest::GuestData>> {
+    let (Some(guest), Some(opened)) = (&inputs.guest_recording, &inputs.session.guest_data) else {
+        return Ok(None);
+    };
+    let file = InnerPath(GUEST_RECORDING.into());
+    copy_recording(store, &guest.path, opened.data.file_bytes(), &file)?;
+    Ok(Some(manifest::GuestData {
+        file,
+        pid: guest.pid,
+        tsc_offset: Some(Number(opened.tsc_offset)),
+        tsc_scale: Some(guest.tsc_scale),
+    }))
+}
+
+/// Stores a recording that is a file, a pipe or one of perf's folders.
+fn copy_recording(store: &mut Store, path: &Path, content: &[u8], to: &InnerPath) -> Result<()> {
     if path.as_os_str() == "-" || !path.is_dir() {
         return store.write(to, content);
     }
@@ -111,62 +120,61 @@ fn guest_pid(machine: MachineId) -> Option<i32> {
     }
 }
 
-fn add(store: &mut Store, name: &str, file: &UsedFile) -> Result<Inside> {
+fn add(store: &mut Store, name: &str, file: &UsedFile) -> Result<InnerPath> {
     store.add(name, file.path.as_deref(), file.bytes())
 }
 
+/// Stores the files of each kernel that has any.
 fn kernels(store: &mut Store, session: &Session) -> Result<BTreeMap<MachineId, manifest::Kernel>> {
     let mut used: BTreeMap<MachineId, Vec<&UsedFile>> = BTreeMap::new();
-    session
-        .kernel_files()
-        .for_each(|(machine, file)| used.entry(machine).or_default().push(file));
+    for (machine, file) in session.kernel_files() {
+        used.entry(machine).or_default().push(file);
+    }
     let mut kernels = BTreeMap::new();
     for (machine, files) in used {
         let find = |role| files.iter().copied().find(|file| file.role == role);
-        // A list that adds modules comes first. One that comes later has only vouched for a kcore.
-        let modules = files.first().filter(|file| file.role == Role::Modules);
-        let kernel = manifest::Kernel {
-            vmlinux: find(Role::Vmlinux)
-                .map(|file| add(store, "vmlinux", file))
-                .transpose()?,
-            kallsyms: find(Role::Kallsyms)
-                .map(|file| add_kallsyms(store, file, find(Role::Kcore)))
-                .transpose()?,
-            modules: modules
-                .map(|file| add(store, "modules", file))
-                .transpose()?,
-        };
+        let mut kernel = manifest::Kernel::default();
+        if let Some(file) = find(Role::Vmlinux) {
+            kernel.vmlinux = Some(add(store, "vmlinux", file)?);
+        }
+        if let Some(file) = find(Role::Kallsyms) {
+            kernel.kallsyms = Some(add_kallsyms(store, file, find(Role::Kcore))?);
+        }
+        // A list of modules that has added mappings is the first file. One that comes later was
+        // only used to check a kcore.
+        if let Some(file) = files.first()
+            && file.role == Role::Modules
+        {
+            kernel.modules = Some(add(store, "modules", file)?);
+        }
         kernels.insert(machine, kernel);
     }
     Ok(kernels)
 }
 
-/// A kcore is found by lying beside its kallsyms.
+/// Stores kallsyms, and the kcore beside it, which is where a decode looks for one.
 fn add_kallsyms(
     store: &mut Store,
     kallsyms: &UsedFile,
     kcore: Option<&UsedFile>,
-) -> Result<Inside> {
+) -> Result<InnerPath> {
     let place = add(store, "kallsyms", kallsyms)?;
     if let Some(kcore) = kcore {
-        let beside = Inside(
-            Path::new(&place.0)
-                .with_file_name("kcore")
-                .to_string_lossy()
-                .into(),
-        );
+        let beside = Path::new(&place.0).with_file_name("kcore");
+        let beside = InnerPath(beside.to_string_lossy().into());
         store.add_at(beside, kcore.path.as_deref(), kcore.bytes())?;
     }
     Ok(place)
 }
 
-/// A mapping of data may be of any file, so only those that can give names or code are taken.
+/// Whether a file can give names or code. One that is mapped as data may be any file at all.
 fn is_needed(binary: &Binary) -> bool {
     binary.kind != BinaryKind::Data
         || is_jitdump(binary.name())
         || binary.image().layout().is_some()
 }
 
+/// Stores the binaries that were found, with their debug files.
 fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> {
     let mut binaries: Vec<_> = session
         .images()
@@ -174,9 +182,11 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
         .collect();
     // Of several files of one name, a mapping without a build id takes the first.
     binaries.sort_by_key(|binary| binary.image().expected_build_id().is_some());
-    let (mut images, mut listed) = (Vec::new(), FxHashSet::default());
+    let mut images = Vec::new();
+    let mut listed = FxHashSet::default();
     for binary in binaries {
-        let (name, files) = (binary.image().long_name(), binary.image().files());
+        let name = binary.image().long_name();
+        let files = binary.image().files();
         let Some((code, debug_files)) = files.split_first() else {
             continue;
         };
@@ -197,6 +207,7 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
     Ok(images)
 }
 
+/// Lists the code that `--image` or a snapshot places. Missing files are added to `images`.
 fn placements(
     store: &mut Store,
     inputs: &Inputs,
@@ -205,33 +216,11 @@ fn placements(
     let mut absent = FxHashMap::default();
     let mut placements = Vec::new();
     for raw in &inputs.session.images {
-        // A file that is missing still gives its name to its addresses.
-        let list_absent = |store: &mut Store, images: &mut Vec<_>| {
-            let earlier = inputs
-                .session
-                .finder
-                .copies
-                .iter()
-                .find(|copy| copy.path == raw.path);
-            let name = earlier.map_or_else(
-                || raw.path.to_string_lossy().into(),
-                |copy| copy.name.clone(),
-            );
-            let file = store.new_place(&name);
-            images.push(manifest::Image {
-                name,
-                guest: None,
-                build_id: None,
-                file: file.clone(),
-                debug_files: Vec::new(),
-            });
-            file
-        };
         let file = match store.place_of(&raw.path) {
             Some(place) => place,
             None => absent
                 .entry(&raw.path)
-                .or_insert_with(|| list_absent(store, images))
+                .or_insert_with(|| list_absent(store, inputs, &raw.path, images))
                 .clone(),
         };
         placements.push(manifest::Placement {
@@ -240,9 +229,39 @@ fn placements(
             offset: (raw.offset != 0).then_some(Number(raw.offset)),
             size: raw.size.map(Number),
             cpu: raw.cpu,
-            levels: Some(raw.levels).filter(|&mask| mask != RawImage::ALL),
-            security_states: Some(raw.security_states).filter(|&mask| mask != RawImage::ALL),
+            levels: unless_all(raw.levels),
+            security_states: unless_all(raw.security_states),
         });
     }
     placements
+}
+
+/// Leaves out of the manifest a mask that has its default.
+fn unless_all(mask: u8) -> Option<u8> {
+    (mask != RawImage::ALL).then_some(mask)
+}
+
+/// Lists a placed file that is missing, as it still gives its name to its addresses. Returns the
+/// place where it would be.
+fn list_absent(
+    store: &mut Store,
+    inputs: &Inputs,
+    path: &Path,
+    images: &mut Vec<manifest::Image>,
+) -> InnerPath {
+    // If the input is an archive too, that knows the original name.
+    let copies = &inputs.session.finder.copies;
+    let name = match copies.iter().find(|copy| copy.path == path) {
+        Some(copy) => copy.name.clone(),
+        None => path.to_string_lossy().into(),
+    };
+    let file = store.new_place(&name);
+    images.push(manifest::Image {
+        name,
+        guest: None,
+        build_id: None,
+        file: file.clone(),
+        debug_files: Vec::new(),
+    });
+    file
 }

@@ -1,15 +1,20 @@
-//! `ptframe.toml`.
+//! `ptframe.toml`, which says what each file of an archive is. `docs/archives.md` has its keys.
 
-use crate::{Error, Kind, MANIFEST, Result};
+use crate::error::{Error, Result};
+use crate::names::MANIFEST;
+use ptframe_inputs::Kind;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// The version of the format.
 pub const VERSION: i64 = 1;
-/// A file takes about 300 bytes, and `perf inject --jit` makes one for each function.
-const LARGEST: u64 = 256 << 20;
+/// The limit on a manifest's size. Each file takes about 300 bytes of it, and `perf inject --jit`
+/// makes a file for each function.
+const MAX_BYTES: u64 = 256 << 20;
 
+/// The whole file.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
@@ -28,17 +33,19 @@ pub struct Manifest {
     pub guest_data: Option<GuestData>,
 }
 
+/// `[recording]`: the trace itself, and the options that say how to read it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recording {
     pub kind: Kind,
-    pub file: Inside,
+    pub file: InnerPath,
     pub buffer: Option<String>,
     pub host_level: Option<u8>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub guest_code: bool,
 }
 
+/// `[plugin]`: the decoder and its settings.
 #[derive(Serialize, Deserialize, Default, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Plugin {
@@ -48,30 +55,33 @@ pub struct Plugin {
     pub options: Vec<String>,
 }
 
+/// `[kernel]`: the files of the host's kernel, or of a guest's.
 #[derive(Serialize, Deserialize, Default, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Kernel {
-    pub vmlinux: Option<Inside>,
-    pub kallsyms: Option<Inside>,
-    pub modules: Option<Inside>,
+    pub vmlinux: Option<InnerPath>,
+    pub kallsyms: Option<InnerPath>,
+    pub modules: Option<InnerPath>,
 }
 
+/// `[[images]]`: the copy of a binary, under the name that the recording has for it.
 #[derive(Serialize, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Image {
     pub name: String,
     pub guest: Option<i32>,
-    /// For the reader. The file's own id is what is checked.
+    /// The build id, for people to read. The file's own id is what is checked.
     pub build_id: Option<String>,
-    pub file: Inside,
+    pub file: InnerPath,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub debug_files: Vec<Inside>,
+    pub debug_files: Vec<InnerPath>,
 }
 
+/// `[[placements]]`: a file at an address, as with `--image`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Placement {
-    pub file: Inside,
+    pub file: InnerPath,
     pub address: Number,
     pub offset: Option<Number>,
     pub size: Option<Number>,
@@ -80,6 +90,7 @@ pub struct Placement {
     pub security_states: Option<u8>,
 }
 
+/// `[[guests]]`: a guest, known by the host's process that runs it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Guest {
@@ -88,10 +99,11 @@ pub struct Guest {
     pub kernel: Kernel,
 }
 
+/// `[guest_data]`: sideband that was recorded in a guest, as with `--guest-data`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GuestData {
-    pub file: Inside,
+    pub file: InnerPath,
     pub pid: Option<i32>,
     pub tsc_offset: Option<Number>,
     pub tsc_scale: Option<f64>,
@@ -101,18 +113,19 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A path that stays in the archive's folder.
+/// A path that is relative to the archive's folder, and does not lead out of it.
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
 #[serde(try_from = "String")]
-pub struct Inside(pub String);
+pub struct InnerPath(pub String);
 
-impl Inside {
+impl InnerPath {
+    /// Returns the path on this machine, for the archive in `folder`.
     pub fn under(&self, folder: &Path) -> PathBuf {
         folder.join(&self.0)
     }
 }
 
-impl TryFrom<String> for Inside {
+impl TryFrom<String> for InnerPath {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
@@ -120,11 +133,12 @@ impl TryFrom<String> for Inside {
         if path.is_empty() || path.starts_with('/') || path.split('/').any(|part| part == "..") {
             return Err(format!("`{text}` is not a path inside the archive"));
         }
-        Ok(Inside(path))
+        Ok(InnerPath(path))
     }
 }
 
-/// Written as a string, because TOML's integers end below a kernel's addresses.
+/// A 64-bit number. It is written as a string, because TOML's integers are too small for a kernel's
+/// addresses.
 #[derive(Clone, Copy)]
 pub struct Number(pub u64);
 
@@ -140,9 +154,10 @@ impl<'de> Deserialize<'de> for Number {
             toml::Value::Integer(number) => number.try_into().ok(),
             toml::Value::String(text) => {
                 let text = text.trim().to_ascii_lowercase();
-                text.strip_prefix("0x")
-                    .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-                    .ok()
+                match text.strip_prefix("0x") {
+                    Some(digits) => u64::from_str_radix(digits, 16).ok(),
+                    None => text.parse().ok(),
+                }
             }
             _ => None,
         };
@@ -153,15 +168,16 @@ impl<'de> Deserialize<'de> for Number {
 }
 
 impl Manifest {
+    /// Reads and checks the manifest of the archive in `folder`.
     pub fn read(folder: &Path) -> Result<Manifest> {
         let path = folder.join(MANIFEST);
         let metadata = path.metadata().map_err(Error::io("read", &path))?;
-        let parsed = match metadata.is_file() {
-            false => Err("it is not a regular file".into()),
-            true if metadata.len() > LARGEST => {
-                Err(format!("it is larger than {} MiB", LARGEST >> 20))
-            }
-            true => Self::parse(&fs::read(&path).map_err(Error::io("read", &path))?),
+        let parsed = if !metadata.is_file() {
+            Err("it is not a regular file".into())
+        } else if metadata.len() > MAX_BYTES {
+            Err(format!("it is larger than {} MiB", MAX_BYTES >> 20))
+        } else {
+            Self::parse(&fs::read(&path).map_err(Error::io("read", &path))?)
         };
         parsed.map_err(|problem| Error::Invalid { path, problem })
     }
@@ -184,23 +200,23 @@ impl Manifest {
             )
         };
         // A newer version may have any other keys, so it is refused before they are.
-        match toml::from_str::<toml::Table>(&text)
-            .map_err(explain)?
-            .get("version")
-            .and_then(toml::Value::as_integer)
-        {
+        let table: toml::Table = toml::from_str(&text).map_err(explain)?;
+        match table.get("version").and_then(toml::Value::as_integer) {
             Some(VERSION) => {}
             Some(newer) if newer > VERSION => {
                 return Err(format!(
-                    "it has version {newer}, and this ptframe reads version {VERSION}; upgrade ptframe"
+                    "it has version {newer}, and this ptframe reads version {VERSION}; \
+                     upgrade ptframe"
                 ));
             }
             _ => return Err(format!("it must start with `version = {VERSION}`")),
         }
         let manifest: Manifest = toml::from_str(&text).map_err(explain)?;
-        manifest.check().map(|()| manifest)
+        manifest.check()?;
+        Ok(manifest)
     }
 
+    /// Checks what the types of the fields do not.
     fn check(&self) -> std::result::Result<(), String> {
         let is_plain = |name: &str| {
             name.chars()
@@ -229,6 +245,7 @@ impl Manifest {
         Ok(())
     }
 
+    /// Writes the manifest of the archive in `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         let path = folder.join(MANIFEST);
         let text = self

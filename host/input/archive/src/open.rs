@@ -1,100 +1,101 @@
 //! Reads an archive into the inputs of a decode.
 
-use crate::Result;
-use crate::manifest::{self, Manifest};
+use crate::error::Result;
+use crate::manifest::{self, InnerPath, Manifest};
+use crate::names::ROOT;
 use ptframe_images::CopiedFile;
 use ptframe_inputs::{GuestRecording, Inputs};
 use ptframe_session::{KernelFiles, MachineId, RawImage};
 use std::path::Path;
 
-/// The folder of an archive that stands for the traced machine's root, for files that the user adds.
-const ROOT: &str = "root";
-
-/// Adds what an archive holds. What is already set, which came from the user, wins.
+/// Adds what the archive in `folder` holds. What is already set came from the user, and is kept.
 pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
-    let Manifest {
-        recording,
-        plugin,
-        kernel,
-        images,
-        placements,
-        guests,
-        guest_data,
-        ..
-    } = Manifest::read(folder)?;
-    (inputs.kind, inputs.path, inputs.plugin_name) =
-        (recording.kind, recording.file.under(folder), plugin.name);
-    inputs.buffer = inputs.buffer.take().or(recording.buffer);
-    let options = plugin
-        .options
-        .iter()
-        .filter_map(|option| option.split_once('='));
-    let mut options: Vec<(String, String)> = options
-        .map(|(key, value)| (key.trim().into(), value.trim().into()))
-        .collect();
-    options.retain(|(key, _)| inputs.plugin_options.iter().all(|(given, _)| given != key));
-    inputs.plugin_options.append(&mut options);
-    inputs.guest_recording =
-        inputs
-            .guest_recording
-            .take()
-            .or(guest_data.map(|guest| GuestRecording {
-                path: guest.file.under(folder),
-                pid: guest.pid,
-                tsc_offset: guest.tsc_offset.map(|offset| offset.0),
-                tsc_scale: guest.tsc_scale.unwrap_or(1.0),
-            }));
+    let manifest = Manifest::read(folder)?;
+    let recording = manifest.recording;
+    inputs.kind = recording.kind;
+    inputs.path = recording.file.under(folder);
+    inputs.plugin_name = manifest.plugin.name;
+    if inputs.buffer.is_none() {
+        inputs.buffer = recording.buffer;
+    }
+    add_plugin_options(&manifest.plugin.options, &mut inputs.plugin_options);
+    if inputs.guest_recording.is_none()
+        && let Some(guest) = manifest.guest_data
+    {
+        inputs.guest_recording = Some(guest_recording(guest, folder));
+    }
 
     let session = &mut inputs.session;
     session.host_level = session.host_level.or(recording.host_level);
     session.guest_code |= recording.guest_code;
     // This machine's files are not the traced ones, and without a build id nothing would show that.
-    session
-        .finder
-        .symfs
-        .get_or_insert_with(|| folder.join(ROOT));
+    if session.finder.symfs.is_none() {
+        session.finder.symfs = Some(folder.join(ROOT));
+    }
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
-    session
-        .finder
-        .copies
-        .extend(images.into_iter().map(|image| {
-            CopiedFile {
-                name: image.name,
-                guest: image.guest,
-                path: image.file.under(&absolute),
-                debug_files: image
-                    .debug_files
-                    .iter()
-                    .map(|file| file.under(&absolute))
-                    .collect(),
-            }
-        }));
-    session
-        .images
-        .extend(placements.iter().map(|placement| RawImage {
-            offset: placement.offset.map_or(0, |offset| offset.0),
-            size: placement.size.map(|size| size.0),
-            cpu: placement.cpu,
-            levels: placement.levels.unwrap_or(RawImage::ALL),
-            security_states: placement.security_states.unwrap_or(RawImage::ALL),
-            ..RawImage::new(placement.file.under(&absolute), placement.address.0)
-        }));
-    let guests = guests
-        .into_iter()
-        .map(|guest| (MachineId::Guest(guest.pid), guest.kernel));
-    let kernels = guests.chain([(MachineId::Host, kernel)]);
-    session
-        .kernels
-        .extend(kernels.map(|(machine, kernel)| (machine, kernel_files(kernel, &absolute))));
+    for image in manifest.images {
+        session.finder.copies.push(copied_file(image, &absolute));
+    }
+    for placement in &manifest.placements {
+        session.images.push(raw_image(placement, &absolute));
+    }
+    for guest in manifest.guests {
+        let files = kernel_files(guest.kernel, &absolute);
+        session
+            .kernels
+            .extend([(MachineId::Guest(guest.pid), files)]);
+    }
+    let files = kernel_files(manifest.kernel, &absolute);
+    session.kernels.extend([(MachineId::Host, files)]);
     Ok(())
 }
 
+/// Adds the archive's `KEY=VALUE` options, apart from those whose key the user has given.
+fn add_plugin_options(archived: &[String], options: &mut Vec<(String, String)>) {
+    let given = options.len();
+    for (key, value) in archived.iter().filter_map(|option| option.split_once('=')) {
+        let key = key.trim();
+        if options[..given].iter().all(|(other, _)| other != key) {
+            options.push((key.into(), value.trim().into()));
+        }
+    }
+}
+
+fn guest_recording(guest: manifest::GuestData, folder: &Path) -> GuestRecording {
+    GuestRecording {
+        path: guest.file.under(folder),
+        pid: guest.pid,
+        tsc_offset: guest.tsc_offset.map(|offset| offset.0),
+        tsc_scale: guest.tsc_scale.unwrap_or(1.0),
+    }
+}
+
+fn copied_file(image: manifest::Image, folder: &Path) -> CopiedFile {
+    let debug_files = image.debug_files.iter().map(|file| file.under(folder));
+    CopiedFile {
+        name: image.name,
+        guest: image.guest,
+        path: image.file.under(folder),
+        debug_files: debug_files.collect(),
+    }
+}
+
+fn raw_image(placement: &manifest::Placement, folder: &Path) -> RawImage {
+    RawImage {
+        offset: placement.offset.map_or(0, |offset| offset.0),
+        size: placement.size.map(|size| size.0),
+        cpu: placement.cpu,
+        levels: placement.levels.unwrap_or(RawImage::ALL),
+        security_states: placement.security_states.unwrap_or(RawImage::ALL),
+        ..RawImage::new(placement.file.under(folder), placement.address.0)
+    }
+}
+
 fn kernel_files(kernel: manifest::Kernel, folder: &Path) -> KernelFiles {
-    let [vmlinux, kallsyms, modules] = [kernel.vmlinux, kernel.kallsyms, kernel.modules]
-        .map(|file| file.map(|file| file.under(folder)));
+    let in_folder = |file: InnerPath| file.under(folder);
     KernelFiles {
-        vmlinux,
-        kallsyms,
-        modules,
+        vmlinux: kernel.vmlinux.map(in_folder),
+        kallsyms: kernel.kallsyms.map(in_folder),
+        modules: kernel.modules.map(in_folder),
     }
 }

@@ -1,19 +1,22 @@
 //! Writes an archive's files, under names that cannot lead out of it.
 
-use crate::manifest::Inside;
-use crate::{Error, FILES, Result, is_archive};
+use crate::error::{Error, Result};
+use crate::manifest::InnerPath;
+use crate::names::{FILES, is_archive};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-/// File systems allow 255 bytes.
-const LONGEST_NAME: usize = 100;
+/// The limit on the length of a copy's name. File systems allow 255 bytes.
+const MAX_NAME_BYTES: usize = 100;
 
+/// The folder of an archive that is being written. A "place" is a path inside it.
 pub struct Store<'a> {
     folder: &'a Path,
-    /// Where each file of this machine already is.
-    stored: FxHashMap<PathBuf, Inside>,
+    /// The place of each file that has been stored, by its path on this machine.
+    stored: FxHashMap<PathBuf, InnerPath>,
+    /// How many numbered folders there are under `files`.
     numbers_used: usize,
 }
 
@@ -26,35 +29,19 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// A place that nothing has yet, in a folder of its own, and that looks like `name`.
-    pub fn new_place(&mut self, name: &str) -> Inside {
-        let last = name
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .trim_matches(['.', '[', ']']);
-        let plain = |letter: char| {
-            if letter.is_ascii_alphanumeric() || ".+-".contains(letter) {
-                letter
-            } else {
-                '_'
-            }
-        };
-        let plain: String = last.chars().take(LONGEST_NAME).map(plain).collect();
+    /// Returns an unused place, in a folder of its own, whose last part looks like `name`.
+    pub fn new_place(&mut self, name: &str) -> InnerPath {
         self.numbers_used += 1;
-        Inside(format!(
-            "{FILES}/{}/{}",
-            self.numbers_used,
-            if plain.is_empty() { "file" } else { &plain }
-        ))
+        InnerPath(format!("{FILES}/{}/{}", self.numbers_used, safe_name(name)))
     }
 
-    pub fn place_of(&self, origin: &Path) -> Option<Inside> {
+    /// Returns where the file at `origin` is stored, if it is.
+    pub fn place_of(&self, origin: &Path) -> Option<InnerPath> {
         self.stored.get(origin).cloned()
     }
 
     /// Stores the content of the file at `origin` once, however often it is added.
-    pub fn add(&mut self, name: &str, origin: Option<&Path>, bytes: &[u8]) -> Result<Inside> {
+    pub fn add(&mut self, name: &str, origin: Option<&Path>, bytes: &[u8]) -> Result<InnerPath> {
         if let Some(place) = origin.and_then(|origin| self.place_of(origin)) {
             return Ok(place);
         }
@@ -62,35 +49,56 @@ impl<'a> Store<'a> {
         self.add_at(place, origin, bytes)
     }
 
-    /// The same for a file whose place matters.
-    pub fn add_at(&mut self, place: Inside, origin: Option<&Path>, bytes: &[u8]) -> Result<Inside> {
+    /// Stores a file at the given place, unless something is there already.
+    pub fn add_at(
+        &mut self,
+        place: InnerPath,
+        origin: Option<&Path>,
+        bytes: &[u8],
+    ) -> Result<InnerPath> {
         if !place.under(self.folder).exists() {
             self.write(&place, bytes)?;
         }
-        self.stored
-            .extend(origin.map(|origin| (origin.into(), place.clone())));
+        if let Some(origin) = origin {
+            self.stored.insert(origin.into(), place.clone());
+        }
         Ok(place)
     }
 
-    pub fn write(&self, place: &Inside, bytes: &[u8]) -> Result<()> {
-        self.create(place)
-            .and_then(|mut file| {
-                io::Write::write_all(&mut file, bytes).and_then(|()| file.sync_data())
-            })
-            .map_err(Error::io("write", place.0.as_ref()))
+    /// Writes a new file.
+    pub fn write(&self, place: &InnerPath, bytes: &[u8]) -> Result<()> {
+        let write = || {
+            let mut file = self.create(place)?;
+            file.write_all(bytes)?;
+            file.sync_data()
+        };
+        write().map_err(Error::io("write", place.0.as_ref()))
     }
 
-    fn create(&self, place: &Inside) -> io::Result<File> {
+    fn copy_file(&mut self, from: PathBuf, place: InnerPath) -> Result<()> {
+        let mut original = File::open(&from).map_err(Error::io("read", &from))?;
+        let mut write = || {
+            let mut copy = self.create(&place)?;
+            io::copy(&mut original, &mut copy)?;
+            copy.sync_data()
+        };
+        write().map_err(Error::io("write", place.0.as_ref()))?;
+        self.stored.insert(from, place);
+        Ok(())
+    }
+
+    fn create(&self, place: &InnerPath) -> io::Result<File> {
         let path = place.under(self.folder);
         fs::create_dir_all(path.parent().unwrap_or(self.folder))?;
         File::create_new(path)
     }
 
-    /// Copies the entries of `from` that are `wanted`, and all below them, apart from FIFOs, devices and archives.
+    /// Copies the entries of `from` that are `wanted`, and all below them, apart from FIFOs,
+    /// devices and archives.
     pub fn copy_folder(
         &mut self,
         from: &Path,
-        to: &Inside,
+        to: &InnerPath,
         wanted: fn(&str) -> bool,
     ) -> Result<()> {
         let mut pending = vec![(from.to_owned(), to.clone(), wanted)];
@@ -104,20 +112,12 @@ impl<'a> Store<'a> {
             visited.push(real);
             for entry in fs::read_dir(&from).map_err(Error::io("read", &from))? {
                 let path = entry.map_err(Error::io("read", &from))?.path();
-                let name = path
-                    .file_name()
-                    .and_then(|name| name.to_str())
-                    .filter(|name| wanted(name));
-                let Some(place) = name.map(|name| Inside(format!("{}/{name}", to.0))) else {
-                    continue;
+                let place = match path.file_name().and_then(|name| name.to_str()) {
+                    Some(name) if wanted(name) => InnerPath(format!("{}/{name}", to.0)),
+                    _ => continue,
                 };
                 if path.is_file() {
-                    let mut file = File::open(&path).map_err(Error::io("read", &path))?;
-                    let copied = self.create(&place).and_then(|mut copy| {
-                        io::copy(&mut file, &mut copy).and_then(|_| copy.sync_data())
-                    });
-                    copied.map_err(Error::io("write", place.0.as_ref()))?;
-                    self.stored.insert(path, place);
+                    self.copy_file(path, place)?;
                 } else if path.is_dir() && !is_archive(&path) {
                     pending.push((path, place, |_| true));
                 }
@@ -125,4 +125,21 @@ impl<'a> Store<'a> {
         }
         Ok(())
     }
+}
+
+/// Returns a short name of harmless characters that looks like the last part of `path`.
+fn safe_name(path: &str) -> String {
+    let last = path.rsplit('/').next().unwrap_or_default();
+    let last = last.trim_matches(['.', '[', ']']);
+    if last.is_empty() {
+        return "file".into();
+    }
+    let harmless = |letter: char| {
+        if letter.is_ascii_alphanumeric() || ".+-".contains(letter) {
+            letter
+        } else {
+            '_'
+        }
+    };
+    last.chars().take(MAX_NAME_BYTES).map(harmless).collect()
 }
