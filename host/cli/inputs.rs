@@ -8,85 +8,99 @@ use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// The paths that have been named, and the devices and inodes of the files that a trace has found.
+/// A file's device and inode.
+type FileId = (u64, u64);
+
+/// The inputs that are known by their paths.
 static NAMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-static FOUND: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
+/// The binaries and debug files that a trace has opened.
+static OPENED: Mutex<BTreeSet<FileId>> = Mutex::new(BTreeSet::new());
 
-/// Notes files, recordings that are folders, or `-`.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Notes inputs: files, recordings that are folders, or `-`.
 pub fn note(paths: impl IntoIterator<Item = impl Into<PathBuf>>) {
-    NAMED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .extend(paths.into_iter().map(Into::into));
+    lock(&NAMED).extend(paths.into_iter().map(Into::into));
 }
 
 /// Notes all that a trace has read so far.
 pub fn note_trace(trace: &Trace) {
     note(internal::files_read(trace));
-    FOUND
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .extend(internal::opened_files(trace));
+    lock(&OPENED).extend(internal::opened_files(trace));
 }
 
-/// Binaries and debug files are only opened when they are needed. If `out` could be one, this opens them all.
+/// Notes all the binaries and debug files of a trace, if `out` could be one of them. Otherwise they
+/// are only opened, and so only known, once the decode needs them.
 pub fn open_binaries_like(out: &Path, trace: &Trace) {
-    let mut magic = [0; 4];
-    let is_read = out.is_file()
-        && File::open(out)
-            .and_then(|mut file| file.read_exact(&mut magic))
-            .is_ok();
-    if is_read && magic == *b"\x7fELF" {
+    if is_elf_file(out) {
         internal::open_all_binaries(trace);
         note_trace(trace);
     }
 }
 
+fn is_elf_file(path: &Path) -> bool {
+    // Opening a FIFO would block.
+    if !path.is_file() {
+        return false;
+    }
+    let mut magic = [0; 4];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut magic));
+    read.is_ok() && magic == *b"\x7fELF"
+}
+
 /// The inputs that are known at one moment.
-pub struct KnownInputs(BTreeSet<(u64, u64)>);
+pub struct KnownInputs(BTreeSet<FileId>);
 
 impl KnownInputs {
+    /// Looks up all that has been noted so far.
     pub fn now() -> KnownInputs {
         let mut paths = Vec::new();
-        for path in NAMED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-            paths.push(if path == Path::new("-") {
-                "/dev/stdin".into()
+        for path in lock(&NAMED).iter() {
+            if path == Path::new("-") {
+                paths.push("/dev/stdin".into());
             } else {
-                path.clone()
-            });
+                paths.push(path.clone());
+            }
             paths.extend(parts_of_recording(path));
         }
-        let mut identities = FOUND.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        identities.extend(
-            paths
-                .iter()
-                .filter_map(|path| Some(identity(&path.metadata().ok()?))),
-        );
-        KnownInputs(identities)
+        let mut ids = lock(&OPENED).clone();
+        for path in paths {
+            if let Ok(file) = path.metadata() {
+                ids.insert(id_of(&file));
+            }
+        }
+        KnownInputs(ids)
     }
 
+    /// Whether the file or folder is an input.
     pub fn has(&self, file: &Metadata) -> bool {
-        self.0.contains(&identity(file))
+        self.0.contains(&id_of(file))
     }
 
     /// Whether removing `path` would remove an input.
     pub fn has_any_in(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|file| self.has(&file))
-            || !path.is_symlink() && entries(path).any(|entry| self.has_any_in(&entry))
+        if path.metadata().is_ok_and(|file| self.has(&file)) {
+            return true;
+        }
+        !path.is_symlink() && entries(path).any(|entry| self.has_any_in(&entry))
     }
 }
 
+/// Whether the two are one file, under whatever names.
 pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
-    identity(a) == identity(b)
+    id_of(a) == id_of(b)
 }
 
-fn identity(file: &Metadata) -> (u64, u64) {
+fn id_of(file: &Metadata) -> FileId {
     (file.dev(), file.ino())
 }
 
-/// Of a folder, only what recordings are made of counts: people also keep their results there.
+/// Returns the files in a folder that belong to the recording there. The others do not count as
+/// inputs, because people also keep their results in that folder.
 fn parts_of_recording(folder: &Path) -> Vec<PathBuf> {
     let mut parts = Vec::new();
     for entry in entries(folder) {
@@ -104,6 +118,7 @@ fn parts_of_recording(folder: &Path) -> Vec<PathBuf> {
     parts
 }
 
+/// Returns the entries of a folder, or none if it is not one or cannot be read.
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder)
         .into_iter()

@@ -1,12 +1,19 @@
-//! The `ptframe` command.
+//! The `ptframe` command: options, messages and exit status, on top of the library.
+//!
+//! - `commands` has a module for each command, and `arguments` the options that they share.
+//! - `run` wraps a decode, and `diagnosis` puts into words what it has lost.
+//! - `staging` writes outputs whole or not at all, and `inputs` keeps them off files being read.
+//! - `stand_in` answers for perf.
+//!
+//! `CommandLine` is made of the commands' options, and a few commands need it in turn, to parse or
+//! to describe the whole command line.
 
 mod arguments;
-
 mod commands;
-
 mod diagnosis;
 mod inputs;
 mod messages;
+mod profile_files;
 mod progress;
 mod run;
 mod staging;
@@ -16,9 +23,6 @@ mod standard_output;
 use clap::{Parser, Subcommand};
 use std::io;
 use std::process::ExitCode;
-
-/// The input cannot be used, or the command line is wrong.
-const UNUSABLE: u8 = 2;
 
 /// Decodes Intel PT, Intel BTS and Arm CoreSight traces.
 #[derive(Parser)]
@@ -62,17 +66,23 @@ enum Command {
     Manuals(commands::manuals::Arguments),
 }
 
-fn command() -> anyhow::Result<Command> {
+/// Reads the command line. For `--help`, a wrong option or a call to the real perf, it does not
+/// return.
+fn parse_command() -> anyhow::Result<Command> {
     if stand_in::is_called_as_perf() {
         return stand_in::answer_or_hand_over();
     }
-    CommandLine::try_parse()
-        .map(|line| line.command)
-        .map_err(|error| stand_in::refusal_of_perf_option(&error).unwrap_or_else(|| error.exit()))
+    match CommandLine::try_parse() {
+        Ok(line) => Ok(line.command),
+        Err(error) => match stand_in::refusal_of_perf_option(&error) {
+            Some(refusal) => Err(refusal),
+            None => error.exit(),
+        },
+    }
 }
 
-fn main() -> ExitCode {
-    let result = command().and_then(|command| match command {
+fn run_command(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Stats(arguments) => commands::stats::run(arguments),
         Command::Report(arguments) => commands::report::run(arguments),
@@ -85,17 +95,24 @@ fn main() -> ExitCode {
         Command::Dump(arguments) => commands::dump::run(arguments),
         Command::Plugins(arguments) => commands::plugins::run(arguments),
         Command::Manuals(arguments) => commands::manuals::run(arguments),
-    });
-    result.unwrap_or_else(|error| {
-        let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-            cause
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        };
-        if error.chain().any(is_closed_pipe) {
-            return ExitCode::SUCCESS;
+    }
+}
+
+/// Whether the reader of the output has stopped reading, as `head` does. That is not a failure.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn main() -> ExitCode {
+    match parse_command().and_then(run_command) {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            messages::tell("error", &format!("{error:#}"));
+            ExitCode::from(messages::UNUSABLE)
         }
-        messages::tell("error", &format!("{error:#}"));
-        ExitCode::from(UNUSABLE)
-    })
+    }
 }

@@ -3,6 +3,10 @@
 use ptframe::{Note, NoteKind};
 use std::io::{self, Write};
 
+/// The exit status that goes with an error: the input cannot be used, the output cannot be written,
+/// or the command line is wrong.
+pub const UNUSABLE: u8 = 2;
+
 /// Writes a message to standard error. It may quote a recording, so it is escaped.
 pub fn tell(severity: &str, message: &str) {
     let mut text = format!("{severity}: ").into_bytes();
@@ -14,10 +18,12 @@ pub fn tell(severity: &str, message: &str) {
     _ = io::stderr().write_all(&text);
 }
 
+/// Writes a warning.
 pub fn warn(message: &str) {
     tell("warning", message);
 }
 
+/// Writes one of the library's notes, with the severity that fits its kind.
 pub fn tell_note(note: &Note) {
     let severity = if note.kind == NoteKind::Snapshot {
         "note"

@@ -3,19 +3,23 @@
 use crate::arguments::DecodingArguments;
 use crate::diagnosis::{self, Demand, Outcome};
 use crate::inputs;
-use crate::messages::warn;
+use crate::messages::{tell, warn};
 use crate::progress::Progress;
-use anyhow::Result;
+use crate::staging::StagedFile;
+use anyhow::{Result, ensure};
 use ptframe::internal::{self, Job};
 use std::io;
+use std::path::Path;
+use std::process::ExitCode;
 
 /// What a command needs from the decoder, and what it does with it.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
     /// Bits from `ptframe_sdk::wants`.
     pub wants: u32,
+    /// What the result is made of.
     pub demand: Demand,
-    /// It writes to standard output while it decodes.
+    /// Whether the command writes to standard output while it decodes.
     pub streams_to_output: bool,
 }
 
@@ -54,4 +58,34 @@ pub fn decode<T>(
             Err(error)
         }
     }
+}
+
+/// Refuses a recording that has no trace, for a command that cannot use samples.
+pub fn require_trace(job: &Job) -> Result<()> {
+    ensure!(
+        job.trace().plugin().is_some(),
+        "the recording holds no hardware trace; `perf report` reads its samples"
+    );
+    Ok(())
+}
+
+/// Tells the outcome, and puts the output in place unless the decode has failed.
+pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCode> {
+    let failed = outcome.failed;
+    let status = outcome.tell();
+    if failed && staged.is_held_back() {
+        return Ok(leave_unwritten(out));
+    }
+    staged.commit()?;
+    Ok(status)
+}
+
+/// Says that a failed decode has left `out` as it was, and returns the exit status for that.
+pub fn leave_unwritten(out: &Path) -> ExitCode {
+    let out = out.display();
+    tell(
+        "error",
+        &format!("{out} was not written, because the decode is incomplete"),
+    );
+    ExitCode::FAILURE
 }

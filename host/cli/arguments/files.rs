@@ -43,7 +43,8 @@ pub struct FileArguments {
     /// Find a guest's code in the process that runs the guest
     #[arg(long)]
     pub guest_code: bool,
-    /// Sideband recorded inside a guest, with the pid that runs the guest and the guest's TSC offset and scale
+    /// Sideband recorded inside a guest, with the pid that runs the guest and the guest's TSC
+    /// offset and scale
     #[arg(long, value_name = "FILE[,PID[,OFFSET[,SCALE]]]")]
     pub guest_data: Option<String>,
     /// The Arm exception level of the host's kernel, where the recording does not tell
@@ -57,7 +58,7 @@ pub struct FileArguments {
 }
 
 impl FileArguments {
-    /// The library's options, with all that is not about files left at its default.
+    /// Returns the library's options. Those that are not about files keep their defaults.
     pub fn to_options(&self) -> Result<Options> {
         let mut options = Options::default();
         options.symfs = self.symfs.clone();

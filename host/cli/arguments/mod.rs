@@ -4,7 +4,9 @@ mod decoding;
 mod files;
 mod selection;
 mod source;
+mod weight;
 
 pub use decoding::DecodingArguments;
 pub use files::FileArguments;
 pub use source::SourceArguments;
+pub use weight::{WeightName, choose_weight};

@@ -4,12 +4,16 @@ use anyhow::{Context, Result, bail, ensure};
 use ptframe::{Selection, Trace, internal};
 use std::ops::RangeInclusive;
 
-const NANOSECONDS: u64 = 1_000_000_000;
+const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
+/// The decimals of a second that a nanosecond takes.
+const MAX_DECIMALS: usize = 9;
+const MAX_EXCEPTION_LEVEL: u8 = 3;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Filters")]
 pub struct SelectionArguments {
-    /// Only from START,STOP in seconds (either may be empty; a space separates several), or 10%/2 or 0%-10%
+    /// Only from START,STOP in seconds (either may be empty; a space separates several), or 10%/2
+    /// or 0%-10%
     #[arg(long, value_name = "RANGES")]
     time: Option<String>,
     /// Only these CPUs, as in 0,2-3
@@ -46,6 +50,7 @@ pub struct SelectionArguments {
 }
 
 impl SelectionArguments {
+    /// Returns the library's selection. It takes the trace to turn percentages into times.
     pub fn resolve(&self, trace: &Trace) -> Result<Selection> {
         let mut selection = Selection::default();
         if let Some(text) = &self.time {
@@ -63,13 +68,13 @@ impl SelectionArguments {
     }
 }
 
+/// Parses an Arm exception level, such as `1` or `EL1`.
 pub fn level(text: &str) -> Result<u8, &'static str> {
     let digits = text.trim().trim_start_matches(['e', 'E', 'l', 'L']);
-    digits
-        .parse()
-        .ok()
-        .filter(|&level| level <= 3)
-        .ok_or("an exception level is from 0 to 3")
+    match digits.parse() {
+        Ok(level @ 0..=MAX_EXCEPTION_LEVEL) => Ok(level),
+        _ => Err("an exception level is from 0 to 3"),
+    }
 }
 
 fn cpu_range(text: &str) -> Result<RangeInclusive<u32>> {
@@ -79,6 +84,7 @@ fn cpu_range(text: &str) -> Result<RangeInclusive<u32>> {
     Ok(range)
 }
 
+/// Parses the text of `--time`. `span` gives the first and the last time, for percentages.
 fn time_ranges(
     text: &str,
     span: impl FnOnce() -> Option<(u64, u64)>,
@@ -103,50 +109,64 @@ fn time_ranges(
     Ok(ranges)
 }
 
+/// Parses `START,STOP` in seconds. As in perf, a STOP that is empty or 0 means the end.
 fn second_range(text: &str) -> Result<RangeInclusive<u64>> {
     let (start, stop) = text.split_once(',').unwrap_or((text, ""));
-    Ok(nanoseconds(start)?
-        ..=Some(nanoseconds(stop)?)
-            .filter(|&stop| stop != 0)
-            .unwrap_or(u64::MAX))
+    let start = nanoseconds(start)?;
+    let stop = match nanoseconds(stop)? {
+        0 => u64::MAX,
+        stop => stop,
+    };
+    Ok(start..=stop)
 }
 
 fn nanoseconds(seconds: &str) -> Result<u64> {
-    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
-    let parse = || {
-        format!("0{whole}")
-            .parse::<u64>()
-            .ok()?
-            .checked_mul(NANOSECONDS)?
-            .checked_add(format!("0{fraction:0<9}").parse().ok()?)
-    };
-    parse()
-        .filter(|_| fraction.len() <= 9)
+    parse_seconds(seconds)
         .with_context(|| format!("`{seconds}` is not a time in seconds with up to nine decimals"))
 }
 
+/// Converts seconds to nanoseconds with integers, as an `f64` has too few digits.
+fn parse_seconds(text: &str) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if fraction.len() > MAX_DECIMALS {
+        return None;
+    }
+    // The leading zero allows an empty part, and refuses a sign.
+    let whole: u64 = format!("0{whole}").parse().ok()?;
+    let fraction: u64 = format!("0{fraction:0<MAX_DECIMALS$}").parse().ok()?;
+    whole
+        .checked_mul(NANOSECONDS_PER_SECOND)?
+        .checked_add(fraction)
+}
+
+/// Parses a part of the span from `first` to `last`: `10%/2` for the second tenth, `10%-20%` for
+/// the same, or `10%` for the first tenth.
 fn percent_range(text: &str, (first, last): (u64, u64)) -> Result<RangeInclusive<u64>> {
-    let percent = |text: &str| -> Result<f64> {
-        Ok(text
-            .strip_suffix('%')
-            .context("expected a % sign")?
-            .parse()?)
-    };
-    let (start, end) = match (text.split_once('/'), text.split_once('-')) {
-        (Some((size, slice)), _) => (
-            percent(size)? * (slice.parse::<f64>()? - 1.0),
-            percent(size)? * slice.parse::<f64>()?,
-        ),
-        (_, Some((start, end))) => (percent(start)?, percent(end)?),
-        _ => (0.0, percent(text)?),
+    let (start, end) = if let Some((size, slice)) = text.split_once('/') {
+        let size = percent(size)?;
+        let slice: f64 = slice.parse()?;
+        (size * (slice - 1.0), size * slice)
+    } else if let Some((start, end)) = text.split_once('-') {
+        (percent(start)?, percent(end)?)
+    } else {
+        (0.0, percent(text)?)
     };
     if !(0.0..=100.0).contains(&start) || !(0.0..=100.0).contains(&end) {
         bail!("`{text}` is not within 0% to 100%");
     }
     let time = |percent: f64| first + ((last - first) as f64 * percent / 100.0).round() as u64;
+    let start = time(start);
+    let mut end = time(end);
     // Neighbouring slices share no time.
-    Ok(time(start)
-        ..=time(end).saturating_sub(u64::from(time(end) != last && time(end) > time(start))))
+    if end != last && end > start {
+        end -= 1;
+    }
+    Ok(start..=end)
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let number = text.strip_suffix('%').context("expected a % sign")?;
+    Ok(number.parse()?)
 }
 
 #[cfg(test)]
@@ -165,7 +185,7 @@ mod tests {
         );
         assert_eq!(
             ranges(",1 2,").unwrap(),
-            [0..=NANOSECONDS, 2 * NANOSECONDS..=u64::MAX]
+            [0..=1_000_000_000, 2_000_000_000..=u64::MAX]
         );
         assert_eq!(ranges("2,1").unwrap_err(), "a range ends before it starts");
         assert!(

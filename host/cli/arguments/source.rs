@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArguments {
-    /// A perf.data file or folder, an archive, an Arm snapshot folder, or - for standard input [default: perf.data]
+    /// A perf.data file or folder, an archive, an Arm snapshot folder, or - for standard input
+    /// [default: perf.data]
     #[arg(value_name = "PATH", group = "what")]
     paths: Vec<PathBuf>,
     /// The same as PATH
@@ -35,7 +36,7 @@ pub struct SourceArguments {
     /// Accepted for perf's sake: ptframe does not check who owns a file
     #[arg(short, long)]
     force: bool,
-    /// It is not the first of several recordings, so what holds for all has been told already.
+    /// Whether this follows another recording, for which the notes that hold for all were told.
     #[arg(skip)]
     is_later: bool,
 }
@@ -46,6 +47,7 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl SourceArguments {
+    /// The path of the recording, or of the first if several are named.
     pub fn path(&self) -> &Path {
         self.named()
             .next()

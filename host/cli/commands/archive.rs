@@ -24,6 +24,7 @@ pub struct Arguments {
     files: FileArguments,
 }
 
+/// Writes the archive, and warns of what it lacks.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments {
         output,
@@ -48,12 +49,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     warnings.extend(contents.notes);
     if !failed {
         staged.commit(ptframe_archive::is_part_of_archive)?;
+        let out = out.display();
         tell(
             "note",
-            &format!(
-                "wrote {0}; read it with `ptframe decode {0}`",
-                out.display()
-            ),
+            &format!("wrote {out}; read it with `ptframe decode {out}`"),
         );
     }
     Ok(Outcome { warnings, failed }.tell())

@@ -17,10 +17,12 @@ pub struct Arguments {
     files: FileArguments,
 }
 
+/// Prints the dump on standard output.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let trace = arguments.source.open(&arguments.files, None)?;
     diagnosis::tell_damage(&trace);
-    let mut out = BufWriter::with_capacity(1 << 16, standard_output::for_streaming()?);
+    let file = standard_output::for_streaming()?;
+    let mut out = BufWriter::with_capacity(standard_output::BUFFER_BYTES, file);
     ptframe::internal::dump(&trace, &arguments.source.path().to_string_lossy(), &mut out)?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)

@@ -9,12 +9,15 @@ use ptframe_samples::Itrace;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// What `perf inject --itrace` makes when it is given no letters.
+const DEFAULT_ITRACE: &str = "iybxwpoIe";
+
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Which samples to make from the trace, in perf's letters: i100usle for PT profiles, i1000il64 for ETM
-    // Without letters, what `perf inject --itrace` makes.
-    #[arg(long, value_name = "LETTERS", num_args = 0..=1, require_equals = true, default_missing_value = "iybxwpoIe")]
-    #[arg(required = true)]
+    /// Which samples to make from the trace, in perf's letters: i100usle for PT profiles, i1000il64
+    /// for ETM
+    #[arg(long, value_name = "LETTERS", required = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = DEFAULT_ITRACE)]
     itrace: Itrace,
     /// Leave out the recording's own samples, and context switches
     #[arg(long)]
@@ -26,14 +29,13 @@ pub struct Arguments {
     decoding: DecodingArguments,
 }
 
+/// Writes the new perf.data.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let (options, out) = (
-        Options {
-            itrace: arguments.itrace,
-            strip: arguments.strip,
-        },
-        &arguments.output,
-    );
+    let options = Options {
+        itrace: arguments.itrace,
+        strip: arguments.strip,
+    };
+    let out = &arguments.output;
     ensure!(
         options.itrace.log.is_none(),
         "inject keeps no decoder log: use --itrace=d with `ptframe decode`"
@@ -54,8 +56,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             .push("no sample was made from the trace".into());
     }
     if has_kcore {
-        let advice = "the input's kcore_dir is not copied: for the kernel's names, pass its kallsyms with --kallsyms";
+        let advice = "the input's kcore_dir is not copied: for the kernel's names, pass its \
+            kallsyms with --kallsyms";
         outcome.warnings.push(advice.into());
     }
-    super::export::finish(staged, outcome, out)
+    run::finish(staged, outcome, out)
 }

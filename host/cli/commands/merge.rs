@@ -1,8 +1,8 @@
 //! `ptframe merge`.
 
-use super::export::profiles::{read_profile, write_folder, write_profile};
+use crate::profile_files::{read_profile, write_folder, write_profile};
 use crate::staging::{StagedFile, StagedFolder, cannot_write};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ptframe_pgo::{Format, Profile};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -11,13 +11,15 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Folders that `ptframe export` wrote, whose files are summed by name; or files that are all of one binary
+    /// Folders that `ptframe export` wrote, whose files are summed by name; or files that are all
+    /// of one binary
     #[arg(value_name = "PROFILE", required_unless_present = "input")]
     paths: Vec<PathBuf>,
     /// The same as PROFILE
     #[arg(short, long, value_name = "PROFILE")]
     input: Vec<PathBuf>,
-    /// A folder if it is one already or any PROFILE is, and otherwise a file or - for standard output
+    /// A folder if it is one already or any PROFILE is, and otherwise a file or - for standard
+    /// output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// The format that the profiles must have [default: that of the first]
@@ -33,6 +35,7 @@ fn format(name: &str) -> Result<Format, &'static str> {
         .ok_or("expected bolt, autofdo or llvm")
 }
 
+/// Sums the profiles into one file, or by name into a folder.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let inputs: Vec<&Path> = arguments
         .paths
@@ -65,14 +68,17 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Hidden files are a file manager's or an editor's: no profile has such a name.
+/// Returns the profiles that a file or a folder stands for. Hidden files are left out: they are a
+/// file manager's or an editor's, and no profile has such a name.
 fn files_of(input: &Path) -> Result<Vec<PathBuf>> {
     if !input.is_dir() {
         return Ok(vec![input.into()]);
     }
     let mut files = Vec::new();
     for entry in input.read_dir()? {
-        let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+        let entry = entry?;
+        let name = entry.file_name();
+        let path = entry.path();
         if !name.as_encoded_bytes().starts_with(b".") {
             ensure!(
                 path.is_file(),
@@ -87,7 +93,7 @@ fn files_of(input: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Sums the files that have the same name.
+/// Sums the files to which `name_of` gives the same name. All must have one format.
 fn sum(
     files: &[impl AsRef<Path>],
     mut format: Option<Format>,
@@ -107,17 +113,24 @@ fn sum(
         match sums.entry(name_of(path)) {
             Entry::Vacant(entry) => _ = entry.insert(profile),
             Entry::Occupied(mut sum) => {
-                match sum.get().origin.build_id.zip(profile.origin.build_id) {
-                    Some((known, id)) if known != id => {
-                        bail!(
-                            "{} is of build {id}, and cannot be added to a profile of build {known}",
-                            path.display()
-                        )
-                    }
-                    _ => sum.get_mut().add(profile),
-                }
+                check_same_build(sum.get(), &profile, path)?;
+                sum.get_mut().add(profile);
             }
         }
     }
     Ok(sums)
+}
+
+/// Fails if `profile`, which was read from `path`, is known to be of another build than `sum`.
+fn check_same_build(sum: &Profile, profile: &Profile, path: &Path) -> Result<()> {
+    if let Some(known) = sum.origin.build_id
+        && let Some(id) = profile.origin.build_id
+    {
+        ensure!(
+            known == id,
+            "{} is of build {id}, and cannot be added to a profile of build {known}",
+            path.display()
+        );
+    }
+    Ok(())
 }

@@ -2,7 +2,6 @@
 
 pub mod archive;
 pub mod decode;
-mod dlfilter;
 pub mod dump;
 pub mod export;
 pub mod info;

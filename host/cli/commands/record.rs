@@ -1,5 +1,7 @@
 //! `ptframe record`.
 
+use crate::messages::{UNUSABLE, tell, warn};
+use crate::stand_in::perf_command;
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ptframe_recorder::{Request, System, Tracer};
@@ -13,7 +15,7 @@ use std::process::{Command, ExitCode};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The kind of trace [default: the best that this machine has]
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Tracer::ALL.map(Tracer::plugin)).try_map(tracer))]
+    #[arg(long, value_name = "NAME", value_parser = tracer_parser())]
     plugin: Option<Tracer>,
     /// Give each thread a buffer, not each CPU; new threads and child processes are then not traced
     #[arg(long)]
@@ -48,13 +50,17 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-fn tracer(name: String) -> Result<Tracer, &'static str> {
-    Tracer::ALL
-        .into_iter()
-        .find(|tracer| tracer.plugin() == name)
-        .ok_or("no such kind of trace")
+fn tracer_parser() -> impl TypedValueParser<Value = Tracer> {
+    let names = PossibleValuesParser::new(Tracer::ALL.map(Tracer::plugin));
+    names.try_map(|name| {
+        Tracer::ALL
+            .into_iter()
+            .find(|tracer| tracer.plugin() == name)
+            .ok_or("no such kind of trace")
+    })
 }
 
+/// Checks the machine, and replaces this process with `perf record`.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments {
         plugin: tracer,
@@ -80,24 +86,26 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         pid,
     };
     let mut plan = ptframe_recorder::plan(&System::new(&system_root), &request);
-    let mut record = crate::stand_in::perf_command().unwrap_or_else(|error| {
-        if dry_run {
-            &mut plan.warnings
-        } else {
-            &mut plan.problems
+    let mut record = match perf_command() {
+        Ok(command) => command,
+        Err(error) => {
+            if dry_run {
+                plan.warnings.push(format!("{error:#}"));
+            } else {
+                plan.problems.push(format!("{error:#}"));
+            }
+            Command::new("perf")
         }
-        .push(format!("{error:#}"));
-        Command::new("perf")
-    });
+    };
     if !plan.problems.is_empty() {
-        plan.problems
-            .iter()
-            .for_each(|problem| crate::messages::tell("error", problem));
-        return Ok(ExitCode::from(crate::UNUSABLE));
+        for problem in &plan.problems {
+            tell("error", problem);
+        }
+        return Ok(ExitCode::from(UNUSABLE));
     }
-    plan.warnings
-        .iter()
-        .for_each(|warning| crate::messages::tell("warning", warning));
+    for warning in &plan.warnings {
+        warn(warning);
+    }
     record
         .arg("record")
         .args(&plan.arguments)
@@ -107,35 +115,39 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         record.arg("--").args(command);
     }
     if dry_run {
-        let words: Vec<_> = [record.get_program()]
-            .into_iter()
-            .chain(record.get_args())
-            .map(quoted)
-            .collect();
-        io::stdout().write_all(&[words.join(&b' '), b"\n".into()].concat())?;
+        io::stdout().write_all(&shell_line(&record))?;
         return Ok(ExitCode::SUCCESS);
     }
     // perf takes this process's place, so signals reach it and its status is ours.
     Err(record.exec()).with_context(|| format!("cannot run {}", record.get_program().display()))
 }
 
-/// As a shell reads it back.
+/// Returns the line that runs `command` in a shell.
+fn shell_line(command: &Command) -> Vec<u8> {
+    let mut line = quoted(command.get_program());
+    for argument in command.get_args() {
+        line.push(b' ');
+        line.extend(quoted(argument));
+    }
+    line.push(b'\n');
+    line
+}
+
+/// Puts a word in single quotes, unless a shell would read it as it is.
 fn quoted(word: &OsStr) -> Vec<u8> {
     let bytes = word.as_bytes();
-    if !bytes.is_empty()
-        && bytes
-            .iter()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./,=@:+%".contains(byte))
-    {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./,=@:+%".contains(byte);
+    if !bytes.is_empty() && bytes.iter().all(is_plain) {
         return bytes.into();
     }
-    [
-        b"'",
-        &bytes
-            .split(|&byte| byte == b'\'')
-            .collect::<Vec<_>>()
-            .join(&b"'\\''"[..])[..],
-        b"'",
-    ]
-    .concat()
+    let mut quoted = vec![b'\''];
+    for &byte in bytes {
+        if byte == b'\'' {
+            quoted.extend(b"'\\''");
+        } else {
+            quoted.push(byte);
+        }
+    }
+    quoted.push(b'\'');
+    quoted
 }

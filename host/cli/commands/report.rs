@@ -1,20 +1,23 @@
 //! `ptframe report`.
 
-use crate::arguments::DecodingArguments;
-use crate::run::{self, Needs};
-use anyhow::{Result, ensure};
+use crate::arguments::{DecodingArguments, WeightName, choose_weight};
+use crate::run::{self, Needs, require_trace};
+use anyhow::Result;
 use ptframe::internal::Job;
 use ptframe_report::{Profile, Pruning, Sort, Weight, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+/// The default `--limit` for the table of functions.
 const FUNCTIONS_SHOWN: usize = 30;
+/// The default `--limit` for the slowest calls of a function.
 const SLOWEST_SHOWN: usize = 10;
-/// In percent.
-const SMALLEST_SHARE_SHOWN: f64 = 1.0;
+/// The default `--min-share` for text, in percent.
+const MIN_SHARE_SHOWN: f64 = 1.0;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("view"), group = clap::ArgGroup::new("trees").args(["tree", "callers"]))]
+#[command(group = clap::ArgGroup::new("view"))]
+#[command(group = clap::ArgGroup::new("trees").args(["tree", "callers"]))]
 pub struct Arguments {
     /// Show the call tree
     #[arg(long, group = "view")]
@@ -31,13 +34,15 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// What shares, order and latency go by [default: instructions; for --function, time if the trace has it]
+    /// What shares, order and latency go by [default: instructions; for --function, time if the
+    /// trace has it]
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "last")]
     weight: Option<WeightName>,
     /// The order of the functions [default: own]
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "view")]
     sort: Option<SortName>,
-    /// Show N functions or slowest calls, or all for 0 [default: 30 functions, all in JSON; 10 calls]
+    /// Show N functions or slowest calls, or all for 0 [default: 30 functions, all in JSON; 10
+    /// calls]
     #[arg(long, value_name = "N", conflicts_with_all = ["trees", "last"])]
     limit: Option<usize>,
     /// Leave out the branches of a tree below PERCENT [default: 1, and 0 in JSON]
@@ -51,12 +56,6 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum WeightName {
-    Instructions,
-    Time,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
 enum SortName {
     Own,
     Total,
@@ -64,37 +63,13 @@ enum SortName {
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let share = text.trim().trim_end_matches('%').parse().ok();
-    share
-        .filter(|share| (0.0..=100.0).contains(share))
-        .ok_or("expected a number from 0 to 100")
-}
-
-/// The weight that was asked for, or else `default` if the trace allows it.
-pub fn weight(name: Option<WeightName>, default: Weight, job: &Job) -> Result<Weight> {
-    match name {
-        Some(WeightName::Time) => {
-            ensure!(
-                job.is_timed(),
-                "--weight time needs timestamps on the recording's clock, and this trace has none; \
-                 record on each CPU (without --per-thread), or use --weight instructions"
-            );
-            Ok(Weight::Time)
-        }
-        None if job.is_timed() => Ok(default),
-        _ => Ok(Weight::Instructions),
+    match text.trim().trim_end_matches('%').parse() {
+        Ok(share) if (0.0..=100.0).contains(&share) => Ok(share),
+        _ => Err("expected a number from 0 to 100"),
     }
 }
 
-/// Refuses a recording in which there is nothing to follow.
-pub fn require_trace(job: &Job) -> Result<()> {
-    ensure!(
-        job.trace().plugin().is_some(),
-        "the recording holds no hardware trace; `perf report` reads its samples"
-    );
-    Ok(())
-}
-
+/// Prints the report that the options choose.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let needs = Needs {
         wants: ptframe_stacks::WANTS,
@@ -109,25 +84,22 @@ fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
     require_trace(job)?;
     let mut out = Vec::new();
     if let Some(count) = arguments.last {
-        let write = if arguments.json {
-            json::endings
+        let endings = job.endings(count)?;
+        if arguments.json {
+            json::endings(&endings, &mut out)?;
         } else {
-            text::endings
-        };
-        write(&job.endings(count)?, &mut out)?;
+            text::endings(&endings, &mut out)?;
+        }
     } else if let Some(name) = &arguments.function {
-        let write = if arguments.json {
-            json::latency
+        let weight = choose_weight(arguments.weight, Weight::Time, job)?;
+        let latency = job.latency(name, weight, arguments.limit(SLOWEST_SHOWN))??;
+        if arguments.json {
+            json::latency(&latency, &mut out)?;
         } else {
-            text::latency
-        };
-        let weight = weight(arguments.weight, Weight::Time, job)?;
-        write(
-            &job.latency(name, weight, arguments.limit(SLOWEST_SHOWN))??,
-            &mut out,
-        )?;
+            text::latency(&latency, &mut out)?;
+        }
     } else {
-        let weight = weight(arguments.weight, Weight::Instructions, job)?;
+        let weight = choose_weight(arguments.weight, Weight::Instructions, job)?;
         arguments.write_profile(&job.profile()?, weight, &mut out)?;
     }
     Ok(out)
@@ -135,15 +107,17 @@ fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
 
 impl Arguments {
     fn limit(&self, default: usize) -> usize {
-        self.limit
-            .map_or(default, |limit| if limit == 0 { usize::MAX } else { limit })
+        match self.limit {
+            None => default,
+            Some(0) => usize::MAX,
+            Some(limit) => limit,
+        }
     }
 
     fn write_profile(&self, profile: &Profile, weight: Weight, out: &mut dyn Write) -> Result<()> {
+        let default_min_share = if self.json { 0.0 } else { MIN_SHARE_SHOWN };
         let pruning = Pruning {
-            min_share: self
-                .min_share
-                .unwrap_or(if self.json { 0.0 } else { SMALLEST_SHARE_SHOWN }),
+            min_share: self.min_share.unwrap_or(default_min_share),
             max_depth: self.max_depth.unwrap_or(u32::MAX),
         };
         let (key, rows) = match &self.callers {
@@ -151,11 +125,12 @@ impl Arguments {
             None if self.tree => ("tree", profile.tree(pruning, weight)),
             None => return self.write_functions(profile, weight, out),
         };
-        Ok(if self.json {
-            json::rows(profile, key, &rows, out)
+        if self.json {
+            json::rows(profile, key, &rows, out)?;
         } else {
-            text::tree(profile, &rows, weight, key, out)
-        }?)
+            text::tree(profile, &rows, weight, key, out)?;
+        }
+        Ok(())
     }
 
     fn write_functions(
@@ -170,17 +145,16 @@ impl Arguments {
             SortName::Calls => Sort::Calls,
         };
         let all = profile.by_function(sort, weight);
-        let (rows, rest) = all.split_at(
-            self.limit(if self.json {
-                usize::MAX
-            } else {
-                FUNCTIONS_SHOWN
-            })
-            .min(all.len()),
-        );
-        match self.json {
-            true => json::rows(profile, "functions", rows, out)?,
-            false => text::functions(profile, rows, rest.len(), weight, out)?,
+        let default_limit = if self.json {
+            usize::MAX
+        } else {
+            FUNCTIONS_SHOWN
+        };
+        let (rows, rest) = all.split_at(self.limit(default_limit).min(all.len()));
+        if self.json {
+            json::rows(profile, "functions", rows, out)?;
+        } else {
+            text::functions(profile, rows, rest.len(), weight, out)?;
         }
         Ok(())
     }

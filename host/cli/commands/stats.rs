@@ -31,6 +31,7 @@ struct Stats {
     threads: Vec<ThreadCounts>,
 }
 
+/// Prints the counts, as text or JSON.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |job| {
         Ok(Stats::new(job.trace().plugin(), job.counts()?))

@@ -5,10 +5,12 @@ use super::words::{count, size};
 use ptframe::internal::Findings;
 use ptframe::{NoTrace, Selection};
 
+/// The warning for trace in which decoding cannot start.
 pub const NO_SYNC_POINT: &str = "the trace has no sync point, so there is no place to start \
     decoding it\n  \
     record with a larger buffer or snapshot; for a raw trace, check --plugin and its options";
 
+/// Returns the warning for a recording that holds no trace.
 pub fn no_trace(why: &NoTrace) -> String {
     match why {
         NoTrace::CutShort => "the recording ends before its first trace data".into(),
@@ -44,7 +46,7 @@ pub fn no_trace(why: &NoTrace) -> String {
     }
 }
 
-/// For a command that has nothing to show, though nothing was lost.
+/// Returns the warning for a command that has nothing to show, though nothing was lost.
 pub fn no_samples(findings: &Findings, chosen: &Selection) -> String {
     if let Some(filters) = selection::described(findings, chosen) {
         return format!("no sample of the kinds asked for passes {filters}");

@@ -13,7 +13,8 @@ pub fn missing_file(missing: &MissingCode) -> String {
     let mut name = one_line(&missing.name);
     if is_named_by_perf_map(missing) {
         return format!(
-            "{name}: a perf map names JIT code but does not hold its bytes, so that code cannot be decoded"
+            "{name}: a perf map names JIT code but does not hold its bytes, so that code \
+             cannot be decoded"
         );
     }
     if let Some(id) = &missing.build_id {
@@ -50,6 +51,7 @@ fn looked_in(tried: &[Attempt]) -> String {
     format!("\n  looked in: {}", one_line(&tried.join(", ")))
 }
 
+/// Returns how to supply the code.
 pub fn hint(missing: &MissingCode) -> &'static str {
     match missing.kind {
         _ if is_named_by_perf_map(missing) => "have the JIT write a jitdump file",

@@ -13,6 +13,7 @@ struct Entry {
     hint: Option<String>,
 }
 
+/// Returns one warning for all the trace that was not decoded: its share, the causes and hints.
 pub fn summary(findings: &Findings) -> Option<String> {
     let losses = &findings.losses;
     // Only files can be many, and they must not crowd out the other causes.
@@ -88,7 +89,7 @@ fn is_lack_of_code(loss: &Loss) -> bool {
     )
 }
 
-/// `None` for a loss that is not of trace which the recording holds.
+/// Returns `None` for a loss that happened before the decoder saw the trace.
 fn entry(loss: &Loss, losses: &Losses) -> Option<Entry> {
     Some(Entry {
         bytes: loss.bytes,
@@ -193,6 +194,7 @@ pub fn while_recording(loss: &Loss) -> Option<String> {
     }
 }
 
+/// Returns the warning for records that did not fit in their buffer.
 pub fn dropped_records(records: u64) -> String {
     format!(
         "the kernel dropped {} while recording, so threads, mappings and samples may be missing or \
@@ -201,6 +203,7 @@ pub fn dropped_records(records: u64) -> String {
     )
 }
 
+/// Returns the warning for samples that the kernel dropped.
 pub fn dropped_samples(samples: u64) -> String {
     format!(
         "the kernel dropped {} while recording\n  sample less often, or give perf a larger -m",
@@ -208,6 +211,7 @@ pub fn dropped_samples(samples: u64) -> String {
     )
 }
 
+/// Returns the warning for buffers with the kernel's flag PERF_AUX_FLAG_PARTIAL.
 pub fn partial_buffers(buffers: u64) -> String {
     format!(
         "the kernel says that the trace has holes, in {}\n  \

@@ -22,10 +22,12 @@ pub enum Demand {
 #[must_use]
 pub struct Outcome {
     pub warnings: Vec<String>,
+    /// Whether the exit status is 1, and an output must not be put in place.
     pub failed: bool,
 }
 
 impl Outcome {
+    /// Prints the warnings, and returns the exit status.
     pub fn tell(self) -> ExitCode {
         for warning in &self.warnings {
             warn(warning);
@@ -34,6 +36,7 @@ impl Outcome {
     }
 }
 
+/// Judges a decode that has ended. With `strict`, any loss is a failure.
 pub fn outcome(
     trace: &Trace,
     chosen: &Selection,
@@ -102,7 +105,7 @@ pub fn damage(trace: &Trace) -> Vec<String> {
     notes.map(|note| note.text.clone()).collect()
 }
 
-/// For a command that ends with no outcome.
+/// Warns of damage to the file, for a command that ends without an [`Outcome`].
 pub fn tell_damage(trace: &Trace) {
     for warning in damage(trace) {
         warn(&warning);

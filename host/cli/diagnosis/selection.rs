@@ -4,7 +4,7 @@ use super::words::{first_few, seconds};
 use ptframe::Selection;
 use ptframe::internal::{Findings, Unmatched};
 
-/// A filter that by itself matches nothing, and what it could have matched.
+/// Returns the warning for a filter that by itself matches nothing, with what it could match.
 pub fn matching_nothing(unmatched: &Unmatched, chosen: &Selection) -> String {
     let (option, present) = match unmatched {
         Unmatched::Times { first, last } => {
@@ -15,7 +15,8 @@ pub fn matching_nothing(unmatched: &Unmatched, chosen: &Selection) -> String {
         }
         Unmatched::BinariesAndSymbols => {
             return format!(
-                "no decoded code passes {}\n  `ptframe report` lists the binaries and functions that ran",
+                "no decoded code passes {}\n  \
+                 `ptframe report` lists the binaries and functions that ran",
                 options_in_use(chosen)
             );
         }
@@ -28,7 +29,8 @@ pub fn matching_nothing(unmatched: &Unmatched, chosen: &Selection) -> String {
     format!("{option} matches nothing: the recording has {present}")
 }
 
-/// As in perf, what has no time or no CPU passes those filters.
+/// Returns a warning for each filter that has no effect. As in perf, trace without times passes
+/// `--time`, and trace without CPUs passes `--cpu`.
 pub fn without_effect(findings: &Findings) -> Vec<String> {
     let mut messages = Vec::new();
     if findings.ignores_times {

@@ -1,12 +1,14 @@
 //! Numbers and lists as messages give them.
 
-/// A summary stays short enough to be read.
+/// The most items that a message lists, so that it stays short enough to be read.
 pub const MAX_LISTED: usize = 10;
 
+/// Returns "1 file" or "2 files".
 pub fn count(number: u64, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Returns a size in the largest unit that it reaches, as in "1.5 MiB".
 pub fn size(bytes: u64) -> String {
     let units = [("GiB", 30), ("MiB", 20), ("KiB", 10)];
     match units.into_iter().find(|(_, shift)| bytes >> shift != 0) {
@@ -15,7 +17,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// Rounding never turns some into none or all.
+/// Returns a percentage. Rounding never turns some into none or all.
 pub fn share(part: u64, whole: u64) -> String {
     match (100.0 * part as f64 / whole.max(1) as f64).round() as u64 {
         0 if part != 0 => "<1%".into(),
@@ -24,7 +26,7 @@ pub fn share(part: u64, whole: u64) -> String {
     }
 }
 
-/// As `--time` takes it.
+/// Returns a time in seconds, as `--time` takes it.
 pub fn seconds(nanoseconds: u64) -> String {
     format!(
         "{}.{:09}",
@@ -33,7 +35,7 @@ pub fn seconds(nanoseconds: u64) -> String {
     )
 }
 
-/// A name from a recording must not pass for another line of a message.
+/// Replaces control characters, so that a name from a recording cannot pass for another line.
 pub fn one_line(text: &str) -> String {
     text.replace(char::is_control, "?")
 }

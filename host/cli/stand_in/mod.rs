@@ -9,7 +9,6 @@ pub use real_perf::perf_command;
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-
 use ptframe_script::FieldSelection;
 use std::env;
 use std::ffi::OsString;
@@ -24,43 +23,33 @@ use std::path::{Path, PathBuf};
 /// If this is set, each handover is explained on standard error.
 const EXPLAIN: &str = "PTFRAME_EXPLAIN";
 
+/// Whether the program was started under the name `perf`.
 pub fn is_called_as_perf() -> bool {
-    env::args_os().next().is_some_and(|name| {
-        Path::new(&name)
-            .file_name()
-            .is_some_and(|name| name == "perf")
-    })
+    let program = env::args_os().next().unwrap_or_default();
+    Path::new(&program).file_name() == Some("perf".as_ref())
 }
 
-/// Returns the command that answers in perf's place, or else replaces this process with the real perf.
+/// Returns the command that answers in perf's place, or else replaces this process with the real
+/// perf.
 pub fn answer_or_hand_over() -> Result<Command> {
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    answer(&arguments).or_else(|why| {
-        let why = format!("this call is for the real perf, because {why:#}");
-        let mut perf = perf_command().context(why.clone())?;
-        if env::var_os(EXPLAIN).is_some_and(|value| !value.is_empty()) {
-            crate::messages::tell("note", &why);
-        }
-        let error = perf.args(&arguments).exec();
-        Err(error).with_context(|| format!("cannot run {}", perf.get_program().display()))
-    })
+    let why = match answer(&arguments) {
+        Ok(command) => return Ok(command),
+        Err(why) => format!("this call is for the real perf, because {why:#}"),
+    };
+    let mut perf = perf_command().context(why.clone())?;
+    if env::var_os(EXPLAIN).is_some_and(|value| !value.is_empty()) {
+        crate::messages::tell("note", &why);
+    }
+    let error = perf.args(&arguments).exec();
+    Err(error).with_context(|| format!("cannot run {}", perf.get_program().display()))
 }
 
-/// The error says why ptframe does not answer.
+/// Returns the command that does what perf would, or an error that says why there is none.
 fn answer(arguments: &[OsString]) -> Result<Command> {
     let matches = CommandLine::command()
         .try_get_matches_from(as_decode(arguments)?)
-        .map_err(|error| {
-            let text = error.to_string();
-            let problem = text
-                .lines()
-                .next()
-                .and_then(|line| line.strip_prefix("error: "));
-            anyhow!(
-                "ptframe does not take its options ({})",
-                problem.unwrap_or("they ask for help")
-            )
-        })?;
+        .map_err(unknown_options)?;
     let (_, options) = matches.subcommand().context("there is no command")?;
     check_options(options)?;
     let mut inputs = options.get_many::<PathBuf>("input").into_iter().flatten();
@@ -70,6 +59,15 @@ fn answer(arguments: &[OsString]) -> Result<Command> {
     );
     check_recording(inputs.next())?;
     Ok(CommandLine::from_arg_matches(&matches)?.command)
+}
+
+fn unknown_options(error: clap::Error) -> anyhow::Error {
+    let text = error.to_string();
+    let first_line = text.lines().next().unwrap_or_default();
+    let problem = first_line
+        .strip_prefix("error: ")
+        .unwrap_or("they ask for help");
+    anyhow!("ptframe does not take its options ({problem})")
 }
 
 /// Turns `[GLOBAL OPTIONS] script ARGUMENTS` into ptframe's command line.
@@ -103,20 +101,26 @@ fn check_options(options: &ArgMatches) -> Result<()> {
         "it reads a list from a file"
     );
     let mut fields = FieldSelection::default();
-    Ok(values("fields").try_for_each(|list| fields.apply(&list.to_string_lossy()))?)
+    for list in values("fields") {
+        fields.apply(&list.to_string_lossy())?;
+    }
+    Ok(())
 }
 
-/// What is read from a stream would be lost to perf, so only files and folders are looked at.
+fn standard_input_is_pipe() -> bool {
+    let file = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+    file.and_then(|file| file.metadata())
+        .is_ok_and(|metadata| metadata.file_type().is_fifo())
+}
+
+/// Checks that ptframe can decode the recording. What is read from a stream would be lost to perf,
+/// so only files and folders are looked at.
 fn check_recording(input: Option<&PathBuf>) -> Result<()> {
-    let stdin_is_pipe = || {
-        let file = io::stdin().as_fd().try_clone_to_owned().map(File::from);
-        file.and_then(|file| file.metadata())
-            .is_ok_and(|it| it.file_type().is_fifo())
+    let reads_standard_input = match input {
+        Some(path) => path == Path::new("-"),
+        None => standard_input_is_pipe(),
     };
-    ensure!(
-        !input.map_or_else(stdin_is_pipe, |path| path == Path::new("-")),
-        "it reads standard input"
-    );
+    ensure!(!reads_standard_input, "it reads standard input");
     let path = input.map_or(Path::new("perf.data"), PathBuf::as_path);
     ensure!(
         path.is_file() || path.is_dir(),

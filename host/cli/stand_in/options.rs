@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use clap::error::{ContextKind, ErrorKind};
 
-/// Their names, and what comes closest.
+/// Groups of such options, each with the nearest thing that ptframe has.
 const UNSUPPORTED: &[(&[&str], Option<&str>)] = &[
     (
         &["-D", "--dump-raw-trace", "--dump-unsorted-raw-trace"],
@@ -53,15 +53,16 @@ pub fn refusal_of_perf_option(error: &clap::Error) -> Option<anyhow::Error> {
     let is_decode = std::env::args_os()
         .nth(1)
         .is_some_and(|command| command == "decode" || command == "script");
-    let argument = error
-        .get(ContextKind::InvalidArg)
-        .filter(|_| is_decode && error.kind() == ErrorKind::UnknownArgument)?;
-    let name = argument.to_string();
-    let (_, closest) = UNSUPPORTED
+    if !is_decode || error.kind() != ErrorKind::UnknownArgument {
+        return None;
+    }
+    let name = error.get(ContextKind::InvalidArg)?.to_string();
+    let (_, nearest) = UNSUPPORTED
         .iter()
         .find(|(names, _)| names.contains(&name.as_str()))?;
-    let advice = closest.map_or("run perf itself for it".into(), |closest| {
-        format!("try {closest}")
-    });
+    let advice = match nearest {
+        Some(nearest) => format!("try {nearest}"),
+        None => "run perf itself for it".into(),
+    };
     Some(anyhow!("perf's option {name} is not supported; {advice}"))
 }

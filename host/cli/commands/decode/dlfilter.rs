@@ -28,7 +28,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// A filter can read a sample's cycles whether or not they are printed.
+    /// The bits of `ptframe_sdk::wants` that a filter needs. It can read a sample's cycles whether
+    /// or not they are printed.
     pub fn wants(&self) -> u32 {
         if self.dlfilter.is_some() {
             wants::CYCLES

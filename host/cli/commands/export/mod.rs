@@ -1,12 +1,12 @@
 //! `ptframe export`.
 
-pub mod profiles;
+mod profiles;
 mod stacks;
 
 use crate::arguments::DecodingArguments;
-use crate::diagnosis::Outcome;
 use crate::run::{self, Needs};
 use crate::staging::{StagedFile, cannot_write};
+use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Result, ensure};
 use ptframe::internal::Job;
 use stacks::{StackArguments, StackFormat};
@@ -18,7 +18,8 @@ use std::process::ExitCode;
 pub struct Arguments {
     #[arg(long, value_enum, ignore_case = true)]
     format: Format,
-    /// The file or folder to write, or - for standard output. It is replaced only when the export is complete
+    /// The file or folder to write, or - for standard output. It is replaced only when the export
+    /// is complete
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// For autofdo: count addresses from the first loadable segment, as old versions of AutoFDO do
@@ -51,6 +52,7 @@ enum Format {
     Llvm,
 }
 
+/// Writes the format that was chosen.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let from_first_segment = arguments.from_first_segment;
     ensure!(
@@ -106,7 +108,7 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
             }
         })
     })?;
-    finish(staged, outcome, &arguments.output)
+    run::finish(staged, outcome, &arguments.output)
 }
 
 /// Exports a format that is written from start to end.
@@ -124,32 +126,10 @@ fn export_stream(
     let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
         staged.check_against(job.trace())?;
         staged.fill(|file| {
-            let mut out = BufWriter::with_capacity(1 << 16, file);
+            let mut out = BufWriter::with_capacity(BUFFER_BYTES, file);
             write(job, &mut out)?;
             Ok(out.flush()?)
         })
     })?;
-    finish(staged, outcome, &arguments.output)
-}
-
-/// Puts the output in place, unless the decode failed.
-pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCode> {
-    let failed = outcome.failed;
-    let status = outcome.tell();
-    if failed && staged.is_held_back() {
-        return Ok(leave_unwritten(out));
-    }
-    staged.commit()?;
-    Ok(status)
-}
-
-fn leave_unwritten(out: &Path) -> ExitCode {
-    crate::messages::tell(
-        "error",
-        &format!(
-            "{} was not written, because the decode is incomplete",
-            out.display()
-        ),
-    );
-    ExitCode::FAILURE
+    run::finish(staged, outcome, &arguments.output)
 }

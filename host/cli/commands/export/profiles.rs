@@ -2,16 +2,16 @@
 
 use crate::arguments::DecodingArguments;
 use crate::diagnosis::Demand;
+use crate::messages::warn;
+use crate::profile_files::write_folder;
 use crate::run::{self, Needs};
-use crate::staging::{StagedFolder, cannot_write};
-use anyhow::{Context, Result, ensure};
-use ptframe_pgo::{Options, Profile, ProfileSet};
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use crate::staging::StagedFolder;
+use anyhow::{Result, ensure};
+use ptframe_pgo::{Options, ProfileSet};
 use std::path::Path;
 use std::process::ExitCode;
 
+/// Writes a folder with a profile for each binary, summed over all the recordings that are named.
 pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Result<ExitCode> {
     let recordings = arguments.each();
     let inputs: Vec<_> = recordings
@@ -19,79 +19,43 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
         .map(|recording| recording.source.path())
         .collect();
     let staged = StagedFolder::create(out, &inputs)?;
-    let (mut set, mut reasons, mut failed) = (ProfileSet::default(), Vec::new(), false);
     let needs = Needs {
         demand: Demand::TraceOrBranchStacks,
         ..Needs::default()
     };
+    let mut set = ProfileSet::default();
+    // Why each recording that gives no profile gives none.
+    let mut reasons = Vec::new();
+    let mut failed = false;
     for (recording, input) in recordings.iter().zip(&inputs) {
-        let ((collected, reason), mut outcome) = run::decode(recording, needs, |job| {
+        let input = input.display();
+        let (collected, mut outcome) = run::decode(recording, needs, |job| {
             let collected = job.compiler_profiles(options)?;
-            let reason = collected
-                .profiles
-                .is_empty()
-                .then(|| job.why_no_compiler_profile());
-            Ok((collected, reason))
+            if collected.profiles.is_empty() {
+                let reason = job.why_no_compiler_profile();
+                reasons.push(format!("{input} gives an empty profile: {reason}"));
+            }
+            Ok(collected)
         })?;
-        collected
-            .profiles
-            .into_iter()
-            .for_each(|profile| set.add(profile));
-        reasons.extend(
-            reason.map(|reason| format!("{} gives an empty profile: {reason}", input.display())),
-        );
+        for profile in collected.profiles {
+            set.add(profile);
+        }
         outcome.warnings.extend(collected.warnings);
         if inputs.len() > 1 {
-            outcome
-                .warnings
-                .iter_mut()
-                .for_each(|warning| *warning = format!("{}: {warning}", input.display()));
+            for warning in &mut outcome.warnings {
+                *warning = format!("{input}: {warning}");
+            }
         }
         failed |= outcome.failed;
         _ = outcome.tell();
     }
     ensure!(!set.is_empty(), "{}", reasons.join("\n"));
-    reasons
-        .iter()
-        .for_each(|reason| crate::messages::tell("warning", reason));
+    for reason in &reasons {
+        warn(reason);
+    }
     if failed {
-        return Ok(super::leave_unwritten(out));
+        return Ok(run::leave_unwritten(out));
     }
     write_folder(staged, out, &set.into_files())?;
     Ok(ExitCode::SUCCESS)
-}
-
-pub fn write_folder(
-    staged: StagedFolder,
-    out: &Path,
-    files: &BTreeMap<String, Profile>,
-) -> Result<()> {
-    for (name, profile) in files {
-        let write = || write_profile(&mut File::create_new(staged.path().join(name))?, profile);
-        write().with_context(|| cannot_write(&out.join(name)))?;
-    }
-    // A profile has its binary's name, so `-o .` must not take the binary for an old profile.
-    staged.commit(|path| path.is_file() && read_profile(path).is_ok())
-}
-
-pub fn write_profile(file: &mut File, profile: &Profile) -> io::Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, file);
-    profile.write(&mut out)?;
-    out.flush()
-}
-
-pub fn read_profile(path: &Path) -> Result<Profile> {
-    let mut input: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path)?)
-    };
-    let mut bytes = Vec::new();
-    input.by_ref().take(4096).read_to_end(&mut bytes)?;
-    ensure!(
-        ptframe_pgo::looks_like_profile(&bytes),
-        "it is not a profile for BOLT, AutoFDO or LLVM"
-    );
-    input.read_to_end(&mut bytes)?;
-    Ok(ptframe_pgo::parse(&bytes)?)
 }

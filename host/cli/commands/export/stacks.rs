@@ -1,12 +1,14 @@
 //! The export formats that are made from call stacks.
 
-use crate::commands::report::{WeightName, require_trace, weight};
+use crate::arguments::{WeightName, choose_weight};
+use crate::run::require_trace;
 use anyhow::{Result, bail, ensure};
 use ptframe::internal::Job;
 use ptframe_report::{TimelineOptions, Weight, write_folded, write_html};
 use std::io::Write;
 use std::num::NonZeroUsize;
 
+/// A value of `--format` that is made from call stacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StackFormat {
     Html,
@@ -26,7 +28,8 @@ pub struct StackArguments {
     /// For perfetto: keep only the N outermost frames
     #[arg(long, value_name = "N")]
     max_depth: Option<NonZeroUsize>,
-    /// For perfetto: leave out calls shorter than this, as in 500ns, 10us or 1.5ms, or in instructions without time
+    /// For perfetto: leave out calls shorter than this, as in 500ns, 10us or 1.5ms, or in
+    /// instructions without time
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     min_duration: Option<Duration>,
     /// For perfetto: leave out inlined frames
@@ -34,6 +37,7 @@ pub struct StackArguments {
     no_inline: bool,
 }
 
+/// The value of `--min-duration`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Duration {
     Nanoseconds(u64),
@@ -46,7 +50,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
         "expected a number with ns, us, ms or s, or a whole number without a unit";
     let text = text.trim().to_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let size = match unit {
+    let unit_in_nanoseconds = match unit {
         "" => return number.parse().map(Duration::Plain).map_err(|_| EXPECTED),
         "ns" => 1.0,
         "us" | "µs" | "μs" => 1e3,
@@ -54,16 +58,17 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
         "s" => 1e9,
         _ => return Err(EXPECTED),
     };
-    let number = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|&number| number >= 0.0)
-        .ok_or(EXPECTED)?;
-    Ok(Duration::Nanoseconds((number * size).round() as u64))
+    match number.trim().parse::<f64>() {
+        Ok(number) if number >= 0.0 => {
+            let nanoseconds = (number * unit_in_nanoseconds).round();
+            Ok(Duration::Nanoseconds(nanoseconds as u64))
+        }
+        _ => Err(EXPECTED),
+    }
 }
 
 impl StackArguments {
+    /// Decodes the trace, and writes it in `format`.
     pub fn write(
         &self,
         format: StackFormat,
@@ -76,7 +81,7 @@ impl StackArguments {
         } else {
             Weight::Instructions
         };
-        let weight = weight(self.weight, default, job)?;
+        let weight = choose_weight(self.weight, default, job)?;
         match format {
             StackFormat::Html => write_html(&job.profile()?, weight, out)?,
             StackFormat::Folded => write_folded(&job.profile()?, weight, self.mark_guesses, out)?,
@@ -85,40 +90,27 @@ impl StackArguments {
         Ok(())
     }
 
-    /// Refuses an option that would have no effect. `format` is `None` for a format that is not made from stacks.
+    /// Refuses an option that would have no effect. `format` is `None` for a format that is not
+    /// made from stacks.
     pub fn check(&self, format: Option<StackFormat>) -> Result<()> {
-        let is_timeline = format == Some(StackFormat::Perfetto);
-        for (option, given, applies, formats) in [
-            (
+        let refuse = |option: &str, is_given: bool, formats: &str| {
+            ensure!(!is_given, "{option} applies only to --format {formats}");
+            Ok(())
+        };
+        if format.is_none() {
+            refuse(
                 "--weight",
                 self.weight.is_some(),
-                format.is_some(),
                 "html, folded and perfetto",
-            ),
-            (
-                "--mark-guesses",
-                self.mark_guesses,
-                format == Some(StackFormat::Folded),
-                "folded",
-            ),
-            (
-                "--max-depth",
-                self.max_depth.is_some(),
-                is_timeline,
-                "perfetto",
-            ),
-            (
-                "--min-duration",
-                self.min_duration.is_some(),
-                is_timeline,
-                "perfetto",
-            ),
-            ("--no-inline", self.no_inline, is_timeline, "perfetto"),
-        ] {
-            ensure!(
-                applies || !given,
-                "{option} applies only to --format {formats}"
-            );
+            )?;
+        }
+        if format != Some(StackFormat::Folded) {
+            refuse("--mark-guesses", self.mark_guesses, "folded")?;
+        }
+        if format != Some(StackFormat::Perfetto) {
+            refuse("--max-depth", self.max_depth.is_some(), "perfetto")?;
+            refuse("--min-duration", self.min_duration.is_some(), "perfetto")?;
+            refuse("--no-inline", self.no_inline, "perfetto")?;
         }
         Ok(())
     }
@@ -127,7 +119,8 @@ impl StackArguments {
         let min_duration = match self.min_duration {
             Some(Duration::Nanoseconds(_)) if clock == Weight::Instructions => {
                 bail!(
-                    "this timeline's clock is instructions, so give --min-duration as a number of them, with no unit"
+                    "this timeline's clock is instructions, so give --min-duration as a number of \
+                     them, with no unit"
                 )
             }
             Some(Duration::Nanoseconds(length) | Duration::Plain(length)) => length,

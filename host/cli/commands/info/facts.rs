@@ -5,6 +5,7 @@ use crate::diagnosis;
 use ptframe::{Description, Trace};
 use serde::Serialize;
 
+/// The object of `--json`, from which the text is made too.
 #[derive(Serialize)]
 pub struct Facts {
     pub path: String,
@@ -15,6 +16,7 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Describes `trace`, which was opened from `source`.
     pub fn of(trace: &Trace, source: &SourceArguments) -> Facts {
         let description = trace.description();
         let mut warnings = diagnosis::damage(trace);

@@ -23,6 +23,7 @@ pub struct Arguments {
     files: FileArguments,
 }
 
+/// Prints the description, as text or JSON.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let trace = arguments.source.open(&arguments.files, None)?;
     let facts = Facts::of(&trace, &arguments.source);

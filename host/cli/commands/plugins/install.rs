@@ -1,6 +1,6 @@
 //! `ptframe plugins install`: a vendor ships one file, and its manifest is made from its table.
 
-use super::say;
+use super::print::say;
 use crate::inputs::same_file;
 use crate::staging::{StagedFile, cannot_write};
 use anyhow::{Context, Result};
@@ -19,19 +19,19 @@ pub struct Arguments {
     into: Option<PathBuf>,
 }
 
+/// Copies the library, and writes its manifest beside it.
 pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
     let plugin = ptframe_loader::load_library(&library)?.plugin;
     let folder = into
         .or_else(ptframe_loader::user_folder)
         .context("HOME is not set, so give a folder with --into")?;
     let name = plugin.info().name.to_text();
-    let manifest = Manifest::of(
-        plugin,
-        format!("libptframe_plugin_{}.so", name.replace('-', "_")).into(),
-    );
+    let file_name = format!("libptframe_plugin_{}.so", name.replace('-', "_"));
+    let manifest = Manifest::of(plugin, file_name.into());
     let manifest_path = folder.join(format!("{name}.toml"));
     fs::create_dir_all(&folder).with_context(|| cannot_write(&folder))?;
-    let (copy, original) = (folder.join(&manifest.library), library.metadata()?);
+    let copy = folder.join(&manifest.library);
+    let original = library.metadata()?;
     // The library goes first, so that no manifest names a file that is not there yet.
     if !copy.metadata().is_ok_and(|old| same_file(&old, &original)) {
         replace(&copy, &fs::read(&library)?)?;
@@ -45,7 +45,7 @@ pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// By renaming, because a running ptframe may have the old library mapped.
+/// Replaces a file by renaming, because a running ptframe may have the old library mapped.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut staged = StagedFile::create(path, &[])?;
     staged

@@ -1,11 +1,14 @@
 //! `ptframe plugins list`. It opens no library.
 
-use super::say;
+use super::print::say;
+use crate::messages::warn;
 use anyhow::Result;
 use ptframe_formats::trace_type_name;
 use ptframe_loader::{Found, FoundAt, Loader, Manifest, Plugins};
+use std::io;
 use std::process::ExitCode;
 
+/// Prints each plugin, and then the folders that were searched.
 pub fn run() -> Result<ExitCode> {
     let loader = Loader::default();
     let plugins = loader.installed();
@@ -20,7 +23,8 @@ pub fn run() -> Result<ExitCode> {
         match &first.manifest {
             Ok(manifest) => describe(plugins, first, manifest)?,
             Err(_) => {
-                say(&format!("{name}: not usable")).and_then(|()| field("from", &origin(first)))?
+                say(&format!("{name}: not usable"))?;
+                field("from", &origin(first))?;
             }
         }
         for shadowed in namesakes {
@@ -37,7 +41,8 @@ pub fn run() -> Result<ExitCode> {
     }
     if names.is_empty() {
         say(
-            "There is no plugin. Install ptframe-plugin-intel-pt, ptframe-plugin-intel-bts or ptframe-plugin-cs-etm.",
+            "There is no plugin. Install ptframe-plugin-intel-pt, ptframe-plugin-intel-bts or \
+             ptframe-plugin-cs-etm.",
         )?;
     }
     for folder in &plugins.folders {
@@ -47,14 +52,13 @@ pub fn run() -> Result<ExitCode> {
             folder.kind
         ))?;
     }
-    plugins
-        .warnings()
-        .iter()
-        .for_each(|warning| crate::messages::tell("warning", warning));
+    for warning in plugins.warnings() {
+        warn(&warning);
+    }
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(plugins: &Plugins, found: &Found, manifest: &Manifest) -> std::io::Result<()> {
+fn describe(plugins: &Plugins, found: &Found, manifest: &Manifest) -> io::Result<()> {
     let Manifest {
         name,
         version,
@@ -62,37 +66,32 @@ fn describe(plugins: &Plugins, found: &Found, manifest: &Manifest) -> std::io::R
         library,
         ..
     } = manifest;
-    say(&format!(
-        "{name} {version}{}{summary}",
-        if summary.is_empty() { "" } else { ": " }
-    ))?;
+    if summary.is_empty() {
+        say(&format!("{name} {version}"))?;
+    } else {
+        say(&format!("{name} {version}: {summary}"))?;
+    }
     field("from", &origin(found))?;
     if let FoundAt::File(..) = found.origin {
-        field(
-            "library",
-            &format!(
-                "{}{}",
-                library.display(),
-                if library.is_file() { "" } else { " (missing)" }
-            ),
-        )?;
+        let remark = if library.is_file() { "" } else { " (missing)" };
+        field("library", &format!("{}{remark}", library.display()))?;
     }
     for &kind in &manifest.auxtrace_types {
-        let winner = plugins.for_type(kind).filter(|winner| winner.name != *name);
-        let unless = winner
-            .map(|winner| format!(", only with --plugin, because {} comes first", winner.name));
-        field(
-            "decodes",
-            &format!("{}{}", trace_type_name(kind), unless.unwrap_or_default()),
-        )?;
+        let mut text = trace_type_name(kind).to_string();
+        if let Some(first) = plugins.for_type(kind)
+            && first.name != *name
+        {
+            text += &format!(", only with --plugin, because {} comes first", first.name);
+        }
+        field("decodes", &text)?;
     }
-    manifest
-        .options
-        .iter()
-        .try_for_each(|(key, help)| field("option", &format!("{key}: {help}")))
+    for (key, help) in &manifest.options {
+        field("option", &format!("{key}: {help}"))?;
+    }
+    Ok(())
 }
 
-fn field(label: &str, text: &str) -> std::io::Result<()> {
+fn field(label: &str, text: &str) -> io::Result<()> {
     say(&format!("  {label:8} {text}"))
 }
 

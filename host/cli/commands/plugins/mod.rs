@@ -4,9 +4,10 @@ mod check;
 mod install;
 mod list;
 mod new;
+mod print;
+mod supervisor;
 
 use anyhow::Result;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -31,6 +32,7 @@ enum Command {
     Install(install::Arguments),
 }
 
+/// Runs the subcommand, which is `list` by default.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command.unwrap_or(Command::List) {
         Command::List => list::run(),
@@ -38,12 +40,4 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Check(arguments) => check::run(arguments),
         Command::Install(arguments) => install::run(arguments),
     }
-}
-
-/// Prints a line. It may quote a plugin or a manifest, so it is escaped.
-fn say(line: &str) -> io::Result<()> {
-    let mut text = Vec::new();
-    ptframe_text::escape(&mut text, line.as_bytes());
-    text.push(b'\n');
-    io::stdout().write_all(&text)
 }

@@ -1,23 +1,25 @@
 //! `ptframe plugins new`.
 
-use super::say;
+use super::print::say;
 use crate::staging::{StagedFolder, cannot_write};
 use anyhow::{Context, Result, ensure};
 use ptframe_sdk::driver::{NAME_RULE, is_name};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{fs, io};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The plugin's name, and the folder to make; in a path, the last part is the name
     #[arg(value_name = "NAME")]
     folder: PathBuf,
-    /// Depend on this `sdk` folder of ptframe's source [default: put a copy of the SDK in the project]
+    /// Depend on this `sdk` folder of ptframe's source [default: put a copy of the SDK in the
+    /// project]
     #[arg(long, value_name = "FOLDER")]
     sdk: Option<PathBuf>,
 }
 
+/// Writes the project, and prints how to build and check it.
 pub fn run(Arguments { folder, sdk }: Arguments) -> Result<ExitCode> {
     let name = folder
         .file_name()
@@ -38,12 +40,7 @@ pub fn run(Arguments { folder, sdk }: Arguments) -> Result<ExitCode> {
     let sdk = sdk.as_deref().map(sdk_folder).transpose()?;
     let staged = StagedFolder::create(&folder, &[])?;
     for (path, text) in ptframe_scaffold::project(&name, sdk.as_deref()) {
-        let path = staged.path().join(path);
-        let written = path
-            .parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, text));
-        written.with_context(|| cannot_write(&folder))?;
+        write_file(&staged.path().join(path), text).with_context(|| cannot_write(&folder))?;
     }
     staged.commit(|_| false)?;
     say(&format!(
@@ -62,6 +59,14 @@ pub fn run(Arguments { folder, sdk }: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn write_file(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, content)
+}
+
+/// Checks the value of `--sdk`, and returns it as an absolute path.
 fn sdk_folder(folder: &Path) -> Result<String> {
     let has_crates = ["abi", "rust", "testkit"]
         .iter()

@@ -1,0 +1,42 @@
+//! `ptframe decode`.
+
+mod arguments;
+mod dlfilter;
+mod options;
+
+use crate::arguments::DecodingArguments;
+use crate::diagnosis::Demand;
+use crate::run::{self, Needs};
+use anyhow::Result;
+use arguments::{OutputArguments, SidebandArguments, StackArguments};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    #[command(flatten)]
+    decoding: DecodingArguments,
+    #[command(flatten)]
+    output: OutputArguments,
+    #[command(flatten)]
+    stacks: StackArguments,
+    #[command(flatten)]
+    sideband: SidebandArguments,
+    #[command(flatten)]
+    dlfilter: dlfilter::Arguments,
+}
+
+/// Prints the recording's samples on standard output.
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let mut options = options::resolve(arguments.output, arguments.stacks, &arguments.sideband)?;
+    let needs = Needs {
+        wants: options.wants() | arguments.dlfilter.wants(),
+        demand: Demand::Samples,
+        streams_to_output: true,
+    };
+    let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
+        options.text.disassembler = job.disassembler();
+        arguments.dlfilter.write(job, &options)
+    })?;
+    Ok(outcome.tell())
+}
