@@ -15,7 +15,8 @@ fn run_in(folder: &Path, line: &str) -> Run {
     Run::of(ptframe().current_dir(folder).args(line.split_whitespace()))
 }
 
-/// Checks that the archive, moved away and with all else deleted, gives the same text. Returns that and where it is.
+/// Checks that the archive, moved away and with all else deleted, gives the same text. Returns that
+/// and where it is.
 #[track_caller]
 fn round_trip(case: Case, input: &str) -> (String, TempDir) {
     let before = run_in(case.folder.path(), &format!("{DECODE} {input}")).success();
@@ -93,7 +94,9 @@ fn three_files_of_one_name_stay_apart() {
         ("second", &[2; 20]),
         ("unmarked", &[]),
     ];
-    let (mut recording, mut trace, mut files) = (Tracer::pt().recording(), pt(), Vec::new());
+    let mut recording = Tracer::pt().recording();
+    let mut trace = pt();
+    let mut files = Vec::new();
     recording.exec("app");
     for (number, (function, id)) in (1..).zip(versions) {
         let elf = program(TOP * number, function, id);
@@ -230,10 +233,8 @@ fn kernels_of_host_and_guest_go_along() {
 
 #[test]
 fn sideband_from_inside_a_guest_goes_along() {
-    let (mut host, mut guest) = (
-        Tracer::pt().per_cpu(1).recording(),
-        Tracer::pt().per_cpu(1).recording(),
-    );
+    let mut host = Tracer::pt().per_cpu(1).recording();
+    let mut guest = Tracer::pt().per_cpu(1).recording();
     host.thread(1430, 1440).comm("CPU 0/KVM");
     let app = program(TOP, "in_guest", &[]);
     guest.exec("app").mmap2(&app.mapping("/app"));
@@ -303,7 +304,8 @@ fn paths_in_a_recording_do_not_decide_where_files_go() {
         "/ptframe.toml",
         "/perf.data",
     ];
-    let (mut recording, app) = (Tracer::pt().recording(), program(TOP, "spin", &[]));
+    let mut recording = Tracer::pt().recording();
+    let app = program(TOP, "spin", &[]);
     recording.exec("app");
     for name in names {
         recording.mmap2(&app.mapping(name));
@@ -314,10 +316,8 @@ fn paths_in_a_recording_do_not_decide_where_files_go() {
         &recording.itrace_start().aux(&spin(pt(), TOP, 1)).to_bytes(),
         &files,
     );
-    let (before, out) = (
-        files_under(case.folder.path()),
-        case.folder.path().join("a/b/c/out"),
-    );
+    let before = files_under(case.folder.path());
+    let out = case.folder.path().join("a/b/c/out");
     fs::create_dir_all(out.parent().unwrap()).unwrap();
     case.output("archive -o a/b/c/out");
     let (inside, outside): (Vec<_>, Vec<_>) = files_under(case.folder.path())

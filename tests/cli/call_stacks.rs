@@ -38,7 +38,8 @@ fn chains(case: &Case) -> Vec<String> {
     chains_with(case, "--itrace=i1ig200")
 }
 
-/// `expected` leaves out `_start` and `main`, and `ignored` is a function whose own samples are not checked.
+/// `expected` leaves out `_start` and `main`, and `ignored` is a function whose own samples are not
+/// checked.
 #[track_caller]
 fn assert_stacks(program: &str, ignored: &str, expected: &[&str]) {
     for format in [Format::PT, Format::PT_CPU, Format::ETM, Format::ETM_CPU] {
@@ -164,7 +165,8 @@ fn graph_function_and_stop_bt_cut_the_output() {
 #[test]
 fn last_branches_are_the_branch_samples_before() {
     for format in [Format::PT, Format::PT_CPU, Format::ETM] {
-        let (mut before, mut samples) = (Vec::new(), 0);
+        let mut before = Vec::new();
+        let mut samples = 0;
         let case = Case::of_program("demo", format.isa(), format);
         let with_branches = case.lines("decode --itrace=i97ibl5 -F event,ip,addr,brstack");
         for line in &with_branches {
@@ -329,10 +331,8 @@ fn an_lbr_call_stack_is_the_user_part_of_a_chain() {
         to,
         ..Branch::default()
     };
-    let (callchain, branches) = (
-        vec![Sample::CONTEXT_USER, LEAF],
-        vec![call(INNER, LEAF), call(OUTER, INNER)],
-    );
+    let callchain = vec![Sample::CONTEXT_USER, LEAF];
+    let branches = vec![call(INNER, LEAF), call(OUTER, INNER)];
     recording.exec("app").mmap2(&program().mapping("/app"));
     recording.sample(
         cycles,
@@ -350,7 +350,8 @@ fn an_lbr_call_stack_is_the_user_part_of_a_chain() {
         ),
         ["leaf"]
     );
-    // The header gives the attributes' offset, and `branch_sample_type` has the call stack mode in bit 11.
+    // The header gives the attributes' offset, and `branch_sample_type` has the call stack mode in
+    // bit 11.
     let attributes = u64::from_le_bytes(bytes[24..32].try_into().unwrap()) as usize;
     bytes[attributes + 73] |= 8;
     assert_eq!(
@@ -416,7 +417,8 @@ fn a_recorded_sample_gets_its_chain_and_branches_from_etm_too() {
         0xd65f_03c0,
     ]
     .map(u32::to_le_bytes);
-    let (outer, leaf) = (MAIN + 8, MAIN + 16);
+    let outer = MAIN + 8;
+    let leaf = MAIN + 16;
     let program = Elf::program(Machine::Aarch64, MAIN, code.as_flattened());
     let program = program
         .symbol("main", MAIN, 8)

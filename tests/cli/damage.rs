@@ -123,10 +123,8 @@ fn a_cut_recording_decodes_up_to_the_cut_and_says_so() {
             .recording(format)
             .encode(output);
         fs::write(&case.recording, &whole).unwrap();
-        let (all, (records, trace)) = (
-            branches(&run(&case, "decode --itrace=b -F ip,addr")),
-            layout(&case),
-        );
+        let all = branches(&run(&case, "decode --itrace=b -F ip,addr"));
+        let (records, trace) = layout(&case);
         let trace = trace.last().unwrap();
         let in_headers = [0, 5, 12, records[0] - 1];
         let in_records = records.iter().flat_map(|start| [start + 3, start + 9]);
@@ -148,10 +146,8 @@ fn a_cut_recording_decodes_up_to_the_cut_and_says_so() {
         {
             fs::write(&case.recording, &whole[..cut]).unwrap();
             let result = run(&case, "decode --itrace=b -F ip,addr");
-            let (found, context) = (
-                branches(&result),
-                format!("{format:?} cut at {cut:#x}: {}", result.errors),
-            );
+            let found = branches(&result);
+            let context = format!("{format:?} cut at {cut:#x}: {}", result.errors);
             assert!(
                 ["cut", "ends", "empty", "short"]
                     .iter()
@@ -204,12 +200,11 @@ impl Random {
 /// `MUTATION_ROUNDS=100` makes the test a hundred times as long, and `MUTATION_SEED` varies it.
 fn mutate(formats: &[Format]) {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (rounds, seed) = (
-        72 * number("MUTATION_ROUNDS", 1),
-        number("MUTATION_SEED", 1),
-    );
+    let rounds = 72 * number("MUTATION_ROUNDS", 1);
+    let seed = number("MUTATION_SEED", 1);
     let mut random = Random((seed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1);
-    let (mut decoded, mut failures) = (0, Vec::new());
+    let mut decoded = 0;
+    let mut failures = Vec::new();
     for &format in formats {
         let case = Case::of_program(
             "recursion",
@@ -219,7 +214,8 @@ fn mutate(formats: &[Format]) {
                 ..format
             },
         );
-        let (whole, (records, trace)) = (fs::read(&case.recording).unwrap(), layout(&case));
+        let whole = fs::read(&case.recording).unwrap();
+        let (records, trace) = layout(&case);
         for line in COMMANDS.iter().cycle().take(rounds) {
             let mut bytes = whole.clone();
             for _ in 0..=random.below(6) {
@@ -294,7 +290,8 @@ fn case_of(tracer: Tracer, code: &[u8], finish: impl FnOnce(&mut Recording)) -> 
 #[test]
 fn a_zstd_bomb_is_refused() {
     // Each block of four bytes repeats a zero 128 Ki times: 2 GB in all.
-    let (header, block) = ([0x28, 0xb5, 0x2f, 0xfd, 0, 0x38], [0x02, 0x00, 0x10, 0]);
+    let header = [0x28, 0xb5, 0x2f, 0xfd, 0, 0x38];
+    let block = [0x02, 0x00, 0x10, 0];
     let bomb = Fields::new().bytes(&header).bytes(&block.repeat(16_000));
     let case = case_of(Tracer::pt(), &[0x90], |recording| {
         _ = recording.user_record(kind::COMPRESSED, 0, bomb)

@@ -48,7 +48,8 @@ fn samples_are_the_branches_that_ran_and_calls_hold_every_instruction() {
             .iter()
             .map(|(from, to)| format!("{from:x} {to:x}"))
             .collect();
-        let whole = "SELECT ip_hex, to_ip_hex FROM samples_view WHERE ip_hex != '0' AND to_ip_hex != '0' ORDER BY id";
+        let whole = "SELECT ip_hex, to_ip_hex FROM samples_view \
+            WHERE ip_hex != '0' AND to_ip_hex != '0' ORDER BY id";
         assert_eq!(rows(&database, whole), expected);
         let outermost =
             "SELECT sum(insn_count) FROM calls WHERE parent_call_path_id = 1 AND parent_id = 0";
@@ -67,9 +68,11 @@ fn a_call_joins_its_two_branches_its_path_and_its_caller() {
     let fitting = "SELECT count(*) FROM calls c JOIN call_paths p ON p.id = c.call_path_id
         JOIN samples first ON first.id = c.call_id JOIN samples last ON last.id = c.return_id
         JOIN calls up ON up.id = c.parent_id
-        WHERE c.flags = 0 AND first.to_symbol_id = p.symbol_id AND last.symbol_id = p.symbol_id AND last.branch_type = 5
+        WHERE c.flags = 0 AND first.to_symbol_id = p.symbol_id AND last.symbol_id = p.symbol_id
+            AND last.branch_type = 5
         AND (first.time, last.time) = (c.call_time, c.return_time) AND c.branch_count =
-            (SELECT count(*) FROM samples WHERE id > c.call_id AND id <= c.return_id AND branch_type != 0)
+            (SELECT count(*) FROM samples
+             WHERE id > c.call_id AND id <= c.return_id AND branch_type != 0)
         AND up.call_path_id = p.parent_id AND p.parent_id = c.parent_call_path_id";
     let returns = rows(
         &database,

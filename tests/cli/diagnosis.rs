@@ -43,7 +43,8 @@ fn with_app(recording: &Recording) -> Case {
 /// Standard error of a decode that succeeds, and that fails with `--strict`.
 #[track_caller]
 fn loss(case: &Case) -> String {
-    let (lenient, strict) = (case.run("decode"), case.run("stats --strict"));
+    let lenient = case.run("decode");
+    let strict = case.run("stats --strict");
     assert_eq!(
         (lenient.status, strict.status),
         (Some(0), Some(1)),
@@ -91,14 +92,18 @@ fn path_that_exists_only_in_a_container_is_named_and_then_found_by_build_id() {
             &program(TOP, "old", &[0xcd; 20]).to_bytes(),
         )],
     );
-    let (id, other) = ("ab".repeat(20), "cd".repeat(20));
+    let id = "ab".repeat(20);
+    let other = "cd".repeat(20);
     let errors = loss(&case);
     assert_eq!(
         errors.split_once("% ").unwrap().1,
         format!(
-            "of the trace was not decoded: /container/app (build id {id}) was found only in another build\n  \
-             looked in: ROOT/.debug/.build-id/ab/{}/elf, ROOT/container/app (has build id {other})\n  \
-             run `ptframe archive` on the traced machine, or pass --symfs, --search or --debuginfod\n",
+            "of the trace was not decoded: /container/app (build id {id}) \
+             was found only in another build\n  \
+             looked in: ROOT/.debug/.build-id/ab/{}/elf, \
+             ROOT/container/app (has build id {other})\n  \
+             run `ptframe archive` on the traced machine, \
+             or pass --symfs, --search or --debuginfod\n",
             &id[2..]
         )
     );
@@ -117,7 +122,8 @@ fn path_that_exists_only_in_a_container_is_named_and_then_found_by_build_id() {
 
 #[test]
 fn ten_missing_files_are_listed_largest_loss_first() {
-    let (mut recording, mut trace) = (Tracer::pt().recording(), pt());
+    let mut recording = Tracer::pt().recording();
+    let mut trace = pt();
     recording.exec("app");
     for number in 1..=12 {
         recording.mmap2(&program(TOP * number, "f", &[]).mapping(&format!("/lib{number}")));

@@ -202,7 +202,9 @@ fn recorded_samples_and_errors_are_printed_in_order() {
 fn a_progress_bar_shows_on_a_terminal_only() {
     let case = Case::of_program("demo", Isa::X86, Format::PT);
     assert_eq!(case.run("stats").errors, "");
-    let (mut controller, mut terminal, none) = (0, 0, std::ptr::null_mut());
+    let mut controller = 0;
+    let mut terminal = 0;
+    let none = std::ptr::null_mut();
     let size = libc::winsize {
         ws_row: 24,
         ws_col: 80,

@@ -1,4 +1,5 @@
-//! End-to-end tests of the `ptframe` command, on recordings that the fixtures build. One module for each topic.
+//! End-to-end tests of the `ptframe` command, on recordings that the fixtures build. One module for
+//! each topic.
 
 mod agreement;
 mod archive;

@@ -24,10 +24,8 @@ fn assert_kept(folder: &Path, input: &str, files: &[&str]) {
         .iter()
         .flat_map(|writer| files.iter().map(move |file| (writer, file)))
     {
-        let (line, before) = (
-            format!("{writer} {input} -o {file}"),
-            fs::read(folder.join(file)).unwrap(),
-        );
+        let line = format!("{writer} {input} -o {file}");
+        let before = fs::read(folder.join(file)).unwrap();
         let run = run_in(folder, &line);
         assert!(
             run.status == Some(2) && run.errors.contains("also an input"),
@@ -76,13 +74,11 @@ fn a_result_in_an_input_folder_is_written_and_replaced() {
 #[test]
 fn files_that_are_found_or_named_are_kept() {
     let case = Case::of_program("demo", Isa::X86, Format::PT);
-    let (folder, input) = (
-        case.folder.path(),
-        format!(
-            "{} --symfs {}",
-            case.recording.display(),
-            case.symfs.display()
-        ),
+    let folder = case.folder.path();
+    let input = format!(
+        "{} --symfs {}",
+        case.recording.display(),
+        case.symfs.display()
     );
     assert_kept(
         folder,
@@ -105,7 +101,8 @@ fn the_kernels_files_are_kept() {
         ("kaslr", "vmlinux"),
         ("kcore", "perf.data/kcore_dir/kallsyms"),
     ] {
-        let (folder, scenario) = (TempDir::new().unwrap(), Scenario::named(name).unwrap());
+        let folder = TempDir::new().unwrap();
+        let scenario = Scenario::named(name).unwrap();
         scenario.write(folder.path()).unwrap();
         assert_kept(folder.path(), &scenario.arguments, &[file]);
     }
@@ -121,11 +118,13 @@ fn the_files_of_a_snapshot_are_kept_whatever_their_names() {
         ),
         (
             "etm.txt",
-            "[device]\nname=etm\nclass=trace_source\ntype=ETM4\n[regs]\nTRCCONFIGR=0\nTRCTRACEIDR=1\nTRCIDR0=0\nTRCIDR2=0x488\n",
+            "[device]\nname=etm\nclass=trace_source\ntype=ETM4\n[regs]\n\
+             TRCCONFIGR=0\nTRCTRACEIDR=1\nTRCIDR0=0\nTRCIDR2=0x488\n",
         ),
         (
             "trace.txt",
-            "[trace_buffers]\nbuffers=a,b\n[a]\nfile=one\nformat=source_data\n[b]\nfile=two\n[source_buffers]\netm=a\n",
+            "[trace_buffers]\nbuffers=a,b\n[a]\nfile=one\nformat=source_data\n\
+             [b]\nfile=two\n[source_buffers]\netm=a\n",
         ),
         ("one", "0123456789abcdef"),
         ("two", "0123456789abcdef"),

@@ -53,12 +53,11 @@ fn coverage(ranges: impl Iterator<Item = ((u64, u64), u64)>) -> BTreeMap<u64, i6
     changes
 }
 
-/// Three turns of the loop with an interrupt in the second, the system call, and a jump to a library.
+/// Three turns of the loop with an interrupt in the second, the system call, and a jump to a
+/// library.
 fn hand_made() -> Case {
-    let (program, library) = (
-        Elf::program(Machine::X86_64, TOP, LOOP),
-        Elf::program(Machine::X86_64, 0x50_1000, LOOP),
-    );
+    let program = Elf::program(Machine::X86_64, TOP, LOOP);
+    let library = Elf::program(Machine::X86_64, 0x50_1000, LOOP);
     let trace = pt()
         .psb()
         .mode64()
@@ -292,7 +291,8 @@ fn a_folder_loses_only_old_profiles() {
 
 /// Runs the command after a line of shell that sets limits.
 fn limited(case: &Case, limits: &str, line: &str) -> Run {
-    let (command, mut shell) = (case.command(line), Command::new("/bin/sh"));
+    let command = case.command(line);
+    let mut shell = Command::new("/bin/sh");
     shell
         .current_dir(&case.folder)
         .args(["-c", &format!("{limits}; exec \"$@\""), "sh"]);

@@ -29,7 +29,8 @@ impl System {
 
     fn intel(self, model: u32, flags: &str) -> System {
         let text = format!(
-            "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: {model}\nmodel name\t: x\nflags\t\t: fpu {flags}"
+            "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: {model}\n\
+             model name\t: x\nflags\t\t: fpu {flags}"
         );
         self.with("proc/cpuinfo", &text)
     }
@@ -122,7 +123,8 @@ fn pt_settings_follow_the_capabilities() {
         .with(&format!("{PMUS}/intel_pt/caps/ptwrite"), "1");
     assert_eq!(
         other.into_root().settings("--snapshot --per-thread"),
-        "-e intel_pt/tsc=1,mtc=1,mtc_period=6,psb_period=0,ptw=1/u -m 512K,4M --per-thread --snapshot=e"
+        "-e intel_pt/tsc=1,mtc=1,mtc_period=6,psb_period=0,ptw=1/u -m 512K,4M \
+         --per-thread --snapshot=e"
     );
 }
 

@@ -81,7 +81,8 @@ fn folded_stacks_sum_to_the_execution_and_agree_between_encodings() {
         .into_iter()
         .filter(|&(_, format)| format != Format::BTS)
     {
-        let (stacks, isa) = (folded(&demo(format), ""), format.isa());
+        let stacks = folded(&demo(format), "");
+        let isa = format.isa();
         assert_eq!(
             stacks.values().sum::<u64>(),
             Program::load("demo", isa).truth().instructions,
@@ -174,10 +175,8 @@ fn the_slowest_call_can_be_passed_to_time() {
 #[test]
 fn time_switched_out_is_in_latency_but_not_in_costs() {
     let case = demo(Format::PT_CYC);
-    let (costs, latency) = (
-        parse(&case, "report"),
-        parse(&case, "report --function main"),
-    );
+    let costs = parse(&case, "report");
+    let latency = parse(&case, "report --function main");
     let [running, whole] =
         ["running_ns", "latency_ns"].map(|key| latency["slowest"][0][key].as_u64().unwrap());
     let total = named(&costs, "main")["total_time_ns"].as_u64().unwrap();
@@ -203,10 +202,8 @@ fn time_switched_out_is_in_latency_but_not_in_costs() {
 #[test]
 fn a_call_lasts_through_its_tail_calls() {
     let case = Case::of_program("tail_calls", Isa::X86, Format::PT);
-    let (costs, latency) = (
-        parse(&case, "report"),
-        parse(&case, "report --function ping"),
-    );
+    let costs = parse(&case, "report");
+    let latency = parse(&case, "report --function ping");
     let own = |name| named(&costs, name)["own_instructions"].as_u64().unwrap();
     assert_eq!(
         (&latency["calls"], &latency["unit"]),

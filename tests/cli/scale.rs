@@ -1,4 +1,5 @@
-//! Recordings with thousands of threads, a hundred thousand mappings, and more paths than are remembered.
+//! Recordings with thousands of threads, a hundred thousand mappings, and more paths than are
+//! remembered.
 
 use crate::support::Case;
 use crate::time_order::{TOP, case_of, spin};
@@ -21,10 +22,12 @@ fn lap(trace: Pt, time: u64, top: u64) -> Pt {
 #[test]
 fn more_files_run_than_a_process_can_map() {
     const FILES_OF_A_THREAD: u32 = 25;
-    let (mut recording, mut trace) = (Tracer::pt().per_cpu(1).recording(), pt());
+    let mut recording = Tracer::pt().per_cpu(1).recording();
+    let mut trace = pt();
     recording.time(1).exec("app").itrace_start();
     for file in 0..THREADS * FILES_OF_A_THREAD {
-        let (time, start) = (1000 * u64::from(1 + file), TOP + 0x1000 * u64::from(file));
+        let time = 1000 * u64::from(1 + file);
+        let start = TOP + 0x1000 * u64::from(file);
         if file % FILES_OF_A_THREAD == 0 {
             let tid = FIRST_TID + file / FILES_OF_A_THREAD;
             recording

@@ -42,7 +42,13 @@ fn busy_case(format: Format) -> Case {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 16, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 96,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 16,
+        ..Config::default()
+    })]
 
     #[test]
     fn any_split_equals_no_split(
@@ -60,11 +66,13 @@ proptest! {
             packed_atoms: rich_packets,
             ..Format::ALL[format].1
         };
-        let (case, command) = (busy_case(format), COMMANDS[command]);
+        let case = busy_case(format);
+        let command = COMMANDS[command];
         let whole = case.output(&format!("{command} -j1 --segment-bytes {NO_SPLIT}"));
         let split = case.output(&format!("{command} -j{jobs} --segment-bytes {segment_bytes}"));
         prop_assert!(!whole.is_empty());
-        prop_assert_eq!(whole.lines().zip(split.lines()).find(|(whole, split)| whole != split), None);
+        let difference = whole.lines().zip(split.lines()).find(|(whole, split)| whole != split);
+        prop_assert_eq!(difference, None);
         prop_assert_eq!(whole.len(), split.len());
     }
 }
@@ -72,7 +80,8 @@ proptest! {
 #[test]
 fn a_stream_too_long_for_memory_and_without_sync_points_decodes_whole() {
     // Forty direct jumps and a conditional one, so that a little trace makes a long tape.
-    let (top, laps) = (0x40_0000, 600_000);
+    let top = 0x40_0000;
+    let laps = 600_000;
     let code = [[0xeb, 0].repeat(40), vec![0x75, 0xae, 0x0f, 0x05]].concat();
     let program = Elf::program(Machine::X86_64, top, &code);
     let trace = pt()

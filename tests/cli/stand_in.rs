@@ -13,7 +13,8 @@ use std::sync::LazyLock;
 const PTFRAME: &str = env!("CARGO_BIN_EXE_ptframe");
 const TOP: u64 = 0x1000;
 
-/// A case with the folders `link`, where `perf` is ptframe, and `real`, where it prints its arguments.
+/// A case with the folders `link`, where `perf` is ptframe, and `real`, where it prints its
+/// arguments.
 struct Bench(Case);
 
 impl Bench {
@@ -30,7 +31,8 @@ impl Bench {
         folder.join("perf")
     }
 
-    /// Another process writes it: a file that this one had open could still be busy in a child of another test.
+    /// Another process writes it: a file that this one had open could still be busy in a child of
+    /// another test.
     fn script(&self, folder: &str, body: &str) {
         let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
         assert!(
@@ -264,11 +266,12 @@ fn small_case() -> Case {
 
 #[test]
 fn a_filter_like_magic_traces_drops_branches_within_a_function() {
-    let (case, options) = (
-        Case::of_program("demo", Isa::X86, Format::PT_CYC),
-        "--ns --itrace=be -F time,ip,sym,addr",
-    );
-    let crosses = |line: &&str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, _, a, _, _, b] if a != b || a == "[unknown]");
+    let case = Case::of_program("demo", Isa::X86, Format::PT_CYC);
+    let options = "--ns --itrace=be -F time,ip,sym,addr";
+    let crosses = |line: &&str| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        matches!(words[..], [_, _, from, _, _, to] if from != to || from == "[unknown]")
+    };
     let all = case.output(&format!("decode {options}"));
     let expected: Vec<&str> = all.lines().filter(crosses).collect();
     assert!((100..all.lines().count()).contains(&expected.len()));
@@ -288,11 +291,14 @@ fn a_filter_learns_about_a_sample_and_prints_before_its_line() {
     .success();
     let place = |name: &str, offset: u64, start: u64, end: u64| {
         let file = |address: u64| Elf::program(Machine::X86_64, TOP, &[]).code_offset() + address;
-        let (at, start, end) = (file(start + offset), file(start), file(end));
+        let at = file(start + offset);
+        let start = file(start);
+        let end = file(end);
         format!("{name}+{offset}@{at:x}({start:x}-{end:x},/app,binding 1,64-bit 1,kernel 0)")
     };
     let expected = format!(
-        "# branches:u size=208 type=0/4 app 7/8 cpu=-1 time=0 period=1 flags=3 ipc=0/0 ip={} addr={} raw= mode=2 \
+        "# branches:u size=208 type=0/4 app 7/8 cpu=-1 time=0 period=1 flags=3 \
+         ipc=0/0 ip={} addr={} raw= mode=2 \
          insn=e802000000 code=e802 next={}\n             1002\n",
         place("first", 2, 0, 9),
         place("second", 0, 9, 11),

@@ -1,4 +1,5 @@
-//! Kernels, guests, code that changes, and Intel PT's rarer events and modes, on the fixtures' scenarios.
+//! Kernels, guests, code that changes, and Intel PT's rarer events and modes, on the fixtures'
+//! scenarios.
 
 use crate::support::{Run, ptframe};
 use ptframe_fixtures::Scenario;

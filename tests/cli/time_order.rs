@@ -107,7 +107,8 @@ fn time_never_decreases_on_a_cpu() {
 
 #[test]
 fn processes_that_take_turns_in_one_segment_are_counted_exactly() {
-    let (mut recording, mut trace) = (Tracer::pt().per_cpu(1).recording(), pt());
+    let mut recording = Tracer::pt().per_cpu(1).recording();
+    let mut trace = pt();
     recording
         .time(1)
         .exec("spin")
@@ -164,12 +165,11 @@ fn cpus_are_merged_by_time() {
 
 #[test]
 fn a_filter_selects_exactly_its_lines() {
-    let (case, decode) = (
-        three_programs(),
-        "decode --itrace=be --ns -F pid,cpu,time,ip,addr --segment-bytes 1",
-    );
+    let case = three_programs();
+    let decode = "decode --itrace=be --ns -F pid,cpu,time,ip,addr --segment-bytes 1";
     let all = case.lines(decode);
-    let (from, to) = (time_of(&all[all.len() / 3]), time_of(&all[all.len() / 2]));
+    let from = time_of(&all[all.len() / 3]);
+    let to = time_of(&all[all.len() / 2]);
     let seconds = |time: u64| format!("{}.{:09}", time / 1_000_000_000, time % 1_000_000_000);
     type Selects<'a> = &'a dyn Fn(&str) -> bool;
     let filters: [(String, Selects); 4] = [

@@ -66,7 +66,8 @@ impl Bench {
     }
 }
 
-/// An empty folder for a Rust project. It has the same path in every run, so that cargo's cache does not grow.
+/// An empty folder for a Rust project. It has the same path in every run, so that cargo's cache
+/// does not grow.
 pub fn project_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"))
         .join("projects")
@@ -97,7 +98,8 @@ fn target_folder() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cargo")
 }
 
-/// Runs cargo in a project, on the workspace's versions of other crates, which are downloaded already.
+/// Runs cargo in a project, on the workspace's versions of other crates, which are downloaded
+/// already.
 pub fn cargo(project: &Path, arguments: &[&str]) -> String {
     fs::copy(in_checkout("Cargo.lock"), project.join("Cargo.lock")).unwrap();
     let mut command = Command::new(env!("CARGO"));

@@ -22,11 +22,13 @@ fn bench(auxtrace_type: u32) -> Bench {
 
 fn manifest(name: &str, kind: u32) -> String {
     format!(
-        "format = 1\nname = '{name}'\nversion = '2.0'\nabi = 1\nlibrary = 'lib{name}.so'\nauxtrace-types = [{kind}]\n"
+        "format = 1\nname = '{name}'\nversion = '2.0'\nabi = 1\n\
+         library = 'lib{name}.so'\nauxtrace-types = [{kind}]\n"
     )
 }
 
-/// Puts a plugin in a folder. Its first branch is at `origin`, which tells that it was the one to decode.
+/// Puts a plugin in a folder. Its first branch is at `origin`, which tells that it was the one to
+/// decode.
 fn place(bench: &Bench, folder: &str, name: &str, kind: u32, origin: u32) {
     let flags = [
         &format!("-DNAME=\"{name}\""),
@@ -91,8 +93,10 @@ fn each_place_shadows_the_next() {
             "library first/libintel-pt.so",
             "decodes Intel PT (AUXTRACE type 1)",
             "shadows intel-pt 2.0, second/intel-pt.toml (PTFRAME_PLUGIN_PATH)",
-            "shadows intel-pt 2.0, home/.local/share/ptframe/plugins/intel-pt.toml (the user's folder)",
-            "shadows intel-pt 2.0, prefix/lib/ptframe/plugins/intel-pt.toml (the installation's folder)",
+            "shadows intel-pt 2.0, home/.local/share/ptframe/plugins/intel-pt.toml \
+             (the user's folder)",
+            "shadows intel-pt 2.0, prefix/lib/ptframe/plugins/intel-pt.toml \
+             (the installation's folder)",
         ]
     );
     assert!(entry[7].starts_with("shadows intel-pt") && entry[7].ends_with("built in"));

@@ -35,7 +35,8 @@ fn built(project: &Path, library: &str) -> Bench {
 
 #[test]
 fn the_rust_example_gets_symbols_call_stacks_and_a_flame_graph() {
-    let (project, sdk) = (project_folder("example"), in_checkout("sdk"));
+    let project = project_folder("example");
+    let sdk = in_checkout("sdk");
     let moved =
         |text: String| text.replace("path = \"../..", &format!("path = \"{}", sdk.display()));
     copy_sources(&sdk.join("examples/rust"), &project, &moved);
@@ -60,7 +61,8 @@ fn the_rust_example_gets_symbols_call_stacks_and_a_flame_graph() {
         "{}",
         &stacks[..600]
     );
-    // In each of 100 rounds main runs 3 instructions, work 5 and leaf twice 2; main has 4 more outside its loop.
+    // In each of 100 rounds main runs 3 instructions, work 5 and leaf twice 2; main has 4 more
+    // outside its loop.
     assert_eq!(
         lines(&output("export --format folded -o -")),
         [
@@ -124,7 +126,8 @@ pub fn assert_branch_log_decodes(source: &str, include: &str) {
         .symbol("main", 0x1000, 0x10)
         .symbol("f", 0x1010, 8);
     program.write(bench.path("sample/app")).unwrap();
-    let (call, ret) = (1, 2);
+    let call = 1;
+    let ret = 2;
     let log = [
         0,
         0x1000,

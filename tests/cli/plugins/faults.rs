@@ -74,7 +74,8 @@ fn the_host_checks_what_a_plugin_returns() {
     bench.write("trace", "xxxx");
     let decode = |fault: &str| {
         bench.run(&format!(
-            "decode --plugin ./plugin.so --raw trace --itrace=b -F ip --segment-bytes 1 --option fault={fault}"
+            "decode --plugin ./plugin.so --raw trace --itrace=b -F ip --segment-bytes 1 \
+             --option fault={fault}"
         ))
     };
     // The plugin offers an extension that the host does not know.
@@ -105,14 +106,14 @@ fn the_host_checks_what_a_plugin_returns() {
 
 #[test]
 fn a_panic_loses_its_segment_and_is_told_once() {
-    let (bench, project) = (Bench::new(), project_folder("panicky"));
-    let (source, sdk) = (
-        in_checkout("tests/cli/plugins/sources/panicky.rs"),
-        in_checkout("sdk/rust"),
-    );
+    let bench = Bench::new();
+    let project = project_folder("panicky");
+    let source = in_checkout("tests/cli/plugins/sources/panicky.rs");
+    let sdk = in_checkout("sdk/rust");
     let manifest = format!(
         "workspace = {{}}\npackage = {{ name = 'panicky', edition = '2024' }}\n\
-         lib = {{ path = {source:?}, crate-type = ['cdylib'] }}\ndependencies.ptframe-sdk.path = {sdk:?}\n"
+         lib = {{ path = {source:?}, crate-type = ['cdylib'] }}\n\
+         dependencies.ptframe-sdk.path = {sdk:?}\n"
     );
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     build(&project, "panicky", &bench);

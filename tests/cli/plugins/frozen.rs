@@ -10,7 +10,8 @@ const DECODE: &str =
 
 /// Builds the frozen Rust plugin, with `from` replaced by `to` in its copy of the ABI.
 fn frozen_plugin(from: &str, to: &str) -> Bench {
-    let (bench, project) = (Bench::new(), project_folder("frozen"));
+    let bench = Bench::new();
+    let project = project_folder("frozen");
     copy_sources(&in_checkout("sdk/frozen/1.0"), &project, &|text| {
         text.replace(from, to)
     });

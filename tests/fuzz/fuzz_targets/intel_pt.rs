@@ -55,7 +55,9 @@ fn check(input: &[u8]) {
     if choices.flag() {
         input.options = Slice::new(choices.one_of(RAW_OPTIONS));
     } else {
-        (input.auxtrace_type, input.info, input.attrs) = (1, Slice::new(&info), Slice::new(&attrs));
+        input.auxtrace_type = 1;
+        input.info = Slice::new(&info);
+        input.attrs = Slice::new(&attrs);
         input.switch_address = choices.one_of([0, KERNEL + 0x10]);
     }
     decoder::check(Plugin::of::<IntelPt>(), input, x86::host);

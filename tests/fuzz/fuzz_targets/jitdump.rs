@@ -52,7 +52,8 @@ fn seeds() -> [Vec<u8>; 3] {
         .append(record(0, load(1, b"Ljava/lang/String;indexOf([II)I")))
         .append(record(1, thread().words(&[0x2000, 0x1000, 0x2000, 4, 1])))
         .append(record(0, load(2, b"_ZNSt6vectorIiSaIiEE9push_backERKi")));
-    let map = b"7f00 10 first\r\n0x7f08 0 camlA__b_1\nffffffffffffff00 ffff _RNvNtCs1234_7mycrate3foo3bar\n";
+    let map = b"7f00 10 first\r\n0x7f08 0 camlA__b_1\n\
+        ffffffffffffff00 ffff _RNvNtCs1234_7mycrate3foo3bar\n";
     [
         dump.to_bytes(false).to_vec(),
         dump.to_bytes(true).to_vec(),

@@ -43,10 +43,8 @@ fn check(input: &[u8]) {
         cpus: 2,
         ..KernelOptions::default()
     };
-    let (reference, extent) = (
-        Some(("_text".into(), KERNEL + 0x1000)),
-        Some(KERNEL + 0x1000..KERNEL + 0x3000),
-    );
+    let reference = Some(("_text".into(), KERNEL + 0x1000));
+    let extent = Some(KERNEL + 0x1000..KERNEL + 0x3000);
     for options in [
         KernelOptions {
             reference,

@@ -143,7 +143,8 @@ fn sideband() -> ptframe_fixtures::Recording {
     recording
 }
 
-/// A pipe with a COMPRESSED record at its end, whose zstd frame stores a FINISHED_ROUND and then repeats a byte.
+/// A pipe with a COMPRESSED record at its end, whose zstd frame stores a FINISHED_ROUND and then
+/// repeats a byte.
 fn compressed(pipe: &[u8]) -> Vec<u8> {
     let frame = [
         0x28,

@@ -30,7 +30,8 @@ const FILES: [(&str, &str); 4] = [
     (
         "etm.ini",
         "[device]\nname=ETM_0\nclass=trace_source\ntype=ETM4.2\n[regs]\nTRCCONFIGR(0x004)=0xC1\n\
-         TRCTRACEIDR(0x010)=0x10\nTRCIDR0=0x28000EA1\nTRCIDR1=0x4100F443\nTRCIDR2=0x1088\nTRCIDR8=0\n",
+         TRCTRACEIDR(0x010)=0x10\nTRCIDR0=0x28000EA1\nTRCIDR1=0x4100F443\n\
+         TRCIDR2=0x1088\nTRCIDR8=0\n",
     ),
 ];
 

@@ -41,7 +41,8 @@ const THUMB_CODE: &[u8] = &[
 ];
 
 const fn little_endian<const N: usize>(words: [u32; N]) -> [[u8; 4]; N] {
-    let (mut bytes, mut index) = ([[0; 4]; N], 0);
+    let mut bytes = [[0; 4]; N];
+    let mut index = 0;
     while index < N {
         bytes[index] = words[index].to_le_bytes();
         index += 1;
@@ -50,7 +51,8 @@ const fn little_endian<const N: usize>(words: [u32; N]) -> [[u8; 4]; N] {
 }
 
 fn host() -> MockHost<'static> {
-    let (a64, arm) = (A64_CODE.as_flattened(), ARM_CODE.as_flattened());
+    let a64 = A64_CODE.as_flattened();
+    let arm = ARM_CODE.as_flattened();
     let host = MockHost::default()
         .with_code(TOP, a64)
         .with_code(KERNEL, a64)
@@ -119,11 +121,9 @@ pub fn check_older(protocol: &'static str, input: &[u8]) {
 
 /// `sync` is an I-sync packet for the A32 code, and `atoms` lead to the return from the T32 code.
 pub fn older_seeds(sync: &[u8], atoms: &[u8]) -> Vec<Vec<u8>> {
-    let (align, back, exception) = (
-        [0, 0, 0, 0, 0, 0x80],
-        [0x87, 0xa0, 0x80, 0x80, 8],
-        [0x81, 0xa0, 0x80, 0x80, 0x48],
-    );
+    let align = [0, 0, 0, 0, 0, 0x80];
+    let back = [0x87, 0xa0, 0x80, 0x80, 8];
+    let exception = [0x81, 0xa0, 0x80, 0x80, 0x48];
     let lap = [
         &align,
         sync,

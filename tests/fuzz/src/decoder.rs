@@ -71,7 +71,8 @@ pub fn seeds(traces: &[Vec<u8>]) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// The plugin may refuse the input. If it does not, it must decode it to the same reports however it is split.
+/// The plugin may refuse the input. If it does not, it must decode it to the same reports however
+/// it is split.
 pub fn check(plugin: Plugin, input: Input, host: impl Fn() -> MockHost<'static>) {
     let instance = match plugin.open(input) {
         Ok(instance) => instance,

@@ -1,4 +1,5 @@
-//! A plugin that reports a jump for each byte of trace, and panics at the byte `!`, or where `--option` says.
+//! A plugin that reports a jump for each byte of trace, and panics at the byte `!`, or where
+//! `--option` says.
 
 #![forbid(unsafe_code)]
 
