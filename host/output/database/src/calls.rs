@@ -1,6 +1,6 @@
 //! The tables `calls` and `call_paths`. A call's row is written when it ends, after those of the calls that it made.
 
-use crate::names::{Names, Who};
+use crate::names::{NameTables, ThreadIds};
 use crate::schema::Table;
 use crate::store::{Store, row};
 use ptframe_engine::Timing;
@@ -17,7 +17,7 @@ const JUMP: u32 = 4 | NO_RETURN;
 /// A thread's totals so far.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Progress {
-    pub who: Who,
+    pub who: ThreadIds,
     pub branches: u64,
     pub cycles: u64,
     /// The id of its last sample that passed the filters.
@@ -29,7 +29,7 @@ pub(crate) struct Progress {
 pub(crate) struct Call {
     id: u64,
     path: u64,
-    who: Who,
+    who: ThreadIds,
     sample: u64,
     /// The highest id that a sample before the call has.
     samples_before: u64,
@@ -40,7 +40,7 @@ pub(crate) struct Call {
 }
 
 pub(crate) struct Calls<'a, S> {
-    pub names: Names<'a, S>,
+    pub names: NameTables<'a, S>,
     timing: &'a Timing,
     /// How many samples there are.
     pub samples: u64,
@@ -54,7 +54,7 @@ pub(crate) struct Calls<'a, S> {
 }
 
 impl<'a, S: Store> Calls<'a, S> {
-    pub fn new(mut names: Names<'a, S>, timing: &'a Timing) -> Self {
+    pub fn new(mut names: NameTables<'a, S>, timing: &'a Timing) -> Self {
         names.rows.add(Table::CallPaths, row![ROOT_PATH, 0, 0, 0]);
         let (threads, paths) = Default::default();
         Calls {

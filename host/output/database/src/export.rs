@@ -2,7 +2,7 @@
 //! `context_switches`.
 
 use crate::calls::{Call, Calls};
-use crate::names::{End, Names, Who};
+use crate::names::{AddressIds, NameTables, ThreadIds};
 use crate::schema::Table;
 use crate::store::{Store, row};
 use ptframe_engine::{At, Decoding, EdgeId, Order, ThreadContext, ThreadContextId};
@@ -30,7 +30,10 @@ pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
     let mut export = Export {
         decoding,
         events: &events,
-        calls: Calls::new(Names::new(decoding.session(), store), decoding.timing()),
+        calls: Calls::new(
+            NameTables::new(decoding.session(), store),
+            decoding.timing(),
+        ),
         event_ids: vec![None; events.attrs.len()],
         thread_ids: Vec::new(),
         branches: Vec::new(),
@@ -51,7 +54,7 @@ struct Export<'a, S> {
     calls: Calls<'a, S>,
     /// The database's ids for events, thread contexts and edges, once they have been looked up.
     event_ids: Vec<Option<u64>>,
-    thread_ids: Vec<Option<Who>>,
+    thread_ids: Vec<Option<ThreadIds>>,
     branches: Vec<Option<Branch>>,
     /// The thread context of the current edge.
     running: Option<ThreadContext>,
@@ -65,8 +68,8 @@ struct Export<'a, S> {
 /// The columns of a sample that say where it is.
 #[derive(Clone, Copy, Default)]
 struct Branch {
-    from: End,
-    to: End,
+    from: AddressIds,
+    to: AddressIds,
     kind: u32,
 }
 

@@ -35,7 +35,7 @@ const BRANCH_TYPES: [(u32, &str); 16] = [
 ];
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Who {
+pub(crate) struct ThreadIds {
     pub machine: u64,
     pub thread: u64,
     pub comm: u64,
@@ -43,7 +43,7 @@ pub(crate) struct Who {
 
 /// One end of a branch.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct End {
+pub(crate) struct AddressIds {
     pub dso: u64,
     pub symbol: u64,
     pub offset: u64,
@@ -84,7 +84,7 @@ impl<K: Eq + Hash> Ids<K> {
     }
 }
 
-pub(crate) struct Names<'a, S> {
+pub(crate) struct NameTables<'a, S> {
     session: &'a Session,
     pub rows: Rows<S>,
     events: Ids<&'a str>,
@@ -99,12 +99,12 @@ pub(crate) struct Names<'a, S> {
     branch_types: FxHashSet<u32>,
 }
 
-impl<'a, S: Store> Names<'a, S> {
+impl<'a, S: Store> NameTables<'a, S> {
     pub fn new(session: &'a Session, store: S) -> Self {
         let (events, machines, threads, comm_ids, comms, comm_threads, dsos, symbols, branch_types) =
             Default::default();
         let rows = Rows { store, error: None };
-        let mut names = Names {
+        let mut names = NameTables {
             session,
             rows,
             events,
@@ -157,7 +157,7 @@ impl<'a, S: Store> Names<'a, S> {
             .get(pid, |id| self.rows.add(Table::Machines, row![id, pid, ""]))
     }
 
-    pub fn who(&mut self, actor: &ThreadContext, time: u64) -> Who {
+    pub fn who(&mut self, actor: &ThreadContext, time: u64) -> ThreadIds {
         let (pid, tid, rows) = (actor.pid, actor.tid, &mut self.rows);
         let machine_pid = actor.guest.map_or(HOST, |(pid, _)| pid);
         let machine = self.machines.get(machine_pid, |id| {
@@ -181,7 +181,7 @@ impl<'a, S: Store> Names<'a, S> {
         self.comm_threads.get((comm, thread), |id| {
             rows.add(Table::CommThreads, row![id, comm, thread])
         });
-        Who {
+        ThreadIds {
             machine,
             thread,
             comm,
@@ -272,12 +272,12 @@ impl<'a, S: Store> Names<'a, S> {
         })
     }
 
-    pub fn end(&mut self, space: SpaceId, address: u64) -> End {
+    pub fn end(&mut self, space: SpaceId, address: u64) -> AddressIds {
         let location = self.session.locate(space, address);
         let Some((id, image)) = location.image.filter(|_| address != 0) else {
-            return End {
+            return AddressIds {
                 address,
-                ..End::default()
+                ..AddressIds::default()
             };
         };
         let (dso, at) = (self.dso(id), location.offset);
@@ -288,7 +288,7 @@ impl<'a, S: Store> Names<'a, S> {
                 0,
             ),
         };
-        End {
+        AddressIds {
             dso,
             symbol,
             offset,

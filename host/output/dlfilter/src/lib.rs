@@ -4,17 +4,17 @@
 //! trace's errors, so it cannot hide them.
 
 mod abi;
+mod c_stdout;
 mod callbacks;
 mod library;
 mod locations;
-mod output;
 mod samples;
 
 pub use library::Library;
 
+use c_stdout::CStdout;
 use callbacks::Context;
 use locations::Locations;
-use output::CStdout;
 use ptframe_engine::{Decoding, Written};
 use ptframe_samples::{EventList, Sample};
 use ptframe_script::Options;

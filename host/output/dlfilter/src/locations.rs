@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::ffi::c_char;
 
 /// About 50 MiB.
-const MOST_LOCATIONS: usize = 400_000;
+const MAX_LOCATIONS: usize = 400_000;
 
 /// ELF's symbol bindings.
 const LOCAL: u8 = 0;
@@ -76,7 +76,7 @@ impl<'a> Locations<'a> {
             });
             self.describe(&mut location, image);
         }
-        if self.known.len() >= MOST_LOCATIONS {
+        if self.known.len() >= MAX_LOCATIONS {
             self.known.clear();
         }
         self.known.insert(address, location);

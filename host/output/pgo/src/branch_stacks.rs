@@ -1,7 +1,7 @@
 //! Sampled counts, from the branch stacks that LBR and its kin put on samples.
 
-use crate::Taken;
-use crate::places::Places;
+use crate::BranchCount;
+use crate::collector::Collector;
 use crate::runs::Ending;
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, branch_sample_type, sample_type};
@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 /// `PERF_BR_SPEC_WRONG_PATH`: AMD's LBR also lists branches that never retired.
 const WRONG_PATH: u8 = 1;
 
-pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
+pub(crate) fn count(decoding: &Decoding, collector: &mut Collector) {
     let Some(data) = decoding.recording().perf_data() else {
         return;
     };
@@ -22,7 +22,7 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
     {
         return;
     }
-    let mut branches: FxHashMap<[Address; 2], Taken> = FxHashMap::default();
+    let mut branches: FxHashMap<[Address; 2], BranchCount> = FxHashMap::default();
     let mut ranges: FxHashMap<[Address; 2], u64> = FxHashMap::default();
     recorded_samples(decoding, |sample| {
         let gives_ranges = has_every_branch(&data.attrs()[sample.event]);
@@ -37,7 +37,7 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
             last_target = Some(to);
             // Between two spaces lies a system call or an interrupt.
             if from.value != 0 && to.value != 0 && from.space == to.space && !flags.abort() {
-                let taken = Taken {
+                let taken = BranchCount {
                     count: 1,
                     mispredicted: flags.mispredicted().into(),
                 };
@@ -46,17 +46,17 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) {
         }
     });
     for (ends, taken) in branches {
-        let [from, to] = ends.map(|end| places.find(end.space, end.value));
-        places.add_branch(from, to, taken);
+        let [from, to] = ends.map(|end| collector.find(end.space, end.value));
+        collector.add_branch(from, to, taken);
     }
     for (ends, count) in ranges {
-        if let [Some(first), Some(last)] = ends.map(|end| places.find(end.space, end.value))
+        if let [Some(first), Some(last)] = ends.map(|end| collector.find(end.space, end.value))
             && let Some(length) = last
                 .address
                 .checked_sub(first.address)
                 .filter(|_| first.image == last.image)
         {
-            places.add_run(first, length, length, Ending::Taken, count);
+            collector.add_run(first, length, length, Ending::Taken, count);
         }
     }
 }

@@ -1,21 +1,21 @@
 //! Profiles for BOLT, AutoFDO and LLVM: for each binary, how often each range ran and each branch was taken.
 //!
 //! [`collect`] counts a recording's edges (`trace`) or its recorded branch stacks (`branch_stacks`), and gives each
-//! address the number that the format wants (`places`). A [`ProfileSet`] sums the results and names their files.
+//! address the number that the format wants (`collector`). A [`ProfileSet`] sums the results and names their files.
 
 mod branch_stacks;
-mod emptiness;
+mod collector;
 mod parse;
-mod places;
 mod profile;
 mod runs;
 mod set;
 mod trace;
+mod why_empty;
 
-pub use emptiness::why_empty;
 pub use parse::{ParseError, looks_like_profile, parse};
-pub use profile::{Ends, Format, Origin, Profile, Taken};
+pub use profile::{BinaryIdentity, BranchCount, BranchEnds, Format, Profile};
 pub use set::ProfileSet;
+pub use why_empty::why_empty;
 
 use ptframe_engine::Decoding;
 
@@ -33,10 +33,10 @@ pub struct Collected {
 
 /// A profile for each binary that ran. Sampled branch stacks count only where there is no trace to give exact counts.
 pub fn collect(decoding: &Decoding, options: Options) -> std::io::Result<Collected> {
-    let mut places = places::Places::new(decoding.session(), options);
-    trace::count(decoding, &mut places)?;
-    if places.is_empty() {
-        branch_stacks::count(decoding, &mut places);
+    let mut collector = collector::Collector::new(decoding.session(), options);
+    trace::count(decoding, &mut collector)?;
+    if collector.is_empty() {
+        branch_stacks::count(decoding, &mut collector);
     }
-    Ok(places.finish())
+    Ok(collector.finish())
 }

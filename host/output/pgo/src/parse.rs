@@ -1,7 +1,7 @@
 //! Reads the text of a profile, and tells its format from its shape.
 
 use crate::profile::{add, sum};
-use crate::{Format, Origin, Profile, Taken};
+use crate::{BinaryIdentity, BranchCount, Format, Profile};
 use ptframe_images::BuildId;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +22,7 @@ pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
         .zip(text.lines().map(str::trim))
         .filter(|(_, line)| !line.is_empty());
     let (comments, lines): (Vec<_>, Vec<_>) = lines.partition(|(_, line)| line.starts_with("//"));
-    let mut origin = Origin::default();
+    let mut origin = BinaryIdentity::default();
     for comment in comments.iter().map(|(_, line)| line[2..].trim()) {
         match comment.strip_prefix("build_id:") {
             Some(id) => origin.build_id = BuildId::from_hex(without_0x(id.trim())),
@@ -46,7 +46,7 @@ pub fn looks_like_profile(start: &[u8]) -> bool {
     ) && !start.contains(&0)
 }
 
-fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
+fn parse_bolt(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, ParseError> {
     let place = |word: &str| match word.strip_prefix("X:").or(word.strip_prefix("x:")) {
         Some(address) => hex(address).map(|_| None),
         None => hex(word).map(Some),
@@ -57,7 +57,7 @@ fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
         words.extend(line.split_whitespace());
         match words[..] {
             ["B", from, to, count, mispredicted] => {
-                let taken = Taken {
+                let taken = BranchCount {
                     count: count.parse().ok()?,
                     mispredicted: mispredicted.parse().ok()?,
                 };
@@ -72,12 +72,12 @@ fn parse_bolt(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
     })?;
     Ok(Profile {
         ranges: sum(ranges, add),
-        branches: sum(branches, Taken::add),
+        branches: sum(branches, BranchCount::add),
         ..Profile::new(Format::Bolt, origin)
     })
 }
 
-fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseError> {
+fn parse_sections(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, ParseError> {
     let mut profile = Profile::new(Format::Llvm, origin);
     lines.section("`START-END:COUNT`", |key, count| {
         pair(key, "-").map(|range| add(profile.ranges.entry(range).or_default(), count))
@@ -90,7 +90,7 @@ fn parse_sections(mut lines: Lines, origin: Origin) -> Result<Profile, ParseErro
         })?;
     }
     lines.section("`FROM->TO:COUNT`", |key, count| {
-        let taken = Taken {
+        let taken = BranchCount {
             count,
             mispredicted: 0,
         };

@@ -27,34 +27,34 @@ impl fmt::Display for Format {
 
 /// Which binary a profile is of. Only AutoFDO's text keeps this.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub struct BinaryIdentity {
     pub path: String,
     pub build_id: Option<BuildId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Taken {
+pub struct BranchCount {
     pub count: u64,
     pub mispredicted: u64,
 }
 
 /// A branch's source and target. `None` is BOLT's `X:`, a place in another binary.
-pub type Ends = (Option<u64>, Option<u64>);
+pub type BranchEnds = (Option<u64>, Option<u64>);
 
 /// Addresses are the numbers that `format` has in its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub format: Format,
-    pub origin: Origin,
+    pub origin: BinaryIdentity,
     /// By first and last instruction.
     pub ranges: BTreeMap<(u64, u64), u64>,
     /// Samples of single instructions, which only other tools' AutoFDO profiles have.
     pub addresses: BTreeMap<u64, u64>,
-    pub branches: BTreeMap<Ends, Taken>,
+    pub branches: BTreeMap<BranchEnds, BranchCount>,
 }
 
-impl Taken {
-    pub(crate) fn add(&mut self, more: Taken) {
+impl BranchCount {
+    pub(crate) fn add(&mut self, more: BranchCount) {
         add(&mut self.count, more.count);
         add(&mut self.mispredicted, more.mispredicted);
     }
@@ -80,7 +80,7 @@ pub(crate) fn sum<K: Ord + Copy, V: Copy + Default>(
 }
 
 impl Profile {
-    pub fn new(format: Format, origin: Origin) -> Profile {
+    pub fn new(format: Format, origin: BinaryIdentity) -> Profile {
         Profile {
             format,
             origin,

@@ -1,12 +1,12 @@
 //! The profiles of several binaries, and the names of their files.
 
-use crate::{Origin, Profile};
+use crate::{BinaryIdentity, Profile};
 use ptframe_images::BuildId;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Leaves room for a suffix within the 255 bytes of a file's name.
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 /// For each name, a profile for each binary that has it.
 #[derive(Default)]
@@ -29,7 +29,7 @@ enum Mark {
 
 impl Namesakes {
     /// The first profile of the same binary.
-    fn find(&self, origin: &Origin) -> Option<usize> {
+    fn find(&self, origin: &BinaryIdentity) -> Option<usize> {
         let marks = match origin.build_id {
             Some(id) => vec![
                 Mark::BuildId(id),
@@ -51,7 +51,7 @@ impl Namesakes {
             None => self.profiles.push(profile),
         }
         // A sum may have a new path or build id.
-        let Origin { path, build_id } = self.profiles[index].origin.clone();
+        let BinaryIdentity { path, build_id } = self.profiles[index].origin.clone();
         for mark in [
             Mark::Path(path.clone()),
             build_id.map_or(Mark::PathWithoutBuildId(path), Mark::BuildId),
@@ -95,7 +95,7 @@ impl ProfileSet {
     }
 }
 
-fn is_same_binary(a: &Origin, b: &Origin) -> bool {
+fn is_same_binary(a: &BinaryIdentity, b: &BinaryIdentity) -> bool {
     a.build_id
         .zip(b.build_id)
         .map_or(a.path == b.path, |(a, b)| a == b)
@@ -108,13 +108,13 @@ fn file_name(path: &str) -> String {
         .find(|part| !part.is_empty())
         .unwrap_or("unnamed")
         .replace(char::is_control, "_");
-    let name = &name[..name.floor_char_boundary(LONGEST_NAME)];
+    let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
     name.strip_prefix('.')
         .map_or(name.into(), |rest| format!("_{rest}"))
 }
 
 /// The start of the build id, or without one the FNV-1a hash of the path.
-fn suffix(origin: &Origin) -> String {
+fn suffix(origin: &BinaryIdentity) -> String {
     let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
     let of_path = || format!("{:08x}", origin.path.bytes().fold(0x811c_9dc5, step));
     origin
@@ -133,7 +133,7 @@ mod tests {
         for &(path, id) in binaries {
             set.add(Profile::new(
                 Format::Bolt,
-                Origin {
+                BinaryIdentity {
                     path: path.into(),
                     build_id: BuildId::from_hex(id),
                 },

@@ -1,7 +1,7 @@
 //! Exact counts, from the edges of a trace.
 
-use crate::Taken;
-use crate::places::Places;
+use crate::BranchCount;
+use crate::collector::Collector;
 use crate::runs::Ending;
 use ptframe_engine::Decoding;
 use ptframe_sdk::{Edge, branch};
@@ -17,11 +17,11 @@ const NOT_THE_PROGRAMS: u32 = branch::SYSCALL
     | branch::VM_EXIT
     | branch::TRACE_BEGIN;
 
-pub(crate) fn count(decoding: &Decoding, places: &mut Places) -> io::Result<()> {
+pub(crate) fn count(decoding: &Decoding, collector: &mut Collector) -> io::Result<()> {
     for (edge, count) in decoding.count_edges()? {
         let (space, ending) = (SpaceId(edge.space), ending(&edge));
         if edge.instructions != 0
-            && let Some(start) = places.find(space, edge.start)
+            && let Some(start) = collector.find(space, edge.start)
         {
             let length = edge.end.wrapping_sub(edge.start);
             let last = if edge.last_length == 0 {
@@ -29,27 +29,27 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) -> io::Result<()> 
             } else {
                 edge.source()
             };
-            places.add_run(start, last.wrapping_sub(edge.start), length, ending, count);
+            collector.add_run(start, last.wrapping_sub(edge.start), length, ending, count);
         }
         let is_kernel = |space: u32| decoding.session().space(SpaceId(space)).is_kernel;
         let changes_side =
             edge.target != 0 && is_kernel(edge.space) != is_kernel(edge.target_space);
         if ending == Ending::Taken && edge.flags & NOT_THE_PROGRAMS == 0 && !changes_side {
-            let from = places.find(space, edge.source());
+            let from = collector.find(space, edge.source());
             let to = if edge.target == 0 {
                 None
             } else {
-                places.find(SpaceId(edge.target_space), edge.target)
+                collector.find(SpaceId(edge.target_space), edge.target)
             };
             let mispredicted = if edge.flags & branch::MISPREDICTED != 0 {
                 count
             } else {
                 0
             };
-            places.add_branch(
+            collector.add_branch(
                 from,
                 to,
-                Taken {
+                BranchCount {
                     count,
                     mispredicted,
                 },

@@ -12,7 +12,7 @@ use ptframe_session::Session;
 use rustc_hash::FxHashMap;
 
 /// About 50 MiB of text.
-const MOST_PLACES: usize = 300_000;
+const MAX_PLACES: usize = 300_000;
 
 pub struct Printer<'a> {
     session: &'a Session,
@@ -31,7 +31,7 @@ impl<'a> Printer<'a> {
 
     /// `{"address":"0x401000","sym":"main","symoff":0,"dso":"/bin/true"}`, with null for what is unknown.
     fn place(&mut self, text: &mut Vec<u8>, address: Address) {
-        if self.places.len() > MOST_PLACES {
+        if self.places.len() > MAX_PLACES {
             self.places.clear();
         }
         text.extend_from_slice(self.places.entry(address).or_insert_with(|| {

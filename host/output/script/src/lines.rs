@@ -46,8 +46,8 @@ pub fn write(
     };
     let written = match options.format {
         Format::Text => {
-            let layout = text::Layout::new(decoding, &events, &options.text)?;
-            job.print(filter, out, || text::Printer::new(decoding, &layout))
+            let format = text::TextFormat::new(decoding, &events, &options.text)?;
+            job.print(filter, out, || text::Printer::new(decoding, &format))
         }
         Format::JsonLines => job.print(filter, out, || jsonl::Printer::new(decoding, &events)),
         Format::Ranges => job.print(filter, out, || ranges::Printer),

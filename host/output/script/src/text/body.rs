@@ -3,9 +3,9 @@
 use super::branch_code::{Instructions, Listing};
 use super::branch_stack::BranchStacks;
 use super::chain::Chains;
-use super::layout::{EventLayout, Layout};
-use super::places::{LONGEST_INSTRUCTION, Places};
+use super::format::{EventFormat, TextFormat};
 use super::source_code::SourceCode;
+use super::symbolizer::{LONGEST_INSTRUCTION, Symbolizer};
 use super::{call_indent, flag_text, level_name, synthetic_text};
 use crate::digits::hex;
 use crate::{Field, append};
@@ -17,10 +17,10 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 pub struct Body<'a> {
-    pub places: Places<'a>,
+    pub symbolizer: Symbolizer<'a>,
     /// Where the last body has the label of `callindent`, which is not yet indented.
     pub label: Range<usize>,
-    layout: &'a Layout<'a>,
+    format: &'a TextFormat<'a>,
     chains: Chains,
     branch_stacks: BranchStacks,
     instructions: Instructions,
@@ -33,16 +33,16 @@ pub struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
-        let (places, data) = (
-            Places::new(decoding, layout.options),
+    pub fn new(decoding: &'a Decoding<'a>, format: &'a TextFormat<'a>) -> Self {
+        let (symbolizer, data) = (
+            Symbolizer::new(decoding, format.options),
             decoding.recording().perf_data(),
         );
         Body {
-            places,
+            symbolizer,
             label: 0..0,
             trace_ends: FxHashMap::default(),
-            layout,
+            format,
             chains: Chains::default(),
             branch_stacks: BranchStacks::default(),
             instructions: Instructions::default(),
@@ -54,7 +54,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn print(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let event = &self.layout.events[sample.event];
+        let event = &self.format.events[sample.event];
         if event.fields.has(Field::Event) {
             text.extend_from_slice(&event.name);
         }
@@ -72,36 +72,38 @@ impl<'a> Body<'a> {
         text.push(b'\n');
         if event.fields.has(Field::SourceCode) {
             self.source_code
-                .print(text, sample.thread.tid, &self.places.locate(sample.ip));
+                .print(text, sample.thread.tid, &self.symbolizer.locate(sample.ip));
         }
     }
 
-    fn branch(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
+    fn branch(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
         let fields = event.fields;
         if fields.has(Field::CallIndent) {
             if fields.has(Field::Dso) && !fields.has_any(&[Field::Ip, Field::Addr]) {
                 text.push(b'(');
-                self.places
-                    .fitted(text, self.places.dso_name(&self.places.locate(sample.ip)));
+                self.symbolizer.fitted(
+                    text,
+                    self.symbolizer.dso_name(&self.symbolizer.locate(sample.ip)),
+                );
                 text.extend_from_slice(b")\t");
             }
             let start = text.len();
-            call_indent::label(text, &self.places, sample);
+            call_indent::label(text, &self.symbolizer, sample);
             self.label = start..text.len();
         }
         let printed_chain = fields.has(Field::Ip) && self.ip_or_chain(text, event, sample);
         if fields.has(Field::Addr) {
             text.extend_from_slice(b" => ");
-            self.places.named(text, sample.addr, fields);
+            self.symbolizer.named(text, sample.addr, fields);
         }
         ipc(text, event, sample);
         if fields.has(Field::Ip) && fields.has(Field::SourceLine) && !printed_chain {
-            self.places.source_line(text, "\n  ", sample.ip);
+            self.symbolizer.source_line(text, "\n  ", sample.ip);
         }
         self.instruction(text, event, sample);
     }
 
-    fn other(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
+    fn other(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
         let (fields, no_extras) = (event.fields, Extras::default());
         let extras = sample.extras.unwrap_or(&no_extras);
         if fields.has(Field::Trace) {
@@ -114,7 +116,7 @@ impl<'a> Body<'a> {
             synthetic_text(text, details);
         }
         match fields.has(Field::Addr) {
-            true if event.names_addr => self.places.named(text, sample.addr, fields),
+            true if event.names_addr => self.symbolizer.named(text, sample.addr, fields),
             true => hex(text, sample.addr.value, 16),
             false => {}
         }
@@ -138,7 +140,7 @@ impl<'a> Body<'a> {
             && !self.ip_or_chain(text, event, sample)
             && fields.has(Field::SourceLine)
         {
-            self.places.source_line(text, "\n  ", sample.ip);
+            self.symbolizer.source_line(text, "\n  ", sample.ip);
         }
         for (field, registers) in [
             (Field::InterruptRegisters, &extras.interrupt_registers),
@@ -151,7 +153,7 @@ impl<'a> Body<'a> {
         }
         self.branch_stacks.print(
             text,
-            &self.places,
+            &self.symbolizer,
             fields,
             sample.branches.unwrap_or_default(),
         );
@@ -162,14 +164,14 @@ impl<'a> Body<'a> {
             Field::BranchStackDisasm,
         ]) {
             let Body {
-                places,
+                symbolizer,
                 instructions: known,
                 source_code,
                 ..
             } = self;
             Listing {
                 text,
-                places,
+                symbolizer,
                 known,
                 source_code,
                 sample,
@@ -195,20 +197,21 @@ impl<'a> Body<'a> {
     }
 
     /// Prints the call chain and returns true, or else prints the sampled address.
-    fn ip_or_chain(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) -> bool {
+    fn ip_or_chain(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) -> bool {
         let Some(chain) = sample
             .chain
-            .filter(|_| !self.layout.options.hide_call_chains)
+            .filter(|_| !self.format.options.hide_call_chains)
         else {
             text.push(b' ');
-            self.places.named(text, sample.ip, event.fields);
+            self.symbolizer.named(text, sample.ip, event.fields);
             return false;
         };
-        self.chains.print(text, &self.places, event.fields, chain);
+        self.chains
+            .print(text, &self.symbolizer, event.fields, chain);
         true
     }
 
-    fn instruction(&mut self, text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
+    fn instruction(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
         let fields = event.fields;
         if !fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]) {
             return;
@@ -225,7 +228,9 @@ impl<'a> Body<'a> {
             self.trace_ends.insert(sample.thread.source, shown);
         }
         let (address, isa, length) = shown;
-        let code = self.places.instruction(address, isa, length, &mut buffer);
+        let code = self
+            .symbolizer
+            .instruction(address, isa, length, &mut buffer);
         if fields.has(Field::InsnLength) {
             append!(text, " ilen: {}", code.len());
         }
@@ -235,7 +240,7 @@ impl<'a> Body<'a> {
         }
         if fields.has(Field::Disasm) && !code.is_empty() {
             text.extend_from_slice(b"\t\t");
-            self.places.disassembly(text, address, isa, code);
+            self.symbolizer.disassembly(text, address, isa, code);
         }
     }
 
@@ -247,7 +252,7 @@ impl<'a> Body<'a> {
         else {
             return;
         };
-        let session = self.places.decoding.session();
+        let session = self.symbolizer.decoding.session();
         let kernel = session
             .resolve(&ptframe_session::Query {
                 position: session.position_at(sample.time),
@@ -296,7 +301,7 @@ impl<'a> Body<'a> {
     }
 }
 
-fn ipc(text: &mut Vec<u8>, event: &EventLayout, sample: &Sample) {
+fn ipc(text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
     if let Some(ipc) = sample
         .ipc
         .filter(|ipc| event.fields.has(Field::Ipc) && ipc.instructions != 0)

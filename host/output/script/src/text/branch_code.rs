@@ -1,7 +1,7 @@
 //! The `brstackinsn`, `brstackinsnlen` and `brstackdisasm` fields: the instructions between a sample's last branches.
 
-use super::places::{LONGEST_INSTRUCTION, Places};
 use super::source_code::SourceCode;
+use super::symbolizer::{LONGEST_INSTRUCTION, Symbolizer};
 use crate::digits::pad_from;
 use crate::fields::FieldSet;
 use crate::{Field, append};
@@ -12,11 +12,11 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// Branches that lie further apart cannot have followed each other.
-const LONGEST_BLOCK: u64 = 16384 - 15;
+const MAX_BLOCK_BYTES: u64 = 16384 - 15;
 /// How far to list when the sample lies before the last branch's target.
 const BLIND_BLOCK: u64 = 128;
 const BRANCH_COLUMN: usize = 30;
-const MOST_INSTRUCTIONS: usize = 300_000;
+const MAX_INSTRUCTIONS: usize = 300_000;
 
 pub struct Instruction {
     /// Its address, and its bytes or its text.
@@ -32,7 +32,7 @@ pub type Instructions = FxHashMap<(Address, u8, FieldSet), Instruction>;
 
 pub struct Listing<'l, 'a> {
     pub text: &'l mut Vec<u8>,
-    pub places: &'l Places<'a>,
+    pub symbolizer: &'l Symbolizer<'a>,
     pub known: &'l mut Instructions,
     pub source_code: &'l mut SourceCode,
     pub sample: &'l Sample<'l>,
@@ -47,7 +47,7 @@ impl Listing<'_, '_> {
     pub fn print(&mut self, has_all_branches: bool) {
         let (branches, most) = (
             self.sample.branches.unwrap_or_default(),
-            self.places.options.max_blocks,
+            self.symbolizer.options.max_blocks,
         );
         let branches = &branches[..branches
             .len()
@@ -55,7 +55,7 @@ impl Listing<'_, '_> {
         let (Some(newest), Some(oldest)) = (branches.first(), branches.last()) else {
             return;
         };
-        if self.known.len() > MOST_INSTRUCTIONS {
+        if self.known.len() > MAX_INSTRUCTIONS {
             self.known.clear();
         }
         self.text.push(b'\n');
@@ -81,16 +81,21 @@ impl Listing<'_, '_> {
     }
 
     fn crosses(&self, start: Address, end: Address) -> bool {
-        let is_kernel =
-            |place: Address| self.places.decoding.session().space(place.space).is_kernel;
+        let is_kernel = |place: Address| {
+            self.symbolizer
+                .decoding
+                .session()
+                .space(place.space)
+                .is_kernel
+        };
         start.space != end.space && is_kernel(start) != is_kernel(end)
     }
 
     fn has_code(&self, start: Address, end: u64) -> bool {
         start.value != 0
-            && end.wrapping_sub(start.value) <= LONGEST_BLOCK
+            && end.wrapping_sub(start.value) <= MAX_BLOCK_BYTES
             && self
-                .places
+                .symbolizer
                 .decoding
                 .session()
                 .read(start.space, start.value, &mut [0])
@@ -148,35 +153,37 @@ impl Listing<'_, '_> {
     /// Plugins tell an instruction's length and text, but not its kind.
     fn always_branches(&self, at: Address) -> bool {
         let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
-        let code = self.places.instruction(at, self.sample.isa, 0, &mut buffer);
-        self.places
+        let code = self
+            .symbolizer
+            .instruction(at, self.sample.isa, 0, &mut buffer);
+        self.symbolizer
             .disassembly(&mut text, at, self.sample.isa, code);
         ptframe_isa::always_branches(&String::from_utf8_lossy(&text))
     }
 
     fn instruction<'k>(
         known: &'k mut Instructions,
-        places: &Places,
+        symbolizer: &Symbolizer,
         key @ (at, isa, fields): (Address, u8, FieldSet),
     ) -> &'k Instruction {
         known.entry(key).or_insert_with(|| {
             let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
-            let code = places.instruction(at, isa, 0, &mut buffer);
+            let code = symbolizer.instruction(at, isa, 0, &mut buffer);
             append!(&mut text, "\t{:016x}\t", at.value);
             let code_start = text.len();
             if code.is_empty() {
                 text.extend_from_slice(b"<bad>");
             } else if fields.has(Field::BranchStackDisasm) {
-                places.disassembly(&mut text, at, isa, code);
+                symbolizer.disassembly(&mut text, at, isa, code);
             } else {
                 text.extend_from_slice(b"insn: ");
                 code.iter()
                     .for_each(|byte| append!(&mut text, "{byte:02x} "));
             }
-            let symbol = places
+            let symbol = symbolizer
                 .decoding
                 .session()
-                .symbol(&places.locate(at))
+                .symbol(&symbolizer.locate(at))
                 .map(|symbol| symbol.start..symbol.end);
             Instruction {
                 text: text.into(),
@@ -192,26 +199,28 @@ impl Listing<'_, '_> {
         if self.symbol.contains(&at.value) {
             return;
         }
-        let Some(range) =
-            Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields))
-                .symbol
-                .clone()
-        else {
+        let Some(range) = Self::instruction(
+            self.known,
+            self.symbolizer,
+            (at, self.sample.isa, self.fields),
+        )
+        .symbol
+        .clone() else {
             return;
         };
         self.text.push(b'\t');
         let symbol = self
-            .places
+            .symbolizer
             .decoding
             .session()
-            .symbol(&self.places.locate(at));
+            .symbol(&self.symbolizer.locate(at));
         symbol.inspect(|symbol| escape(self.text, symbol.name.as_bytes()));
         if at.value != range.start {
             append!(self.text, "+{}", at.value.wrapping_sub(range.start));
         }
         self.text.push(b':');
         if self.fields.has(Field::SourceLine) {
-            self.places.source_line(self.text, "\t", at);
+            self.symbolizer.source_line(self.text, "\t", at);
         }
         self.text.push(b'\n');
         self.symbol = range;
@@ -219,8 +228,11 @@ impl Listing<'_, '_> {
 
     /// Lists an instruction that is no taken branch, and gives its length.
     fn plain(&mut self, at: Address) -> u64 {
-        let instruction =
-            Self::instruction(self.known, self.places, (at, self.sample.isa, self.fields));
+        let instruction = Self::instruction(
+            self.known,
+            self.symbolizer,
+            (at, self.sample.isa, self.fields),
+        );
         let length = instruction.length;
         self.text.extend_from_slice(&instruction.text);
         if self.fields.has(Field::BranchStackInsnLength) {
@@ -234,7 +246,7 @@ impl Listing<'_, '_> {
     fn branch(&mut self, branch: &Branch, count: u32) {
         let instruction = Self::instruction(
             self.known,
-            self.places,
+            self.symbolizer,
             (branch.from, self.sample.isa, self.fields),
         );
         let code_start = self.text.len() + instruction.code_start;
@@ -245,7 +257,7 @@ impl Listing<'_, '_> {
             append!(self.text, "ilen: {}\t", instruction.length);
         }
         if self.fields.has(Field::SourceLine) {
-            self.places
+            self.symbolizer
                 .source_line(self.text, " srcline: ", branch.from);
             self.text.push(b'\t');
         }
@@ -274,8 +286,11 @@ impl Listing<'_, '_> {
     fn end_line(&mut self, at: Address) {
         self.text.push(b'\n');
         if self.fields.has(Field::SourceCode) {
-            self.source_code
-                .print(self.text, self.sample.thread.tid, &self.places.locate(at));
+            self.source_code.print(
+                self.text,
+                self.sample.thread.tid,
+                &self.symbolizer.locate(at),
+            );
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The `brstack`, `brstacksym` and `brstackoff` fields.
 
-use super::places::Places;
+use super::symbolizer::Symbolizer;
 use crate::Field;
 use crate::digits::hex;
 use crate::fields::FieldSet;
@@ -10,7 +10,7 @@ use ptframe_session::Location;
 use rustc_hash::FxHashMap;
 
 /// About 40 MiB of text.
-const MOST_BRANCHES: usize = 300_000;
+const MAX_BRANCHES: usize = 300_000;
 
 /// The text of both ends of each branch.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl BranchStacks {
     pub fn print(
         &mut self,
         text: &mut Vec<u8>,
-        places: &Places,
+        symbolizer: &Symbolizer,
         fields: FieldSet,
         branches: &[Branch],
     ) {
@@ -36,7 +36,7 @@ impl BranchStacks {
         let Some(style) = styles.into_iter().find(|&style| fields.has(style)) else {
             return;
         };
-        if self.ends.len() > MOST_BRANCHES {
+        if self.ends.len() > MAX_BRANCHES {
             self.ends.clear();
         }
         for branch in branches {
@@ -46,9 +46,9 @@ impl BranchStacks {
                     .or_insert_with(|| {
                         let mut text =
                             Vec::from_iter((style != Field::BranchStackSym).then_some(b' '));
-                        end(&mut text, places, fields, style, branch.from);
+                        end(&mut text, symbolizer, fields, style, branch.from);
                         text.push(b'/');
-                        end(&mut text, places, fields, style, branch.to);
+                        end(&mut text, symbolizer, fields, style, branch.to);
                         text.into()
                     }),
             );
@@ -66,11 +66,17 @@ impl BranchStacks {
     }
 }
 
-fn end(text: &mut Vec<u8>, places: &Places, fields: FieldSet, style: Field, address: Address) {
+fn end(
+    text: &mut Vec<u8>,
+    symbolizer: &Symbolizer,
+    fields: FieldSet,
+    style: Field,
+    address: Address,
+) {
     let location =
-        (style != Field::BranchStack || fields.has(Field::Dso)).then(|| places.locate(address));
+        (style != Field::BranchStack || fields.has(Field::Dso)).then(|| symbolizer.locate(address));
     match &location {
-        Some(location) if style == Field::BranchStackSym => places.symbol(text, location, true),
+        Some(location) if style == Field::BranchStackSym => symbolizer.symbol(text, location, true),
         _ => {
             text.extend_from_slice(b"0x");
             let offset = location
@@ -81,7 +87,7 @@ fn end(text: &mut Vec<u8>, places: &Places, fields: FieldSet, style: Field, addr
         }
     }
     if let Some(location) = &location {
-        places.dso(text, location, fields);
+        symbolizer.dso(text, location, fields);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The `callindent` field: a function's name, indented by the depth of the call stack.
 
-use super::places::Places;
+use super::symbolizer::Symbolizer;
 use crate::digits::{hex, spaces};
 use crate::graph::{function_at, subject};
 use ptframe_samples::Sample;
@@ -13,11 +13,11 @@ const WIDTH_STEP: usize = 32;
 const SLACK: usize = 52;
 
 /// The function's name, or else its address.
-pub fn label(text: &mut Vec<u8>, places: &Places, sample: &Sample) {
+pub fn label(text: &mut Vec<u8>, symbolizer: &Symbolizer, sample: &Sample) {
     let Some(address) = subject(sample) else {
         return;
     };
-    match function_at(places.decoding.session(), address) {
+    match function_at(symbolizer.decoding.session(), address) {
         Some(name) => escape(text, name.as_bytes()),
         None if address.value != 0 => hex(text, address.value, 16),
         None => {}

@@ -1,7 +1,7 @@
 //! Call chains, a line for each frame.
 
 use super::TextOptions;
-use super::places::Places;
+use super::symbolizer::Symbolizer;
 use crate::append;
 use crate::digits::hex;
 use crate::fields::{Field, FieldSet};
@@ -10,7 +10,7 @@ use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 
 /// About 40 MiB of text.
-const MOST_FRAMES: usize = 300_000;
+const MAX_FRAMES: usize = 300_000;
 
 struct FrameText {
     lines: Box<[u8]>,
@@ -27,18 +27,18 @@ impl Chains {
     pub fn print(
         &mut self,
         text: &mut Vec<u8>,
-        places: &Places,
+        symbolizer: &Symbolizer,
         fields: FieldSet,
         chain: &[Address],
     ) {
-        if self.frames.len() > MOST_FRAMES {
+        if self.frames.len() > MAX_FRAMES {
             self.frames.clear();
         }
         text.push(b'\n');
-        for (index, &address) in chain.iter().take(places.options.max_stack).enumerate() {
-            let is_caller = index != 0 && places.options.inlined_frames;
+        for (index, &address) in chain.iter().take(symbolizer.options.max_stack).enumerate() {
+            let is_caller = index != 0 && symbolizer.options.inlined_frames;
             let entry = self.frames.entry((address, fields, is_caller));
-            let frame = entry.or_insert_with(|| frame_text(places, fields, address, is_caller));
+            let frame = entry.or_insert_with(|| frame_text(symbolizer, fields, address, is_caller));
             text.extend_from_slice(&frame.lines);
             if frame.is_last {
                 break;
@@ -47,7 +47,12 @@ impl Chains {
     }
 }
 
-fn frame_text(places: &Places, fields: FieldSet, address: Address, is_caller: bool) -> FrameText {
+fn frame_text(
+    symbolizer: &Symbolizer,
+    fields: FieldSet,
+    address: Address,
+    is_caller: bool,
+) -> FrameText {
     let (
         mut text,
         TextOptions {
@@ -55,18 +60,23 @@ fn frame_text(places: &Places, fields: FieldSet, address: Address, is_caller: bo
             inlined_frames,
             ..
         },
-    ) = (Vec::new(), places.options);
+    ) = (Vec::new(), symbolizer.options);
     if *inlined_frames {
-        inlined(&mut text, places, fields, address, is_caller);
+        inlined(&mut text, symbolizer, fields, address, is_caller);
     }
     text.push(b'\t');
     hex(&mut text, address.value, 16);
-    places.name(&mut text, address, fields);
+    symbolizer.name(&mut text, address, fields);
     if fields.has(Field::SourceLine) {
-        places.source_line(&mut text, "\n  ", address);
+        symbolizer.source_line(&mut text, "\n  ", address);
     }
     text.push(b'\n');
-    let symbol = || places.decoding.session().symbol(&places.locate(address));
+    let symbol = || {
+        symbolizer
+            .decoding
+            .session()
+            .symbol(&symbolizer.locate(address))
+    };
     let is_last = !stop_at.is_empty()
         && symbol().is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name));
     FrameText {
@@ -78,19 +88,19 @@ fn frame_text(places: &Places, fields: FieldSet, address: Address, is_caller: bo
 /// The functions that were inlined at an address, the innermost first.
 fn inlined(
     text: &mut Vec<u8>,
-    places: &Places,
+    symbolizer: &Symbolizer,
     fields: FieldSet,
     address: Address,
     is_caller: bool,
 ) {
-    let location = places.locate(address);
+    let location = symbolizer.locate(address);
     let Some((_, image)) = location.image else {
         return;
     };
     // A return address may already belong to the next inlined function.
     let mut frames = image.frames(location.offset.saturating_sub(is_caller.into()));
     frames.pop();
-    let offset = places
+    let offset = symbolizer
         .decoding
         .session()
         .symbol(&location)

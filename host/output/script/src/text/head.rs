@@ -1,6 +1,6 @@
 //! The start of a line: thread, CPU, time and period.
 
-use super::layout::{EventLayout, Layout};
+use super::format::{EventFormat, TextFormat};
 use super::repeats::HEAD_BLOCK;
 use super::site_cache::Span;
 use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 const NANOSECONDS: u64 = 1_000_000_000;
-const MOST_BRANCH_TEXT: usize = 8 << 10;
+const MAX_BRANCH_TEXT: usize = 8 << 10;
 
 #[derive(Default)]
 pub struct Head {
@@ -33,13 +33,13 @@ pub struct Head {
 
 impl Head {
     #[inline]
-    pub fn print(&mut self, text: &mut Vec<u8>, layout: &Layout, sample: &Sample) {
+    pub fn print(&mut self, text: &mut Vec<u8>, format: &TextFormat, sample: &Sample) {
         let key = sample
             .thread_id
             .map(|actor| (actor, sample.event, sample.time, sample.period));
         if key != self.last_key || key.is_none() {
-            self.render(layout, sample);
-            self.last_key = key.filter(|_| !layout.options.delta_time);
+            self.render(format, sample);
+            self.last_key = key.filter(|_| !format.options.delta_time);
         }
         text.extend_from_slice(&self.last);
     }
@@ -52,16 +52,16 @@ impl Head {
 
     /// Forgets the heads of branches if they have piled up. This voids their spans.
     pub fn trim(&mut self) {
-        if self.branch_text.len() > MOST_BRANCH_TEXT.max(self.branches.len() * 64) {
+        if self.branch_text.len() > MAX_BRANCH_TEXT.max(self.branches.len() * 64) {
             self.branch_text.clear();
             self.branches.clear();
         }
     }
 
-    pub fn render_stamp(&mut self, layout: &Layout, stamp: &Stamp) -> Span {
+    pub fn render_stamp(&mut self, format: &TextFormat, stamp: &Stamp) -> Span {
         let (index, time) = (stamp.thread_id.0 as usize, stamp.time);
         self.render(
-            layout,
+            format,
             &Sample {
                 thread_id: Some(stamp.thread_id),
                 ..Sample::new(stamp.event, stamp.thread, time)
@@ -70,7 +70,7 @@ impl Head {
         self.last_key = None;
         // The time of day has microseconds of its own.
         let is_exact =
-            layout.options.nanoseconds || layout.events[stamp.event].fields.has(Field::TimeOfDay);
+            format.options.nanoseconds || format.events[stamp.event].fields.has(Field::TimeOfDay);
         let (first, count) = if is_exact {
             (time, 1)
         } else {
@@ -86,8 +86,8 @@ impl Head {
         self.branches[index].1
     }
 
-    fn render(&mut self, layout: &Layout, sample: &Sample) {
-        let (event, mut text) = (&layout.events[sample.event], std::mem::take(&mut self.last));
+    fn render(&mut self, format: &TextFormat, sample: &Sample) {
+        let (event, mut text) = (&format.events[sample.event], std::mem::take(&mut self.last));
         text.clear();
         match sample.thread_id {
             Some(id) => {
@@ -105,7 +105,7 @@ impl Head {
                 sample.extras.map_or(0, |extras| extras.misc),
             ),
         }
-        self.time(&mut text, layout, event, sample.time);
+        self.time(&mut text, format, event, sample.time);
         if event.fields.has(Field::Period) {
             padded_decimal(&mut text, sample.period, 10);
             text.push(b' ');
@@ -117,12 +117,12 @@ impl Head {
     pub fn time(
         &mut self,
         text: &mut Vec<u8>,
-        layout: &Layout,
-        event: &EventLayout,
+        format: &TextFormat,
+        event: &EventFormat,
         mut time: u64,
     ) {
-        let options = layout.options;
-        if let Some(clock) = layout
+        let options = format.options;
+        if let Some(clock) = format
             .time_of_day
             .filter(|_| event.fields.has(Field::TimeOfDay))
         {
@@ -168,7 +168,7 @@ fn time_of_day(text: &mut Vec<u8>, clock: &ClockData, time: u64, nanoseconds: bo
 /// `record_kind` and `misc` are those of the record's header.
 pub fn actor(
     text: &mut Vec<u8>,
-    event: &EventLayout,
+    event: &EventFormat,
     actor: &ThreadContext,
     record_kind: u32,
     misc: u16,

@@ -9,17 +9,17 @@ mod branch_stack;
 mod call_indent;
 mod chain;
 mod flags;
+mod format;
 mod head;
-mod layout;
-mod places;
 mod repeats;
 mod sideband;
 mod site_cache;
 mod source_code;
+mod symbolizer;
 mod synthetic;
 
 pub(crate) use flags::{flag_text, level_name};
-pub(crate) use layout::Layout;
+pub(crate) use format::TextFormat;
 pub use sideband::Sideband;
 pub(crate) use synthetic::synthetic_text;
 
@@ -57,7 +57,7 @@ pub struct TextOptions {
 }
 
 pub(crate) struct Printer<'a> {
-    layout: &'a Layout<'a>,
+    format: &'a TextFormat<'a>,
     head: head::Head,
     body: body::Body<'a>,
     bodies: site_cache::SiteCache,
@@ -66,12 +66,12 @@ pub(crate) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(decoding: &'a Decoding<'a>, layout: &'a Layout<'a>) -> Self {
+    pub fn new(decoding: &'a Decoding<'a>, format: &'a TextFormat<'a>) -> Self {
         let (head, bodies, repeats, column) = Default::default();
         Printer {
-            layout,
+            format,
             head,
-            body: body::Body::new(decoding, layout),
+            body: body::Body::new(decoding, format),
             bodies,
             repeats,
             column,
@@ -80,14 +80,14 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     fn new_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let event = &self.layout.events[sample.event];
+        let event = &self.format.events[sample.event];
         let site = sample.site.filter(|_| event.is_fixed_by_site(sample));
         if event.fields.is_empty() {
             return site
                 .into_iter()
                 .for_each(|site| self.bodies.insert(sample.event, site, &[]));
         }
-        self.head.print(text, self.layout, sample);
+        self.head.print(text, self.format, sample);
         let start = text.len();
         self.body.print(text, sample);
         if let Some(site) = site {
@@ -99,7 +99,7 @@ impl<'a> Printer<'a> {
     fn indented_line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let site = sample
             .site
-            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+            .filter(|_| self.format.events[sample.event].is_fixed_by_site(sample));
         let mut fresh = Vec::new();
         let body = match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some(body) => body,
@@ -118,7 +118,7 @@ impl<'a> Printer<'a> {
             return;
         };
         let [start, end] = [start, end].map(|at| u32::from_ne_bytes(at) as usize);
-        self.head.print(text, self.layout, sample);
+        self.head.print(text, self.format, sample);
         text.extend_from_slice(&body[8..start]);
         self.column.print(text, &body[start..end], sample);
         text.extend_from_slice(&body[end..]);
@@ -126,7 +126,7 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     fn line_by_depth(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        if self.layout.events[sample.event].is_indented {
+        if self.format.events[sample.event].is_indented {
             self.indented_line(text, sample)
         } else {
             self.line(text, sample)
@@ -137,11 +137,11 @@ impl<'a> Printer<'a> {
     fn line(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let site = sample
             .site
-            .filter(|_| self.layout.events[sample.event].is_fixed_by_site(sample));
+            .filter(|_| self.format.events[sample.event].is_fixed_by_site(sample));
         match site.and_then(|site| self.bodies.get(sample.event, site)) {
             Some([]) => {}
             Some(body) => {
-                self.head.print(text, self.layout, sample);
+                self.head.print(text, self.format, sample);
                 text.extend_from_slice(body);
             }
             None => self.new_line(text, sample),
@@ -152,7 +152,7 @@ impl<'a> Printer<'a> {
 impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        if self.layout.follows_depth {
+        if self.format.follows_depth {
             self.line_by_depth(text, sample)
         } else {
             self.line(text, sample)
@@ -175,7 +175,7 @@ impl Print for Printer<'_> {
                 .take_while(|&&step| self.bodies.has_no_lines(step))
                 .count()
             {
-                0 => self.head.render_stamp(self.layout, stamp),
+                0 => self.head.render_stamp(self.format, stamp),
                 without_lines => return without_lines,
             },
         };
@@ -196,7 +196,7 @@ impl Print for Printer<'_> {
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
-        if !self.is_stateful() && !self.layout.follows_depth {
+        if !self.is_stateful() && !self.format.follows_depth {
             self.bodies
                 .insert_step(step, event, edges.map(Site::Branch));
         }
@@ -209,14 +209,14 @@ impl Print for Printer<'_> {
     fn sideband(&mut self, text: &mut Vec<u8>, index: usize) {
         sideband::print(
             text,
-            self.layout,
+            self.format,
             &mut self.head,
-            self.body.places.decoding,
+            self.body.symbolizer.decoding,
             index,
         );
     }
 
     fn is_stateful(&self) -> bool {
-        self.layout.is_stateful()
+        self.format.is_stateful()
     }
 }

@@ -8,7 +8,7 @@ use ptframe_sdk::{MAX_PATH_EDGES, prefetch};
 use std::mem::MaybeUninit;
 
 /// Their text stays in the CPU's fastest caches.
-const MOST_STEPS: usize = 128;
+const MAX_STEPS: usize = 128;
 /// Few steps have more lines than this, so that many are listed without asking how many there are.
 const USUAL_LINES: usize = 4;
 /// Pieces are copied as whole blocks, and the next overwrites the excess. That spares most branches on their length.
@@ -32,14 +32,14 @@ struct Line {
 }
 
 pub struct Repeats {
-    steps: [Queued; MOST_STEPS],
+    steps: [Queued; MAX_STEPS],
     count: usize,
     lines: Vec<Line>,
 }
 
 impl Default for Repeats {
     fn default() -> Self {
-        let lines = vec![Line::default(); MOST_STEPS * MAX_PATH_EDGES + USUAL_LINES];
+        let lines = vec![Line::default(); MAX_STEPS * MAX_PATH_EDGES + USUAL_LINES];
         Repeats {
             steps: [Queued::default(); _],
             count: 0,
@@ -66,7 +66,7 @@ impl Repeats {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.count == MOST_STEPS
+        self.count == MAX_STEPS
     }
 
     #[inline]

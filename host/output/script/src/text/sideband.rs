@@ -1,7 +1,7 @@
 //! The lines of `--show-*-events`.
 
+use super::format::TextFormat;
 use super::head::{self, Head};
-use super::layout::Layout;
 use crate::append;
 use ptframe_engine::{Decoding, ThreadContext};
 use ptframe_perf_data::{CpuMode, Record, attr_flag, kind, text};
@@ -38,7 +38,7 @@ impl Sideband {
 
 pub fn print(
     out: &mut Vec<u8>,
-    layout: &Layout,
+    format: &TextFormat,
     head: &mut Head,
     decoding: &Decoding,
     index: usize,
@@ -47,7 +47,7 @@ pub fn print(
         return;
     };
     let reference = data.records()[index];
-    let Some(Ok(record)) = layout
+    let Some(Ok(record)) = format
         .options
         .sideband
         .iter()
@@ -76,7 +76,7 @@ pub fn print(
     if let Some((attr, event)) = data
         .attrs()
         .get(origin.attr)
-        .zip(layout.events.get(origin.attr))
+        .zip(format.events.get(origin.attr))
         && kind::has_origin(reference.kind)
     {
         let ((pid, tid), cpu, time) = match attr.has_flag(attr_flag::SAMPLE_ID_ALL) {
@@ -95,7 +95,7 @@ pub fn print(
         actor.tid = tid;
         actor.cpu = cpu;
         head::actor(out, event, &actor, reference.kind, reference.misc);
-        head.time(out, layout, event, time);
+        head.time(out, format, event, time);
     }
     let Record::TextPoke(poke) = &record else {
         return text::record(out, reference.kind, &record);

@@ -3,7 +3,7 @@
 use ptframe_samples::Site;
 
 /// Several times what a compiler run needs. Past it the cache starts afresh.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 /// A part of a list.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -118,7 +118,7 @@ impl SiteCache {
     }
 
     pub fn insert(&mut self, event: usize, site: Site, text: &[u8]) {
-        if self.text.len() + text.len() > MOST_BYTES {
+        if self.text.len() + text.len() > MAX_BYTES {
             *self = SiteCache::default();
         }
         self.spans

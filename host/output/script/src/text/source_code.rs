@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use std::fs;
 
 /// No source file is larger, and the path comes from the traced binary.
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Default)]
 pub struct SourceCode {
@@ -47,7 +47,7 @@ impl SourceCode {
 
 fn read_lines(path: &str) -> Vec<Box<[u8]>> {
     let is_source = fs::metadata(path)
-        .is_ok_and(|file| file.is_file() && (1..=LARGEST_FILE).contains(&file.len()));
+        .is_ok_and(|file| file.is_file() && (1..=MAX_FILE_BYTES).contains(&file.len()));
     let bytes = is_source
         .then(|| fs::read(path).ok())
         .flatten()

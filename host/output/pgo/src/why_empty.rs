@@ -1,12 +1,12 @@
 //! Says why a recording gave no profile.
 
-use crate::places::gets_profile;
+use crate::collector::gets_profile;
 use ptframe_engine::{Cause, Decoding};
 use ptframe_perf_data::sample_type;
 use ptframe_session::BinaryKind;
 use std::cmp::Reverse;
 
-const MOST_BINARIES: usize = 20;
+const MAX_BINARIES: usize = 20;
 
 /// To be called after [`collect`](crate::collect). The lines after the first are indented.
 pub fn why_empty(decoding: &Decoding) -> String {
@@ -45,7 +45,7 @@ pub fn why_empty(decoding: &Decoding) -> String {
         loss_in(binary.id).is_some() || matches!(binary.kind, BinaryKind::File | BinaryKind::Raw)
     });
     binaries.sort_by_key(|binary| Reverse(loss_in(binary.id).map(|loss| loss.bytes)));
-    for binary in binaries.iter().take(MOST_BINARIES) {
+    for binary in binaries.iter().take(MAX_BINARIES) {
         text += &match (loss_in(binary.id), binary.bytes()) {
             (Some(loss), Err(missing)) => {
                 format!(
@@ -60,8 +60,8 @@ pub fn why_empty(decoding: &Decoding) -> String {
             ),
         };
     }
-    if binaries.len() > MOST_BINARIES {
-        text += &format!("\n  and {} more binaries", binaries.len() - MOST_BINARIES);
+    if binaries.len() > MAX_BINARIES {
+        text += &format!("\n  and {} more binaries", binaries.len() - MAX_BINARIES);
     }
     if decoding
         .session()

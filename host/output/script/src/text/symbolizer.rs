@@ -13,11 +13,11 @@ use ptframe_text::escape;
 use rustc_hash::FxHashMap;
 
 /// Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.
-const MOST_NAME_TEXT: usize = 2 << 20;
+const MAX_NAME_TEXT: usize = 2 << 20;
 /// No instruction set has longer instructions.
 pub const LONGEST_INSTRUCTION: usize = 16;
 
-pub struct Places<'a> {
+pub struct Symbolizer<'a> {
     pub decoding: &'a Decoding<'a>,
     pub options: &'a TextOptions,
     /// Parts of `name_text`.
@@ -25,9 +25,9 @@ pub struct Places<'a> {
     name_text: Vec<u8>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Symbolizer<'a> {
     pub fn new(decoding: &'a Decoding<'a>, options: &'a TextOptions) -> Self {
-        Places {
+        Symbolizer {
             decoding,
             options,
             names: FxHashMap::default(),
@@ -50,7 +50,7 @@ impl<'a> Places<'a> {
         }
         let start = text.len();
         self.name(text, address, fields);
-        if self.name_text.len() > MOST_NAME_TEXT {
+        if self.name_text.len() > MAX_NAME_TEXT {
             self.names.clear();
             self.name_text.clear();
         }

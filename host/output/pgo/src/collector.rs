@@ -1,8 +1,8 @@
 //! Sorts what ran by binary, under the addresses that a format gives to a binary's code.
 
-use crate::profile::{Ends, add, sum};
+use crate::profile::{BranchEnds, add, sum};
 use crate::runs::{self, Ending, Run};
-use crate::{Collected, Format, Options, Origin, Profile, Taken};
+use crate::{BinaryIdentity, BranchCount, Collected, Format, Options, Profile};
 use object::{Object, ObjectSection};
 use ptframe_session::{Binary, BinaryKind, ImageId, Location, Session, SpaceId};
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ const LLVM_EXTERNAL: u64 = 1;
 
 /// An address in a binary that gets a profile.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct ProfileAddress {
     pub image: ImageId,
     /// As the format has it.
     pub address: u64,
@@ -23,10 +23,10 @@ pub(crate) struct Place {
 #[derive(Default)]
 struct Counted {
     runs: Vec<Run>,
-    branches: Vec<(Ends, Taken)>,
+    branches: Vec<(BranchEnds, BranchCount)>,
 }
 
-pub(crate) struct Places<'a> {
+pub(crate) struct Collector<'a> {
     session: &'a Session,
     format: Format,
     from_first_segment: bool,
@@ -43,7 +43,7 @@ pub(crate) fn gets_profile(binary: &Binary) -> bool {
     )
 }
 
-impl<'a> Places<'a> {
+impl<'a> Collector<'a> {
     pub fn new(
         session: &'a Session,
         Options {
@@ -51,7 +51,7 @@ impl<'a> Places<'a> {
             from_first_segment,
         }: Options,
     ) -> Self {
-        Places {
+        Collector {
             session,
             format,
             from_first_segment,
@@ -64,7 +64,7 @@ impl<'a> Places<'a> {
         self.binaries.is_empty()
     }
 
-    pub fn find(&mut self, space: SpaceId, address: u64) -> Option<Place> {
+    pub fn find(&mut self, space: SpaceId, address: u64) -> Option<ProfileAddress> {
         self.last
             .take_if(|(known, location)| *known != space || !location.span.contains(&address));
         let (_, near) = self
@@ -95,7 +95,7 @@ impl<'a> Places<'a> {
                     .unwrap_or(offset_of(near.mapping_start)),
             ),
         };
-        Some(Place {
+        Some(ProfileAddress {
             image: binary.id,
             address: address.wrapping_sub(base),
             base,
@@ -103,7 +103,14 @@ impl<'a> Places<'a> {
     }
 
     /// `last` and `end` count from the run's start.
-    pub fn add_run(&mut self, start: Place, last: u64, end: u64, ending: Ending, count: u64) {
+    pub fn add_run(
+        &mut self,
+        start: ProfileAddress,
+        last: u64,
+        end: u64,
+        ending: Ending,
+        count: u64,
+    ) {
         let [last, end] = [last, end].map(|distance| start.address.wrapping_add(distance));
         self.binaries
             .entry(start.image)
@@ -119,8 +126,13 @@ impl<'a> Places<'a> {
     }
 
     /// A branch between binaries is in the profiles of both, as far as the format has a use for it.
-    pub fn add_branch(&mut self, from: Option<Place>, to: Option<Place>, taken: Taken) {
-        let mut add = |place: Place, ends| {
+    pub fn add_branch(
+        &mut self,
+        from: Option<ProfileAddress>,
+        to: Option<ProfileAddress>,
+        taken: BranchCount,
+    ) {
+        let mut add = |place: ProfileAddress, ends| {
             self.binaries
                 .entry(place.image)
                 .or_default()
@@ -151,7 +163,7 @@ impl<'a> Places<'a> {
             let Some(binary) = self.session.image(id) else {
                 continue;
             };
-            let origin = Origin {
+            let origin = BinaryIdentity {
                 path: binary.name().into(),
                 build_id: binary.image().build_id(),
             };
@@ -196,7 +208,7 @@ fn drop_stubs(profile: &mut Profile, binary: &[u8]) {
 }
 
 impl Counted {
-    fn into_profile(mut self, format: Format, origin: Origin) -> Profile {
+    fn into_profile(mut self, format: Format, origin: BinaryIdentity) -> Profile {
         runs::find_hidden_branches(&mut self.runs);
         let mut runs = runs::join(self.runs, Ending::Cut);
         // BOLT learns of a branch that was not taken only from a range across it. simpleperf ends a range at every branch.
@@ -208,7 +220,7 @@ impl Counted {
             .map(|run| ((run.first, run.last), run.count));
         Profile {
             ranges: sum(ranges.collect(), add),
-            branches: sum(self.branches, Taken::add),
+            branches: sum(self.branches, BranchCount::add),
             ..Profile::new(format, origin)
         }
     }

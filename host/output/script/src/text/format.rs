@@ -10,15 +10,15 @@ use ptframe_text::escape;
 
 const SOFTWARE_DUMMY: u64 = 9;
 
-pub struct Layout<'a> {
+pub struct TextFormat<'a> {
     pub options: &'a TextOptions,
-    pub events: Vec<EventLayout>,
+    pub events: Vec<EventFormat>,
     pub time_of_day: Option<ClockData>,
     /// Some lines are indented by the depth of the call stack.
     pub follows_depth: bool,
 }
 
-pub struct EventLayout {
+pub struct EventFormat {
     pub fields: FieldSet,
     /// Escaped and padded, with its colon.
     pub name: Vec<u8>,
@@ -39,7 +39,7 @@ pub struct EventLayout {
     is_stateless: bool,
 }
 
-impl EventLayout {
+impl EventFormat {
     /// Whether the body of this sample's line is the same for every sample at its site.
     #[inline]
     pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
@@ -54,7 +54,7 @@ impl EventLayout {
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> TextFormat<'a> {
     pub fn new(
         decoding: &Decoding,
         events: &EventList,
@@ -89,7 +89,7 @@ impl<'a> Layout<'a> {
             .max()
             .unwrap_or(0);
         let quirks = decoding.recording().format().quirks;
-        let layout = |(index, attr): (usize, &Attr)| {
+        let format = |(index, attr): (usize, &Attr)| {
             let kind = EventType::of(attr);
             let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
             let has_chains = events.has_chains(index) && !options.hide_call_chains;
@@ -117,7 +117,7 @@ impl<'a> Layout<'a> {
             let mut name = vec![b' '; name_width - attr.name.len()];
             escape(&mut name, attr.name.as_bytes());
             name.extend_from_slice(b": ");
-            EventLayout {
+            EventFormat {
                 fields,
                 name,
                 is_branch,
@@ -141,9 +141,9 @@ impl<'a> Layout<'a> {
         if options.fields.has_anywhere(Field::TimeOfDay) && time_of_day.is_none() {
             return Err(FieldError::NoTimeOfDay);
         }
-        let events: Vec<_> = events.attrs.iter().enumerate().map(layout).collect();
+        let events: Vec<_> = events.attrs.iter().enumerate().map(format).collect();
         let follows_depth = events.iter().any(|event| event.is_indented);
-        Ok(Layout {
+        Ok(TextFormat {
             options,
             events,
             time_of_day,
