@@ -28,4 +28,4 @@ pub use format::record::*;
 pub use format::sample::{ReadValue, ReadValues, Registers, Sample, SampleId, callchain_context};
 pub use ptframe_tracepoint::{Field, FieldKind, KernelSymbols, Tracepoint};
 pub use read::{AuxBuffer, AuxSample, KcoreDir, PerfData, RecordRef};
-pub use write::{NewSample, SampleBuilder, SampleEncoder, Writer};
+pub use write::{NewSample, RecordedSample, SampleBuilder, SampleEncoder, Writer};

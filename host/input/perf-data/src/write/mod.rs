@@ -9,10 +9,12 @@ mod encoder;
 mod events;
 mod features;
 mod records;
+mod rewrite_sample;
 mod sample_builder;
 mod sample_encoder;
 mod writer;
 
+pub use rewrite_sample::RecordedSample;
 pub use sample_builder::SampleBuilder;
 pub use sample_encoder::{NewSample, SampleEncoder};
 pub use writer::Writer;
