@@ -1,11 +1,15 @@
 //! Numbers as text, without the cost of `format!`.
 
+/// The number of columns in which perf prints an address.
+pub const ADDRESS_WIDTH: usize = 16;
+
+/// Appends a number in decimal.
 #[inline]
 pub fn decimal(text: &mut Vec<u8>, value: impl itoa::Integer) {
     text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-/// Right-aligned in `width` columns.
+/// Appends a number in decimal, right-aligned in `width` columns.
 #[inline]
 pub fn padded_decimal(text: &mut Vec<u8>, value: u64, width: usize) {
     let mut buffer = itoa::Buffer::new();
@@ -14,17 +18,18 @@ pub fn padded_decimal(text: &mut Vec<u8>, value: u64, width: usize) {
     text.extend_from_slice(digits.as_bytes());
 }
 
-/// Exactly `N` digits, with leading zeros.
+/// Appends exactly `N` decimal digits, with leading zeros.
 #[inline]
 pub fn fixed_decimal<const N: usize>(text: &mut Vec<u8>, mut value: u32) {
     let mut digits = [0; N];
     for digit in digits.iter_mut().rev() {
-        (*digit, value) = (b'0' + (value % 10) as u8, value / 10);
+        *digit = b'0' + (value % 10) as u8;
+        value /= 10;
     }
     text.extend_from_slice(&digits);
 }
 
-/// Right-aligned in `width` columns, at most 16.
+/// Appends a number in hexadecimal, right-aligned in `width` columns, which are at most 16.
 #[inline]
 pub fn hex(text: &mut Vec<u8>, value: u64, width: usize) {
     let length = (value | 1).ilog2() as usize / 4 + 1;
@@ -35,6 +40,7 @@ pub fn hex(text: &mut Vec<u8>, value: u64, width: usize) {
     text.extend_from_slice(&digits[16 - length.max(width)..]);
 }
 
+/// Appends `count` spaces.
 #[inline]
 pub fn spaces(text: &mut Vec<u8>, count: usize) {
     text.resize(text.len() + count, b' ');

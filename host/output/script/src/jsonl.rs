@@ -1,23 +1,25 @@
-//! `--format jsonl`: one object a line, with addresses as strings, which JSON's numbers cannot hold.
+//! `--format jsonl`: one object on each line. Addresses are strings, because JSON's numbers cannot
+//! hold 64 bits.
 
-use crate::append;
 use crate::digits::{decimal, hex};
 use crate::print::Print;
 use crate::text::{flag_text, level_name, synthetic_text};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::AuxtraceError;
-use ptframe_samples::{Address, EventList, Sample};
+use ptframe_samples::{Address, Branch, EventList, Sample};
 use ptframe_sdk::NO_LEVEL;
 use ptframe_session::Session;
+use ptframe_text::append;
 use rustc_hash::FxHashMap;
 
-/// About 50 MiB of text.
-const MAX_PLACES: usize = 300_000;
+/// The most addresses whose objects are cached. They are about 50 MiB of text.
+const MAX_CACHED_ADDRESSES: usize = 300_000;
 
+/// Prints samples and errors as JSON.
 pub struct Printer<'a> {
     session: &'a Session,
     events: &'a EventList,
-    places: FxHashMap<Address, Box<[u8]>>,
+    address_objects: FxHashMap<Address, Box<[u8]>>,
 }
 
 impl<'a> Printer<'a> {
@@ -25,33 +27,28 @@ impl<'a> Printer<'a> {
         Printer {
             session: decoding.session(),
             events,
-            places: FxHashMap::default(),
+            address_objects: FxHashMap::default(),
         }
     }
 
-    /// `{"address":"0x401000","sym":"main","symoff":0,"dso":"/bin/true"}`, with null for what is unknown.
-    fn place(&mut self, text: &mut Vec<u8>, address: Address) {
-        if self.places.len() > MAX_PLACES {
-            self.places.clear();
+    fn address(&mut self, text: &mut Vec<u8>, address: Address) {
+        if self.address_objects.len() > MAX_CACHED_ADDRESSES {
+            self.address_objects.clear();
         }
-        text.extend_from_slice(self.places.entry(address).or_insert_with(|| {
-            let location = self.session.locate(address.space, address.value);
-            let symbol = self.session.symbol(&location);
-            let mut text = b"{\"address\":\"0x".to_vec();
-            hex(&mut text, address.value, 0);
-            text.push(b'"');
-            member(&mut text, "sym", symbol.as_ref().map(|symbol| symbol.name));
-            member(
-                &mut text,
-                "symoff",
-                symbol.as_ref().map(|symbol| symbol.offset),
-            );
-            member(&mut text, "dso", location.image.map(|_| location.dso));
-            text.push(b'}');
-            text.into()
-        }));
+        let entry = self.address_objects.entry(address);
+        text.extend_from_slice(entry.or_insert_with(|| address_object(self.session, address)));
     }
 
+    fn branch(&mut self, text: &mut Vec<u8>, branch: Branch) {
+        text.extend_from_slice(b"{\"from\":");
+        self.address(text, branch.from);
+        key(text, "to");
+        self.address(text, branch.to);
+        member(text, "mispredicted", branch.flags.mispredicted());
+        text.push(b'}');
+    }
+
+    /// Appends a member whose value is an array.
     fn list<T: Copy>(
         &mut self,
         text: &mut Vec<u8>,
@@ -62,13 +59,33 @@ impl<'a> Printer<'a> {
         key(text, name);
         text.push(b'[');
         for (index, &item) in items.iter().enumerate() {
-            text.extend((index != 0).then_some(b','));
+            if index != 0 {
+                text.push(b',');
+            }
             print(self, text, item);
         }
         text.push(b']');
     }
 }
 
+/// Renders `{"address":"0x401000","sym":"main","symoff":0,"dso":"/bin/true"}`, with null for what
+/// is unknown.
+fn address_object(session: &Session, address: Address) -> Box<[u8]> {
+    let location = session.locate(address.space, address.value);
+    let symbol = session.symbol(&location);
+    let name = symbol.as_ref().map(|symbol| symbol.name);
+    let offset = symbol.as_ref().map(|symbol| symbol.offset);
+    let mut text = b"{\"address\":\"0x".to_vec();
+    hex(&mut text, address.value, 0);
+    text.push(b'"');
+    member(&mut text, "sym", name);
+    member(&mut text, "symoff", offset);
+    member(&mut text, "dso", location.image.map(|_| location.dso));
+    text.push(b'}');
+    text.into()
+}
+
+/// Starts a member that is not the first of its object.
 fn key(text: &mut Vec<u8>, name: &str) {
     text.extend_from_slice(b",\"");
     text.extend_from_slice(name.as_bytes());
@@ -89,32 +106,27 @@ fn thread_and_time(text: &mut Vec<u8>, pid: i32, tid: i32, cpu: i32, time: u64) 
 
 impl Print for Printer<'_> {
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
-        let actor = sample.thread;
+        let thread = sample.thread;
         text.extend_from_slice(b"{\"type\":\"sample\"");
         member(text, "event", &self.events.attrs[sample.event].name);
-        member(text, "comm", &*actor.comm);
-        thread_and_time(text, actor.pid, actor.tid, actor.cpu, sample.time);
-        if let Some((machine_pid, vcpu)) = actor.guest {
+        member(text, "comm", &*thread.comm);
+        thread_and_time(text, thread.pid, thread.tid, thread.cpu, sample.time);
+        if let Some((machine_pid, vcpu)) = thread.guest {
             member(text, "machine_pid", machine_pid);
             member(text, "vcpu", vcpu);
         }
         member(text, "period", sample.period);
-        member(
-            text,
-            "flags",
-            flag_text(sample.flags)
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" "),
-        );
+        let padded_flags = flag_text(sample.flags);
+        let flag_words: Vec<&str> = padded_flags.split_whitespace().collect();
+        member(text, "flags", flag_words.join(" "));
         if sample.level != NO_LEVEL {
             member(text, "el", level_name(sample.level));
         }
         key(text, "ip");
-        self.place(text, sample.ip);
+        self.address(text, sample.ip);
         if sample.addr.value != 0 || Some(sample.event) == self.events.branches {
             key(text, "addr");
-            self.place(text, sample.addr);
+            self.address(text, sample.addr);
         }
         if let Some(ipc) = sample.ipc {
             member(text, "instructions", ipc.instructions);
@@ -126,17 +138,10 @@ impl Print for Printer<'_> {
             member(text, "synth", String::from_utf8_lossy(&synthetic).trim());
         }
         if let Some(chain) = sample.chain {
-            self.list(text, "callchain", chain, Self::place);
+            self.list(text, "callchain", chain, Self::address);
         }
         if let Some(branches) = sample.branches {
-            self.list(text, "brstack", branches, |printer, text, branch| {
-                text.extend_from_slice(b"{\"from\":");
-                printer.place(text, branch.from);
-                key(text, "to");
-                printer.place(text, branch.to);
-                member(text, "mispredicted", branch.flags.mispredicted());
-                text.push(b'}');
-            });
+            self.list(text, "brstack", branches, Self::branch);
         }
         text.extend_from_slice(b"}\n");
     }

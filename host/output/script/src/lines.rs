@@ -1,6 +1,6 @@
 //! Takes the samples of each window to a printer, on as many threads as the options allow.
 
-use crate::graph::Graph;
+use crate::graph::GraphFilter;
 use crate::log::Log;
 use crate::options::{Error, Format, Options};
 use crate::print::Print;
@@ -10,14 +10,20 @@ use ptframe_perf_data::AuxtraceError;
 use ptframe_samples::{EventList, Itrace, Run, Sample, SampleSink, Stamp, Synthesizer};
 use std::io::{self, Write};
 
+/// How many tokens a window has, so that its text stays in the CPU's cache.
+const WINDOW_TOKENS: usize = 2048;
+/// The same, where a token prints a line for each of its instructions.
+const INSTRUCTION_WINDOW_TOKENS: usize = 256;
+
 /// Decides which samples are printed. It sees them one at a time, in order, and an error ends the
 /// run.
 pub trait Filter: Send {
-    /// `is_selected` is false for a sample outside the selected binaries or symbols, which is not
-    /// printed anyway.
+    /// Says whether to print the sample. `is_selected` is false for a sample outside the selected
+    /// binaries or symbols, which is not printed anyway.
     fn keeps(&mut self, sample: &Sample, is_selected: bool) -> io::Result<bool>;
 
-    /// Writes the lines before the next sample, so that what the filter prints comes after them.
+    /// Writes lines to the output. It is called before each sample, so that what the filter itself
+    /// prints stays in order with them.
     fn write(&mut self, lines: &[u8]) -> io::Result<()>;
 }
 
@@ -55,7 +61,7 @@ pub fn write(
     Ok(written?)
 }
 
-/// What all threads of one run share.
+/// What all printing threads share.
 struct Job<'a> {
     decoding: &'a Decoding<'a>,
     itrace: &'a Itrace,
@@ -64,6 +70,7 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    /// Prints on all threads if windows are independent of each other, and else on one.
     fn print<P: Print>(
         &self,
         mut filter: Option<&mut dyn Filter>,
@@ -83,10 +90,7 @@ impl<'a> Job<'a> {
             return decoding.write_in_parallel(out, self.window_tokens(), new_renderer, render);
         }
         let written = decoding.write_in_order(out, |window, output| {
-            let filter = filter
-                .as_mut()
-                .map(|filter| &mut **filter as &mut dyn Filter);
-            first.render(window, filter, output)
+            first.render(window, filter.as_deref_mut(), output)
         })?;
         if let Some(log) = first.log {
             log.finish()?;
@@ -99,14 +103,18 @@ impl<'a> Job<'a> {
         Renderer {
             synthesizer: Synthesizer::new(self.decoding, self.itrace, self.events),
             printer,
-            graph: has_graph.then(|| Graph::new(self.decoding.session(), self.graph_functions)),
+            graph: has_graph
+                .then(|| GraphFilter::new(self.decoding.session(), self.graph_functions)),
             log: None,
         }
     }
 
-    /// Small enough that a window's text stays in the CPU's cache.
     fn window_tokens(&self) -> usize {
-        if self.itrace.instructions { 256 } else { 2048 }
+        if self.itrace.instructions {
+            INSTRUCTION_WINDOW_TOKENS
+        } else {
+            WINDOW_TOKENS
+        }
     }
 }
 
@@ -114,7 +122,7 @@ impl<'a> Job<'a> {
 struct Renderer<'a, P> {
     synthesizer: Synthesizer<'a>,
     printer: P,
-    graph: Option<Graph<'a>>,
+    graph: Option<GraphFilter<'a>>,
     log: Option<Log>,
 }
 
@@ -129,10 +137,10 @@ impl<P: Print> Renderer<'_, P> {
     fn render(
         &mut self,
         window: &Window,
-        filter: Option<&mut dyn Filter>,
+        filter: Option<&mut (dyn Filter + '_)>,
         output: &mut Output,
     ) -> io::Result<()> {
-        let mut lines = Lines {
+        let mut sink = WindowSink {
             printer: &mut self.printer,
             has_filters: filter.is_some() || self.graph.is_some(),
             filter: filter.map(|filter| filter as &mut dyn Filter),
@@ -140,27 +148,28 @@ impl<P: Print> Renderer<'_, P> {
             log: self.log.as_mut(),
             output,
         };
-        self.synthesizer.walk(window, &mut lines)?;
-        lines.print_queued();
-        match lines.filter {
-            Some(filter) => lines.output.divert(|text| filter.write(text)),
+        self.synthesizer.walk(window, &mut sink)?;
+        sink.print_queued();
+        match sink.filter {
+            Some(filter) => sink.output.divert(|text| filter.write(text)),
             None => Ok(()),
         }
     }
 }
 
-/// The sink for one window.
-struct Lines<'w, 'a, 'o, 'd, P> {
+/// Filters and prints the samples of one window.
+struct WindowSink<'w, 'a, 'o, 'd, P> {
     printer: &'w mut P,
+    /// Whether there is a `filter` or a `graph`. It spares each sample a second test.
     has_filters: bool,
     filter: Option<&'w mut dyn Filter>,
-    graph: Option<&'w mut Graph<'a>>,
+    graph: Option<&'w mut GraphFilter<'a>>,
     log: Option<&'w mut Log>,
     output: &'w mut Output<'o, 'd>,
 }
 
-impl<P: Print> Lines<'_, '_, '_, '_, P> {
-    /// Brings the text up to date.
+impl<P: Print> WindowSink<'_, '_, '_, '_, P> {
+    /// Prints the lines that are waiting, which come before any other.
     #[inline]
     fn print_queued(&mut self) {
         self.printer.print_queued(&mut self.output.text);
@@ -174,14 +183,14 @@ impl<P: Print> Lines<'_, '_, '_, '_, P> {
                 return Ok(false);
             }
         }
-        Ok(self
-            .graph
-            .as_mut()
-            .is_none_or(|graph| graph.lets_through(sample)))
+        match &mut self.graph {
+            Some(graph) => Ok(graph.lets_through(sample)),
+            None => Ok(true),
+        }
     }
 }
 
-impl<P: Print> SampleSink for Lines<'_, '_, '_, '_, P> {
+impl<P: Print> SampleSink for WindowSink<'_, '_, '_, '_, P> {
     type Stop = io::Error;
 
     #[inline]
@@ -209,12 +218,12 @@ impl<P: Print> SampleSink for Lines<'_, '_, '_, '_, P> {
     #[inline]
     fn repeat_steps(&mut self, tokens: &[u32], stamp: &Stamp) -> io::Result<usize> {
         self.output.flush_if_full()?;
-        Ok(self
-            .printer
-            .repeat_steps(&mut self.output.text, tokens, stamp))
+        let text = &mut self.output.text;
+        Ok(self.printer.repeat_steps(text, tokens, stamp))
     }
 
     fn keep_step(&mut self, step: u32, event: usize, edges: impl Iterator<Item = EdgeId>) {
+        // A filter must see every sample, so no step may be repeated behind its back.
         if !self.has_filters {
             self.printer.keep_step(step, event, edges);
         }

@@ -5,6 +5,7 @@ use crate::print::Print;
 use crate::text::level_name;
 use ptframe_samples::Run;
 
+/// Prints runs, and nothing else.
 pub struct Printer;
 
 impl Print for Printer {

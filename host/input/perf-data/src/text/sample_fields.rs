@@ -2,7 +2,7 @@
 
 use ptframe_text::append;
 
-use crate::{BranchFlags, Registers};
+use crate::BranchFlags;
 use ptframe_isa::register_name;
 
 /// The names of the values of [`BranchFlags::kind`].
@@ -35,13 +35,19 @@ const NEW_BRANCH_TYPES: [&str; 8] = [
     "ARCH_5",
 ];
 
-/// Appends the `iregs` or `uregs` field, with its leading and trailing space.
-pub fn registers(out: &mut Vec<u8>, arch: &str, registers: &Registers<'_>) {
-    if registers.abi == 0 {
+/// Appends the `iregs` or `uregs` field, with its leading and trailing space. `values` has each
+/// register's number and value, and an `abi` of 0 means that the sample has none.
+pub fn registers(
+    out: &mut Vec<u8>,
+    arch: &str,
+    abi: u64,
+    values: impl Iterator<Item = (u32, u64)>,
+) {
+    if abi == 0 {
         return;
     }
-    append!(out, " ABI:{} ", registers.abi);
-    for (number, value) in registers.iter() {
+    append!(out, " ABI:{abi} ");
+    for (number, value) in values {
         append!(out, "{:>5}:{value:#x} ", register_name(arch, number));
     }
 }

@@ -1,58 +1,71 @@
 //! A line from the event's name to its end.
 
-use super::branch_code::{Instructions, Listing};
+use super::branch_code::{InstructionCache, Listing};
 use super::branch_stack::BranchStacks;
+use super::call_indent;
 use super::chain::Chains;
+use super::flags::{flag_text, level_name};
 use super::format::{EventFormat, TextFormat};
 use super::source_code::SourceCode;
-use super::symbolizer::{LONGEST_INSTRUCTION, Symbolizer};
-use super::{call_indent, flag_text, level_name, synthetic_text};
-use crate::digits::hex;
-use crate::{Field, append};
+use super::symbolizer::Symbolizer;
+use super::synthetic::synthetic_text;
+use crate::digits::{ADDRESS_WIDTH, hex};
+use crate::fields::{Field, FieldSet};
 use ptframe_engine::Decoding;
+use ptframe_isa::MAX_INSTRUCTION_BYTES;
 use ptframe_perf_data::{PerfData, Record, kind, text};
 use ptframe_samples::{Address, Extras, Registers, Sample};
 use ptframe_sdk::branch;
+use ptframe_session::Query;
+use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
+/// The instruction that the fields `insn`, `insnlen` and `disasm` of a line show.
+#[derive(Clone, Copy)]
+struct ShownInstruction {
+    address: Address,
+    isa: u8,
+    /// It is 0 if unknown.
+    length: u8,
+}
+
+/// Renders bodies, with the fields in perf's order.
 pub struct Body<'a> {
-    pub symbolizer: Symbolizer<'a>,
     /// Where the last body has the label of `callindent`, which is not yet indented.
     pub label: Range<usize>,
     format: &'a TextFormat<'a>,
+    data: Option<&'a PerfData>,
+    symbolizer: Symbolizer<'a>,
     chains: Chains,
     branch_stacks: BranchStacks,
-    instructions: Instructions,
-    data: Option<&'a PerfData>,
+    instructions: InstructionCache,
     data_source: text::DataSrcColumn,
     source_code: SourceCode,
-    /// For each stream, the address, instruction set and length of the instruction at which tracing ended.
-    trace_ends: FxHashMap<u32, (Address, u8, u8)>,
+    /// For each stream, the instruction at which tracing ended.
+    trace_ends: FxHashMap<u32, ShownInstruction>,
+    /// The path of each cgroup. It is read when first needed.
     cgroups: Option<FxHashMap<u64, &'a [u8]>>,
 }
 
 impl<'a> Body<'a> {
     pub fn new(decoding: &'a Decoding<'a>, format: &'a TextFormat<'a>) -> Self {
-        let (symbolizer, data) = (
-            Symbolizer::new(decoding, format.options),
-            decoding.recording().perf_data(),
-        );
         Body {
-            symbolizer,
             label: 0..0,
-            trace_ends: FxHashMap::default(),
             format,
+            data: decoding.recording().perf_data(),
+            symbolizer: Symbolizer::new(decoding, format.options),
             chains: Chains::default(),
             branch_stacks: BranchStacks::default(),
-            instructions: Instructions::default(),
-            data,
-            data_source: Default::default(),
+            instructions: InstructionCache::default(),
+            data_source: text::DataSrcColumn::default(),
             source_code: SourceCode::default(),
+            trace_ends: FxHashMap::default(),
             cgroups: None,
         }
     }
 
+    /// Appends the body of a sample's line, and any lines that belong below it.
     pub fn print(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let event = &self.format.events[sample.event];
         if event.fields.has(Field::Event) {
@@ -65,46 +78,51 @@ impl<'a> Body<'a> {
             append!(text, " {:3}", level_name(sample.level));
         }
         if event.is_branch {
-            self.branch(text, event, sample)
+            self.branch_fields(text, event, sample);
         } else {
-            self.other(text, event, sample)
+            self.sample_fields(text, event, sample);
         }
         text.push(b'\n');
         if event.fields.has(Field::SourceCode) {
-            self.source_code
-                .print(text, sample.thread.tid, &self.symbolizer.locate(sample.ip));
+            let location = self.symbolizer.locate(sample.ip);
+            self.source_code.print(text, sample.thread.tid, &location);
         }
     }
 
-    fn branch(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
+    /// Appends the fields of a branch, which reads `source => target`.
+    fn branch_fields(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
         let fields = event.fields;
         if fields.has(Field::CallIndent) {
             if fields.has(Field::Dso) && !fields.has_any(&[Field::Ip, Field::Addr]) {
+                let dso = self.symbolizer.dso_name(&self.symbolizer.locate(sample.ip));
                 text.push(b'(');
-                self.symbolizer.fitted(
-                    text,
-                    self.symbolizer.dso_name(&self.symbolizer.locate(sample.ip)),
-                );
+                self.symbolizer.fitted_dso_name(text, dso);
                 text.extend_from_slice(b")\t");
             }
             let start = text.len();
-            call_indent::label(text, &self.symbolizer, sample);
+            call_indent::label(text, self.symbolizer.session(), sample);
             self.label = start..text.len();
         }
-        let printed_chain = fields.has(Field::Ip) && self.ip_or_chain(text, event, sample);
+        let mut needs_source_line = false;
+        if fields.has(Field::Ip) {
+            let printed_chain = self.ip_or_chain(text, fields, sample);
+            needs_source_line = fields.has(Field::SourceLine) && !printed_chain;
+        }
         if fields.has(Field::Addr) {
             text.extend_from_slice(b" => ");
-            self.symbolizer.named(text, sample.addr, fields);
+            self.symbolizer.address(text, sample.addr, fields);
         }
-        ipc(text, event, sample);
-        if fields.has(Field::Ip) && fields.has(Field::SourceLine) && !printed_chain {
+        ipc(text, fields, sample);
+        if needs_source_line {
             self.symbolizer.source_line(text, "\n  ", sample.ip);
         }
         self.instruction(text, event, sample);
     }
 
-    fn other(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
-        let (fields, no_extras) = (event.fields, Extras::default());
+    /// Appends the fields of any sample that is not a branch.
+    fn sample_fields(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
+        let fields = event.fields;
+        let no_extras = Extras::default();
         let extras = sample.extras.unwrap_or(&no_extras);
         if fields.has(Field::Trace) {
             self.tracepoint(text, sample, extras.raw);
@@ -115,205 +133,215 @@ impl<'a> Body<'a> {
         {
             synthetic_text(text, details);
         }
-        match fields.has(Field::Addr) {
-            true if event.names_addr => self.symbolizer.named(text, sample.addr, fields),
-            true => hex(text, sample.addr.value, 16),
-            false => {}
+        if fields.has(Field::Addr) {
+            if event.addr_has_symbol {
+                self.symbolizer.address(text, sample.addr, fields);
+            } else {
+                hex(text, sample.addr.value, ADDRESS_WIDTH);
+            }
         }
+        self.memory_access(text, fields, extras);
+        if fields.has(Field::Cgroup) {
+            text.push(b' ');
+            escape(text, self.cgroup_path(extras.cgroup));
+        }
+        if fields.has(Field::Ip) {
+            let printed_chain = self.ip_or_chain(text, fields, sample);
+            if fields.has(Field::SourceLine) && !printed_chain {
+                self.symbolizer.source_line(text, "\n  ", sample.ip);
+            }
+        }
+        if fields.has(Field::InterruptRegisters) {
+            self.registers(text, extras.interrupt_registers.as_ref());
+        }
+        if fields.has(Field::UserRegisters) {
+            self.registers(text, extras.user_registers.as_ref());
+        }
+        let branches = sample.branches.unwrap_or_default();
+        self.branch_stacks
+            .print(text, &self.symbolizer, fields, branches);
+        self.instruction(text, event, sample);
+        self.branch_stack_code(text, event, sample);
+        pages(text, fields, extras);
+        ipc(text, fields, sample);
+    }
+
+    /// Appends where a load was served from, and how long it took.
+    fn memory_access(&mut self, text: &mut Vec<u8>, fields: FieldSet, extras: &Extras) {
         if fields.has(Field::DataSource) {
             self.data_source.print(text, extras.data_source);
         }
-        let numbers = [
-            (Field::Weight, extras.weight),
-            (Field::InstructionLatency, extras.instruction_latency.into()),
-            (Field::RetireLatency, extras.retire_latency.into()),
-        ];
-        numbers
-            .into_iter()
-            .filter(|entry| fields.has(entry.0))
-            .for_each(|(_, number)| append!(text, "{number:16}"));
-        if fields.has(Field::Cgroup) {
-            text.push(b' ');
-            ptframe_text::escape(text, self.cgroup(extras.cgroup));
+        if fields.has(Field::Weight) {
+            append!(text, "{:16}", extras.weight);
         }
-        if fields.has(Field::Ip)
-            && !self.ip_or_chain(text, event, sample)
-            && fields.has(Field::SourceLine)
-        {
-            self.symbolizer.source_line(text, "\n  ", sample.ip);
+        if fields.has(Field::InstructionLatency) {
+            append!(text, "{:16}", extras.instruction_latency);
         }
-        for (field, registers) in [
-            (Field::InterruptRegisters, &extras.interrupt_registers),
-            (Field::UserRegisters, &extras.user_registers),
-        ] {
-            registers
-                .as_ref()
-                .filter(|_| fields.has(field))
-                .inspect(|registers| self.registers(text, registers));
+        if fields.has(Field::RetireLatency) {
+            append!(text, "{:16}", extras.retire_latency);
         }
-        self.branch_stacks.print(
-            text,
-            &self.symbolizer,
-            fields,
-            sample.branches.unwrap_or_default(),
-        );
-        self.instruction(text, event, sample);
-        if fields.has_any(&[
+    }
+
+    /// Lists the instructions between the sample's last branches, if a field asks for them.
+    fn branch_stack_code(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
+        let listing_fields = [
             Field::BranchStackInsn,
             Field::BranchStackInsnLength,
             Field::BranchStackDisasm,
-        ]) {
-            let Body {
-                symbolizer,
-                instructions: known,
-                source_code,
-                ..
-            } = self;
-            Listing {
-                text,
-                symbolizer,
-                known,
-                source_code,
-                sample,
-                fields,
-                symbol: 0..0,
-                cycles: 0,
-            }
-            .print(event.has_all_branches);
+        ];
+        if !event.fields.has_any(&listing_fields) {
+            return;
         }
-        if fields.has(Field::PhysicalAddress) {
-            hex(text, extras.physical_address, 16);
-        }
-        for (field, size) in [
-            (Field::DataPageSize, extras.data_page_size),
-            (Field::CodePageSize, extras.code_page_size),
-        ] {
-            if fields.has(field) {
-                text.push(b' ');
-                text::page_size(text, size);
-            }
-        }
-        ipc(text, event, sample);
+        let mut listing = Listing {
+            text,
+            symbolizer: &self.symbolizer,
+            cache: &mut self.instructions,
+            source_code: &mut self.source_code,
+            sample,
+            fields: event.fields,
+            symbol: 0..0,
+            cycles: 0,
+        };
+        listing.print(event.has_all_branches);
     }
 
     /// Prints the call chain and returns true, or else prints the sampled address.
-    fn ip_or_chain(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) -> bool {
-        let Some(chain) = sample
-            .chain
-            .filter(|_| !self.format.options.hide_call_chains)
-        else {
-            text.push(b' ');
-            self.symbolizer.named(text, sample.ip, event.fields);
-            return false;
-        };
-        self.chains
-            .print(text, &self.symbolizer, event.fields, chain);
-        true
+    fn ip_or_chain(&mut self, text: &mut Vec<u8>, fields: FieldSet, sample: &Sample) -> bool {
+        if let Some(chain) = sample.chain
+            && !self.format.options.hide_call_chains
+        {
+            self.chains.print(text, &self.symbolizer, fields, chain);
+            return true;
+        }
+        text.push(b' ');
+        self.symbolizer.address(text, sample.ip, fields);
+        false
     }
 
+    /// Appends the fields `insnlen`, `insn` and `disasm`.
     fn instruction(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
         let fields = event.fields;
         if !fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]) {
             return;
         }
-        let mut buffer = [0; LONGEST_INSTRUCTION];
-        let mut shown = (sample.ip, sample.isa, sample.instruction_length);
-        if event.repeats_last_instruction && sample.flags & branch::TRACE_BEGIN != 0 {
-            shown = self
-                .trace_ends
-                .remove(&sample.thread.source)
-                .filter(|&(.., length)| length != 0)
-                .unwrap_or(shown);
-        } else if event.repeats_last_instruction && sample.flags & branch::TRACE_END != 0 {
-            self.trace_ends.insert(sample.thread.source, shown);
-        }
-        let (address, isa, length) = shown;
+        let shown = self.shown_instruction(event, sample);
+        let mut buffer = [0; MAX_INSTRUCTION_BYTES];
         let code = self
             .symbolizer
-            .instruction(address, isa, length, &mut buffer);
+            .instruction(shown.address, shown.isa, shown.length, &mut buffer);
         if fields.has(Field::InsnLength) {
             append!(text, " ilen: {}", code.len());
         }
         if fields.has(Field::Insn) && !code.is_empty() {
             text.extend_from_slice(b" insn:");
-            code.iter().for_each(|byte| append!(text, " {byte:02x}"));
+            for byte in code {
+                append!(text, " {byte:02x}");
+            }
         }
         if fields.has(Field::Disasm) && !code.is_empty() {
             text.extend_from_slice(b"\t\t");
-            self.symbolizer.disassembly(text, address, isa, code);
+            self.symbolizer
+                .disassembly(text, shown.address, shown.isa, code);
         }
     }
 
+    /// Returns the sample's own instruction, or at a start of trace the one that ended the trace.
+    fn shown_instruction(&mut self, event: &EventFormat, sample: &Sample) -> ShownInstruction {
+        let own = ShownInstruction {
+            address: sample.ip,
+            isa: sample.isa,
+            length: sample.instruction_length,
+        };
+        if !event.repeats_last_instruction {
+            return own;
+        }
+        let stream = sample.thread.source;
+        if sample.flags & branch::TRACE_BEGIN != 0 {
+            if let Some(last) = self.trace_ends.remove(&stream)
+                && last.length != 0
+            {
+                return last;
+            }
+        } else if sample.flags & branch::TRACE_END != 0 {
+            self.trace_ends.insert(stream, own);
+        }
+        own
+    }
+
     fn tracepoint(&self, text: &mut Vec<u8>, sample: &Sample, raw: &[u8]) {
-        let Some(tracepoint) = self
-            .data
-            .and_then(|data| data.tracepoint(sample.event))
-            .filter(|_| !raw.is_empty())
-        else {
+        if raw.is_empty() {
+            return;
+        }
+        let Some(tracepoint) = self.data.and_then(|data| data.tracepoint(sample.event)) else {
             return;
         };
-        let session = self.symbolizer.decoding.session();
-        let kernel = session
-            .resolve(&ptframe_session::Query {
-                position: session.position_at(sample.time),
-                ..Default::default()
-            })
-            .high;
+        let session = self.symbolizer.session();
+        let query = Query {
+            position: session.position_at(sample.time),
+            ..Query::default()
+        };
+        let kernel = session.resolve(&query).high;
         let mut kernel_symbol = |address| {
-            session
-                .symbol(&session.locate(kernel, address))
-                .map(|symbol| (symbol.name.into(), symbol.offset))
+            let symbol = session.symbol(&session.locate(kernel, address))?;
+            Some((symbol.name.into(), symbol.offset))
         };
         tracepoint.print(text, raw, &mut kernel_symbol);
     }
 
-    fn registers(&self, text: &mut Vec<u8>, registers: &Registers) {
-        let arch = self
-            .data
-            .and_then(|data| data.features().arch.as_deref())
-            .unwrap_or("");
-        append!(text, " ABI:{} ", registers.abi);
-        for &(number, value) in &registers.values {
-            append!(text, "{:>5}:{value:#x} ", text::register_name(arch, number));
-        }
+    fn registers(&self, text: &mut Vec<u8>, registers: Option<&Registers>) {
+        let Some(Registers { abi, values }) = registers else {
+            return;
+        };
+        let arch = self.data.and_then(|data| data.features().arch.as_deref());
+        text::registers(text, arch.unwrap_or(""), *abi, values.iter().copied());
     }
 
-    fn cgroup(&mut self, id: u64) -> &'a [u8] {
-        let data = self.data;
-        let paths = self.cgroups.get_or_insert_with(|| {
-            let records = data.into_iter().flat_map(|data| {
-                data.records()
-                    .iter()
-                    .filter(|record| record.kind == kind::CGROUP)
-                    .map(|&record| data.parse(record))
-            });
-            records
-                .filter_map(|record| {
-                    if let Ok(Record::Cgroup { id, path }) = record {
-                        Some((id, path))
-                    } else {
-                        None
-                    }
-                })
-                .collect()
-        });
+    fn cgroup_path(&mut self, id: u64) -> &'a [u8] {
+        let read = || self.data.map(cgroup_paths).unwrap_or_default();
+        let paths = self.cgroups.get_or_insert_with(read);
         paths.get(&id).copied().unwrap_or(b"unknown")
     }
 }
 
-fn ipc(text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
-    if let Some(ipc) = sample
-        .ipc
-        .filter(|ipc| event.fields.has(Field::Ipc) && ipc.instructions != 0)
+fn cgroup_paths(data: &PerfData) -> FxHashMap<u64, &[u8]> {
+    let mut paths = FxHashMap::default();
+    for &record in data.records() {
+        if record.kind == kind::CGROUP
+            && let Ok(Record::Cgroup { id, path }) = data.parse(record)
+        {
+            paths.insert(id, path);
+        }
+    }
+    paths
+}
+
+/// Appends the physical address, and the sizes of the pages of data and code.
+fn pages(text: &mut Vec<u8>, fields: FieldSet, extras: &Extras) {
+    if fields.has(Field::PhysicalAddress) {
+        hex(text, extras.physical_address, ADDRESS_WIDTH);
+    }
+    if fields.has(Field::DataPageSize) {
+        text.push(b' ');
+        text::page_size(text, extras.data_page_size);
+    }
+    if fields.has(Field::CodePageSize) {
+        text.push(b' ');
+        text::page_size(text, extras.code_page_size);
+    }
+}
+
+fn ipc(text: &mut Vec<u8>, fields: FieldSet, sample: &Sample) {
+    if let Some(ipc) = sample.ipc
+        && fields.has(Field::Ipc)
+        && ipc.instructions != 0
     {
         let hundredths = ipc.instructions.saturating_mul(100) / ipc.cycles;
         append!(
             text,
-            " \t IPC: {}.{:02} ({}/{}) ",
+            " \t IPC: {}.{:02}",
             hundredths / 100,
-            hundredths % 100,
-            ipc.instructions,
-            ipc.cycles
+            hundredths % 100
         );
+        append!(text, " ({}/{}) ", ipc.instructions, ipc.cycles);
     }
 }

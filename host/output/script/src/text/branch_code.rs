@@ -1,117 +1,174 @@
-//! The `brstackinsn`, `brstackinsnlen` and `brstackdisasm` fields: the instructions between a sample's last branches.
+//! The `brstackinsn`, `brstackinsnlen` and `brstackdisasm` fields, which list the instructions
+//! between a sample's last branches.
+//!
+//! A *block* is the code from the target of one taken branch to the next taken branch.
 
 use super::source_code::SourceCode;
-use super::symbolizer::{LONGEST_INSTRUCTION, Symbolizer};
+use super::symbolizer::Symbolizer;
 use crate::digits::pad_from;
-use crate::fields::FieldSet;
-use crate::{Field, append};
+use crate::fields::{Field, FieldSet};
+use ptframe_isa::MAX_INSTRUCTION_BYTES;
 use ptframe_perf_data::BranchFlags;
 use ptframe_samples::{Address, Branch, Sample};
-use ptframe_text::escape;
+use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// Branches that lie further apart cannot have followed each other.
-const MAX_BLOCK_BYTES: u64 = 16384 - 15;
-/// How far to list when the sample lies before the last branch's target.
-const BLIND_BLOCK: u64 = 128;
-const BRANCH_COLUMN: usize = 30;
-const MAX_INSTRUCTIONS: usize = 300_000;
+/// Branches that lie further apart than this cannot have followed each other.
+const MAX_BLOCK_BYTES: u64 = 16384 - MAX_INSTRUCTION_BYTES as u64;
+/// How much code is listed if the sample lies before the last branch's target.
+const OPEN_BLOCK_BYTES: u64 = 128;
+/// The width to which a taken branch is padded, before the comment with its flags.
+const BRANCH_WIDTH: usize = 30;
+const MAX_CACHED_INSTRUCTIONS: usize = 300_000;
 
-pub struct Instruction {
-    /// Its address, and its bytes or its text.
+const FLAG_WORDS: [(u64, &str); 4] = [
+    (BranchFlags::PREDICTED, " PRED"),
+    (BranchFlags::MISPREDICTED, " MISPRED"),
+    (BranchFlags::IN_TRANSACTION, " INTX"),
+    (BranchFlags::ABORT, " ABORT"),
+];
+
+/// All that the text of an instruction depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct InstructionKey {
+    address: Address,
+    isa: u8,
+    fields: FieldSet,
+}
+
+/// An instruction as it is listed.
+struct Instruction {
+    /// Its address, and then its bytes or its disassembly.
     text: Box<[u8]>,
-    /// Where those start, after the address.
+    /// Where the part after the address starts in `text`.
     code_start: usize,
-    /// 0 if it is invalid.
+    /// Its length in bytes, or 0 if it is invalid.
     length: u64,
+    /// The addresses of its function.
     symbol: Option<Range<u64>>,
 }
 
-pub type Instructions = FxHashMap<(Address, u8, FieldSet), Instruction>;
+impl Instruction {
+    fn render(symbolizer: &Symbolizer, key: InstructionKey) -> Instruction {
+        let mut buffer = [0; MAX_INSTRUCTION_BYTES];
+        let code = symbolizer.instruction(key.address, key.isa, 0, &mut buffer);
+        let mut text = Vec::new();
+        append!(&mut text, "\t{:016x}\t", key.address.value);
+        let code_start = text.len();
+        if code.is_empty() {
+            text.extend_from_slice(b"<bad>");
+        } else if key.fields.has(Field::BranchStackDisasm) {
+            symbolizer.disassembly(&mut text, key.address, key.isa, code);
+        } else {
+            text.extend_from_slice(b"insn: ");
+            for byte in code {
+                append!(&mut text, "{byte:02x} ");
+            }
+        }
+        let symbol = symbolizer.symbol_at(key.address);
+        Instruction {
+            text: text.into(),
+            code_start,
+            length: code.len() as u64,
+            symbol: symbol.map(|symbol| symbol.start..symbol.end),
+        }
+    }
+}
 
+/// The instructions that have been listed before.
+#[derive(Default)]
+pub struct InstructionCache(FxHashMap<InstructionKey, Instruction>);
+
+impl InstructionCache {
+    fn get(&mut self, symbolizer: &Symbolizer, key: InstructionKey) -> &Instruction {
+        let entry = self.0.entry(key);
+        entry.or_insert_with(|| Instruction::render(symbolizer, key))
+    }
+}
+
+/// The listing of one sample, while it is printed.
 pub struct Listing<'l, 'a> {
     pub text: &'l mut Vec<u8>,
     pub symbolizer: &'l Symbolizer<'a>,
-    pub known: &'l mut Instructions,
+    pub cache: &'l mut InstructionCache,
     pub source_code: &'l mut SourceCode,
     pub sample: &'l Sample<'l>,
     pub fields: FieldSet,
-    /// The function that the last heading named.
+    /// The addresses of the function that the last heading named.
     pub symbol: Range<u64>,
+    /// The sum of the cycles of the branches so far.
     pub cycles: u64,
 }
 
 impl Listing<'_, '_> {
-    /// `has_all_branches` is false if the hardware filtered them by kind.
+    /// Lists the code from the oldest branch to the sample. `has_all_branches` is false if the
+    /// hardware kept only some kinds of branch.
     pub fn print(&mut self, has_all_branches: bool) {
-        let (branches, most) = (
-            self.sample.branches.unwrap_or_default(),
-            self.symbolizer.options.max_blocks,
-        );
-        let branches = &branches[..branches
-            .len()
-            .min(most.map_or(usize::MAX, |most| most.saturating_add(1)))];
-        let (Some(newest), Some(oldest)) = (branches.first(), branches.last()) else {
+        let mut branches = self.sample.branches.unwrap_or_default();
+        if let Some(max_blocks) = self.symbolizer.options.max_blocks
+            && max_blocks < branches.len()
+        {
+            branches = &branches[..=max_blocks];
+        }
+        let Some(newest) = branches.first() else {
             return;
         };
-        if self.known.len() > MAX_INSTRUCTIONS {
-            self.known.clear();
+        let oldest = &branches[branches.len() - 1];
+        if self.cache.0.len() > MAX_CACHED_INSTRUCTIONS {
+            self.cache.0.clear();
         }
         self.text.push(b'\n');
         if self.has_code(oldest.from, oldest.from.value) {
             self.heading(oldest.from);
-            self.branch(oldest, 0);
+            self.taken_branch(oldest, 0);
         }
         let mut rest = branches.iter().rev().skip(1);
         let mut start = oldest.to;
         while let Some(mut branch) = rest.next() {
             // A filter by privilege drops the way into the kernel, but not the way out.
-            if start.value != 0 && branch.from.value != 0 && self.crosses(start, branch.from) {
+            let has_both_ends = start.value != 0 && branch.from.value != 0;
+            if has_both_ends && self.changes_privilege(start, branch.from) {
                 branch = rest.next().unwrap_or(branch);
             }
-            if !self.crosses(start, branch.from) && self.has_code(start, branch.from.value) {
+            if !self.changes_privilege(start, branch.from)
+                && self.has_code(start, branch.from.value)
+            {
                 self.block(start, branch);
             }
             start = branch.to;
         }
-        if newest.from.value != self.sample.ip.value && newest.flags.0 & BranchFlags::ABORT == 0 {
+        if newest.from.value != self.sample.ip.value && !newest.flags.abort() {
             self.up_to_sample(newest.to, has_all_branches);
         }
     }
 
-    fn crosses(&self, start: Address, end: Address) -> bool {
-        let is_kernel = |place: Address| {
-            self.symbolizer
-                .decoding
-                .session()
-                .space(place.space)
-                .is_kernel
-        };
+    /// Whether one of the addresses is in the kernel, and the other is not.
+    fn changes_privilege(&self, start: Address, end: Address) -> bool {
+        let is_kernel = |address: Address| self.symbolizer.session().space(address.space).is_kernel;
         start.space != end.space && is_kernel(start) != is_kernel(end)
     }
 
+    /// Whether `start` to `end` can be a block, and its code can be read.
     fn has_code(&self, start: Address, end: u64) -> bool {
+        let session = self.symbolizer.session();
         start.value != 0
             && end.wrapping_sub(start.value) <= MAX_BLOCK_BYTES
-            && self
-                .symbolizer
-                .decoding
-                .session()
-                .read(start.space, start.value, &mut [0])
-                != 0
+            && session.read(start.space, start.value, &mut [0]) != 0
     }
 
+    /// Lists the code from `at` up to and including the taken branch.
     fn block(&mut self, mut at: Address, branch: &Branch) {
         let end = branch.from.value;
         for count in 1.. {
             self.heading(at);
             if at.value == end {
-                return self.branch(branch, count);
+                self.taken_branch(branch, count);
+                return;
             }
-            let length = self.plain(at);
+            let length = self.plain_instruction(at);
             at.value = at.value.saturating_add(length);
-            if length == 0 || at.value >= end.saturating_add(LONGEST_INSTRUCTION as u64 - 1) {
+            if length == 0 || at.value >= end.saturating_add(MAX_INSTRUCTION_BYTES as u64) {
                 break;
             }
         }
@@ -119,29 +176,30 @@ impl Listing<'_, '_> {
             .extend_from_slice(b"\tmismatch of LBR data and executable\n");
     }
 
+    /// Lists the code from the target of the newest branch to the sampled instruction.
     fn up_to_sample(&mut self, mut at: Address, has_all_branches: bool) {
         let ip = self.sample.ip;
         let end = if ip.value < at.value {
-            at.value.saturating_add(BLIND_BLOCK)
+            at.value.saturating_add(OPEN_BLOCK_BYTES)
         } else {
             ip.value
         };
         self.heading(at);
-        if self.crosses(at, ip) && end == ip.value || !self.has_code(at, end) {
+        if (self.changes_privilege(at, ip) && end == ip.value) || !self.has_code(at, end) {
             if self.has_code(ip, ip.value) {
-                self.plain(ip);
+                self.plain_instruction(ip);
             }
             return;
         }
         while at.value <= end {
-            let length = self.plain(at);
+            let length = self.plain_instruction(at);
             if length == 0 {
                 break;
             }
             if has_all_branches && at.value != ip.value && self.always_branches(at) {
-                return self
-                    .text
+                self.text
                     .extend_from_slice(b"\t... not reaching sample ...\n");
+                return;
             }
             let Some(next) = at.value.checked_add(length) else {
                 break;
@@ -150,71 +208,38 @@ impl Listing<'_, '_> {
         }
     }
 
-    /// Plugins tell an instruction's length and text, but not its kind.
+    /// Whether the instruction is an unconditional branch. This goes by its text, because plugins
+    /// do not tell an instruction's kind.
     fn always_branches(&self, at: Address) -> bool {
-        let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
-        let code = self
-            .symbolizer
-            .instruction(at, self.sample.isa, 0, &mut buffer);
-        self.symbolizer
-            .disassembly(&mut text, at, self.sample.isa, code);
+        let isa = self.sample.isa;
+        let mut buffer = [0; MAX_INSTRUCTION_BYTES];
+        let code = self.symbolizer.instruction(at, isa, 0, &mut buffer);
+        let mut text = Vec::new();
+        self.symbolizer.disassembly(&mut text, at, isa, code);
         ptframe_isa::always_branches(&String::from_utf8_lossy(&text))
     }
 
-    fn instruction<'k>(
-        known: &'k mut Instructions,
-        symbolizer: &Symbolizer,
-        key @ (at, isa, fields): (Address, u8, FieldSet),
-    ) -> &'k Instruction {
-        known.entry(key).or_insert_with(|| {
-            let (mut buffer, mut text) = ([0; LONGEST_INSTRUCTION], Vec::new());
-            let code = symbolizer.instruction(at, isa, 0, &mut buffer);
-            append!(&mut text, "\t{:016x}\t", at.value);
-            let code_start = text.len();
-            if code.is_empty() {
-                text.extend_from_slice(b"<bad>");
-            } else if fields.has(Field::BranchStackDisasm) {
-                symbolizer.disassembly(&mut text, at, isa, code);
-            } else {
-                text.extend_from_slice(b"insn: ");
-                code.iter()
-                    .for_each(|byte| append!(&mut text, "{byte:02x} "));
-            }
-            let symbol = symbolizer
-                .decoding
-                .session()
-                .symbol(&symbolizer.locate(at))
-                .map(|symbol| symbol.start..symbol.end);
-            Instruction {
-                text: text.into(),
-                code_start,
-                length: code.len() as u64,
-                symbol,
-            }
-        })
+    fn key(&self, address: Address) -> InstructionKey {
+        InstructionKey {
+            address,
+            isa: self.sample.isa,
+            fields: self.fields,
+        }
     }
 
-    /// Names the function, if it is another than before.
+    /// Names the function at an address, unless the last heading named it.
     fn heading(&mut self, at: Address) {
         if self.symbol.contains(&at.value) {
             return;
         }
-        let Some(range) = Self::instruction(
-            self.known,
-            self.symbolizer,
-            (at, self.sample.isa, self.fields),
-        )
-        .symbol
-        .clone() else {
+        let instruction = self.cache.get(self.symbolizer, self.key(at));
+        let Some(range) = instruction.symbol.clone() else {
             return;
         };
         self.text.push(b'\t');
-        let symbol = self
-            .symbolizer
-            .decoding
-            .session()
-            .symbol(&self.symbolizer.locate(at));
-        symbol.inspect(|symbol| escape(self.text, symbol.name.as_bytes()));
+        if let Some(symbol) = self.symbolizer.symbol_at(at) {
+            escape(self.text, symbol.name.as_bytes());
+        }
         if at.value != range.start {
             append!(self.text, "+{}", at.value.wrapping_sub(range.start));
         }
@@ -226,13 +251,9 @@ impl Listing<'_, '_> {
         self.symbol = range;
     }
 
-    /// Lists an instruction that is no taken branch, and gives its length.
-    fn plain(&mut self, at: Address) -> u64 {
-        let instruction = Self::instruction(
-            self.known,
-            self.symbolizer,
-            (at, self.sample.isa, self.fields),
-        );
+    /// Lists an instruction that is not a taken branch, and returns its length.
+    fn plain_instruction(&mut self, at: Address) -> u64 {
+        let instruction = self.cache.get(self.symbolizer, self.key(at));
         let length = instruction.length;
         self.text.extend_from_slice(&instruction.text);
         if self.fields.has(Field::BranchStackInsnLength) {
@@ -242,16 +263,12 @@ impl Listing<'_, '_> {
         length
     }
 
-    /// `count` is the number of instructions in its block, or 0 if that is unknown.
-    fn branch(&mut self, branch: &Branch, count: u32) {
-        let instruction = Self::instruction(
-            self.known,
-            self.symbolizer,
-            (branch.from, self.sample.isa, self.fields),
-        );
+    /// Lists a taken branch. `count` is the number of instructions in its block, or 0 if unknown.
+    fn taken_branch(&mut self, branch: &Branch, count: u32) {
+        let instruction = self.cache.get(self.symbolizer, self.key(branch.from));
         let code_start = self.text.len() + instruction.code_start;
         self.text.extend_from_slice(&instruction.text);
-        pad_from(self.text, code_start, BRANCH_COLUMN);
+        pad_from(self.text, code_start, BRANCH_WIDTH);
         self.text.push(b'\t');
         if self.fields.has(Field::BranchStackInsnLength) {
             append!(self.text, "ilen: {}\t", instruction.length);
@@ -262,16 +279,11 @@ impl Listing<'_, '_> {
             self.text.push(b'\t');
         }
         self.text.push(b'#');
-        let words = [
-            (BranchFlags::PREDICTED, " PRED"),
-            (BranchFlags::MISPREDICTED, " MISPRED"),
-            (BranchFlags::IN_TRANSACTION, " INTX"),
-            (BranchFlags::ABORT, " ABORT"),
-        ];
-        let set = words
-            .into_iter()
-            .filter(|word| branch.flags.0 & word.0 != 0);
-        set.for_each(|(_, word)| self.text.extend_from_slice(word.as_bytes()));
+        for (flag, word) in FLAG_WORDS {
+            if branch.flags.0 & flag != 0 {
+                self.text.extend_from_slice(word.as_bytes());
+            }
+        }
         let cycles = branch.flags.cycles();
         if cycles != 0 {
             self.cycles += u64::from(cycles);
@@ -286,11 +298,9 @@ impl Listing<'_, '_> {
     fn end_line(&mut self, at: Address) {
         self.text.push(b'\n');
         if self.fields.has(Field::SourceCode) {
-            self.source_code.print(
-                self.text,
-                self.sample.thread.tid,
-                &self.symbolizer.locate(at),
-            );
+            let location = self.symbolizer.locate(at);
+            let tid = self.sample.thread.tid;
+            self.source_code.print(self.text, tid, &location);
         }
     }
 }

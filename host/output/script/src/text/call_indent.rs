@@ -1,35 +1,39 @@
 //! The `callindent` field: a function's name, indented by the depth of the call stack.
 
-use super::symbolizer::Symbolizer;
-use crate::digits::{hex, spaces};
-use crate::graph::{function_at, subject};
+use crate::digits::{ADDRESS_WIDTH, hex, spaces};
+use crate::graph::{callee_address, function_at};
 use ptframe_samples::Sample;
 use ptframe_sdk::branch;
+use ptframe_session::Session;
 use ptframe_text::escape;
 
+/// The indentation for each open call.
 const INDENT: usize = 4;
-/// The column grows and shrinks in these steps, and only shrinks for a line that is this much shorter.
-const WIDTH_STEP: usize = 32;
-const SLACK: usize = 52;
+/// The column's width is a multiple of this.
+const WIDTH_MULTIPLE: usize = 32;
+/// The column shrinks only for a line that leaves more than this much of it blank.
+const MAX_BLANK: usize = 52;
 
-/// The function's name, or else its address.
-pub fn label(text: &mut Vec<u8>, symbolizer: &Symbolizer, sample: &Sample) {
-    let Some(address) = subject(sample) else {
+/// Appends the name of the function that a branch enters or leaves, or else its address.
+pub fn label(text: &mut Vec<u8>, session: &Session, sample: &Sample) {
+    let Some(address) = callee_address(sample) else {
         return;
     };
-    match function_at(symbolizer.decoding.session(), address) {
+    match function_at(session, address) {
         Some(name) => escape(text, name.as_bytes()),
-        None if address.value != 0 => hex(text, address.value, 16),
+        None if address.value != 0 => hex(text, address.value, ADDRESS_WIDTH),
         None => {}
     }
 }
 
+/// The column of labels. Its width follows the longest of the recent lines, as in perf.
 #[derive(Default)]
-pub struct Column {
+pub struct IndentColumn {
     width: usize,
 }
 
-impl Column {
+impl IndentColumn {
+    /// Appends the label, indented and padded to the column's width.
     #[inline]
     pub fn print(&mut self, text: &mut Vec<u8>, label: &[u8], sample: &Sample) {
         // A return lines up with its call.
@@ -40,8 +44,8 @@ impl Column {
             INDENT * (sample.depth as usize + usize::from(is_return))
         };
         let length = indent + label.len();
-        if length > self.width || length != 0 && length + SLACK < self.width {
-            self.width = (length + INDENT).next_multiple_of(WIDTH_STEP);
+        if length > self.width || (length != 0 && length + MAX_BLANK < self.width) {
+            self.width = (length + INDENT).next_multiple_of(WIDTH_MULTIPLE);
         }
         let start = text.len();
         spaces(text, self.width);

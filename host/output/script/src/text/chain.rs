@@ -1,26 +1,34 @@
-//! Call chains, a line for each frame.
+//! Call chains, with a line for each frame.
 
-use super::TextOptions;
 use super::symbolizer::Symbolizer;
-use crate::append;
-use crate::digits::hex;
+use crate::digits::{ADDRESS_WIDTH, hex};
 use crate::fields::{Field, FieldSet};
 use ptframe_samples::Address;
-use ptframe_text::escape;
+use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 
-/// About 40 MiB of text.
+/// The most frames that are cached. They are about 40 MiB of text.
 const MAX_FRAMES: usize = 300_000;
+
+/// All that the text of a frame depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FrameKey {
+    address: Address,
+    fields: FieldSet,
+    /// The address is one to return to. This is noted only where inlined functions are shown.
+    is_return_address: bool,
+}
 
 struct FrameText {
     lines: Box<[u8]>,
-    /// `--stop-bt` names its function.
+    /// `--stop-bt` names its function, so the chain ends here.
     is_last: bool,
 }
 
+/// Prints call chains, and caches the text of their frames.
 #[derive(Default)]
 pub struct Chains {
-    frames: FxHashMap<(Address, FieldSet, bool), FrameText>,
+    frames: FxHashMap<FrameKey, FrameText>,
 }
 
 impl Chains {
@@ -35,10 +43,15 @@ impl Chains {
             self.frames.clear();
         }
         text.push(b'\n');
-        for (index, &address) in chain.iter().take(symbolizer.options.max_stack).enumerate() {
-            let is_caller = index != 0 && symbolizer.options.inlined_frames;
-            let entry = self.frames.entry((address, fields, is_caller));
-            let frame = entry.or_insert_with(|| frame_text(symbolizer, fields, address, is_caller));
+        let options = symbolizer.options;
+        for (index, &address) in chain.iter().take(options.max_stack).enumerate() {
+            let key = FrameKey {
+                address,
+                fields,
+                is_return_address: index != 0 && options.inlined_frames,
+            };
+            let entry = self.frames.entry(key);
+            let frame = entry.or_insert_with(|| frame_text(symbolizer, key));
             text.extend_from_slice(&frame.lines);
             if frame.is_last {
                 break;
@@ -47,76 +60,59 @@ impl Chains {
     }
 }
 
-fn frame_text(
-    symbolizer: &Symbolizer,
-    fields: FieldSet,
-    address: Address,
-    is_caller: bool,
-) -> FrameText {
-    let (
-        mut text,
-        TextOptions {
-            stop_at,
-            inlined_frames,
-            ..
-        },
-    ) = (Vec::new(), symbolizer.options);
-    if *inlined_frames {
-        inlined(&mut text, symbolizer, fields, address, is_caller);
+fn frame_text(symbolizer: &Symbolizer, frame: FrameKey) -> FrameText {
+    let mut text = Vec::new();
+    if symbolizer.options.inlined_frames {
+        inlined_functions(&mut text, symbolizer, frame);
     }
     text.push(b'\t');
-    hex(&mut text, address.value, 16);
-    symbolizer.name(&mut text, address, fields);
-    if fields.has(Field::SourceLine) {
-        symbolizer.source_line(&mut text, "\n  ", address);
+    hex(&mut text, frame.address.value, ADDRESS_WIDTH);
+    symbolizer.symbol_and_dso(&mut text, frame.address, frame.fields);
+    if frame.fields.has(Field::SourceLine) {
+        symbolizer.source_line(&mut text, "\n  ", frame.address);
     }
     text.push(b'\n');
-    let symbol = || {
-        symbolizer
-            .decoding
-            .session()
-            .symbol(&symbolizer.locate(address))
-    };
-    let is_last = !stop_at.is_empty()
-        && symbol().is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name));
     FrameText {
         lines: text.into(),
-        is_last,
+        is_last: ends_chain(symbolizer, frame.address),
     }
 }
 
-/// The functions that were inlined at an address, the innermost first.
-fn inlined(
-    text: &mut Vec<u8>,
-    symbolizer: &Symbolizer,
-    fields: FieldSet,
-    address: Address,
-    is_caller: bool,
-) {
-    let location = symbolizer.locate(address);
+fn ends_chain(symbolizer: &Symbolizer, address: Address) -> bool {
+    let stop_at = &symbolizer.options.stop_at;
+    if stop_at.is_empty() {
+        return false;
+    }
+    let symbol = symbolizer.symbol_at(address);
+    symbol.is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name))
+}
+
+/// Appends a line for each function that was inlined at the address, the innermost first.
+fn inlined_functions(text: &mut Vec<u8>, symbolizer: &Symbolizer, frame: FrameKey) {
+    let location = symbolizer.locate(frame.address);
     let Some((_, image)) = location.image else {
         return;
     };
-    // A return address may already belong to the next inlined function.
-    let mut frames = image.frames(location.offset.saturating_sub(is_caller.into()));
-    frames.pop();
-    let offset = symbolizer
-        .decoding
-        .session()
-        .symbol(&location)
-        .map(|symbol| symbol.offset);
-    for frame in frames {
+    // A return address may already belong to the next inlined function, so look inside the call.
+    let offset = location
+        .offset
+        .saturating_sub(frame.is_return_address.into());
+    let mut functions = image.frames(offset);
+    // The outermost is the real function, which has the frame's own line.
+    functions.pop();
+    let symbol = symbolizer.session().symbol(&location);
+    for inlined in functions {
         text.push(b'\t');
-        hex(text, address.value, 16);
-        if fields.has(Field::Sym) {
+        hex(text, frame.address.value, ADDRESS_WIDTH);
+        if frame.fields.has(Field::Sym) {
+            let name = inlined.function.as_deref().unwrap_or("[unknown]");
             text.push(b' ');
-            escape(
-                text,
-                frame.function.as_deref().unwrap_or("[unknown]").as_bytes(),
-            );
-            offset
-                .filter(|_| fields.has(Field::SymOffset))
-                .inspect(|offset| append!(text, "+{offset:#x}"));
+            escape(text, name.as_bytes());
+            if frame.fields.has(Field::SymOffset)
+                && let Some(symbol) = &symbol
+            {
+                append!(text, "+{:#x}", symbol.offset);
+            }
         }
         text.extend_from_slice(b" (inlined)\n");
     }

@@ -2,6 +2,7 @@
 
 use ptframe_sdk::branch::*;
 
+/// perf's name for each kind of branch. All of them also have the flag `BRANCH`.
 const NAMES: [(u32, &str); 16] = [
     (CALL, "call"),
     (RETURN, "return"),
@@ -22,36 +23,45 @@ const NAMES: [(u32, &str); 16] = [
 ];
 /// A letter for each bit, for combinations without a name.
 const LETTERS: &str = "bcrosyiABExghDt?";
+/// The flags that tell the state of the CPU and not the kind of branch. They follow the name.
 const STATES: u32 = IN_TRANSACTION | INTERRUPTS_DISABLED | INTERRUPTS_TOGGLED;
 
+/// Returns the field `flags`, such as `call`, `tr end  syscall` or `jcc (x)`, with its padding.
 pub fn flag_text(flags: u32) -> String {
     let flags = flags & PERF_BITS;
-    let letters = |bits: u32| -> String {
-        (0..)
-            .zip(LETTERS.chars())
-            .filter(|(bit, _)| bits >> bit & 1 != 0)
-            .map(|entry| entry.1)
-            .collect()
-    };
-    let name = |without: u32| {
-        NAMES
-            .iter()
-            .find(|entry| entry.0 | BRANCH == flags & !(STATES | without))
-            .map(|entry| entry.1)
-    };
+    let kind = flags & !STATES;
     let states = if flags & STATES == 0 {
         String::new()
     } else {
         format!("({})", letters(flags & STATES))
     };
-    match (name(0), name(TRACE_BEGIN), name(TRACE_END)) {
-        (Some(name), ..) => format!("{name:15}{states:>6}"),
-        (_, Some(name), _) => format!("tr strt {name:7}{states:>6}"),
-        (.., Some(name)) => format!("tr end  {name:7}{states:>6}"),
-        _ => letters(flags),
+    if let Some(name) = name_of(kind) {
+        format!("{name:15}{states:>6}")
+    } else if let Some(name) = name_of(kind & !TRACE_BEGIN) {
+        format!("tr strt {name:7}{states:>6}")
+    } else if let Some(name) = name_of(kind & !TRACE_END) {
+        format!("tr end  {name:7}{states:>6}")
+    } else {
+        letters(flags)
     }
 }
 
+fn name_of(kind: u32) -> Option<&'static str> {
+    let (_, name) = NAMES.iter().find(|(flags, _)| flags | BRANCH == kind)?;
+    Some(name)
+}
+
+fn letters(flags: u32) -> String {
+    let mut text = String::new();
+    for (bit, letter) in LETTERS.chars().enumerate() {
+        if flags >> bit & 1 != 0 {
+            text.push(letter);
+        }
+    }
+    text
+}
+
+/// Returns the field `el`: the name of an exception level, or `-` for none.
 pub fn level_name(level: u8) -> &'static str {
     ["EL0", "EL1", "EL2", "EL3"]
         .get(usize::from(level))

@@ -1,42 +1,48 @@
 //! What each event's lines hold, decided once for the whole run.
 
-use super::TextOptions;
-use crate::fields::{EVENT_TYPES, EventType, Field, FieldError, FieldSet};
+use super::options::TextOptions;
+use crate::fields::{EventType, Field, FieldError, FieldSet, TypeFields};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, ClockData, attr_type, branch_sample_type, sample_type};
 use ptframe_samples::{EventList, Sample};
 use ptframe_sdk::branch;
 use ptframe_text::escape;
 
+/// `PERF_COUNT_SW_DUMMY`, the event that only carries sideband records.
 const SOFTWARE_DUMMY: u64 = 9;
 
+/// The options, resolved against the events of the recording.
 pub struct TextFormat<'a> {
     pub options: &'a TextOptions,
+    /// The format of each event's lines, by a sample's `event`.
     pub events: Vec<EventFormat>,
+    /// The clock that turns a sample's time into the time of day.
     pub time_of_day: Option<ClockData>,
     /// Some lines are indented by the depth of the call stack.
-    pub follows_depth: bool,
+    pub has_indented_lines: bool,
 }
 
+/// What the lines of one event hold.
 pub struct EventFormat {
     pub fields: FieldSet,
-    /// Escaped and padded, with its colon.
+    /// The event's name, escaped and padded, with its colon.
     pub name: Vec<u8>,
     /// Its samples are branches, which print as `source => target`.
     pub is_branch: bool,
     /// `addr` is an address in the program, which has a symbol.
-    pub names_addr: bool,
+    pub addr_has_symbol: bool,
+    /// Its lines have `callindent`.
     pub is_indented: bool,
     /// Its branch stacks hold every kind of branch.
     pub has_all_branches: bool,
+    /// It is one of the trace's own events, such as a PTWRITE, which have the field `synth`.
     pub is_synthetic: bool,
-
     /// Its lines have a call chain, so they do not line up in columns anyway.
     pub shows_chains: bool,
-    /// A start of trace shows the instruction that ended it, as in perf's text for Intel PT.
+    /// A start of trace shows the instruction that ended the trace, as perf does for Intel PT.
     pub repeats_last_instruction: bool,
-    /// No other field depends on the lines before.
-    is_stateless: bool,
+    /// It has a field whose text depends on earlier lines.
+    has_stateful_field: bool,
 }
 
 impl EventFormat {
@@ -44,120 +50,125 @@ impl EventFormat {
     #[inline]
     pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
         let shows_ipc = sample.ipc.is_some() && self.fields.has(Field::Ipc);
-        let is_seam = self.repeats_last_instruction
+        let carries_instruction_over = self.repeats_last_instruction
             && sample.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
-        self.is_stateless
+        !self.has_stateful_field
             && !shows_ipc
-            && !is_seam
+            && !carries_instruction_over
             && sample.chain.is_none()
             && sample.branches.is_none()
+    }
+
+    fn new(
+        decoding: &Decoding,
+        events: &EventList,
+        index: usize,
+        options: &TextOptions,
+        of_type: TypeFields,
+    ) -> EventFormat {
+        let attr = &events.attrs[index];
+        let kind = EventType::of(attr);
+        let mut fields = of_type.fields;
+        let has_chains = events.has_chains(index) && !options.hide_call_chains;
+        if has_chains && kind == EventType::Tracepoint && of_type.is_default {
+            fields.insert_all(&[Field::Ip, Field::Sym, Field::SymOffset, Field::Dso]);
+        }
+        // perf turns these on for call chains, if all events of the type are synthesized.
+        let recorded = &events.attrs[..events.recorded];
+        if has_chains && recorded.iter().all(|other| other.kind != attr.kind) {
+            for field in [Field::Ip, Field::Sym] {
+                fields.set(field, !of_type.removed.has(field));
+            }
+        }
+        let is_branch = attr.is_branch_trace();
+        if is_branch && of_type.is_default && attr.samples(sample_type::ADDR) {
+            fields.set(Field::Addr, true);
+        }
+        let quirks = decoding.recording().format().quirks;
+        EventFormat {
+            fields,
+            name: padded_name(events, attr),
+            is_branch,
+            addr_has_symbol: attr.names_addr(),
+            is_indented: is_branch && fields.has(Field::CallIndent),
+            has_all_branches: attr.branch_sample_type == 0
+                || attr.branch_sample_type & branch_sample_type::ANY != 0,
+            is_synthetic: kind == EventType::Synthetic,
+            shows_chains: has_chains && fields.has(Field::Ip),
+            repeats_last_instruction: quirks.trace_start_repeats_instruction
+                && Some(index) == events.branches
+                && fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]),
+            has_stateful_field: fields.has_any(&[Field::SourceCode, Field::DataSource]),
+        }
     }
 }
 
 impl<'a> TextFormat<'a> {
+    /// Fails if the options name a field that the recording cannot supply.
     pub fn new(
         decoding: &Decoding,
         events: &EventList,
         options: &'a TextOptions,
     ) -> Result<Self, FieldError> {
-        let is_dummy =
-            |attr: &Attr| attr.kind == attr_type::SOFTWARE && attr.config == SOFTWARE_DUMMY;
         let mut by_type = Vec::new();
-        for kind in EVENT_TYPES {
-            let first = events
-                .attrs
-                .iter()
-                .enumerate()
-                .find(|(_, attr)| EventType::of(attr) == kind && !is_dummy(attr));
-            let resolved = options.fields.resolve(
-                kind,
-                first.map(|(_, attr)| attr),
-                decoding.instance().is_some(),
-            );
-            // The event that recorded the trace has no samples, so it needs none of the user's fields.
-            by_type.push(match first {
-                Some((index, _)) if index == decoding.description().attr as usize => {
-                    resolved.or_else(|_| options.fields.resolve(kind, None, true))?
-                }
-                _ => resolved?,
-            });
+        for kind in EventType::ALL {
+            by_type.push(fields_of_type(decoding, events, options, kind)?);
         }
-        let name_width = events
-            .attrs
-            .iter()
-            .map(|attr| attr.name.len())
-            .max()
-            .unwrap_or(0);
-        let quirks = decoding.recording().format().quirks;
-        let format = |(index, attr): (usize, &Attr)| {
-            let kind = EventType::of(attr);
-            let (chosen, mut fields) = (by_type[kind as usize], by_type[kind as usize].fields);
-            let has_chains = events.has_chains(index) && !options.hide_call_chains;
-            if has_chains && kind == EventType::Tracepoint && chosen.is_default {
-                [Field::Ip, Field::Sym, Field::SymOffset, Field::Dso]
-                    .into_iter()
-                    .for_each(|field| fields.set(field, true));
-            }
-            // perf turns these on for the events that it synthesizes with call chains.
-            if has_chains
-                && events
-                    .attrs
-                    .iter()
-                    .position(|other| other.kind == attr.kind)
-                    >= Some(events.recorded)
-            {
-                [Field::Ip, Field::Sym]
-                    .into_iter()
-                    .for_each(|field| fields.set(field, !chosen.removed.has(field)));
-            }
-            let is_branch = attr.is_branch_trace();
-            if is_branch && chosen.is_default && attr.samples(sample_type::ADDR) {
-                fields.set(Field::Addr, true);
-            }
-            let mut name = vec![b' '; name_width - attr.name.len()];
-            escape(&mut name, attr.name.as_bytes());
-            name.extend_from_slice(b": ");
-            EventFormat {
-                fields,
-                name,
-                is_branch,
-                names_addr: attr.names_addr(),
-                is_indented: is_branch && fields.has(Field::CallIndent),
-                has_all_branches: attr.branch_sample_type == 0
-                    || attr.branch_sample_type & branch_sample_type::ANY != 0,
-                is_synthetic: kind == EventType::Synthetic,
-
-                shows_chains: has_chains && fields.has(Field::Ip),
-                repeats_last_instruction: quirks.trace_start_repeats_instruction
-                    && Some(index) == events.branches
-                    && fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]),
-                is_stateless: !fields.has_any(&[Field::SourceCode, Field::DataSource]),
-            }
-        };
-        let time_of_day = decoding
-            .recording()
-            .perf_data()
-            .and_then(|data| data.features().clock_data);
+        let data = decoding.recording().perf_data();
+        let time_of_day = data.and_then(|data| data.features().clock_data);
         if options.fields.has_anywhere(Field::TimeOfDay) && time_of_day.is_none() {
             return Err(FieldError::NoTimeOfDay);
         }
-        let events: Vec<_> = events.attrs.iter().enumerate().map(format).collect();
-        let follows_depth = events.iter().any(|event| event.is_indented);
+        let mut formats = Vec::new();
+        for (index, attr) in events.attrs.iter().enumerate() {
+            let of_type = by_type[EventType::of(attr) as usize];
+            formats.push(EventFormat::new(decoding, events, index, options, of_type));
+        }
         Ok(TextFormat {
             options,
-            events,
+            has_indented_lines: formats.iter().any(|event| event.is_indented),
+            events: formats,
             time_of_day,
-            follows_depth,
         })
     }
 
+    /// Whether a line depends on the lines before it.
     pub fn is_stateful(&self) -> bool {
-        self.follows_depth
+        let is_stateful =
+            |event: &EventFormat| event.has_stateful_field || event.repeats_last_instruction;
+        self.has_indented_lines
             || self.options.relative_time
             || self.options.delta_time
-            || self
-                .events
-                .iter()
-                .any(|event| !event.is_stateless || event.repeats_last_instruction)
+            || self.events.iter().any(is_stateful)
     }
+}
+
+/// Checks the fields of a type against its first event, as perf does.
+fn fields_of_type(
+    decoding: &Decoding,
+    events: &EventList,
+    options: &TextOptions,
+    kind: EventType,
+) -> Result<TypeFields, FieldError> {
+    let is_dummy = |attr: &Attr| attr.kind == attr_type::SOFTWARE && attr.config == SOFTWARE_DUMMY;
+    let is_of_type = |attr: &Attr| EventType::of(attr) == kind && !is_dummy(attr);
+    let first = events.attrs.iter().position(is_of_type);
+    let first_attr = first.map(|index| &events.attrs[index]);
+    let has_trace = decoding.instance().is_some();
+    let resolved = options.fields.resolve(kind, first_attr, has_trace);
+    // The event that recorded the trace has no samples, so it needs none of the user's fields.
+    if resolved.is_err() && first == Some(decoding.description().attr as usize) {
+        return options.fields.resolve(kind, None, true);
+    }
+    resolved
+}
+
+/// Returns an event's name with its colon, right-aligned with the longest of all.
+fn padded_name(events: &EventList, attr: &Attr) -> Vec<u8> {
+    let lengths = events.attrs.iter().map(|attr| attr.name.len());
+    let width = lengths.max().unwrap_or(0);
+    let mut name = vec![b' '; width - attr.name.len()];
+    escape(&mut name, attr.name.as_bytes());
+    name.extend_from_slice(b": ");
+    name
 }

@@ -1,64 +1,81 @@
-//! Prints the steps whose lines are known, many at a time.
+//! Prints the steps whose lines are cached, many at a time.
 //!
-//! A line is two copies, but finding its text takes three loads in a row, which often miss the CPU's caches. So steps
-//! are queued, and each load is made for all of them in a loop of its own, where the misses overlap.
+//! Printing such a line is only two copies, of its head and of its body. But finding the body takes
+//! three loads in a row (step, list of bodies, text), which often miss the CPU's caches. So steps
+//! are queued, and each load is made for all of them in a loop of its own, where the misses
+//! overlap.
+//!
+//! A head or body is copied as a block of fixed size, and the next one overwrites the excess. That
+//! spares most of the branches on its length.
 
-use super::site_cache::{SiteCache, Span};
+use super::site_cache::SiteCache;
+use super::span::Span;
 use ptframe_sdk::{MAX_PATH_EDGES, prefetch};
 use std::mem::MaybeUninit;
 
-/// Their text stays in the CPU's fastest caches.
+/// The length of the queue. The text of this many steps stays in the CPU's fastest caches.
 const MAX_STEPS: usize = 128;
-/// Few steps have more lines than this, so that many are listed without asking how many there are.
+/// Few steps have more lines than this. So this many are always listed, without a test of how many
+/// there are, and the next step overwrites the excess.
 const USUAL_LINES: usize = 4;
-/// Pieces are copied as whole blocks, and the next overwrites the excess. That spares most branches on their length.
+/// The size of the block in which a head is copied.
 pub const HEAD_BLOCK: usize = 64;
+/// The size of the block in which a body is copied.
 const BODY_BLOCK: usize = 160;
-/// A longer piece gets a block that is this much larger, and the rest an exact copy.
+/// A head or body that does not fit its block gets one that is this much larger. If it does not fit
+/// that either, it is copied exactly.
 const SECOND_BLOCK: usize = 96;
 
+/// How many lines ahead the text of a body is prefetched.
+const LINES_AHEAD: usize = 12;
+const CACHE_LINE_BYTES: usize = 64;
+const PREFETCHED_CACHE_LINES: usize = 4;
+
 #[derive(Clone, Copy, Default)]
-struct Queued {
+struct QueuedStep {
     head: Span,
     step: u32,
     /// Its part of the list of bodies, once that is looked up.
     bodies: Span,
 }
 
+/// Where the two parts of a line are.
 #[derive(Clone, Copy, Default)]
 struct Line {
     head: Span,
     body: Span,
 }
 
-pub struct Repeats {
-    steps: [Queued; MAX_STEPS],
+/// The steps that wait to be printed.
+pub struct RepeatQueue {
+    steps: [QueuedStep; MAX_STEPS],
     count: usize,
+    /// Room for the lines of a full queue.
     lines: Vec<Line>,
 }
 
-impl Default for Repeats {
+impl Default for RepeatQueue {
     fn default() -> Self {
-        let lines = vec![Line::default(); MAX_STEPS * MAX_PATH_EDGES + USUAL_LINES];
-        Repeats {
-            steps: [Queued::default(); _],
+        RepeatQueue {
+            steps: [QueuedStep::default(); _],
             count: 0,
-            lines,
+            lines: vec![Line::default(); MAX_STEPS * MAX_PATH_EDGES + USUAL_LINES],
         }
     }
 }
 
-impl Repeats {
-    /// Queues the known steps at the start of `tokens` while there is room, and says how many.
+impl RepeatQueue {
+    /// Queues the cached steps at the start of `tokens` while there is room, and says how many.
     #[inline]
     pub fn queue(&mut self, head: Span, tokens: &[u32], cache: &SiteCache) -> usize {
         let mut taken = 0;
-        for (slot, &step) in self.steps[self.count..]
-            .iter_mut()
-            .zip(tokens)
-            .take_while(|(_, step)| cache.has_step(**step))
-        {
-            (slot.head, slot.step, taken) = (head, step, taken + 1);
+        for (slot, &step) in self.steps[self.count..].iter_mut().zip(tokens) {
+            if !cache.has_step(step) {
+                break;
+            }
+            slot.head = head;
+            slot.step = step;
+            taken += 1;
         }
         self.count += taken;
         taken
@@ -74,37 +91,39 @@ impl Repeats {
         self.count == 0
     }
 
+    /// Appends the lines of all queued steps, and empties the queue. The queued heads are parts of
+    /// `heads`.
     pub fn print(&mut self, text: &mut Vec<u8>, heads: &[u8], cache: &SiteCache) {
-        let (bodies, steps) = (
-            cache.step_bodies(),
-            &mut self.steps[..std::mem::take(&mut self.count)],
-        );
+        let all_bodies = cache.step_bodies();
+        let steps = &mut self.steps[..self.count];
+        self.count = 0;
         for step in steps.iter_mut() {
             step.bodies = cache.of_step(step.step);
-            prefetch(bodies, step.bodies.start as usize);
+            prefetch(all_bodies, step.bodies.start as usize);
         }
-        let mut count = 0;
-        for &Queued {
-            head, bodies: list, ..
-        } in steps.iter()
-        {
-            let mut list_lines = |bodies: &[Span]| {
-                let lines = &mut self.lines[count..][..bodies.len()];
-                lines
-                    .iter_mut()
-                    .zip(bodies)
-                    .for_each(|(line, &body)| *line = Line { head, body });
-            };
-            match bodies[list.start as usize..].first_chunk::<USUAL_LINES>() {
-                Some(usual) if list.length as usize <= USUAL_LINES => list_lines(usual),
-                _ => list_lines(list.of(bodies)),
+        let mut line_count = 0;
+        for &QueuedStep { head, bodies, .. } in steps.iter() {
+            let lines = &mut self.lines[line_count..];
+            let length = bodies.length as usize;
+            match all_bodies[bodies.start as usize..].first_chunk::<USUAL_LINES>() {
+                Some(usual) if length <= USUAL_LINES => list_lines(lines, head, usual),
+                _ => list_lines(lines, head, bodies.of(all_bodies)),
             }
-            count += list.length as usize;
+            line_count += length;
         }
-        append_with_best_vectors(text, &self.lines[..count], heads, cache.text());
+        append_with_best_vectors(text, &self.lines[..line_count], heads, cache.text());
     }
 }
 
+/// Fills the start of `lines` with a line for each body.
+#[inline(always)]
+fn list_lines(lines: &mut [Line], head: Span, bodies: &[Span]) {
+    for (line, &body) in lines[..bodies.len()].iter_mut().zip(bodies) {
+        *line = Line { head, body };
+    }
+}
+
+/// Runs [`append`] with the widest vector instructions that the CPU has.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
 fn append_with_best_vectors(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
     append(text, lines, heads, bodies);
@@ -112,19 +131,17 @@ fn append_with_best_vectors(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bo
 
 #[inline(always)]
 fn append(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
-    const LINES_AHEAD: usize = 12;
-    text.reserve(
-        lines
-            .iter()
-            .map(|line| line.head.length as usize + line.body.length as usize)
-            .sum::<usize>()
-            + BODY_BLOCK
-            + SECOND_BLOCK,
-    );
-    let (room, mut length) = (text.spare_capacity_mut(), 0);
+    let line_length = |line: &Line| line.head.length as usize + line.body.length as usize;
+    let total: usize = lines.iter().map(line_length).sum();
+    text.reserve(total + BODY_BLOCK + SECOND_BLOCK);
+    let room = text.spare_capacity_mut();
+    let mut length = 0;
     for (index, line) in lines.iter().enumerate() {
         if let Some(later) = lines.get(index + LINES_AHEAD) {
-            (0..4).for_each(|line| prefetch(bodies, later.body.start as usize + 64 * line));
+            let start = later.body.start as usize;
+            for cache_line in 0..PREFETCHED_CACHE_LINES {
+                prefetch(bodies, start + CACHE_LINE_BYTES * cache_line);
+            }
         }
         length += copy::<HEAD_BLOCK>(&mut room[length..], heads, line.head);
         length += copy::<BODY_BLOCK>(&mut room[length..], bodies, line.body);
@@ -136,7 +153,8 @@ fn append(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
 /// Writes at least the span to the start of `room`, and returns its length.
 #[inline(always)]
 fn copy<const BLOCK: usize>(room: &mut [MaybeUninit<u8>], source: &[u8], span: Span) -> usize {
-    let (source, length) = (&source[span.start as usize..], span.length as usize);
+    let source = &source[span.start as usize..];
+    let length = span.length as usize;
     if length <= BLOCK && source.len() >= BLOCK {
         room[..BLOCK].write_copy_of_slice(&source[..BLOCK]);
     } else if length <= BLOCK + SECOND_BLOCK && source.len() >= BLOCK + SECOND_BLOCK {

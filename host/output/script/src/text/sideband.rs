@@ -1,41 +1,12 @@
 //! The lines of `--show-*-events`.
 
 use super::format::TextFormat;
-use super::head::{self, Head};
-use crate::append;
+use super::head::{Head, thread_columns};
 use ptframe_engine::{Decoding, ThreadContext};
-use ptframe_perf_data::{CpuMode, Record, attr_flag, kind, text};
+use ptframe_perf_data::{CpuMode, Record, SampleId, attr_flag, kind, text};
+use ptframe_text::append;
 
-/// A group of records that can be printed among the samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sideband {
-    Tasks,
-    Mappings,
-    Switches,
-    Namespaces,
-    Cgroups,
-    Lost,
-    Rounds,
-    Bpf,
-    TextPokes,
-}
-
-impl Sideband {
-    fn kinds(self) -> &'static [u32] {
-        match self {
-            Sideband::Tasks => &[kind::FORK, kind::COMM, kind::EXIT],
-            Sideband::Mappings => &[kind::MMAP, kind::MMAP2],
-            Sideband::Switches => &[kind::SWITCH, kind::SWITCH_CPU_WIDE],
-            Sideband::Namespaces => &[kind::NAMESPACES],
-            Sideband::Cgroups => &[kind::CGROUP],
-            Sideband::Lost => &[kind::LOST],
-            Sideband::Rounds => &[kind::FINISHED_ROUND],
-            Sideband::Bpf => &[kind::KSYMBOL, kind::BPF_EVENT],
-            Sideband::TextPokes => &[kind::KSYMBOL, kind::TEXT_POKE],
-        }
-    }
-}
-
+/// Appends the line of the record at `index`, if the options ask for its kind.
 pub fn print(
     out: &mut Vec<u8>,
     format: &TextFormat,
@@ -46,63 +17,77 @@ pub fn print(
     let Some(data) = decoding.recording().perf_data() else {
         return;
     };
-    let reference = data.records()[index];
-    let Some(Ok(record)) = format
-        .options
-        .sideband
-        .iter()
-        .any(|chosen| chosen.kinds().contains(&reference.kind))
-        .then(|| data.parse(reference))
-    else {
+    let header = data.records()[index];
+    let mut groups = format.options.sideband.iter();
+    if !groups.any(|group| group.kinds().contains(&header.kind)) {
+        return;
+    }
+    let Ok(record) = data.parse(header) else {
         return;
     };
-    let (session, origin) = (decoding.session(), data.origin(reference));
-    let in_trailer = (origin.pid.unwrap_or(-1), origin.tid.unwrap_or(-1));
-    let (subject, own_time) = match &record {
-        Record::Mmap(mmap) => ((mmap.pid, mmap.tid), 0),
-        Record::Comm(comm) => ((comm.pid, comm.tid), 0),
-        Record::Fork(task) | Record::Exit(task) => ((task.pid, task.tid), task.time),
-        Record::Namespaces(namespaces) => ((namespaces.pid, namespaces.tid), 0),
-        _ => (in_trailer, 0),
+    let session = decoding.session();
+    let sample_id = data.origin(header);
+    let (pid, tid) = thread_of(&record, &sample_id);
+    // A record shows the name that its thread has afterwards. An exit shows the one from before.
+    let records_applied = if header.kind == kind::EXIT {
+        index
+    } else {
+        index + 1
     };
-    let position = session.position_after(index + usize::from(reference.kind != kind::EXIT));
-    let placement = session.place_sample(
-        position,
-        subject.0,
-        subject.1,
-        CpuMode::from_misc(reference.misc),
-        origin.machine_pid,
-    );
-    if let Some((attr, event)) = data
-        .attrs()
-        .get(origin.attr)
-        .zip(format.events.get(origin.attr))
-        && kind::has_origin(reference.kind)
+    let position = session.position_after(records_applied);
+    let mode = CpuMode::from_misc(header.misc);
+    let placement = session.place_sample(position, pid, tid, mode, sample_id.machine_pid);
+
+    if kind::has_origin(header.kind)
+        && let Some(attr) = data.attrs().get(sample_id.attr)
+        && let Some(event) = format.events.get(sample_id.attr)
     {
-        let ((pid, tid), cpu, time) = match attr.has_flag(attr_flag::SAMPLE_ID_ALL) {
-            true => (
-                in_trailer,
-                origin.cpu.map_or(-1, |cpu| cpu as i32),
-                origin.time.unwrap_or(u64::MAX),
-            ),
-            false => (subject, 0, own_time),
-        };
-        if !decoding.selection().has_cpu(cpu) {
+        let mut thread = ThreadContext::of_record(&sample_id, placement.thread.comm.clone());
+        let time;
+        if attr.has_flag(attr_flag::SAMPLE_ID_ALL) {
+            thread.pid = sample_id.pid.unwrap_or(-1);
+            thread.tid = sample_id.tid.unwrap_or(-1);
+            thread.cpu = sample_id.cpu.map_or(-1, |cpu| cpu as i32);
+            time = sample_id.time.unwrap_or(u64::MAX);
+        } else {
+            thread.pid = pid;
+            thread.tid = tid;
+            thread.cpu = 0;
+            time = time_in_body(&record);
+        }
+        if !decoding.selection().has_cpu(thread.cpu) {
             return;
         }
-        let mut actor = ThreadContext::of_record(&origin, placement.thread.comm.clone());
-        actor.pid = pid;
-        actor.tid = tid;
-        actor.cpu = cpu;
-        head::actor(out, event, &actor, reference.kind, reference.misc);
+        thread_columns(out, event, &thread, header.kind, header.misc);
         head.time(out, format, event, time);
     }
-    let Record::TextPoke(poke) = &record else {
-        return text::record(out, reference.kind, &record);
-    };
-    let mut name = Vec::new();
-    if let Some(symbol) = session.symbol(&session.locate(placement.high, poke.addr)) {
-        append!(&mut name, "{}+{:#x}", symbol.name, symbol.offset);
+
+    if let Record::TextPoke(poke) = &record {
+        let mut name = Vec::new();
+        if let Some(symbol) = session.symbol(&session.locate(placement.high, poke.addr)) {
+            append!(&mut name, "{}+{:#x}", symbol.name, symbol.offset);
+        }
+        text::text_poke(out, poke, &name);
+    } else {
+        text::record(out, header.kind, &record);
     }
-    text::text_poke(out, poke, &name);
+}
+
+/// Returns the pid and tid of the thread that a record is about.
+fn thread_of(record: &Record, sample_id: &SampleId) -> (i32, i32) {
+    match record {
+        Record::Mmap(mmap) => (mmap.pid, mmap.tid),
+        Record::Comm(comm) => (comm.pid, comm.tid),
+        Record::Fork(task) | Record::Exit(task) => (task.pid, task.tid),
+        Record::Namespaces(namespaces) => (namespaces.pid, namespaces.tid),
+        _ => (sample_id.pid.unwrap_or(-1), sample_id.tid.unwrap_or(-1)),
+    }
+}
+
+/// Returns the time that a record has without `sample_id_all`, or 0.
+fn time_in_body(record: &Record) -> u64 {
+    match record {
+        Record::Fork(task) | Record::Exit(task) => task.time,
+        _ => 0,
+    }
 }

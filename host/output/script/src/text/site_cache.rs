@@ -1,39 +1,19 @@
 //! The text of each line's body, by event and site, and the bodies of each step.
 
+use super::span::Span;
 use ptframe_samples::Site;
 
-/// Several times what a compiler run needs. Past it the cache starts afresh.
+/// The most text that is cached, which is several times what a compiler's run needs. Beyond it the
+/// cache starts afresh.
 const MAX_BYTES: usize = 64 << 20;
 
-/// A part of a list.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: u32,
-    pub length: u32,
-}
+/// The span of a site or step that is not in the cache.
+const UNKNOWN: Span = Span {
+    start: u32::MAX,
+    length: 0,
+};
 
-impl Span {
-    const UNKNOWN: Span = Span {
-        start: u32::MAX,
-        length: 0,
-    };
-
-    /// Appends `items` to `list`.
-    pub fn append<T: Copy>(list: &mut Vec<T>, items: &[T]) -> Span {
-        let span = Span {
-            start: list.len() as u32,
-            length: items.len() as u32,
-        };
-        list.extend_from_slice(items);
-        span
-    }
-
-    #[inline]
-    pub fn of<T>(self, list: &[T]) -> &[T] {
-        &list[self.start as usize..][..self.length as usize]
-    }
-}
-
+/// The bodies that have been rendered. Sites and steps have dense numbers, so it needs no hashing.
 #[derive(Default)]
 pub struct SiteCache {
     /// For each event and site, its part of `text`. An event has sites of one kind only.
@@ -41,8 +21,9 @@ pub struct SiteCache {
     text: Vec<u8>,
     /// For each step, its part of `step_bodies`.
     steps: Vec<Span>,
+    /// For each line of each step, its part of `text`.
     step_bodies: Vec<Span>,
-    /// A bit for each step, which is small enough to stay in the CPU's cache.
+    /// A bit for each step in `steps`. Unlike that list, it stays in the CPU's cache.
     known_steps: Vec<u64>,
 }
 
@@ -54,26 +35,33 @@ fn index(site: Site) -> usize {
     }
 }
 
+/// Returns the item at `index`, and first fills the list up to there if it is shorter.
+fn grow_to<T: Clone>(list: &mut Vec<T>, index: usize, filler: T) -> &mut T {
+    if index >= list.len() {
+        list.resize(index + 1, filler);
+    }
+    &mut list[index]
+}
+
 impl SiteCache {
+    /// Returns the text of which all bodies are parts.
     pub fn text(&self) -> &[u8] {
         &self.text
     }
 
     #[inline]
     fn span(&self, event: usize, site: Site) -> Option<Span> {
-        self.spans
-            .get(event)?
-            .get(index(site))
-            .copied()
-            .filter(|&span| span != Span::UNKNOWN)
+        let span = *self.spans.get(event)?.get(index(site))?;
+        (span != UNKNOWN).then_some(span)
     }
 
+    /// Returns the body at a site. It is empty if the event prints no line.
     #[inline]
     pub fn get(&self, event: usize, site: Site) -> Option<&[u8]> {
         self.span(event, site).map(|span| span.of(&self.text))
     }
 
-    /// False for any other kind of token.
+    /// Whether the token is a step whose bodies are cached.
     #[inline]
     pub fn has_step(&self, step: u32) -> bool {
         self.known_steps
@@ -81,50 +69,48 @@ impl SiteCache {
             .is_some_and(|bits| bits >> (step % 64) & 1 != 0)
     }
 
-    /// False unless the step is known.
+    /// Whether the token is a cached step that prints nothing.
     #[inline]
     pub fn has_no_lines(&self, step: u32) -> bool {
         self.has_step(step) && self.of_step(step).length == 0
     }
 
-    /// A known step's part of [`SiteCache::step_bodies`].
+    /// Returns a cached step's part of [`SiteCache::step_bodies`].
     #[inline]
     pub fn of_step(&self, step: u32) -> Span {
         self.steps[step as usize]
     }
 
+    /// Returns the bodies of all steps, as parts of [`SiteCache::text`].
     pub fn step_bodies(&self) -> &[Span] {
         &self.step_bodies
     }
 
-    /// Does nothing unless the text of all the step's sites is known.
+    /// Caches a step, if the bodies of all its sites are cached.
     pub fn insert_step(&mut self, step: u32, event: usize, sites: impl Iterator<Item = Site>) {
         let start = self.step_bodies.len();
         for site in sites {
-            match self.span(event, site) {
-                None => return self.step_bodies.truncate(start),
-                Some(span) => self.step_bodies.extend((span.length != 0).then_some(span)),
+            let Some(span) = self.span(event, site) else {
+                self.step_bodies.truncate(start);
+                return;
+            };
+            if span.length != 0 {
+                self.step_bodies.push(span);
             }
         }
-        self.known_steps
-            .resize(self.known_steps.len().max(step as usize / 64 + 1), 0);
-        self.known_steps[step as usize / 64] |= 1 << (step % 64);
-        self.steps
-            .resize(self.steps.len().max(step as usize + 1), Span::UNKNOWN);
-        self.steps[step as usize] = Span {
+        *grow_to(&mut self.known_steps, step as usize / 64, 0) |= 1 << (step % 64);
+        *grow_to(&mut self.steps, step as usize, UNKNOWN) = Span {
             start: start as u32,
             length: (self.step_bodies.len() - start) as u32,
         };
     }
 
-    pub fn insert(&mut self, event: usize, site: Site, text: &[u8]) {
-        if self.text.len() + text.len() > MAX_BYTES {
+    /// Caches a body. This may empty the cache first, so no step may be queued.
+    pub fn insert(&mut self, event: usize, site: Site, body: &[u8]) {
+        if self.text.len() + body.len() > MAX_BYTES {
             *self = SiteCache::default();
         }
-        self.spans
-            .resize_with(self.spans.len().max(event + 1), Vec::new);
-        let spans = &mut self.spans[event];
-        spans.resize(spans.len().max(index(site) + 1), Span::UNKNOWN);
-        spans[index(site)] = Span::append(&mut self.text, text);
+        let spans = grow_to(&mut self.spans, event, Vec::new());
+        *grow_to(spans, index(site), UNKNOWN) = Span::append(&mut self.text, body);
     }
 }

@@ -1,57 +1,60 @@
-//! The `srccode` field: a thread's source line, whenever it reaches another.
+//! The `srccode` field: a thread's line of source, whenever the thread reaches another.
 
-use crate::append;
 use ptframe_session::Location;
-use ptframe_text::escape;
+use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::fs;
 
-/// No source file is larger, and the path comes from the traced binary.
+/// The largest source file that is read. Its path comes from the traced binary, so it could name
+/// any file.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
+/// Prints lines of source, and keeps the files that it has read.
 #[derive(Default)]
 pub struct SourceCode {
+    /// The lines of each file, by its path.
     files: FxHashMap<String, Vec<Box<[u8]>>>,
-    /// The file and line last shown, by tid.
+    /// The file and line that were last shown, by tid.
     shown: FxHashMap<i32, (String, u32)>,
 }
 
 impl SourceCode {
+    /// Appends the line of source at a location, unless it is the last that the thread has shown.
     pub fn print(&mut self, text: &mut Vec<u8>, tid: i32, location: &Location) {
-        let Some(place) = location
-            .image
-            .and_then(|(_, image)| image.source_line(location.offset))
-        else {
+        let Some((_, image)) = location.image else {
             return;
         };
-        let place = (place.file, place.line);
-        if self.shown.get(&tid) == Some(&place) {
+        let Some(source) = image.source_line(location.offset) else {
+            return;
+        };
+        if let Some((file, line)) = self.shown.get(&tid)
+            && *file == source.file
+            && *line == source.line
+        {
             return;
         }
-        let lines = self
-            .files
-            .entry(place.0.clone())
-            .or_insert_with_key(|path| read_lines(path));
-        if let Some(line) = place
-            .1
-            .checked_sub(1)
-            .and_then(|index| lines.get(index as usize))
+        let entry = self.files.entry(source.file.clone());
+        let lines = entry.or_insert_with_key(|path| read_lines(path));
+        if let Some(index) = source.line.checked_sub(1)
+            && let Some(line) = lines.get(index as usize)
         {
-            append!(text, "|{:<8} ", place.1);
+            append!(text, "|{:<8} ", source.line);
             escape(text, line);
             text.push(b'\n');
-            self.shown.insert(tid, place);
+            self.shown.insert(tid, (source.file, source.line));
         }
     }
 }
 
+/// Reads a source file. One that cannot be read counts as empty.
 fn read_lines(path: &str) -> Vec<Box<[u8]>> {
     let is_source = fs::metadata(path)
         .is_ok_and(|file| file.is_file() && (1..=MAX_FILE_BYTES).contains(&file.len()));
-    let bytes = is_source
-        .then(|| fs::read(path).ok())
-        .flatten()
-        .unwrap_or_default();
+    let bytes = if is_source {
+        fs::read(path).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
     bytes
         .split(|&byte| byte == b'\n')
         .map(|line| line.strip_suffix(b"\r").unwrap_or(line).into())

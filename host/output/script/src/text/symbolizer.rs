@@ -1,26 +1,25 @@
 //! The text of addresses: symbols, binaries, source lines and instructions.
 
-use super::TextOptions;
-use super::site_cache::Span;
-use crate::digits::{hex, pad_from};
-use crate::fields::FieldSet;
-use crate::{Field, append};
+use super::options::TextOptions;
+use super::span::Span;
+use crate::digits::{ADDRESS_WIDTH, hex, pad_from};
+use crate::fields::{Field, FieldSet};
 use ptframe_engine::Decoding;
+use ptframe_isa::MAX_INSTRUCTION_BYTES;
 use ptframe_samples::Address;
-
-use ptframe_session::Location;
-use ptframe_text::escape;
+use ptframe_session::{Location, Session, Symbol};
+use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 
-/// Whole lines have a cache of their own, so this one is for the frames of call chains, which recur soon.
+/// The most text of names that is cached. It can be small, because whole bodies have a cache of
+/// their own, and the addresses of other lines recur soon.
 const MAX_NAME_TEXT: usize = 2 << 20;
-/// No instruction set has longer instructions.
-pub const LONGEST_INSTRUCTION: usize = 16;
 
+/// Looks up addresses, and appends what it finds to a line.
 pub struct Symbolizer<'a> {
-    pub decoding: &'a Decoding<'a>,
+    decoding: &'a Decoding<'a>,
     pub options: &'a TextOptions,
-    /// Parts of `name_text`.
+    /// The symbol and binary of each address, as a part of `name_text`.
     names: FxHashMap<(Address, FieldSet), Span>,
     name_text: Vec<u8>,
 }
@@ -35,32 +34,40 @@ impl<'a> Symbolizer<'a> {
         }
     }
 
-    pub fn locate(&self, address: Address) -> Location<'a> {
-        self.decoding.session().locate(address.space, address.value)
+    pub fn session(&self) -> &'a Session {
+        self.decoding.session()
     }
 
-    /// The address, and then its symbol and its binary as `fields` ask.
-    pub fn named(&mut self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
-        hex(text, address.value, 16);
+    pub fn locate(&self, address: Address) -> Location<'a> {
+        self.session().locate(address.space, address.value)
+    }
+
+    pub fn symbol_at(&self, address: Address) -> Option<Symbol<'a>> {
+        self.session().symbol(&self.locate(address))
+    }
+
+    /// Appends the address, and then its symbol and its binary as `fields` ask.
+    pub fn address(&mut self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
+        hex(text, address.value, ADDRESS_WIDTH);
         if !fields.has_any(&[Field::Sym, Field::Dso]) {
             return;
         }
         if let Some(name) = self.names.get(&(address, fields)) {
-            return text.extend_from_slice(name.of(&self.name_text));
+            text.extend_from_slice(name.of(&self.name_text));
+            return;
         }
         let start = text.len();
-        self.name(text, address, fields);
+        self.symbol_and_dso(text, address, fields);
         if self.name_text.len() > MAX_NAME_TEXT {
             self.names.clear();
             self.name_text.clear();
         }
-        self.names.insert(
-            (address, fields),
-            Span::append(&mut self.name_text, &text[start..]),
-        );
+        let name = Span::append(&mut self.name_text, &text[start..]);
+        self.names.insert((address, fields), name);
     }
 
-    pub fn name(&self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
+    /// Appends ` symbol (binary)`, as far as `fields` ask.
+    pub fn symbol_and_dso(&self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
         let location = self.locate(address);
         if fields.has(Field::Sym) {
             text.push(b' ');
@@ -69,9 +76,11 @@ impl<'a> Symbolizer<'a> {
         self.dso(text, &location, fields);
     }
 
+    /// Appends `symbol`, `symbol+0x10` or `[unknown]`.
     pub fn symbol(&self, text: &mut Vec<u8>, location: &Location, with_offset: bool) {
-        let Some(symbol) = self.decoding.session().symbol(location) else {
-            return text.extend_from_slice(b"[unknown]");
+        let Some(symbol) = self.session().symbol(location) else {
+            text.extend_from_slice(b"[unknown]");
+            return;
         };
         escape(text, symbol.name.as_bytes());
         if with_offset {
@@ -80,37 +89,70 @@ impl<'a> Symbolizer<'a> {
         }
     }
 
-    /// ` (binary)`, if `fields` ask for it.
+    /// Appends ` (binary)`, if `fields` ask for it.
     pub fn dso(&self, text: &mut Vec<u8>, location: &Location, fields: FieldSet) {
         if !fields.has(Field::Dso) {
             return;
         }
         text.extend_from_slice(b" (");
-        match location
-            .dso_with_offset()
-            .filter(|_| fields.has(Field::DsoOffset))
+        if fields.has(Field::DsoOffset)
+            && let Some(name) = location.dso_with_offset()
         {
-            Some(name) => {
-                self.fitted(text, name);
-                append!(text, "+{:#x}", location.file_offset());
-            }
-            None => self.fitted(text, self.dso_name(location)),
+            self.fitted_dso_name(text, name);
+            append!(text, "+{:#x}", location.file_offset());
+        } else {
+            self.fitted_dso_name(text, self.dso_name(location));
         }
         text.push(b')');
     }
 
-    /// A binary's name, at the width that the options give.
-    pub fn fitted(&self, text: &mut Vec<u8>, name: &str) {
+    /// Appends a binary's name, cut or padded to the width that the options give.
+    pub fn fitted_dso_name(&self, text: &mut Vec<u8>, name: &str) {
         let Some(width) = self.options.dso_width else {
-            return escape(text, name.as_bytes());
+            escape(text, name.as_bytes());
+            return;
         };
         let start = text.len();
-        let end = (0..width)
-            .rev()
-            .find(|&end| name.is_char_boundary(end))
-            .unwrap_or(0);
+        // As in perf, the last column stays blank.
+        let end = name.floor_char_boundary(width.saturating_sub(1));
         escape(text, &name.as_bytes()[..end]);
         pad_from(text, start, width);
+    }
+
+    /// Returns the name of the binary at a location.
+    pub fn dso_name<'l>(&self, location: &Location<'l>) -> &'l str {
+        match location.image {
+            Some((_, image)) if self.options.kernel_paths => image.long_name(),
+            _ => location.dso,
+        }
+    }
+
+    /// Appends `prefix` and the source line, unless nothing is mapped at the address.
+    pub fn source_line(&self, text: &mut Vec<u8>, prefix: &str, address: Address) {
+        let location = self.locate(address);
+        if let Some((_, image)) = location.image {
+            let line = image.source_line_text(location.offset, self.options.full_source_paths);
+            text.extend_from_slice(prefix.as_bytes());
+            escape(text, line.as_bytes());
+        }
+    }
+
+    /// Returns the bytes of the instruction at an address, or none if it is missing or invalid. A
+    /// `known_length` of 0 means that the instruction must be decoded to find its length.
+    pub fn instruction<'b>(
+        &self,
+        address: Address,
+        isa: u8,
+        known_length: u8,
+        buffer: &'b mut [u8; MAX_INSTRUCTION_BYTES],
+    ) -> &'b [u8] {
+        let available = self.session().read(address.space, address.value, buffer);
+        let code = &buffer[..available];
+        let length = match known_length {
+            0 => self.instruction_length(isa, code).unwrap_or(0),
+            known => known.into(),
+        };
+        code.get(..length).unwrap_or_default()
     }
 
     fn instruction_length(&self, isa: u8, code: &[u8]) -> Option<usize> {
@@ -120,48 +162,7 @@ impl<'a> Symbolizer<'a> {
         }
     }
 
-    pub fn dso_name<'l>(&self, location: &Location<'l>) -> &'l str {
-        location
-            .image
-            .filter(|_| self.options.kernel_paths)
-            .map_or(location.dso, |(_, image)| image.long_name())
-    }
-
-    /// `prefix` and the source line, unless nothing is mapped at the address.
-    pub fn source_line(&self, text: &mut Vec<u8>, prefix: &str, address: Address) {
-        let location = self.locate(address);
-        if let Some((_, image)) = location.image {
-            text.extend_from_slice(prefix.as_bytes());
-            escape(
-                text,
-                image
-                    .source_line_text(location.offset, self.options.full_source_paths)
-                    .as_bytes(),
-            );
-        }
-    }
-
-    /// The bytes of the instruction at an address, of `length` if that is not 0.
-    pub fn instruction<'b>(
-        &self,
-        address: Address,
-        isa: u8,
-        length: u8,
-        buffer: &'b mut [u8; LONGEST_INSTRUCTION],
-    ) -> &'b [u8] {
-        let available = self
-            .decoding
-            .session()
-            .read(address.space, address.value, buffer);
-        let decoded = || self.instruction_length(isa, &buffer[..available]);
-        let length = if length == 0 {
-            decoded().unwrap_or(0)
-        } else {
-            length.into()
-        };
-        buffer[..available].get(..length).unwrap_or_default()
-    }
-
+    /// Appends the text of an instruction, if there is a plugin that can read it.
     pub fn disassembly(&self, text: &mut Vec<u8>, address: Address, isa: u8, code: &[u8]) {
         let mut written = Vec::new();
         if let Some(instance) = self.decoding.instance() {

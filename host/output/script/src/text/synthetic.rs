@@ -1,11 +1,13 @@
 //! The `synth` field: what a power, PTWRITE or interrupt event says.
 
-use crate::append;
 use crate::digits::pad_from;
 use ptframe_samples::Details;
+use ptframe_text::append;
 
+/// The width to which perf pads the field.
 const WIDTH: usize = 34;
 
+/// Appends the field in perf's words.
 pub fn synthetic_text(text: &mut Vec<u8>, details: &Details) {
     let start = text.len();
     match *details {
@@ -43,12 +45,8 @@ pub fn synthetic_text(text: &mut Vec<u8>, details: &Details) {
         Details::Sync { offset } => append!(text, " psb offs: {}", hex(offset)),
         Details::ControlFlow(ref event) => {
             append!(text, " cfe: {}", event.name());
-            append!(
-                text,
-                " IP: {} vector: {}",
-                u8::from(event.has_ip),
-                event.vector
-            );
+            append!(text, " IP: {}", u8::from(event.has_ip));
+            append!(text, " vector: {}", event.vector);
             for (name, value) in event.data() {
                 append!(text, " {name}: {}", hex(value));
             }
@@ -62,19 +60,16 @@ pub fn synthetic_text(text: &mut Vec<u8>, details: &Details) {
             } else {
                 "non"
             };
-            append!(
-                text,
-                " IFLAG: {}->{} {way} branch",
-                u8::from(!is_enabled),
-                u8::from(is_enabled)
-            );
+            let before = u8::from(!is_enabled);
+            let after = u8::from(is_enabled);
+            append!(text, " IFLAG: {before}->{after} {way} branch");
         }
         Details::Nothing => return,
     }
     pad_from(text, start, WIDTH);
 }
 
-/// C's `%#x`, which gives zero no prefix.
+/// Formats a number as C's `%#x` does, which gives zero no prefix.
 fn hex(value: u64) -> String {
     if value == 0 {
         "0".into()
@@ -83,10 +78,11 @@ fn hex(value: u64) -> String {
     }
 }
 
-/// A payload as text, if it is printable letters and then zeros.
+/// Returns a payload as text, if its bytes are printable ASCII followed by zeros.
 fn as_letters(payload: u64) -> String {
     let bytes = payload.to_le_bytes();
-    let letters = &bytes[..8 - payload.leading_zeros() as usize / 8];
+    let zero_bytes = payload.leading_zeros() as usize / 8;
+    let letters = &bytes[..bytes.len() - zero_bytes];
     if letters.iter().all(|byte| (b' '..=b'~').contains(byte)) {
         letters.iter().copied().map(char::from).collect()
     } else {
