@@ -1,26 +1,30 @@
-//! Rows into a script for `psql`.
+//! Writes rows as a script for `psql`.
 
 use crate::schema::{self, INDEXES, Table};
 use crate::store::{Store, Value};
 use std::io::{self, Write};
 
-/// Rows of all tables come mixed, so each table gets as many COPY blocks of this size as it needs.
+/// The size of a COPY block. The rows of all tables come mixed, so each table has many blocks.
 const BLOCK_BYTES: usize = 1 << 20;
 
-pub(crate) struct Script<W> {
+/// A script that creates and fills the tables.
+pub(crate) struct PsqlScript<W> {
     out: W,
+    /// For each table, the rows that wait for a full block.
     blocks: Vec<Vec<u8>>,
 }
 
-impl<W: Write> Script<W> {
-    /// The script is one transaction, so one that fails or is cut short leaves the database as it was.
+impl<W: Write> PsqlScript<W> {
+    /// Writes the start of the script. It is one transaction, so a script that fails or is cut
+    /// short leaves the database as it was.
     pub fn start(mut out: W) -> io::Result<Self> {
         out.write_all(
             b"\\set ON_ERROR_STOP on\n\\set QUIET on\nSET client_encoding = 'UTF8';\nBEGIN;\n",
         )?;
-        Table::all()
-            .try_for_each(|table| out.write_all(table.definition("bigint NOT NULL").as_bytes()))?;
-        Ok(Script {
+        for table in Table::all() {
+            out.write_all(table.definition("bigint NOT NULL").as_bytes())?;
+        }
+        Ok(PsqlScript {
             out,
             blocks: Table::all().map(|_| Vec::new()).collect(),
         })
@@ -38,7 +42,7 @@ impl<W: Write> Script<W> {
     }
 }
 
-impl<W: Write + Send> Store for Script<W> {
+impl<W: Write + Send> Store for PsqlScript<W> {
     fn insert(&mut self, table: Table, row: &[Value]) -> io::Result<()> {
         let block = &mut self.blocks[table as usize];
         for (column, value) in (1..).zip(row) {
@@ -58,14 +62,13 @@ impl<W: Write + Send> Store for Script<W> {
     }
 
     fn finish(mut self) -> io::Result<()> {
-        Table::all().try_for_each(|table| self.write_block(table))?;
-        Table::all().try_for_each(|table| {
-            writeln!(
-                self.out,
-                "ALTER TABLE {} ADD PRIMARY KEY (id);",
-                table.name()
-            )
-        })?;
+        for table in Table::all() {
+            self.write_block(table)?;
+        }
+        for table in Table::all() {
+            let name = table.name();
+            writeln!(self.out, "ALTER TABLE {name} ADD PRIMARY KEY (id);")?;
+        }
         writeln!(
             self.out,
             "{INDEXES}\n{}\nCOMMIT;\nANALYZE samples, calls, call_paths, symbols;",
@@ -74,7 +77,7 @@ impl<W: Write + Send> Store for Script<W> {
     }
 }
 
-/// COPY's text format.
+/// Appends a string in COPY's text format.
 fn escape(block: &mut Vec<u8>, text: &str) {
     for byte in text.bytes() {
         match byte {

@@ -1,4 +1,4 @@
-//! Rows into an SQLite file.
+//! Writes rows into an SQLite file.
 
 use crate::schema::{self, INDEXES, Table};
 use crate::store::{Store, Value};
@@ -6,9 +6,10 @@ use rusqlite::{Connection, OpenFlags};
 use std::io;
 use std::path::Path;
 
-/// One statement for many rows spares SQLite most of its work for each.
+/// How many rows one statement inserts. That spares SQLite most of its work for each row.
 const BATCH_ROWS: usize = 256;
 
+/// An SQLite database that is filled in one transaction.
 pub(crate) struct Sqlite {
     connection: Connection,
     /// For each table, the values of rows without text that wait for a full batch.
@@ -18,16 +19,18 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
+    /// Creates the tables in the empty file at `path`.
     pub fn create(path: &Path) -> rusqlite::Result<Sqlite> {
-        // A relative path that starts with `file:` would be read as a URI.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        // A relative path that starts with `file:` would be read as a URI.
         let connection = Connection::open_with_flags(Path::new(".").join(path), flags)?;
+        // Each table has a statement for one row, and one for a batch.
         connection.set_prepared_statement_cache_capacity(2 * Table::all().count());
         // The file is thrown away if anything fails, so it needs no journal.
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;")?;
-        Table::all().try_for_each(|table| {
-            connection.execute_batch(&table.definition("integer NOT NULL PRIMARY KEY"))
-        })?;
+        for table in Table::all() {
+            connection.execute_batch(&table.definition("integer NOT NULL PRIMARY KEY"))?;
+        }
         let batches = Table::all().map(|_| Vec::new()).collect();
         Ok(Sqlite {
             connection,
@@ -55,6 +58,7 @@ impl Sqlite {
     }
 }
 
+/// Returns the statement that inserts this many rows.
 fn insertion(table: Table, rows: usize) -> String {
     let row = format!("({})", vec!["?"; table.columns().count()].join(","));
     format!(
@@ -70,33 +74,26 @@ impl Store for Sqlite {
             return self.execute(&insertion(table, 1), row.iter().copied());
         }
         let index = table as usize;
-        self.batches[index].extend(row.iter().map(|value| {
+        for value in row {
             if let Value::Number(number) = value {
-                *number
-            } else {
-                0
+                self.batches[index].push(*number);
             }
-        }));
+        }
         if self.batches[index].len() == BATCH_ROWS * row.len() {
-            self.execute(
-                &self.statements[index],
-                self.batches[index].iter().copied().map(Value::Number),
-            )?;
+            let values = self.batches[index].iter().copied().map(Value::Number);
+            self.execute(&self.statements[index], values)?;
             self.batches[index].clear();
         }
         Ok(())
     }
 
     fn finish(self) -> io::Result<()> {
-        for (table, batch) in Table::all()
-            .zip(&self.batches)
-            .filter(|(_, batch)| !batch.is_empty())
-        {
+        for (table, batch) in Table::all().zip(&self.batches) {
             let rows = batch.len() / table.columns().count();
-            self.execute(
-                &insertion(table, rows),
-                batch.iter().copied().map(Value::Number),
-            )?;
+            if rows != 0 {
+                let values = batch.iter().copied().map(Value::Number);
+                self.execute(&insertion(table, rows), values)?;
+            }
         }
         let end = format!("{INDEXES}{}COMMIT;", schema::views("printf('%x', "));
         self.connection

@@ -1,8 +1,9 @@
-//! Where rows go.
+//! The interface between the rows of an export and the database that takes them.
 
 use crate::schema::Table;
 use std::io;
 
+/// The value of one column.
 #[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
     Number(i64),
@@ -40,21 +41,28 @@ impl<'a> From<&'a str> for Value<'a> {
     }
 }
 
+/// A database that is being written.
 pub(crate) trait Store: Send {
-    /// `row` has a value for each of the table's columns.
+    /// Adds a row. `row` has a value for each of the table's columns.
     fn insert(&mut self, table: Table, row: &[Value]) -> io::Result<()>;
 
+    /// Writes the rows that still wait, and then the indexes and views.
     fn finish(self) -> io::Result<()>;
 }
 
 /// Adds rows, and keeps the first error for [`Rows::check`]. One sample or call adds rows to
 /// several tables, and is checked once.
 pub(crate) struct Rows<S> {
-    pub store: S,
-    pub error: Option<io::Error>,
+    store: S,
+    error: Option<io::Error>,
 }
 
 impl<S: Store> Rows<S> {
+    pub fn new(store: S) -> Self {
+        Rows { store, error: None }
+    }
+
+    /// Adds a row, unless an earlier one has failed.
     pub fn add(&mut self, table: Table, row: &[Value]) {
         debug_assert_eq!(row.len(), table.columns().count(), "{}", table.name());
         if self.error.is_none() {
@@ -62,11 +70,19 @@ impl<S: Store> Rows<S> {
         }
     }
 
+    /// Returns the first error since the last check.
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }
+
+    /// Completes the database.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.check()?;
+        self.store.finish()
+    }
 }
 
+/// Makes a row from numbers, booleans and strings.
 macro_rules! row {
     ($($value:expr),* $(,)?) => { &[$($crate::store::Value::from($value)),*] };
 }

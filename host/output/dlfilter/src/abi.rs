@@ -3,12 +3,16 @@
 use ptframe_perf_data::Attr;
 use std::ffi::{c_char, c_int, c_void};
 
+/// The filter's `start`, which may store a pointer to its state in `data`.
 pub type Start = unsafe extern "C" fn(data: *mut *mut c_void, context: *mut c_void) -> c_int;
+/// The filter's `stop`.
 pub type Stop = unsafe extern "C" fn(data: *mut c_void, context: *mut c_void) -> c_int;
+/// The filter's `filter_event` or `filter_event_early`. It returns 0 to keep the sample, 1 to drop
+/// it, and a negative number for an error.
 pub type FilterEvent =
     unsafe extern "C" fn(data: *mut c_void, sample: *const Sample, context: *mut c_void) -> c_int;
 
-/// `perf_dlfilter_sample`.
+/// A sample: perf's `perf_dlfilter_sample`.
 #[repr(C)]
 #[derive(Default)]
 pub struct Sample {
@@ -49,7 +53,8 @@ pub struct Sample {
     pub vcpu: i32,
 }
 
-/// `perf_dlfilter_al`. Filters built for perf before 6.6 know it without `private`.
+/// A resolved address: perf's `perf_dlfilter_al`. Filters that were built for a perf before 6.6
+/// know it without `private`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Location {
@@ -70,7 +75,8 @@ pub struct Location {
     pub private: *mut c_void,
 }
 
-/// `perf_dlfilter_fns`, without the reserved entries at its end. The first argument of each is the context.
+/// The functions that a filter can call: perf's `perf_dlfilter_fns`, without the reserved entries
+/// at its end. The first argument of each is the context.
 #[repr(C)]
 pub struct Functions {
     pub resolve_ip: unsafe extern "C" fn(*mut c_void) -> *const Location,
@@ -114,13 +120,30 @@ pub struct EventAttr {
 
 impl From<&Attr> for EventAttr {
     fn from(attr: &Attr) -> Self {
-        macro_rules! copy {
-            ($($field:ident)*) => { EventAttr { size: size_of::<EventAttr>() as u32, $($field: attr.$field),* } };
+        EventAttr {
+            size: size_of::<EventAttr>() as u32,
+            kind: attr.kind,
+            config: attr.config,
+            sample_period: attr.sample_period,
+            sample_type: attr.sample_type,
+            read_format: attr.read_format,
+            flags: attr.flags,
+            wakeup_events: attr.wakeup_events,
+            bp_type: attr.bp_type,
+            config1: attr.config1,
+            config2: attr.config2,
+            branch_sample_type: attr.branch_sample_type,
+            sample_regs_user: attr.sample_regs_user,
+            sample_stack_user: attr.sample_stack_user,
+            clockid: attr.clockid,
+            sample_regs_intr: attr.sample_regs_intr,
+            aux_watermark: attr.aux_watermark,
+            sample_max_stack: attr.sample_max_stack,
+            reserved_2: attr.reserved_2,
+            aux_sample_size: attr.aux_sample_size,
+            aux_action: attr.aux_action,
+            sig_data: attr.sig_data,
+            config3: attr.config3,
         }
-        copy!(
-            kind config sample_period sample_type read_format flags wakeup_events bp_type config1 config2
-            branch_sample_type sample_regs_user sample_stack_user clockid sample_regs_intr aux_watermark
-            sample_max_stack reserved_2 aux_sample_size aux_action sig_data config3
-        )
     }
 }

@@ -1,4 +1,5 @@
-//! C's standard output. A filter prints to it, so our lines go the same way and the two stay in order.
+//! C's standard output. A filter prints to it, so our lines go the same way and the two stay in
+//! order.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -8,11 +9,12 @@ unsafe extern "C" {
     static stdout: *mut libc::FILE;
 }
 
+/// A writer to C's `stdout`.
 #[derive(Clone, Copy)]
 pub struct CStdout(());
 
 impl CStdout {
-    /// Call this before anything prints.
+    /// Gives the stream a large buffer, unless it is a terminal. Nothing may have printed yet.
     pub fn open() -> CStdout {
         if !io::stdout().is_terminal() {
             let buffer = vec![0u8; BUFFER_BYTES].leak();
@@ -29,7 +31,7 @@ impl CStdout {
         CStdout(())
     }
 
-    /// Also notices that the filter's own text could not be written.
+    /// Fails if any write has failed, even one of the filter's own.
     #[inline]
     pub fn check(self) -> io::Result<()> {
         // SAFETY: the stream is open.

@@ -2,8 +2,9 @@
 
 use crate::abi::{EventAttr, Functions, Location};
 use crate::locations::{Locations, is_kernel_address};
-use crate::samples::Samples;
+use crate::samples::SampleConverter;
 use ptframe_engine::Decoding;
+use ptframe_isa::MAX_INSTRUCTION_BYTES;
 use ptframe_perf_data::CpuMode;
 use ptframe_samples::{Address, Sample};
 use ptframe_session::{MachineId, SpaceId};
@@ -11,9 +12,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::sync::Arc;
 use std::{ptr, slice};
 
-/// No instruction set has longer instructions.
-const LONGEST_INSTRUCTION: usize = 16;
-
+/// The table that a filter gets as `perf_dlfilter_fns`.
 pub const FUNCTIONS: Functions = Functions {
     resolve_ip,
     resolve_addr,
@@ -26,25 +25,31 @@ pub const FUNCTIONS: Functions = Functions {
     al_cleanup,
 };
 
+/// What the callbacks work on. It also owns the results to which they return pointers.
 pub struct Context<'a> {
     decoding: &'a Decoding<'a>,
-    pub samples: Samples<'a>,
+    pub converter: SampleConverter<'a>,
     locations: Locations<'a>,
+    /// The values of `--dlarg`, and then a null pointer.
     arguments: Vec<*const c_char>,
     /// The sample that the filter is looking at. It is null in `start` and `stop`.
     pub sample: *const Sample<'a>,
+    /// Whether the sample is in the selected binaries and symbols.
     pub is_selected: bool,
     /// The latest thread's name, and its copy for the filter.
     comm: Option<(Arc<str>, *const c_char)>,
+    /// The result of `resolve_ip`.
     ip: Location,
+    /// The result of `resolve_addr`.
     addr: Location,
-    instruction: [u8; LONGEST_INSTRUCTION],
+    /// The result of `insn`.
+    instruction: [u8; MAX_INSTRUCTION_BYTES],
 }
 
 impl<'a> Context<'a> {
     pub fn new(
         decoding: &'a Decoding<'a>,
-        samples: Samples<'a>,
+        converter: SampleConverter<'a>,
         mut locations: Locations<'a>,
         arguments: &[&[u8]],
     ) -> Self {
@@ -53,68 +58,60 @@ impl<'a> Context<'a> {
             .map(|text| locations.strings.get(text))
             .chain([ptr::null()])
             .collect();
-        let (sample, is_selected, comm, ip, addr, instruction) = Default::default();
         Context {
             decoding,
-            samples,
+            converter,
             locations,
             arguments,
-            sample,
-            is_selected,
-            comm,
-            ip,
-            addr,
-            instruction,
+            sample: ptr::null(),
+            is_selected: false,
+            comm: None,
+            ip: Location::default(),
+            addr: Location::default(),
+            instruction: [0; _],
         }
     }
 
+    /// Returns a thread's name as a C string.
     #[inline]
     fn comm(&mut self, name: &Arc<str>) -> *const c_char {
-        match &self.comm {
-            Some((latest, copy)) if Arc::ptr_eq(latest, name) => *copy,
-            _ => {
-                self.comm
-                    .insert((name.clone(), self.locations.strings.get(&**name)))
-                    .1
-            }
+        if let Some((latest, copy)) = &self.comm
+            && Arc::ptr_eq(latest, name)
+        {
+            return *copy;
         }
+        let copy = self.locations.strings.get(&**name);
+        self.comm = Some((name.clone(), copy));
+        copy
     }
 
-    /// Any address, as the sample's thread sees it.
+    /// Places any address in the space in which the sample's thread sees it.
     fn address(&self, sample: &Sample, value: u64) -> Address {
-        let (session, is_kernel) = (self.decoding.session(), is_kernel_address(value));
-        let is_same_side = |end: &Address| {
-            end.space != SpaceId::EMPTY && is_kernel_address(end.value) == is_kernel
+        // An address of the sample itself knows its space, if it is in the same half of memory.
+        for known in [sample.ip, sample.addr] {
+            if known.value != 0
+                && known.space != SpaceId::EMPTY
+                && is_kernel_address(known.value) == is_kernel_address(value)
+            {
+                let space = known.space;
+                return Address { value, space };
+            }
+        }
+        let session = self.decoding.session();
+        let thread = sample.thread;
+        let position = if sample.time == 0 {
+            session.untimed_position(thread.tid)
+        } else {
+            session.position_at(sample.time)
         };
-        let mut ends = [sample.ip, sample.addr]
-            .into_iter()
-            .filter(|end| end.value != 0);
-        let space = ends.find(is_same_side).map_or_else(
-            || {
-                let actor = sample.thread;
-                let position = if sample.time == 0 {
-                    session.untimed_position(actor.tid)
-                } else {
-                    session.position_at(sample.time)
-                };
-                let in_host = session.space(sample.ip.space).machine == MachineId::Host;
-                let mode = if in_host {
-                    CpuMode::User
-                } else {
-                    CpuMode::GuestUser
-                };
-                session
-                    .place_sample(
-                        position,
-                        actor.pid,
-                        actor.tid,
-                        mode,
-                        actor.guest.map(|guest| guest.0),
-                    )
-                    .space_of(value)
-            },
-            |end| end.space,
-        );
+        let mode = if session.space(sample.ip.space).machine == MachineId::Host {
+            CpuMode::User
+        } else {
+            CpuMode::GuestUser
+        };
+        let machine_pid = thread.guest.map(|(pid, _)| pid);
+        let placement = session.place_sample(position, thread.pid, thread.tid, mode, machine_pid);
+        let space = placement.space_of(value);
         Address { value, space }
     }
 }
@@ -128,7 +125,8 @@ unsafe fn with_sample<T>(
     context: *mut c_void,
     answer: impl FnOnce(&mut Context, &Sample) -> Option<T>,
 ) -> Option<T> {
-    // SAFETY: the caller's promise. Nothing else uses the context during a call, and the sample outlives the call.
+    // SAFETY: the caller's promise. Nothing else uses the context during a call, and the sample
+    // outlives the call.
     unsafe {
         let context = context.cast::<Context>().as_mut()?;
         let sample = context.sample.as_ref()?;
@@ -136,15 +134,12 @@ unsafe fn with_sample<T>(
     }
 }
 
+/// Resolves the sample's `ip`.
 unsafe extern "C" fn resolve_ip(context: *mut c_void) -> *const Location {
     let answer = |context: &mut Context, sample: &Sample| {
-        let (comm, filtered) = (
-            context.comm(&sample.thread.comm),
-            u8::from(!context.is_selected),
-        );
         context.ip = Location {
-            comm,
-            filtered,
+            comm: context.comm(&sample.thread.comm),
+            filtered: u8::from(!context.is_selected),
             ..context.locations.get(sample.ip)
         };
         Some(&raw const context.ip)
@@ -153,39 +148,48 @@ unsafe extern "C" fn resolve_ip(context: *mut c_void) -> *const Location {
     unsafe { with_sample(context, answer) }.unwrap_or_default()
 }
 
+/// Resolves the sample's `addr`, if that is an address of code.
 unsafe extern "C" fn resolve_addr(context: *mut c_void) -> *const Location {
     let answer = |context: &mut Context, sample: &Sample| {
-        context.samples.events[sample.event].names_addr.then(|| {
-            context.addr = context.locations.get(sample.addr);
-            &raw const context.addr
-        })
+        if !context.converter.events[sample.event].addr_has_symbol {
+            return None;
+        }
+        context.addr = context.locations.get(sample.addr);
+        Some(&raw const context.addr)
     };
     // SAFETY: as above.
     unsafe { with_sample(context, answer) }.unwrap_or_default()
 }
 
+/// Returns the values of `--dlarg`, and stores their number.
 unsafe extern "C" fn args(context: *mut c_void, count: *mut c_int) -> *const *const c_char {
     // SAFETY: as above.
-    let (Some(context), Some(count)) =
-        (unsafe { (context.cast::<Context>().as_ref(), count.as_mut()) })
-    else {
+    let Some(context) = (unsafe { context.cast::<Context>().as_ref() }) else {
+        return ptr::null();
+    };
+    // SAFETY: as above.
+    let Some(count) = (unsafe { count.as_mut() }) else {
         return ptr::null();
     };
     *count = context.arguments.len() as c_int - 1;
     context.arguments.as_ptr()
 }
 
+/// Resolves any address of the sample's thread into `result`.
 unsafe extern "C" fn resolve_address(
     context: *mut c_void,
     address: u64,
     result: *mut Location,
 ) -> i32 {
+    if result.is_null() {
+        return -1;
+    }
     let answer = |context: &mut Context, sample: &Sample| {
         Some(context.locations.get(context.address(sample, address)))
     };
     // SAFETY: as above. The filter's structure may be shorter than ours, and starts with its size.
     unsafe {
-        let Some(location) = with_sample(context, answer).filter(|_| !result.is_null()) else {
+        let Some(location) = with_sample(context, answer) else {
             return -1;
         };
         let location = Location {
@@ -200,16 +204,14 @@ unsafe extern "C" fn resolve_address(
     0
 }
 
-/// A location owns nothing.
+/// Does nothing, because a location owns nothing.
 extern "C" fn al_cleanup(_context: *mut c_void, _location: *mut Location) {}
 
+/// Returns the bytes of the sampled instruction, and stores their number.
 unsafe extern "C" fn insn(context: *mut c_void, length: *mut u32) -> *const u8 {
     let answer = |context: &mut Context, sample: &Sample| {
-        let available = context.decoding.session().read(
-            sample.ip.space,
-            sample.ip.value,
-            &mut context.instruction,
-        );
+        let session = context.decoding.session();
+        let available = session.read(sample.ip.space, sample.ip.value, &mut context.instruction);
         let code = &context.instruction[..available];
         let length = match sample.instruction_length {
             0 => context
@@ -224,13 +226,13 @@ unsafe extern "C" fn insn(context: *mut c_void, length: *mut u32) -> *const u8 {
     unsafe { deliver(with_sample(context, answer), length) }
 }
 
+/// Returns the source file of the sampled instruction, and stores its line.
 unsafe extern "C" fn srcline(context: *mut c_void, line: *mut u32) -> *const c_char {
     let answer = |context: &mut Context, sample: &Sample| {
-        let place = context
-            .decoding
-            .session()
-            .locate(sample.ip.space, sample.ip.value);
-        let source = place.image?.1.source_line(place.offset)?;
+        let session = context.decoding.session();
+        let location = session.locate(sample.ip.space, sample.ip.value);
+        let (_, image) = location.image?;
+        let source = image.source_line(location.offset)?;
         Some((context.locations.strings.get(source.file), source.line))
     };
     // SAFETY: as above.
@@ -251,14 +253,16 @@ unsafe fn deliver<T>(answer: Option<(*const T, u32)>, number: *mut u32) -> *cons
     pointer
 }
 
+/// Returns the `perf_event_attr` of the sample's event.
 unsafe extern "C" fn attr(context: *mut c_void) -> *const EventAttr {
     let answer = |context: &mut Context, sample: &Sample| {
-        Some(&raw const context.samples.events[sample.event].attr)
+        Some(&raw const context.converter.events[sample.event].attr)
     };
     // SAFETY: as above.
     unsafe { with_sample(context, answer) }.unwrap_or_default()
 }
 
+/// Reads code of the sample's thread. It returns the number of bytes, or -1 if there are none.
 unsafe extern "C" fn object_code(
     context: *mut c_void,
     address: u64,
@@ -269,17 +273,15 @@ unsafe extern "C" fn object_code(
         return -1;
     }
     let length = length.min(i32::MAX as u32) as usize;
-    // SAFETY: the ABI has the filter pass a buffer of this length. Clearing it makes it initialised.
+    // SAFETY: the ABI has the filter pass a buffer of this length. Clearing it makes it
+    // initialised.
     let buffer = unsafe {
         buffer.write_bytes(0, length);
         slice::from_raw_parts_mut(buffer, length)
     };
     let answer = |context: &mut Context, sample: &Sample| {
-        let count = context.decoding.session().read(
-            context.address(sample, address).space,
-            address,
-            buffer,
-        );
+        let space = context.address(sample, address).space;
+        let count = context.decoding.session().read(space, address, buffer);
         (count > 0 || length == 0).then_some(count as i32)
     };
     // SAFETY: as above.

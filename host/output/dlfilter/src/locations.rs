@@ -7,38 +7,38 @@ use ptframe_session::Session;
 use rustc_hash::FxHashMap;
 use std::ffi::c_char;
 
-/// About 50 MiB.
+/// The most locations that are cached. They take about 50 MiB.
 const MAX_LOCATIONS: usize = 400_000;
 
-/// ELF's symbol bindings.
-const LOCAL: u8 = 0;
-const GLOBAL: u8 = 1;
-const WEAK: u8 = 2;
+// ELF's symbol bindings.
+const STB_LOCAL: u8 = 0;
+const STB_GLOBAL: u8 = 1;
+const STB_WEAK: u8 = 2;
 
-/// Copies with a zero at the end. They last for the whole run, because filters keep the pointers.
+/// Copies of strings with a zero at the end. They last for the whole run, because filters keep the
+/// pointers.
 #[derive(Default)]
-pub struct Strings(FxHashMap<Vec<u8>, Vec<u8>>);
+pub struct CStrings(FxHashMap<Vec<u8>, Vec<u8>>);
 
-impl Strings {
+impl CStrings {
+    /// Returns the copy of `text`, and makes it if there is none yet.
     pub fn get(&mut self, text: impl AsRef<[u8]>) -> *const c_char {
         let text = text.as_ref();
         if let Some(copy) = self.0.get(text) {
             return copy.as_ptr().cast();
         }
-        self.0
-            .entry(text.into())
-            .or_insert([text, &[0]].concat())
-            .as_ptr()
-            .cast()
+        let copy = self.0.entry(text.into()).or_insert([text, &[0]].concat());
+        copy.as_ptr().cast()
     }
 }
 
+/// Resolves addresses, and caches the results.
 pub struct Locations<'a> {
     session: &'a Session,
     /// Binaries are named as `--show-kernel-path` names them.
     long_names: bool,
     known: FxHashMap<Address, Location>,
-    pub strings: Strings,
+    pub strings: CStrings,
 }
 
 impl<'a> Locations<'a> {
@@ -47,16 +47,16 @@ impl<'a> Locations<'a> {
             session,
             long_names,
             known: FxHashMap::default(),
-            strings: Strings::default(),
+            strings: CStrings::default(),
         }
     }
 
     #[inline]
     pub fn get(&mut self, address: Address) -> Location {
-        self.known
-            .get(&address)
-            .copied()
-            .unwrap_or_else(|| self.resolve(address))
+        match self.known.get(&address) {
+            Some(&location) => location,
+            None => self.resolve(address),
+        }
     }
 
     #[cold]
@@ -69,11 +69,12 @@ impl<'a> Locations<'a> {
             ..Location::default()
         };
         if let Some((_, image)) = place.image {
-            location.dso = self.strings.get(if self.long_names {
+            let name = if self.long_names {
                 image.long_name()
             } else {
                 place.dso
-            });
+            };
+            location.dso = self.strings.get(name);
             self.describe(&mut location, image);
         }
         if self.known.len() >= MAX_LOCATIONS {
@@ -83,6 +84,7 @@ impl<'a> Locations<'a> {
         location
     }
 
+    /// Fills in the binary's class and build id, and the symbol.
     fn describe(&mut self, location: &mut Location, image: &Image) {
         let is_kernel = location.is_kernel_ip != 0;
         location.is_64_bit = image
@@ -91,21 +93,25 @@ impl<'a> Locations<'a> {
             .into();
         let build_id = image.expected_build_id().or_else(|| image.build_id());
         let build_id = build_id.as_ref().map_or(&[][..], |id| id.as_bytes());
-        (location.buildid, location.buildid_size) =
-            (self.strings.get(build_id).cast(), build_id.len() as u32);
+        location.buildid = self.strings.get(build_id).cast();
+        location.buildid_size = build_id.len() as u32;
         if let Some(symbol) = image.symbol(location.addr) {
             location.sym = self.strings.get(symbol.name());
-            (location.sym_start, location.sym_end) = (symbol.start, symbol.end);
+            location.sym_start = symbol.start;
+            location.sym_end = symbol.end;
             location.symoff = location.addr.wrapping_sub(symbol.start) as u32;
-            location.sym_binding = match symbol {
-                _ if symbol.is_local() => LOCAL,
-                _ if symbol.is_weak() => WEAK,
-                _ => GLOBAL,
+            location.sym_binding = if symbol.is_local() {
+                STB_LOCAL
+            } else if symbol.is_weak() {
+                STB_WEAK
+            } else {
+                STB_GLOBAL
             };
         }
     }
 }
 
+/// Whether an address is in the upper half, where 64-bit kernels are.
 pub fn is_kernel_address(address: u64) -> bool {
     address >> 63 != 0
 }

@@ -1,7 +1,7 @@
-//! Sampled counts, from the branch stacks that LBR and its kin put on samples.
+//! Sampled counts, from the branch stacks that hardware such as Intel's LBR puts on samples.
 
-use crate::BranchCount;
 use crate::collector::Collector;
+use crate::profile::BranchCount;
 use crate::runs::Ending;
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, branch_sample_type, sample_type};
@@ -11,15 +11,13 @@ use rustc_hash::FxHashMap;
 /// `PERF_BR_SPEC_WRONG_PATH`: AMD's LBR also lists branches that never retired.
 const WRONG_PATH: u8 = 1;
 
+/// Gives the collector each entry of each branch stack, and the run between each two entries.
 pub(crate) fn count(decoding: &Decoding, collector: &mut Collector) {
     let Some(data) = decoding.recording().perf_data() else {
         return;
     };
-    if !data
-        .attrs()
-        .iter()
-        .any(|attr| attr.samples(sample_type::BRANCH_STACK))
-    {
+    let has_branch_stacks = |attr: &Attr| attr.samples(sample_type::BRANCH_STACK);
+    if !data.attrs().iter().any(has_branch_stacks) {
         return;
     }
     let mut branches: FxHashMap<[Address; 2], BranchCount> = FxHashMap::default();
@@ -51,17 +49,16 @@ pub(crate) fn count(decoding: &Decoding, collector: &mut Collector) {
     }
     for (ends, count) in ranges {
         if let [Some(first), Some(last)] = ends.map(|end| collector.find(end.space, end.value))
-            && let Some(length) = last
-                .address
-                .checked_sub(first.address)
-                .filter(|_| first.image == last.image)
+            && first.image == last.image
+            && let Some(length) = last.address.checked_sub(first.address)
         {
             collector.add_run(first, length, length, Ending::Taken, count);
         }
     }
 }
 
-/// Only then did the code run straight from one entry to the next. A call stack, for one, has only calls.
+/// Whether the event's stacks have every taken branch. Only then did the code run straight from one
+/// entry to the next. An LBR call stack, for example, has only calls.
 fn has_every_branch(attr: &Attr) -> bool {
     use branch_sample_type::*;
     let kinds = ANY_CALL | ANY_RETURN | IND_CALL | ABORT_TX | COND | IND_JUMP | CALL;

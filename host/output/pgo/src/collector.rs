@@ -1,41 +1,63 @@
 //! Sorts what ran by binary, under the addresses that a format gives to a binary's code.
 
-use crate::profile::{BranchEnds, add, sum};
+use crate::profile::{BinaryIdentity, BranchCount, BranchEnds, Format, Profile, add, sum};
 use crate::runs::{self, Ending, Run};
-use crate::{BinaryIdentity, BranchCount, Collected, Format, Options, Profile};
 use object::{Object, ObjectSection};
 use ptframe_session::{Binary, BinaryKind, ImageId, Location, Session, SpaceId};
 use std::collections::BTreeMap;
 
 /// `llvm-profgen`'s address for all other binaries.
 const LLVM_EXTERNAL: u64 = 1;
+/// The sections of the procedure linkage table.
+const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
+
+/// Which profiles to make.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// The tool that will read them.
+    pub format: Format,
+    /// Counts AutoFDO's addresses from the first loadable segment, as its older versions do, and
+    /// not from the start of the file.
+    pub from_first_segment: bool,
+}
+
+/// The profiles of one recording.
+pub struct Collected {
+    /// A profile for each binary that ran.
+    pub profiles: Vec<Profile>,
+    /// What the user should know before building with them.
+    pub warnings: Vec<String>,
+}
 
 /// An address in a binary that gets a profile.
 #[derive(Clone, Copy)]
 pub(crate) struct ProfileAddress {
     pub image: ImageId,
-    /// As the format has it.
+    /// The number that the profile's text has.
     pub address: u64,
-    /// What the format took off the binary's own address.
+    /// What the format has subtracted from the address in the ELF file.
     base: u64,
 }
 
+/// The counts of one binary, before they are joined and summed.
 #[derive(Default)]
-struct Counted {
+struct RawCounts {
     runs: Vec<Run>,
     branches: Vec<(BranchEnds, BranchCount)>,
 }
 
+/// Takes runs and branches in any order, and makes the profiles.
 pub(crate) struct Collector<'a> {
     session: &'a Session,
-    format: Format,
-    from_first_segment: bool,
-    /// Addresses come nearly sorted, so the last mapping is mostly the next one's too.
+    options: Options,
+    /// The last location that was looked up. Addresses come nearly sorted, so its mapping is mostly
+    /// the next one's too.
     last: Option<(SpaceId, Location<'a>)>,
-    binaries: BTreeMap<ImageId, Counted>,
+    binaries: BTreeMap<ImageId, RawCounts>,
 }
 
-/// Code that no compiler will build again, such as a JIT's, gets no profile.
+/// Whether a binary gets a profile. Code that no compiler will build again, such as a JIT's, does
+/// not.
 pub(crate) fn gets_profile(binary: &Binary) -> bool {
     matches!(
         binary.kind,
@@ -44,17 +66,10 @@ pub(crate) fn gets_profile(binary: &Binary) -> bool {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(
-        session: &'a Session,
-        Options {
-            format,
-            from_first_segment,
-        }: Options,
-    ) -> Self {
+    pub fn new(session: &'a Session, options: Options) -> Self {
         Collector {
             session,
-            format,
-            from_first_segment,
+            options,
             last: None,
             binaries: BTreeMap::new(),
         }
@@ -64,36 +79,37 @@ impl<'a> Collector<'a> {
         self.binaries.is_empty()
     }
 
+    /// Converts an address of the traced program, unless it is in no binary that gets a profile.
     pub fn find(&mut self, space: SpaceId, address: u64) -> Option<ProfileAddress> {
         self.last
             .take_if(|(known, location)| *known != space || !location.span.contains(&address));
         let (_, near) = self
             .last
             .get_or_insert_with(|| (space, self.session.locate(space, address)));
-        let binary = self
-            .session
-            .image(near.image?.0)
-            .filter(|binary| gets_profile(binary))?;
+        let (image, _) = near.image?;
+        let binary = self.session.image(image)?;
+        if !gets_profile(binary) {
+            return None;
+        }
         let offset_of = |address: u64| near.offset.wrapping_add(address.wrapping_sub(near.address));
-        let (offset, layout) = (offset_of(address), binary.image().layout());
-        let own_address = || {
-            layout
-                .and_then(|layout| layout.address_of(offset))
-                .unwrap_or(offset)
+        let offset = offset_of(address);
+        let layout = binary.image().layout();
+        let elf_address = || {
+            let in_segment = layout.and_then(|layout| layout.address_of(offset));
+            in_segment.unwrap_or(offset)
         };
-        let (address, base) = match self.format {
-            Format::Bolt => (own_address(), 0),
-            Format::AutoFdo if self.from_first_segment => {
-                (own_address(), layout.map_or(0, |layout| layout.base()))
+        let (address, base) = match self.options.format {
+            Format::Bolt => (elf_address(), 0),
+            Format::AutoFdo if self.options.from_first_segment => {
+                (elf_address(), layout.map_or(0, |layout| layout.base()))
             }
             Format::AutoFdo => (offset, 0),
-            // The page of the first executable segment is where the mapping starts, so the file is not needed.
-            Format::Llvm => (
-                own_address(),
-                layout
-                    .and_then(|layout| layout.code_base())
-                    .unwrap_or(offset_of(near.mapping_start)),
-            ),
+            Format::Llvm => {
+                // The base is the page of the first executable segment. The mapping starts there
+                // too, so the file is not needed.
+                let base = layout.and_then(|layout| layout.code_base());
+                (elf_address(), base.unwrap_or(offset_of(near.mapping_start)))
+            }
         };
         Some(ProfileAddress {
             image: binary.id,
@@ -102,7 +118,8 @@ impl<'a> Collector<'a> {
         })
     }
 
-    /// `last` and `end` count from the run's start.
+    /// Adds a run. `last` and `end` are the distances from `start` to the start and the end of its
+    /// last instruction.
     pub fn add_run(
         &mut self,
         start: ProfileAddress,
@@ -111,117 +128,126 @@ impl<'a> Collector<'a> {
         ending: Ending,
         count: u64,
     ) {
-        let [last, end] = [last, end].map(|distance| start.address.wrapping_add(distance));
-        self.binaries
-            .entry(start.image)
-            .or_default()
-            .runs
-            .push(Run {
-                first: start.address,
-                last,
-                end,
-                ending,
-                count,
-            });
+        let counts = self.binaries.entry(start.image).or_default();
+        counts.runs.push(Run {
+            first: start.address,
+            last: start.address.wrapping_add(last),
+            end: start.address.wrapping_add(end),
+            ending,
+            count,
+        });
     }
 
-    /// A branch between binaries is in the profiles of both, as far as the format has a use for it.
+    /// Adds a taken branch. One between two binaries goes into the profiles of both, as far as the
+    /// format has a use for it.
     pub fn add_branch(
         &mut self,
         from: Option<ProfileAddress>,
         to: Option<ProfileAddress>,
-        taken: BranchCount,
+        count: BranchCount,
     ) {
-        let mut add = |place: ProfileAddress, ends| {
-            self.binaries
-                .entry(place.image)
-                .or_default()
-                .branches
-                .push((ends, taken))
+        let format = self.options.format;
+        let mut add = |image: ImageId, ends: BranchEnds| {
+            let counts = self.binaries.entry(image).or_default();
+            counts.branches.push((ends, count));
         };
-        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from.image == to.image) {
-            return add(from, (Some(from.address), Some(to.address)));
+        if let Some(from) = from
+            && let Some(to) = to
+            && from.image == to.image
+        {
+            add(from.image, (Some(from.address), Some(to.address)));
+            return;
         }
-        match (self.format, from) {
-            (Format::Bolt, Some(from)) => add(from, (Some(from.address), None)),
-            (Format::AutoFdo, Some(from)) => add(from, (Some(from.address), Some(0))),
-            _ => {}
+        if let Some(from) = from {
+            match format {
+                Format::Bolt => add(from.image, (Some(from.address), None)),
+                Format::AutoFdo => add(from.image, (Some(from.address), Some(0))),
+                Format::Llvm => {}
+            }
         }
-        match (self.format, to) {
-            (Format::Bolt, Some(to)) => add(to, (None, Some(to.address))),
-            (Format::Llvm, Some(to)) => add(
-                to,
-                (Some(LLVM_EXTERNAL.wrapping_sub(to.base)), Some(to.address)),
-            ),
-            _ => {}
+        if let Some(to) = to {
+            let external = LLVM_EXTERNAL.wrapping_sub(to.base);
+            match format {
+                Format::Bolt => add(to.image, (None, Some(to.address))),
+                Format::AutoFdo => {}
+                Format::Llvm => add(to.image, (Some(external), Some(to.address))),
+            }
         }
     }
 
     pub fn finish(self) -> Collected {
-        let (mut profiles, mut absent) = (Vec::new(), Vec::new());
-        for (id, counted) in self.binaries {
+        let format = self.options.format;
+        let mut profiles = Vec::new();
+        let mut not_found = Vec::new();
+        for (id, counts) in self.binaries {
             let Some(binary) = self.session.image(id) else {
                 continue;
             };
-            let origin = BinaryIdentity {
+            let identity = BinaryIdentity {
                 path: binary.name().into(),
                 build_id: binary.image().build_id(),
             };
-            let mut profile = counted.into_profile(self.format, origin);
+            let mut profile = counts.into_profile(format, identity);
             match binary.bytes() {
-                Ok(bytes) if self.format == Format::Bolt => drop_stubs(&mut profile, bytes),
-                Err(_) if self.format == Format::Bolt && binary.kind == BinaryKind::File => {
-                    absent.push(binary.name())
+                Ok(bytes) if format == Format::Bolt => drop_plt_ranges(&mut profile, bytes),
+                Err(_) if format == Format::Bolt && binary.kind == BinaryKind::File => {
+                    not_found.push(binary.name());
                 }
                 _ => {}
             }
             profiles.push(profile);
         }
-        let warning = absent.first().map(|first| {
-            let others = if absent.len() > 1 { format!(" and {} more", absent.len() - 1) } else { String::new() };
-            format!(
-                "binaries that were not found have file offsets in their profiles: {first}{others}\n  \
-                 BOLT needs addresses, which differ if a binary is not position-independent or was linked by lld: pass --symfs"
-            )
-        });
         Collected {
             profiles,
-            warnings: warning.into_iter().collect(),
+            warnings: Vec::from_iter(file_offsets_warning(&not_found)),
         }
     }
 }
 
-/// BOLT builds no flow graph for the procedure linkage table, and counts every range in it as a mismatch.
-fn drop_stubs(profile: &mut Profile, binary: &[u8]) {
+fn file_offsets_warning(not_found: &[&str]) -> Option<String> {
+    let (first, rest) = not_found.split_first()?;
+    let others = match rest.len() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    Some(format!(
+        "binaries that were not found have file offsets in their profiles: {first}{others}\n  \
+         BOLT needs addresses, which differ if a binary is not position-independent or was linked \
+         by lld: pass --symfs"
+    ))
+}
+
+/// Removes the ranges in the procedure linkage table. BOLT builds no flow graph for it, and counts
+/// every range in it as a mismatch.
+fn drop_plt_ranges(profile: &mut Profile, binary: &[u8]) {
     let Ok(file) = object::File::parse(binary) else {
         return;
     };
-    let is_stubs = |name: &str| [".plt", ".plt.got", ".plt.sec", ".iplt"].contains(&name);
-    for section in file
-        .sections()
-        .filter(|section| section.name().is_ok_and(is_stubs))
-    {
-        profile
-            .ranges
-            .retain(|&(first, _), _| first.wrapping_sub(section.address()) >= section.size());
+    for section in file.sections() {
+        if section
+            .name()
+            .is_ok_and(|name| PLT_SECTIONS.contains(&name))
+        {
+            let is_outside = |at: u64| at.wrapping_sub(section.address()) >= section.size();
+            profile.ranges.retain(|&(first, _), _| is_outside(first));
+        }
     }
 }
 
-impl Counted {
-    fn into_profile(mut self, format: Format, origin: BinaryIdentity) -> Profile {
+impl RawCounts {
+    fn into_profile(mut self, format: Format, identity: BinaryIdentity) -> Profile {
         runs::find_hidden_branches(&mut self.runs);
         let mut runs = runs::join(self.runs, Ending::Cut);
-        // BOLT learns of a branch that was not taken only from a range across it. simpleperf ends a range at every branch.
+        // BOLT learns of a branch that was not taken only from a range across it. simpleperf, whose
+        // text AutoFDO reads, ends a range at every branch.
         if format != Format::AutoFdo {
             runs = runs::join(runs, Ending::NotTaken);
         }
-        let ranges = runs
-            .into_iter()
-            .map(|run| ((run.first, run.last), run.count));
+        let ranges = runs.iter().map(|run| ((run.first, run.last), run.count));
         Profile {
             ranges: sum(ranges.collect(), add),
             branches: sum(self.branches, BranchCount::add),
-            ..Profile::new(format, origin)
+            ..Profile::new(format, identity)
         }
     }
 }

@@ -1,38 +1,44 @@
 //! Reads the text of a profile, and tells its format from its shape.
 
-use crate::profile::{add, sum};
-use crate::{BinaryIdentity, BranchCount, Format, Profile};
+use crate::profile::{BinaryIdentity, BranchCount, Format, Profile, add, sum};
 use ptframe_images::BuildId;
 
+/// Why a text is not a profile.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ParseError {
+    /// It has nothing but comments and blank lines.
     #[error("it is empty")]
     Empty,
+    /// A line has the wrong form.
     #[error("line {line}: expected {expected}")]
     Line { line: usize, expected: &'static str },
+    /// It ends within a section, or before one.
     #[error("it is cut short: expected {expected}")]
     CutShort { expected: &'static str },
 }
 
 const BOLT_LINE: &str = "`B FROM TO COUNT MISPREDICTED` or `F START END COUNT`";
+const END_OF_FILE: &str = "the end of the file, which holds one binary's profile";
 
+/// Reads a profile in any of the formats.
 pub fn parse(bytes: &[u8]) -> Result<Profile, ParseError> {
     let text = ptframe_text::decode(bytes);
-    let lines = (1..)
-        .zip(text.lines().map(str::trim))
-        .filter(|(_, line)| !line.is_empty());
-    let (comments, lines): (Vec<_>, Vec<_>) = lines.partition(|(_, line)| line.starts_with("//"));
-    let mut origin = BinaryIdentity::default();
-    for comment in comments.iter().map(|(_, line)| line[2..].trim()) {
-        match comment.strip_prefix("build_id:") {
-            Some(id) => origin.build_id = BuildId::from_hex(without_0x(id.trim())),
-            None => origin.path = comment.into(),
+    let mut identity = BinaryIdentity::default();
+    let mut lines = Vec::new();
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        if let Some(comment) = line.strip_prefix("//").map(str::trim) {
+            match comment.strip_prefix("build_id:") {
+                Some(id) => identity.build_id = BuildId::from_hex(without_0x(id.trim())),
+                None => identity.path = comment.into(),
+            }
+        } else if !line.is_empty() {
+            lines.push((number, line));
         }
     }
     match lines.first() {
         None => Err(ParseError::Empty),
-        Some((_, line)) if line.parse::<u64>().is_ok() => parse_sections(Lines(&lines), origin),
-        Some(_) => parse_bolt(Lines(&lines), origin),
+        Some((_, line)) if line.parse::<u64>().is_ok() => parse_sections(Lines(&lines), identity),
+        Some(_) => parse_bolt(Lines(&lines), identity),
     }
 }
 
@@ -46,12 +52,14 @@ pub fn looks_like_profile(start: &[u8]) -> bool {
     ) && !start.contains(&0)
 }
 
-fn parse_bolt(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, ParseError> {
-    let place = |word: &str| match word.strip_prefix("X:").or(word.strip_prefix("x:")) {
+fn parse_bolt(mut lines: Lines, identity: BinaryIdentity) -> Result<Profile, ParseError> {
+    let branch_end = |word: &str| match word.strip_prefix("X:").or(word.strip_prefix("x:")) {
         Some(address) => hex(address).map(|_| None),
         None => hex(word).map(Some),
     };
-    let (mut branches, mut ranges, mut words) = (Vec::new(), Vec::new(), Vec::new());
+    let mut branches = Vec::new();
+    let mut ranges = Vec::new();
+    let mut words = Vec::new();
     lines.take(lines.0.len(), BOLT_LINE, |line| {
         words.clear();
         words.extend(line.split_whitespace());
@@ -61,10 +69,10 @@ fn parse_bolt(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, Parse
                     count: count.parse().ok()?,
                     mispredicted: mispredicted.parse().ok()?,
                 };
-                branches.push(((place(from)?, place(to)?), taken));
+                branches.push(((branch_end(from)?, branch_end(to)?), taken));
             }
             ["F", first, last, count] => {
-                ranges.push(((hex(first)?, hex(last)?), count.parse().ok()?))
+                ranges.push(((hex(first)?, hex(last)?), count.parse().ok()?));
             }
             _ => return None,
         }
@@ -73,40 +81,37 @@ fn parse_bolt(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, Parse
     Ok(Profile {
         ranges: sum(ranges, add),
         branches: sum(branches, BranchCount::add),
-        ..Profile::new(Format::Bolt, origin)
+        ..Profile::new(Format::Bolt, identity)
     })
 }
 
-fn parse_sections(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, ParseError> {
-    let mut profile = Profile::new(Format::Llvm, origin);
+/// Reads the text of AutoFDO or LLVM.
+fn parse_sections(mut lines: Lines, identity: BinaryIdentity) -> Result<Profile, ParseError> {
+    let mut profile = Profile::new(Format::Llvm, identity);
     lines.section("`START-END:COUNT`", |key, count| {
-        pair(key, "-").map(|range| add(profile.ranges.entry(range).or_default(), count))
+        add(profile.ranges.entry(pair(key, "-")?).or_default(), count);
+        Some(())
     })?;
     // Only AutoFDO has a section between the ranges and the branches.
-    if !matches!(lines.0, [] | [_]) && !lines.0[1].1.contains("->") {
+    if let [_length, (_, next_line), ..] = lines.0
+        && !next_line.contains("->")
+    {
         profile.format = Format::AutoFdo;
         lines.section("`ADDRESS:COUNT`", |key, count| {
-            hex(key).map(|address| add(profile.addresses.entry(address).or_default(), count))
+            add(profile.addresses.entry(hex(key)?).or_default(), count);
+            Some(())
         })?;
     }
     lines.section("`FROM->TO:COUNT`", |key, count| {
-        let taken = BranchCount {
-            count,
-            mispredicted: 0,
-        };
-        pair(key, "->").map(|(from, to)| {
-            profile
-                .branches
-                .entry((Some(from), Some(to)))
-                .or_default()
-                .add(taken)
-        })
+        let (from, to) = pair(key, "->")?;
+        let total = profile.branches.entry((Some(from), Some(to))).or_default();
+        add(&mut total.count, count);
+        Some(())
     })?;
-    lines.take(
-        lines.0.len(),
-        "the end of the file, which holds one binary's profile",
-        |_| None,
-    )?;
+    if let Some(&(line, _)) = lines.0.first() {
+        let expected = END_OF_FILE;
+        return Err(ParseError::Line { line, expected });
+    }
     Ok(profile)
 }
 
@@ -114,6 +119,7 @@ fn parse_sections(mut lines: Lines, origin: BinaryIdentity) -> Result<Profile, P
 struct Lines<'a>(&'a [(usize, &'a str)]);
 
 impl<'a> Lines<'a> {
+    /// Gives the next `count` lines to `read`, which returns `None` for one of the wrong form.
     fn take(
         &mut self,
         count: usize,
@@ -121,16 +127,15 @@ impl<'a> Lines<'a> {
         mut read: impl FnMut(&'a str) -> Option<()>,
     ) -> Result<(), ParseError> {
         for _ in 0..count {
-            let &(line, text) = self
-                .0
-                .split_off_first()
-                .ok_or(ParseError::CutShort { expected })?;
+            let Some(&(line, text)) = self.0.split_off_first() else {
+                return Err(ParseError::CutShort { expected });
+            };
             read(text).ok_or(ParseError::Line { line, expected })?;
         }
         Ok(())
     }
 
-    /// A number of lines, and then that many of the form `KEY:COUNT`.
+    /// Reads a number of lines, and then that many of the form `KEY:COUNT`.
     fn section(
         &mut self,
         expected: &'static str,
@@ -138,7 +143,8 @@ impl<'a> Lines<'a> {
     ) -> Result<(), ParseError> {
         let mut length = 0;
         self.take(1, "the number of lines in a section", |line| {
-            line.parse().ok().map(|number| length = number)
+            length = line.parse().ok()?;
+            Some(())
         })?;
         self.take(length, expected, |line| {
             let (key, count) = line.split_once(':')?;
@@ -147,6 +153,7 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// Reads two addresses with a separator between them.
 fn pair(text: &str, separator: &str) -> Option<(u64, u64)> {
     let (first, second) = text.split_once(separator)?;
     Some((hex(first)?, hex(second)?))
@@ -167,10 +174,8 @@ mod tests {
     use super::*;
 
     fn rewritten(text: &str) -> Result<(Format, String), String> {
-        let (profile, mut out) = (
-            parse(text.as_bytes()).map_err(|error| error.to_string())?,
-            Vec::new(),
-        );
+        let profile = parse(text.as_bytes()).map_err(|error| error.to_string())?;
+        let mut out = Vec::new();
         profile.write(&mut out).unwrap();
         Ok((profile.format, String::from_utf8(out).unwrap()))
     }

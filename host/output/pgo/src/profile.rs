@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 
+/// The text in which a profile is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// For `perf2bolt --pa` and `llvm-bolt --pa`.
@@ -28,28 +29,36 @@ impl fmt::Display for Format {
 /// Which binary a profile is of. Only AutoFDO's text keeps this.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BinaryIdentity {
+    /// Its path on the traced machine, or empty if that is unknown.
     pub path: String,
+    /// Its build id, if that is known.
     pub build_id: Option<BuildId>,
 }
 
+/// How often a branch was taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BranchCount {
+    /// The number of times.
     pub count: u64,
+    /// How many of those the CPU had not predicted.
     pub mispredicted: u64,
 }
 
 /// A branch's source and target. `None` is BOLT's `X:`, a place in another binary.
 pub type BranchEnds = (Option<u64>, Option<u64>);
 
-/// Addresses are the numbers that `format` has in its text.
+/// The counts of one binary. Its addresses are the numbers that its format has in the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
+    /// The format, which decides what the addresses mean.
     pub format: Format,
+    /// The binary that ran.
     pub origin: BinaryIdentity,
-    /// By first and last instruction.
+    /// How often each range ran, by its first and its last instruction.
     pub ranges: BTreeMap<(u64, u64), u64>,
     /// Samples of single instructions, which only other tools' AutoFDO profiles have.
     pub addresses: BTreeMap<u64, u64>,
+    /// How often each branch was taken.
     pub branches: BTreeMap<BranchEnds, BranchCount>,
 }
 
@@ -60,12 +69,12 @@ impl BranchCount {
     }
 }
 
-/// BOLT reads counts as signed numbers, so a sum stops at the largest of those.
+/// Adds to a count. BOLT reads counts as signed numbers, so a sum stops at the largest of those.
 pub(crate) fn add(count: &mut u64, more: u64) {
     *count = count.saturating_add(more).min(i64::MAX as u64);
 }
 
-/// Several times faster than inserting the entries one by one.
+/// Sums the values of equal keys. This is several times faster than inserting them one by one.
 pub(crate) fn sum<K: Ord + Copy, V: Copy + Default>(
     mut entries: Vec<(K, V)>,
     add: impl Fn(&mut V, V),
@@ -73,13 +82,16 @@ pub(crate) fn sum<K: Ord + Copy, V: Copy + Default>(
     entries.sort_unstable_by_key(|entry| entry.0);
     let total = |alike: &[(K, V)]| {
         let mut total = V::default();
-        alike.iter().for_each(|entry| add(&mut total, entry.1));
+        for &(_, value) in alike {
+            add(&mut total, value);
+        }
         (alike[0].0, total)
     };
     entries.chunk_by(|a, b| a.0 == b.0).map(total).collect()
 }
 
 impl Profile {
+    /// Makes a profile without counts.
     pub fn new(format: Format, origin: BinaryIdentity) -> Profile {
         Profile {
             format,
@@ -90,6 +102,7 @@ impl Profile {
         }
     }
 
+    /// Whether it has no counts.
     pub fn is_empty(&self) -> bool {
         self.ranges.is_empty() && self.addresses.is_empty() && self.branches.is_empty()
     }
@@ -97,95 +110,88 @@ impl Profile {
     /// Adds a profile of the same binary in the same format.
     pub fn add(&mut self, other: Profile) {
         self.origin.build_id = self.origin.build_id.or(other.origin.build_id);
-        // The least of the paths, so that the order of the inputs does not show.
-        if self.origin.path.is_empty()
-            || !other.origin.path.is_empty() && other.origin.path < self.origin.path
-        {
-            self.origin.path = other.origin.path;
+        // The path that sorts first is kept, so that the order of the inputs does not show.
+        let path = other.origin.path;
+        if self.origin.path.is_empty() || (!path.is_empty() && path < self.origin.path) {
+            self.origin.path = path;
         }
-        other
-            .ranges
-            .into_iter()
-            .for_each(|(range, count)| add(self.ranges.entry(range).or_default(), count));
-        other
-            .addresses
-            .into_iter()
-            .for_each(|(at, count)| add(self.addresses.entry(at).or_default(), count));
-        other
-            .branches
-            .into_iter()
-            .for_each(|(ends, taken)| self.branches.entry(ends).or_default().add(taken));
+        for (range, count) in other.ranges {
+            add(self.ranges.entry(range).or_default(), count);
+        }
+        for (address, count) in other.addresses {
+            add(self.addresses.entry(address).or_default(), count);
+        }
+        for (ends, taken) in other.branches {
+            self.branches.entry(ends).or_default().add(taken);
+        }
     }
 
+    /// Writes the profile's text.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.format == Format::Bolt {
-            self.write_lines(out)
-        } else {
-            self.write_sections(out)
+        match self.format {
+            Format::Bolt => self.write_bolt(out),
+            Format::Llvm => self.write_sections(out),
+            Format::AutoFdo => {
+                self.write_sections(out)?;
+                self.write_comments(out)
+            }
         }
     }
 
-    fn write_lines(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write_bolt(&self, out: &mut impl Write) -> io::Result<()> {
         for (&(from, to), taken) in &self.branches {
-            writeln!(
-                out,
-                "B {} {} {} {}",
-                BoltPlace(from),
-                BoltPlace(to),
-                taken.count,
-                taken.mispredicted
-            )?;
+            write!(out, "B {} {}", BoltAddress(from), BoltAddress(to))?;
+            writeln!(out, " {} {}", taken.count, taken.mispredicted)?;
         }
-        self.ranges
-            .iter()
-            .try_for_each(|((first, last), count)| writeln!(out, "F {first:x} {last:x} {count}"))
+        for ((first, last), count) in &self.ranges {
+            writeln!(out, "F {first:x} {last:x} {count}")?;
+        }
+        Ok(())
     }
 
+    /// Writes each kind of count after the number of its lines.
     fn write_sections(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}", self.ranges.len())?;
-        self.ranges
-            .iter()
-            .try_for_each(|((first, last), count)| writeln!(out, "{first:x}-{last:x}:{count}"))?;
+        for ((first, last), count) in &self.ranges {
+            writeln!(out, "{first:x}-{last:x}:{count}")?;
+        }
         if self.format == Format::AutoFdo {
             writeln!(out, "{}", self.addresses.len())?;
-            self.addresses
-                .iter()
-                .try_for_each(|(address, count)| writeln!(out, "{address:x}:{count}"))?;
+            for (address, count) in &self.addresses {
+                writeln!(out, "{address:x}:{count}")?;
+            }
         }
         writeln!(out, "{}", self.branches.len())?;
         for ((from, to), taken) in &self.branches {
-            writeln!(
-                out,
-                "{:x}->{:x}:{}",
-                from.unwrap_or(0),
-                to.unwrap_or(0),
-                taken.count
-            )?;
+            let from = from.unwrap_or(0);
+            let to = to.unwrap_or(0);
+            writeln!(out, "{from:x}->{to:x}:{}", taken.count)?;
         }
-        // AutoFDO reads no further than the sections, and simpleperf puts these comments after them.
-        if self.format == Format::AutoFdo {
-            if let Some(id) = self.origin.build_id {
-                writeln!(out, "// build_id: 0x{:0<40}", id.to_string())?;
-            }
-            if !self.origin.path.is_empty() {
-                writeln!(
-                    out,
-                    "// {}\n",
-                    self.origin.path.replace(char::is_control, "?")
-                )?;
-            }
+        Ok(())
+    }
+
+    /// Names the binary as simpleperf does. AutoFDO reads no further than the sections.
+    fn write_comments(&self, out: &mut impl Write) -> io::Result<()> {
+        if let Some(id) = self.origin.build_id {
+            writeln!(out, "// build_id: 0x{:0<40}", id.to_string())?;
+        }
+        if !self.origin.path.is_empty() {
+            let path = self.origin.path.replace(char::is_control, "?");
+            writeln!(out, "// {path}\n")?;
         }
         Ok(())
     }
 }
 
-struct BoltPlace(Option<u64>);
+/// One end of a branch in BOLT's text. `None` is in another binary.
+struct BoltAddress(Option<u64>);
 
-impl fmt::Display for BoltPlace {
+impl fmt::Display for BoltAddress {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Some(address) => write!(formatter, "{address:x}"),
-            // BOLT 19 drops the prefix and looks the address up in its own binary, where 0 is in no function.
+            // BOLT 19 drops the prefix and looks the address up in its own binary, where 0 is in
+            // no function.
             None => formatter.write_str("X:0"),
         }
     }

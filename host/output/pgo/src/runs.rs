@@ -1,41 +1,62 @@
 //! Joins runs of instructions by their counts alone.
 //!
-//! A decoder ends a run wherever a sync point, an interrupt or a system call falls. What follows starts at the run's
-//! end, so as many runs from there as ended there are its continuations. Which of them continued which is unknown, but
+//! A decoder ends a run wherever a sync point, an interrupt or a system call falls. The rest of it
+//! is another run, which starts where the first one ends. For example, code from 0 to 40 that ran
+//! ten times, and was interrupted twice at 8, is counted as
+//!
+//! ```text
+//! 0..40  8 times      0..8  2 times, cut      8..40  2 times
+//! ```
+//!
+//! Two runs were cut at 8, so two of those that start at 8 continue them, and `0..40` ran ten
+//! times. If several runs start or end at one address, it is unknown which continued which. But
 //! every pairing gives each instruction and each fall-through the same count.
 
 use rustc_hash::FxHashSet;
 
+/// How a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Ending {
-    /// Not by a branch of the program's.
+    /// It ends for a reason outside the program, such as an interrupt.
     Cut,
+    /// It ends with a conditional branch that was not taken.
     NotTaken,
+    /// It ends with a taken branch.
     Taken,
 }
 
+/// Instructions that ran one after the other, and how often they did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Run {
+    /// Where its first instruction starts.
     pub first: u64,
-    /// Where its last instruction starts, and ends.
+    /// Where its last instruction starts.
     pub last: u64,
+    /// Where its last instruction ends.
     pub end: u64,
     pub ending: Ending,
     pub count: u64,
 }
 
-/// ETM, as perf does, makes one edge of a branch that was not taken and an interrupt right after it.
+impl Run {
+    /// Returns what tells it from other runs with the same start, in the order of sorting.
+    fn tail(&self) -> impl Ord + use<> {
+        (self.end, self.ending, self.last)
+    }
+}
+
+/// Marks the cut runs that really end with a branch that was not taken. If an interrupt comes right
+/// after such a branch, the ETM decoder makes one edge of both, as perf does.
 pub(crate) fn find_hidden_branches(runs: &mut [Run]) {
     let branch_ends: FxHashSet<u64> = runs
         .iter()
         .filter(|run| run.ending != Ending::Cut)
         .map(|run| run.end)
         .collect();
-    for run in runs
-        .iter_mut()
-        .filter(|run| run.ending == Ending::Cut && branch_ends.contains(&run.end))
-    {
-        run.ending = Ending::NotTaken;
+    for run in runs {
+        if run.ending == Ending::Cut && branch_ends.contains(&run.end) {
+            run.ending = Ending::NotTaken;
+        }
     }
 }
 
@@ -43,42 +64,27 @@ pub(crate) fn find_hidden_branches(runs: &mut [Run]) {
 pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
     // They mostly are in this order already.
     runs.sort_unstable_by_key(|run| run.first);
-    let (mut done, mut joined) = (Vec::<Run>::with_capacity(runs.len()), Vec::new());
-    // Backwards, so that a run's continuations are whole when its turn comes.
-    for alike in runs.chunk_by_mut(|a, b| a.first == b.first).rev() {
-        alike.sort_unstable_by_key(|run| (run.end, run.ending, run.last));
-        for &(mut run) in &*alike {
-            let from_its_end = if run.ending == ending {
-                done.partition_point(|next| next.first >= run.end)
-            } else {
-                0
-            };
-            let following = done[..from_its_end]
-                .iter_mut()
-                .rev()
-                .take_while(|next| next.first == run.end);
-            for next in following.filter(|next| next.count != 0) {
-                let count = run.count.min(next.count);
-                joined.push(Run {
-                    first: run.first,
-                    count,
-                    ..*next
-                });
-                (run.count, next.count) = (run.count - count, next.count - count);
-                if run.count == 0 {
-                    break;
-                }
+    // This goes from high addresses to low ones, so that a run's continuations are whole when its
+    // turn comes.
+    let mut done = Vec::<Run>::with_capacity(runs.len());
+    let mut joined = Vec::new();
+    for same_start in runs.chunk_by_mut(|a, b| a.first == b.first).rev() {
+        same_start.sort_unstable_by_key(Run::tail);
+        for &(mut run) in &*same_start {
+            if run.ending == ending {
+                take_continuations(&mut run, &mut done, &mut joined);
             }
-            joined.extend((run.count != 0).then_some(run));
+            if run.count != 0 {
+                joined.push(run);
+            }
         }
-        // One order, whatever the cuts were, so that later pairings do not depend on them.
-        joined.sort_unstable_by_key(|run| (run.end, run.ending, run.last));
+        // The order must not depend on where the cuts were, or later pairings would too.
+        joined.sort_unstable_by_key(Run::tail);
         joined.dedup_by(|run, kept| {
-            let is_same = Run {
-                count: kept.count,
-                ..*run
-            } == *kept;
-            kept.count += if is_same { run.count } else { 0 };
+            let is_same = run.tail() == kept.tail();
+            if is_same {
+                kept.count += run.count;
+            }
             is_same
         });
         done.append(&mut joined);
@@ -86,6 +92,27 @@ pub(crate) fn join(mut runs: Vec<Run>, ending: Ending) -> Vec<Run> {
     done.retain(|run| run.count != 0);
     done.reverse();
     done
+}
+
+/// Pairs `run` with the runs in `done` that start at its end. Each pair goes into `joined`, and its
+/// count is taken from both. `done` is sorted by falling address.
+fn take_continuations(run: &mut Run, done: &mut [Run], joined: &mut Vec<Run>) {
+    let at_or_after_end = done.partition_point(|next| next.first >= run.end);
+    for next in done[..at_or_after_end].iter_mut().rev() {
+        if next.first != run.end || run.count == 0 {
+            break;
+        }
+        let count = run.count.min(next.count);
+        if count != 0 {
+            joined.push(Run {
+                first: run.first,
+                count,
+                ..*next
+            });
+            run.count -= count;
+            next.count -= count;
+        }
+    }
 }
 
 #[cfg(test)]

@@ -1,46 +1,47 @@
 //! The profiles of several binaries, and the names of their files.
 
-use crate::{BinaryIdentity, Profile};
+use crate::profile::{BinaryIdentity, Profile};
 use ptframe_images::BuildId;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Leaves room for a suffix within the 255 bytes of a file's name.
+/// The longest name of a profile. It leaves room for a suffix within a file name's 255 bytes.
 const MAX_NAME_BYTES: usize = 200;
 
-/// For each name, a profile for each binary that has it.
+/// The profiles of any number of binaries. Those of the same binary are summed.
 #[derive(Default)]
-pub struct ProfileSet(BTreeMap<String, Namesakes>);
+pub struct ProfileSet(BTreeMap<String, SameNamed>);
 
-/// Thousands of binaries may have one name, as `a.out` or `build-script-build` do.
+/// The profiles of the binaries that have one name. They have an index, because thousands may be
+/// called `a.out` or `build-script-build`.
 #[derive(Default)]
-struct Namesakes {
+struct SameNamed {
     profiles: Vec<Profile>,
-    /// The profiles that have, or have had, each mark.
-    marked: FxHashMap<Mark, BTreeSet<usize>>,
+    /// The profiles that have, or have had, each key.
+    by_key: FxHashMap<Key, BTreeSet<usize>>,
 }
 
+/// Something by which a binary's profile is found again.
 #[derive(PartialEq, Eq, Hash)]
-enum Mark {
+enum Key {
     BuildId(BuildId),
     Path(String),
     PathWithoutBuildId(String),
 }
 
-impl Namesakes {
-    /// The first profile of the same binary.
+impl SameNamed {
+    /// Finds the first profile of the same binary.
     fn find(&self, origin: &BinaryIdentity) -> Option<usize> {
-        let marks = match origin.build_id {
+        let keys = match origin.build_id {
             Some(id) => vec![
-                Mark::BuildId(id),
-                Mark::PathWithoutBuildId(origin.path.clone()),
+                Key::BuildId(id),
+                Key::PathWithoutBuildId(origin.path.clone()),
             ],
-            None => vec![Mark::Path(origin.path.clone())],
+            None => vec![Key::Path(origin.path.clone())],
         };
         let is_same = |&index: &usize| is_same_binary(&self.profiles[index].origin, origin);
-        marks
-            .iter()
-            .filter_map(|mark| self.marked.get(mark)?.iter().copied().find(is_same))
+        keys.iter()
+            .filter_map(|key| self.by_key.get(key)?.iter().copied().find(is_same))
             .min()
     }
 
@@ -52,17 +53,18 @@ impl Namesakes {
         }
         // A sum may have a new path or build id.
         let BinaryIdentity { path, build_id } = self.profiles[index].origin.clone();
-        for mark in [
-            Mark::Path(path.clone()),
-            build_id.map_or(Mark::PathWithoutBuildId(path), Mark::BuildId),
-        ] {
-            self.marked.entry(mark).or_default().insert(index);
+        let exact_key = match build_id {
+            Some(id) => Key::BuildId(id),
+            None => Key::PathWithoutBuildId(path.clone()),
+        };
+        for key in [Key::Path(path), exact_key] {
+            self.by_key.entry(key).or_default().insert(index);
         }
     }
 }
 
 impl ProfileSet {
-    /// A build that ran under several paths, as in containers, gets one profile.
+    /// Adds a profile. A build that ran under several paths, as in containers, gets one profile.
     pub fn add(&mut self, profile: Profile) {
         self.0
             .entry(file_name(&profile.origin.path))
@@ -70,14 +72,16 @@ impl ProfileSet {
             .add(profile);
     }
 
+    /// Whether it has no profile.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Binaries that share a name get a suffix that is the same on every machine.
+    /// Gives each profile the name of its file. Binaries that share a name get a suffix that is the
+    /// same on every machine.
     pub fn into_files(self) -> BTreeMap<String, Profile> {
         let mut files = BTreeMap::new();
-        for (name, Namesakes { profiles, .. }) in self.0 {
+        for (name, SameNamed { profiles, .. }) in self.0 {
             let is_shared = profiles.len() > 1;
             for profile in profiles {
                 let mut name = if is_shared {
@@ -96,12 +100,13 @@ impl ProfileSet {
 }
 
 fn is_same_binary(a: &BinaryIdentity, b: &BinaryIdentity) -> bool {
-    a.build_id
-        .zip(b.build_id)
-        .map_or(a.path == b.path, |(a, b)| a == b)
+    match a.build_id.zip(b.build_id) {
+        Some((a, b)) => a == b,
+        None => a.path == b.path,
+    }
 }
 
-/// The path is a recording's, so it may hold anything.
+/// Makes a safe file name from a path. The path comes from a recording, so it may hold anything.
 fn file_name(path: &str) -> String {
     let name = path
         .rsplit('/')
@@ -109,24 +114,30 @@ fn file_name(path: &str) -> String {
         .unwrap_or("unnamed")
         .replace(char::is_control, "_");
     let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
-    name.strip_prefix('.')
-        .map_or(name.into(), |rest| format!("_{rest}"))
+    match name.strip_prefix('.') {
+        Some(rest) => format!("_{rest}"),
+        None => name.into(),
+    }
 }
 
-/// The start of the build id, or without one the FNV-1a hash of the path.
+/// Returns the start of the build id, or without one the FNV-1a hash of the path.
 fn suffix(origin: &BinaryIdentity) -> String {
-    let step = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    let of_path = || format!("{:08x}", origin.path.bytes().fold(0x811c_9dc5, step));
-    origin
-        .build_id
-        .map_or_else(of_path, |id| format!("{:.8}", id.to_string()))
+    const FNV_OFFSET_BASIS: u32 = 0x811c_9dc5;
+    const FNV_PRIME: u32 = 0x0100_0193;
+    if let Some(id) = origin.build_id {
+        return format!("{:.8}", id.to_string());
+    }
+    let mut hash = FNV_OFFSET_BASIS;
+    for byte in origin.path.bytes() {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(FNV_PRIME);
+    }
+    format!("{hash:08x}")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Format;
-    use ptframe_images::BuildId;
+    use crate::profile::Format;
 
     fn names(binaries: &[(&str, &str)]) -> Vec<String> {
         let mut set = ProfileSet::default();
