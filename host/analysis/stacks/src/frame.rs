@@ -1,37 +1,24 @@
-//! A frame, and how its coming and going is told.
+//! A frame of a call stack, and the ways in which it can begin and end.
 
-use crate::{FunctionId, Functions, ReturnAddress};
-use ptframe_engine::ThreadContextId;
+use crate::functions::FunctionId;
+use ptframe_session::SpaceId;
 
-/// Dense, in the order in which threads first ran. The idle thread has one for each CPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ThreadId(pub u32);
-
-/// How far a thread has come.
-#[derive(Clone, Copy, Debug)]
-pub struct Now {
-    pub thread: ThreadId,
-    pub context: ThreadContextId,
-    /// In ticks.
-    pub time: u64,
-    /// How many of the thread's instructions the trace has shown, with the branch that is being told of.
-    pub instructions: u64,
-    /// The ticks that the thread has spent in traced code.
-    pub busy: u64,
-}
-
+/// How a frame began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
     /// A program begins at its entry point.
     Start,
+    /// A call instruction led to it.
     Call,
-    /// A jump from the frame that was just left: a tail call, or the way through a PLT entry or a retpoline.
+    /// The frame that was just left jumped here: a tail call, or the way through a PLT entry or a
+    /// retpoline.
     Jump,
     /// A system call, an interrupt, a fault, or the entry into a guest.
     Trap,
     /// A signal handler, or a call from code that is not traced.
     Signal,
-    /// The function was running when the trace began, or went on after a gap or on an unknown stack.
+    /// The function was running when the trace began, or went on after a gap or on an unknown
+    /// stack.
     Found,
     /// The frame that was just left returned to this one, which was its caller all along.
     Revealed,
@@ -48,15 +35,18 @@ impl Entry {
         )
     }
 
+    /// Whether the frame was inferred, so that its place in the stack may be wrong.
     pub fn is_guessed(self) -> bool {
         matches!(self, Entry::Found | Entry::Revealed)
     }
 }
 
+/// How a frame ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
+    /// It returned to its caller.
     Return,
-    /// An [`Entry::Jump`] follows.
+    /// It jumped to another function. An [`Entry::Jump`] follows.
     Jump,
     /// Execution went on in an outer frame, as after `longjmp` or an exception.
     Unwound,
@@ -73,7 +63,23 @@ impl Exit {
     }
 }
 
-/// What joins a frame to the one below it. It outlasts jumps from function to function.
+/// The address at which a caller goes on when its callee returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReturnAddress {
+    /// The address in the traced program.
+    pub address: u64,
+    /// The caller's address space.
+    pub space: SpaceId,
+}
+
+impl ReturnAddress {
+    pub(crate) const UNKNOWN: ReturnAddress = ReturnAddress {
+        address: 0,
+        space: SpaceId::EMPTY,
+    };
+}
+
+/// The kind of transfer that led from a frame's caller to the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
     Call,
@@ -81,42 +87,37 @@ pub(crate) enum Link {
     KernelEntry,
     /// The kernel was interrupted.
     Interrupt,
+    /// The host entered a guest.
     Guest,
+    /// A signal handler was started, or untraced code made a call.
     Signal,
     /// The handler has returned, and the code that calls `sigreturn` runs.
     SignalReturn,
+    /// The trace does not show it.
     Unknown,
 }
 
 impl Link {
-    /// Whether only a special instruction leads back through it.
+    /// Whether only a special instruction, such as IRET, leads back to the caller. No ordinary
+    /// return and no `longjmp` crosses such a link.
     pub fn is_barrier(self) -> bool {
         matches!(self, Link::KernelEntry | Link::Interrupt | Link::Guest)
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Frame<D> {
-    pub function: FunctionId,
-    pub entry: Entry,
-    /// The observer's own.
-    pub data: D,
-    pub(crate) origin: Origin,
-    /// A retpoline has made its call, so the next return is a jump.
-    pub(crate) in_retpoline: bool,
-}
-
+/// How a frame is joined to its caller. A tail call hands this on to the new frame.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Origin {
+pub(crate) struct Linkage {
     pub returns_to: ReturnAddress,
-    /// The function that the frame began with.
+    /// The function that was called, before any tail calls.
     pub called: FunctionId,
     pub link: Link,
 }
 
-impl Origin {
-    pub fn unknown(called: FunctionId) -> Origin {
-        Origin {
+impl Linkage {
+    /// The linkage of a frame whose call is not in the trace.
+    pub fn unknown(called: FunctionId) -> Linkage {
+        Linkage {
             returns_to: ReturnAddress::UNKNOWN,
             called,
             link: Link::Unknown,
@@ -124,43 +125,24 @@ impl Origin {
     }
 }
 
+/// One open call of a function.
+#[derive(Clone, Debug)]
+pub struct Frame<D> {
+    /// The function that runs in the frame.
+    pub function: FunctionId,
+    /// How the frame began.
+    pub entry: Entry,
+    /// What the observer returned when the frame was entered.
+    pub data: D,
+    pub(crate) linkage: Linkage,
+    /// A retpoline has made its call, so the next return is a jump.
+    pub(crate) in_retpoline: bool,
+}
+
 impl<D> Frame<D> {
     /// Where its caller goes on, if the trace has shown that.
     pub fn return_address(&self) -> Option<ReturnAddress> {
-        Some(self.origin.returns_to).filter(|place| place.address != 0)
+        let returns_to = self.linkage.returns_to;
+        (returns_to.address != 0).then_some(returns_to)
     }
-}
-
-/// The circumstances in which a frame is entered or left.
-pub struct Change<'c, D> {
-    pub now: &'c Now,
-    pub functions: &'c Functions<'c>,
-    /// The frames below it, the outermost first.
-    pub callers: &'c mut [Frame<D>],
-}
-
-/// Each frame that is entered is left exactly once, and before its callers.
-pub trait Observer {
-    /// What it keeps in each frame.
-    type Data: Send;
-
-    fn enter(
-        &mut self,
-        change: Change<Self::Data>,
-        function: FunctionId,
-        entry: Entry,
-    ) -> Self::Data;
-
-    fn leave(&mut self, change: Change<Self::Data>, frame: Frame<Self::Data>, exit: Exit);
-}
-
-/// For those who only look at the stacks.
-impl Observer for () {
-    type Data = ();
-
-    #[inline]
-    fn enter(&mut self, _: Change<()>, _: FunctionId, _: Entry) {}
-
-    #[inline]
-    fn leave(&mut self, _: Change<()>, _: Frame<()>, _: Exit) {}
 }

@@ -6,14 +6,16 @@ use ptframe_session::{ImageId, Location, Session, SpaceId};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
-/// Dense, in the order in which the trace comes to them. A function has one id in all processes.
+/// A function's number, counted from 0 in the order in which the trace comes to them. A function
+/// has the same number in all processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(pub u32);
 
 /// What a function is known by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Naming {
-    /// The symbol with this index in its image. A part that the compiler split off as `NAME.cold` belongs to `NAME`.
+    /// The symbol with this index in its image. A part that the compiler split off as `NAME.cold`
+    /// belongs to `NAME`.
     Symbol(u32),
     /// It has no symbol, but the unwind table says that it starts at this offset.
     Unwind(u64),
@@ -23,30 +25,36 @@ pub enum Naming {
     Rest,
 }
 
+/// A function, which need not have a symbol.
 #[derive(Clone, Copy)]
 pub struct Function<'a> {
+    /// The binary that holds it, unless it is at an unmapped address.
     pub image: Option<(ImageId, &'a Image)>,
-    /// As perf prints it.
+    /// The binary's name, as perf prints it.
     pub dso: &'a str,
+    /// What it is known by within the binary.
     pub naming: Naming,
-    /// One of its addresses, in the first space where it was seen: its start, if it has one.
+    /// One of its addresses in `space`: its start, if it has one.
     pub address: u64,
+    /// The first address space in which it was seen.
     pub space: SpaceId,
+    /// Whether that space is a kernel's.
     pub is_kernel: bool,
     pub(crate) role: Role,
 }
 
+/// Marks the few functions that the rules treat specially.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Ordinary,
     /// It stands for one jump or return, so a jump to it stays in the frame.
     Thunk,
-    /// Its caller has run its destructors, and the exception goes on outwards.
+    /// `_Unwind_Resume`. Its caller has run its destructors, and the exception goes on outwards.
     ResumesUnwinding,
 }
 
 impl<'a> Function<'a> {
-    /// The symbol, or else `libc.so.6+0x29d90` or `[libc.so.6]`.
+    /// Its symbol, or else a name such as `libc.so.6+0x29d90` or `[libc.so.6]`.
     pub fn name(&self) -> Cow<'a, str> {
         let file = self.dso.rsplit('/').next().unwrap_or(self.dso);
         match self.naming {
@@ -74,61 +82,85 @@ pub(crate) struct Place {
     pub is_start: bool,
 }
 
+/// What makes two places one function.
+#[derive(PartialEq, Eq, Hash)]
+struct FunctionKey {
+    image: Option<ImageId>,
+    naming: Naming,
+    is_kernel: bool,
+}
+
+/// The functions that the trace has come to.
 pub struct Functions<'a> {
     pub(crate) session: &'a Session,
     list: Vec<Function<'a>>,
-    ids: FxHashMap<(Option<ImageId>, Naming, bool), FunctionId>,
+    ids: FxHashMap<FunctionKey, FunctionId>,
     unwind_tables: FxHashMap<ImageId, UnwindTable>,
-    /// The symbols of the images in which a cold part has run.
-    by_name: FxHashMap<ImageId, FxHashMap<Cow<'a, str>, u32>>,
+    /// The index of each symbol by its name, for the images in which a cold part has run.
+    symbols_by_name: FxHashMap<ImageId, FxHashMap<Cow<'a, str>, u32>>,
 }
 
 impl<'a> Functions<'a> {
+    /// Starts with no functions.
     pub fn new(session: &'a Session) -> Self {
-        let (ids, unwind_tables, by_name) = Default::default();
         Functions {
             session,
             list: Vec::new(),
-            ids,
-            unwind_tables,
-            by_name,
+            ids: FxHashMap::default(),
+            unwind_tables: FxHashMap::default(),
+            symbols_by_name: FxHashMap::default(),
         }
     }
 
+    /// The function with this number.
     #[inline]
     pub fn get(&self, id: FunctionId) -> &Function<'a> {
         &self.list[id.0 as usize]
     }
 
-    /// Indexed by [`FunctionId`].
+    /// All functions, indexed by [`FunctionId`].
     pub fn all(&self) -> &[Function<'a>] {
         &self.list
     }
 
     /// The function at an address. It searches, so keep the answer.
     pub fn at(&mut self, space: SpaceId, address: u64) -> FunctionId {
-        self.place(space, address, false).function
+        self.place(space, address).function
     }
 
-    pub(crate) fn place(&mut self, space: SpaceId, address: u64, is_called: bool) -> Place {
+    pub(crate) fn place(&mut self, space: SpaceId, address: u64) -> Place {
+        self.find_or_add(space, address, false)
+    }
+
+    /// The place to which a call leads. If nothing else tells of a function there, the call does.
+    pub(crate) fn callee(&mut self, space: SpaceId, address: u64) -> Place {
+        self.find_or_add(space, address, true)
+    }
+
+    fn find_or_add(&mut self, space: SpaceId, address: u64, is_called: bool) -> Place {
         let location = self.session.locate(space, address);
-        let (naming, start) = self.identify(&location).unwrap_or(match location.image {
-            Some(_) if is_called => (Naming::CallTarget(location.offset), location.offset),
-            _ => (Naming::Rest, location.offset),
-        });
+        let (naming, start) = match self.identify(&location) {
+            Some(known) => known,
+            None if is_called && location.image.is_some() => {
+                (Naming::CallTarget(location.offset), location.offset)
+            }
+            None => (Naming::Rest, location.offset),
+        };
         let is_kernel = self.session.space(space).is_kernel;
-        let key = (location.image.map(|(id, _)| id), naming, is_kernel);
+        let key = FunctionKey {
+            image: location.image.map(|(id, _)| id),
+            naming,
+            is_kernel,
+        };
         let function = *self.ids.entry(key).or_insert_with(|| {
-            let address = address.wrapping_sub(location.offset).wrapping_add(start);
-            let (image, dso, role) = (location.image, location.dso, role_of(&location, naming));
             self.list.push(Function {
-                image,
-                dso,
+                image: location.image,
+                dso: location.dso,
                 naming,
-                address,
+                address: address.wrapping_sub(location.offset).wrapping_add(start),
                 space,
                 is_kernel,
-                role,
+                role: role_of(&location, naming),
             });
             FunctionId(self.list.len() as u32 - 1)
         });
@@ -142,21 +174,21 @@ impl<'a> Functions<'a> {
     fn identify(&mut self, location: &Location<'a>) -> Option<(Naming, u64)> {
         let (id, image) = location.image?;
         let symbols = image.symbols();
-        let Some(symbol) = symbols.find(location.offset) else {
+        let Some(mut symbol) = symbols.find(location.offset) else {
             let start = self.unwind_table(id, image).start_of(location.offset)?;
             return Some((Naming::Unwind(start), start));
         };
         let name = symbol.linkage_name();
-        let whole = name.split_once(".cold").and_then(|(whole, _)| {
-            let all = || {
-                symbols
-                    .iter()
-                    .map(|symbol| (symbol.linkage_name(), symbol.index))
+        if let Some((hot_name, _)) = name.split_once(".cold") {
+            let by_name = self.symbols_by_name.entry(id).or_insert_with(|| {
+                let all = symbols.iter();
+                all.map(|symbol| (symbol.linkage_name(), symbol.index))
                     .collect()
-            };
-            symbols.get(*self.by_name.entry(id).or_insert_with(all).get(whole)?)
-        });
-        let symbol = whole.unwrap_or(symbol);
+            });
+            if let Some(hot_part) = by_name.get(hot_name).and_then(|&index| symbols.get(index)) {
+                symbol = hot_part;
+            }
+        }
         Some((Naming::Symbol(symbol.index), symbol.start))
     }
 
@@ -174,15 +206,17 @@ impl<'a> Functions<'a> {
             .is_some_and(|(id, image)| self.unwind_table(id, image).entry == Some(location.offset))
     }
 
-    /// Whether code that was found to be in `found` may be that of a frame of `function`.
-    pub(crate) fn holds(&self, function: FunctionId, found: FunctionId) -> bool {
-        function == found || {
-            let (function, found) = (self.get(function), self.get(found));
-            matches!(
-                (function.naming, found.naming),
-                (Naming::CallTarget(_), Naming::Rest)
-            ) && function.image_id() == found.image_id()
+    /// Whether code that was found to be in `found` may be part of `function`. A function that is
+    /// known only as a call's target has no end, so any nameless code of its image may be.
+    pub(crate) fn may_contain(&self, function: FunctionId, found: FunctionId) -> bool {
+        if function == found {
+            return true;
         }
+        let function = self.get(function);
+        let found = self.get(found);
+        matches!(function.naming, Naming::CallTarget(_))
+            && found.naming == Naming::Rest
+            && function.image_id() == found.image_id()
     }
 }
 
@@ -190,12 +224,11 @@ fn role_of(location: &Location, naming: Naming) -> Role {
     let (Naming::Symbol(index), Some((_, image))) = (naming, location.image) else {
         return Role::Ordinary;
     };
-    match image
+    let name = image
         .symbols()
         .get(index)
-        .map(|symbol| symbol.linkage_name())
-        .as_deref()
-    {
+        .map(|symbol| symbol.linkage_name());
+    match name.as_deref() {
         Some("_Unwind_Resume") => Role::ResumesUnwinding,
         Some(name) if ptframe_isa::is_thunk(name) => Role::Thunk,
         _ => Role::Ordinary,

@@ -1,21 +1,36 @@
 //! Rebuilds each thread's call stack from decoded trace.
 //!
-//! [`Stacks`] takes the steps and events of a window, in either order, and tells an [`Observer`] of each [`Frame`] that
-//! is entered or left. What an edge can do to a stack is worked out once (`effect`), from its flags and the
-//! [`Functions`] at its ends. `stack` holds the ordinary rules, and `recovery` those for when the flow does not go
-//! where the stack expects it.
+//! [`follow_calls`] runs a whole trace through the stacks and into a [`CallSink`]. Under it,
+//! [`Stacks`] takes one step or gap at a time, and tells an [`Observer`] of each [`Frame`] that is
+//! entered or left.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `functions`, `unwind_table` | say which function an address is in |
+//! | `effect`, `effect_cache` | say what an edge does to a stack: a call, a return, a trap... |
+//! | `frame`, `stack`, `observer` | hold a stack, and describe its changes |
+//! | `editor` | applies an effect to a stack. The rules of `docs/call-stacks.md` are here |
+//! | `threads` | keeps a stack and a clock for each thread |
+//! | `walk` | applies the user's selection, and drives a sink |
 
+#![deny(missing_docs)]
+
+mod editor;
 mod effect;
+mod effect_cache;
 mod frame;
 mod functions;
-mod recovery;
+mod observer;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod unwind_table;
 mod walk;
 
-pub use frame::{Change, Entry, Exit, Frame, Now, Observer, ThreadId};
+pub use frame::{Entry, Exit, Frame, ReturnAddress};
 pub use functions::{Function, FunctionId, Functions, Naming};
-pub use stack::{MAX_DEPTH, ReturnAddress, Stack};
+pub use observer::{Change, Now, Observer, ThreadId};
+pub use stack::{MAX_DEPTH, Stack};
 pub use threads::Stacks;
 pub use walk::{CallSink, CallWalk, GapCause, Selected, WANTS, follow_calls};

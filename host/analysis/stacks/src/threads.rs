@@ -1,8 +1,11 @@
-//! Gives each step to the stack of its thread.
+//! Gives each step to the stack of its thread, and keeps each thread's clock.
 
-use crate::effect::Effects;
-use crate::stack::Editor;
-use crate::{Functions, Now, Observer, Stack, ThreadId};
+use crate::editor::Editor;
+use crate::effect::Effect;
+use crate::effect_cache::EffectCache;
+use crate::functions::Functions;
+use crate::observer::{Now, Observer, ThreadId};
+use crate::stack::Stack;
 use ptframe_engine::{At, EdgeId, EdgeTable, Gap, GapSource, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::{Session, SpaceId};
@@ -12,85 +15,119 @@ use std::collections::BTreeSet;
 /// The stacks of all threads. `D` is the observer's data in each frame.
 pub struct Stacks<'a, D = ()> {
     functions: Functions<'a>,
-    effects: Effects,
+    effects: EffectCache,
+    /// Indexed by [`ThreadId`].
     threads: Vec<Thread<D>>,
     ids: FxHashMap<ThreadKey, ThreadId>,
-    by_actor: Vec<Option<ThreadId>>,
-    /// That of the thread that ran last, whose own copy is stale.
+    /// A cache of `ids`, indexed by [`ThreadContextId`].
+    ids_by_context: Vec<Option<ThreadId>>,
+    /// The progress of the thread that ran last. That thread's own copy is stale.
     now: Now,
-    /// The actor whose next step needs no preparing.
+    /// The context whose next step can skip [`Self::switch_to`].
     ready: Option<ThreadContextId>,
     /// The thread that ran last on each stream.
     running: FxHashMap<u32, ThreadId>,
-    /// The stream and the number of each thread whose stack a restart would change.
-    in_use: BTreeSet<(u32, u32)>,
+    /// Each thread whose stack a restart would change, after the stream on which it ran last.
+    in_use: BTreeSet<(u32, ThreadId)>,
 }
 
 struct Thread<D> {
     stack: Stack<D>,
     now: Now,
-    /// Where it ran last.
+    /// The stream on which it ran last.
     stream: u32,
     /// Its next edge there goes on from its last, unless another thread runs there first.
-    is_flowing: bool,
+    is_tracing: bool,
     /// Whether [`Stacks::in_use`] has it.
     is_in_use: bool,
     /// The records tell of a gap since its last edge, so the time until its next is not its own.
     has_lost_time: bool,
 }
 
+impl<D> Thread<D> {
+    fn new(now: Now) -> Self {
+        Thread {
+            stack: Stack::default(),
+            now,
+            stream: 0,
+            is_tracing: false,
+            is_in_use: false,
+            has_lost_time: false,
+        }
+    }
+
+    /// Applies an edge's effect. Clears `ready` if the next edge may lie anywhere.
+    #[inline(always)]
+    fn apply(
+        &mut self,
+        effect: &Effect,
+        now: &Now,
+        ready: &mut Option<ThreadContextId>,
+        functions: &mut Functions,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        let mut editor = Editor {
+            stack: &mut self.stack,
+            now,
+            functions,
+            observer,
+        };
+        editor.apply(effect);
+        if effect.action.ends_trace() {
+            *ready = None;
+            self.is_tracing = false;
+        }
+    }
+}
+
+/// What makes two thread contexts one thread, with one stack.
 #[derive(PartialEq, Eq, Hash)]
 struct ThreadKey {
+    /// The host's process that runs the guest, for a guest's thread.
     guest: Option<i32>,
     tid: i32,
-    /// The idle thread is one for each CPU, and so is a thread that is not known.
+    /// The CPU and the trace source, for the idle thread and for a thread that is not known. Those
+    /// are a different thread on each CPU.
     cpu: Option<(i32, u32)>,
 }
 
 impl ThreadKey {
-    fn of(actor: &ThreadContext) -> ThreadKey {
-        let cpu = actor
-            .guest
-            .map_or((actor.cpu, actor.source), |(_, vcpu)| (-1, vcpu));
+    fn of(context: &ThreadContext) -> ThreadKey {
+        let cpu = match context.guest {
+            Some((_, vcpu)) => (-1, vcpu),
+            None => (context.cpu, context.source),
+        };
         ThreadKey {
-            guest: actor.guest.map(|(pid, _)| pid),
-            tid: actor.tid,
-            cpu: (actor.tid <= 0).then_some(cpu),
+            guest: context.guest.map(|(pid, _)| pid),
+            tid: context.tid,
+            cpu: (context.tid <= 0).then_some(cpu),
         }
     }
 }
 
 impl<'a, D> Stacks<'a, D> {
+    /// Starts with no threads.
     pub fn new(session: &'a Session) -> Self {
-        let now = Now {
-            thread: ThreadId(0),
-            context: ThreadContextId(0),
-            time: 0,
-            instructions: 0,
-            busy: 0,
-        };
-        let (effects, threads, ids, by_actor, running, in_use) = Default::default();
-        let functions = Functions::new(session);
         Stacks {
-            functions,
-            effects,
-            threads,
-            ids,
-            by_actor,
-            now,
+            functions: Functions::new(session),
+            effects: EffectCache::default(),
+            threads: Vec::new(),
+            ids: FxHashMap::default(),
+            ids_by_context: Vec::new(),
+            now: Now::start(ThreadId(0), ThreadContextId(0)),
             ready: None,
-            running,
-            in_use,
+            running: FxHashMap::default(),
+            in_use: BTreeSet::new(),
         }
     }
 
     /// Call this from `Consumer::steps`, to make the coming steps faster.
     #[inline(always)]
     pub(crate) fn prefetch(&self, tokens: &[u32]) {
-        self.effects.expect(tokens);
+        self.effects.prefetch(tokens);
     }
 
-    /// Call this from `Consumer::step`.
+    /// Runs a step. Call this from `Consumer::step`.
     #[inline(always)]
     pub fn step(
         &mut self,
@@ -99,12 +136,12 @@ impl<'a, D> Stacks<'a, D> {
         table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
-        match self.effects.quiet(step) {
+        match self.effects.instructions_if_no_effect(step) {
             Some(instructions) if self.ready == Some(at.thread) => {
-                self.now.instructions += u64::from(instructions);
+                self.run(instructions);
                 self.pass_time(at);
             }
-            _ => self.eventful_step(at, step, table, observer),
+            _ => self.step_with_effects(at, step, table, observer),
         }
     }
 
@@ -115,7 +152,7 @@ impl<'a, D> Stacks<'a, D> {
     }
 
     #[inline(never)]
-    fn eventful_step(
+    fn step_with_effects(
         &mut self,
         at: &At,
         step: u32,
@@ -125,35 +162,26 @@ impl<'a, D> Stacks<'a, D> {
         if self.ready == Some(at.thread) {
             self.pass_time(at);
         } else {
-            self.prepare(
-                at,
-                table.edge(table.edges_of(table.step(step))[0]),
-                table,
+            let first_edge = table.edge(table.edges_of(table.step(step))[0]);
+            self.switch_to(at, table.thread(at.thread), first_edge, observer);
+        }
+        let summary = self.effects.of_step(step, table, &mut self.functions);
+        let thread = &mut self.threads[self.now.thread.0 as usize];
+        for branch in self.effects.branches_of(summary) {
+            self.now.instructions += u64::from(branch.instructions);
+            thread.apply(
+                &branch.effect,
+                &self.now,
+                &mut self.ready,
+                &mut self.functions,
                 observer,
             );
         }
-        let plan = self.effects.of_step(step, table, &mut self.functions);
-        let Thread {
-            stack, is_flowing, ..
-        } = &mut self.threads[self.now.thread.0 as usize];
-        for next in &self.effects.moves[plan.first as usize..plan.end as usize] {
-            self.now.instructions += u64::from(next.instructions);
-            Editor {
-                stack,
-                now: &self.now,
-                functions: &mut self.functions,
-                observer,
-            }
-            .apply(&next.effect);
-            if next.effect.action.ends_trace() {
-                (self.ready, *is_flowing) = (None, false);
-            }
-        }
-        self.now.instructions += u64::from(plan.instructions);
+        self.run(summary.trailing_instructions);
     }
 
-    /// In place of [`Self::step`], for those who take a step edge by edge. From a step's second edge on, `at.since`
-    /// should be `at.time`.
+    /// Runs one edge, for callers that take a step edge by edge in place of [`Self::step`]. From a
+    /// step's second edge on, `at.since` should be `at.time`.
     #[inline]
     pub fn edge(
         &mut self,
@@ -165,12 +193,13 @@ impl<'a, D> Stacks<'a, D> {
         self.rest_of_edge(at, id, 0, table, observer);
     }
 
-    /// Runs the first instructions of the edge that the thread has arrived at.
+    /// Counts instructions of the current thread.
+    #[inline(always)]
     pub(crate) fn run(&mut self, instructions: u32) {
         self.now.instructions += u64::from(instructions);
     }
 
-    /// [`Self::edge`], of which `done` instructions have been run already.
+    /// Runs an edge of which `done` instructions have been counted already.
     #[inline]
     pub(crate) fn rest_of_edge(
         &mut self,
@@ -184,47 +213,69 @@ impl<'a, D> Stacks<'a, D> {
         if self.ready == Some(at.thread) {
             self.pass_time(at);
         } else {
-            self.prepare(at, edge, table, observer);
+            self.switch_to(at, table.thread(at.thread), edge, observer);
         }
-        self.now.instructions += u64::from(edge.instructions - done);
+        self.run(edge.instructions - done);
         let effect = self.effects.of_edge(id, table, &mut self.functions);
-        let Thread {
-            stack, is_flowing, ..
-        } = &mut self.threads[self.now.thread.0 as usize];
-        Editor {
-            stack,
-            now: &self.now,
-            functions: &mut self.functions,
+        let thread = &mut self.threads[self.now.thread.0 as usize];
+        thread.apply(
+            effect,
+            &self.now,
+            &mut self.ready,
+            &mut self.functions,
             observer,
-        }
-        .apply(effect);
-        if effect.action.ends_trace() {
-            (self.ready, *is_flowing) = (None, false);
-        }
+        );
     }
 
-    /// Notes that the thread's next edge may lie anywhere.
+    /// Runs an edge that is in no table, which only a decode can fill.
+    #[cfg(test)]
+    pub(crate) fn edge_without_table(
+        &mut self,
+        at: &At,
+        context: &ThreadContext,
+        edge: &Edge,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        if self.ready == Some(at.thread) {
+            self.pass_time(at);
+        } else {
+            self.switch_to(at, context, edge, observer);
+        }
+        self.run(edge.instructions);
+        let effect = Effect::of(edge, &mut self.functions);
+        let thread = &mut self.threads[self.now.thread.0 as usize];
+        thread.apply(
+            &effect,
+            &self.now,
+            &mut self.ready,
+            &mut self.functions,
+            observer,
+        );
+    }
+
+    /// Notes that trace was lost, so that the thread's next edge may lie anywhere.
     pub fn gap(&mut self, gap: &Gap) {
         if let Some(id) = self.thread_of(&gap.thread) {
             let thread = &mut self.threads[id.0 as usize];
             thread.stack.has_gap = true;
             thread.has_lost_time |= !matches!(gap.source, GapSource::Decoder);
             thread.is_in_use = true;
-            self.in_use.insert((thread.stream, id.0));
+            self.in_use.insert((thread.stream, id));
         }
         self.ready = None;
     }
 
     /// Forgets the stacks of the threads that last ran on a stream, whose trace starts afresh.
     pub fn restart(&mut self, stream: u32, observer: &mut impl Observer<Data = D>) {
-        self.forget(Some(stream), observer);
+        self.forget(stream, stream, observer);
     }
 
     /// Leaves all frames, each at its thread's last time. Call this after the last window.
     pub fn finish(&mut self, observer: &mut impl Observer<Data = D>) {
-        self.forget(None, observer);
+        self.forget(0, u32::MAX, observer);
     }
 
+    /// The functions that have been seen so far.
     pub fn functions(&self) -> &Functions<'a> {
         &self.functions
     }
@@ -235,33 +286,20 @@ impl<'a, D> Stacks<'a, D> {
         &self.now
     }
 
-    /// Each thread that has run, by [`ThreadId`].
-    pub fn threads(&self) -> impl Iterator<Item = (&Now, &Stack<D>)> {
-        let threads = self.threads.iter();
-        threads.map(|thread| {
-            (
-                if thread.now.thread == self.now.thread {
-                    &self.now
-                } else {
-                    &thread.now
-                },
-                &thread.stack,
-            )
-        })
+    /// A context's thread, if it has run. The context need not be in the table.
+    pub fn thread_of(&self, context: &ThreadContext) -> Option<ThreadId> {
+        self.ids.get(&ThreadKey::of(context)).copied()
     }
 
-    /// An actor's thread, if it has run. The actor need not be in the table.
-    pub fn thread_of(&self, actor: &ThreadContext) -> Option<ThreadId> {
-        self.ids.get(&ThreadKey::of(actor)).copied()
-    }
-
+    /// A thread's stack after its last edge.
     #[inline]
     pub fn stack(&self, thread: ThreadId) -> &Stack<D> {
         &self.threads[thread.0 as usize].stack
     }
 
-    /// Makes the stack of `at`'s thread the current one, and fits it to the edge that comes next. Afterwards
-    /// [`Self::now`] is that thread's. Stepping does this by itself.
+    /// Makes the stack of `at`'s thread the current one, and fits it to the edge that comes next.
+    /// Afterwards [`Self::now`] is that thread's. Running a step or an edge does this by itself, so
+    /// call it only to look at the stack before the edge.
     #[inline]
     pub fn arrive(
         &mut self,
@@ -270,52 +308,53 @@ impl<'a, D> Stacks<'a, D> {
         table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
-        // After an edge that begins the trace, the stack is fitted by that edge.
-        if self.ready != Some(at.thread) {
-            self.prepare(
-                &At {
-                    since: at.time,
-                    ..*at
-                },
-                table.edge(id),
-                table,
-                observer,
-            );
-            self.ready = self
-                .ready
-                .filter(|_| table.edge(id).flags & branch::TRACE_BEGIN == 0);
+        if self.ready == Some(at.thread) {
+            return;
+        }
+        let edge = table.edge(id);
+        // The edge's time passes when it is run.
+        let without_duration = At {
+            since: at.time,
+            ..*at
+        };
+        self.switch_to(&without_duration, table.thread(at.thread), edge, observer);
+        // The time before an edge that begins the trace must not pass then either.
+        if edge.flags & branch::TRACE_BEGIN != 0 {
+            self.ready = None;
         }
     }
 
     /// Changes to the thread of `at`, whose next edge is `edge`, and moves its time on.
     #[cold]
-    fn prepare(
+    fn switch_to(
         &mut self,
         at: &At,
+        context: &ThreadContext,
         edge: &Edge,
-        table: &EdgeTable,
         observer: &mut impl Observer<Data = D>,
     ) {
         self.save_now();
-        let id = self.number(at.thread, table);
+        let id = self.find_or_add_thread(at.thread, context);
         let thread = &mut self.threads[id.0 as usize];
-        if !std::mem::replace(&mut thread.is_in_use, true) || thread.stream != at.stream {
-            self.in_use.remove(&(thread.stream, id.0));
-            self.in_use.insert((at.stream, id.0));
+        if !thread.is_in_use || thread.stream != at.stream {
+            self.in_use.remove(&(thread.stream, id));
+            self.in_use.insert((at.stream, id));
         }
-        let stayed = self.running.insert(at.stream, id) == Some(id) && thread.stream == at.stream;
-        let goes_on =
-            std::mem::replace(&mut thread.is_flowing, true) && stayed && !thread.stack.has_gap;
-        (self.now, thread.stream, self.ready) = (
-            Now {
-                context: at.thread,
-                ..thread.now
-            },
-            at.stream,
-            Some(at.thread),
-        );
+        let ran_last = self.running.insert(at.stream, id);
+        let stayed_on_cpu = ran_last == Some(id) && thread.stream == at.stream;
+        let goes_on = thread.is_tracing && stayed_on_cpu && !thread.stack.has_gap;
+        thread.is_in_use = true;
+        thread.is_tracing = true;
+        thread.stream = at.stream;
+        self.ready = Some(at.thread);
+        self.now = Now {
+            context: at.thread,
+            ..thread.now
+        };
+
         let has_lost_time = std::mem::take(&mut thread.has_lost_time);
         if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
+            // The edge's own effect fits the stack.
             self.now.time = at.time;
             return;
         }
@@ -326,16 +365,17 @@ impl<'a, D> Stacks<'a, D> {
         };
         self.now.time = since;
         let stack = &mut thread.stack;
-        (stack.has_gap, stack.paused_at) = (false, None);
+        stack.has_gap = false;
+        stack.paused_at = None;
         if stack.frames.is_empty() || !goes_on && stack.frameless.is_empty() {
             let function = self.functions.at(SpaceId(edge.space), edge.start);
-            Editor {
+            let mut editor = Editor {
                 stack,
                 now: &self.now,
                 functions: &mut self.functions,
                 observer,
-            }
-            .find(function);
+            };
+            editor.resync(function);
         }
         self.pass_time(&At { since, ..*at });
     }
@@ -346,56 +386,44 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
-    fn number(&mut self, actor: ThreadContextId, table: &EdgeTable) -> ThreadId {
-        self.by_actor
-            .resize(table.threads().len().max(self.by_actor.len()), None);
-        *self.by_actor[actor.0 as usize].get_or_insert_with(|| {
-            *self
-                .ids
-                .entry(ThreadKey::of(table.thread(actor)))
-                .or_insert_with(|| {
-                    let thread = ThreadId(self.threads.len() as u32);
-                    let now = Now {
-                        thread,
-                        context: actor,
-                        time: 0,
-                        instructions: 0,
-                        busy: 0,
-                    };
-                    self.threads.push(Thread {
-                        stack: Stack::default(),
-                        now,
-                        stream: 0,
-                        is_flowing: false,
-                        is_in_use: false,
-                        has_lost_time: false,
-                    });
-                    thread
-                })
-        })
+    fn find_or_add_thread(&mut self, id: ThreadContextId, context: &ThreadContext) -> ThreadId {
+        let index = id.0 as usize;
+        if index >= self.ids_by_context.len() {
+            self.ids_by_context.resize(index + 1, None);
+        }
+        if let Some(thread) = self.ids_by_context[index] {
+            return thread;
+        }
+        let unused = ThreadId(self.threads.len() as u32);
+        let thread = *self.ids.entry(ThreadKey::of(context)).or_insert(unused);
+        if thread == unused {
+            self.threads.push(Thread::new(Now::start(thread, id)));
+        }
+        self.ids_by_context[index] = Some(thread);
+        thread
     }
 
-    /// Forgets the stacks of the threads that last ran on a stream, or of all.
-    fn forget(&mut self, stream: Option<u32>, observer: &mut impl Observer<Data = D>) {
+    /// Forgets the stacks of the threads that last ran on the streams from `first` to `last`.
+    fn forget(&mut self, first: u32, last: u32, observer: &mut impl Observer<Data = D>) {
         self.save_now();
         self.ready = None;
-        let on_stream = (stream.unwrap_or(0), 0)..=(stream.unwrap_or(u32::MAX), u32::MAX);
-        let mut numbers: Vec<u32> = self
+        let on_streams = (first, ThreadId(0))..=(last, ThreadId(u32::MAX));
+        let mut ids: Vec<ThreadId> = self
             .in_use
-            .extract_if(on_stream, |_| true)
-            .map(|(_, number)| number)
+            .extract_if(on_streams, |_| true)
+            .map(|(_, id)| id)
             .collect();
-        numbers.sort_unstable();
-        for number in numbers {
-            let thread = &mut self.threads[number as usize];
+        ids.sort_unstable();
+        for id in ids {
+            let thread = &mut self.threads[id.0 as usize];
             thread.is_in_use = false;
-            Editor {
+            let mut editor = Editor {
                 stack: &mut thread.stack,
                 now: &thread.now,
                 functions: &mut self.functions,
                 observer,
-            }
-            .restart();
+            };
+            editor.restart();
         }
     }
 }

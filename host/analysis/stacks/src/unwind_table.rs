@@ -1,16 +1,18 @@
 //! Where an ELF file's functions lie, by its `.eh_frame`, which stripping leaves in place.
 
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, EhFrameOffset, RunTimeEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSegment};
 use std::ops::Range;
 
-/// The start of an `.eh_frame_hdr` as linkers write it: version 1, and 32-bit relative fields.
-const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+/// Segments beyond this many are ignored, so that a damaged file cannot make look-ups slow.
+const MAX_SEGMENTS: usize = 64;
 
-/// In file offsets. It is empty for what is no ELF file.
+/// The bounds of a file's functions, as file offsets. It is empty for what is no ELF file.
 #[derive(Default)]
 pub(crate) struct UnwindTable {
+    /// Sorted by start.
     functions: Vec<Range<u64>>,
-    /// Where a process starts.
+    /// The entry point, at which a process starts.
     pub entry: Option<u64>,
 }
 
@@ -19,57 +21,76 @@ impl UnwindTable {
         let Ok(file) = object::File::parse(bytes) else {
             return UnwindTable::default();
         };
-        let segments: Vec<_> = file
-            .segments()
-            .take(64)
-            .map(|part| (part.address(), part.file_range()))
-            .collect();
+        let segments: Vec<_> = file.segments().take(MAX_SEGMENTS).collect();
         let offset_of = |address: u64| {
-            segments.iter().find_map(|&(start, (offset, size))| {
-                offset.checked_add(address.checked_sub(start).filter(|&inside| inside < size)?)
+            segments.iter().find_map(|segment| {
+                let (offset, size) = segment.file_range();
+                let inside = address.checked_sub(segment.address())?;
+                if inside >= size {
+                    return None;
+                }
+                offset.checked_add(inside)
             })
         };
-        let word =
-            |bytes: &[u8], at: usize| Some(i32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-        let header = file
-            .section_by_name(".eh_frame_hdr")
-            .and_then(|part| Some((part.address(), part.data().ok()?)));
-        let (base, rows) = header
-            .filter(|(_, data)| data.starts_with(&USUAL_HEADER))
-            .map_or((0, &[][..]), |(base, data)| {
-                (base, data.get(12..).unwrap_or_default())
-            });
-        let function = |row: &[u8]| {
-            let start = base.wrapping_add_signed(word(row, 0)?.into());
-            // A description has its length and its parent, and then the code's start and size.
-            let fields = base
-                .wrapping_add_signed(word(row, 4)?.into())
-                .wrapping_add(8);
-            let description = bytes.get(usize::try_from(offset_of(fields)?).ok()?..)?;
-            let agrees = fields.wrapping_add_signed(word(description, 0)?.into()) == start;
-            let (offset, size) = (
-                offset_of(start)?,
-                u64::try_from(word(description, 4)?).ok()?,
-            );
-            agrees.then_some(offset..offset.saturating_add(size))
-        };
-        let mut functions: Vec<_> = rows.chunks_exact(8).filter_map(function).collect();
-        functions.sort_by_key(|function| function.start);
-        UnwindTable {
-            functions,
-            entry: Some(file.entry())
-                .filter(|&entry| entry != 0)
-                .and_then(offset_of),
+        let mut functions = Vec::new();
+        for addresses in function_addresses(&file).unwrap_or_default() {
+            if let Some(offset) = offset_of(addresses.start) {
+                functions.push(offset..offset.saturating_add(addresses.end - addresses.start));
+            }
         }
+        functions.sort_by_key(|function| function.start);
+        let entry = match file.entry() {
+            0 => None,
+            address => offset_of(address),
+        };
+        UnwindTable { functions, entry }
     }
 
+    /// The start of the function that holds `offset`.
     pub fn start_of(&self, offset: u64) -> Option<u64> {
-        let index = self
+        let after = self
             .functions
-            .partition_point(|function| function.start <= offset)
-            .checked_sub(1)?;
-        Some(&self.functions[index])
-            .filter(|function| function.contains(&offset))
-            .map(|function| function.start)
+            .partition_point(|function| function.start <= offset);
+        let function = self.functions[..after].last()?;
+        function.contains(&offset).then_some(function.start)
     }
+}
+
+/// The addresses of each function that `.eh_frame_hdr` lists. Damaged entries are left out.
+fn function_addresses(file: &object::File) -> Option<Vec<Range<u64>>> {
+    let endian = if file.is_little_endian() {
+        RunTimeEndian::Little
+    } else {
+        RunTimeEndian::Big
+    };
+    let address_size = if file.is_64() { 8 } else { 4 };
+    let header_section = file.section_by_name(".eh_frame_hdr")?;
+    let frame_section = file.section_by_name(".eh_frame")?;
+    let bases = BaseAddresses::default()
+        .set_eh_frame_hdr(header_section.address())
+        .set_eh_frame(frame_section.address());
+    let header = EhFrameHdr::new(header_section.data().ok()?, endian)
+        .parse(&bases, address_size)
+        .ok()?;
+    let mut eh_frame = EhFrame::new(frame_section.data().ok()?, endian);
+    eh_frame.set_address_size(address_size);
+
+    let read_function = |fde_address: u64| {
+        let offset = usize::try_from(fde_address.checked_sub(frame_section.address())?).ok()?;
+        let fde = eh_frame
+            .fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset)
+            .ok()?;
+        Some(fde.initial_address()..fde.initial_address().checked_add(fde.len())?)
+    };
+    let table = header.table()?;
+    let mut rows = table.iter(&bases);
+    let mut functions = Vec::new();
+    while let Ok(Some((start, fde_address))) = rows.next() {
+        if let Some(function) = read_function(fde_address.pointer())
+            && function.start == start.pointer()
+        {
+            functions.push(function);
+        }
+    }
+    Some(functions)
 }

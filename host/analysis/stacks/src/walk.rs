@@ -3,7 +3,7 @@
 //! The selection never keeps a step from the stacks, because what is selected may stand on calls
 //! that are not.
 
-use crate::frame::{Now, Observer, ThreadId};
+use crate::observer::{Now, Observer, ThreadId};
 use crate::threads::Stacks;
 use ptframe_engine::{
     At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, ThreadContext,
@@ -18,16 +18,16 @@ pub const WANTS: u32 = wants::TIME | WANTS_HISTORY;
 /// What the selection includes of the edges that follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Selected {
-    /// Their instructions.
+    /// Whether their instructions are selected.
     pub run: bool,
-    /// The code that they lead to, which may be in another function or at another level.
+    /// Whether the code that they lead to is. It may be in another function or at another level.
     pub target: bool,
 }
 
 /// Why a thread's trace does not go on from where it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GapCause {
-    /// A kind from `ptframe_sdk::error`.
+    /// Trace was lost or could not be decoded. The number is a kind from `ptframe_sdk::error`.
     Error(u64),
     /// The trace starts afresh, as in another snapshot.
     Restart,
@@ -76,7 +76,7 @@ pub trait CallSink: Observer + Send {
     }
 }
 
-/// Decodes the trace into `sink`. Gives the stacks after every frame has been left.
+/// Decodes the trace into `sink`. Returns the emptied stacks, which still know all functions.
 pub fn follow_calls<'a, S: CallSink>(
     decoding: &Decoding<'a>,
     sink: &mut S,
@@ -84,20 +84,18 @@ pub fn follow_calls<'a, S: CallSink>(
     let mut walk = CallWalk::new(decoding);
     decoding.in_order(|window| {
         let table = window.table();
-        window.walk(
-            S::ORDER,
-            &mut WindowWalk {
-                walk: &mut walk,
-                table,
-                sink,
-            },
-        )?;
+        let mut consumer = WindowWalk {
+            walk: &mut walk,
+            table,
+            sink,
+        };
+        window.walk(S::ORDER, &mut consumer)?;
         sink.flush()
     })?;
     walk.finish(sink)
 }
 
-/// Who runs, and what is selected of it.
+/// The thread context that runs, and what is selected of it. The sink is told when this changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Turn {
     thread: ThreadContextId,
@@ -108,20 +106,22 @@ struct Turn {
 pub struct CallWalk<'a, D> {
     stacks: Stacks<'a, D>,
     turn: Option<Turn>,
+    /// Whether the selection goes by level, binary or symbol.
     filters_edges: bool,
     selects_by_time: bool,
     /// The thread whose steps can go straight to the stacks, as all are selected alike.
-    steady_thread: Option<ThreadContextId>,
+    fast_path_thread: Option<ThreadContextId>,
 }
 
 impl<'a, D> CallWalk<'a, D> {
+    /// Starts a walk at the beginning of the trace.
     pub fn new(decoding: &Decoding<'a>) -> Self {
         CallWalk {
             stacks: Stacks::new(decoding.session()),
             turn: None,
             filters_edges: decoding.selection().filters_edges(),
             selects_by_time: decoding.selects_by_time(),
-            steady_thread: None,
+            fast_path_thread: None,
         }
     }
 
@@ -134,7 +134,7 @@ impl<'a, D> CallWalk<'a, D> {
         table: &EdgeTable,
         sink: &mut impl CallSink<Data = D>,
     ) {
-        self.take_turn(
+        self.update_turn(
             at.thread,
             at.is_selected(),
             table.edge_selection(id),
@@ -157,6 +157,7 @@ impl<'a, D> CallWalk<'a, D> {
         self.stacks.edge(at, id, table, sink);
     }
 
+    /// Takes an event of the plugin. Only a restart matters to the stacks.
     pub fn event(
         &mut self,
         at: &At,
@@ -173,6 +174,7 @@ impl<'a, D> CallWalk<'a, D> {
         self.stacks.restart(at.stream, sink);
     }
 
+    /// Tells the sink and the stacks of a gap.
     pub fn gap(&mut self, gap: &Gap, sink: &mut impl CallSink<Data = D>) {
         let thread = self.stacks.thread_of(&gap.thread);
         let is_selected = gap.thread_is_selected && gap.time_is_selected;
@@ -187,8 +189,9 @@ impl<'a, D> CallWalk<'a, D> {
         Ok(self.stacks)
     }
 
+    /// Runs a step after finding out what is selected of it.
     #[inline(never)]
-    fn unsteady_step<S: CallSink<Data = D>>(
+    fn select_and_run_step<S: CallSink<Data = D>>(
         &mut self,
         at: &At,
         step: u32,
@@ -196,9 +199,9 @@ impl<'a, D> CallWalk<'a, D> {
         sink: &mut S,
     ) {
         if !S::BY_EDGE && !self.filters_edges && !at.cuts_edge() {
-            self.take_turn(at.thread, at.is_selected(), EdgeSelection::ALL, table, sink);
+            self.update_turn(at.thread, at.is_selected(), EdgeSelection::ALL, table, sink);
             if !self.selects_by_time {
-                self.steady_thread = Some(at.thread);
+                self.fast_path_thread = Some(at.thread);
             }
             self.stacks.step(at, step, table, sink);
             return;
@@ -224,22 +227,23 @@ impl<'a, D> CallWalk<'a, D> {
         sink: &mut impl CallSink<Data = D>,
     ) {
         let selection = table.edge_selection(id);
-        let early = if at.cuts_edge() {
+        let before_cut = if at.cuts_edge() {
             At::instructions_before_branch(table.edge(id))
         } else {
             0
         };
-        if early != 0 {
-            self.take_turn(at.thread, at.since_is_selected, selection, table, sink);
+        if before_cut != 0 {
+            self.update_turn(at.thread, at.since_is_selected, selection, table, sink);
             self.stacks.arrive(at, id, table, sink);
-            self.stacks.run(early);
+            self.stacks.run(before_cut);
         }
-        self.take_turn(at.thread, at.is_selected(), selection, table, sink);
-        self.stacks.rest_of_edge(at, id, early, table, sink);
+        self.update_turn(at.thread, at.is_selected(), selection, table, sink);
+        self.stacks.rest_of_edge(at, id, before_cut, table, sink);
     }
 
+    /// Tells the sink if the thread context or the selection has changed.
     #[inline]
-    fn take_turn(
+    fn update_turn(
         &mut self,
         thread: ThreadContextId,
         is_selected: bool,
@@ -260,6 +264,7 @@ impl<'a, D> CallWalk<'a, D> {
     }
 }
 
+/// Hands the contents of one window to a [`CallWalk`].
 struct WindowWalk<'w, 'a, S: CallSink> {
     walk: &'w mut CallWalk<'a, S::Data>,
     table: &'w EdgeTable,
@@ -277,10 +282,11 @@ impl<S: CallSink> Consumer for WindowWalk<'_, '_, S> {
 
     #[inline(always)]
     fn step(&mut self, at: &At, step: u32) -> Result<(), S::Stop> {
-        if self.walk.steady_thread == Some(at.thread) {
+        if self.walk.fast_path_thread == Some(at.thread) {
             self.walk.stacks.step(at, step, self.table, self.sink);
         } else {
-            self.walk.unsteady_step(at, step, self.table, self.sink);
+            self.walk
+                .select_and_run_step(at, step, self.table, self.sink);
         }
         Ok(())
     }

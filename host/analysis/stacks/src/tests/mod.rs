@@ -1,0 +1,6 @@
+//! The rules of `docs/call-stacks.md`, one situation at a time.
+
+mod calls;
+mod gaps;
+mod system;
+mod traps;
