@@ -17,6 +17,7 @@ pub enum Details {
     },
     SleepRequest(SleepRequest),
     SleepEntry(SleepEntry),
+    /// The core stopped running instructions.
     ExecutionStop {
         has_exact_ip: bool,
     },
@@ -51,7 +52,7 @@ pub struct SleepExit(u64);
 /// The core's new clock rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frequency {
-    /// Of the core's clock to the bus's.
+    /// The ratio of the core's clock to the bus's.
     pub ratio: u64,
     kilohertz: u64,
     /// The highest ratio without turbo, or 0.
@@ -68,15 +69,18 @@ pub struct ControlFlowEvent {
     data: Vec<(u64, u64)>,
 }
 
+/// The field of `count` bits that starts at bit `lowest`.
 fn bits(word: u64, lowest: u32, count: u32) -> u64 {
     word >> lowest & ((1 << count) - 1)
 }
 
 impl SleepRequest {
+    /// The value of EAX, which names the C-state that is asked for.
     pub fn hints(self) -> u64 {
         bits(self.0, 0, 8)
     }
 
+    /// The value of ECX.
     pub fn extensions(self) -> u64 {
         bits(self.0, 32, 2)
     }
@@ -88,35 +92,41 @@ impl SleepEntry {
         bits(self.0, 7, 1) != 0
     }
 
+    /// The thread's C-state, in MWAIT's encoding.
     pub fn c_state(self) -> u64 {
         bits(self.0, 12, 4)
     }
 
+    /// The thread's sub C-state, in MWAIT's encoding.
     pub fn sub_c_state(self) -> u64 {
         bits(self.0, 8, 4)
     }
 }
 
 impl SleepExit {
+    /// The deepest C-state that the core reached.
     pub fn deepest_c_state(self) -> u64 {
         bits(self.0, 0, 4)
     }
 
+    /// The C-state from which the core woke.
     pub fn last_c_state(self) -> u64 {
         bits(self.0, 4, 4)
     }
 
+    /// One bit for each cause, such as an interrupt or a store to a monitored address.
     pub fn wake_reason(self) -> u64 {
         bits(self.0, 8, 4)
     }
 }
 
 impl Frequency {
+    /// The rate, rounded to the nearest MHz.
     pub fn megahertz(self) -> u64 {
         self.kilohertz.saturating_add(500) / 1000
     }
 
-    /// Of the nominal rate, if that is known.
+    /// The rate as a percentage of the nominal rate, if that is known.
     pub fn percent(self) -> Option<u64> {
         let per_mille = self
             .ratio
@@ -190,6 +200,7 @@ pub(crate) fn pairs(data: &[u8]) -> impl Iterator<Item = (u64, u64)> {
 }
 
 impl Details {
+    /// Takes apart the values of an event.
     pub(crate) fn of(event: &Event) -> Details {
         let [first, second, third] = event.values;
         match event.kind {

@@ -1,6 +1,7 @@
 //! The kinds of sample in a run: the recording's events, and after them the synthesized ones.
 
-use crate::{Itrace, Period};
+use crate::details::config_of;
+use crate::itrace::{Itrace, Period};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, attr_flag, attr_type, branch_sample_type, sample_type};
 use ptframe_sdk::{Description, event};
@@ -8,27 +9,34 @@ use ptframe_sdk::{Description, event};
 /// The attribute type that perf gives to events such as `ptwrite` and `cbr`.
 pub const SYNTHETIC_TYPE: u32 = 1 << 31;
 
+/// The `config` of perf's hardware events, from `enum perf_hw_id`.
 const HARDWARE_CYCLES: u64 = 0;
 const HARDWARE_INSTRUCTIONS: u64 = 1;
 const HARDWARE_BRANCHES: u64 = 4;
 /// perf's distance between the trace event's id and those of the events that it synthesizes.
 const ID_DISTANCE: u64 = 1_000_000_000;
 
+/// The events that samples can belong to, each described by a perf attribute.
 #[derive(Clone, Debug, Default)]
 pub struct EventList {
     /// A sample's `event` is an index into this.
     pub attrs: Vec<Attr>,
     /// How many of them are the recording's own.
     pub recorded: usize,
+    /// The index of the event of branch samples, if they are wanted.
     pub branches: Option<usize>,
+    /// The same for samples of instructions.
     pub instructions: Option<usize>,
+    /// The same for samples of cycles.
     pub cycles: Option<usize>,
+    /// Each wanted kind of a plugin's event, and its index.
     by_kind: Vec<(u32, usize)>,
     /// The recorded samples get call chains from the trace.
     adds_chains: bool,
 }
 
 impl EventList {
+    /// Lists the recording's events, and those that `itrace` asks for and the plugin can give.
     pub fn new(decoding: &Decoding, itrace: &Itrace) -> EventList {
         let attrs = decoding
             .recording()
@@ -54,10 +62,8 @@ impl EventList {
 
     /// The event that a plugin's event of this kind is a sample of, if it is wanted.
     pub fn of_kind(&self, kind: u32) -> Option<usize> {
-        self.by_kind
-            .iter()
-            .find(|entry| entry.0 == kind)
-            .map(|entry| entry.1)
+        let &(_, index) = self.by_kind.iter().find(|&&(listed, _)| listed == kind)?;
+        Some(index)
     }
 
     fn add_synthesized(&mut self, decoding: &Decoding, itrace: &Itrace) {
@@ -117,10 +123,11 @@ impl EventList {
         ];
         for (wanted, kind, name) in kinds {
             if wanted && description.events >> kind & 1 != 0 {
-                let (config, attr) = crate::details::config_of(kind)
-                    .map_or((HARDWARE_INSTRUCTIONS, &attr), |config| {
-                        (config, &synthetic)
-                    });
+                let (config, attr) = match config_of(kind) {
+                    Some(config) => (config, &synthetic),
+                    // perf reports transactions as a kind of instruction sample.
+                    None => (HARDWARE_INSTRUCTIONS, &attr),
+                };
                 let index = self.add(Attr {
                     name: name.into(),
                     config,
@@ -145,7 +152,7 @@ impl EventList {
 fn template(trace: Option<&Attr>, description: &Description) -> Attr {
     use attr_flag::*;
     use sample_type::*;
-    let when = |flag: u32, field: u64| {
+    let field_if = |flag: u32, field: u64| {
         if description.flags & flag != 0 {
             field
         } else {
@@ -153,19 +160,15 @@ fn template(trace: Option<&Attr>, description: &Description) -> Attr {
         }
     };
     let kept_fields = trace.map_or(CPU, |attr| attr.sample_type)
-        & (ID | STREAM_ID | IDENTIFIER | when(Description::SHOWS_CPU, CPU));
+        & (ID | STREAM_ID | IDENTIFIER | field_if(Description::SHOWS_CPU, CPU));
     let kept_flags =
         EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV | EXCLUDE_HOST | EXCLUDE_GUEST | SAMPLE_ID_ALL;
+    let trace_id = trace.and_then(|attr| attr.ids.first()).unwrap_or(&0);
     Attr {
         kind: attr_type::HARDWARE,
-        ids: vec![
-            trace
-                .and_then(|attr| attr.ids.first())
-                .unwrap_or(&0)
-                .wrapping_add(ID_DISTANCE),
-        ],
+        ids: vec![trace_id.wrapping_add(ID_DISTANCE)],
         sample_period: 1,
-        sample_type: IP | TID | PERIOD | kept_fields | when(Description::TIMED, TIME),
+        sample_type: IP | TID | PERIOD | kept_fields | field_if(Description::TIMED, TIME),
         read_format: trace.map_or(0, |attr| attr.read_format),
         // Without an event to go by, this is the one choice that adds no modifier to the names.
         flags: trace.map_or(EXCLUDE_GUEST, |attr| attr.flags & kept_flags),
@@ -174,8 +177,8 @@ fn template(trace: Option<&Attr>, description: &Description) -> Attr {
 }
 
 impl Itrace {
-    /// The period in instructions or in ticks. As in perf, a trace without a clock to sample by counts instructions,
-    /// whatever the unit.
+    /// The period in instructions or in ticks. As in perf, a trace without a clock to sample by
+    /// counts instructions, whatever the unit.
     pub(crate) fn period_in(&self, decoding: &Decoding) -> Period {
         let has_clock = decoding.description().events >> event::CLOCK & 1 != 0;
         let period = match self.period {

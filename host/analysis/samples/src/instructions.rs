@@ -3,19 +3,21 @@
 use ptframe_engine::{Decoding, EdgeId};
 use ptframe_sdk::{Edge, NONE};
 
-/// Starting afresh past this many keeps memory flat.
+/// The cache is emptied when it holds more instructions than this, which keeps memory flat.
 const MAX_INSTRUCTIONS: usize = 1 << 24;
 
+/// The addresses and lengths of the instructions of the edges that have had a sample.
 #[derive(Default)]
 pub(crate) struct InstructionCache {
     /// For each edge, where its entries in `offsets` start, or `NONE`.
     firsts: Vec<u32>,
     /// For each edge, the offset from its start of every instruction, and then of its end.
     offsets: Vec<u32>,
-    /// The cache has been emptied, so an index into `offsets` no longer stands for one instruction.
+    /// The cache has been emptied, so an index into `offsets` may have had another meaning before.
     has_restarted: bool,
 }
 
+/// One instruction of an edge.
 pub(crate) struct CachedInstruction {
     pub address: u64,
     pub length: u8,

@@ -6,8 +6,10 @@ use std::str::FromStr;
 const DEFAULT_PERIOD: Period = Period::Nanoseconds(100_000);
 const DEFAULT_CHAIN_LENGTH: usize = 16;
 const DEFAULT_LAST_BRANCHES: usize = 64;
-const LONGEST_STACK: u64 = 1024;
+/// The most entries of a call chain or a branch stack.
+const MAX_STACK_SIZE: u64 = 1024;
 
+/// The distance between two samples of instructions or cycles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
     Instructions(u64),
@@ -24,46 +26,68 @@ pub struct Log {
     pub only_on_error: bool,
 }
 
+/// Which samples to make. Each field names the letter of `--itrace` that sets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Itrace {
+    /// `i`: a sample of instructions in each period.
     pub instructions: bool,
+    /// `y`: a sample of cycles in each period.
     pub cycles: bool,
-    /// Shared by both of those.
+    /// The number after `i` or `y`, which share it.
     pub period: Period,
+    /// `b`: a sample for each taken branch.
     pub branches: bool,
-    /// If either is set, only those branches.
+    /// `c`: of the branches, only calls, and returns if `returns` is set.
     pub calls: bool,
+    /// `r`: of the branches, only returns, and calls if `calls` is set.
     pub returns: bool,
+    /// `x`: the starts, commits and aborts of transactions.
     pub transactions: bool,
+    /// `w`: values that the program wrote to the trace.
     pub payloads: bool,
+    /// `p`: sleeps, changes of frequency, and sync points.
     pub power: bool,
+    /// `o`: samples that the hardware wrote to the trace.
     pub hardware_samples: bool,
+    /// `I`: interrupt events, and changes of the interrupt flag.
     pub interrupts: bool,
+    /// `e`: errors.
     pub errors: bool,
+    /// `e-o`: no errors for overflows.
     pub hide_overflow: bool,
+    /// `e-l`: no errors for lost data.
     pub hide_lost_data: bool,
+    /// `d`: the decoder's log.
     pub log: Option<Log>,
-    /// Put call chains on synthesized samples (`g`) and on recorded ones (`G`), with this many frames.
+    /// `g`: call chains on synthesized samples.
     pub chains: bool,
+    /// `G`: call chains on recorded samples.
     pub add_chains: bool,
+    /// The number after `g` or `G`.
     pub chain_length: usize,
-    /// The same for last branches (`l` and `L`).
+    /// `l`: last branches on synthesized samples.
     pub last_branches: bool,
+    /// `L`: last branches on recorded samples.
     pub add_last_branches: bool,
+    /// The number after `l` or `L`.
     pub last_branch_count: usize,
     /// Give each sample the depth of its call stack. No letter asks for this.
     pub depths: bool,
     /// Report each straight run of instructions. No letter asks for this.
     pub runs: bool,
-    /// How many samples to leave out at the start.
+    /// `s`: how many samples to leave out at the start.
     pub skip: u64,
     /// How often `q` was given.
     pub quick: u8,
+    /// `A`: report instructions per cycle even where the count of cycles is not exact.
     pub approximate_ipc: bool,
+    /// `Z`: ignore timestamps.
     pub timeless: bool,
+    /// `T`: take the trace's timestamps for the kernel's time.
     pub trust_timestamps: bool,
 }
 
+/// A mistake in the letters of `--itrace`, and where it is.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}, at `{rest}`")]
 pub struct ItraceError {
@@ -166,64 +190,66 @@ impl FromStr for Itrace {
 impl Itrace {
     /// Adds what more letters ask for.
     pub fn add(&mut self, letters: &str) -> Result<(), ItraceError> {
-        let (options, mut rest) = (self, Letters(letters));
+        let mut rest = Letters(letters);
         loop {
             let before = rest;
             let Some(letter) = rest.next() else { break };
-            let flag = match letter {
-                'i' => &mut options.instructions,
-                'y' => &mut options.cycles,
-                'b' => &mut options.branches,
-                'c' => &mut options.calls,
-                'r' => &mut options.returns,
-                'x' => &mut options.transactions,
-                'w' => &mut options.payloads,
-                'p' => &mut options.power,
-                'o' => &mut options.hardware_samples,
-                'I' => &mut options.interrupts,
-                'e' => &mut options.errors,
-                'g' => &mut options.chains,
-                'G' => &mut options.add_chains,
-                'l' => &mut options.last_branches,
-                'L' => &mut options.add_last_branches,
-                'A' => &mut options.approximate_ipc,
-                'Z' => &mut options.timeless,
-                'T' => &mut options.trust_timestamps,
-                // Set below, or perf's letters for memory traces, which have no effect on a branch trace.
-                'd' | 's' | 'q' | 'f' | 'm' | 't' | 'a' | 'M' | ' ' | ',' => &mut false,
-                _ => return Err(before.error("no such letter")),
-            };
-            *flag = true;
             match letter {
-                'i' | 'y' => options.period = rest.period()?.unwrap_or(options.period),
+                'i' => {
+                    self.instructions = true;
+                    self.period = rest.period()?.unwrap_or(self.period);
+                }
+                'y' => {
+                    self.cycles = true;
+                    self.period = rest.period()?.unwrap_or(self.period);
+                }
+                'b' => self.branches = true,
+                'c' => self.calls = true,
+                'r' => self.returns = true,
+                'x' => self.transactions = true,
+                'w' => self.payloads = true,
+                'p' => self.power = true,
+                'o' => self.hardware_samples = true,
+                'I' => self.interrupts = true,
+                'A' => self.approximate_ipc = true,
+                'Z' => self.timeless = true,
+                'T' => self.trust_timestamps = true,
+                'q' => self.quick = self.quick.saturating_add(1),
                 'g' | 'G' => {
-                    options.chain_length = rest.stack_size()?.unwrap_or(DEFAULT_CHAIN_LENGTH)
+                    self.chains |= letter == 'g';
+                    self.add_chains |= letter == 'G';
+                    self.chain_length = rest.stack_size()?.unwrap_or(DEFAULT_CHAIN_LENGTH);
                 }
                 'l' | 'L' => {
-                    options.last_branch_count = rest.stack_size()?.unwrap_or(DEFAULT_LAST_BRANCHES)
+                    self.last_branches |= letter == 'l';
+                    self.add_last_branches |= letter == 'L';
+                    self.last_branch_count = rest.stack_size()?.unwrap_or(DEFAULT_LAST_BRANCHES);
                 }
                 's' => {
-                    options.skip = rest
-                        .number()?
-                        .ok_or_else(|| before.error("`s` needs a number"))?
+                    let count = rest.number()?;
+                    self.skip = count.ok_or_else(|| before.error("`s` needs a number"))?;
                 }
-                'q' => options.quick = options.quick.saturating_add(1),
                 'e' => {
+                    self.errors = true;
                     let flags = rest.flags()?;
-                    options.hide_overflow |= flags.contains("-o");
-                    options.hide_lost_data |= flags.contains("-l");
+                    self.hide_overflow |= flags.contains("-o");
+                    self.hide_lost_data |= flags.contains("-l");
                 }
                 'd' => {
                     let flags = rest.flags()?;
-                    options.log = Some(Log {
+                    self.log = Some(Log {
                         to_output: flags.contains("+o"),
                         only_on_error: flags.contains("+e"),
                     });
                 }
-                _ => {}
+                // These are perf's letters for memory traces, which have no effect on a branch
+                // trace.
+                'f' | 'm' | 't' | 'a' | 'M' => {}
+                ' ' | ',' => {}
+                _ => return Err(before.error("no such letter")),
             }
         }
-        options.branches |= options.calls || options.returns;
+        self.branches |= self.calls || self.returns;
         Ok(())
     }
 }
@@ -246,70 +272,77 @@ impl Letters<'_> {
         Some(letter)
     }
 
-    fn take(&mut self, prefix: &str) -> bool {
+    fn skip_separators(&mut self) {
         self.0 = self.0.trim_start_matches([' ', ',']);
-        self.0
-            .strip_prefix(prefix)
-            .map(|rest| self.0 = rest)
-            .is_some()
+    }
+
+    /// Consumes `prefix` if it comes next, and returns whether it did.
+    fn take(&mut self, prefix: &str) -> bool {
+        self.skip_separators();
+        let Some(rest) = self.0.strip_prefix(prefix) else {
+            return false;
+        };
+        self.0 = rest;
+        true
     }
 
     fn number(&mut self) -> Result<Option<u64>, ItraceError> {
-        self.take("");
-        let (digits, rest) = self.0.split_at(
-            self.0
-                .find(|c: char| !c.is_ascii_digit())
-                .unwrap_or(self.0.len()),
-        );
-        let number = (!digits.is_empty()).then(|| {
-            digits
-                .parse()
-                .map_err(|_| self.error("the number is too large"))
-        });
+        self.skip_separators();
+        let length = self.0.bytes().take_while(u8::is_ascii_digit).count();
+        if length == 0 {
+            return Ok(None);
+        }
+        let (digits, rest) = self.0.split_at(length);
+        let number = digits
+            .parse()
+            .map_err(|_| self.error("the number is too large"))?;
         self.0 = rest;
-        number.transpose()
+        Ok(Some(number))
     }
 
     fn period(&mut self) -> Result<Option<Period>, ItraceError> {
         let Some(number) = self.number()? else {
             return Ok(None);
         };
-        let period = match () {
-            _ if self.take("i") => Period::Instructions(number),
-            _ if self.take("t") => Period::Ticks(number),
-            _ if self.take("ms") => Period::Nanoseconds(number.saturating_mul(1_000_000)),
-            _ if self.take("us") => Period::Nanoseconds(number.saturating_mul(1_000)),
-            _ if self.take("ns") || self.0.is_empty() => Period::Nanoseconds(number),
-            _ => return Err(self.error("a period's unit is i, t, ms, us or ns")),
-        };
-        Ok(Some(if number == 0 {
-            Period::Instructions(1)
+        let period = if self.take("i") {
+            Period::Instructions(number)
+        } else if self.take("t") {
+            Period::Ticks(number)
+        } else if self.take("ms") {
+            Period::Nanoseconds(number.saturating_mul(1_000_000))
+        } else if self.take("us") {
+            Period::Nanoseconds(number.saturating_mul(1_000))
+        } else if self.take("ns") || self.0.is_empty() {
+            Period::Nanoseconds(number)
         } else {
-            period
-        }))
+            return Err(self.error("a period's unit is i, t, ms, us or ns"));
+        };
+        if number == 0 {
+            return Ok(Some(Period::Instructions(1)));
+        }
+        Ok(Some(period))
     }
 
     fn stack_size(&mut self) -> Result<Option<usize>, ItraceError> {
         let before = *self;
         match self.number()? {
-            Some(size) if !(1..=LONGEST_STACK).contains(&size) => {
+            Some(size) if !(1..=MAX_STACK_SIZE).contains(&size) => {
                 Err(before.error("a size is from 1 to 1024"))
             }
             size => Ok(size.map(|size| size as usize)),
         }
     }
 
-    /// Such as `-o-l`.
+    /// Consumes the flags after a letter, such as `-o-l`.
     fn flags(&mut self) -> Result<String, ItraceError> {
         let mut flags = String::new();
         while let Some(sign) = ["+", "-"].into_iter().find(|sign| self.take(sign)) {
             let before = *self;
+            let Some(letter @ 'a'..='z') = self.next() else {
+                return Err(before.error("a flag is a letter"));
+            };
             flags.push_str(sign);
-            flags.push(
-                self.next()
-                    .filter(char::is_ascii_lowercase)
-                    .ok_or_else(|| before.error("a flag is a letter"))?,
-            );
+            flags.push(letter);
         }
         Ok(flags)
     }

@@ -1,5 +1,5 @@
-//! Makes perf's samples from decoded trace, as `--itrace` asks, and puts the recording's own samples
-//! among them.
+//! Makes perf's samples from decoded trace, as `--itrace` asks, and puts the recording's own
+//! samples among them.
 //!
 //! A [`Synthesizer`] walks the engine's windows and hands the selected [`Sample`]s to a
 //! [`SampleSink`]. It knows no text format. Text, JSON lines, ranges, `inject`, the databases and
@@ -11,6 +11,7 @@ mod event_list;
 mod history;
 mod instructions;
 mod itrace;
+mod last_branches;
 mod period;
 mod recorded;
 mod sample;

@@ -1,6 +1,6 @@
 //! Decides which instructions are sampled.
 
-use crate::Period;
+use crate::itrace::Period;
 
 /// One stream's progress through the sampling period.
 #[derive(Clone, Debug)]
@@ -9,16 +9,17 @@ pub(crate) enum Sampler {
     Ticks(TickSampler),
 }
 
-/// Samples once in each slot of the hardware's clock, as perf does: slots are a power of two long, and between timing
-/// packets each instruction counts as one tick.
+/// Samples once in each slot of the hardware's clock, as perf does. Slots are a power of two long,
+/// and between timing packets each instruction counts as one tick.
 #[derive(Clone, Debug)]
 pub(crate) struct TickSampler {
     slot_length: u64,
+    /// The clock's last value, plus the instructions since.
     estimate: u64,
     /// Where the last slot that got its sample starts.
     sampled_slot: u64,
     /// Tracing has gone on since then. Slots that passed while it was off are owed no sample.
-    unbroken: bool,
+    is_continuous: bool,
 }
 
 impl TickSampler {
@@ -36,7 +37,7 @@ impl Sampler {
                     slot_length,
                     estimate: 0,
                     sampled_slot: 0,
-                    unbroken: false,
+                    is_continuous: false,
                 })
             }
             Period::Instructions(period) | Period::Nanoseconds(period) => {
@@ -45,9 +46,9 @@ impl Sampler {
         }
     }
 
-    /// Whether this many instructions can run without a sample, however they are divided into runs.
+    /// Whether this many instructions can run without a sample, however edges divide them.
     #[inline]
-    pub fn is_quiet_for(&self, instructions: u64) -> bool {
+    pub fn has_no_sample_within(&self, instructions: u64) -> bool {
         match self {
             Sampler::Instructions { period, count } => count + instructions < *period,
             Sampler::Ticks(ticks) => {
@@ -64,13 +65,16 @@ impl Sampler {
             Sampler::Instructions { period, count } => return *period - *count,
             Sampler::Ticks(ticks) => ticks,
         };
-        let now = ticks.estimate.saturating_add(u64::from(!ticks.unbroken));
+        let now = ticks
+            .estimate
+            .saturating_add(u64::from(!ticks.is_continuous));
         let slot = ticks.slot_of(now);
         if slot > ticks.sampled_slot {
-            if ticks.unbroken {
+            if ticks.is_continuous {
                 return 1;
             }
-            (ticks.sampled_slot, ticks.unbroken) = (slot, true);
+            ticks.sampled_slot = slot;
+            ticks.is_continuous = true;
         }
         if slot < ticks.sampled_slot {
             ticks.slot_length
@@ -79,6 +83,7 @@ impl Sampler {
         }
     }
 
+    /// Counts instructions that have run.
     #[inline]
     pub fn run(&mut self, instructions: u64) {
         match self {
@@ -87,6 +92,7 @@ impl Sampler {
         }
     }
 
+    /// Starts the next period, after a sample.
     pub fn sampled(&mut self) {
         match self {
             Sampler::Instructions { count, .. } => *count = 0,
@@ -98,15 +104,17 @@ impl Sampler {
         }
     }
 
+    /// Takes the clock's value from a timing packet.
     pub fn set_clock(&mut self, now: u64) {
         if let Sampler::Ticks(ticks) = self {
             ticks.estimate = now;
         }
     }
 
+    /// Notes that tracing was switched off.
     pub fn trace_ended(&mut self) {
         if let Sampler::Ticks(ticks) = self {
-            ticks.unbroken = false;
+            ticks.is_continuous = false;
         }
     }
 }

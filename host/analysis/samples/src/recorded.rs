@@ -1,7 +1,8 @@
-//! Samples that were not made from the flow: the kernel's in the records, and the hardware's in the trace.
+//! Samples that were not made from the flow: the kernel's, which are records, and the hardware's,
+//! which are in the trace.
 
 use crate::details::pairs;
-use crate::{Address, Branch, Extras, Registers, Sample};
+use crate::sample::{Address, Branch, Extras, Registers, Sample};
 use ptframe_engine::{Decoding, Event, ThreadContext};
 use ptframe_perf_data::{
     BranchFlags, CpuMode, PerfData, Record, attr_flag, branch_sample_type, callchain_context, kind,
@@ -9,6 +10,9 @@ use ptframe_perf_data::{
 use ptframe_sdk::sample_key;
 use ptframe_session::{Placement, SpaceId};
 use rustc_hash::FxHashMap;
+
+/// The keys of a SAMPLE event from `sample_key::REGISTER` up to this one stand for registers.
+const END_OF_REGISTER_KEYS: u64 = 128;
 
 /// Visits each selected sample among the records once, without decoding any trace.
 pub fn recorded_samples(decoding: &Decoding, mut visit: impl FnMut(&Sample)) {
@@ -18,15 +22,16 @@ pub fn recorded_samples(decoding: &Decoding, mut visit: impl FnMut(&Sample)) {
     for (index, &record) in data.records().iter().enumerate() {
         if record.kind == kind::SAMPLE
             && let Ok(Record::Sample(recorded)) = data.parse(record)
-            && let Some((thread, parts)) = Parts::of_selected_record(decoding, index, &recorded)
+            && let Some((thread, parts)) =
+                OwnedParts::of_selected_record(decoding, index, &recorded)
         {
             let time = recorded.origin.time.unwrap_or(0);
             let sample = parts.lend_to(Sample::new(recorded.origin.attr, &thread, time));
-            if decoding.selection().has_address(
-                decoding.session(),
-                sample.ip.space,
-                sample.ip.value,
-            ) {
+            let ip = sample.ip;
+            if decoding
+                .selection()
+                .has_address(decoding.session(), ip.space, ip.value)
+            {
                 visit(&Sample {
                     period: recorded.period,
                     ..sample
@@ -36,9 +41,9 @@ pub fn recorded_samples(decoding: &Decoding, mut visit: impl FnMut(&Sample)) {
     }
 }
 
-/// The parts of a sample that [`Sample`] only borrows.
+/// Owns the parts of a sample that [`Sample`] only borrows.
 #[derive(Default)]
-pub(crate) struct Parts<'a> {
+pub(crate) struct OwnedParts<'a> {
     pub ip: Option<Address>,
     pub addr: Option<Address>,
     pub chain: Option<Vec<Address>>,
@@ -46,7 +51,8 @@ pub(crate) struct Parts<'a> {
     pub extras: Extras<'a>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> OwnedParts<'a> {
+    /// Completes `sample` with these parts.
     pub fn lend_to<'s>(&'s self, sample: Sample<'s>) -> Sample<'s> {
         Sample {
             ip: self.ip.unwrap_or(sample.ip),
@@ -73,25 +79,27 @@ impl<'a> Parts<'a> {
             return None;
         }
         let mode = CpuMode::from_misc(sample.misc);
-        let anywhere = |value: u64| Address {
+        let in_its_space = |value: u64| Address {
             value,
             space: placement.space_of(value),
         };
-        let registers = |registers: ptframe_perf_data::Registers| Registers {
-            abi: registers.abi,
-            values: registers.iter().collect(),
+        let registers = |registers: ptframe_perf_data::Registers| {
+            (registers.abi != 0).then(|| Registers {
+                abi: registers.abi,
+                values: registers.iter().collect(),
+            })
         };
         let branch = |entry: ptframe_perf_data::BranchEntry| Branch {
-            from: anywhere(entry.from),
-            to: anywhere(entry.to),
+            from: in_its_space(entry.from),
+            to: in_its_space(entry.to),
             flags: entry.flags,
         };
-        let mut parts = Parts {
+        let mut parts = OwnedParts {
             ip: sample.ip.map(|value| Address {
                 value,
                 space: placement.space_in(mode),
             }),
-            addr: sample.addr.map(anywhere),
+            addr: sample.addr.map(in_its_space),
             chain: sample
                 .callchain
                 .map(|words| chain_of(words.iter(), &placement)),
@@ -111,14 +119,8 @@ impl<'a> Parts<'a> {
                 data_page_size: sample.data_page_size.unwrap_or(0),
                 code_page_size: sample.code_page_size.unwrap_or(0),
                 cgroup: sample.cgroup.unwrap_or(0),
-                interrupt_registers: sample
-                    .intr_regs
-                    .filter(|found| found.abi != 0)
-                    .map(registers),
-                user_registers: sample
-                    .user_regs
-                    .filter(|found| found.abi != 0)
-                    .map(registers),
+                interrupt_registers: sample.intr_regs.and_then(registers),
+                user_registers: sample.user_regs.and_then(registers),
             },
         };
         let attr = recording
@@ -142,20 +144,20 @@ impl<'a> Parts<'a> {
             .position(|word| word == callchain_context::USER)
         {
             let mut chain = chain_of(words.iter().take(user), placement);
-            chain.extend(
-                [newest.to]
-                    .into_iter()
-                    .chain(calls.iter().map(|call| call.from)),
-            );
+            chain.push(newest.to);
+            chain.extend(calls.iter().map(|call| call.from));
             self.chain = Some(chain);
         }
     }
 
     /// Reads a SAMPLE event. Also returns the sample's own time, in ticks, if it has one.
     pub fn of_event(event: &Event) -> (Option<u64>, Self) {
-        let (mut time, mut parts) = (None, Parts::default());
-        let (mut registers, mut branches) = (Registers::default(), Vec::new());
-        let (mut from, mut to) = (Address::NONE, Address::NONE);
+        let mut time = None;
+        let mut parts = OwnedParts::default();
+        let mut registers = Registers::default();
+        let mut branches = Vec::new();
+        let mut from = Address::NONE;
+        let mut to = Address::NONE;
         for (key, value) in pairs(&event.data) {
             let address = Address::new(value, event.space);
             match key {
@@ -173,7 +175,7 @@ impl<'a> Parts<'a> {
                     to,
                     flags: BranchFlags(value),
                 }),
-                sample_key::REGISTER..128 => registers
+                sample_key::REGISTER..END_OF_REGISTER_KEYS => registers
                     .values
                     .push(((key - sample_key::REGISTER) as u32, value)),
                 _ => {}
@@ -185,12 +187,14 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// The last value of each counter that samples read, by its id and, if each thread has its own, the thread.
+/// The last value of each counter that samples read. The key is its id and, if each thread has its
+/// own counter, the thread.
 #[derive(Default)]
-pub(crate) struct Readings(FxHashMap<(u64, Option<i32>), u64>);
+pub(crate) struct CounterValues(FxHashMap<(u64, Option<i32>), u64>);
 
-impl Readings {
-    /// The events and periods that a record stands for: one for each counter that it read and that has moved.
+impl CounterValues {
+    /// The events and periods that a record stands for: one for each counter that it read and that
+    /// has moved.
     pub fn periods(
         &mut self,
         data: &PerfData,
@@ -208,21 +212,27 @@ impl Readings {
             .attrs()
             .get(origin.attr)
             .is_some_and(|attr| attr.has_flag(attr_flag::INHERIT));
-        let periods = read.values.iter().filter_map(|reading| {
-            let event = data.attr_index(reading.id?)?;
-            let before = self.0.insert(
-                (reading.id?, origin.tid.filter(|_| is_inherited)),
-                reading.value,
-            );
-            Some((event, reading.value.wrapping_sub(before.unwrap_or(0))))
-        });
-        periods.filter(|&(_, period)| period != 0).collect()
+        let thread = if is_inherited { origin.tid } else { None };
+        let mut periods = Vec::new();
+        for reading in &read.values {
+            let Some(id) = reading.id else { continue };
+            let Some(event) = data.attr_index(id) else {
+                continue;
+            };
+            let before = self.0.insert((id, thread), reading.value).unwrap_or(0);
+            let period = reading.value.wrapping_sub(before);
+            if period != 0 {
+                periods.push((event, period));
+            }
+        }
+        periods
     }
 }
 
 /// Resolves a recorded call chain, whose markers say which side the addresses after them are on.
 fn chain_of(words: impl Iterator<Item = u64>, placement: &Placement) -> Vec<Address> {
-    let (mut space, mut chain) = (placement.low, Vec::new());
+    let mut space = placement.low;
+    let mut chain = Vec::new();
     for word in words {
         match word {
             callchain_context::KERNEL | callchain_context::GUEST_KERNEL => space = placement.high,
@@ -232,9 +242,4 @@ fn chain_of(words: impl Iterator<Item = u64>, placement: &Placement) -> Vec<Addr
         }
     }
     chain
-}
-
-impl Extras<'_> {
-    /// perf's `data_src` for a sample that has none: every part says "not available".
-    pub const NO_DATA_SOURCE: u64 = 0x1e_0508_0021;
 }

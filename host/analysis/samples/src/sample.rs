@@ -14,11 +14,13 @@ pub struct Address {
 }
 
 impl Address {
+    /// Stands for an address that the sample does not have.
     pub const NONE: Address = Address {
         value: 0,
         space: SpaceId::EMPTY,
     };
 
+    /// Takes the space as the number that a plugin gives.
     #[inline]
     pub fn new(value: u64, space: u32) -> Address {
         Address {
@@ -47,23 +49,25 @@ pub struct Branch {
     pub flags: BranchFlags,
 }
 
-/// Since the last sample of the same event that had such counts.
+/// The instructions and cycles since the last sample of the same event that had such counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ipc {
     pub instructions: u64,
     pub cycles: u64,
 }
 
-/// A dense number, for caches. Samples of one event and one synthesizer that have the same site have the same
-/// addresses, flags, level and instruction.
+/// A small number for the place of a sample, for caches. Samples of one event and one synthesizer
+/// that have the same site have the same addresses, flags, level and instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Site {
     Branch(EdgeId),
     Instruction(u32),
 }
 
+/// The values of registers when a sample was taken.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registers {
+    /// perf's `PERF_SAMPLE_REGS_ABI_*`: whether the code was 32-bit or 64-bit.
     pub abi: u64,
     /// perf's number for each, and its value.
     pub values: Vec<(u32, u64)>,
@@ -89,32 +93,43 @@ pub struct Extras<'a> {
     pub user_registers: Option<Registers>,
 }
 
+impl Extras<'_> {
+    /// perf's `data_src` for a sample that has none: every part says "not available".
+    pub const NO_DATA_SOURCE: u64 = 0x1e_0508_0021;
+}
+
+/// A sample, with the fields of perf's.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     /// An index into [`EventList::attrs`](crate::EventList::attrs).
     pub event: usize,
     pub thread: &'a ThreadContext,
-    /// Of a sample from the trace.
+    /// The number of `thread`, if the sample is from the trace.
     pub thread_id: Option<ThreadContextId>,
-    /// In nanoseconds, or 0.
+    /// The time in nanoseconds, or 0 if it is unknown.
     pub time: u64,
+    /// How many instructions, cycles or events the sample stands for.
     pub period: u64,
+    /// The sampled instruction, or a branch's source.
     pub ip: Address,
+    /// A branch's target, or the address of the data.
     pub addr: Address,
     /// Bits from `ptframe_sdk::branch`.
     pub flags: u32,
     /// The exception level at `ip`, or `NO_LEVEL`.
     pub level: u8,
-    /// The plugin's number for the instruction set at `ip`, and the instruction's length, which is 0 if unknown.
+    /// The plugin's number for the instruction set at `ip`.
     pub isa: u8,
+    /// The length of the instruction at `ip`, or 0 if it is unknown.
     pub instruction_length: u8,
     pub site: Option<Site>,
     pub ipc: Option<Ipc>,
     /// The sampled address, and then the return addresses outwards.
     pub chain: Option<&'a [Address]>,
-    /// How many calls are open, after a branch sample's own branch. It is 0 without [`Itrace::depths`](crate::Itrace).
+    /// How many calls are open, after a branch sample's own branch. It is 0 without
+    /// [`Itrace::depths`](crate::Itrace).
     pub depth: u32,
-    /// The newest comes first.
+    /// The last branches, the newest first.
     pub branches: Option<&'a [Branch]>,
     /// What the event says, if this is a sample of an event in the trace.
     pub details: Option<&'a Details>,

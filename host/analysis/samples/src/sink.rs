@@ -11,8 +11,9 @@ pub struct Stamp<'a> {
     /// An index into `EventList::attrs`.
     pub event: usize,
     pub thread: &'a ThreadContext,
+    /// The number of `thread`, for caches.
     pub thread_id: ThreadContextId,
-    /// In nanoseconds, or 0.
+    /// The time in nanoseconds, or 0 if it is unknown.
     pub time: u64,
 }
 
@@ -20,6 +21,7 @@ pub struct Stamp<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Run<'a> {
     pub thread: &'a ThreadContext,
+    /// The address of the first instruction.
     pub start: u64,
     /// The address after the last instruction.
     pub end: u64,
@@ -33,15 +35,16 @@ pub trait SampleSink {
     /// Why it may end the walk: a failure, or just that it has seen enough.
     type Stop;
 
+    /// Takes a sample.
     fn sample(&mut self, sample: &Sample) -> Result<(), Self::Stop>;
 
-    /// A sample that is left out only because it is not in the selected binaries or symbols. perf
-    /// shows those to a dlfilter.
+    /// Takes a sample that is left out only because it is not in the selected binaries or symbols.
+    /// perf shows those to a dlfilter.
     fn sample_elsewhere(&mut self, _sample: &Sample) -> Result<(), Self::Stop> {
         Ok(())
     }
 
-    /// Called only if `Itrace::runs` is set.
+    /// Takes a run of instructions. It is called only if `Itrace::runs` is set.
     fn run(&mut self, _run: &Run) -> Result<(), Self::Stop> {
         Ok(())
     }
@@ -54,10 +57,11 @@ pub trait SampleSink {
         Ok(0)
     }
 
-    /// After a step that was offered and not taken: its samples were those of `event` at `edges`.
+    /// Follows the samples of a step that was offered and not taken. They were those of `event` at
+    /// `edges`, and will be the same whenever the step runs.
     fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
-    /// A gap, in the form of perf's error record.
+    /// Takes a gap, in the form of perf's error record.
     fn error(&mut self, _error: &AuxtraceError) -> Result<(), Self::Stop> {
         Ok(())
     }
@@ -67,7 +71,7 @@ pub trait SampleSink {
         Ok(())
     }
 
-    /// Lines of the decoder's log.
+    /// Takes lines of the decoder's log.
     fn log(&mut self, _lines: &[u8]) -> Result<(), Self::Stop> {
         Ok(())
     }

@@ -10,8 +10,9 @@ use ptframe_sdk::error;
 const INSTRUCTION_TRACE_ERROR: u32 = 1;
 
 impl<S: SampleSink> Walk<'_, '_, S> {
-    /// Errors are selected by time alone, because a gap may hide any thread and any code.
-    pub(super) fn error_of(&mut self, gap: &Gap) -> Result<(), S::Stop> {
+    /// Reports a gap. Errors are selected by time alone, because a gap may hide any thread and any
+    /// code.
+    pub(super) fn report_gap(&mut self, gap: &Gap) -> Result<(), S::Stop> {
         let (machine_pid, vcpu) = match (gap.source, gap.thread.guest) {
             // As in perf, an error that is already a record is passed on whatever the options.
             (GapSource::Recorded(error), _) => return self.sink.error(&error),
@@ -28,14 +29,8 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         if !itrace.errors || is_hidden || !gap.time_is_selected {
             return Ok(());
         }
-        let code = match self
-            .state
-            .decoding
-            .recording()
-            .format()
-            .quirks
-            .lost_data_code
-        {
+        let quirks = self.state.decoding.recording().format().quirks;
+        let code = match quirks.lost_data_code {
             Some(code) if gap.code == error::LOST_DATA => code,
             _ => gap.code as u32,
         };

@@ -4,7 +4,7 @@ use super::Synthesizer;
 use super::walk::{Walk, send};
 use crate::details::Details;
 use crate::event_list::SYNTHETIC_TYPE;
-use crate::recorded::Parts;
+use crate::recorded::OwnedParts;
 use crate::sample::{Address, Sample};
 use crate::sink::SampleSink;
 use ptframe_engine::{At, Event};
@@ -19,17 +19,17 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             addr: Address::new(event.target, event.space),
             flags: event.flags,
             details: Some(&Details::Nothing),
-            ..self.blank(index, at, at.time)
+            ..self.blank_sample(index, at, at.time)
         }
     }
 
-    /// An event such as a PTWRITE, a sleep or a transaction.
+    /// Delivers an event such as a PTWRITE, a sleep or a transaction.
     pub(super) fn event_sample(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
         let Some(index) = self.state.events.of_kind(event.kind) else {
             return Ok(());
         };
-        // A frequency is not skipped, because it holds for the samples that are shown.
-        if event.kind != event::FREQUENCY && self.skips() {
+        // A frequency is not skipped, because it holds for the samples that follow.
+        if event.kind != event::FREQUENCY && self.skip_sample() {
             return Ok(());
         }
         let details = Details::of(event);
@@ -40,8 +40,12 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         self.deliver(&sample, at.is_selected())
     }
 
-    /// An instruction that a quick decode has found without following the flow.
-    pub(super) fn lone_instruction(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
+    /// Delivers an instruction that a quick decode has found without following the flow.
+    pub(super) fn instruction_without_flow(
+        &mut self,
+        at: &At,
+        event: &Event,
+    ) -> Result<(), S::Stop> {
         let sample = Sample {
             isa: event.values[0] as u8,
             ..self.sample_of(0, at, event)
@@ -50,18 +54,18 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         self.instruction_and_cycles(at, sample, at.is_selected())
     }
 
-    /// A sample that the hardware wrote into the trace, as PEBS does.
+    /// Delivers a sample that the hardware wrote into the trace, as PEBS does.
     pub(super) fn hardware_sample(&mut self, at: &At, event: &Event) -> Result<(), S::Stop> {
         let index = event.values[0] as usize;
         if !self.state.itrace.hardware_samples
             || index >= self.state.events.recorded
-            || self.skips()
+            || self.skip_sample()
         {
             return Ok(());
         }
         let decoding = self.state.decoding;
         let attr = &self.state.events.attrs[index];
-        let (own_ticks, mut parts) = Parts::of_event(event);
+        let (own_ticks, mut parts) = OwnedParts::of_event(event);
         // The hardware writes all registers, and the event says which were asked for.
         if let Some(registers) = &mut parts.extras.interrupt_registers {
             let was_asked_for =
@@ -88,7 +92,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         )
     }
 
-    /// The sample that is the record at `index`.
+    /// Delivers the sample that is the record at `index`.
     pub(super) fn recorded_sample(
         &mut self,
         data: &PerfData,
@@ -99,11 +103,12 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             decoding,
             itrace,
             history,
-            readings,
+            counter_values,
             ..
         } = self.state;
-        let periods = readings.periods(data, recorded);
-        let Some((thread, mut parts)) = Parts::of_selected_record(decoding, index, recorded) else {
+        let periods = counter_values.periods(data, recorded);
+        let Some((thread, mut parts)) = OwnedParts::of_selected_record(decoding, index, recorded)
+        else {
             return Ok(());
         };
         let ip = parts.ip.unwrap_or(Address::NONE);
@@ -114,12 +119,12 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             if itrace.add_chains {
                 parts
                     .chain
-                    .get_or_insert_with(|| history.late_chain(thread, ip));
+                    .get_or_insert_with(|| history.chain_for_recorded(thread, ip));
             }
             if itrace.add_last_branches {
                 parts
                     .branches
-                    .get_or_insert_with(|| history.late_branches(thread, ip, self.table));
+                    .get_or_insert_with(|| history.branches_for_recorded(thread, ip, self.table));
             }
         }
         let is_at_selected_address = self.selects_address(ip);
@@ -127,9 +132,11 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             // An earlier `inject` may have made it of an event in the trace.
             let attr = &self.state.events.attrs[event];
             let is_synthetic = attr.kind == SYNTHETIC_TYPE;
-            let details = is_synthetic
-                .then(|| Details::from_raw(attr.config, parts.extras.raw))
-                .flatten();
+            let details = if is_synthetic {
+                Details::from_raw(attr.config, parts.extras.raw)
+            } else {
+                None
+            };
             let sample = Sample {
                 event,
                 period,

@@ -1,19 +1,21 @@
 //! Samples of the flow: branches, instructions, cycles and runs.
 
 use super::walk::Walk;
-use crate::cycles::Reader;
+use crate::cycles::SampleKind;
 use crate::sample::{Address, Sample, Site};
 use crate::sink::{Run, SampleSink};
 use ptframe_engine::{At, EdgeId};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
 
+/// Whether an edge ends in a branch of a wanted kind.
 #[inline]
 pub(super) fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
     edge.is_taken() && edge.flags & wanted_branches != 0
 }
 
 impl<S: SampleSink> Walk<'_, '_, S> {
+    /// Makes the samples of a step. If it has none, it is counted without looking at its edges.
     pub(super) fn sample_step(&mut self, at: &At, number: u32) -> Result<(), S::Stop> {
         let step = self.table.step(number);
         let instructions = u64::from(step.instructions);
@@ -23,7 +25,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             needs_edges = needs_edges
                 || self.state.accuracy.is_some()
                 || step.flags & branch::TRACE_END != 0
-                || !self.stream(at).sampler.is_quiet_for(instructions);
+                || !self.stream(at).sampler.has_no_sample_within(instructions);
         }
         if needs_edges {
             let mut at = *at;
@@ -63,6 +65,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         self.branch(at, id)
     }
 
+    /// Reports the selected part of an edge's instructions as a run.
     fn run(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
         let edge = self.table.edge(id);
         let selected = at.selected_instructions(edge);
@@ -94,10 +97,10 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             history.before_edge(at, id, self.table);
         }
         let is_sampling = self.state.period.is_some();
-        let mut done = 0;
+        let mut counted = 0;
         let mut sampled_branch = false;
-        while done < edge.instructions {
-            let left = u64::from(edge.instructions - done);
+        while counted < edge.instructions {
+            let left = u64::from(edge.instructions - counted);
             let stream = self.stream(at);
             let distance = if is_sampling {
                 stream.sampler.distance()
@@ -107,21 +110,21 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             let count = distance.min(left);
             stream.sampler.run(count);
             stream.counters.instructions += count;
-            done += count as u32;
+            counted += count as u32;
             if distance <= left {
                 stream.sampler.sampled();
-                sampled_branch = done == edge.instructions && edge.last_length != 0;
+                sampled_branch = counted == edge.instructions && edge.last_length != 0;
                 if sampled_branch {
-                    stream.counters.arrive(true);
+                    stream.counters.end_edge(true);
                 } else {
-                    stream.counters.pass();
+                    stream.counters.stop_inside_edge();
                 }
-                self.instruction(at, id, done - 1, sampled_branch)?;
+                self.instruction(at, id, counted - 1, sampled_branch)?;
             }
         }
         let stream = self.stream(at);
         if !sampled_branch {
-            stream.counters.arrive(edge.is_taken());
+            stream.counters.end_edge(edge.is_taken());
         }
         if edge.flags & branch::TRACE_END != 0 {
             stream.sampler.trace_ended();
@@ -171,7 +174,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             isa: edge.isa,
             instruction_length: instruction.length,
             site: instruction.site.map(Site::Instruction),
-            ..self.blank(0, at, ticks)
+            ..self.blank_sample(0, at, ticks)
         };
         self.instruction_and_cycles(at, sample, at.thread_is_selected && time_is_selected)
     }
@@ -185,12 +188,12 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         is_selected: bool,
     ) -> Result<(), S::Stop> {
         if let Some(event) = self.state.events.instructions
-            && !self.skips()
+            && !self.skip_sample()
         {
             let stream = self.stream(at);
             let period = (stream.counters.instructions - stream.instructions_at_last_sample).max(1);
             stream.instructions_at_last_sample = stream.counters.instructions;
-            let ipc = self.ipc(at, Reader::Instructions);
+            let ipc = self.ipc(at, SampleKind::Instructions);
             self.deliver(
                 &Sample {
                     event,
@@ -202,8 +205,8 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             )?;
         }
         if let Some(event) = self.state.events.cycles
-            && let Some(ipc) = self.ipc(at, Reader::Cycles)
-            && !self.skips()
+            && let Some(ipc) = self.ipc(at, SampleKind::Cycles)
+            && !self.skip_sample()
         {
             self.deliver(
                 &Sample {
@@ -235,7 +238,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             isa: edge.isa,
             instruction_length: edge.last_length,
             site: Some(Site::Branch(id)),
-            ..self.blank(event, at, at.time)
+            ..self.blank_sample(event, at, at.time)
         };
         if self.crosses_machines(edge) {
             self.branch_between_machines(at, sample)
@@ -251,10 +254,10 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         mut sample: Sample,
         is_selected: bool,
     ) -> Result<(), S::Stop> {
-        if self.skips() {
+        if self.skip_sample() {
             return Ok(());
         }
-        sample.ipc = self.ipc(at, Reader::Branches);
+        sample.ipc = self.ipc(at, SampleKind::Branches);
         self.deliver(&sample, is_selected)
     }
 

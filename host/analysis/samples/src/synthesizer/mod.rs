@@ -13,11 +13,11 @@ pub use with_calls::SampleAndCallSink;
 
 use crate::cycles::{Accuracy, Counters};
 use crate::event_list::EventList;
-use crate::history::{History, Past};
+use crate::history::{History, SampleHistory};
 use crate::instructions::InstructionCache;
 use crate::itrace::{Itrace, Period};
 use crate::period::Sampler;
-use crate::recorded::Readings;
+use crate::recorded::CounterValues;
 use crate::sample::Address;
 use crate::sink::SampleSink;
 use ptframe_engine::{Decoding, Order, Window};
@@ -34,9 +34,9 @@ pub struct Synthesizer<'a> {
     events: &'a EventList,
     /// A branch gives a sample if it has one of these flags.
     wanted_branches: u32,
-    /// `None` if neither instructions nor cycles are sampled.
+    /// The sampling period, or `None` if neither instructions nor cycles are sampled.
     period: Option<Period>,
-    /// `None` if cycles are not counted.
+    /// How exact counts of cycles must be, or `None` if cycles are not counted.
     accuracy: Option<Accuracy>,
     streams: Vec<StreamState>,
     instructions: InstructionCache,
@@ -45,10 +45,11 @@ pub struct Synthesizer<'a> {
     /// How many samples `--itrace=s` has left out.
     skipped: u64,
     history: Option<Box<History<'a>>>,
-    past: Past,
-    readings: Readings,
+    sample_history: SampleHistory,
+    counter_values: CounterValues,
 }
 
+/// What is counted for each stream separately, as perf does for each queue.
 #[derive(Clone)]
 struct StreamState {
     sampler: Sampler,
@@ -57,6 +58,7 @@ struct StreamState {
 }
 
 impl<'a> Synthesizer<'a> {
+    /// Starts at the beginning of the trace. `events` must have been made from the same `itrace`.
     pub fn new(decoding: &'a Decoding<'a>, itrace: &'a Itrace, events: &'a EventList) -> Self {
         let period = itrace.period_in(decoding);
         let uses_period = events.instructions.is_some() || events.cycles.is_some();
@@ -78,24 +80,27 @@ impl<'a> Synthesizer<'a> {
             selected_addresses: FxHashMap::default(),
             skipped: 0,
             history: keeps_history.then(|| Box::new(History::new(decoding, itrace))),
-            past: Past::default(),
-            readings: Readings::default(),
+            sample_history: SampleHistory::default(),
+            counter_values: CounterValues::default(),
         }
     }
 
     /// Whether a window's samples depend on the windows before it. If so, one synthesizer must see
     /// them all in order.
     pub fn is_stateful(&self) -> bool {
-        self.period
-            .is_some_and(|period| period != Period::Instructions(1))
+        let skips_instructions = self
+            .period
+            .is_some_and(|period| period != Period::Instructions(1));
+        let reads_counters = self
+            .events
+            .attrs
+            .iter()
+            .any(|attr| attr.samples(sample_type::READ));
+        skips_instructions
+            || reads_counters
             || self.accuracy.is_some()
             || self.itrace.skip != 0
             || self.history.is_some()
-            || self
-                .events
-                .attrs
-                .iter()
-                .any(|attr| attr.samples(sample_type::READ))
     }
 
     /// Hands the samples of one window to `sink`.
@@ -112,6 +117,7 @@ impl<'a> Synthesizer<'a> {
     }
 }
 
+/// The flags of which a branch needs one to give a sample.
 fn wanted_branches(itrace: &Itrace) -> u32 {
     let mut flags = 0;
     if itrace.calls {

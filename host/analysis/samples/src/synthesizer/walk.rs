@@ -1,7 +1,7 @@
 //! The walk through one window, and the way that every sample takes to the sink.
 
 use super::{StreamState, Synthesizer};
-use crate::cycles::Reader;
+use crate::cycles::SampleKind;
 use crate::sample::{Address, Ipc, Sample};
 use crate::sink::{SampleSink, Stamp};
 use ptframe_engine::{At, Consumer, EdgeTable, Event, Gap};
@@ -12,6 +12,7 @@ use ptframe_sdk::{branch, event};
 /// Past this many, the answers about addresses are forgotten, which keeps memory flat.
 const MAX_SELECTED_ADDRESSES: usize = 1 << 20;
 
+/// Makes the samples of one window.
 pub(super) struct Walk<'w, 'a, S> {
     pub state: &'w mut Synthesizer<'a>,
     pub table: &'w EdgeTable,
@@ -39,7 +40,7 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
 
     /// A sample with only its event, its thread and its time.
     #[inline]
-    pub fn blank(&self, event: usize, at: &At, ticks: u64) -> Sample<'w> {
+    pub fn blank_sample(&self, event: usize, at: &At, ticks: u64) -> Sample<'w> {
         let time = self.state.decoding.timing().sample_time(ticks);
         Sample {
             thread_id: Some(at.thread),
@@ -54,19 +55,19 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
 
     /// Counts a sample against `--itrace=s`, and says whether it is left out.
     #[inline]
-    pub fn skips(&mut self) -> bool {
+    pub fn skip_sample(&mut self) -> bool {
         let skips = self.state.skipped < self.state.itrace.skip;
         self.state.skipped += u64::from(skips);
         skips
     }
 
     #[inline]
-    pub fn ipc(&mut self, at: &At, reader: Reader) -> Option<Ipc> {
+    pub fn ipc(&mut self, at: &At, kind: SampleKind) -> Option<Ipc> {
         let accuracy = self.state.accuracy?;
-        self.stream(at).counters.report(reader, accuracy)
+        self.stream(at).counters.report(kind, accuracy)
     }
 
-    /// Takes a sample from the trace. `is_selected` is the engine's word on its thread and time.
+    /// Takes a sample from the trace. `is_selected` says whether its thread and time are.
     #[inline]
     pub fn deliver(&mut self, sample: &Sample, is_selected: bool) -> Result<(), S::Stop> {
         if !is_selected || !self.state.decoding.selection().has_level(sample.level) {
@@ -84,7 +85,7 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
         let is_at_selected_address = self.selects_address(sample.ip);
         let Synthesizer {
             history,
-            past,
+            sample_history,
             itrace,
             events,
             ..
@@ -100,16 +101,17 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
             };
             sample.depth = history.depth(thread);
             if Some(sample.event) != events.branches {
-                history.at_sample(thread, sample.ip, self.table, past);
-                sample.chain = itrace.chains.then_some(&past.chain);
+                history.at_sample(thread, sample.ip, self.table, sample_history);
+                sample.chain = itrace.chains.then_some(&sample_history.chain);
                 if itrace.last_branches {
-                    sample.branches.get_or_insert(&past.branches);
+                    sample.branches.get_or_insert(&sample_history.branches);
                 }
             }
         }
         send(self.sink, &sample, is_at_selected_address)
     }
 
+    /// Whether an address is in the selected binaries and symbols.
     #[inline]
     pub fn selects_address(&mut self, address: Address) -> bool {
         !self.state.decoding.selection().filters_addresses() || self.look_up_address(address)
@@ -151,6 +153,7 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
     }
 }
 
+/// Hands a sample whose thread and time are selected to the sink.
 #[inline]
 pub(super) fn send<S: SampleSink>(
     sink: &mut S,
@@ -212,7 +215,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
                 self.stream(at).sampler.trace_ended();
             }
             event::LOG => self.sink.log(&event.data)?,
-            event::INSTRUCTION => self.lone_instruction(at, event)?,
+            event::INSTRUCTION => self.instruction_without_flow(at, event)?,
             event::SAMPLE => self.hardware_sample(at, event)?,
             _ => self.event_sample(at, event)?,
         }
@@ -223,7 +226,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
         if let Some(history) = &mut self.state.history {
             history.gap(gap);
         }
-        self.error_of(gap)
+        self.report_gap(gap)
     }
 
     fn record(&mut self, index: usize) -> Result<(), S::Stop> {
@@ -243,7 +246,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
 
     #[inline]
     fn cycles(&mut self, at: &At, count: u64) {
-        self.stream(at).counters.announce(count);
+        self.stream(at).counters.add_pending(count);
     }
 
     #[inline]

@@ -12,6 +12,7 @@ pub trait SampleAndCallSink: CallSink + SampleSink<Stop = <Self as CallSink>::St
     /// This many more cycles have passed by the end of the stream's next edge.
     fn cycles(&mut self, stream: u32, count: u64);
 
+    /// All samples and frames of the edge have been given.
     fn edge_has_ended(&mut self);
 }
 
@@ -25,13 +26,11 @@ impl Synthesizer<'_> {
         let mut calls = CallWalk::new(decoding);
         decoding.in_order(|window| {
             let samples = Walk::new(&mut self, window.table(), sink);
-            window.walk(
-                Order::Time,
-                &mut Both {
-                    samples,
-                    calls: &mut calls,
-                },
-            )?;
+            let mut both = SampleAndCallWalk {
+                samples,
+                calls: &mut calls,
+            };
+            window.walk(Order::Time, &mut both)?;
             sink.flush()
         })?;
         calls.finish(sink)?;
@@ -39,12 +38,13 @@ impl Synthesizer<'_> {
     }
 }
 
-struct Both<'w, 'a, S: SampleAndCallSink> {
+/// Hands each edge of a window to both walks.
+struct SampleAndCallWalk<'w, 'a, S: SampleAndCallSink> {
     samples: Walk<'w, 'a, S>,
     calls: &'w mut CallWalk<'a, S::Data>,
 }
 
-impl<S: SampleAndCallSink> Consumer for Both<'_, '_, S> {
+impl<S: SampleAndCallSink> Consumer for SampleAndCallWalk<'_, '_, S> {
     type Stop = <S as CallSink>::Stop;
 
     fn step(&mut self, at: &At, step: u32) -> Result<(), Self::Stop> {
