@@ -3,6 +3,7 @@
 use serde::Serialize;
 use std::ops::{Add, AddAssign, Sub};
 
+/// The part of a [`Cost`] by which a report measures and sorts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Weight {
@@ -10,6 +11,7 @@ pub enum Weight {
     Time,
 }
 
+/// How many instructions some code ran, and how long that took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub instructions: u64,
@@ -17,6 +19,7 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// The part that `weight` names.
     pub fn by(self, weight: Weight) -> u64 {
         match weight {
             Weight::Instructions => self.instructions,
@@ -28,7 +31,7 @@ impl Cost {
 impl Add for Cost {
     type Output = Cost;
 
-    /// A damaged trace can hold any time.
+    /// Time saturates, because a damaged trace can hold any time.
     #[inline]
     fn add(self, other: Cost) -> Cost {
         Cost {

@@ -15,6 +15,7 @@ use serde::{Serialize, Serializer};
 use std::collections::VecDeque;
 use std::io;
 
+/// Each thread's last events and its final stack.
 #[derive(Serialize)]
 pub struct Endings {
     pub(crate) timed: bool,
@@ -43,7 +44,7 @@ pub(crate) struct CallEvent {
     pub depth: usize,
     pub function: Option<Function>,
     pub guessed: bool,
-    /// Of a gap.
+    /// The cause, if the event is a gap.
     pub cause: Option<&'static str>,
     /// The instruction that did it.
     pub at: Option<Place>,
@@ -77,14 +78,14 @@ impl Endings {
     pub fn of(decoding: &Decoding, count: usize) -> io::Result<Endings> {
         let mut recorder = Recorder {
             count,
-            actors: FxHashMap::default(),
-            shown: Selected::default(),
+            contexts: FxHashMap::default(),
+            selected: Selected::default(),
             threads: Vec::new(),
         };
         let stacks = ptframe_stacks::follow_calls(decoding, &mut recorder)?;
-        let describe = |trail: Trail| {
-            let thread = recorder.actors[&trail.last?.context].clone();
-            trail.describe(thread, decoding, stacks.functions())
+        let describe = |log: ThreadLog| {
+            let thread = recorder.contexts[&log.last?.context].clone();
+            log.describe(thread, decoding, stacks.functions())
         };
         let mut threads: Vec<Ending> = recorder.threads.into_iter().filter_map(describe).collect();
         threads.sort_by_key(|ending| (ending.time_ns, ending.thread.pid, ending.thread.tid));
@@ -98,7 +99,8 @@ impl Endings {
 
 type Address = (SpaceId, u64);
 
-struct Step {
+/// A [`CallEvent`] before its names and its time are looked up.
+struct RawEvent {
     kind: &'static str,
     time: u64,
     instructions: u64,
@@ -116,34 +118,34 @@ struct OpenFrame {
     at: Option<Address>,
 }
 
+/// What is kept of one thread while the trace is decoded.
 #[derive(Default)]
-struct Trail {
-    steps: VecDeque<Step>,
+struct ThreadLog {
+    events: VecDeque<RawEvent>,
     frames: Vec<OpenFrame>,
-    /// The frames after the last edge that was shown, once they have changed since.
+    /// The frames after the last edge that was selected, once they have changed since.
     final_frames: Option<Vec<OpenFrame>>,
-    /// The end of the last edge that was shown, and where that led.
+    /// The end of the last edge that was selected, and where that led.
     last: Option<Now>,
     position: Option<Address>,
     /// The last branch.
     source: Option<Address>,
 }
 
-impl Trail {
-    fn add(&mut self, step: Step, most: usize) {
-        self.steps.push_back(step);
-        if self.steps.len() > most {
-            self.steps.pop_front();
+impl ThreadLog {
+    fn add(&mut self, event: RawEvent, max_events: usize) {
+        self.events.push_back(event);
+        if self.events.len() > max_events {
+            self.events.pop_front();
         }
     }
 
-    fn step(&self, kind: &'static str, now: &Now) -> Step {
-        let (time, instructions, depth) = (now.time, now.instructions, self.frames.len());
-        Step {
+    fn new_event(&self, kind: &'static str, now: &Now) -> RawEvent {
+        RawEvent {
             kind,
-            time,
-            instructions,
-            depth,
+            time: now.time,
+            instructions: now.instructions,
+            depth: self.frames.len(),
             function: None,
             guessed: false,
             cause: None,
@@ -151,6 +153,7 @@ impl Trail {
         }
     }
 
+    /// Call this before a change to the frames that the report must not show.
     fn keep_final_frames(&mut self) {
         self.final_frames.get_or_insert_with(|| self.frames.clone());
     }
@@ -161,7 +164,8 @@ impl Trail {
         decoding: &Decoding,
         functions: &Functions,
     ) -> Option<Ending> {
-        let (last, session) = (self.last?, decoding.session());
+        let last = self.last?;
+        let session = decoding.session();
         let time = |ticks| {
             decoding
                 .timing()
@@ -185,30 +189,27 @@ impl Trail {
             }
         };
         let function = |id| Function::of(functions.get(id));
-        let happening = |step: Step| CallEvent {
-            kind: step.kind,
-            time_ns: time(step.time),
-            instructions: step.instructions,
-            depth: step.depth,
-            function: step.function.map(function),
-            guessed: step.guessed,
-            cause: step.cause,
-            at: step.at.map(place),
+        let name_event = |event: RawEvent| CallEvent {
+            kind: event.kind,
+            time_ns: time(event.time),
+            instructions: event.instructions,
+            depth: event.depth,
+            function: event.function.map(function),
+            guessed: event.guessed,
+            cause: event.cause,
+            at: event.at.map(place),
         };
         let mut frames = self.final_frames.unwrap_or(self.frames);
-        frames
-            .last_mut()
-            .into_iter()
-            .for_each(|top| top.at = self.position);
+        if let Some(top) = frames.last_mut() {
+            top.at = self.position;
+        }
         let frame = |frame: OpenFrame| FinalFrame {
             function: function(frame.function),
             guessed: frame.guessed,
             at: frame.at.map(place),
         };
-        let (events, stack) = (
-            self.steps.into_iter().map(happening).collect(),
-            frames.into_iter().rev().map(frame).collect(),
-        );
+        let events = self.events.into_iter().map(name_event).collect();
+        let stack = frames.into_iter().rev().map(frame).collect();
         Some(Ending {
             thread,
             instructions: last.instructions,
@@ -219,21 +220,20 @@ impl Trail {
     }
 }
 
+/// The sink that fills the logs.
 struct Recorder {
     count: usize,
-    actors: FxHashMap<ThreadContextId, Thread>,
-    shown: Selected,
-    threads: Vec<Trail>,
+    contexts: FxHashMap<ThreadContextId, Thread>,
+    selected: Selected,
+    threads: Vec<ThreadLog>,
 }
 
 impl Observer for Recorder {
     type Data = ();
 
     fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
-        let (trail, guessed) = (
-            of_thread(&mut self.threads, change.now.thread),
-            entry.is_guessed(),
-        );
+        let log = of_thread(&mut self.threads, change.now.thread);
+        let guessed = entry.is_guessed();
         let kind = match entry {
             Entry::Call => "call",
             Entry::Jump => "jump",
@@ -242,30 +242,29 @@ impl Observer for Recorder {
             Entry::Resumed => "resume",
             _ => "in",
         };
-        if self.shown.run {
-            let step = trail.step(kind, change.now);
-            let at = step.at.filter(|_| entry.is_call());
-            trail.add(
-                Step {
+        if self.selected.run {
+            let event = log.new_event(kind, change.now);
+            let at = if entry.is_call() { event.at } else { None };
+            log.add(
+                RawEvent {
                     function: Some(function),
                     guessed,
                     at,
-                    ..step
+                    ..event
                 },
                 self.count,
             );
         } else {
-            trail.keep_final_frames();
+            log.keep_final_frames();
         }
         // After a jump, the caller still waits in the same call.
-        if let Some(caller) = trail
-            .frames
-            .last_mut()
-            .filter(|_| entry.is_call() && entry != Entry::Jump)
+        if let Some(caller) = log.frames.last_mut()
+            && entry.is_call()
+            && entry != Entry::Jump
         {
-            caller.at = trail.source;
+            caller.at = log.source;
         }
-        trail.frames.push(OpenFrame {
+        log.frames.push(OpenFrame {
             function,
             guessed,
             at: None,
@@ -273,24 +272,22 @@ impl Observer for Recorder {
     }
 
     fn leave(&mut self, change: Change<()>, frame: Frame<()>, exit: Exit) {
-        let trail = of_thread(&mut self.threads, change.now.thread);
-        if !self.shown.run || exit == Exit::Lost {
-            trail.keep_final_frames();
+        let log = of_thread(&mut self.threads, change.now.thread);
+        if !self.selected.run || exit == Exit::Lost {
+            log.keep_final_frames();
         }
-        trail.frames.pop();
-        if self.shown.run && matches!(exit, Exit::Return | Exit::Unwound) {
-            let step = trail.step(
-                if exit == Exit::Return {
-                    "return"
-                } else {
-                    "unwind"
-                },
-                change.now,
-            );
-            trail.add(
-                Step {
+        log.frames.pop();
+        if self.selected.run && matches!(exit, Exit::Return | Exit::Unwound) {
+            let kind = if exit == Exit::Return {
+                "return"
+            } else {
+                "unwind"
+            };
+            let event = log.new_event(kind, change.now);
+            log.add(
+                RawEvent {
                     function: Some(frame.function),
-                    ..step
+                    ..event
                 },
                 self.count,
             );
@@ -307,20 +304,22 @@ impl CallSink for Recorder {
         &mut self,
         _: Option<&Now>,
         id: ThreadContextId,
-        actor: &ThreadContext,
-        shown: Selected,
+        context: &ThreadContext,
+        selected: Selected,
     ) {
-        self.shown = shown;
-        self.actors.entry(id).or_insert_with(|| Thread::of(actor));
+        self.selected = selected;
+        self.contexts
+            .entry(id)
+            .or_insert_with(|| Thread::of(context));
     }
 
     #[inline]
     fn edge(&mut self, now: &Now, at: &At, _: EdgeId, edge: &Edge) {
-        let trail = of_thread(&mut self.threads, now.thread);
+        let log = of_thread(&mut self.threads, now.thread);
         if edge.end != 0 {
-            trail.source = Some((SpaceId(edge.space), edge.source()));
+            log.source = Some((SpaceId(edge.space), edge.source()));
         }
-        if !self.shown.run {
+        if !self.selected.run {
             return;
         }
         let end = Now {
@@ -330,34 +329,31 @@ impl CallSink for Recorder {
         };
         let leaves_trace =
             edge.is_taken() && (edge.target == 0 || edge.flags & branch::TRACE_END != 0);
-        trail.position = if leaves_trace {
-            trail.source
+        log.position = if leaves_trace {
+            log.source
         } else {
             Some((SpaceId(edge.target_space), edge.target))
         };
-        (trail.last, trail.final_frames) = (Some(end), None);
+        log.last = Some(end);
+        log.final_frames = None;
         if leaves_trace {
             let kind = match edge.flags {
                 flags if flags & branch::SYSCALL != 0 => "syscall",
                 flags if flags & (branch::INTERRUPT | branch::ASYNC) != 0 => "interrupt",
                 _ => "untraced",
             };
-            trail.add(trail.step(kind, &end), self.count);
+            log.add(log.new_event(kind, &end), self.count);
         }
     }
 
-    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, shown: bool) {
-        let Some(trail) = thread
-            .filter(|_| shown)
-            .map(|thread| of_thread(&mut self.threads, thread))
-        else {
-            return;
-        };
-        if let Some(last) = trail.last {
-            let step = Step {
+    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, selected: bool) {
+        let Some(thread) = thread else { return };
+        let log = of_thread(&mut self.threads, thread);
+        if selected && let Some(last) = log.last {
+            let event = RawEvent {
                 cause: Some(gap_name(cause)),
-                at: trail.position,
-                ..trail.step(
+                at: log.position,
+                ..log.new_event(
                     "gap",
                     &Now {
                         time: ticks,
@@ -365,7 +361,7 @@ impl CallSink for Recorder {
                     },
                 )
             };
-            trail.add(step, self.count);
+            log.add(event, self.count);
         }
     }
 }

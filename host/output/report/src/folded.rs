@@ -4,9 +4,10 @@ use crate::{Profile, Weight};
 use ptframe_text::escape;
 use std::io::{self, Write};
 
-const BUFFER: usize = 256 << 10;
+/// The output is written in pieces of this size.
+const BUFFER_BYTES: usize = 256 << 10;
 
-/// With `mark_guesses`, guessed frames end in ` ?`.
+/// Writes the folded stacks. With `mark_guesses`, guessed frames end in ` ?`.
 pub fn write_folded(
     profile: &Profile,
     weight: Weight,
@@ -19,8 +20,9 @@ pub fn write_folded(
         .map(|function| frame_name(&function.name))
         .collect();
     // The text of the current path, and its length up to each depth.
-    let (mut path, mut lengths) = (Vec::new(), vec![0]);
-    let mut text = Vec::with_capacity(BUFFER);
+    let mut path = Vec::new();
+    let mut lengths = vec![0];
+    let mut text = Vec::with_capacity(BUFFER_BYTES);
     for node in &profile.nodes[1..] {
         lengths.truncate(node.depth as usize);
         path.truncate(lengths[lengths.len() - 1]);
@@ -36,7 +38,7 @@ pub fn write_folded(
             text.extend_from_slice(&path);
             writeln!(text, " {}", node.own.by(weight))?;
         }
-        if text.len() >= BUFFER {
+        if text.len() >= BUFFER_BYTES {
             out.write_all(&text)?;
             text.clear();
         }
@@ -58,15 +60,11 @@ fn frame_name(name: &str) -> Vec<u8> {
     {
         name = format!("{head}_{tail}");
     }
+    if name.is_empty() {
+        name = "[unnamed]".into();
+    }
     let mut text = Vec::new();
-    escape(
-        &mut text,
-        if name.is_empty() {
-            b"[unnamed]"
-        } else {
-            name.as_bytes()
-        },
-    );
+    escape(&mut text, name.as_bytes());
     text
 }
 

@@ -31,7 +31,7 @@ struct JsonRow<'a> {
     guessed: bool,
 }
 
-/// The profile's totals, and `rows` under `key`.
+/// Writes the profile's totals, and `rows` under `key`.
 pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
     let time = |nanoseconds| profile.timed.then_some(nanoseconds);
     let rows = rows.iter().map(|row| JsonRow {
@@ -45,20 +45,18 @@ pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> 
         calls: row.calls,
         guessed: row.guessed,
     });
-    let (total, rows) = (profile.total(), [(key, rows.collect())].into());
-    let Profile { threads, gaps, .. } = *profile;
-    write(
-        &Costs {
-            instructions: total.instructions,
-            time_ns: time(total.nanoseconds),
-            threads,
-            gaps,
-            rows,
-        },
-        out,
-    )
+    let total = profile.total();
+    let costs = Costs {
+        instructions: total.instructions,
+        time_ns: time(total.nanoseconds),
+        threads: profile.threads,
+        gaps: profile.gaps,
+        rows: [(key, rows.collect())].into(),
+    };
+    write(&costs, out)
 }
 
+/// Writes the report of `--function`.
 pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     let values = &latency.distribution;
     let percentiles =
@@ -104,6 +102,7 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     write(&report, out)
 }
 
+/// Writes the report of `--last`.
 pub fn endings(endings: &Endings, out: &mut dyn Write) -> io::Result<()> {
     write(endings, out)
 }

@@ -3,11 +3,13 @@
 use ptframe_engine::ThreadContext;
 use serde::Serialize;
 
-const MOST_SUGGESTIONS: usize = 8;
+const MAX_SUGGESTIONS: usize = 8;
 /// Jaro-Winkler similarity from which a name counts as a misspelling.
-const SIMILAR: f64 = 0.85;
+const MIN_SIMILARITY: f64 = 0.85;
 
-/// Also stands for a thread's name and for the root of a tree, which have no binary.
+/// A function's name, and the path of its binary.
+///
+/// It also stands for a thread's name and for the root of a tree, which have no binary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Function {
     pub name: String,
@@ -15,6 +17,7 @@ pub struct Function {
 }
 
 impl Function {
+    /// Names a function of the call stacks.
     pub fn of(function: &ptframe_stacks::Function) -> Function {
         let binary = if function.dso.is_empty() {
             "[unknown]"
@@ -27,7 +30,8 @@ impl Function {
         }
     }
 
-    /// Whether a user who types `name` means this function. Parameters and a symbol's version may be left out.
+    /// Whether a user who types `name` means this function. Parameters and a symbol's version may
+    /// be left out.
     pub fn is_called(&self, name: &str) -> bool {
         let is_optional = |rest: &str| {
             rest.is_empty() || rest.starts_with('(') || rest.starts_with('@') && rest != "@plt"
@@ -35,12 +39,13 @@ impl Function {
         !self.binary.is_empty() && self.name.strip_prefix(name.trim()).is_some_and(is_optional)
     }
 
+    /// The binary's name without its folder.
     pub fn short_binary(&self) -> &str {
         self.binary.rsplit('/').next().unwrap_or_default()
     }
 }
 
-/// Who ran something.
+/// A thread, under the name that it had at the time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Thread {
     pub pid: i32,
@@ -49,15 +54,16 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub(crate) fn of(actor: &ThreadContext) -> Thread {
+    pub(crate) fn of(context: &ThreadContext) -> Thread {
         Thread {
-            pid: actor.pid,
-            tid: actor.tid,
-            comm: actor.comm.to_string(),
+            pid: context.pid,
+            tid: context.tid,
+            comm: context.comm.to_string(),
         }
     }
 }
 
+/// The user has named a function that did not run. The message suggests similar names.
 #[derive(Debug, thiserror::Error)]
 #[error("no function named `{name}` ran in the trace{}", advice(.near))]
 pub struct UnknownFunction {
@@ -82,12 +88,12 @@ impl UnknownFunction {
         let mut near: Vec<(f64, &str)> = functions
             .map(|function| (score(&function.name), &*function.name))
             .collect();
-        near.retain(|&(score, _)| score >= SIMILAR);
+        near.retain(|&(score, _)| score >= MIN_SIMILARITY);
         near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         near.dedup();
         let near = near
             .into_iter()
-            .take(MOST_SUGGESTIONS)
+            .take(MAX_SUGGESTIONS)
             .map(|(_, name)| name.replace('\n', "\\x0a"))
             .collect();
         UnknownFunction {
@@ -98,11 +104,12 @@ impl UnknownFunction {
 }
 
 fn advice(near: &[String]) -> String {
-    match near {
-        [] => {
-            "\n  it may be inlined, filtered out or without a symbol; `ptframe report --limit 0` lists what ran".into()
-        }
-        _ => format!("; the nearest names are\n  {}", near.join("\n  ")),
+    if near.is_empty() {
+        "\n  it may be inlined, filtered out or without a symbol; \
+         `ptframe report --limit 0` lists what ran"
+            .into()
+    } else {
+        format!("; the nearest names are\n  {}", near.join("\n  "))
     }
 }
 

@@ -25,7 +25,7 @@ struct Columns<'a> {
     time: Option<Vec<u64>>,
 }
 
-/// `weight` is the one that the page shows first.
+/// Writes the flame graph page. `weight` is the one that it shows first.
 pub fn write_html(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io::Result<()> {
     let column = |value: fn(&Node) -> u64| profile.nodes.iter().map(value).collect();
     let binaries = ranked_binaries(profile);
@@ -51,7 +51,8 @@ pub fn write_html(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io:
         instructions: column(|node| node.own.instructions),
         time: profile.timed.then(|| column(|node| node.own.nanoseconds)),
     };
-    // Only a `<` can end a script element or start a comment in it, and in JSON one can only stand in a string.
+    // Only a `<` can end a script element or start a comment in it, and in JSON one can only stand
+    // in a string.
     let json = serde_json::to_string(&columns)?.replace('<', "\\u003c");
     // The profile goes in last, so that nothing in it is taken for a placeholder.
     let page = include_str!("page.html")
@@ -61,13 +62,13 @@ pub fn write_html(profile: &Profile, weight: Weight, out: &mut dyn Write) -> io:
     out.write_all(page.as_bytes())
 }
 
-/// The empty name of the rows that are not functions, and then the busiest first. The page colours by this rank.
+/// The empty name of the rows that are not functions, and then the busiest first. The page colours
+/// by this rank.
 fn ranked_binaries(profile: &Profile) -> Vec<&str> {
     let mut by_function = vec![0; profile.functions.len()];
-    profile
-        .nodes
-        .iter()
-        .for_each(|node| by_function[node.function as usize] += node.own.instructions);
+    for node in &profile.nodes {
+        by_function[node.function as usize] += node.own.instructions;
+    }
     let mut by_binary = BTreeMap::<&str, u64>::new();
     for (function, instructions) in profile.functions.iter().zip(by_function) {
         *by_binary.entry(&function.binary).or_default() += instructions;

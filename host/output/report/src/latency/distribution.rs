@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-/// Values share a bucket if they agree in this many bits after their highest, so they differ by under 0.1%.
+/// Values share a bucket if they agree in this many bits after their highest, so they differ by
+/// under 0.1%.
 const PRECISION: u32 = 10;
 
 #[derive(Clone, Copy, Default)]
@@ -11,6 +12,7 @@ struct Bucket {
     largest: u64,
 }
 
+/// A histogram whose buckets grow with their values, as in HdrHistogram.
 #[derive(Default)]
 pub struct Distribution {
     buckets: Vec<Bucket>,
@@ -28,7 +30,8 @@ impl Distribution {
             self.buckets.resize(index + 1, Bucket::default());
         }
         let bucket = &mut self.buckets[index];
-        (bucket.count, bucket.largest) = (bucket.count + 1, bucket.largest.max(value));
+        bucket.count += 1;
+        bucket.largest = bucket.largest.max(value);
         self.smallest = if self.count == 0 {
             value
         } else {
@@ -50,7 +53,7 @@ impl Distribution {
         self.sum as f64 / self.count.max(1) as f64
     }
 
-    /// A value that was added, and that at least this many in a thousand do not exceed.
+    /// A percentile, in thousandths: 500 gives the median. It is always a value that was added.
     pub fn per_mille(&self, share: u64) -> u64 {
         let rank = (u128::from(self.count) * u128::from(share))
             .div_ceil(1000)
@@ -66,8 +69,9 @@ impl Distribution {
             .map_or(0, |bucket| bucket.largest)
     }
 
-    /// Counts from the smallest value to the largest. Each doubling is cut into as many equal bins as `most` allows.
-    pub fn histogram(&self, most: usize) -> Vec<(RangeInclusive<u64>, u64)> {
+    /// Counts from the smallest value to the largest. Each doubling is cut into as many equal bins
+    /// as `max_bins` allows.
+    pub fn histogram(&self, max_bins: usize) -> Vec<(RangeInclusive<u64>, u64)> {
         let largest = self.per_mille(1000);
         let bins = |precision: u32| {
             let bin = move |value: u64| {
@@ -81,7 +85,7 @@ impl Distribution {
         };
         let precision = (1..=PRECISION)
             .rev()
-            .find(|&precision| bins(precision).nth(most).is_none())
+            .find(|&precision| bins(precision).nth(max_bins).is_none())
             .unwrap_or(0);
         let count = |bin: &RangeInclusive<u64>| {
             self.buckets
@@ -102,7 +106,9 @@ mod tests {
 
     fn distribution(values: impl IntoIterator<Item = u64>) -> Distribution {
         let mut distribution = Distribution::default();
-        values.into_iter().for_each(|value| distribution.add(value));
+        for value in values {
+            distribution.add(value);
+        }
         distribution
     }
 

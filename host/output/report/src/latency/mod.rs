@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::io;
 
-/// The name and share in a thousand of each percentile that is shown.
+/// The name and share in a thousand of each percentile that is reported.
 pub(crate) const PERCENTILES: [(&str, u64); 5] = [
     ("p50", 500),
     ("p90", 900),
@@ -25,6 +25,7 @@ pub(crate) const PERCENTILES: [(&str, u64); 5] = [
 ];
 pub(crate) const HISTOGRAM_BINS: usize = 16;
 
+/// The distribution of the latencies of one function, and its slowest calls.
 pub struct Latency {
     /// Several binaries may have a function of the name.
     pub(crate) functions: Vec<Function>,
@@ -37,6 +38,7 @@ pub struct Latency {
     pub(crate) gaps: u64,
 }
 
+/// One of the slowest calls.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SlowCall {
     /// In nanoseconds, or 0 without time.
@@ -60,20 +62,19 @@ impl Latency {
         weight: Weight,
         keep: usize,
     ) -> io::Result<Result<Latency, UnknownFunction>> {
-        let (is_named, actors, shown, threads, distribution, slowest, seen) = Default::default();
         let mut timer = Timer {
             decoding,
             name,
             weight,
             keep,
-            is_named,
-            actors,
-            shown,
-            threads,
-            distribution,
-            slowest,
-            seen,
+            is_named: Vec::new(),
+            seen: BTreeSet::new(),
+            contexts: FxHashMap::default(),
+            selected: Selected::default(),
+            threads: Vec::new(),
+            distribution: Distribution::default(),
             incomplete: 0,
+            slowest: BinaryHeap::new(),
         };
         let stacks = ptframe_stacks::follow_calls(decoding, &mut timer)?;
         if timer.seen.is_empty() {
@@ -97,6 +98,7 @@ impl Latency {
     }
 }
 
+/// A call of the function that has not ended yet.
 struct OpenCall {
     depth: usize,
     start: Now,
@@ -109,20 +111,21 @@ struct OpenCall {
 struct ThreadCalls {
     open: Vec<OpenCall>,
     gaps: u64,
-    /// How many of `open`, from the outermost, have run while the filter showed the thread.
-    shown: usize,
+    /// How many of `open`, from the outermost, have run while the thread was selected.
+    selected: usize,
 }
 
+/// The sink that measures the calls.
 struct Timer<'t> {
     decoding: &'t Decoding<'t>,
     name: &'t str,
     weight: Weight,
     keep: usize,
-    /// By function, for those that have been entered.
+    /// Whether each function that has been entered has the name.
     is_named: Vec<Option<bool>>,
     seen: BTreeSet<Function>,
-    actors: FxHashMap<ThreadContextId, Thread>,
-    shown: Selected,
+    contexts: FxHashMap<ThreadContextId, Thread>,
+    selected: Selected,
     threads: Vec<ThreadCalls>,
     distribution: Distribution,
     incomplete: u64,
@@ -131,6 +134,7 @@ struct Timer<'t> {
 }
 
 impl Timer<'_> {
+    /// Looks up whether a function is the one that is measured.
     #[cold]
     fn learn(&mut self, change: &Change<()>, id: FunctionId) -> bool {
         let function = Function::of(change.functions.get(id));
@@ -140,24 +144,27 @@ impl Timer<'_> {
         *self.is_named[id.0 as usize].insert(is_named)
     }
 
+    /// Records a call that has just ended.
     fn measure(&mut self, call: &OpenCall, change: &Change<()>, has_gap: bool) {
-        let (timing, now) = (self.decoding.timing(), change.now);
+        let timing = self.decoding.timing();
+        let now = change.now;
         let nanoseconds = |ticks| {
-            if self.decoding.timing().matches_records {
+            if timing.matches_records {
                 timing.nanoseconds(ticks)
             } else {
                 0
             }
         };
         let start = nanoseconds(call.start.time);
-        let (end, instructions) = (
-            nanoseconds(now.time).max(start),
-            now.instructions - call.start.instructions,
-        );
+        let end = nanoseconds(now.time).max(start);
+        let instructions = now.instructions - call.start.instructions;
         let latency = match self.weight {
             Weight::Instructions => instructions,
             // It began before the first timestamp.
-            Weight::Time if start == 0 => return self.incomplete += 1,
+            Weight::Time if start == 0 => {
+                self.incomplete += 1;
+                return;
+            }
             Weight::Time => end - start,
         };
         self.distribution.add(latency);
@@ -177,10 +184,10 @@ impl Timer<'_> {
         let call = SlowCall {
             start,
             end,
-            thread: self.actors[&now.context].clone(),
+            thread: self.contexts[&now.context].clone(),
             first_instruction: call.start.instructions,
             instructions,
-            running: (end - start).saturating_sub(self.decoding.timing().duration(away)),
+            running: (end - start).saturating_sub(timing.duration(away)),
             has_gap,
             caller: change
                 .callers
@@ -203,21 +210,19 @@ impl Observer for Timer<'_> {
         if !known.unwrap_or_else(|| self.learn(&change, function)) || entry == Entry::Resumed {
             return;
         }
-        let (thread, depth) = (
-            of_thread(&mut self.threads, change.now.thread),
-            change.callers.len(),
-        );
+        let thread = of_thread(&mut self.threads, change.now.thread);
+        let depth = change.callers.len();
         // Tail calls that come back to the function are still the same call.
         if thread.open.last().is_none_or(|call| call.depth != depth) {
-            let has_start = entry.is_call() && self.shown.target;
+            let has_start = entry.is_call() && self.selected.target;
             thread.open.push(OpenCall {
                 depth,
                 start: *change.now,
                 has_start,
                 gaps_before: thread.gaps,
             });
-            if self.shown.target {
-                thread.shown = thread.open.len();
+            if self.selected.target {
+                thread.selected = thread.open.len();
             }
         }
     }
@@ -232,14 +237,12 @@ impl Observer for Timer<'_> {
         else {
             return;
         };
-        let (was_shown, has_gap) = (
-            thread.shown > thread.open.len(),
-            thread.gaps != call.gaps_before,
-        );
-        thread.shown = thread.shown.min(thread.open.len());
-        if call.has_start && self.shown.run && !exit.is_guessed() {
+        let was_selected = thread.selected > thread.open.len();
+        let has_gap = thread.gaps != call.gaps_before;
+        thread.selected = thread.selected.min(thread.open.len());
+        if call.has_start && self.selected.run && !exit.is_guessed() {
             self.measure(&call, &change, has_gap);
-        } else if was_shown || self.shown.run && !exit.is_guessed() {
+        } else if was_selected || self.selected.run && !exit.is_guessed() {
             self.incomplete += 1;
         }
     }
@@ -252,18 +255,24 @@ impl CallSink for Timer<'_> {
         &mut self,
         before: Option<&Now>,
         id: ThreadContextId,
-        actor: &ThreadContext,
-        shown: Selected,
+        context: &ThreadContext,
+        selected: Selected,
     ) {
-        if let Some(now) = before.filter(|_| self.shown.run) {
+        if let Some(now) = before
+            && self.selected.run
+        {
             let thread = of_thread(&mut self.threads, now.thread);
-            thread.shown = thread.open.len();
+            thread.selected = thread.open.len();
         }
-        self.shown = shown;
-        self.actors.entry(id).or_insert_with(|| Thread::of(actor));
+        self.selected = selected;
+        self.contexts
+            .entry(id)
+            .or_insert_with(|| Thread::of(context));
     }
 
     fn gap(&mut self, thread: Option<ThreadId>, _: u64, _: GapCause, _: bool) {
-        thread.inspect(|&thread| of_thread(&mut self.threads, thread).gaps += 1);
+        if let Some(thread) = thread {
+            of_thread(&mut self.threads, thread).gaps += 1;
+        }
     }
 }

@@ -11,6 +11,7 @@ use std::ops::Range;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Chain(u32);
 
+/// The inlined functions of each edge that has run.
 pub struct Inlines {
     /// The outermost first.
     chains: Vec<Vec<Label>>,
@@ -23,14 +24,13 @@ pub struct Inlines {
 
 impl Inlines {
     pub fn new() -> Inlines {
-        let (by_place, by_edge, changes) = Default::default();
         let by_labels = FxHashMap::from_iter([(Vec::new(), Chain::default())]);
         Inlines {
             chains: vec![Vec::new()],
             by_labels,
-            by_place,
-            by_edge,
-            changes,
+            by_place: FxHashMap::default(),
+            by_edge: Vec::new(),
+            changes: Vec::new(),
         }
     }
 

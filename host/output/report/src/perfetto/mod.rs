@@ -2,8 +2,11 @@
 
 mod inlines;
 mod labels;
+mod options;
 mod packets;
 mod track;
+
+pub use options::TimelineOptions;
 
 use crate::names::Thread;
 use crate::threads::{gap_name, of_thread};
@@ -23,28 +26,15 @@ use track::{Mark, Output, Track};
 /// The track for gaps that come before anything is known of their thread.
 const STRAY_GAPS: u32 = u32::MAX;
 
-#[derive(Clone, Copy, Debug)]
-pub struct TimelineOptions {
-    /// With instructions, each of a thread's own stands for a nanosecond.
-    pub clock: Weight,
-    /// The most slices within each other.
-    pub max_depth: usize,
-    /// In the clock's unit.
-    pub min_duration: u64,
-    pub inlines: bool,
-}
-
+/// Decodes the trace, and writes its timeline.
 pub fn write_perfetto(
     decoding: &Decoding,
     options: TimelineOptions,
     out: &mut (dyn Write + Send),
 ) -> io::Result<()> {
     let mut labels = Labels::default();
-    let (untraced, switched_out) = (
-        labels.get("[untraced]", "pause"),
-        labels.get("[switched out]", "pause"),
-    );
-    let (functions, actors, threads, streams) = Default::default();
+    let untraced = labels.get("[untraced]", "pause");
+    let switched_out = labels.get("[switched out]", "pause");
     let mut timeline = Timeline {
         decoding,
         out,
@@ -54,13 +44,13 @@ pub fn write_perfetto(
             labels,
         },
         inlines: Inlines::new(),
-        functions,
+        functions: Vec::new(),
         untraced,
         switched_out,
-        actors,
-        shown: false,
-        threads,
-        streams,
+        contexts: FxHashMap::default(),
+        selected: false,
+        threads: Vec::new(),
+        streams: Vec::new(),
         has_stray_gaps: false,
     };
     ptframe_stacks::follow_calls(decoding, &mut timeline)?;
@@ -75,18 +65,19 @@ struct ThreadTrack {
     track: Track,
     /// For each frame, the inlined functions that are open in it.
     frames: Vec<Chain>,
-    /// Its last edge's actor, stream, time in ticks, and end in instructions.
-    actor: Option<ThreadContextId>,
+    /// Its last edge's context, stream, time in ticks, and end in instructions.
+    context: Option<ThreadContextId>,
     stream: u32,
     ticks: u64,
     instructions: u64,
-    shown: bool,
+    selected: bool,
     /// Trace was lost since that edge.
     gap: Option<Label>,
 }
 
 impl ThreadTrack {
-    /// The thread was not seen running until `time`, because of a gap or else for the reason in `label`.
+    /// The thread was not seen running until `time`, because of a gap or else for the reason in
+    /// `label`.
     fn pause(&mut self, time: u64, label: Option<Label>, output: &mut Output) {
         let before = self.track.time();
         self.track.skip_to(time, self.instructions, output);
@@ -98,7 +89,7 @@ impl ThreadTrack {
         if let Some(label) = gap.or(label) {
             self.track
                 .slices
-                .interlude(label, start, end, gap.is_some(), output);
+                .write_pause(label, start, end, gap.is_some(), output);
         }
     }
 
@@ -108,23 +99,24 @@ impl ThreadTrack {
         let Some(open) = self.frames.last_mut().filter(|open| **open != chain) else {
             return;
         };
-        let (old, new) = (
-            inlines.labels(std::mem::replace(open, chain)),
-            inlines.labels(chain),
-        );
+        let old = inlines.labels(*open);
+        let new = inlines.labels(chain);
+        *open = chain;
         let common = old
             .iter()
             .zip(new)
             .take_while(|(old, new)| old == new)
             .count();
-        let marks = old[common..]
-            .iter()
-            .map(|_| Mark::End)
-            .chain(new[common..].iter().copied().map(Mark::Begin));
-        marks.for_each(|mark| self.track.mark(mark, instructions, output));
+        for _ in &old[common..] {
+            self.track.mark(Mark::End, instructions, output);
+        }
+        for &label in &new[common..] {
+            self.track.mark(Mark::Begin(label), instructions, output);
+        }
     }
 }
 
+/// The sink that writes the slices.
 struct Timeline<'t> {
     decoding: &'t Decoding<'t>,
     out: &'t mut (dyn Write + Send),
@@ -134,8 +126,8 @@ struct Timeline<'t> {
     functions: Vec<[Option<Label>; 2]>,
     untraced: Label,
     switched_out: Label,
-    actors: FxHashMap<ThreadContextId, Thread>,
-    shown: bool,
+    contexts: FxHashMap<ThreadContextId, Thread>,
+    selected: bool,
     threads: Vec<ThreadTrack>,
     /// The thread that ran last on each stream.
     streams: Vec<Option<ThreadId>>,
@@ -157,45 +149,44 @@ impl Timeline<'_> {
         self.streams
             .resize(self.streams.len().max(at.stream as usize + 1), None);
         let ran_last = self.streams[at.stream as usize].replace(now.thread);
-        let (time, since) = (self.nanoseconds(at.time), self.nanoseconds(at.since));
-        let (thread, output) = (of_thread(&mut self.threads, now.thread), &mut self.output);
-        if thread.actor != Some(at.thread)
-            && thread.actor.map(|last| &self.actors[&last]) != Some(&self.actors[&at.thread])
+        let time = self.nanoseconds(at.time);
+        let since = self.nanoseconds(at.since);
+        let thread = of_thread(&mut self.threads, now.thread);
+        let output = &mut self.output;
+        if thread.context != Some(at.thread)
+            && thread.context.map(|last| &self.contexts[&last]) != Some(&self.contexts[&at.thread])
         {
             thread.track.slices.uuid = now.thread.0 + 1;
-            thread.track.slices.undescribed = Some(self.actors[&at.thread].clone());
+            thread.track.slices.undescribed = Some(self.contexts[&at.thread].clone());
         }
-        if thread.shown && !self.shown {
+        if thread.selected && !self.selected {
             thread
                 .track
-                .mark(Mark::Show(false), now.instructions, output);
+                .mark(Mark::Select(false), now.instructions, output);
         }
-        if begins || thread.gap.is_some() || thread.actor.is_none() {
+        if begins || thread.gap.is_some() || thread.context.is_none() {
             thread.pause(time, Some(self.untraced), output);
         } else if ran_last != Some(now.thread) || thread.stream != at.stream {
             thread.pause(since, Some(self.switched_out), output);
         }
-        if self.shown && !thread.shown {
+        if self.selected && !thread.selected {
             thread.pause(time, None, output);
             thread
                 .track
-                .mark(Mark::Show(true), now.instructions, output);
+                .mark(Mark::Select(true), now.instructions, output);
         }
-        (thread.actor, thread.stream, thread.shown) = (Some(at.thread), at.stream, self.shown);
+        thread.context = Some(at.thread);
+        thread.stream = at.stream;
+        thread.selected = self.selected;
     }
 
-    /// The track of a thread whose frames change. After a gap, that can come before its next edge.
+    /// Writes a gap that the thread has had. After one, its frames can change before its next edge.
     #[inline]
-    fn changing(&mut self, now: &Now) -> (&mut ThreadTrack, &mut Output, &Inlines) {
+    fn close_gap(&mut self, now: &Now) {
         if of_thread(&mut self.threads, now.thread).gap.is_some() {
             let time = self.nanoseconds(now.time);
             self.threads[now.thread.0 as usize].pause(time, None, &mut self.output);
         }
-        (
-            &mut self.threads[now.thread.0 as usize],
-            &mut self.output,
-            &self.inlines,
-        )
     }
 }
 
@@ -207,17 +198,15 @@ impl Observer for Timeline<'_> {
             .resize(change.functions.all().len(), [None; 2]);
         let label = *self.functions[id.0 as usize][usize::from(entry.is_guessed())]
             .get_or_insert_with(|| {
-                let Function { name, binary } = Function::of(change.functions.get(id));
-                self.output.labels.get(
-                    &if entry.is_guessed() {
-                        name + " ?"
-                    } else {
-                        name
-                    },
-                    &binary,
-                )
+                let Function { mut name, binary } = Function::of(change.functions.get(id));
+                if entry.is_guessed() {
+                    name += " ?";
+                }
+                self.output.labels.get(&name, &binary)
             });
-        let (thread, output, _) = self.changing(change.now);
+        self.close_gap(change.now);
+        let thread = &mut self.threads[change.now.thread.0 as usize];
+        let output = &mut self.output;
         thread.frames.push(Chain::default());
         thread
             .track
@@ -225,8 +214,15 @@ impl Observer for Timeline<'_> {
     }
 
     fn leave(&mut self, change: Change<()>, _: Frame<()>, _: Exit) {
-        let (thread, output, inlines) = self.changing(change.now);
-        thread.inline(Chain::default(), change.now.instructions, inlines, output);
+        self.close_gap(change.now);
+        let thread = &mut self.threads[change.now.thread.0 as usize];
+        let output = &mut self.output;
+        thread.inline(
+            Chain::default(),
+            change.now.instructions,
+            &self.inlines,
+            output,
+        );
         thread.frames.pop();
         thread
             .track
@@ -245,29 +241,30 @@ impl CallSink for Timeline<'_> {
         &mut self,
         _: Option<&Now>,
         id: ThreadContextId,
-        actor: &ThreadContext,
-        shown: Selected,
+        context: &ThreadContext,
+        selected: Selected,
     ) {
-        self.shown = shown.run;
-        self.actors.entry(id).or_insert_with(|| Thread::of(actor));
+        self.selected = selected.run;
+        self.contexts
+            .entry(id)
+            .or_insert_with(|| Thread::of(context));
     }
 
     #[inline]
     fn edge(&mut self, now: &Now, at: &At, id: EdgeId, edge: &Edge) {
-        let (thread, begins) = (
-            of_thread(&mut self.threads, now.thread),
-            edge.flags & branch::TRACE_BEGIN != 0,
-        );
-        let goes_on = thread.actor == Some(at.thread)
+        let thread = of_thread(&mut self.threads, now.thread);
+        let begins = edge.flags & branch::TRACE_BEGIN != 0;
+        let goes_on = thread.context == Some(at.thread)
             && thread.stream == at.stream
             && self.streams[at.stream as usize] == Some(now.thread)
-            && thread.shown == self.shown
+            && thread.selected == self.selected
             && thread.gap.is_none();
         if begins || !goes_on {
             self.resume(now, at, begins);
         }
-        let (thread, output) = (&mut self.threads[now.thread.0 as usize], &mut self.output);
-        if self.shown && output.options.inlines {
+        let thread = &mut self.threads[now.thread.0 as usize];
+        let output = &mut self.output;
+        if self.selected && output.options.inlines {
             self.inlines
                 .learn(id, edge, self.decoding, &mut output.labels);
             for &(before, chain) in self.inlines.changes(id) {
@@ -291,16 +288,13 @@ impl CallSink for Timeline<'_> {
         }
     }
 
-    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, shown: bool) {
-        if !shown {
+    fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, selected: bool) {
+        if !selected {
             return;
         }
-        let (label, time) = (
-            self.output
-                .labels
-                .get(&format!("[gap: {}]", gap_name(cause)), "gap"),
-            self.nanoseconds(ticks),
-        );
+        let name = format!("[gap: {}]", gap_name(cause));
+        let label = self.output.labels.get(&name, "gap");
+        let time = self.nanoseconds(ticks);
         if let Some(thread) = thread {
             of_thread(&mut self.threads, thread)
                 .gap

@@ -80,7 +80,8 @@ impl Packets {
     /// Describes a thread's track, whose `uuid` is above 0. Describing it again renames it.
     pub fn thread(&mut self, uuid: u32, pid: i32, tid: i32, name: &str) {
         // A negative int32 is sign-extended on the wire.
-        let (pid_field, tid_field) = (i64::from(pid) as u64, i64::from(tid) as u64);
+        let pid_field = i64::from(pid) as u64;
+        let tid_field = i64::from(tid) as u64;
         if self.processes.insert(pid) || pid == tid {
             self.describe(
                 PROCESS_TRACK | u64::from(pid as u32),

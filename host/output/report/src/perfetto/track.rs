@@ -1,13 +1,13 @@
 //! One thread's slices: gives each start and end a time, and writes those that are not trimmed.
 
-use super::TimelineOptions;
 use super::labels::{Label, Labels};
+use super::options::TimelineOptions;
 use super::packets::Packets;
 use crate::Weight;
 use crate::names::Thread;
 
 /// Marks beyond this many between two timestamps are not spread, so that memory stays flat.
-const MOST_WAITING: usize = 1 << 16;
+const MAX_WAITING: usize = 1 << 16;
 
 /// What all tracks write to.
 pub struct Output {
@@ -16,16 +16,17 @@ pub struct Output {
     pub labels: Labels,
 }
 
+/// A change to the open slices.
 #[derive(Clone, Copy)]
 pub enum Mark {
     Begin(Label),
     End,
-    /// The filter starts or stops showing the thread.
-    Show(bool),
+    /// The thread starts or stops being selected.
+    Select(bool),
 }
 
-/// A trace has a timestamp only now and then, and the calls between two would all have no length. So marks wait for the
-/// next timestamp, and are then spread up to it by their instructions.
+/// A trace has a timestamp only now and then, and the calls between two would all have no length.
+/// So marks wait for the next timestamp, and are then spread up to it by their instructions.
 #[derive(Default)]
 pub struct Track {
     /// The last timestamp, and how many instructions had run by then.
@@ -43,10 +44,11 @@ impl Track {
     #[inline]
     pub fn mark(&mut self, mark: Mark, instructions: u64, output: &mut Output) {
         if output.options.clock == Weight::Instructions {
-            return self.slices.apply(mark, instructions, output);
+            self.slices.apply(mark, instructions, output);
+            return;
         }
         self.waiting.push((instructions, mark));
-        if self.waiting.len() >= MOST_WAITING {
+        if self.waiting.len() >= MAX_WAITING {
             self.run_to(self.time, instructions, output);
         }
     }
@@ -55,17 +57,16 @@ impl Track {
     pub fn run_to(&mut self, time: u64, instructions: u64, output: &mut Output) {
         // Before its first timestamp, a thread has no time to start from.
         let start = if self.time == 0 { time } else { self.time };
-        let (span, length) = (
-            time.saturating_sub(start),
-            instructions.saturating_sub(self.instructions).max(1),
-        );
+        let span = time.saturating_sub(start);
+        let length = instructions.saturating_sub(self.instructions).max(1);
         for (at, mark) in self.waiting.drain(..) {
             let share =
                 u128::from(span) * u128::from(at.saturating_sub(self.instructions).min(length));
             self.slices
                 .apply(mark, start + (share / u128::from(length)) as u64, output);
         }
-        (self.time, self.instructions) = (start + span, instructions);
+        self.time = start + span;
+        self.instructions = instructions;
     }
 
     /// The thread goes on at `time`, after a break that has no marks.
@@ -80,7 +81,8 @@ impl Track {
     }
 }
 
-/// A slice is written only once it is known to be long enough, which is when it ends or when one inside it is written.
+/// A slice is written only once it is known to be long enough, which is when it ends or when one
+/// inside it is written.
 #[derive(Default)]
 pub struct Slices {
     pub uuid: u32,
@@ -89,7 +91,7 @@ pub struct Slices {
     open: Vec<(Label, u64)>,
     /// How many of `open` have had their start written.
     written: usize,
-    shown: bool,
+    selected: bool,
 }
 
 impl Slices {
@@ -98,20 +100,22 @@ impl Slices {
         match mark {
             Mark::Begin(label) => self.open.push((label, time)),
             Mark::End => {
-                if self.shown && !self.open.is_empty() {
+                if self.selected && !self.open.is_empty() {
                     self.end(self.open.len() - 1, time, output);
                 }
                 self.open.pop();
             }
-            Mark::Show(true) => {
-                self.open.iter_mut().for_each(|(_, start)| *start = time);
-                self.shown = true;
+            Mark::Select(true) => {
+                for (_, start) in &mut self.open {
+                    *start = time;
+                }
+                self.selected = true;
             }
-            Mark::Show(false) => {
-                (0..self.open.len())
-                    .rev()
-                    .for_each(|depth| self.end(depth, time, output));
-                self.shown = false;
+            Mark::Select(false) => {
+                for depth in (0..self.open.len()).rev() {
+                    self.end(depth, time, output);
+                }
+                self.selected = false;
             }
         }
     }
@@ -140,7 +144,7 @@ impl Slices {
     }
 
     /// Writes a slice with nothing in it on top of the open ones. A gap is never trimmed.
-    pub fn interlude(
+    pub fn write_pause(
         &mut self,
         label: Label,
         start: u64,
@@ -153,9 +157,10 @@ impl Slices {
             max_depth,
             ..
         } = output.options;
-        if is_gap || self.shown && end - start >= min_duration.max(1) && self.open.len() < max_depth
+        if is_gap
+            || self.selected && end - start >= min_duration.max(1) && self.open.len() < max_depth
         {
-            self.write_starts(if self.shown { max_depth } else { 0 }, output);
+            self.write_starts(if self.selected { max_depth } else { 0 }, output);
             let label = output.labels.intern(label, &mut output.packets);
             output.packets.begin(self.uuid, start, label);
             output.packets.end(self.uuid, end);

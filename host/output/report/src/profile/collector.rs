@@ -1,4 +1,5 @@
-//! Follows each thread through the tree of paths, and charges what it runs to the path that it is on.
+//! Follows each thread through the tree of paths, and charges what it runs to the path that it is
+//! on.
 
 use super::paths::{Label, Paths};
 use crate::threads::of_thread;
@@ -10,12 +11,30 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// A tree with placeholders is compacted when it has doubled, and has at least this many paths.
-const FEWEST_TO_COMPACT: usize = 1 << 16;
+const MIN_PATHS_TO_COMPACT: usize = 1 << 16;
 /// Threads come and go, so a compaction keeps only the placeholders of this many that ran last.
-const MOST_OPEN_PLACEHOLDERS: usize = 64;
-/// Time is shared among at most this many stretches before a timestamp.
-const MOST_WAITING: usize = 1 << 12;
+const MAX_OPEN_PLACEHOLDERS: usize = 64;
+/// Time is shared among at most this many pieces of run before a timestamp.
+const MAX_WAITING: usize = 1 << 12;
 
+/// How many instructions and busy ticks a thread has run.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Progress {
+    instructions: u64,
+    ticks: u64,
+}
+
+impl Progress {
+    #[inline(always)]
+    fn of(now: &Now) -> Progress {
+        Progress {
+            instructions: now.instructions,
+            ticks: now.busy,
+        }
+    }
+}
+
+/// Where a thread is in the tree, and what it has been charged.
 #[derive(Default)]
 struct Thread {
     path: u32,
@@ -24,51 +43,53 @@ struct Thread {
     placeholder: Option<u32>,
     /// How many callers that placeholder has become.
     revealed: usize,
-    /// Instructions and busy ticks: how far it has been charged, and how far it had come when its last turn ended.
-    charged: (u64, u64),
-    parked: (u64, u64),
+    /// How far it has been charged.
+    charged: Progress,
+    /// How far it had come when its last turn ended.
+    end_of_turn: Progress,
     /// The paths that have run since the last timestamp, with their instructions.
     waiting: Vec<(u32, u64)>,
     last_turn: u64,
-    shown: bool,
-    was_shown: bool,
+    selected: bool,
+    was_selected: bool,
 }
 
 impl Thread {
     #[inline(always)]
-    fn charge(&mut self, until: (u64, u64), timed: bool, paths: &mut Paths) {
-        let (instructions, ticks) = (
-            until.0 - self.charged.0,
-            until.1.wrapping_sub(self.charged.1),
-        );
+    fn charge(&mut self, until: Progress, timed: bool, paths: &mut Paths) {
+        let instructions = until.instructions - self.charged.instructions;
+        let ticks = until.ticks.wrapping_sub(self.charged.ticks);
         self.charged = until;
-        if !self.shown {
+        if !self.selected {
             return;
         }
-        paths.tally_mut(self.path).instructions += instructions;
-        self.was_shown |= instructions != 0;
+        paths.counts_mut(self.path).instructions += instructions;
+        self.was_selected |= instructions != 0;
         if ticks != 0 {
             self.share(instructions, ticks, paths);
         } else if timed {
-            if self.waiting.len() == MOST_WAITING {
+            if self.waiting.len() == MAX_WAITING {
                 self.waiting.clear();
             }
             self.waiting.push((self.path, instructions));
         }
     }
 
-    /// Timestamps come only with certain branches, so the function that one falls in has not taken all the time since
-    /// the last. The paths that ran meanwhile share it by their instructions.
+    /// Timestamps come only with certain branches, so the function that one falls in has not taken
+    /// all the time since the last. The paths that ran meanwhile share it by their instructions.
     #[inline(never)]
     fn share(&mut self, instructions: u64, ticks: u64, paths: &mut Paths) {
         let all = self
             .waiting
             .iter()
             .fold(instructions, |sum, &(_, instructions)| sum + instructions);
-        let (rate, mut done, mut given) = (ticks as f64 / all.max(1) as f64, 0, 0);
+        let rate = ticks as f64 / all.max(1) as f64;
+        let mut done = 0;
+        let mut given = 0;
         let mut give = |path: u32, until: u64| {
-            let tally = paths.tally_mut(path);
-            (tally.ticks, given) = (tally.ticks.saturating_add(until - given), until);
+            let counts = paths.counts_mut(path);
+            counts.ticks = counts.ticks.saturating_add(until - given);
+            given = until;
         };
         for (path, instructions) in self.waiting.drain(..) {
             done += instructions;
@@ -78,65 +99,69 @@ impl Thread {
     }
 }
 
+/// The finished tree.
+pub struct Collected {
+    pub paths: Paths,
+    /// The names of threads, to which labels refer.
+    pub comms: Vec<Arc<str>>,
+    /// How many threads ran selected instructions.
+    pub threads: u64,
+}
+
+/// The sink that builds the tree.
 pub struct Collector {
     paths: Paths,
     timed: bool,
-    /// Taken out of `threads`, where its place is `current_id`.
+    /// The running thread. It is taken out of `threads`, where its place is `current_id`.
     current: Thread,
     current_id: ThreadId,
-    /// The actor for which `current` is ready.
-    actor: Option<ThreadContextId>,
-    shown: Selected,
+    /// The context for which `current` is ready.
+    context: Option<ThreadContextId>,
+    selected: Selected,
     threads: Vec<Thread>,
     turns: u64,
     comms: Vec<Arc<str>>,
     comm_labels: FxHashMap<Arc<str>, Label>,
-    actor_labels: FxHashMap<ThreadContextId, Label>,
+    context_labels: FxHashMap<ThreadContextId, Label>,
     compact_at: usize,
 }
 
 impl Collector {
     pub fn new(timed: bool) -> Collector {
-        let (current, actor, shown, threads, turns, comms, comm_labels, actor_labels) =
-            Default::default();
-        let (paths, current_id, compact_at) = (Paths::new(), ThreadId(0), FEWEST_TO_COMPACT);
         Collector {
-            paths,
+            paths: Paths::new(),
             timed,
-            current,
-            current_id,
-            actor,
-            shown,
-            threads,
-            turns,
-            comms,
-            comm_labels,
-            actor_labels,
-            compact_at,
+            current: Thread::default(),
+            current_id: ThreadId(0),
+            context: None,
+            selected: Selected::default(),
+            threads: Vec::new(),
+            turns: 0,
+            comms: Vec::new(),
+            comm_labels: FxHashMap::default(),
+            context_labels: FxHashMap::default(),
+            compact_at: MIN_PATHS_TO_COMPACT,
         }
     }
 
-    /// The tree, the names that its labels refer to, and the number of threads in it.
-    pub fn finish(mut self) -> (Paths, Vec<Arc<str>>, u64) {
+    pub fn finish(mut self) -> Collected {
         self.swap_current();
-        (
-            self.paths,
-            self.comms,
-            self.threads
-                .iter()
-                .filter(|thread| thread.was_shown)
-                .count() as u64,
-        )
+        let selected_threads = self.threads.iter().filter(|thread| thread.was_selected);
+        Collected {
+            threads: selected_threads.count() as u64,
+            paths: self.paths,
+            comms: self.comms,
+        }
     }
 
     /// Charges what the thread has run since its last change.
     #[inline(always)]
-    fn settle(&mut self, now: &Now) {
-        if self.actor != Some(now.context) {
+    fn charge_until(&mut self, now: &Now) {
+        if self.context != Some(now.context) {
             self.switch(now);
         }
         self.current
-            .charge((now.instructions, now.busy), self.timed, &mut self.paths);
+            .charge(Progress::of(now), self.timed, &mut self.paths);
     }
 
     fn swap_current(&mut self) {
@@ -146,30 +171,34 @@ impl Collector {
         );
     }
 
-    /// Where turns end depends on how the trace was split, so a turn alone must not change how time is shared.
+    /// Where turns end depends on how the trace was split, so a turn alone must not change how time
+    /// is shared.
     #[cold]
     fn switch(&mut self, now: &Now) {
         self.swap_current();
-        (self.actor, self.current_id, self.turns) = (Some(now.context), now.thread, self.turns + 1);
+        self.context = Some(now.context);
+        self.current_id = now.thread;
+        self.turns += 1;
         self.swap_current();
-        let (comm, thread) = (
-            self.paths
-                .child(Paths::ROOT, self.actor_labels[&now.context]),
-            &mut self.current,
-        );
-        if (comm, self.shown.run) != (thread.comm, thread.shown) {
+        let comm = self
+            .paths
+            .child(Paths::ROOT, self.context_labels[&now.context]);
+        let thread = &mut self.current;
+        if comm != thread.comm || self.selected.run != thread.selected {
             thread.charge(
-                thread.parked.max(thread.charged),
+                thread.end_of_turn.max(thread.charged),
                 self.timed,
                 &mut self.paths,
             );
             thread.waiting.clear();
         }
         if comm != thread.comm {
-            (thread.path, thread.comm, thread.placeholder) =
-                (self.paths.moved(thread.path, comm), comm, None);
+            thread.path = self.paths.moved(thread.path, comm);
+            thread.comm = comm;
+            thread.placeholder = None;
         }
-        (thread.shown, thread.last_turn) = (self.shown.run, self.turns);
+        thread.selected = self.selected.run;
+        thread.last_turn = self.turns;
     }
 
     /// The path of a frame that has no caller.
@@ -186,8 +215,8 @@ impl Collector {
                 if self.paths.len() >= self.compact_at {
                     self.compact();
                 }
-                (self.current.placeholder, self.current.revealed) =
-                    (Some(self.paths.placeholder(self.current.comm)), 0);
+                self.current.placeholder = Some(self.paths.placeholder(self.current.comm));
+                self.current.revealed = 0;
             }
             _ => self.current.placeholder = None,
         }
@@ -204,23 +233,23 @@ impl Collector {
             .filter(|thread| thread.placeholder.is_some())
             .collect();
         open.sort_by_key(|thread| std::cmp::Reverse(thread.last_turn));
-        open.into_iter()
-            .skip(MOST_OPEN_PLACEHOLDERS)
-            .for_each(|thread| thread.placeholder = None);
+        for thread in open.into_iter().skip(MAX_OPEN_PLACEHOLDERS) {
+            thread.placeholder = None;
+        }
         let numbers = self
             .paths
             .compact(self.threads.iter().filter_map(|thread| thread.placeholder));
         for thread in &mut self.threads {
             let number = |path: u32| numbers[path as usize];
-            (thread.path, thread.comm) = (number(thread.path), number(thread.comm));
+            thread.path = number(thread.path);
+            thread.comm = number(thread.comm);
             thread.placeholder = thread.placeholder.map(number);
-            thread
-                .waiting
-                .iter_mut()
-                .for_each(|(path, _)| *path = number(*path));
+            for (path, _) in &mut thread.waiting {
+                *path = number(*path);
+            }
         }
         self.swap_current();
-        self.compact_at = FEWEST_TO_COMPACT
+        self.compact_at = MIN_PATHS_TO_COMPACT
             .max(2 * self.paths.len())
             .max(self.threads.len());
     }
@@ -231,20 +260,20 @@ impl Observer for Collector {
 
     #[inline(always)]
     fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
-        self.settle(change.now);
+        self.charge_until(change.now);
         let label = Label::of_function(function);
         self.current.path = match change.callers {
             [] => self.outermost(label, entry),
             _ => self.paths.child(self.current.path, label),
         };
-        let tally = self.paths.tally_mut(self.current.path);
-        tally.calls += u64::from(entry.is_call() && self.shown.target);
-        tally.guessed |= entry.is_guessed();
+        let counts = self.paths.counts_mut(self.current.path);
+        counts.calls += u64::from(entry.is_call() && self.selected.target);
+        counts.guessed |= entry.is_guessed();
     }
 
     #[inline(always)]
     fn leave(&mut self, change: Change<()>, _: Frame<()>, _: Exit) {
-        self.settle(change.now);
+        self.charge_until(change.now);
         self.current.path = self.paths.parent(self.current.path);
     }
 }
@@ -256,22 +285,23 @@ impl CallSink for Collector {
         &mut self,
         before: Option<&Now>,
         id: ThreadContextId,
-        actor: &ThreadContext,
-        shown: Selected,
+        context: &ThreadContext,
+        selected: Selected,
     ) {
         if let Some(now) = before {
             self.switch(now);
-            self.current.parked = (now.instructions, now.busy);
+            self.current.end_of_turn = Progress::of(now);
             // A thread that never runs again should hold little.
-            self.current.waiting.shrink_to(MOST_WAITING / 16);
+            self.current.waiting.shrink_to(MAX_WAITING / 16);
         }
-        (self.shown, self.actor) = (shown, None);
-        self.actor_labels.entry(id).or_insert_with(|| {
+        self.selected = selected;
+        self.context = None;
+        self.context_labels.entry(id).or_insert_with(|| {
             *self
                 .comm_labels
-                .entry(actor.comm.clone())
+                .entry(context.comm.clone())
                 .or_insert_with(|| {
-                    self.comms.push(actor.comm.clone());
+                    self.comms.push(context.comm.clone());
                     Label::of_comm(self.comms.len() as u32 - 1)
                 })
         });

@@ -7,7 +7,7 @@ mod views;
 pub use views::{Pruning, Row, Sort};
 
 use crate::{Cost, Function};
-use collector::Collector;
+use collector::{Collected, Collector};
 use paths::{Label, Paths};
 use ptframe_engine::Decoding;
 use std::io;
@@ -16,7 +16,8 @@ const ROOT: u32 = 0;
 
 /// A call tree. Under the root are the names of threads, and under those the outermost frames.
 ///
-/// Functions and siblings are sorted by name, so nothing in it depends on how the trace was decoded.
+/// Functions and siblings are sorted by name, so nothing in it depends on how the trace was
+/// decoded.
 pub struct Profile {
     pub(crate) functions: Vec<Function>,
     /// In preorder.
@@ -26,6 +27,7 @@ pub struct Profile {
     pub(crate) gaps: u64,
 }
 
+/// One call path.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Node {
     pub function: u32,
@@ -41,17 +43,22 @@ pub(crate) struct Node {
 }
 
 impl Profile {
+    /// Decodes the trace, and builds its call tree.
     pub fn of(decoding: &Decoding) -> io::Result<Profile> {
         let mut collector = Collector::new(decoding.timing().matches_records);
         let stacks = ptframe_stacks::follow_calls(decoding, &mut collector)?;
-        let (paths, comms, threads) = collector.finish();
-        let unbound = |name: &str| Function {
+        let Collected {
+            paths,
+            comms,
+            threads,
+        } = collector.finish();
+        let without_binary = |name: &str| Function {
             name: name.into(),
             binary: String::new(),
         };
         // The root's function comes first, and then those of the labels.
-        let all: Vec<Function> = std::iter::once(unbound("all"))
-            .chain(comms.iter().map(|comm| unbound(comm)))
+        let all: Vec<Function> = std::iter::once(without_binary("all"))
+            .chain(comms.iter().map(|comm| without_binary(comm)))
             .chain(stacks.functions().all().iter().map(Function::of))
             .collect();
         let (functions, ranks) = sorted(all);
@@ -59,10 +66,8 @@ impl Profile {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
-        let (timed, gaps) = (
-            decoding.timing().matches_records,
-            decoding.losses().errors(),
-        );
+        let timed = decoding.timing().matches_records;
+        let gaps = decoding.losses().errors();
         let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
             decoding.timing().duration(ticks)
         });
@@ -75,6 +80,7 @@ impl Profile {
         })
     }
 
+    /// The cost of all that is selected.
     pub fn total(&self) -> Cost {
         self.node(ROOT).total
     }
@@ -99,7 +105,8 @@ impl Profile {
 fn sorted(all: Vec<Function>) -> (Vec<Function>, Vec<u32>) {
     let mut numbered: Vec<(Function, usize)> = all.into_iter().zip(0..).collect();
     numbered.sort_unstable();
-    let (mut functions, mut ranks) = (Vec::new(), vec![0; numbered.len()]);
+    let mut functions = Vec::new();
+    let mut ranks = vec![0; numbered.len()];
     for (function, index) in numbered {
         if functions.last() != Some(&function) {
             functions.push(function);
@@ -107,6 +114,15 @@ fn sorted(all: Vec<Function>) -> (Vec<Function>, Vec<u32>) {
         ranks[index] = functions.len() as u32 - 1;
     }
     (functions, ranks)
+}
+
+/// A path that is not yet a node. Sorting brings together those that become one node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PendingPath {
+    /// An index among the nodes.
+    parent: u32,
+    function: u32,
+    path: u32,
 }
 
 /// Merges the siblings that have the same name, and leaves out what the filter hid completely.
@@ -121,20 +137,30 @@ fn in_preorder(
         function: root,
         ..Node::default()
     }];
-    // Each entry is a parent among the nodes, a function, and a path. The next to be written is last.
-    let mut due: Vec<(u32, u32, u32)> = Vec::new();
-    let (mut open, mut merged) = (ROOT, vec![Paths::ROOT]);
+    // The next to be written is last.
+    let mut pending: Vec<PendingPath> = Vec::new();
+    let mut open = ROOT;
+    let mut merged = vec![Paths::ROOT];
     loop {
-        let first = due.len();
+        let first = pending.len();
         for path in merged.drain(..) {
-            children.for_each(path, |child, label| due.push((open, rank(label), child)));
+            children.for_each(path, |child, label| {
+                pending.push(PendingPath {
+                    parent: open,
+                    function: rank(label),
+                    path: child,
+                })
+            });
         }
-        due[first..].sort_unstable_by(|a, b| b.cmp(a));
-        let next = due.last().copied();
-        while open != next.map_or(ROOT, |(parent, ..)| parent) {
+        pending[first..].sort_unstable_by(|a, b| b.cmp(a));
+        let next = pending.last().copied();
+        while open != next.map_or(ROOT, |next| next.parent) {
             open = close(&mut nodes, open);
         }
-        let Some((parent, function, _)) = next else {
+        let Some(PendingPath {
+            parent, function, ..
+        }) = next
+        else {
             break;
         };
         let mut node = Node {
@@ -144,12 +170,14 @@ fn in_preorder(
             ..Node::default()
         };
         let mut ticks = 0u64;
-        while let Some((.., path)) = due.pop_if(|entry| (entry.0, entry.1) == (parent, function)) {
-            let tally = paths.tally(path);
-            node.own.instructions += tally.instructions;
-            ticks = ticks.saturating_add(tally.ticks);
-            node.calls += tally.calls;
-            node.guessed |= tally.guessed;
+        let is_same =
+            |other: &mut PendingPath| other.parent == parent && other.function == function;
+        while let Some(PendingPath { path, .. }) = pending.pop_if(is_same) {
+            let counts = paths.counts(path);
+            node.own.instructions += counts.instructions;
+            ticks = ticks.saturating_add(counts.ticks);
+            node.calls += counts.calls;
+            node.guessed |= counts.guessed;
             merged.push(path);
         }
         node.own.nanoseconds = nanoseconds(ticks);
@@ -165,7 +193,8 @@ fn in_preorder(
 
 /// Ends a node's subtree, and gives its parent.
 fn close(nodes: &mut Vec<Node>, index: u32) -> u32 {
-    let (node, end) = (nodes[index as usize], nodes.len() as u32);
+    let node = nodes[index as usize];
+    let end = nodes.len() as u32;
     nodes[index as usize].end = end;
     nodes[node.parent as usize].total += node.total;
     if end == index + 1 && node.calls == 0 && node.total == Cost::default() {

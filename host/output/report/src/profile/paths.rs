@@ -1,7 +1,9 @@
 //! The tree of call paths while it grows.
 //!
-//! A trace that starts in the middle of a stack learns its callers only as it returns to them. What runs on such a
-//! stack therefore hangs from a *placeholder* of its own, which later becomes the caller or else stands for nothing.
+//! A trace that starts in the middle of a stack learns its callers only as it returns to them. What
+//! runs on such a stack therefore hangs from a *placeholder* of its own. If a trace starts in `lex`
+//! and returns to `parse`, the path `app;?;lex` becomes `app;?;parse;lex`: the placeholder has
+//! turned into `parse`, under a new one. A placeholder that is left at the end stands for nothing.
 
 use ptframe_stacks::FunctionId;
 use rustc_hash::FxHashMap;
@@ -33,15 +35,16 @@ impl Label {
     }
 }
 
+/// What has run with one path on top of the stack.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Counts {
     pub instructions: u64,
     pub ticks: u64,
     pub calls: u64,
     pub guessed: bool,
 }
 
-/// One cache line.
+/// A node of the tree. It fills one cache line.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Path {
@@ -49,9 +52,10 @@ struct Path {
     parent: u32,
     /// Most paths have few children, and find them here without hashing.
     first_children: [(Label, u32); 3],
-    tally: Tally,
+    counts: Counts,
 }
 
+/// The tree. A path is known by its index.
 pub struct Paths {
     paths: Vec<Path>,
     other_children: FxHashMap<(u32, Label), u32>,
@@ -78,13 +82,13 @@ impl Paths {
         self.paths[path as usize].parent
     }
 
-    pub fn tally(&self, path: u32) -> &Tally {
-        &self.paths[path as usize].tally
+    pub fn counts(&self, path: u32) -> &Counts {
+        &self.paths[path as usize].counts
     }
 
     #[inline]
-    pub fn tally_mut(&mut self, path: u32) -> &mut Tally {
-        &mut self.paths[path as usize].tally
+    pub fn counts_mut(&mut self, path: u32) -> &mut Counts {
+        &mut self.paths[path as usize].counts
     }
 
     #[inline]
@@ -112,17 +116,17 @@ impl Paths {
     }
 
     fn attach(&mut self, child: u32, parent: u32, label: Label) {
-        (
-            self.paths[child as usize].label,
-            self.paths[child as usize].parent,
-        ) = (label, parent);
+        self.paths[child as usize].label = label;
+        self.paths[child as usize].parent = parent;
         match self.paths[parent as usize]
             .first_children
             .iter_mut()
             .find(|slot| slot.0 == Label::PLACEHOLDER)
         {
             Some(slot) => *slot = (label, child),
-            None => drop(self.other_children.insert((parent, label), child)),
+            None => {
+                self.other_children.insert((parent, label), child);
+            }
         }
     }
 
@@ -132,12 +136,13 @@ impl Paths {
             label: Label::PLACEHOLDER,
             parent,
             first_children,
-            tally: Tally::default(),
+            counts: Counts::default(),
         });
         self.paths.len() as u32 - 1
     }
 
-    /// Makes a placeholder the caller of all under it, and gives the new placeholder that it hangs from.
+    /// Makes a placeholder the caller of all under it, and gives the new placeholder that it hangs
+    /// from.
     pub fn reveal(&mut self, placeholder: u32, caller: Label) -> u32 {
         let outer = self.placeholder(self.parent(placeholder));
         self.attach(placeholder, outer, caller);
@@ -153,18 +158,22 @@ impl Paths {
         }
         frames.iter().rev().fold(comm, |parent, frame| {
             let child = self.child(parent, frame.label);
-            self.tally_mut(child).guessed |= frame.tally.guessed;
+            self.counts_mut(child).guessed |= frame.counts.guessed;
             child
         })
     }
 
-    /// Merges what hangs from placeholders, other than those in `open`, and gives each path's new number.
+    /// Merges what hangs from placeholders, other than those in `open`, and gives each path's new
+    /// number.
     pub fn compact(&mut self, open: impl Iterator<Item = u32>) -> Vec<u32> {
         const UNSEEN: u32 = u32::MAX;
         let old = std::mem::replace(self, Paths::new()).paths;
-        let (mut numbers, mut is_open) = (vec![UNSEEN; old.len()], vec![false; old.len()]);
+        let mut numbers = vec![UNSEEN; old.len()];
+        let mut is_open = vec![false; old.len()];
         numbers[Paths::ROOT as usize] = Paths::ROOT;
-        open.for_each(|placeholder| is_open[placeholder as usize] = true);
+        for placeholder in open {
+            is_open[placeholder as usize] = true;
+        }
         // A revealed caller is newer than its callees, so a parent may have to be done early.
         let mut unseen = Vec::new();
         for mut index in 0..old.len() {
@@ -176,7 +185,7 @@ impl Paths {
                 let Path {
                     label,
                     parent,
-                    tally,
+                    counts,
                     ..
                 } = old[index];
                 let parent = numbers[parent as usize];
@@ -185,11 +194,11 @@ impl Paths {
                     Label::PLACEHOLDER => parent,
                     _ => self.child(parent, label),
                 };
-                let sum = self.tally_mut(numbers[index]);
-                sum.instructions += tally.instructions;
-                sum.ticks = sum.ticks.saturating_add(tally.ticks);
-                sum.calls += tally.calls;
-                sum.guessed |= tally.guessed;
+                let sum = self.counts_mut(numbers[index]);
+                sum.instructions += counts.instructions;
+                sum.ticks = sum.ticks.saturating_add(counts.ticks);
+                sum.calls += counts.calls;
+                sum.guessed |= counts.guessed;
             }
         }
         numbers
@@ -242,15 +251,13 @@ mod tests {
 
     #[test]
     fn compacting_merges_closed_placeholders_and_keeps_open_ones() {
-        let (mut paths, [inner, outer]) = (
-            Paths::new(),
-            [1, 2].map(|id| Label::of_function(FunctionId(id))),
-        );
+        let mut paths = Paths::new();
+        let [inner, outer] = [1, 2].map(|id| Label::of_function(FunctionId(id)));
         let comm = paths.child(Paths::ROOT, Label::of_comm(0));
         let mut fragment = || {
             let placeholder = paths.placeholder(comm);
             let leaf = paths.child(placeholder, inner);
-            paths.tally_mut(leaf).instructions = 5;
+            paths.counts_mut(leaf).instructions = 5;
             (leaf, paths.reveal(placeholder, outer))
         };
         let [(first, _), (second, _), (third, open)] = [fragment(), fragment(), fragment()];
@@ -258,7 +265,7 @@ mod tests {
         let [first, second, third] = [first, second, third].map(|old| numbers[old as usize]);
         assert_eq!((first, paths.len()), (second, 7));
         assert_eq!(
-            [first, third].map(|leaf| paths.tally(leaf).instructions),
+            [first, third].map(|leaf| paths.counts(leaf).instructions),
             [10, 5]
         );
         assert_eq!(paths.parent(paths.parent(first)), numbers[comm as usize]);

@@ -1,10 +1,12 @@
-//! Three ways to read a profile: by function, from the root down, and from a function up to its callers.
+//! Three ways to read a profile: by function, from the root down, and from a function up to its
+//! callers.
 
 use super::{Node, Profile, ROOT};
 use crate::{Cost, Function, UnknownFunction, Weight};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
+/// The figure by which functions are listed, the largest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sort {
     Own,
@@ -59,18 +61,18 @@ impl Profile {
             .iter()
             .map(|function| Row::empty(function, 0))
             .collect();
-        // Where the subtree of each function's last outermost call ends. Calls inside it are in its total already.
+        // Where the subtree of each function's last outermost call ends. Calls inside it are in its
+        // total already.
         let mut counted_until = vec![0; rows.len()];
         for (index, node) in (0..).zip(&self.nodes) {
-            let (row, until) = (
-                &mut rows[node.function as usize],
-                &mut counted_until[node.function as usize],
-            );
+            let row = &mut rows[node.function as usize];
+            let until = &mut counted_until[node.function as usize];
             row.own += node.own;
             row.calls += node.calls;
             row.guessed |= node.guessed;
             if index >= *until {
-                (row.total, *until) = (row.total + node.total, node.end);
+                row.total += node.total;
+                *until = node.end;
             }
         }
         rows.retain(|row| {
@@ -89,8 +91,9 @@ impl Profile {
 
     /// The call tree under each thread name, in preorder with the heaviest first.
     pub fn tree(&self, pruning: Pruning, weight: Weight) -> Vec<Row<'_>> {
-        let (mut rows, mut due) = (Vec::new(), vec![ROOT]);
-        while let Some(index) = due.pop() {
+        let mut rows = Vec::new();
+        let mut pending = vec![ROOT];
+        while let Some(index) = pending.pop() {
             let Node {
                 function,
                 depth,
@@ -111,22 +114,24 @@ impl Profile {
                 });
             }
             if depth <= pruning.max_depth {
-                let first = due.len();
-                due.extend(
+                let first = pending.len();
+                pending.extend(
                     self.children(index).filter(|&child| {
                         pruning.keeps(self.node(child).total, self.total(), weight)
                     }),
                 );
-                due[first..]
+                pending[first..]
                     .sort_by_key(|&child| (self.node(child).total.by(weight), Reverse(child)));
             }
         }
         rows
     }
 
-    /// The functions called `name`, and under each its callers, theirs, and so on. A row's figures are those of the
-    /// named function when reached that way. A recursive call adds only to the calls of its direct caller, because its
-    /// cost is inside the outermost call's.
+    /// The functions called `name`, and under each its callers, theirs, and so on. A row's figures
+    /// are those of the named function when reached that way.
+    ///
+    /// If `main` calls `f` and `f` calls itself, the row `main` has all the cost, and the row `f`
+    /// only counts the inner calls. Otherwise their cost would appear twice.
     pub fn callers(
         &self,
         name: &str,
@@ -158,18 +163,21 @@ impl Profile {
                     calls[outer].own += std::mem::take(&mut call.own);
                     call.recursive = true;
                 }
-                None => drop(outermost.insert(node.function, calls.len())),
+                None => {
+                    outermost.insert(node.function, calls.len());
+                }
             }
             calls.push(call);
         }
         if calls.is_empty() {
             return Err(UnknownFunction::new(name, self.functions.iter()));
         }
-        let (mut rows, mut due) = (Vec::new(), self.group(calls, 0, weight));
-        let whole = due
+        let mut rows = Vec::new();
+        let mut pending = self.group(calls, 0, weight);
+        let whole = pending
             .iter()
             .fold(Cost::default(), |sum, (row, _)| sum + row.total);
-        while let Some((row, mut calls)) = due.pop() {
+        while let Some((row, mut calls)) = pending.pop() {
             // Every direct caller is of interest, however cheap.
             if row.depth > 1 && !pruning.keeps(row.total, whole, weight) {
                 continue;
@@ -189,7 +197,7 @@ impl Profile {
                     && row.depth < pruning.max_depth
                     && (row.depth == 0 || !call.recursive)
             });
-            due.extend(self.group(calls, row.depth + 1, weight));
+            pending.extend(self.group(calls, row.depth + 1, weight));
         }
         Ok(rows)
     }
@@ -228,7 +236,7 @@ struct Call {
     node: u32,
     /// `node` or an ancestor.
     reached: u32,
-    /// With that of the recursive calls inside it.
+    /// Its own cost, with that of the recursive calls inside it.
     own: Cost,
     recursive: bool,
 }

@@ -12,9 +12,9 @@ use table::{Table, count, counted, duration, plain, seconds, share};
 
 const BAR_WIDTH: u64 = 40;
 /// Deeper rows show their depth as a number.
-const DEEPEST_INDENT: usize = 40;
+const MAX_INDENT: usize = 40;
 
-/// One row for each function. `left_out` is the number of further ones.
+/// Writes a row for each function. `left_out` is the number of further ones.
 pub fn functions(
     profile: &Profile,
     rows: &[Row],
@@ -33,7 +33,7 @@ pub fn functions(
     notes(rows.iter().any(|row| row.guessed), profile.gaps, out)
 }
 
-/// Rows indented by their depth, under the heading `title`.
+/// Writes rows indented by their depth, under the heading `title`.
 pub fn tree(
     profile: &Profile,
     rows: &[Row],
@@ -59,19 +59,15 @@ fn costs(
         counted(total.instructions, "instruction"),
         counted(profile.threads, "thread")
     )?;
-    match profile.timed {
-        true => write!(out, ", running for {}", duration(total.nanoseconds))?,
-        false => write!(out, "; the trace has no time")?,
+    if profile.timed {
+        write!(out, ", running for {}", duration(total.nanoseconds))?;
+    } else {
+        write!(out, "; the trace has no time")?;
     }
-    writeln!(
-        out,
-        "{}\n",
-        if weight == Weight::Time {
-            "; shares are of time"
-        } else {
-            ""
-        }
-    )?;
+    if weight == Weight::Time {
+        write!(out, "; shares are of time")?;
+    }
+    writeln!(out, "\n")?;
     let time = |nanoseconds| {
         if profile.timed {
             duration(nanoseconds)
@@ -106,8 +102,8 @@ fn costs(
 }
 
 fn indent(depth: usize) -> String {
-    let spaces = "  ".repeat(depth.min(DEEPEST_INDENT));
-    if depth > DEEPEST_INDENT {
+    let spaces = "  ".repeat(depth.min(MAX_INDENT));
+    if depth > MAX_INDENT {
         format!("{spaces}[{depth}] ")
     } else {
         spaces
@@ -127,6 +123,7 @@ fn thread_name(thread: &Thread) -> String {
     format!("{} {}/{}", thread.comm, thread.pid, thread.tid)
 }
 
+/// Writes the footnotes that apply.
 fn notes(has_guesses: bool, gaps: u64, out: &mut dyn Write) -> io::Result<()> {
     if has_guesses || gaps != 0 {
         writeln!(out)?;
@@ -147,11 +144,16 @@ fn notes(has_guesses: bool, gaps: u64, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes the report of `--function`.
 pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     let values = &latency.distribution;
-    let (amount, unit): (fn(u64) -> String, _) = match latency.weight {
-        Weight::Time => (duration, "latency"),
-        Weight::Instructions => (count, "instructions"),
+    let amount = match latency.weight {
+        Weight::Time => duration,
+        Weight::Instructions => count,
+    };
+    let unit = match latency.weight {
+        Weight::Time => "latency",
+        Weight::Instructions => "instructions",
     };
     for function in &latency.functions {
         writeln!(
@@ -169,15 +171,13 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
             count(latency.incomplete)
         )?;
     }
-    writeln!(
-        out,
-        "{}",
-        if latency.timed {
-            ""
-        } else {
+    if !latency.timed {
+        write!(
+            out,
             "; the trace has no time, so latency is in instructions"
-        }
-    )?;
+        )?;
+    }
+    writeln!(out)?;
     if values.count() == 0 {
         return notes(false, latency.gaps, out);
     }
@@ -234,12 +234,15 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     notes(false, latency.gaps, out)
 }
 
+/// Writes the report of `--last`.
 pub fn endings(endings: &Endings, out: &mut dyn Write) -> io::Result<()> {
     if endings.threads.is_empty() {
         writeln!(out, "No thread ran.")?;
     }
     for (index, thread) in endings.threads.iter().enumerate() {
-        write!(out, "{}", if index == 0 { "" } else { "\n" })?;
+        if index != 0 {
+            writeln!(out)?;
+        }
         ending(thread, out)?;
     }
     let has_guesses = |ending: &Ending| {
@@ -259,16 +262,13 @@ fn ending(ending: &Ending, out: &mut dyn Write) -> io::Result<()> {
         "Thread {} ends{time} after {instructions}\n",
         plain(&thread_name(&ending.thread))
     )?;
-    let symbol = |place: &Option<Place>| {
-        place
-            .as_ref()
-            .map(|place| {
-                place
-                    .symbol
-                    .clone()
-                    .unwrap_or(format!("{:#x}", place.address))
-            })
-            .unwrap_or_default()
+    let symbol = |place: &Option<Place>| match place {
+        Some(Place {
+            symbol: Some(symbol),
+            ..
+        }) => symbol.clone(),
+        Some(place) => format!("{:#x}", place.address),
+        None => String::new(),
     };
     let source = |place: &Option<Place>| {
         place
@@ -298,7 +298,9 @@ fn ending(ending: &Ending, out: &mut dyn Write) -> io::Result<()> {
         .column("at", Left, |event| symbol(&event.at))
         .column("line", Left, |event| source(&event.at))
         .write(out)?;
-    write!(out, "{}", if ending.events.is_empty() { "" } else { "\n" })?;
+    if !ending.events.is_empty() {
+        writeln!(out)?;
+    }
     let frames: Vec<_> = ending.stack.iter().enumerate().collect();
     Table::of(&frames)
         .column("", Left, |(index, _)| format!("#{index}"))

@@ -9,7 +9,8 @@ pub enum Align {
     Right,
 }
 
-/// Filled a column at a time, so that a heading stands beside the code for its cells.
+/// A table with a row for each item. It is filled a column at a time, so that a heading stands
+/// beside the code for its cells.
 pub struct Table<'a, T> {
     items: &'a [T],
     columns: Vec<(Align, Vec<String>)>,
@@ -37,7 +38,7 @@ impl<'a, T> Table<'a, T> {
         self
     }
 
-    /// Columns with nothing under their heading are left out.
+    /// Writes the table. Columns with nothing under their heading are left out.
     pub fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         self.columns
             .retain(|(_, cells)| cells[1..].iter().any(|cell| !cell.is_empty()));
@@ -72,7 +73,7 @@ pub fn plain(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-/// `1,234,567`.
+/// A number with its digits grouped: `1,234,567`.
 pub fn count(number: u64) -> String {
     let mut text = number.to_string();
     for at in (1..text.len()).rev().skip(2).step_by(3) {
@@ -81,7 +82,7 @@ pub fn count(number: u64) -> String {
     text
 }
 
-/// `1 gap`, `2 gaps`.
+/// A number and its noun: `1 gap`, `2 gaps`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!(
         "{} {noun}{}",
@@ -90,6 +91,7 @@ pub fn counted(number: u64, noun: &str) -> String {
     )
 }
 
+/// A duration in the largest unit that fits: `1.50 us`.
 pub fn duration(nanoseconds: u64) -> String {
     match [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")]
         .into_iter()
@@ -109,6 +111,7 @@ pub fn seconds(nanoseconds: u64) -> String {
     )
 }
 
+/// `part` as a percentage of `whole`.
 pub fn share(part: u64, whole: u64) -> String {
     format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
