@@ -94,7 +94,7 @@ fn events(description: &Description) -> Vec<String> {
     for event in &description.events {
         let settings = event.settings.join(", ");
         lines.push(format!(
-            "{} (config {}): {settings}",
+            "{} (config {:#x}): {settings}",
             event.name, event.config
         ));
     }
