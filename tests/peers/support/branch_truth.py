@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-DECODE_OPTIONS = ["--itrace=be", "--ns", "-F", "cpu,tid,time,ip,addr"]
+PER_CPU_OPTIONS = ["--itrace=be", "--ns", "-F", "cpu,tid,time,ip,addr"]
+PER_THREAD_OPTIONS = ["--itrace=be", "-F", "tid,ip,addr"]
 ERROR = re.compile(r" instruction trace error .*?cpu (-?\d+) .* code \d+: (.*)")
-# After a gap, a branch is looked for this many nanoseconds around its time.
-SEARCH_WINDOW = 20_000
 # The kernel changes `current` within this many branches of entering __switch_to.
 MAX_BRANCHES_IN_SWITCH = 200
+# The time of one branch in this many is compared.
+TIME_CHECK_PERIOD = 7
 
 
 class Branch(NamedTuple):
@@ -68,7 +69,7 @@ class Comparison:
     gaps: list[Gap] = field(default_factory=list)
     # The true branch, and the thread that the decoder gave it.
     wrong_threads: list[tuple[Branch, int]] = field(default_factory=list)
-    # In nanoseconds, sorted, for a sample of the branches.
+    # In nanoseconds, sorted.
     time_errors: list[int] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
@@ -80,7 +81,7 @@ def _name_cpus(streams: dict[int, Stream]) -> dict[int, Stream]:
 
 
 def read_truth(path: Path, *, per_thread: bool) -> dict[int, Stream]:
-    """A recording of one thread has one stream, on CPU -1."""
+    """A recording of one thread has one stream, on CPU -1, and all its times are 0."""
     streams: dict[int, Stream] = defaultdict(Stream)
     with path.open() as lines:
         for line in lines:
@@ -89,13 +90,13 @@ def read_truth(path: Path, *, per_thread: bool) -> dict[int, Stream]:
             if fate == "lost":
                 stream.lost.append(len(stream.edges))
             stream.threads.append(int(thread))
-            stream.times.append(int(time))
+            stream.times.append(0 if per_thread else int(time))
             stream.edges.append(edge)
     return _name_cpus(streams)
 
 
 def read_decoded(lines: Iterable[str]) -> tuple[dict[int, Stream], list[str]]:
-    """The streams and the errors in the output for DECODE_OPTIONS."""
+    """The streams and the errors in the output for PER_CPU_OPTIONS or PER_THREAD_OPTIONS."""
     streams: dict[int, Stream] = defaultdict(Stream)
     errors = []
     for line in lines:
@@ -104,7 +105,8 @@ def read_decoded(lines: Iterable[str]) -> tuple[dict[int, Stream], list[str]]:
             stream.after_errors.append(len(stream.edges))
             errors.append(line.strip())
             continue
-        thread, cpu, time, source, _, target = line.split()
+        thread, *cpu_and_time, source, _, target = line.split()
+        cpu, time = cpu_and_time or ("[-1]", "0:")
         stream = streams[int(cpu[1:-1])]
         stream.threads.append(int(thread))
         stream.times.append(int(time[:-1].replace(".", "")))
@@ -112,12 +114,12 @@ def read_decoded(lines: Iterable[str]) -> tuple[dict[int, Stream], list[str]]:
     return _name_cpus(streams), errors
 
 
-def compare(truth: dict[int, Stream], lines: Iterable[str], switch_to: int) -> Comparison:
-    """`switch_to` is the address of the kernel's __switch_to."""
+def compare(truth: dict[int, Stream], lines: Iterable[str], switch_to: int, window: int) -> Comparison:
+    """`switch_to` is the address of the kernel's __switch_to, and `window` how many nanoseconds a time may be off."""
     decoded, errors = read_decoded(lines)
     result = Comparison(errors=errors)
     for cpu in sorted(truth.keys() | decoded.keys()):
-        _Alignment(truth.get(cpu, Stream(cpu)), decoded.get(cpu, Stream(cpu)), switch_to, result).run()
+        _Alignment(truth.get(cpu, Stream(cpu)), decoded.get(cpu, Stream(cpu)), switch_to, window, result).run()
     result.time_errors.sort()
     return result
 
@@ -125,10 +127,11 @@ def compare(truth: dict[int, Stream], lines: Iterable[str], switch_to: int) -> C
 class _Alignment:
     """Walks one CPU's decoded branches along its true ones."""
 
-    def __init__(self, truth: Stream, decoded: Stream, switch_to: int, result: Comparison) -> None:
+    def __init__(self, truth: Stream, decoded: Stream, switch_to: int, window: int, result: Comparison) -> None:
         self.truth = truth
         self.decoded = decoded
         self.switch_suffix = f" {switch_to:x}"
+        self.window = window
         self.result = result
         # With a character for each edge, `str.find` does the searching.
         alphabet = {edge: chr(number) for number, edge in enumerate({*truth.edges, *decoded.edges})}
@@ -164,18 +167,21 @@ class _Alignment:
     def find(self, start: int, end: int) -> tuple[int, int]:
         """Where in the truth the longest stretch from `start` on is, and its length."""
         time = self.decoded.times[start]
-        first = bisect_left(self.truth.times, time - SEARCH_WINDOW, self.position)
-        last = bisect_right(self.truth.times, time + SEARCH_WINDOW, first)
-        best = (self.position, 0 if self.has_error_since_match else self.common_length(self.position, start, end))
-        while start + best[1] < end:
-            longer = self.decoded_text[start : start + best[1] + 1]
-            position = self.true_text.find(longer, first, last + best[1])
-            if position < 0:
+        first = bisect_left(self.truth.times, time - self.window, self.position)
+        last = bisect_right(self.truth.times, time + self.window, first)
+        position = self.position
+        length = 0 if self.has_error_since_match else self.common_length(position, start, end)
+        while start + length < end:
+            longer = self.decoded_text[start : start + length + 1]
+            found = self.true_text.find(longer, first, last + length)
+            if found < 0:
                 break
-            best = (position, self.common_length(position, start, end))
-        return best
+            position = found
+            length = self.common_length(position, start, end)
+        return position, length
 
     def common_length(self, position: int, start: int, end: int) -> int:
+        """How many decoded branches from `start` on equal the true ones from `position` on."""
         length = 0
         step = 1
         while step > 0:
@@ -196,7 +202,7 @@ class _Alignment:
 
     def accept(self, start: int, length: int) -> None:
         self.result.wrong_threads.extend(self.wrong_threads(start, length))
-        for offset in range(0, length, 7):
+        for offset in range(0, length, TIME_CHECK_PERIOD):
             error = self.decoded.times[start + offset] - self.truth.times[self.position + offset]
             self.result.time_errors.append(abs(error))
         self.result.matched += length
@@ -206,6 +212,8 @@ class _Alignment:
     def wrong_threads(self, start: int, length: int) -> Iterator[tuple[Branch, int]]:
         true_threads = self.truth.threads[self.position : self.position + length]
         threads = self.decoded.threads[start : start + length]
+        if threads == true_threads:
+            return
         for index, (true_thread, thread) in enumerate(zip(true_threads, threads, strict=True), self.position):
             if thread != true_thread and not self.is_switching_to(index, thread):
                 yield self.truth.branch(index), thread

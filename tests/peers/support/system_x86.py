@@ -1,0 +1,128 @@
+"""The recordings of fixtures/systems/x86, made on demand and kept in the user's cache."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from support import branch_truth, tools
+from support.branch_truth import Comparison
+
+SYSTEMS = tools.ROOT / "fixtures/systems"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptframe/systems/x86"
+# Each takes about 600 MB. Several checkouts may share the cache, so it keeps more than one.
+MAX_CACHED_SYSTEMS = 4
+# How the guest runs `ptframe record`.
+RECORD_OPTIONS = [[], ["--kernel"], ["--per-thread"], ["--snapshot"]]
+MAX_NANOSECONDS_IN_INTERRUPT = 20_000
+
+
+class TwinChains(NamedTuple):
+    """One moment's call chain, innermost frame first, by the kernel's unwinder and from the trace."""
+
+    time: int
+    unwound: list[int]
+    traced: list[int]
+
+
+@dataclass(frozen=True)
+class System:
+    folder: Path
+
+    def ptframe(self, command: str, name: str, *options: str | Path) -> list[str | Path]:
+        return [tools.ptframe(), command, *self._inputs(name), *options]
+
+    def perf(self, name: str, *options: str | Path) -> list[str | Path]:
+        return [tools.perf(), "script", "--force", *self._inputs(name), *options]
+
+    def _inputs(self, name: str) -> list[str | Path]:
+        return ["-i", self.folder / f"{name}.data", "--symfs", self.folder / "root"]
+
+    def kernel_symbol(self, name: str) -> int:
+        """All recordings are of one boot."""
+        with (self.folder / "system.data/kcore_dir/kallsyms").open() as lines:
+            return next(int(line.split()[0], 16) for line in lines if line.endswith(f" {name}\n"))
+
+    def true_instructions(self, name: str) -> int:
+        with (self.folder / f"{name}.truth").open() as lines:
+            return sum(int(line.split(" ", 4)[3]) for line in lines)
+
+
+@cache
+def compare(system: System, name: str, *options: str, with_perf: bool = False) -> Comparison:
+    """What ptframe, or perf, makes of a recording, against its truth."""
+    per_thread = name.endswith("per-thread")
+    fields = branch_truth.PER_THREAD_OPTIONS if per_thread else branch_truth.PER_CPU_OPTIONS
+    command = system.perf(name) if with_perf else system.ptframe("decode", name)
+    lines = tools.output([*command, *fields, *options]).splitlines()
+    truth = branch_truth.read_truth(system.folder / f"{name}.truth", per_thread=per_thread)
+    # Without MTC packets, a time is only as fresh as the last sync point.
+    window = 2_000_000 if name == "no-mtc" else 20_000
+    return branch_truth.compare(truth, lines, system.kernel_symbol("__switch_to"), window)
+
+
+def twin_call_chains(system: System) -> list[TwinChains]:
+    """The samples of the recording `sampled`, paired by the interrupt that took them."""
+    command = system.ptframe("decode", "sampled", "--itrace=G1024", "--format=jsonl")
+    samples = [json.loads(line) for line in tools.output(command).splitlines()]
+    unpaired = {}
+    twins = []
+    for sample in samples:
+        place = (sample["tid"], sample["ip"]["address"])
+        chain = [int(frame["address"], 16) for frame in sample["callchain"]]
+        if sample["event"] == "unwound":
+            unpaired[place] = (sample["time"], chain)
+        elif place in unpaired:
+            time, unwound = unpaired.pop(place)
+            if sample["time"] - time < MAX_NANOSECONDS_IN_INTERRUPT:
+                twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain)))
+    return twins
+
+
+def _through_kernel(chain: list[int]) -> list[int]:
+    """Up to the first frame in user space. Beyond that the kernel needs frame pointers, which Debian's code lacks."""
+    kernel_frames = sum(address >> 63 for address in chain)
+    return chain[: kernel_frames + 1]
+
+
+def cached_system() -> System:
+    folder = CACHE / f"system-{_cache_key()}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            unfinished = CACHE / "unfinished"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            tools.output([SYSTEMS / "x86/make-system", unfinished, tools.ptframe()], timeout=2400)
+            unfinished.rename(folder)
+        folder.touch()
+        by_last_use = sorted(CACHE.glob("system-*"), key=lambda path: path.stat().st_mtime)
+        for unused in by_last_use[:-MAX_CACHED_SYSTEMS]:
+            shutil.rmtree(unused)
+    return System(folder)
+
+
+def _cache_key() -> str:
+    digest = hashlib.sha256()
+    for path in [SYSTEMS / "debian.sh", tools.ROOT / "fixtures/src/packets/pt.rs", *sorted(SYSTEMS.glob("x86/**/*"))]:
+        if path.is_file() and path.suffix != ".md":
+            digest.update(path.read_bytes())
+    kernel = [os.environ.get(variable) for variable in ["KERNEL_SUITE", "KERNEL_OPTIONS"]]
+    digest.update(repr([kernel, *_record_commands()]).encode())
+    return digest.hexdigest()[:16]
+
+
+def _record_commands() -> Iterator[str]:
+    """The recordings depend on ptframe only through the arguments that it gives perf."""
+    with tempfile.TemporaryDirectory() as root:
+        tools.output([SYSTEMS / "mock-pmu/make-root", root])
+        for options in RECORD_OPTIONS:
+            command = tools.output([tools.ptframe(), "record", "--dry-run", "--system-root", root, *options, "true"])
+            yield command.partition(" record ")[2]

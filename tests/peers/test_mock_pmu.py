@@ -1,0 +1,36 @@
+"""A real perf accepts the command lines of `ptframe record`, on the made-up PMUs of fixtures/systems/mock-pmu."""
+
+import json
+
+import pytest
+
+from support import tools
+
+
+@pytest.fixture(scope="module", params=["6.12", "6.1"])
+def mock(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mock-pmu")
+    perf = tools.perf() if request.param == "6.12" else "/usr/bin/perf"
+    tools.output([tools.ROOT / "fixtures/systems/mock-pmu/make-mock", folder, perf])
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("options", "plugin", "present", "absent"),
+    [
+        ("", "intel-pt", "tsc mtc_period=3 psb_period=3 ptw user inherit", "kernel"),
+        ("--kernel", "intel-pt", "user kernel inherit", ""),
+        ("--per-thread", "intel-pt", "user", "inherit"),
+        ("--snapshot", "intel-pt", "user", "psb_period=3"),
+        ("--plugin intel-bts", "intel-bts", "user", "kernel inherit"),
+    ],
+)
+def test_perf_records_the_event_that_was_asked_for(mock, tmp_path, options, plugin, present, absent):
+    data = tmp_path / "perf.data"
+    environment = ["env", f"PTFRAME_PERF={mock / 'perf'}", f"HOME={tmp_path}"]
+    tools.output([*environment, tools.ptframe(), "record", "--system-root", mock, *options.split(), "-o", data, "true"])
+    info = json.loads(tools.output([tools.ptframe(), "info", "--json", data]))
+    assert info["trace"]["plugin"] == plugin
+    settings = set(info["events"][0]["settings"])
+    assert settings >= set(present.split())
+    assert settings.isdisjoint(absent.split())

@@ -1,0 +1,149 @@
+"""Debian's kernel and a real perf under QEMU, against the log of what ran. fixtures/systems/x86 lists the recordings."""
+
+import json
+import subprocess
+
+import pytest
+
+from support import tools
+from support.system_x86 import cached_system, compare, twin_call_chains
+
+# The trace and the code are whole in these.
+COMPLETE = """
+    system user process no-mtc user-filter kernel-filter patching probes
+    ptframe-user ptframe-kernel ptframe-snapshot
+""".split()
+# What a decoder calls each loss that the CPU or the kernel causes.
+LOSSES = {"overflow": "Overflow packet", "user-overflow": "Overflow packet", "small-buffer": "Lost trace data"}
+UNKNOWN_CODE = ["unknown-code", "container", "container-build-ids"]
+
+# An MTC packet comes every microsecond.
+MAX_USUAL_TIME_ERROR = 1_100
+# Before a loss, these many branches may have waited for a packet that was never written.
+MAX_BRANCHES_WITHOUT_PACKET = 32
+
+
+@pytest.fixture(scope="module")
+def system():
+    return cached_system()
+
+
+def assert_none(faults, what):
+    assert not faults, f"{len(faults)} {what}, first:\n" + "\n".join(map(str, faults[:5]))
+
+
+def assert_every_branch(result):
+    assert_none(result.errors, "errors")
+    assert_none(result.invented + result.restarts, "invented branches")
+    assert_none(result.gaps, "gaps")
+    assert result.matched == result.true_branches > 1000
+
+
+def assert_right_threads(result):
+    assert result.matched > 1000
+    assert_none(result.wrong_threads, "branches with the wrong thread")
+
+
+def json_output(command):
+    return json.loads(tools.output([*command, "--json"]))
+
+
+def strict_status(system, name):
+    return subprocess.run(system.ptframe("stats", name, "--strict"), capture_output=True, check=False).returncode
+
+
+@pytest.mark.parametrize("name", ["user", "process", "user-filter", "kernel-filter", "ptframe-kernel"])
+def test_perf_agrees_with_the_truth(system, name):
+    """This checks the generator, and not ptframe."""
+    result = compare(system, name, with_perf=True)
+    assert_every_branch(result)
+    assert_right_threads(result)
+
+
+def test_perf_agrees_with_the_truth_on_what_overflows_drop(system):
+    result = compare(system, "user-overflow", with_perf=True)
+    assert_none(result.invented, "invented branches")
+    assert len(result.gaps) == len(result.errors) > 5
+    assert_none([gap for gap in result.gaps if gap.size - gap.lost > MAX_BRANCHES_WITHOUT_PACKET], "gaps too long")
+
+
+@pytest.mark.parametrize("name", COMPLETE)
+def test_complete_trace_gives_every_branch(system, name):
+    assert_every_branch(compare(system, name))
+
+
+@pytest.mark.parametrize("name", [*COMPLETE, *LOSSES, *UNKNOWN_CODE, "snapshot"])
+def test_each_branch_has_its_thread(system, name):
+    assert_right_threads(compare(system, name))
+
+
+@pytest.mark.parametrize("name", ["system", "user", "process", "user-filter", "overflow", "small-buffer", "snapshot"])
+def test_times_are_within_an_mtc_period(system, name):
+    """Not all are: a CPU may stand still between two packets, while the others have their turns."""
+    errors = compare(system, name).time_errors
+    assert errors[len(errors) * 99 // 100] <= MAX_USUAL_TIME_ERROR
+
+
+@pytest.mark.parametrize("name", ["system", "user", "process", "user-filter", "kernel-filter", "probes"])
+def test_instructions_are_counted_exactly(system, name):
+    assert json_output(system.ptframe("stats", name, "--strict"))["instructions"] == system.true_instructions(name)
+
+
+@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE, "snapshot", "ptframe-per-thread"])
+def test_no_branch_is_invented(system, name):
+    result = compare(system, name)
+    assert result.matched > 1000
+    assert_none(result.invented, "invented branches")
+
+
+@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE])
+def test_every_gap_is_reported(system, name):
+    gaps = compare(system, name).gaps
+    assert gaps
+    assert_none([gap for gap in gaps if not gap.is_reported], "silent gaps")
+    assert strict_status(system, name) == 1
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_lost_trace_costs_only_its_own_branches(system, name):
+    gaps = compare(system, name).gaps
+    assert len(gaps) > 1
+    assert_none([gap for gap in gaps if not gap.lost], "gaps where no trace was lost")
+    assert_none([gap for gap in gaps if gap.size - gap.lost > MAX_BRANCHES_WITHOUT_PACKET], "gaps too long")
+
+
+@pytest.mark.parametrize(("name", "message"), LOSSES.items())
+def test_lost_trace_is_called_by_its_name(system, name, message):
+    errors = compare(system, name).errors
+    assert errors
+    assert_none([error for error in errors if not error.endswith(message)], "other errors")
+
+
+def test_trace_that_a_snapshot_overwrote_is_a_gap_in_reports(system):
+    assert len(compare(system, "snapshot").gaps) > 1
+    assert json_output(system.ptframe("report", "snapshot"))["gaps"] > 0
+
+
+def test_decoding_resumes_soon_after_unknown_kernel_code(system):
+    """The module and the seccomp filter take a few hundred branches themselves."""
+    result = compare(system, "unknown-code")
+    assert result.matched > 0.98 * result.true_branches
+
+
+def test_containers_file_is_found_by_its_build_id(system):
+    result = compare(system, "container-build-ids", "--search", str(system.folder / "root/container"))
+    assert_every_branch(result)
+    assert_right_threads(result)
+
+
+def test_call_chains_agree_with_the_kernels_unwinder(system):
+    """A chain from the trace may be shorter, since it lacks the calls that were made before the trace began."""
+    twins = twin_call_chains(system)
+    assert len(twins) > 100
+    assert_none([twin for twin in twins if twin.traced != twin.unwound[: len(twin.traced)]], "wrong call chains")
+
+
+def test_most_call_chains_reach_user_space(system):
+    twins = twin_call_chains(system)
+    whole = [twin for twin in twins if twin.traced == twin.unwound]
+    assert len(whole) > 0.9 * len(twins)
