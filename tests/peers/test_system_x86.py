@@ -9,17 +9,15 @@ from support import tools
 from support.system_x86 import cached_system, compare, twin_call_chains
 
 # The trace and the code are whole in these.
-COMPLETE = """
-    system user process no-mtc user-filter kernel-filter patching probes
-    ptframe-user ptframe-kernel ptframe-snapshot
-""".split()
+COMPLETE = ["system", "user", "process", "per-thread", "no-mtc", "user-filter", "kernel-filter", "patching", "probes"]
+COMPLETE += ["ptframe-user", "ptframe-kernel", "ptframe-snapshot"]
 # What a decoder calls each loss that the CPU or the kernel causes.
 LOSSES = {"overflow": "Overflow packet", "user-overflow": "Overflow packet", "small-buffer": "Lost trace data"}
 UNKNOWN_CODE = ["unknown-code", "container", "container-build-ids"]
 
-# An MTC packet comes every microsecond.
+# In nanoseconds. An MTC packet comes every microsecond.
 MAX_USUAL_TIME_ERROR = 1_100
-# Before a loss, these many branches may have waited for a packet that was never written.
+# Before a loss, this many branches may have waited for a packet that was never written.
 MAX_BRANCHES_WITHOUT_PACKET = 32
 
 
@@ -29,7 +27,8 @@ def system():
 
 
 def assert_none(faults, what):
-    assert not faults, f"{len(faults)} {what}, first:\n" + "\n".join(map(str, faults[:5]))
+    if faults:
+        pytest.fail(f"{len(faults)} {what}, first:\n" + "\n".join(map(str, faults[:5])))
 
 
 def assert_every_branch(result):
@@ -125,7 +124,7 @@ def test_trace_that_a_snapshot_overwrote_is_a_gap_in_reports(system):
 
 
 def test_decoding_resumes_soon_after_unknown_kernel_code(system):
-    """The module and the seccomp filter take a few hundred branches themselves."""
+    """The module and the seccomp filter themselves take few of the branches."""
     result = compare(system, "unknown-code")
     assert result.matched > 0.98 * result.true_branches
 

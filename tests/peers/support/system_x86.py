@@ -9,19 +9,24 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from support import branch_truth, tools
 from support.branch_truth import Comparison
 
 SYSTEMS = tools.ROOT / "fixtures/systems"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptframe/systems/x86"
-# Each takes about 600 MB. Several checkouts may share the cache, so it keeps more than one.
+# Each takes about 900 MB. Several checkouts may share the cache, so it keeps more than one.
 MAX_CACHED_SYSTEMS = 4
 # How the guest runs `ptframe record`.
 RECORD_OPTIONS = [[], ["--kernel"], ["--per-thread"], ["--snapshot"]]
-MAX_NANOSECONDS_IN_INTERRUPT = 20_000
+
+# In nanoseconds. The plugin sends the time after any pause of 32 µs, and at each sync point.
+MAX_TIME_ERROR = 50_000
+MAX_TIME_ERROR_WITHOUT_MTC = 2_000_000
+MAX_TIME_IN_INTERRUPT = 20_000
 
 
 class TwinChains(NamedTuple):
@@ -30,6 +35,11 @@ class TwinChains(NamedTuple):
     time: int
     unwound: list[int]
     traced: list[int]
+
+    def __repr__(self) -> str:
+        unwound = " ".join(map(hex, self.unwound))
+        traced = " ".join(map(hex, self.traced))
+        return f"at {self.time / 1e9:.9f}:\n  unwound {unwound}\n  traced  {traced}"
 
 
 @dataclass(frozen=True)
@@ -63,33 +73,42 @@ def compare(system: System, name: str, *options: str, with_perf: bool = False) -
     command = system.perf(name) if with_perf else system.ptframe("decode", name)
     lines = tools.output([*command, *fields, *options]).splitlines()
     truth = branch_truth.read_truth(system.folder / f"{name}.truth", per_thread=per_thread)
-    # Without MTC packets, a time is only as fresh as the last sync point.
-    window = 2_000_000 if name == "no-mtc" else 20_000
+    window = MAX_TIME_ERROR_WITHOUT_MTC if name == "no-mtc" else MAX_TIME_ERROR
     return branch_truth.compare(truth, lines, system.kernel_symbol("__switch_to"), window)
 
 
 def twin_call_chains(system: System) -> list[TwinChains]:
-    """The samples of the recording `sampled`, paired by the interrupt that took them."""
+    """The kernel's samples in the recording `sampled`, paired by the interrupt that took them."""
     command = system.ptframe("decode", "sampled", "--itrace=G1024", "--format=jsonl")
     samples = [json.loads(line) for line in tools.output(command).splitlines()]
     unpaired = {}
     twins = []
-    for sample in samples:
+    for sample in filter(_is_unwound_reliably, samples):
         place = (sample["tid"], sample["ip"]["address"])
         chain = [int(frame["address"], 16) for frame in sample["callchain"]]
         if sample["event"] == "unwound":
             unpaired[place] = (sample["time"], chain)
         elif place in unpaired:
             time, unwound = unpaired.pop(place)
-            if sample["time"] - time < MAX_NANOSECONDS_IN_INTERRUPT:
+            if sample["time"] - time < MAX_TIME_IN_INTERRUPT:
                 twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain)))
     return twins
 
 
+def _is_unwound_reliably(sample: dict[str, Any]) -> bool:
+    """A retpoline overwrites its return address, which misleads the kernel's unwinder."""
+    ip = sample["ip"]
+    return _is_in_kernel(int(ip["address"], 16)) and not (ip["sym"] or "").startswith("__x86_indirect_thunk")
+
+
+def _is_in_kernel(address: int) -> bool:
+    return address >> 63 == 1
+
+
 def _through_kernel(chain: list[int]) -> list[int]:
     """Up to the first frame in user space. Beyond that the kernel needs frame pointers, which Debian's code lacks."""
-    kernel_frames = sum(address >> 63 for address in chain)
-    return chain[: kernel_frames + 1]
+    kernel_frames = list(takewhile(_is_in_kernel, chain))
+    return chain[: len(kernel_frames) + 1]
 
 
 def cached_system() -> System:
