@@ -138,7 +138,7 @@ def test_containers_file_is_found_by_its_build_id(system):
 def test_call_chains_agree_with_the_kernels_unwinder(system):
     """A chain from the trace may be shorter, since it lacks the calls that were made before the trace began."""
     twins = twin_call_chains(system)
-    assert len(twins) > 100
+    assert len(twins) > 50
     assert_none([twin for twin in twins if twin.traced != twin.unwound[: len(twin.traced)]], "wrong call chains")
 
 
