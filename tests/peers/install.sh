@@ -53,6 +53,6 @@ build_binaries() {
     if [[ -z ${PTFRAME_BIN:-} ]]; then
         (cd "$root" && cargo build --quiet --release --workspace)
     elif [[ -z ${PTFRAME_FIXTURES_BIN:-} ]]; then
-        (cd "$root" && cargo build --quiet --release -p ptframe-fixtures)
+        (cd "$root" && cargo build --quiet --release -p ptframe-fixtures -p ptframe-system-arm64)
     fi
 }

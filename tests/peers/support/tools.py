@@ -27,6 +27,11 @@ def builder() -> Path:
     return _locate("PTFRAME_FIXTURES_BIN", RELEASE / "ptframe-fixtures")
 
 
+def system_arm64() -> Path:
+    """The encoder and referee of the whole arm64 systems."""
+    return _locate("PTFRAME_SYSTEM_ARM64_BIN", RELEASE / "ptframe-system-arm64")
+
+
 def perf() -> Path:
     """perf 6.12, the reference."""
     return _locate("PTFRAME_PERF", CACHE / "perf-6.12/perf")
