@@ -41,6 +41,7 @@ pub mod feature {
     pub const PMU_CAPS: u32 = 31;
     pub const SIMPLEPERF_FILE: u32 = 128;
     pub const SIMPLEPERF_META_INFO: u32 = 129;
+    pub const SIMPLEPERF_INIT_MAP: u32 = 134;
 }
 
 /// What the recorder said about the machine and the recording.

@@ -29,6 +29,7 @@ pub mod kind {
     pub const CGROUP: u32 = 19;
     pub const TEXT_POKE: u32 = 20;
     pub const AUX_OUTPUT_HW_ID: u32 = 21;
+    pub const CALLCHAIN_DEFERRED: u32 = 22;
     pub const HEADER_ATTR: u32 = 64;
     pub const HEADER_EVENT_TYPE: u32 = 65;
     pub const HEADER_TRACING_DATA: u32 = 66;
@@ -49,6 +50,7 @@ pub mod kind {
     pub const COMPRESSED: u32 = 81;
     pub const FINISHED_INIT: u32 = 82;
     pub const COMPRESSED2: u32 = 83;
+    pub const BPF_METADATA: u32 = 84;
     pub const SIMPLEPERF_KERNEL_SYMBOL: u32 = 32769;
     pub const SIMPLEPERF_DSO: u32 = 32770;
     pub const SIMPLEPERF_SYMBOL: u32 = 32771;
@@ -84,6 +86,7 @@ pub mod kind {
             CGROUP => "CGROUP",
             TEXT_POKE => "TEXT_POKE",
             AUX_OUTPUT_HW_ID => "AUX_OUTPUT_HW_ID",
+            CALLCHAIN_DEFERRED => "CALLCHAIN_DEFERRED",
             HEADER_ATTR => "ATTR",
             HEADER_EVENT_TYPE => "EVENT_TYPE",
             HEADER_TRACING_DATA => "TRACING_DATA",
@@ -104,6 +107,7 @@ pub mod kind {
             COMPRESSED => "COMPRESSED",
             FINISHED_INIT => "FINISHED_INIT",
             COMPRESSED2 => "COMPRESSED2",
+            BPF_METADATA => "BPF_METADATA",
             SIMPLEPERF_KERNEL_SYMBOL => "SIMPLEPERF_KERNEL_SYMBOL",
             SIMPLEPERF_DSO => "SIMPLEPERF_DSO",
             SIMPLEPERF_SYMBOL => "SIMPLEPERF_SYMBOL",
@@ -122,7 +126,7 @@ pub mod kind {
     /// [`crate::SampleId`].
     #[inline]
     pub fn has_origin(kind: u32) -> bool {
-        (MMAP..=AUX_OUTPUT_HW_ID).contains(&kind)
+        (MMAP..=CALLCHAIN_DEFERRED).contains(&kind)
     }
 }
 

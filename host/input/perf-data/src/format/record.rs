@@ -51,6 +51,8 @@ pub enum Record<'a> {
     BpfEvent(BpfEvent),
     /// The path of the cgroup with this `id`.
     Cgroup { id: u64, path: &'a [u8] },
+    /// The user's part of the call chains of earlier samples: see [`crate::PerfData::callchain`].
+    CallchainDeferred { cookie: u64, chain: Words<'a> },
     /// The kernel has patched its own code.
     TextPoke(TextPoke<'a>),
 
@@ -84,6 +86,8 @@ pub enum Record<'a> {
     TimeConv(TimeConv),
     /// A piece of a zstd stream. The records inside follow this one in the index.
     Compressed(&'a [u8]),
+    /// The variables that a BPF program declares about itself, such as its version.
+    BpfMetadata(BpfMetadata<'a>),
     /// Any other record, with what follows its header.
     Unknown { kind: u32, body: &'a [u8] },
 }
@@ -251,6 +255,15 @@ pub struct BpfEvent {
     pub id: u32,
     /// A hash of the program's instructions.
     pub tag: [u8; 8],
+}
+
+/// What a BPF program declares about itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BpfMetadata<'a> {
+    /// The program's symbol.
+    pub program: &'a [u8],
+    /// The name and the value of each variable.
+    pub entries: Vec<(&'a [u8], &'a [u8])>,
 }
 
 /// A patch that the kernel has made to its own code.

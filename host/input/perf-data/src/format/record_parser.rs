@@ -90,6 +90,12 @@ impl<'a> Record<'a> {
                 id: body.u64()?,
                 path: until_nul(body.rest()),
             },
+            kind::CALLCHAIN_DEFERRED => {
+                let cookie = body.u64()?;
+                let depth = body.u64()?;
+                let chain = body.words(depth)?;
+                Self::CallchainDeferred { cookie, chain }
+            }
             kind::TEXT_POKE => {
                 let addr = body.u64()?;
                 let old_len = body.u16()?;
@@ -144,6 +150,8 @@ impl<'a> Record<'a> {
             // Nothing depends on a CPU map, and its layout has changed between versions of perf.
             kind::CPU_MAP => Self::CpuMap(cpu_map(body).unwrap_or_default()),
             kind::TIME_CONV => Self::TimeConv(time_conv(body)?),
+            // Nothing depends on this record, so one that is laid out otherwise does no harm.
+            kind::BPF_METADATA => Self::BpfMetadata(bpf_metadata(body).unwrap_or_default()),
             kind::COMPRESSED => Self::Compressed(body.rest()),
             kind::COMPRESSED2 => {
                 let size = body.u64()?;
@@ -305,6 +313,21 @@ fn thread_map(mut body: Cursor<'_>) -> Result<Vec<(i32, &[u8])>> {
         threads.push((tid, name));
     }
     Ok(threads)
+}
+
+/// Parses `struct perf_record_bpf_metadata`, whose strings have fields of fixed sizes.
+fn bpf_metadata(mut body: Cursor<'_>) -> Result<BpfMetadata<'_>> {
+    const PROGRAM_SIZE: u64 = 512;
+    const KEY_SIZE: u64 = 64;
+    const VALUE_SIZE: u64 = 256;
+    let program = until_nul(body.bytes(PROGRAM_SIZE)?);
+    let mut entries = Vec::new();
+    for _ in 0..body.u64()? {
+        let key = until_nul(body.bytes(KEY_SIZE)?);
+        let value = until_nul(body.bytes(VALUE_SIZE)?);
+        entries.push((key, value));
+    }
+    Ok(BpfMetadata { program, entries })
 }
 
 fn time_conv(mut body: Cursor<'_>) -> Result<TimeConv> {

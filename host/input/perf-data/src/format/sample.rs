@@ -13,6 +13,8 @@ pub mod callchain_context {
     pub const HYPERVISOR: u64 = -32i64 as u64;
     pub const KERNEL: u64 = -128i64 as u64;
     pub const USER: u64 = -512i64 as u64;
+    /// A cookie follows, in place of the user's frames. See [`crate::PerfData::callchain`].
+    pub const USER_DEFERRED: u64 = -640i64 as u64;
     pub const GUEST: u64 = -2048i64 as u64;
     pub const GUEST_KERNEL: u64 = -2176i64 as u64;
     pub const GUEST_USER: u64 = -2560i64 as u64;
@@ -210,6 +212,13 @@ impl SampleId {
 }
 
 impl<'a> Sample<'a> {
+    /// Returns the cookie that ends the call chain, if its user's part comes in a later record.
+    pub fn deferred_cookie(&self) -> Option<u64> {
+        let mut backwards = self.callchain?.iter().rev();
+        let cookie = backwards.next()?;
+        (backwards.next()? == callchain_context::USER_DEFERRED).then_some(cookie)
+    }
+
     /// Parses what follows the record's header. `has_branch_counters` depends on the event's whole
     /// group, so `attr` cannot tell it.
     pub(crate) fn parse(

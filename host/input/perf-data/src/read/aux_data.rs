@@ -63,7 +63,11 @@ impl PerfData {
     }
 
     fn buffer_after(&self, record: RecordRef, header: Auxtrace) -> AuxBuffer<'_> {
-        let data = self.bytes_after(record, header.size);
+        let stored = self.bytes_after(record, header.size);
+        let decompressed = self.decompressed_trace.as_ref();
+        let data = decompressed
+            .and_then(|trace| trace.of(record))
+            .unwrap_or(stored);
         // In a trace of a CPU, simpleperf writes thread 0 where perf writes -1.
         let is_any_thread = header.tid == Some(0) && header.cpu.is_some();
         AuxBuffer {
@@ -73,7 +77,7 @@ impl PerfData {
             idx: header.idx,
             cpu: header.cpu,
             tid: if is_any_thread { None } else { header.tid },
-            cut: (data.len() as u64) < header.size,
+            cut: (stored.len() as u64) < header.size,
             record,
             sample: None,
         }

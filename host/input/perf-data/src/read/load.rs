@@ -21,7 +21,6 @@ use crate::format::header::{
 use crate::format::tracing_data::parse_tracing_data;
 use crate::{Error, EventUpdate, Record, Result, Warning, feature, kind};
 
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// The most files in a recording's folder. Each may need a second part for its decompressed data.
 const MAX_FILES: usize = MAX_PARTS / 2;
 /// What a file lacks if it ends before its feature sections.
@@ -72,6 +71,7 @@ impl PerfData {
             None => data.add_records(main, PIPE_HEADER_SIZE as usize, Extent::Open)?,
         }
         data.add_thread_files(&directory.thread_files)?;
+        data.add_initial_maps()?;
 
         let mut records = mem::take(&mut data.in_file_order);
         for &record in &records {
@@ -83,7 +83,8 @@ impl PerfData {
         data.events.apply_features(&data.features);
 
         data.check_records(&mut records)?;
-        data.refuse_compressed_trace()?;
+        data.decompressed_trace = data.decompress_trace()?;
+        data.index_deferred_frames(&records)?;
         data.warn_of_unknown_types(&records);
 
         data.by_time = order::by_time(&records);
@@ -135,6 +136,20 @@ impl PerfData {
         for path in paths {
             self.add_records(Part::open_in_directory(path)?, 0, Extent::Open)?;
         }
+        Ok(())
+    }
+
+    /// Puts the records of simpleperf's INIT_MAP section before all others. With `-a`, simpleperf
+    /// lists the existing threads and mappings while it already records, and stores them there.
+    ///
+    /// The section is taken out of the features, so that a copy does not hold its records twice.
+    fn add_initial_maps(&mut self) -> Result<()> {
+        let Some(section) = self.features.raw.remove(&feature::SIMPLEPERF_INIT_MAP) else {
+            return Ok(());
+        };
+        let later_records = mem::take(&mut self.in_file_order);
+        self.add_records(Part::from_section(section, "init_map"), 0, Extent::Open)?;
+        self.in_file_order.extend(later_records);
         Ok(())
     }
 
@@ -370,21 +385,6 @@ impl PerfData {
         self.warn_of_loss(message, first.offset());
         let mut to_remove = without_event.iter().peekable();
         records.retain(|record| to_remove.next_if_eq(&record).is_none());
-    }
-
-    /// Refuses trace that simpleperf has compressed, which a decoder would take for damage. perf
-    /// itself never compresses trace.
-    fn refuse_compressed_trace(&self) -> Result<()> {
-        if self.features.is_simpleperf()
-            && let Some(&first) = self.aux_records.first()
-            && let Some(buffer) = self.aux_buffer(first)
-            && buffer.data.starts_with(&ZSTD_MAGIC)
-        {
-            let reason = "trace that simpleperf has compressed is not supported \
-                          (record without -z); it starts";
-            return Err(Error::malformed(reason, first.offset()));
-        }
-        Ok(())
     }
 
     fn warn_of_unknown_types(&mut self, records: &[RecordRef]) {

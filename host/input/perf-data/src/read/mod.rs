@@ -1,9 +1,12 @@
 //! Opens a recording and indexes its records.
 //!
-//! `perf_data` defines [`PerfData`]. `load` adds the methods that open one, and `aux_data` those
-//! that find its trace. The other modules are what they are built from.
+//! `perf_data` defines [`PerfData`]. `load` adds the methods that open one, `aux_data` and
+//! `compressed_trace` those that find its trace, and `callchain` the one that joins call chains.
+//! The other modules are what they are built from.
 
 mod aux_data;
+mod callchain;
+mod compressed_trace;
 mod decompress;
 mod directory;
 mod events;

@@ -22,6 +22,7 @@ pub struct Part {
 enum Storage {
     Mapped(Mmap),
     Static(&'static [u8]),
+    Owned(Vec<u8>),
 }
 
 impl Part {
@@ -29,6 +30,14 @@ impl Part {
         Self {
             storage: Storage::Static(bytes),
             name: None,
+        }
+    }
+
+    /// Takes records that were inside a feature section.
+    pub fn from_section(bytes: Vec<u8>, name: &str) -> Self {
+        Self {
+            storage: Storage::Owned(bytes),
+            name: Some(name.into()),
         }
     }
 
@@ -75,6 +84,7 @@ impl Part {
         match &self.storage {
             Storage::Mapped(map) => map,
             Storage::Static(bytes) => bytes,
+            Storage::Owned(bytes) => bytes,
         }
     }
 

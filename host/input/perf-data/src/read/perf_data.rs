@@ -3,6 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::compressed_trace::DecompressedTrace;
 use super::directory::KcoreDir;
 use super::events::Events;
 use super::part::Part;
@@ -39,6 +42,9 @@ pub struct PerfData {
     pub(super) warnings: Vec<Warning>,
     /// The compressed records, in the order of their output.
     pub(super) compressed: Vec<CompressedRecord>,
+    pub(super) decompressed_trace: Option<DecompressedTrace>,
+    /// The CALLCHAIN_DEFERRED records, by their tids and cookies.
+    pub(super) deferred_frames: FxHashMap<(Option<i32>, u64), RecordRef>,
 }
 
 /// A compressed record, and where its contents went.

@@ -3,7 +3,7 @@
 use ptframe_text::{append, escape};
 
 use super::helpers::{Hex, escape_line, text_if};
-use super::record;
+use super::{dump_sample, record};
 use crate::{
     Attr, Auxtrace, CpuMap, EventUpdate, IdEntry, PerfData, ReadValues, Record, RecordRef,
     TimeConv, misc,
@@ -24,6 +24,19 @@ pub fn fields(out: &mut Vec<u8>, data: &PerfData, record: RecordRef, parsed: &Re
         Record::Read { pid, tid, values } => {
             append!(out, ": {pid} {tid} ");
             first_counter(out, &data.attrs()[data.origin(record).attr], values);
+        }
+        Record::CallchainDeferred { cookie, chain } => {
+            let origin = data.origin(record);
+            let pid = origin.pid.unwrap_or(-1);
+            let tid = origin.tid.unwrap_or(-1);
+            append!(
+                out,
+                "(IP, {:#x}): {pid}/{tid}: {}\n",
+                record.misc,
+                Hex(*cookie)
+            );
+            append!(out, "... FP chain: nr:{}\n", chain.len());
+            dump_sample::numbered_words(out, chain.iter());
         }
         Record::AuxtraceInfo(info) => append!(out, " type: {}\n", info.kind),
         Record::Auxtrace(header) => auxtrace(out, header),

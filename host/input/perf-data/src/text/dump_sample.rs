@@ -28,6 +28,9 @@ pub fn fields(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, record: &
         }
         append!(out, "... FP chain: nr:{}\n", chain.len());
         numbered_words(out, chain.iter());
+        if sample.deferred_cookie().is_some() {
+            out.extend(b"...... (deferred)\n");
+        }
     }
     if let Some(stack) = &sample.branch_stack {
         if is_call_stack {
@@ -72,7 +75,7 @@ pub fn fields(out: &mut Vec<u8>, data: &PerfData, sample: &Sample<'_>, record: &
 }
 
 /// Appends a line for each word, with its index.
-fn numbered_words(out: &mut Vec<u8>, words: impl Iterator<Item = u64>) {
+pub(super) fn numbered_words(out: &mut Vec<u8>, words: impl Iterator<Item = u64>) {
     for (index, word) in words.enumerate() {
         append!(out, "..... {index:2}: {word:016x}\n");
     }

@@ -116,6 +116,17 @@ pub(super) fn fields(out: &mut Vec<u8>, record: &Record<'_>) {
             event.flags,
             event.id
         ),
+        Record::BpfMetadata(metadata) => {
+            out.extend(b" prog ");
+            escape_line(out, metadata.program);
+            for (index, (key, value)) in metadata.entries.iter().enumerate() {
+                let padding = 20_usize.saturating_sub(key.len());
+                append!(out, "  entry {index}: {:padding$}", "");
+                escape(out, key);
+                out.extend(b" = ");
+                escape_line(out, value);
+            }
+        }
         Record::TextPoke(poke) => text_poke_fields(out, poke, b""),
         _ => out.push(b'\n'),
     }

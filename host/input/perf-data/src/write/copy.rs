@@ -22,7 +22,7 @@ impl<W: Write + Seek> Writer<'_, W> {
         match input.parse(record).map_err(io::Error::other)? {
             Record::Sample(sample) => self.copy_sample(record, &sample)?,
             _ if kind::has_origin(record.kind) => self.copy_sideband(record)?,
-            Record::Auxtrace(header) => self.copy_auxtrace(record, header.size)?,
+            Record::Auxtrace(_) => self.copy_auxtrace(record)?,
             Record::AuxtraceInfo(_) => {
                 // A recording of trace has an index, even if that is empty.
                 self.trace_index.get_or_insert_default();
@@ -110,12 +110,14 @@ impl<W: Write + Seek> Writer<'_, W> {
             .unwrap_or(0)
     }
 
-    /// Copies an AUXTRACE record, and the `size` bytes of trace that follow it.
-    fn copy_auxtrace(&mut self, record: RecordRef, size: u64) -> io::Result<()> {
+    /// Copies an AUXTRACE record, and the trace that follows it.
+    fn copy_auxtrace(&mut self, record: RecordRef) -> io::Result<()> {
         let input = self.input;
-        let trace = input.bytes_after(record, size);
+        let trace = input
+            .aux_buffer(record)
+            .map_or(&[][..], |buffer| buffer.data);
         let (header, body) = input.bytes(record).split_at(RECORD_HEADER_SIZE);
-        // The first field is the trace's size, which is less than it was if the input was cut.
+        // The first field is the trace's size, which changes if the input was cut or compressed.
         let other_fields = &body[size_of::<u64>()..];
         let start = self.position();
         self.encoder()

@@ -63,19 +63,3 @@ fn damaged_compressed_data_is_an_error_with_its_offset() {
         "{error}"
     );
 }
-
-#[test]
-fn trace_that_simpleperf_compressed_is_not_taken_for_packets() {
-    let mut recording = Recording::little();
-    recording.feature(ptframe_perf_data::feature::SIMPLEPERF_META_INFO, |bytes| {
-        bytes
-    });
-    let error = open(
-        recording
-            .trace(&zstd::encode_all(&b"trace"[..], 1).unwrap())
-            .file(),
-    )
-    .unwrap_err()
-    .to_string();
-    assert!(error.contains("record without -z"), "{error}");
-}

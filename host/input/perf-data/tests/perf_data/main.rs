@@ -5,6 +5,7 @@ mod compressed;
 mod damage;
 mod mutation;
 mod reading;
+mod recorders;
 mod text;
 mod tracepoints;
 mod writing;
