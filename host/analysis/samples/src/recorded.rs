@@ -92,9 +92,10 @@ impl<'a> Parts<'a> {
                 space: placement.space_in(mode),
             }),
             addr: sample.addr.map(anywhere),
-            chain: sample
-                .callchain
-                .map(|words| chain_of(words.iter(), &placement)),
+            chain: recording
+                .perf_data()
+                .and_then(|data| data.callchain(sample))
+                .map(|words| chain_of(words, &placement)),
             branches: sample
                 .branch_stack
                 .map(|stack| stack.iter().map(branch).collect()),

@@ -30,7 +30,7 @@ impl Sideband {
             Sideband::Cgroups => &[kind::CGROUP],
             Sideband::Lost => &[kind::LOST],
             Sideband::Rounds => &[kind::FINISHED_ROUND],
-            Sideband::Bpf => &[kind::KSYMBOL, kind::BPF_EVENT],
+            Sideband::Bpf => &[kind::KSYMBOL, kind::BPF_EVENT, kind::BPF_METADATA],
             Sideband::TextPokes => &[kind::KSYMBOL, kind::TEXT_POKE],
         }
     }
