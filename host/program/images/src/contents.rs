@@ -1,5 +1,6 @@
 //! What opening an image finds out. Each kind of image fills this in in its own way.
 
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use crate::bytes::Bytes;
@@ -28,6 +29,16 @@ pub(crate) struct Contents {
     pub long_name: Option<String>,
     /// Where the bytes start in their file.
     pub file_offset: u64,
+    /// The offsets at which `code` does not hold what ran. They are sorted, and do not overlap.
+    pub holes: Vec<Range<u64>>,
+    /// The result of [`crate::Image::why_holes`].
+    pub why_holes: Option<String>,
+    /// The result of [`crate::Image::caveat`].
+    pub caveat: Option<String>,
+    /// The result of [`crate::Image::damage`].
+    pub damage: Option<String>,
+    /// The result of [`crate::Image::traced_inode`].
+    pub traced_inode: Option<u64>,
 }
 
 /// The offset at which the code of a source line starts.
@@ -46,6 +57,11 @@ impl Contents {
             used_files: Vec::new(),
             long_name: None,
             file_offset: 0,
+            holes: Vec::new(),
+            why_holes: None,
+            caveat: None,
+            damage: None,
+            traced_inode: None,
         }
     }
 

@@ -3,12 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ptframe_isa::Machine;
+
 use crate::build_id::BuildId;
 use crate::bytes::Bytes;
 use crate::compression;
 use crate::elf::Elf;
 use crate::missing::{Attempt, Reason};
 use crate::opener::Opener;
+
+/// The size of the header of a 64-bit ELF file.
+const MAX_ELF_HEADER_SIZE: u64 = 64;
 
 /// The content of a file, or bytes that stand for one. It is cheap to clone.
 #[derive(Clone)]
@@ -58,6 +63,51 @@ impl LoadedFile {
             Ok(self)
         } else {
             Err(Reason::WrongBuildId { found })
+        }
+    }
+
+    /// Fails if it is an ELF file whose code the traced CPU cannot have run.
+    pub fn require_machine(self, traced: Option<Machine>) -> Result<Self, Reason> {
+        if let Some(traced) = traced
+            && let Some(elf) = &self.elf
+            && !elf.layout.machine.is_related_to(traced)
+        {
+            let machine = elf.layout.machine;
+            return Err(Reason::Unusable(format!(
+                "a file for {machine}, but the recording is from {traced}"
+            )));
+        }
+        Ok(self)
+    }
+
+    /// Says how much is missing, if it is an ELF file that ends too early.
+    pub fn truncation(&self) -> Option<String> {
+        let size = self.bytes.len() as u64;
+        let Some(elf) = &self.elf else {
+            let is_cut = self.bytes.starts_with(b"\x7fELF") && size < MAX_ELF_HEADER_SIZE;
+            return is_cut.then(|| format!("cut short, at {size} bytes"));
+        };
+        let described = elf.described_size;
+        (size < described).then(|| format!("cut short, at {size} of {described} bytes"))
+    }
+
+    /// Fails if it is an ELF file that ends too early.
+    pub fn require_whole(self) -> Result<Self, Reason> {
+        match self.truncation() {
+            Some(truncation) => Err(Reason::Unusable(truncation)),
+            None => Ok(self),
+        }
+    }
+
+    /// Warns if it is an ELF file that ends too early.
+    pub fn warn_if_truncated(&self, opener: &Opener) {
+        if let Some(path) = &self.path
+            && let Some(truncation) = self.truncation()
+        {
+            let path = path.display();
+            opener.warn(format!(
+                "{path} is {truncation}, so names or code are missing; copy it again"
+            ));
         }
     }
 

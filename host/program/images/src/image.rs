@@ -1,5 +1,6 @@
 //! One piece of code, with its names and source lines.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -105,6 +106,37 @@ impl Image {
     /// The whole file, or a module's or a function's code. The first call looks for it.
     pub fn bytes(&self) -> Result<&[u8], &Missing> {
         self.contents.code.as_ref().map(|file| &*file.bytes)
+    }
+
+    /// The offsets around `offset` at which [`Self::bytes`] are the code that ran. `None` if the
+    /// byte at `offset` is not, as in a module's call whose target is not known.
+    pub fn known_span(&self, offset: u64) -> Option<Range<u64>> {
+        let holes = &self.contents.holes;
+        let (before, after) = holes.split_at(holes.partition_point(|hole| hole.start <= offset));
+        let start = before.last().map_or(0, |hole| hole.end);
+        let end = after.first().map_or(u64::MAX, |hole| hole.start);
+        (start <= offset).then_some(start..end)
+    }
+
+    /// What the user should be told if a trace leads outside every [`Self::known_span`].
+    pub fn why_holes(&self) -> Option<&str> {
+        self.contents.why_holes.as_deref()
+    }
+
+    /// What the user must be told if this code is walked, because it differs from what ran.
+    pub fn caveat(&self) -> Option<&str> {
+        self.contents.caveat.as_deref()
+    }
+
+    /// What is wrong with a file that is used nevertheless.
+    pub fn damage(&self) -> Option<&str> {
+        self.contents.damage.as_deref()
+    }
+
+    /// The inode that the file had on the traced machine, if its path stood for several files and
+    /// the inode told which one this is.
+    pub fn traced_inode(&self) -> Option<u64> {
+        self.contents.traced_inode
     }
 
     /// Where the code was found.

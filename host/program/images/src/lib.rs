@@ -39,7 +39,7 @@ mod user_image;
 pub use build_id::BuildId;
 pub use dwarf::{Frame, SourceLine};
 pub use elf::{ElfLayout, Segment};
-pub use find::{CopiedFile, Finder, Options};
+pub use find::{CopiedFile, Finder, MappedFile, Options};
 pub use image::Image;
 pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};

@@ -27,6 +27,8 @@ static LIVE_MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 #[derive(Debug, Default)]
 pub(crate) struct Opener {
     opened: Mutex<BTreeSet<FileId>>,
+    /// What the user should know about the files that were opened.
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 impl Opener {
@@ -82,6 +84,18 @@ impl Opener {
             .iter()
             .map(|id| (id.device, id.inode))
             .collect()
+    }
+
+    /// Notes something about a file, in one line.
+    pub fn warn(&self, text: String) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.insert(text);
+    }
+
+    /// The warnings so far, in alphabetical order.
+    pub fn warnings(&self) -> Vec<String> {
+        let warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.iter().cloned().collect()
     }
 
     fn opened(&self) -> MutexGuard<'_, BTreeSet<FileId>> {

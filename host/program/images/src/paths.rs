@@ -38,9 +38,9 @@ pub(crate) fn short_name(path: &str) -> String {
 }
 
 /// Joins as if `root` were the root of the file system: `..` does not lead out of it.
-pub(crate) fn join_under(root: &Path, path: &str) -> PathBuf {
+pub(crate) fn join_under(root: &Path, path: impl AsRef<Path>) -> PathBuf {
     let mut inside = PathBuf::new();
-    for component in Path::new(path).components() {
+    for component in path.as_ref().components() {
         match component {
             Component::Normal(name) => inside.push(name),
             Component::ParentDir => {

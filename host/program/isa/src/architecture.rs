@@ -1,5 +1,7 @@
 //! The questions that each architecture answers about its ELF files.
 
+use std::ops::Range;
+
 /// How compilers, linkers and Linux use one architecture.
 ///
 /// The default of each method is the answer for a machine of which nothing special is known.
@@ -58,6 +60,28 @@ pub trait Architecture: Sync {
         None
     }
 
+    /// Which bytes of `code` are the call or jump that a relocation at `place` belongs to. `None`
+    /// if the instruction there is another one.
+    fn branch_at(&self, _code: &[u8], _place: usize) -> Option<Range<usize>> {
+        None
+    }
+
+    /// The no-op that Linux puts in place of a call of the profiling hook.
+    fn no_op_for_call(&self) -> &'static [u8] {
+        &[]
+    }
+
+    /// The stubs through which a module reaches far targets, in a kernel of this major version.
+    fn module_plt(&self, _linux_major_version: u32) -> Option<ModulePlt> {
+        None
+    }
+
+    /// How to find the second mapping that a kernel with page table isolation has of its entry
+    /// code, if there is one for all CPUs.
+    fn entry_alias(&self) -> Option<EntryAlias> {
+        None
+    }
+
     /// Where Linux maps its system call entry for each CPU, in the versions that do so.
     fn entry_trampolines(&self) -> Option<EntryTrampolines> {
         None
@@ -103,4 +127,34 @@ pub struct EntryTrampolines {
     pub stride: u64,
     /// The size of each mapping.
     pub size: u64,
+}
+
+/// The table of stubs that the kernel's loader fills in a module's `.plt`, for the branches whose
+/// targets are out of reach.
+#[derive(Clone, Copy, Debug)]
+pub struct ModulePlt {
+    /// How far a direct branch reaches in either direction.
+    pub reach: i64,
+    /// The alignment that the loader gives to the section.
+    pub alignment: u64,
+    /// The size of each stub.
+    pub stub_size: u64,
+    /// Makes the stub at `address` that jumps to `target`.
+    pub stub: fn(address: u64, target: u64) -> Vec<u8>,
+}
+
+/// The symbols that lead to the second mapping of a kernel's entry code. Its address depends on the
+/// kernel's version and configuration, and no list has it, but the kernel's code holds it.
+#[derive(Clone, Copy, Debug)]
+pub struct EntryAlias {
+    /// The symbol at the start of the code that is mapped twice.
+    pub start: &'static str,
+    /// The symbol at its end.
+    pub end: &'static str,
+    /// The function that jumps to the second mapping.
+    pub jumper: &'static str,
+    /// If the kernel has this symbol, `jumper` holds its second address, and not that of `start`.
+    pub target: &'static str,
+    /// Finds that address in the code from `jumper` on.
+    pub address_in: fn(code: &[u8]) -> Option<u64>,
 }

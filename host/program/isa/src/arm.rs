@@ -1,6 +1,9 @@
 //! Arm: A64, A32 and T32.
 
-use crate::architecture::{Architecture, BranchPatcher, PltSizes};
+use std::ops::Range;
+
+use crate::architecture::{Architecture, BranchPatcher, EntryAlias, ModulePlt, PltSizes};
+use crate::arm64_linux;
 
 pub(crate) const EM_ARM: u16 = 40;
 pub(crate) const EM_AARCH64: u16 = 183;
@@ -11,11 +14,12 @@ const R_AARCH64_CALL26: u32 = 283;
 /// The bit of a function symbol's value which says that the function is T32 (Thumb) code.
 const THUMB_BIT: u64 = 1;
 
+const A64_NOP: &[u8] = &[0x1f, 0x20, 0x03, 0xd5];
 const A64_BRANCH_TO_SELF: &[u8] = &[0, 0, 0, 0x14];
 /// The field of `B` and `BL` that holds the distance to the target, in 4-byte words.
 const A64_IMM26: u32 = 0x03ff_ffff;
 /// How far `B` and `BL` reach in either direction.
-const A64_BRANCH_REACH: i64 = 128 << 20;
+pub(crate) const A64_BRANCH_REACH: i64 = 128 << 20;
 
 /// 32-bit Arm, with A32 and T32 code.
 pub(crate) struct Arm;
@@ -70,6 +74,22 @@ impl Architecture for Arm64 {
             R_AARCH64_CALL26 | R_AARCH64_JUMP26 => Some(patch_imm26),
             _ => None,
         }
+    }
+
+    fn branch_at(&self, _code: &[u8], place: usize) -> Option<Range<usize>> {
+        Some(place..place + size_of::<u32>())
+    }
+
+    fn no_op_for_call(&self) -> &'static [u8] {
+        A64_NOP
+    }
+
+    fn module_plt(&self, linux_major_version: u32) -> Option<ModulePlt> {
+        Some(arm64_linux::module_plt(linux_major_version))
+    }
+
+    fn entry_alias(&self) -> Option<EntryAlias> {
+        Some(arm64_linux::ENTRY_ALIAS)
     }
 }
 

@@ -15,6 +15,7 @@
 mod any_machine;
 mod architecture;
 mod arm;
+mod arm64_linux;
 mod machine;
 mod register_names;
 mod x86;
@@ -23,6 +24,8 @@ pub use any_machine::{
     MAX_INSTRUCTION_BYTES, SPECULATION_TRAP_BYTES, always_branches, is_entry_trampoline,
     is_profiling_hook, is_speculation_trap, is_thunk, may_be_mapping_symbol,
 };
-pub use architecture::{Architecture, BranchPatcher, EntryTrampolines, PltForm, PltSizes};
+pub use architecture::{
+    Architecture, BranchPatcher, EntryAlias, EntryTrampolines, ModulePlt, PltForm, PltSizes,
+};
 pub use machine::Machine;
 pub use register_names::register_name;

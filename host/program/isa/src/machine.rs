@@ -1,5 +1,7 @@
 //! The list of the architectures, by ELF's `e_machine`.
 
+use std::fmt;
+
 use crate::architecture::Architecture;
 use crate::{arm, x86};
 
@@ -30,6 +32,27 @@ impl Machine {
         }
     }
 
+    /// The machine that `uname -m` names, if it is one that has a module.
+    pub fn from_uname(name: &str) -> Option<Self> {
+        match name {
+            "i386" | "i486" | "i586" | "i686" => Some(Self::X86),
+            "x86_64" => Some(Self::X86_64),
+            "aarch64" | "arm64" => Some(Self::Arm64),
+            _ if name.starts_with("arm") => Some(Self::Arm),
+            _ => None,
+        }
+    }
+
+    /// Whether one CPU can run the code of both machines.
+    pub fn is_related_to(self, other: Self) -> bool {
+        let widest = |machine| match machine {
+            Self::X86 => Self::X86_64,
+            Self::Arm => Self::Arm64,
+            _ => machine,
+        };
+        widest(self) == widest(other)
+    }
+
     /// What is known of this machine.
     pub fn architecture(self) -> &'static dyn Architecture {
         match self {
@@ -38,6 +61,18 @@ impl Machine {
             Self::Arm => &arm::Arm,
             Self::Arm64 => &arm::Arm64,
             Self::Other(_) => &Unknown,
+        }
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::X86 => formatter.write_str("32-bit x86"),
+            Self::X86_64 => formatter.write_str("x86-64"),
+            Self::Arm => formatter.write_str("32-bit Arm"),
+            Self::Arm64 => formatter.write_str("arm64"),
+            Self::Other(number) => write!(formatter, "ELF machine {number}"),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! x86 and x86-64.
 
+use std::ops::Range;
+
 use crate::architecture::{Architecture, BranchPatcher, EntryTrampolines, PltForm, PltSizes};
 
 pub(crate) const EM_386: u16 = 3;
@@ -13,6 +15,9 @@ const R_X86_64_IRELATIVE: u32 = 37;
 
 const PAUSE_LFENCE: &[u8] = &[0xf3, 0x90, 0x0f, 0xae, 0xe8];
 const LFENCE_JMP: &[u8] = &[0x0f, 0xae, 0xe8, 0xeb];
+const CALL_REL32: u8 = 0xe8;
+const JMP_REL32: u8 = 0xe9;
+const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0, 0];
 const INT3: &[u8] = &[0xcc];
 const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 const BND_PREFIX: &[u8] = &[0xf2];
@@ -75,6 +80,21 @@ impl Architecture for X86_64 {
             R_X86_64_PC32 | R_X86_64_PLT32 => Some(patch_rel32),
             _ => None,
         }
+    }
+
+    /// The same relocations serve `%rip`-relative operands. Their ModRM byte is none of these
+    /// opcodes.
+    fn branch_at(&self, code: &[u8], place: usize) -> Option<Range<usize>> {
+        let opcode_size = match code.get(..place)? {
+            [.., CALL_REL32 | JMP_REL32] => 1,
+            [.., 0x0f, 0x80..=0x8f] => 2,
+            _ => return None,
+        };
+        Some(place - opcode_size..place + size_of::<i32>())
+    }
+
+    fn no_op_for_call(&self) -> &'static [u8] {
+        NOP5
     }
 
     /// Linux 4.14 to 4.19 have them, at fixed places in each CPU's entry area

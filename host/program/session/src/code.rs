@@ -142,14 +142,34 @@ impl Session {
         if offset >= file.len() as u64 {
             return Err(MissingCode::PastEnd { binary });
         }
-        let before = (address - span.start).min(offset);
-        let after = (span.end - address).min(file.len() as u64 - offset);
+        let Some(known) = binary.image.known_span(offset) else {
+            if let Some(text) = binary.image.why_holes() {
+                self.notes.add(Topic::ModuleCalls, text);
+            }
+            return Err(MissingCode::Unmapped);
+        };
+        self.note_caveat(binary);
+        let before = (address - span.start).min(offset - known.start);
+        let after = (span.end - address).min(known.end.min(file.len() as u64) - offset);
         let bytes = &file[(offset - before) as usize..(offset + after) as usize];
         Ok(Code {
             start: address - before,
             bytes,
             bitness: bitness(binary),
         })
+    }
+
+    /// Tells the user if the code of a binary that is walked differs from what ran.
+    fn note_caveat(&self, binary: &Binary) {
+        let Some(caveat) = binary.image.caveat() else {
+            return;
+        };
+        let topic = match binary.kind {
+            BinaryKind::Module => Topic::UntrustedModule,
+            _ if binary.machine.is_guest() => Topic::UntrustedGuestKernel,
+            _ => Topic::UntrustedKernel,
+        };
+        self.notes.add(topic, caveat);
     }
 
     fn why_unmapped(&self, space: &Space, address: u64) -> MissingCode<'_> {
@@ -167,6 +187,17 @@ impl Session {
         }
         if space.info.is_kernel && machine.is_guest() && !self.open_kernels().has_maps(machine) {
             return MissingCode::NoGuestImage;
+        }
+        if space.info.is_kernel
+            && let Some(kernel) = self.kernels.get(&machine)
+            && let Some(text) = kernel.address_space.why_unmapped()
+        {
+            let topic = if machine.is_guest() {
+                Topic::GuestKernelGap
+            } else {
+                Topic::KernelGap
+            };
+            self.notes.add(topic, text);
         }
         MissingCode::Unmapped
     }

@@ -21,6 +21,14 @@ pub enum Error {
         /// What is wrong with it.
         reason: &'static str,
     },
+    /// A file was to be placed by its segments, and has none.
+    #[error("{} needs an @ADDRESS: {reason}", path.display())]
+    NoSegments {
+        /// The file.
+        path: std::path::PathBuf,
+        /// Why it has none.
+        reason: String,
+    },
     /// [`crate::Options::host_level`] is out of range.
     #[error("the host's kernel runs at level 1 or 2, not {0}")]
     HostLevel(u8),

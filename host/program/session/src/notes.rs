@@ -3,11 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 
-/// What a note is about. Each topic is reported once.
+/// What a note is about. Each topic is reported once, and in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
+    UntrustedKernel,
+    UntrustedGuestKernel,
+    UntrustedModule,
     RawImage,
+    RawImagePlace,
     KernelImage,
+    KernelGap,
+    GuestKernelGap,
+    ModuleCalls,
     HostLevel,
     LevelConflict,
 

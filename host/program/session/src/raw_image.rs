@@ -1,7 +1,9 @@
 //! Files that the user or a snapshot places at an address.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+
+use ptframe_images::Finder;
 
 use crate::error::Error;
 
@@ -41,6 +43,32 @@ impl RawImage {
             levels: Self::ALL,
             security_states: Self::ALL,
         }
+    }
+
+    /// The loadable segments of an ELF file, each at the address that it is linked at. Those with
+    /// code come first.
+    pub fn of_segments(path: &Path) -> Result<Vec<Self>, Error> {
+        let refuse = |reason: String| Error::NoSegments {
+            path: path.into(),
+            reason,
+        };
+        let image = Finder::new(Default::default()).raw_image(path);
+        let image = image.map_err(|missing| refuse(missing.reason.to_string()))?;
+        let Some(layout) = image.layout() else {
+            return Err(refuse("it is not an ELF file".into()));
+        };
+        let mut segments = layout.segments.clone();
+        segments.retain(|segment| segment.file_size != 0);
+        segments.sort_by_key(|segment| !segment.executable);
+        if segments.is_empty() {
+            return Err(refuse("it has no loadable segments".into()));
+        }
+        let images = segments.iter().map(|segment| Self {
+            offset: segment.offset,
+            size: Some(segment.file_size),
+            ..Self::new(path, segment.address)
+        });
+        Ok(images.collect())
     }
 
     /// Whether every CPU, level and security state sees the image.

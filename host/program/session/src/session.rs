@@ -18,6 +18,9 @@ use crate::spaces::{SpaceInfo, Spaces};
 use crate::timeline::Timeline;
 use crate::vdso_probes::VdsoProbes;
 
+/// A machine with containers has a warning for each library that they have too.
+const MAX_FILE_WARNINGS: usize = 5;
+
 /// Who ran where and when in a recording, and what was mapped.
 pub struct Session {
     /// It is false for raw traces and snapshots, whose code is only what `raw_spaces` holds.
@@ -90,7 +93,7 @@ impl Session {
     /// One-line messages for the user, from building the session and from the questions answered so
     /// far.
     pub fn notes(&self) -> Vec<String> {
-        self.notes.apart_from(None)
+        self.with_file_warnings(self.notes.apart_from(None))
     }
 
     /// [`Session::notes`], for a caller who has told these reasons for missing code already.
@@ -98,7 +101,20 @@ impl Session {
         let is_told = |problem: &Missing| told.contains(&problem) && !problem.tried.is_empty();
         let repeats =
             self.open_kernels.get().is_some() && self.first_kernel_problem().is_some_and(is_told);
-        self.notes.apart_from(repeats.then_some(Topic::KernelImage))
+        let notes = self.notes.apart_from(repeats.then_some(Topic::KernelImage));
+        self.with_file_warnings(notes)
+    }
+
+    /// Adds the first few warnings about single files to `notes`.
+    fn with_file_warnings(&self, mut notes: Vec<String>) -> Vec<String> {
+        let warnings = self.finder.warnings();
+        let shown = warnings.iter().take(MAX_FILE_WARNINGS);
+        notes.extend(shown.map(|text| text.replace(char::is_control, "?")));
+        if warnings.len() > MAX_FILE_WARNINGS {
+            let others = warnings.len() - MAX_FILE_WARNINGS;
+            notes.push(format!("further files with such warnings: {others}"));
+        }
+        notes
     }
 
     fn first_kernel_problem(&self) -> Option<&Missing> {

@@ -42,6 +42,8 @@ pub struct ElfLayout {
     pub is_64_bit: bool,
     /// Whether it is an object file or a kernel module (`ET_REL`), which has no segments.
     pub relocatable: bool,
+    /// Whether it may be loaded at any page (`ET_DYN`).
+    pub position_independent: bool,
     /// The loadable segments, in the file's order.
     pub segments: Vec<Segment>,
 }

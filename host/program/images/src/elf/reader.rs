@@ -30,6 +30,8 @@ pub(crate) struct Elf {
     pub sections: Vec<Section>,
     pub build_id: Option<BuildId>,
     pub endian: Endianness,
+    /// The size that the file must have to hold all that its headers describe.
+    pub described_size: u64,
     section_names: Bytes,
 }
 
@@ -129,6 +131,8 @@ impl Elf {
                 entry_size: section.sh_entsize(endian).into(),
             })
             .collect();
+        let segments: Vec<Segment> = segments.collect();
+        let described_size = described_size(header, endian, &segments, &sections);
         let names = header
             .shstrndx(endian, data)
             .ok()
@@ -149,8 +153,10 @@ impl Elf {
                 machine: Machine::from_elf(header.e_machine(endian).0),
                 is_64_bit: header.is_type_64(),
                 relocatable: header.e_type(endian) == elf::ET_REL,
-                segments: segments.collect(),
+                position_independent: header.e_type(endian) == elf::ET_DYN,
+                segments,
             },
+            described_size,
             build_id,
             section_names: names
                 .and_then(|names| bytes.slice(names.offset, names.size))
@@ -337,6 +343,43 @@ impl Elf {
         let data = self.bytes.get(table.offset as usize..).unwrap_or_default();
         object::slice_from_bytes(data, count).map_or(&[], |(entries, _)| entries)
     }
+}
+
+/// The end of the last table, section or segment. Segments count only in a file without sections,
+/// because a separate debug file may keep those of its binary.
+fn described_size<H: FileHeader>(
+    header: &H,
+    endian: H::Endian,
+    segments: &[Segment],
+    sections: &[Section],
+) -> u64 {
+    let table_end = |offset: u64, count: u16, entry_size: u16| match count {
+        0 => 0,
+        _ => offset.saturating_add(u64::from(count) * u64::from(entry_size)),
+    };
+    let mut size = u64::max(
+        table_end(
+            header.e_phoff(endian).into(),
+            header.e_phnum(endian),
+            header.e_phentsize(endian),
+        ),
+        table_end(
+            header.e_shoff(endian).into(),
+            header.e_shnum(endian),
+            header.e_shentsize(endian),
+        ),
+    );
+    for section in sections {
+        if section.kind != elf::SHT_NOBITS && section.kind != elf::SHT_NULL {
+            size = size.max(section.offset.saturating_add(section.size));
+        }
+    }
+    if sections.is_empty() {
+        for segment in segments {
+            size = size.max(segment.offset.saturating_add(segment.file_size));
+        }
+    }
+    size
 }
 
 /// The build id in bare notes of this machine's byte order, as the running kernel gives them.

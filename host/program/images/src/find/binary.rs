@@ -1,8 +1,10 @@
 //! Finds the file that holds an image's code.
 
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use super::finder::Finder;
+use super::mapped_file::MappedFile;
 use super::vdso;
 use crate::build_id::BuildId;
 use crate::bytes::Bytes;
@@ -10,13 +12,112 @@ use crate::file::{LoadedFile, open_first};
 use crate::missing::{Attempt, Missing, Reason};
 use crate::paths::is_vdso;
 
+/// The cure for a path that stands for several files.
+const RECORD_IDS_HINT: &str = "record with --buildid-mmap";
+
 impl Finder {
-    /// Looks for a program, a library or a vdso, by its name in the recording.
-    pub(crate) fn find_binary(
+    /// Looks for the very file that was mapped, by its inode. That is needed only where no build id
+    /// identifies it.
+    pub(crate) fn find_by_inode(&self, mapped: &MappedFile) -> Option<LoadedFile> {
+        let inode = mapped.inode?;
+        if mapped.build_id().is_some() && !mapped.shares_path {
+            return None;
+        }
+        let name = mapped.name();
+        let open = |path: &Path| self.open_code(path, mapped, None).ok();
+        if let Some(copy) = self.copies(&name).find(|copy| copy.inode == Some(inode)) {
+            return open(&copy.path);
+        }
+        if !self.is_on_traced_machine() {
+            return None;
+        }
+        // A file that the user supplies wins over this machine's, unless one file cannot serve all.
+        let is_supplied = |path: &PathBuf| {
+            let mut folders = self.options.extra_folders.iter();
+            folders.any(|folder| path.starts_with(folder)) && path.exists()
+        };
+        if !mapped.shares_path && self.paths_by_name(&name).iter().any(is_supplied) {
+            return None;
+        }
+        let has_inode = |path: &Path| path.metadata().is_ok_and(|file| file.ino() == inode);
+        if let Some(inside) = self.in_container(&name)
+            && has_inode(&inside)
+        {
+            return open(&inside);
+        }
+        let outside = self.rooted(&name);
+        if !has_inode(&outside) {
+            return None;
+        }
+        // A file that has been rebuilt since may have got the same inode.
+        let file = open(&outside)?;
+        let is_listed = |id| mapped.build_ids.contains(&id);
+        (mapped.build_ids.is_empty() || file.build_id().is_some_and(is_listed)).then_some(file)
+    }
+
+    /// Looks for a program, a library or a vdso, by its name and its build ids.
+    pub(crate) fn find_binary(&self, mapped: &MappedFile) -> Result<LoadedFile, Missing> {
+        if mapped.build_ids.len() > 1 {
+            return self.choose_build(mapped);
+        }
+        let file = self.find_build(mapped, mapped.build_id())?;
+        let name = mapped.name();
+        if mapped.shares_path {
+            self.opener.warn(format!(
+                "{name} stands for several files in the recording, as it may in containers, so \
+                 some processes may be decoded with the wrong one; {RECORD_IDS_HINT}"
+            ));
+        } else if mapped.build_ids.is_empty()
+            && self.is_on_traced_machine()
+            && file.path == Some(self.rooted(&name))
+            && let Some(inode) = mapped.inode
+            && self
+                .rooted(&name)
+                .metadata()
+                .is_ok_and(|now| now.ino() != inode)
+        {
+            self.opener.warn(format!(
+                "{name} may not be the file that ran: its inode differs, and the recording has no \
+                 build id for it; if it ran in a container, pass that root as --symfs"
+            ));
+        }
+        Ok(file)
+    }
+
+    /// Chooses among the builds that the recording lists for one path. That succeeds only if all
+    /// but one are at hand and do not fit the mapping.
+    fn choose_build(&self, mapped: &MappedFile) -> Result<LoadedFile, Missing> {
+        let any_file = MappedFile {
+            path: mapped.path.clone(),
+            ..MappedFile::default()
+        };
+        let mut possible = Vec::new();
+        for &build_id in &mapped.build_ids {
+            match self.find_build(&any_file, Some(build_id)) {
+                Ok(file) => possible.extend(mapped.require_fit(file).ok().map(Ok)),
+                Err(missing) => possible.push(Err(missing)),
+            }
+        }
+        if possible.len() == 1 {
+            return possible.remove(0);
+        }
+        let ids: Vec<_> = mapped.build_ids.iter().map(BuildId::to_string).collect();
+        let reason = Reason::Unusable(format!(
+            "the recording has {} build ids for this path ({}), and does not say which process \
+             ran which; {RECORD_IDS_HINT}",
+            ids.len(),
+            ids.join(", ")
+        ));
+        Err(Missing::at(mapped.name().as_ref().as_ref(), reason))
+    }
+
+    /// Looks for the file with this build id, or else for any of its name.
+    fn find_build(
         &self,
-        name: &str,
+        mapped: &MappedFile,
         build_id: Option<BuildId>,
     ) -> Result<LoadedFile, Missing> {
+        let name = &*mapped.name();
         if let Some(content) = self.options.memory_file(name) {
             let file = LoadedFile::new(None, Bytes::new(content));
             return file
@@ -33,45 +134,66 @@ impl Finder {
             paths.extend(self.paths_by_name(name));
         }
 
-        let open = |path: &Path| {
-            let file = LoadedFile::open(&self.opener, path)?;
-            file.require_build_id(build_id)?.require_code()
-        };
+        let open = |path: &Path| self.open_code(path, mapped, build_id);
+        let open_whole = |path: &Path| open(path)?.require_whole();
         let mut tried = Vec::new();
-        if let Some(file) = open_first(paths, &mut tried, open) {
+        if let Some(file) = open_first(paths, &mut tried, open_whole) {
             return Ok(file);
         }
         if is_vdso(name)
-            && let Some(file) = self.own_vdso(name, build_id, &mut tried)
+            && let Some(file) = self.own_vdso(mapped, build_id, &mut tried)
         {
             return Ok(file);
         }
         if let Some(build_id) = build_id
-            && let Some(file) = self.ask_debuginfod(build_id, "executable", &mut tried, open)
+            && let Some(file) = self.ask_debuginfod(build_id, "executable", &mut tried, open_whole)
         {
             return Ok(file);
         }
-        Err(Missing::after(tried))
+        // The code of a file that is cut short is right as far as it goes.
+        let mut refused = tried
+            .iter()
+            .filter(|attempt| attempt.reason != Reason::NotFound);
+        let cut = refused.find_map(|attempt| open(&attempt.path).ok());
+        cut.ok_or_else(|| Missing::after(tried))
+    }
+
+    /// Opens a file, if it can be the one that was mapped.
+    fn open_code(
+        &self,
+        path: &Path,
+        mapped: &MappedFile,
+        build_id: Option<BuildId>,
+    ) -> Result<LoadedFile, Reason> {
+        let file = LoadedFile::open(&self.opener, path)?;
+        if build_id.is_some() && file.build_id().is_none() {
+            // The id itself may have been cut off.
+            file.clone().require_whole()?;
+        }
+        let file = file.require_build_id(build_id)?.require_code()?;
+        mapped.require_fit(file.require_machine(self.options.machine)?)
     }
 
     /// This process's vdso, if its build id or the kernel's release shows that it is the traced
     /// one.
     fn own_vdso(
         &self,
-        name: &str,
+        mapped: &MappedFile,
         build_id: Option<BuildId>,
         tried: &mut Vec<Attempt>,
     ) -> Option<LoadedFile> {
         if !self.is_local() {
             return None;
         }
-        let may_be_same = build_id.is_some() || (name == "[vdso]" && self.runs_recorded_release());
+        let may_be_same =
+            build_id.is_some() || (mapped.path == b"[vdso]" && self.runs_recorded_release());
         if !may_be_same {
             return None;
         }
         let open = |_: &Path| {
             let bytes = vdso::of_this_process(&self.opener).ok_or(Reason::NotFound)?;
-            LoadedFile::new(None, bytes).require_build_id(build_id)
+            let file = LoadedFile::new(None, bytes).require_build_id(build_id)?;
+            mapped.require_fit(file.require_machine(self.options.machine)?)
         };
         open_first(["this machine's vdso".into()], tried, open)
     }

@@ -11,6 +11,8 @@ pub struct CopiedFile {
     pub name: String,
     /// The pid of the guest that has the file, or `None` for the host.
     pub guest: Option<i32>,
+    /// The inode that the file had, if several files had its name.
+    pub inode: Option<u64>,
     /// Where the copy is.
     pub path: PathBuf,
     /// Where the copies of its debug files are.

@@ -25,6 +25,7 @@ impl Finder {
         let link = binary.debug_link();
         let open = |path: &Path| {
             let file = LoadedFile::open(&self.opener, path)?.require_build_id(build_id)?;
+            file.warn_if_truncated(&self.opener);
             // Without a build id, only the checksum tells whether the file belongs to the binary.
             if build_id.is_none()
                 && let Some(link) = &link
@@ -128,10 +129,14 @@ impl Finder {
             .collect()
     }
 
-    /// A path of the traced machine under each extra folder, and then under its own root.
+    /// A path of the traced machine under each extra folder, in the container, and then under its
+    /// own root.
     fn in_every_root(&self, path: &str) -> Vec<PathBuf> {
         let folders = self.options.extra_folders.iter();
-        let mut paths: Vec<_> = folders.map(|folder| join_under(folder, path)).collect();
+        let mut paths: Vec<_> = folders
+            .map(|folder| join_under(folder, self.exact(path)))
+            .collect();
+        paths.extend(self.in_container(path));
         paths.push(self.rooted(path));
         paths
     }

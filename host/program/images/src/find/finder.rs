@@ -1,8 +1,10 @@
 //! The places on this machine where a file of the traced machine may be.
 
+use std::ffi::OsStr;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::copies::{CopiedFile, CopyIndex};
 use super::options::Options;
@@ -23,6 +25,12 @@ pub struct Finder {
     pub(crate) guest_root: Option<PathBuf>,
     /// The pid of the guest whose copies are used.
     guest: Option<i32>,
+    /// The process that mapped the file that is looked for.
+    pub(super) pid: Option<i32>,
+    /// The path of that file, if it is not UTF-8 and so differs from its name.
+    exact_path: Option<Arc<Path>>,
+    /// Whether this machine has the traced one's host name, once that has been asked.
+    pub(super) has_traced_hostname: Arc<OnceLock<bool>>,
 }
 
 impl Finder {
@@ -35,6 +43,9 @@ impl Finder {
             copy_index,
             guest_root: None,
             guest: None,
+            pid: None,
+            exact_path: None,
+            has_traced_hostname: Arc::default(),
         }
     }
 
@@ -55,6 +66,22 @@ impl Finder {
         }
     }
 
+    /// A finder for the file that the process `pid` mapped at `path`. While the process runs, the
+    /// files of its container are searched too.
+    pub fn for_mapping(&self, pid: Option<i32>, path: &[u8]) -> Self {
+        let is_text = str::from_utf8(path).is_ok();
+        Self {
+            pid,
+            exact_path: (!is_text).then(|| Path::new(OsStr::from_bytes(path)).into()),
+            ..self.clone()
+        }
+    }
+
+    /// What the user should know about the files that have been opened so far, one line for each.
+    pub fn warnings(&self) -> Vec<String> {
+        self.opener.warnings()
+    }
+
     /// The device and the inode of each file that has been opened so far, by this finder or by the
     /// finders, images and kernels that were made from it.
     pub fn opened_files(&self) -> Vec<(u64, u64)> {
@@ -73,9 +100,28 @@ impl Finder {
     /// Where a path of the traced machine is on this one.
     pub fn rooted(&self, path: &str) -> PathBuf {
         match self.guest_root.as_ref().or(self.options.symfs.as_ref()) {
-            Some(root) => join_under(root, path),
-            None => path.into(),
+            Some(root) => join_under(root, self.exact(path)),
+            None => self.exact(path),
         }
+    }
+
+    /// A path that was made from the mapped file's name, with the bytes that the name has lost
+    /// because they are not UTF-8.
+    pub(super) fn exact(&self, path: &str) -> PathBuf {
+        let Some(exact) = &self.exact_path else {
+            return path.into();
+        };
+        let respell = |part: &OsStr| {
+            let mut parts = exact.iter();
+            let original = parts.find(|exact| *exact.to_string_lossy() == *part);
+            original.unwrap_or(part).to_owned()
+        };
+        Path::new(path).iter().map(respell).collect()
+    }
+
+    /// Whether the files are a guest's.
+    pub(super) fn is_for_guest(&self) -> bool {
+        self.guest.is_some()
     }
 
     /// What output calls the file at `path`.
@@ -100,14 +146,15 @@ impl Finder {
         recorded == ptframe_text::decode(&running.unwrap_or_default()).trim()
     }
 
-    /// The places for a file of this name: its copies, the extra folders, and then where the name
-    /// says.
+    /// The places for a file of this name: its copies, the extra folders, the container of its
+    /// process, and then where the name says.
     pub(crate) fn paths_by_name(&self, name: &str) -> Vec<PathBuf> {
         let mut paths: Vec<_> = self.copies(name).map(|copy| copy.path.clone()).collect();
         for folder in &self.options.extra_folders {
-            paths.push(join_under(folder, name));
-            paths.push(join_under(folder, base_name(name)));
+            paths.push(join_under(folder, self.exact(name)));
+            paths.push(join_under(folder, self.exact(base_name(name))));
         }
+        paths.extend(self.in_container(name));
         // A name in brackets is not a path on this machine.
         if !name.starts_with('[') || !self.is_local() {
             paths.push(self.rooted(name));

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::PathBuf;
 
+use ptframe_isa::Machine;
+
 use super::copies::CopiedFile;
 
 /// Where a [`crate::Finder`] looks.
@@ -29,6 +31,10 @@ pub struct Options {
     /// The traced machine's `uname -r`. It finds vmlinux and modules, and tells whether this
     /// machine's vdso and kernel can stand in for those of a recording without build ids.
     pub kernel_release: Option<String>,
+    /// The traced machine's `uname -n`. Inodes and pids mean something only on that machine.
+    pub hostname: Option<String>,
+    /// The traced CPU. Files with code that it cannot run are refused.
+    pub machine: Option<Machine>,
     /// Whether the names of symbols are demangled.
     pub demangle: bool,
 }
@@ -45,6 +51,8 @@ impl Default for Options {
             debuginfod_urls: Vec::new(),
             memory_files: Vec::new(),
             kernel_release: None,
+            hostname: None,
+            machine: None,
             demangle: true,
         }
     }

@@ -20,7 +20,8 @@ pub(crate) fn is_perf_map(name: &str) -> bool {
 
 /// Looks for a perf map. The result has its names, and never any code.
 pub(crate) fn open(finder: &Finder, name: &str) -> Contents {
-    let mut paths = finder.paths_by_name(name);
+    let mut paths = Vec::from_iter(finder.perf_map_in_pid_namespace());
+    paths.extend(finder.paths_by_name(name));
     // perf reads the map from this machine's /tmp even with --symfs.
     if finder.guest_root.is_none() {
         paths.push(name.into());

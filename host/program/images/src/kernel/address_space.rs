@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::entry_alias;
+use super::kcore::Kcore;
 use super::linking::kernel_exports;
 use super::map::{KernelMap, find_map, without_overlaps};
 use super::modules;
-use super::options::KernelOptions;
+use super::options::{KernelOptions, Module, Trampoline};
 use super::search::{CodeSource, SearchResult, search};
 use super::vmlinux::Vmlinux;
 use crate::contents::Contents;
@@ -13,6 +15,12 @@ use crate::find::Finder;
 use crate::image::Image;
 use crate::missing::Missing;
 use crate::used_file::UsedFile;
+
+const NOT_IN_KCORE: &str = "the trace enters kernel code that kcore does not hold, such as a \
+    module that was loaded after the copy was made, or a seccomp filter; for a module, load it \
+    before recording, or pass --kallsyms with a copy of /proc/kallsyms that lists it";
+const UNKNOWN_GUEST_SHIFT: &str = "the guest's kernel runs at other addresses than its vmlinux is \
+    linked at; if KASLR has moved it, add --guestkallsyms with a copy of its /proc/kallsyms";
 
 /// A kernel's address space. It opens its files on first use, and a module's file only when that
 /// module is used.
@@ -27,6 +35,7 @@ struct Loaded {
     maps: Vec<KernelMap>,
     problems: Vec<Missing>,
     files: Vec<UsedFile>,
+    why_unmapped: Option<&'static str>,
 }
 
 impl Finder {
@@ -74,12 +83,31 @@ impl Kernel {
         &self.loaded().files
     }
 
+    /// The likely reason, and the cure, if the trace enters an address that has no mapping.
+    pub fn why_unmapped(&self) -> Option<&'static str> {
+        self.loaded().why_unmapped
+    }
+
     fn loaded(&self) -> &Loaded {
         self.loaded.get_or_init(|| {
             let found = search(&self.finder, &self.options);
             let code = without_overlaps(self.code_maps(&found));
             let trampolines = self.trampoline_maps(&found, &code);
+            let why_unmapped = match &found.code {
+                Ok(CodeSource::Kcore(_))
+                    if !self.options.guest && self.options.kallsyms.is_none() =>
+                {
+                    Some(NOT_IN_KCORE)
+                }
+                Ok(CodeSource::Vmlinux(vmlinux))
+                    if self.options.guest && !vmlinux.shift_is_known =>
+                {
+                    Some(UNKNOWN_GUEST_SHIFT)
+                }
+                _ => None,
+            };
             Loaded {
+                why_unmapped,
                 maps: without_overlaps(trampolines.into_iter().chain(code)),
                 problems: found.problems,
                 files: found.files,
@@ -90,28 +118,51 @@ impl Kernel {
     /// The mappings of the kernel and its modules, in order of precedence.
     fn code_maps(&self, found: &SearchResult) -> Vec<KernelMap> {
         match &found.code {
-            Ok(CodeSource::Kcore(kcore)) => kcore.maps(&self.finder, &self.options, &found.modules),
+            Ok(CodeSource::Kcore(kcore)) => self.kcore_maps(found, kcore),
             Ok(CodeSource::Vmlinux(vmlinux)) => {
                 let mut maps = vmlinux.maps(&self.finder, &self.options, found.kallsyms.as_ref());
-                maps.extend(self.module_maps(found, Some(vmlinux)));
+                maps.extend(self.module_maps(found, &self.all_modules(found), Some(vmlinux)));
                 maps
             }
             Err(missing) => {
-                let mut maps = self.module_maps(found, None);
+                let mut maps = self.module_maps(found, &found.modules, None);
                 maps.push(self.map_without_code(found, missing));
                 maps
             }
         }
     }
 
-    fn module_maps(&self, found: &SearchResult, vmlinux: Option<&Vmlinux>) -> Vec<KernelMap> {
+    /// kcore's mappings, and under them the files of the modules that it does not hold.
+    fn kcore_maps(&self, found: &SearchResult, kcore: &Kcore) -> Vec<KernelMap> {
+        let mut maps = without_overlaps(kcore.maps(&self.finder, &self.options, &found.modules));
+        if kcore.copy.is_some() {
+            let mut lacking = self.all_modules(found);
+            lacking.retain(|module| find_map(&maps, module.start).is_none());
+            maps.extend(self.module_maps(found, &lacking, None));
+        }
+        maps
+    }
+
+    /// The listed modules, and those that only kallsyms has because they were loaded later. That
+    /// needs the recording's word on where the kernel was, to tell that it is of the same boot.
+    fn all_modules(&self, found: &SearchResult) -> Vec<Module> {
+        let mut modules = found.modules.clone();
+        if self.options.reference.is_some()
+            && let Some(kallsyms) = &found.kallsyms
+        {
+            modules.extend(kallsyms.other_modules(&found.modules));
+        }
+        modules
+    }
+
+    fn module_maps(
+        &self,
+        found: &SearchResult,
+        modules: &[Module],
+        vmlinux: Option<&Vmlinux>,
+    ) -> Vec<KernelMap> {
         let exports = kernel_exports(vmlinux.cloned(), found.kallsyms.clone());
-        modules::maps(
-            &self.finder,
-            &found.modules,
-            found.kallsyms.as_ref(),
-            &exports,
-        )
+        modules::maps(&self.finder, modules, found.kallsyms.as_ref(), &exports)
     }
 
     /// One mapping whose offsets are addresses, with the names of kallsyms if there are any.
@@ -142,6 +193,7 @@ impl Kernel {
         {
             trampolines = vmlinux.trampolines(self.options.cpus);
         }
+        trampolines.extend(entry_alias(found, code));
         let mut maps = Vec::new();
         for trampoline in trampolines {
             if let Some(text) = find_map(code, trampoline.target) {
@@ -155,4 +207,17 @@ impl Kernel {
         }
         maps
     }
+}
+
+/// The one mapping of the entry code that all CPUs share, on the machines that have it.
+fn entry_alias(found: &SearchResult, code: &[KernelMap]) -> Option<Trampoline> {
+    let (machine, vmlinux) = match found.code.as_ref().ok()? {
+        CodeSource::Kcore(kcore) => (kcore.machine, None),
+        CodeSource::Vmlinux(vmlinux) => (vmlinux.machine(), Some(vmlinux)),
+    };
+    let address_of = |name: &str| match vmlinux {
+        Some(vmlinux) if vmlinux.has_symbols() => vmlinux.address_of(name),
+        _ => found.kallsyms.as_ref()?.address_of(name),
+    };
+    entry_alias::find(&machine.architecture().entry_alias()?, address_of, code)
 }

@@ -2,15 +2,23 @@
 //! reads the same.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
+use super::options::Module;
 use crate::bytes::Bytes;
 use crate::file::LoadedFile;
 use crate::missing::Reason;
 use crate::opener::Opener;
+use crate::paths::short_name;
 use crate::symbols::{Binding, Entry, SymbolTable, TableBuilder, end_of_next_page};
 use crate::text::{first_word, lines, parse_hex};
+
+const PAGE_SIZE: u64 = 4096;
+/// How far code is taken to reach past the last symbol of a module or of generated code. kallsyms
+/// has no sizes, and a module's stubs have no names.
+const MAX_CODE_AFTER_SYMBOL: u64 = 256 << 10;
 
 /// The symbols of a kernel and its modules.
 pub(super) struct Kallsyms {
@@ -31,6 +39,7 @@ struct KernelSymbol {
     /// The module's name in brackets. It is empty for the kernel itself.
     module: Range<u32>,
     binding: Binding,
+    is_code: bool,
 }
 
 impl Kallsyms {
@@ -100,6 +109,80 @@ impl Kallsyms {
             symbol.binding != Binding::Local && address_is_known
         });
         globals.map(|symbol| (self.text_at(&symbol.name).into(), symbol.address))
+    }
+
+    /// A symbol from which the shift of KASLR follows, and its address.
+    pub fn reference(&self) -> Option<(String, u64)> {
+        let mut names = ["_text", "_stext"].into_iter();
+        names.find_map(|name| Some((name.into(), self.address_of(name)?)))
+    }
+
+    /// The addresses of a module's functions, by name. A name that it has twice is left out.
+    pub fn functions_of(&self, module: &Module) -> HashMap<&[u8], u64> {
+        let owner = short_name(&module.path);
+        let first = self
+            .symbols
+            .partition_point(|symbol| symbol.address < module.start);
+        let inside = self.symbols[first..].iter();
+        let mut functions = HashMap::new();
+        let mut repeated = Vec::new();
+        for symbol in inside.take_while(|symbol| symbol.address < module.end) {
+            if symbol.is_code && self.text_at(&symbol.module) == owner.as_bytes() {
+                let name = self.text_at(&symbol.name);
+                if functions.insert(name, symbol.address).is_some() {
+                    repeated.push(name);
+                }
+            }
+        }
+        for name in repeated {
+            functions.remove(name);
+        }
+        functions
+    }
+
+    /// The modules that have code here, and are not among `known`. There are none unless the file
+    /// is from the traced boot.
+    pub fn other_modules(&self, known: &[Module]) -> Vec<Module> {
+        if !self.same_boot {
+            return Vec::new();
+        }
+        let known: HashSet<_> = known
+            .iter()
+            .map(|module| short_name(&module.path))
+            .collect();
+        let mut extents: BTreeMap<&[u8], Range<u64>> = BTreeMap::new();
+        for (owner, code) in self.code_outside_kernel() {
+            extents.entry(owner).or_insert(code.clone()).end = code.end;
+        }
+        let mut modules = Vec::new();
+        for (owner, extent) in extents {
+            let path = String::from_utf8_lossy(owner).into_owned();
+            let is_generated = path == "[bpf]" || path.starts_with("[__builtin__");
+            if !is_generated && !known.contains(&path) {
+                modules.push(Module {
+                    path,
+                    start: extent.start - extent.start % PAGE_SIZE,
+                    end: extent.end,
+                    build_id: None,
+                });
+            }
+        }
+        modules
+    }
+
+    /// The owner and the addresses of each function of a module or of generated code, in the order
+    /// of their addresses.
+    pub fn code_outside_kernel(&self) -> impl Iterator<Item = (&[u8], Range<u64>)> {
+        let symbols = self.symbols.iter().enumerate();
+        let outside = symbols.filter(|(_, symbol)| symbol.is_code && !symbol.module.is_empty());
+        outside.map(|(index, symbol)| {
+            let next = self
+                .symbols
+                .get(index + 1)
+                .map_or(u64::MAX, |next| next.address);
+            let end = next.min(symbol.address.saturating_add(MAX_CODE_AFTER_SYMBOL));
+            (self.text_at(&symbol.module), symbol.address..end)
+        })
     }
 
     /// The addresses from the first symbol of the kernel itself to the end of its last.
@@ -186,6 +269,7 @@ fn parse(text: &str, reference: Option<&str>) -> (Vec<KernelSymbol>, Option<u64>
                 name: position_of(name),
                 module: position_of(module),
                 binding,
+                is_code: matches!(kind, b'T' | b't' | b'W' | b'w'),
             });
         }
     }

@@ -7,13 +7,16 @@
 //! `search` chooses the files, and `address_space` joins their mappings.
 
 mod address_space;
+mod entry_alias;
 mod kallsyms;
 mod kcore;
 mod linking;
 mod map;
+mod module_layout;
 mod module_list;
 mod modules;
 mod options;
+mod patches;
 mod search;
 mod vmlinux;
 

@@ -1,18 +1,20 @@
-//! The files of kernel modules. A module's image starts at its `.text`.
+//! The files of kernel modules. A module's image is its code as the kernel lays it out.
 
 use std::cmp::Reverse;
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap};
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::kallsyms::Kallsyms;
-use super::linking::{Exports, link};
+use super::linking::{Exports, LinkedCode, link};
 use super::map::KernelMap;
+use super::module_layout::{self, ModuleLayout};
 use super::options::Module;
+use super::patches::is_patched_when_loaded;
 use crate::bytes::Bytes;
 use crate::contents::Contents;
-use crate::elf::Elf;
-use crate::elf::symbols::{self, offset_by_section};
+use crate::elf::symbols;
 use crate::file::{LoadedFile, open_first};
 use crate::find::Finder;
 use crate::image::Image;
@@ -71,26 +73,32 @@ fn open(
 ) -> Contents {
     let mut tried = Vec::new();
     let found = open_first(possible_paths(finder, &module), &mut tried, |path| {
-        LinkedModule::open(finder, path, &module, exports)
+        LinkedModule::open(finder, path, &module, kallsyms.as_deref(), exports)
     });
     let mut contents = Contents::new(Err(Missing::after(tried)));
     contents.long_name = Some(module.path.clone());
-    if let Some(LinkedModule {
-        file,
-        code_range,
-        code,
-    }) = found
-    {
+    if let Some(LinkedModule { file, layout, code }) = found {
         contents.used_files = vec![UsedFile::new(Role::Binary, &file)];
-        contents.file_offset = code_range.start;
+        contents.holes = code.holes;
         contents.code = Ok(LoadedFile {
-            bytes: code,
+            bytes: Bytes::new(code.bytes),
             ..file.clone()
         });
-        if let Some(elf) = file.elf
-            && elf.symtab().is_some()
-        {
-            return contents.with_symbols(move || symbols_in_file(&elf, code_range));
+        let name = short_name(&module.path);
+        contents.why_holes = unresolved_calls(&name, &code.unresolved, kallsyms.as_deref());
+        if let Some(elf) = file.elf {
+            contents.file_offset = layout.distance_to_file(&elf);
+            if is_patched_when_loaded(&elf) {
+                contents.caveat = Some(format!(
+                    "modules such as {name} are read from their files, which lack the kernel's \
+                     patches, so some of their branches may be missed or invented"
+                ));
+            }
+            if elf.symtab().is_some() {
+                return contents.with_symbols(move || {
+                    symbols::of_kernel(&elf, |symbol, _| layout.offset_of(&elf, symbol))
+                });
+            }
         }
     }
     contents.with_symbols(move || match kallsyms {
@@ -99,12 +107,29 @@ fn open(
     })
 }
 
+/// The warning for a module that calls functions whose addresses are not known.
+fn unresolved_calls(
+    module: &str,
+    functions: &BTreeSet<String>,
+    kallsyms: Option<&Kallsyms>,
+) -> Option<String> {
+    let example = functions.first()?;
+    let mut text = format!(
+        "{module} calls functions whose addresses are not known ({} in all, such as {example}), \
+         so decoding stops at those calls",
+        functions.len()
+    );
+    if !kallsyms.is_some_and(|kallsyms| kallsyms.same_boot) {
+        text += "; pass a copy of that boot's kallsyms";
+    }
+    Some(text)
+}
+
 /// A module's file, and its code as it is when loaded.
 struct LinkedModule {
     file: LoadedFile,
-    /// Where the code is in the file.
-    code_range: Range<u64>,
-    code: Bytes,
+    layout: ModuleLayout,
+    code: LinkedCode,
 }
 
 impl LinkedModule {
@@ -112,19 +137,27 @@ impl LinkedModule {
         finder: &Finder,
         path: &Path,
         module: &Module,
+        kallsyms: Option<&Kallsyms>,
         exports: &Exports,
     ) -> Result<Self, Reason> {
-        let file = LoadedFile::open_decompressed(&finder.opener, path)?;
+        let file = LoadedFile::open_decompressed(&finder.opener, path)?.require_whole()?;
         let file = file.require_build_id(module.build_id)?.require_code()?;
-        if let Some(elf) = &file.elf
-            && let Some(code_range) = code_range(elf)
-            && let Some(code) = link(elf, &code_range, module.start, exports)
+        let file = file.require_machine(finder.options.machine)?;
+        let mut functions = HashMap::new();
+        if let Some(kallsyms) = kallsyms
+            && kallsyms.same_boot
         {
-            return Ok(Self {
-                file,
-                code_range,
-                code,
-            });
+            functions = kallsyms.functions_of(module);
+            for address in functions.values_mut() {
+                *address -= module.start;
+            }
+        }
+        if let Some(elf) = file.elf.clone()
+            && let Some(branches) = module_layout::branches(&elf)
+            && let Some(layout) = ModuleLayout::new(&elf, &branches, &functions)
+            && let Some(code) = link(&elf, &layout, &branches, module.start, exports)
+        {
+            return Ok(Self { file, layout, code });
         }
         Err(Reason::unusable("not a kernel module with code"))
     }
@@ -177,36 +210,6 @@ fn kernel_release(finder: &Finder) -> Option<String> {
     let version = finder.opener.read(&finder.rooted("/proc/version")).ok()?;
     let version = ptframe_text::decode(&version);
     version.split_whitespace().nth(2).map(String::from)
-}
-
-/// The file offsets of `.text`, and of the sections of code after it for as long as the file has
-/// them just as the loader lays them out in memory.
-fn code_range(elf: &Elf) -> Option<Range<u64>> {
-    let mut sections = elf.sections.iter();
-    let text = sections.find(|section| elf.name_of(section) == b".text")?;
-    let mut range = text.offset..text.offset.checked_add(text.size)?;
-    for section in sections.filter(|section| section.is_code()) {
-        let size_so_far = range.end - range.start;
-        let offset_in_memory = size_so_far.checked_next_multiple_of(section.alignment.max(1))?;
-        let offset_in_file = section.offset.checked_sub(range.start);
-        let name = elf.name_of(section);
-        let is_loaded_elsewhere = name.starts_with(b".init") || name.starts_with(b".exit");
-        if is_loaded_elsewhere || offset_in_file != Some(offset_in_memory) {
-            break;
-        }
-        range.end = section.offset.checked_add(section.size)?;
-    }
-    Some(range)
-}
-
-fn symbols_in_file(elf: &Elf, code_range: Range<u64>) -> SymbolTable {
-    symbols::of_kernel(elf, |symbol, section| {
-        let offset = offset_by_section(elf, symbol, section);
-        if !section.is_code() || !code_range.contains(&offset) {
-            return None;
-        }
-        Some(offset - code_range.start)
-    })
 }
 
 fn symbols_in_kallsyms(kallsyms: &Kallsyms, module: &Module) -> SymbolTable {

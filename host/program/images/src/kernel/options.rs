@@ -33,8 +33,8 @@ pub struct KernelOptions {
     pub kallsyms: Option<PathBuf>,
     /// A copy of `/proc/modules`, for the modules that the recording does not map.
     pub module_list: Option<PathBuf>,
-    /// A folder with `kcore`, `kallsyms` and `modules`. It is used unless `vmlinux` or `kallsyms`
-    /// is given.
+    /// A folder with `kcore`, `kallsyms` and `modules`. It is used unless `vmlinux` is given, or a
+    /// `kallsyms` that adds no module to the recording's.
     pub kcore_dir: Option<PathBuf>,
 }
 
@@ -43,7 +43,7 @@ pub struct KernelOptions {
 pub struct Module {
     /// The path `/lib/modules/…/ext4.ko.xz`, or `[ext4]` if the recorder did not find the file.
     pub path: String,
-    /// The address of the module's `.text`.
+    /// The address at which the module's code starts. That is not always its `.text`.
     pub start: u64,
     /// The address after the module's last byte.
     pub end: u64,
@@ -51,7 +51,8 @@ pub struct Module {
     pub build_id: Option<BuildId>,
 }
 
-/// A second mapping of the system call entry. See [`ptframe_isa::EntryTrampolines`].
+/// A second mapping of the kernel's entry code. See [`ptframe_isa::EntryTrampolines`] and
+/// [`ptframe_isa::EntryAlias`].
 #[derive(Clone, Debug)]
 pub struct Trampoline {
     /// The address of the first byte.

@@ -147,14 +147,21 @@ impl Search<'_> {
             }
         }
         if let Some(path) = &options.vmlinux {
-            return ChosenFiles::without_kcore(self.open_named_vmlinux(path), kallsyms);
+            let vmlinux = self.open_named_vmlinux(path, kallsyms.as_deref());
+            return ChosenFiles::without_kcore(vmlinux, kallsyms);
+        }
+        if let Some(kcore) = kallsyms
+            .as_ref()
+            .and_then(|later| self.recorded_kcore_for(later))
+        {
+            return ChosenFiles::with_kcore(kcore);
         }
         if kallsyms_path.is_none() {
             return self.guess_files();
         }
         // Only a build id makes it safe to add code that the user did not name.
         let vmlinux = if options.build_id.is_some() {
-            self.guess_vmlinux()
+            self.guess_vmlinux(kallsyms.as_deref())
         } else {
             None
         };
@@ -191,10 +198,23 @@ impl Search<'_> {
         }
     }
 
-    fn open_named_vmlinux(&mut self, path: &Path) -> Option<Vmlinux> {
+    /// The recording's own kcore, if the user's kallsyms adds modules to it that were loaded later.
+    fn recorded_kcore_for(&mut self, kallsyms: &Arc<Kallsyms>) -> Option<Kcore> {
+        let options = self.options;
+        let folder = options.kcore_dir.as_ref()?;
+        if options.kallsyms.is_none() || kallsyms.other_modules(&options.modules).is_empty() {
+            return None;
+        }
+        let opener = &self.finder.opener;
+        self.open_named(&folder.join("kcore"), |_| {
+            Kcore::open(opener, folder, kallsyms.clone(), &options.modules)
+        })
+    }
+
+    fn open_named_vmlinux(&mut self, path: &Path, kallsyms: Option<&Kallsyms>) -> Option<Vmlinux> {
         let finder = self.finder;
         let options = self.options;
-        let open = |path: &Path| Vmlinux::open(&finder.opener, path, options);
+        let open = |path: &Path| Vmlinux::open(finder, path, options, kallsyms);
         // perf takes a relative path to be under --symfs.
         if let Some(symfs) = &finder.options.symfs
             && symfs.join(path).exists()
@@ -240,7 +260,7 @@ impl Search<'_> {
         if let Some(kcore) = self.guess_kcore(is_running) {
             return ChosenFiles::with_kcore(kcore);
         }
-        let vmlinux = self.guess_vmlinux();
+        let vmlinux = self.guess_vmlinux(None);
         if vmlinux.as_ref().is_some_and(Vmlinux::has_symbols) {
             return ChosenFiles::without_kcore(vmlinux, None);
         }
@@ -251,8 +271,9 @@ impl Search<'_> {
         let finder = self.finder;
         let options = self.options;
         let mut folders = self.cached_kcore_folders();
-        // Without a build id, the release is too little proof that the code is the same.
-        if is_running && options.build_id.is_some() {
+        // Without a build id, the proof is the release and the address that KASLR chose.
+        let can_tell_boot = options.reference.is_some() && finder.options.kernel_release.is_some();
+        if is_running && (options.build_id.is_some() || can_tell_boot) {
             folders.push("/proc".into());
         }
         let paths = folders.iter().map(|folder| folder.join("kcore"));
@@ -265,7 +286,7 @@ impl Search<'_> {
         })
     }
 
-    fn guess_vmlinux(&mut self) -> Option<Vmlinux> {
+    fn guess_vmlinux(&mut self, kallsyms: Option<&Kallsyms>) -> Option<Vmlinux> {
         let finder = self.finder;
         let options = self.options;
         let mut paths = finder.paths_in_caches(options.build_id, "elf");
@@ -275,7 +296,7 @@ impl Search<'_> {
                 paths.extend(finder.paths_by_name(&name));
             }
         }
-        let open = |path: &Path| Vmlinux::open(&finder.opener, path, options);
+        let open = |path: &Path| Vmlinux::open(finder, path, options, kallsyms);
         if let Some(vmlinux) = open_first(paths, &mut self.tried, open) {
             return Some(vmlinux);
         }

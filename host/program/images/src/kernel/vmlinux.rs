@@ -3,9 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use ptframe_isa::Machine;
+
 use super::kallsyms::Kallsyms;
 use super::map::KernelMap;
 use super::options::{KernelOptions, Trampoline};
+use super::patches::is_patched_when_loaded;
 use crate::contents::Contents;
 use crate::elf::symbols::{self, offset_by_section};
 use crate::elf::{Elf, Section};
@@ -13,7 +16,7 @@ use crate::file::LoadedFile;
 use crate::find::Finder;
 use crate::image::Image;
 use crate::missing::Reason;
-use crate::opener::Opener;
+
 use crate::symbols::SymbolTable;
 use crate::text::c_string;
 use crate::used_file::{Role, UsedFile};
@@ -34,33 +37,53 @@ pub(super) struct Vmlinux {
     shown_path: String,
     /// What KASLR added to every address.
     shift: u64,
+    /// Whether anything told that shift. If not, it is taken to be zero.
+    pub shift_is_known: bool,
 }
 
 impl Vmlinux {
-    pub fn open(opener: &Opener, path: &Path, options: &KernelOptions) -> Result<Self, Reason> {
-        let file = LoadedFile::open_decompressed(opener, path)?;
+    /// `kallsyms` tells where the kernel ran if the recording does not, as for a guest.
+    pub fn open(
+        finder: &Finder,
+        path: &Path,
+        options: &KernelOptions,
+        kallsyms: Option<&Kallsyms>,
+    ) -> Result<Self, Reason> {
+        let file = LoadedFile::open_decompressed(&finder.opener, path)?.require_whole()?;
         let Some(elf) = file.elf.clone() else {
             return Err(Reason::unusable(
                 "not an ELF file; vmlinuz and Image are boot images, not vmlinux",
             ));
         };
         let file = file.require_build_id(options.build_id)?.require_code()?;
+        let file = file.require_machine(finder.options.machine)?;
         let Some(text) = elf.section(".text") else {
             return Err(Reason::unusable("has no .text section"));
         };
-        let mut shift = 0;
-        if let Some((name, traced)) = &options.reference
+        let reference = options.reference.clone().or_else(|| kallsyms?.reference());
+        let mut shift = None;
+        if let Some((name, traced)) = &reference
             && let Some(linked) = reference_address(&elf, text, name)
         {
-            shift = traced.wrapping_sub(linked);
+            shift = Some(traced.wrapping_sub(linked));
         }
         let shown_path = options.vmlinux.as_deref().unwrap_or(path);
         Ok(Self {
             file,
             elf,
             shown_path: shown_path.to_string_lossy().into_owned(),
-            shift,
+            shift: shift.unwrap_or(0),
+            shift_is_known: shift.is_some(),
         })
+    }
+
+    pub fn machine(&self) -> Machine {
+        self.elf.layout.machine
+    }
+
+    /// The address that a symbol had in the traced boot.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        Some(address_of_any(&self.elf, &[name])?.wrapping_add(self.shift))
     }
 
     pub fn has_symbols(&self) -> bool {
@@ -101,12 +124,14 @@ impl Vmlinux {
         sections.truncate(MAX_SECTIONS);
 
         let kallsyms = if self.has_symbols() { None } else { kallsyms };
+        let caveat = self.caveat(finder, options);
         let mut maps = Vec::new();
         for (index, section) in sections {
             let start = section.address.wrapping_add(self.shift);
             let mut contents = Contents::new(Ok(self.file.clone()));
             contents.used_files = vec![UsedFile::new(Role::Vmlinux, &self.file)];
             contents.long_name = Some(self.long_name(finder).into());
+            contents.caveat.clone_from(&caveat);
             let vmlinux = self.clone();
             let kallsyms = kallsyms.cloned();
             let contents =
@@ -143,6 +168,39 @@ impl Vmlinux {
             });
         }
         trampolines
+    }
+
+    /// The warning for a kernel that patches itself. A decoder that meets a branch where a no-op
+    /// ran goes astray without an error, so the count of errors says little about the damage.
+    fn caveat(&self, finder: &Finder, options: &KernelOptions) -> Option<String> {
+        if !is_patched_when_loaded(&self.elf) {
+            return None;
+        }
+        let hides_kcore = options.vmlinux.is_some() && options.kcore_dir.is_some();
+        let (whose, cure) = match (options.guest, hides_kcore) {
+            (false, false) => (
+                "the",
+                "the code that ran is in a kcore of that boot, which --kcore records",
+            ),
+            (false, true) => (
+                "the",
+                "leave out --vmlinux, to use the recording's own kcore",
+            ),
+            (true, false) => (
+                "the guest",
+                "pass --guestkallsyms with a copy of the guest's kcore beside it",
+            ),
+            (true, true) => (
+                "the guest",
+                "leave out --guestvmlinux, to use the guest's kcore",
+            ),
+        };
+        let path = self.long_name(finder);
+        Some(format!(
+            "{whose} kernel's branches and counts cannot be trusted: it patched its code at boot, \
+             so {path} is not what ran. Many branches are missed or invented without an error, \
+             however small the share of undecoded trace; {cure}"
+        ))
     }
 
     /// The path that output shows. For a copy in an archive, it is the original's.

@@ -67,6 +67,12 @@ impl Elf {
         empty.code(".text", address, code)
     }
 
+    /// Gives the first section another name.
+    pub fn first_named(mut self, name: &str) -> Self {
+        self.sections[0].name = name.into();
+        self
+    }
+
     /// Adds a section of code, with a segment of its own. Later symbols belong to it.
     pub fn code(mut self, name: &str, address: u64, code: &[u8]) -> Self {
         self.sections.push(Section {

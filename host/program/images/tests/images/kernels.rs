@@ -5,10 +5,10 @@ use ptframe_images::{BuildId, Kernel, KernelOptions, Module, Reason, Role, Tramp
 use crate::elf_writer::{ARM64, ET_REL, Elf};
 use crate::{Folder, name_at, with_byte_order_marks, xz};
 
-const LINKED: u64 = 0xffff_ffff_8100_0000;
+pub const LINKED: u64 = 0xffff_ffff_8100_0000;
 /// Where KASLR put the kernel in the traced boot.
 pub const TRACED: u64 = 0xffff_ffff_9a00_0000;
-const MODULE: u64 = 0xffff_ffff_c000_0000;
+pub const MODULE: u64 = 0xffff_ffff_c000_0000;
 
 pub const KALLSYMS: &str = "0000000000000000 A fixed_percpu_data
 ffffffff9a000000 T _text
@@ -63,7 +63,7 @@ pub fn recorded(module: &str) -> KernelOptions {
 }
 
 /// The byte, the symbol and the image at an address.
-fn at(kernel: &Kernel, address: u64) -> String {
+pub fn at(kernel: &Kernel, address: u64) -> String {
     let Some(map) = kernel.find(address) else {
         return "unmapped".into();
     };
@@ -313,15 +313,22 @@ fn calls_in_a_module_get_their_targets() {
         },
     ] {
         let kernel = root.finder().kernel(options);
-        let code = kernel.find(MODULE).unwrap().image.bytes().unwrap();
+        let image = &kernel.find(MODULE).unwrap().image;
+        let code = image.bytes().unwrap();
         let target = |at: usize| {
             let distance = i32::from_le_bytes(code[at + 1..at + 5].try_into().unwrap());
             (MODULE + at as u64 + 5).wrapping_add_signed(distance.into())
         };
+        assert_eq!([0, 5].map(target), [MODULE + 0x20, TRACED]);
+        assert_eq!(code[10..15], [0x0f, 0x1f, 0x44, 0, 0], "ftrace's no-op");
+        assert_eq!(image.known_span(14), Some(0..15));
         assert_eq!(
-            [0, 5, 10, 15].map(target),
-            [MODULE + 0x20, TRACED, MODULE + 15, MODULE + 20]
+            image.known_span(15),
+            None,
+            "the call to an unknown function"
         );
+        assert_eq!(image.known_span(20), Some(20..u64::MAX));
+        assert!(image.why_holes().unwrap().contains("such as unknown"));
     }
 }
 

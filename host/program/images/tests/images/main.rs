@@ -4,7 +4,10 @@ mod compiled;
 mod elf_writer;
 mod finding;
 mod jit;
+mod kernel_memory;
 mod kernels;
+mod mapped_files;
+mod modules;
 mod mutation;
 mod symbols;
 

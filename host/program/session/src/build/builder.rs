@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::jit_queue::JitQueue;
 use super::kernel_description::KernelDescription;
+use super::user_files::UserFiles;
 use crate::binaries::Binaries;
 use crate::history::SidebandPosition;
-use crate::ids::{ImageId, MachineId, ThreadId, VcpuId};
+use crate::ids::{MachineId, ThreadId, VcpuId};
 use crate::machine::MachineState;
 use crate::notes::Notes;
 use crate::options::Options;
@@ -18,11 +19,11 @@ use crate::spaces::Spaces;
 use crate::timeline::Timeline;
 use crate::vdso_probes::VdsoProbes;
 
-/// A file of one machine, by the name that the recording gives it.
-#[derive(PartialEq, Eq, Hash)]
+/// A file of one machine, by the path that the recording gives it.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct FileName {
     pub machine: MachineId,
-    pub name: String,
+    pub path: Vec<u8>,
 }
 
 /// The parts of a [`crate::Session`], and what is needed only while the records are replayed.
@@ -35,10 +36,9 @@ pub(super) struct Builder<'a> {
     pub cpu_counts: FxHashMap<MachineId, u32>,
     pub spaces: Spaces,
     pub binaries: Binaries,
-    /// The build ids that the recording's header lists.
-    pub build_ids: FxHashMap<FileName, BuildId>,
-    /// The images of the files that user space has mapped so far.
-    pub user_images: FxHashMap<(FileName, Option<BuildId>), ImageId>,
+    /// The build ids that the recording's header lists. A path may have several.
+    pub build_ids: FxHashMap<FileName, Vec<BuildId>>,
+    pub user_files: UserFiles,
     pub jit_queue: JitQueue,
     pub vcpus: FxHashMap<i32, VcpuId>,
     /// Whether a thread keeps its name after it exits. perf remembers the name only in files that
@@ -61,7 +61,7 @@ impl<'a> Builder<'a> {
             spaces: Spaces::default(),
             binaries: Binaries::default(),
             build_ids: FxHashMap::default(),
-            user_images: FxHashMap::default(),
+            user_files: UserFiles::default(),
             jit_queue: JitQueue::default(),
             vcpus: FxHashMap::default(),
             keeps_exited_threads: true,
@@ -98,10 +98,13 @@ impl<'a> Builder<'a> {
         host.note_thread(spaces, SidebandPosition::START, thread);
     }
 
-    /// The build id of a mapped file: the one in its MMAP2 record, or else the one in the header.
-    pub fn build_id_of(&self, file: &FileName, in_record: Option<&[u8]>) -> Option<BuildId> {
-        let in_record = in_record.and_then(BuildId::new);
-        in_record.or_else(|| self.build_ids.get(file).copied())
+    /// The build ids that a mapped file may have: the one in its MMAP2 record, or else those in the
+    /// header.
+    pub fn build_ids_of(&self, file: &FileName, in_record: Option<&[u8]>) -> Vec<BuildId> {
+        match in_record.and_then(BuildId::new) {
+            Some(own) => vec![own],
+            None => self.build_ids.get(file).cloned().unwrap_or_default(),
+        }
     }
 
     /// The folder where a guest's files are mounted.

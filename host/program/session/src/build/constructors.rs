@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use ptframe_isa::Machine;
 use ptframe_perf_data::PerfData;
 use rustc_hash::FxHashMap;
 
@@ -34,6 +35,8 @@ impl Session {
         if options.finder.kernel_release.is_none() {
             options.finder.kernel_release = data.features().os_release.clone();
         }
+        options.finder.hostname = data.features().hostname.clone();
+        options.finder.machine = traced_machine(data);
         let mut builder = Builder::new(&options);
         builder.replay(data)?;
         let session = builder.finish(&options.images, true);
@@ -120,4 +123,29 @@ impl Builder<'_> {
         }
         copies
     }
+}
+
+/// The kind of CPU that ran the recorded code. The type of a trace tells it even if the file has
+/// lost its header. Nothing is assumed of the traces of other plugins.
+fn traced_machine(data: &PerfData) -> Option<Machine> {
+    const INTEL_PT: u32 = 1;
+    const INTEL_BTS: u32 = 2;
+    const CS_ETM: u32 = 3;
+    const ARM_SPE: u32 = 4;
+    let named = data
+        .features()
+        .arch
+        .as_deref()
+        .and_then(Machine::from_uname);
+    let of_trace = match data.auxtrace_info().map(|info| info.kind) {
+        None => return named,
+        Some(INTEL_PT | INTEL_BTS) => Machine::X86_64,
+        Some(CS_ETM | ARM_SPE) => Machine::Arm64,
+        Some(_) => return None,
+    };
+    Some(
+        named
+            .filter(|named| named.is_related_to(of_trace))
+            .unwrap_or(of_trace),
+    )
 }

@@ -23,8 +23,9 @@ impl Builder<'_> {
         recording: &Recording<'_>,
         machine: MachineId,
         pid: i32,
-        name: &str,
+        path: &[u8],
     ) {
+        let name = &*String::from_utf8_lossy(path);
         let mapped = MappedDump {
             machine,
             pid,
@@ -34,7 +35,8 @@ impl Builder<'_> {
         if !is_new {
             return;
         }
-        let dump = match self.finder_for(machine).jitdump(name) {
+        let finder = self.finder_for(machine).for_mapping(Some(pid), path);
+        let dump = match finder.jitdump(name) {
             Ok(dump) => dump,
             Err(missing) => {
                 let text = format!("JIT code is missing: {name}: {missing}");

@@ -8,6 +8,9 @@ use ptframe_perf_data::Mmap;
 
 use crate::kernels::UPPER_HALF;
 
+/// simpleperf maps this over all addresses, to name whatever is in no other mapping.
+const SIMPLEPERF_BPF_MAPPING: &str = "[bpf]";
+
 /// What a recording says about a kernel. The kernel announces no modules, so this holds for the
 /// whole recording.
 #[derive(Default)]
@@ -46,12 +49,14 @@ impl KernelDescription {
         let start = mmap.addr;
         let end = mmap.addr.saturating_add(mmap.len);
         if let Some(symbol) = reference_symbol(&name) {
+            // perf gives the symbol's address as the offset. simpleperf starts the mapping there.
+            let address = if mmap.pgoff == 0 { start } else { mmap.pgoff };
             // With kptr_restrict the recorder sees only zeros.
-            let has_reference = mmap.pgoff != 0 && !symbol.is_empty();
-            self.reference = has_reference.then(|| (symbol.into(), mmap.pgoff));
+            let has_reference = address != 0 && !symbol.is_empty();
+            self.reference = has_reference.then(|| (symbol.into(), address));
             self.extent = Some(if end == 0 { 0..u64::MAX } else { start..end });
             self.build_id = build_id.or(self.build_id);
-        } else if name.starts_with(['/', '[']) {
+        } else if name.starts_with(['/', '[']) && name != SIMPLEPERF_BPF_MAPPING {
             self.modules.push(Module {
                 path: name,
                 start,

@@ -19,11 +19,13 @@ const PERF_RECORD_KSYMBOL_TYPE_OOL: u16 = 2;
 impl Builder<'_> {
     pub(super) fn map_kernel(&mut self, machine: MachineId, mmap: &Mmap<'_>) {
         self.ensure_machine(machine);
-        let name = name_to_string(mmap.path);
-        let file = FileName { machine, name };
-        let build_id = self.build_id_of(&file, mmap.build_id());
+        let file = FileName {
+            machine,
+            path: mmap.path.into(),
+        };
+        let build_id = self.build_ids_of(&file, mmap.build_id()).pop();
         let kernel = self.kernels.entry(machine).or_default();
-        kernel.add_mapping(file.name, mmap, build_id);
+        kernel.add_mapping(name_to_string(mmap.path), mmap, build_id);
     }
 
     /// Applies a KSYMBOL record, which names or removes code that the kernel has generated.

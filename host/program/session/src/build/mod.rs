@@ -20,4 +20,5 @@ mod recording;
 mod replay;
 mod sched_switch;
 mod threads;
+mod user_files;
 mod user_maps;

@@ -9,6 +9,9 @@ use super::recording::{Recording, changes_state, name_to_string};
 use crate::error::Result;
 use crate::ids::{MachineId, ThreadId, UNKNOWN_ID, VcpuId};
 
+/// How many build ids are kept for one path, which bounds the search among them.
+const MAX_BUILDS_OF_PATH: usize = 64;
+
 impl Builder<'_> {
     /// Applies the host's records. Between them go the loads of JIT code and the records of a
     /// guest's own recording, by their times.
@@ -76,7 +79,14 @@ impl Builder<'_> {
                 let kernel = self.kernels.entry(machine).or_default();
                 kernel.add_listed_build_id(&name, id);
             }
-            self.build_ids.insert(FileName { machine, name }, id);
+            let path = entry.path.clone();
+            let listed = self
+                .build_ids
+                .entry(FileName { machine, path })
+                .or_default();
+            if listed.len() < MAX_BUILDS_OF_PATH && !listed.contains(&id) {
+                listed.push(id);
+            }
         }
         let cpus = features.cpus_available.unwrap_or(0);
         self.cpu_counts.insert(recording.machine, cpus);

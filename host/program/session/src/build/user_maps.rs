@@ -1,6 +1,6 @@
 //! Mappings in user space.
 
-use ptframe_images::{is_anonymous, is_jitdump};
+use ptframe_images::{Machine, is_anonymous, is_jitdump};
 use ptframe_perf_data::Mmap;
 
 use super::builder::{Builder, FileName};
@@ -20,29 +20,35 @@ impl Builder<'_> {
         machine: MachineId,
         mmap: &Mmap<'_>,
     ) {
-        let mut name = name_to_string(mmap.path);
+        let name = name_to_string(mmap.path);
         let has_no_file = is_anonymous(&name) || mmap.flags & MAP_HUGETLB != 0;
         let (binary_kind, mapping_kind) = classify(&name, mmap.executable, has_no_file);
         if is_jitdump(&name) {
-            self.read_jitdump(recording, machine, mmap.pid, &name);
+            self.read_jitdump(recording, machine, mmap.pid, mmap.path);
         }
         let mut offset = mmap.pgoff;
+        let mut path = mmap.path.to_vec();
+        let mut is_32_bit_vdso = false;
         if has_no_file {
             offset = mmap.addr;
             if mmap.executable {
-                name = format!("/tmp/perf-{}.map", mmap.pid);
+                path = format!("/tmp/perf-{}.map", mmap.pid).into();
             }
         } else if name == "[vdso]" {
             offset = 0;
-            self.note_vdso_probes(machine, mmap.pid);
-            name = self.vdso_name(machine, mmap.addr);
+            let files = self.files_of_process(machine, mmap.pid);
+            if let Some(names) = self.names_of_32_bit_vdso(&files, mmap.addr) {
+                is_32_bit_vdso = true;
+                path = self.first_listed(machine, names).unwrap_or(path);
+            }
+            self.vdso_probes.insert(files.into());
         }
-        let file = FileName { machine, name };
+        let file = FileName { machine, path };
         let mapping = Mapping {
             start: mmap.addr,
             end: mmap.addr.saturating_add(mmap.len),
             offset,
-            image: self.user_image(file, mmap.build_id(), binary_kind),
+            image: self.user_image(file, mmap, binary_kind, is_32_bit_vdso),
         };
         let now = self.timeline.now();
         let (machine, spaces) = self.machine_and_spaces(machine);
@@ -52,59 +58,51 @@ impl Builder<'_> {
         }
     }
 
-    /// Notes the files that perf would go through to choose this process's vdso.
-    fn note_vdso_probes(&mut self, machine: MachineId, pid: i32) {
+    /// The files that a process has mapped, in the order of their addresses.
+    fn files_of_process(&mut self, machine: MachineId, pid: i32) -> Vec<ImageId> {
         let (machine, spaces) = self.machine_and_spaces(machine);
         let Some(history) = machine.user_space(spaces, pid) else {
-            return;
+            return Vec::new();
         };
         let mapped = spaces.get(*history.latest()).mapped;
         let mappings = self.spaces.forest.overlaps(mapped, 0..u64::MAX);
-        let files = mappings
+        mappings
             .take(MAX_PROBED_MAPPINGS)
             .map(|(_, index)| self.spaces.mapping(index).image)
             .filter(|&image| self.binaries.get(image).name().starts_with('/'))
-            .collect();
-        self.vdso_probes.insert(files);
+            .collect()
     }
 
     /// Every process calls its vdso `[vdso]`, but perf lists those of 32-bit processes under other
-    /// names.
-    fn vdso_name(&self, machine: MachineId, address: u64) -> String {
-        if address <= u64::from(u32::MAX) {
-            for name in ["[vdso32]", "[vdsox32]"] {
-                let file = FileName {
-                    machine,
-                    name: name.into(),
-                };
-                if self.build_ids.contains_key(&file) {
-                    return file.name;
-                }
-            }
+    /// names. The result is `None` for a 64-bit process.
+    ///
+    /// The class is that of the first of the process's `files` that is at hand. They are opened
+    /// only if the vdso's `address` is low enough for a 32-bit process.
+    fn names_of_32_bit_vdso(
+        &self,
+        files: &[ImageId],
+        address: u64,
+    ) -> Option<&'static [&'static str]> {
+        if address > u64::from(u32::MAX) {
+            return None;
         }
-        "[vdso]".into()
+        let mut images = files.iter().map(|&file| self.binaries.get(file).image());
+        match images.find_map(|image| image.layout()) {
+            Some(layout) if layout.is_64_bit => None,
+            Some(layout) if layout.machine == Machine::X86_64 => Some(&["[vdsox32]"]),
+            Some(_) => Some(&["[vdso32]"]),
+            None => Some(&["[vdso32]", "[vdsox32]"]),
+        }
     }
 
-    /// The image of a file. All mappings of the same file share one.
-    fn user_image(
-        &mut self,
-        file: FileName,
-        id_in_record: Option<&[u8]>,
-        kind: BinaryKind,
-    ) -> ImageId {
-        let build_id = self.build_id_of(&file, id_in_record);
-        let key = (file, build_id);
-        if let Some(&known) = self.user_images.get(&key) {
-            if kind != BinaryKind::Data {
-                self.binaries.get_mut(known).kind = kind;
-            }
-            return known;
-        }
-        let (file, _) = &key;
-        let image = self.finder_for(file.machine).image(&file.name, build_id);
-        let id = self.binaries.add(file.machine, kind, image);
-        self.user_images.insert(key, id);
-        id
+    /// The first of `names` that the recording has a build id for.
+    fn first_listed(&self, machine: MachineId, names: &[&str]) -> Option<Vec<u8>> {
+        let mut files = names.iter().map(|&name| FileName {
+            machine,
+            path: name.into(),
+        });
+        let listed = files.find(|file| self.build_ids.contains_key(file))?;
+        Some(listed.path)
     }
 }
 

@@ -7,6 +7,7 @@ mod levels;
 mod mappings;
 mod opened_files;
 mod raw_images;
+mod right_code;
 mod scale;
 mod threads;
 
