@@ -65,14 +65,40 @@ pub struct Options {
 
 /// A file, or a part of one, at an address of the traced machine.
 ///
-/// It parses from the text of `--image`: `FILE[:OFFSET[:SIZE]]@ADDRESS`.
+/// It parses from the text of `--image`: `FILE[:OFFSET[:SIZE]]@ADDRESS`, or just the path of an
+/// ELF file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PlacedImage(RawImage);
+pub struct PlacedImage(Place);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Place {
+    Address(RawImage),
+    Segments(PathBuf),
+}
 
 impl PlacedImage {
     /// The whole file, with its first byte at `address`.
     pub fn new(path: impl Into<PathBuf>, address: u64) -> PlacedImage {
-        PlacedImage(RawImage::new(path, address))
+        PlacedImage(Place::Address(RawImage::new(path, address)))
+    }
+
+    /// The loadable segments of an ELF file, each at the address that it is linked at.
+    pub fn elf(path: impl Into<PathBuf>) -> PlacedImage {
+        PlacedImage(Place::Segments(path.into()))
+    }
+
+    fn path(&self) -> &Path {
+        match &self.0 {
+            Place::Address(image) => &image.path,
+            Place::Segments(path) => path,
+        }
+    }
+
+    fn parts(&self) -> Result<Vec<RawImage>> {
+        match &self.0 {
+            Place::Address(image) => Ok(vec![image.clone()]),
+            Place::Segments(path) => RawImage::of_segments(path).context("--image"),
+        }
     }
 }
 
@@ -80,7 +106,13 @@ impl FromStr for PlacedImage {
     type Err = Error;
 
     fn from_str(text: &str) -> crate::error::Result<PlacedImage> {
-        text.parse().map(PlacedImage).of_kind(ErrorKind::Options)
+        let placed = text.parse().map(Place::Address);
+        // The name of a file may hold an `@` too.
+        let has_no_address = !text.contains('@') || Path::new(text).is_file();
+        if placed.is_err() && has_no_address && !text.trim().is_empty() {
+            return Ok(PlacedImage::elf(text));
+        }
+        placed.map(PlacedImage).of_kind(ErrorKind::Options)
     }
 }
 
@@ -158,6 +190,10 @@ impl Options {
             matches!(self.host_level, None | Some(1 | 2)),
             "a host's kernel runs at level 1 or 2"
         );
+        let mut images = Vec::new();
+        for image in &self.images {
+            images.extend(image.parts()?);
+        }
         let session = ptframe_session::Options {
             finder: self.finder()?,
             vmlinux: self.vmlinux.clone(),
@@ -168,7 +204,7 @@ impl Options {
             guest_mount: self.guest_mount.clone(),
             guest_code: self.guest_code,
             host_level: self.host_level,
-            images: self.images.iter().map(|image| image.0.clone()).collect(),
+            images,
             ..ptframe_session::Options::default()
         };
         let mut inputs = Inputs::new(path, session);
@@ -239,7 +275,7 @@ impl Options {
         }
         self.images
             .iter()
-            .try_for_each(|image| self.check_path("--image", &image.0.path))
+            .try_for_each(|image| self.check_path("--image", image.path()))
     }
 
     fn check_path(&self, option: &str, path: &Path) -> Result<()> {

@@ -15,6 +15,7 @@ mod plugins;
 mod profiles;
 mod record;
 mod report;
+mod right_code;
 mod scale;
 mod splits;
 mod stand_in;

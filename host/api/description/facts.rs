@@ -179,7 +179,7 @@ pub struct Binary {
     /// The other files that its symbols and source lines are read from.
     #[serde(serialize_with = "paths")]
     pub debug_files: Vec<PathBuf>,
-    /// Why its code is not at hand.
+    /// Why its code is not at hand, or what is wrong with the file that was found.
     pub problem: Option<String>,
     /// Where it was looked for in vain, and what was wrong there.
     pub tried: Vec<String>,

@@ -227,7 +227,9 @@ fn binary(mapped: &ptframe_session::Binary) -> Binary {
         debug_files: debug_files
             .filter(|path| Some(path.as_path()) != image.path())
             .collect(),
-        problem: missing.map(|missing| missing.reason.to_string().replace(char::is_control, "?")),
+        problem: missing
+            .map(|missing| missing.reason.to_string().replace(char::is_control, "?"))
+            .or(image.damage().map(Into::into)),
         tried: missing
             .iter()
             .flat_map(|missing| &missing.tried)

@@ -19,6 +19,8 @@ pub struct ArchiveContents {
     pub missing: Vec<MissingCode>,
     /// The names of those that were found, but are in no file that could be copied.
     pub left_behind: Vec<String>,
+    /// The names of those whose files are cut short.
+    pub damaged: Vec<String>,
     /// What was noticed about the code and its files.
     pub notes: Vec<String>,
 }
@@ -46,6 +48,10 @@ pub fn gather_archive(trace: &Trace, folder: &Path) -> anyhow::Result<ArchiveCon
             .collect(),
         left_behind: left_behind
             .into_iter()
+            .map(|binary| binary.name().into())
+            .collect(),
+        damaged: needed_binaries(recording)
+            .filter(|binary| binary.image().damage().is_some())
             .map(|binary| binary.name().into())
             .collect(),
         notes: recording.session.notes(),

@@ -19,8 +19,8 @@ pub struct FileArguments {
     /// Download missing files from the servers in DEBUGINFOD_URLS
     #[arg(long)]
     pub debuginfod: bool,
-    /// Place a file's bytes at an address
-    #[arg(long = "image", value_name = "FILE[:OFFSET[:SIZE]]@ADDRESS")]
+    /// Place an ELF file's segments where they are linked, or any file's bytes at an address
+    #[arg(long = "image", value_name = "FILE[[:OFFSET[:SIZE]]@ADDRESS]")]
     pub images: Vec<PlacedImage>,
     /// The traced kernel's image
     #[arg(short = 'k', long, value_name = "FILE")]

@@ -44,7 +44,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     inputs::note_trace(&trace);
 
     let mut warnings = warnings_about(&contents);
-    let failed = strict && !warnings.is_empty();
+    // The notes say what is wrong with damaged files.
+    let failed = strict && !(warnings.is_empty() && contents.damaged.is_empty());
     warnings.extend(contents.notes);
     if !failed {
         staged.commit(ptframe_archive::is_part_of_archive)?;

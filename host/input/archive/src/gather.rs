@@ -180,13 +180,15 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
         let Some((code, debug_files)) = files.split_first() else {
             continue;
         };
-        if !listed.insert((binary.machine, name, code.path.clone())) {
+        let inode = binary.image().traced_inode();
+        if !listed.insert((binary.machine, name, code.path.clone(), inode)) {
             continue;
         }
         images.push(manifest::Image {
             name: name.into(),
             guest: guest_pid(binary.machine),
             build_id: code.build_id.map(|id| id.to_string()),
+            inode: inode.map(Number),
             file: add(store, name, code)?,
             debug_files: debug_files
                 .iter()
@@ -222,6 +224,7 @@ fn placements(
                 name,
                 guest: None,
                 build_id: None,
+                inode: None,
                 file: file.clone(),
                 debug_files: Vec::new(),
             });
@@ -236,7 +239,7 @@ fn placements(
         };
         placements.push(manifest::Placement {
             file,
-            address: Number(raw.address),
+            address: Some(Number(raw.address)),
             offset: (raw.offset != 0).then_some(Number(raw.offset)),
             size: raw.size.map(Number),
             cpu: raw.cpu,

@@ -63,6 +63,8 @@ pub struct Image {
     pub guest: Option<i32>,
     /// For the reader. The file's own id is what is checked.
     pub build_id: Option<String>,
+    /// The inode on the traced machine, where only that tells several files of one name apart.
+    pub inode: Option<Number>,
     pub file: Inside,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub debug_files: Vec<Inside>,
@@ -72,7 +74,8 @@ pub struct Image {
 #[serde(deny_unknown_fields)]
 pub struct Placement {
     pub file: Inside,
-    pub address: Number,
+    /// Without it, the file is an ELF file that is placed by its segments.
+    pub address: Option<Number>,
     pub offset: Option<Number>,
     pub size: Option<Number>,
     pub cpu: Option<u32>,
@@ -125,7 +128,7 @@ impl TryFrom<String> for Inside {
 }
 
 /// Written as a string, because TOML's integers end below a kernel's addresses.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Number(pub u64);
 
 impl Serialize for Number {

@@ -1,7 +1,7 @@
 //! Reads an archive into the inputs of a decode.
 
-use crate::Result;
 use crate::manifest::{self, Manifest};
+use crate::{Error, MANIFEST, Result};
 use ptframe_images::CopiedFile;
 use ptframe_inputs::{GuestRecording, Inputs};
 use ptframe_session::{KernelFiles, MachineId, RawImage};
@@ -61,6 +61,7 @@ pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
             CopiedFile {
                 name: image.name,
                 guest: image.guest,
+                inode: image.inode.map(|inode| inode.0),
                 path: image.file.under(&absolute),
                 debug_files: image
                     .debug_files
@@ -69,16 +70,9 @@ pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
                     .collect(),
             }
         }));
-    session
-        .images
-        .extend(placements.iter().map(|placement| RawImage {
-            offset: placement.offset.map_or(0, |offset| offset.0),
-            size: placement.size.map(|size| size.0),
-            cpu: placement.cpu,
-            levels: placement.levels.unwrap_or(RawImage::ALL),
-            security_states: placement.security_states.unwrap_or(RawImage::ALL),
-            ..RawImage::new(placement.file.under(&absolute), placement.address.0)
-        }));
+    for placement in &placements {
+        session.images.extend(raw_images(placement, &absolute)?);
+    }
     let guests = guests
         .into_iter()
         .map(|guest| (MachineId::Guest(guest.pid), guest.kernel));
@@ -87,6 +81,34 @@ pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
         .kernels
         .extend(kernels.map(|(machine, kernel)| (machine, kernel_files(kernel, &absolute))));
     Ok(())
+}
+
+fn raw_images(placement: &manifest::Placement, folder: &Path) -> Result<Vec<RawImage>> {
+    let path = placement.file.under(folder);
+    let invalid = |problem: String| Error::Invalid {
+        path: folder.join(MANIFEST),
+        problem,
+    };
+    let parts = match placement.address {
+        Some(address) => vec![RawImage {
+            offset: placement.offset.map_or(0, |offset| offset.0),
+            size: placement.size.map(|size| size.0),
+            ..RawImage::new(path, address.0)
+        }],
+        None if placement.offset.is_some() || placement.size.is_some() => {
+            return Err(invalid(
+                "a placement with an offset or a size needs an address".into(),
+            ));
+        }
+        None => RawImage::of_segments(&path).map_err(|error| invalid(error.to_string()))?,
+    };
+    let restrict = |part| RawImage {
+        cpu: placement.cpu,
+        levels: placement.levels.unwrap_or(RawImage::ALL),
+        security_states: placement.security_states.unwrap_or(RawImage::ALL),
+        ..part
+    };
+    Ok(parts.into_iter().map(restrict).collect())
 }
 
 fn kernel_files(kernel: manifest::Kernel, folder: &Path) -> KernelFiles {
