@@ -146,6 +146,13 @@ pub(crate) struct Space {
     first_live_mapping: u32,
 }
 
+impl Space {
+    /// Whether the mapping with this index was made after the process's last exec.
+    pub fn is_live(&self, index: u32) -> bool {
+        index >= self.first_live_mapping
+    }
+}
+
 /// All versions of all address spaces.
 ///
 /// A method that changes a space takes the `history` of its versions. It changes the latest
@@ -255,8 +262,7 @@ impl Spaces {
         if kind == MappingKind::AnonymousData && self.has_anonymous_code(&space, &range) {
             return;
         }
-        let replaces =
-            |index: u32| index >= space.first_live_mapping && self.replaces(&mapping, kind, index);
+        let replaces = |index: u32| space.is_live(index) && self.replaces(&mapping, kind, index);
         let hides_generated = !matches!(kind, MappingKind::Anonymous | MappingKind::AnonymousData);
         if self.may_overlap(space.mapped, &range, replaces)
             || (hides_generated && self.may_overlap(space.generated, &range, replaces))
@@ -365,7 +371,7 @@ impl Spaces {
         let overlaps = self.forest.overlaps(space.mapped, range.clone());
         overlaps.take(MAX_OVERLAPS_EXAMINED).any(|(_, index)| {
             let (_, kind) = self.mappings[index as usize];
-            index >= space.first_live_mapping && kind == MappingKind::Anonymous
+            space.is_live(index) && kind == MappingKind::Anonymous
         })
     }
 

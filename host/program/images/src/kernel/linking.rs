@@ -10,7 +10,6 @@ use std::sync::Arc;
 use super::kallsyms::Kallsyms;
 use super::module_layout::{Branches, ModuleLayout};
 use super::vmlinux::Vmlinux;
-
 use crate::contents::{Lazy, lazy};
 use crate::elf::{Elf, RawSymbol, Relocation};
 use crate::text::c_string;

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -16,7 +16,6 @@ use crate::file::LoadedFile;
 use crate::find::Finder;
 use crate::image::Image;
 use crate::missing::Reason;
-
 use crate::symbols::SymbolTable;
 use crate::text::c_string;
 use crate::used_file::{Role, UsedFile};

@@ -13,6 +13,13 @@ const MAP_HUGETLB: u32 = 0x4_0000;
 /// How many of a process's mappings are looked at for each vdso, which bounds the work.
 const MAX_PROBED_MAPPINGS: usize = 256;
 
+/// A file that a process has mapped.
+struct ProcessFile {
+    image: ImageId,
+    /// Whether it belongs to the present program, and not to one before an exec.
+    is_live: bool,
+}
+
 impl Builder<'_> {
     pub(super) fn map_user(
         &mut self,
@@ -41,7 +48,8 @@ impl Builder<'_> {
                 is_32_bit_vdso = true;
                 path = self.first_listed(machine, names).unwrap_or(path);
             }
-            self.vdso_probes.insert(files.into());
+            let probed = files.iter().map(|file| file.image);
+            self.vdso_probes.insert(probed.collect());
         }
         let file = FileName { machine, path };
         let mapping = Mapping {
@@ -59,17 +67,20 @@ impl Builder<'_> {
     }
 
     /// The files that a process has mapped, in the order of their addresses.
-    fn files_of_process(&mut self, machine: MachineId, pid: i32) -> Vec<ImageId> {
+    fn files_of_process(&mut self, machine: MachineId, pid: i32) -> Vec<ProcessFile> {
         let (machine, spaces) = self.machine_and_spaces(machine);
         let Some(history) = machine.user_space(spaces, pid) else {
             return Vec::new();
         };
-        let mapped = spaces.get(*history.latest()).mapped;
-        let mappings = self.spaces.forest.overlaps(mapped, 0..u64::MAX);
+        let space = *spaces.get(*history.latest());
+        let mappings = self.spaces.forest.overlaps(space.mapped, 0..u64::MAX);
         mappings
             .take(MAX_PROBED_MAPPINGS)
-            .map(|(_, index)| self.spaces.mapping(index).image)
-            .filter(|&image| self.binaries.get(image).name().starts_with('/'))
+            .map(|(_, index)| ProcessFile {
+                image: self.spaces.mapping(index).image,
+                is_live: space.is_live(index),
+            })
+            .filter(|file| self.binaries.get(file.image).name().starts_with('/'))
             .collect()
     }
 
@@ -80,13 +91,14 @@ impl Builder<'_> {
     /// only if the vdso's `address` is low enough for a 32-bit process.
     fn names_of_32_bit_vdso(
         &self,
-        files: &[ImageId],
+        files: &[ProcessFile],
         address: u64,
     ) -> Option<&'static [&'static str]> {
         if address > u64::from(u32::MAX) {
             return None;
         }
-        let mut images = files.iter().map(|&file| self.binaries.get(file).image());
+        let live = files.iter().filter(|file| file.is_live);
+        let mut images = live.map(|file| self.binaries.get(file.image).image());
         match images.find_map(|image| image.layout()) {
             Some(layout) if layout.is_64_bit => None,
             Some(layout) if layout.machine == Machine::X86_64 => Some(&["[vdsox32]"]),

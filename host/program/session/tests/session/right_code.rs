@@ -28,7 +28,7 @@ fn map_inode(recording: &mut Recording, pid: u32, path: &str, inode: u64) {
 }
 
 fn why_missing(session: &Session, tid: i32, address: u64) -> String {
-    let space = at(session, 0, tid).space_of(address);
+    let space = at(session, u64::MAX, tid).space_of(address);
     session.code(space, address).unwrap_err().to_string()
 }
 
@@ -94,18 +94,21 @@ fn a_32_bit_process_does_not_get_the_64_bit_vdso() {
         "[vdso]",
         Elf::program(Machine::X86_64, 0, &[1; 4]).to_bytes(),
     );
+    let shell = Elf::program(Machine::X86_64, TEXT - 0x1000, &[1; 4]);
+    root.write("/shell", shell.to_bytes());
     let mut recording = traced();
     for (pid, machine) in [(32, Machine::I386), (64, Machine::X86_64)] {
         let program = Elf::program(machine, TEXT, &[1; 4]);
         let path = format!("/app{pid}");
         root.write(&path, program.to_bytes());
-        recording.thread(pid, pid).mmap(&program.mapping(&path));
+        recording.thread(pid, pid).mmap(&shell.mapping("/shell"));
+        recording.exec("app").mmap(&program.mapping(&path));
         recording.mmap(&Mapping::user("[vdso]", vdso, 0x2000, 0));
     }
     let session = root.session(&recording);
     assert!(why_missing(&session, 32, vdso).contains("the process is 32-bit"));
     assert_eq!(
-        bytes(&session, at(&session, 0, 64).low, vdso + 0x1000, 1),
+        bytes(&session, at(&session, u64::MAX, 64).low, vdso + 0x1000, 1),
         [1]
     );
 }
