@@ -231,8 +231,11 @@ fn notes_of(found: &ptframe_engine::Losses, session: &Session) -> Vec<Note> {
         _ => None,
     };
     let told: Vec<_> = found.causes.keys().filter_map(why_missing).collect();
-    let of_session = session
-        .notes_apart_from(&told)
+    let mut texts = session.notes_apart_from(&told);
+    if found.causes.contains_key(&ptframe_engine::Cause::Unmapped) {
+        texts.extend(session.reasons_for_unmapped_code());
+    }
+    let of_session = texts
         .into_iter()
         .map(|text| Note::new(NoteKind::Code, text));
     let of_plugin = found

@@ -144,7 +144,7 @@ impl Session {
         }
         let Some(known) = binary.image.known_span(offset) else {
             if let Some(text) = binary.image.why_holes() {
-                self.notes.add(Topic::ModuleCalls, text);
+                self.unmapped_notes.add(Topic::ModuleCalls, text);
             }
             return Err(MissingCode::Unmapped);
         };
@@ -197,7 +197,7 @@ impl Session {
             } else {
                 Topic::KernelGap
             };
-            self.notes.add(topic, text);
+            self.unmapped_notes.add(topic, text);
         }
         MissingCode::Unmapped
     }

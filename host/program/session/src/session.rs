@@ -51,6 +51,8 @@ pub struct Session {
     /// of a space share them.
     pub(crate) joined_code: elsa::sync::FrozenMap<Box<[u8]>, Box<[u8]>>,
     pub(crate) notes: Notes,
+    /// The result of [`Session::reasons_for_unmapped_code`].
+    pub(crate) unmapped_notes: Notes,
 }
 
 impl Session {
@@ -103,6 +105,12 @@ impl Session {
             self.open_kernels.get().is_some() && self.first_kernel_problem().is_some_and(is_told);
         let notes = self.notes.apart_from(repeats.then_some(Topic::KernelImage));
         self.with_file_warnings(notes)
+    }
+
+    /// The likely reasons, with their cures, for the answers [`crate::MissingCode::Unmapped`] so
+    /// far. They matter only if trace was lost there, because a decoder may also look ahead.
+    pub fn reasons_for_unmapped_code(&self) -> Vec<String> {
+        self.unmapped_notes.apart_from(None)
     }
 
     /// Adds the first few warnings about single files to `notes`.

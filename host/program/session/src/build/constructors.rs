@@ -103,6 +103,7 @@ impl Builder<'_> {
             vdso_probes: self.vdso_probes,
             joined_code: Default::default(),
             notes: self.notes,
+            unmapped_notes: Default::default(),
         }
     }
 

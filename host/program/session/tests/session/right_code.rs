@@ -148,3 +148,20 @@ fn an_elf_file_that_is_placed_against_its_segments_gets_a_warning() {
         "{misplaced:?}"
     );
 }
+
+#[test]
+fn a_look_at_an_unmapped_address_is_no_note_by_itself() {
+    let root = Root::new();
+    let options = Options {
+        guest_vmlinux: root.vmlinux("guest", 1),
+        ..root.options()
+    };
+    let session = session(&traced(), options);
+    let guest = session.resolve(&Query {
+        guest: true,
+        ..query(&session, 0, PID)
+    });
+    assert!(session.code(guest.high, KERNEL + 0x20_0000).is_err());
+    assert_eq!(session.notes(), [""; 0]);
+    assert!(session.reasons_for_unmapped_code()[0].contains("KASLR"));
+}
