@@ -100,9 +100,10 @@ impl<'a> OwnedParts<'a> {
                 space: placement.space_in(mode),
             }),
             addr: sample.addr.map(in_its_space),
-            chain: sample
-                .callchain
-                .map(|words| chain_of(words.iter(), &placement)),
+            chain: recording
+                .perf_data()
+                .and_then(|data| data.callchain(sample))
+                .map(|words| chain_of(words, &placement)),
             branches: sample
                 .branch_stack
                 .map(|stack| stack.iter().map(branch).collect()),

@@ -190,13 +190,15 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
         let Some((code, debug_files)) = files.split_first() else {
             continue;
         };
-        if !listed.insert((binary.machine, name, code.path.clone())) {
+        let inode = binary.image().traced_inode();
+        if !listed.insert((binary.machine, name, code.path.clone(), inode)) {
             continue;
         }
         images.push(manifest::Image {
             name: name.into(),
             guest: guest_pid(binary.machine),
             build_id: code.build_id.map(|id| id.to_string()),
+            inode: inode.map(Number),
             file: add(store, name, code)?,
             debug_files: debug_files
                 .iter()
@@ -225,7 +227,7 @@ fn placements(
         };
         placements.push(manifest::Placement {
             file,
-            address: Number(raw.address),
+            address: Some(Number(raw.address)),
             offset: (raw.offset != 0).then_some(Number(raw.offset)),
             size: raw.size.map(Number),
             cpu: raw.cpu,
@@ -260,6 +262,7 @@ fn list_absent(
         name,
         guest: None,
         build_id: None,
+        inode: None,
         file: file.clone(),
         debug_files: Vec::new(),
     });

@@ -72,6 +72,8 @@ pub struct Image {
     pub guest: Option<i32>,
     /// The build id, for people to read. The file's own id is what is checked.
     pub build_id: Option<String>,
+    /// The inode on the traced machine, where only that tells several files of one name apart.
+    pub inode: Option<Number>,
     pub file: InnerPath,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub debug_files: Vec<InnerPath>,
@@ -82,7 +84,8 @@ pub struct Image {
 #[serde(deny_unknown_fields)]
 pub struct Placement {
     pub file: InnerPath,
-    pub address: Number,
+    /// Without it, the file is an ELF file that is placed by its segments.
+    pub address: Option<Number>,
     pub offset: Option<Number>,
     pub size: Option<Number>,
     pub cpu: Option<u32>,
@@ -139,7 +142,7 @@ impl TryFrom<String> for InnerPath {
 
 /// A 64-bit number. It is written as a string, because TOML's integers are too small for a kernel's
 /// addresses.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Number(pub u64);
 
 impl Serialize for Number {

@@ -1,8 +1,8 @@
 //! Reads an archive into the inputs of a decode.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::manifest::{self, InnerPath, Manifest};
-use crate::names::ROOT;
+use crate::names::{MANIFEST, ROOT};
 use ptframe_images::CopiedFile;
 use ptframe_inputs::{GuestRecording, Inputs};
 use ptframe_session::{KernelFiles, MachineId, RawImage};
@@ -37,7 +37,7 @@ pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
         session.finder.copies.push(copied_file(image, &absolute));
     }
     for placement in &manifest.placements {
-        session.images.push(raw_image(placement, &absolute));
+        session.images.extend(raw_images(placement, &absolute)?);
     }
     for guest in manifest.guests {
         let files = kernel_files(guest.kernel, &absolute);
@@ -75,20 +75,38 @@ fn copied_file(image: manifest::Image, folder: &Path) -> CopiedFile {
     CopiedFile {
         name: image.name,
         guest: image.guest,
+        inode: image.inode.map(|inode| inode.0),
         path: image.file.under(folder),
         debug_files: debug_files.collect(),
     }
 }
 
-fn raw_image(placement: &manifest::Placement, folder: &Path) -> RawImage {
-    RawImage {
-        offset: placement.offset.map_or(0, |offset| offset.0),
-        size: placement.size.map(|size| size.0),
+fn raw_images(placement: &manifest::Placement, folder: &Path) -> Result<Vec<RawImage>> {
+    let path = placement.file.under(folder);
+    let invalid = |problem: String| Error::Invalid {
+        path: folder.join(MANIFEST),
+        problem,
+    };
+    let parts = match placement.address {
+        Some(address) => vec![RawImage {
+            offset: placement.offset.map_or(0, |offset| offset.0),
+            size: placement.size.map(|size| size.0),
+            ..RawImage::new(path, address.0)
+        }],
+        None if placement.offset.is_some() || placement.size.is_some() => {
+            return Err(invalid(
+                "a placement with an offset or a size needs an address".into(),
+            ));
+        }
+        None => RawImage::of_segments(&path).map_err(|error| invalid(error.to_string()))?,
+    };
+    let restrict = |part| RawImage {
         cpu: placement.cpu,
         levels: placement.levels.unwrap_or(RawImage::ALL),
         security_states: placement.security_states.unwrap_or(RawImage::ALL),
-        ..RawImage::new(placement.file.under(folder), placement.address.0)
-    }
+        ..part
+    };
+    Ok(parts.into_iter().map(restrict).collect())
 }
 
 fn kernel_files(kernel: manifest::Kernel, folder: &Path) -> KernelFiles {
