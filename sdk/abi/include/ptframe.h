@@ -277,6 +277,11 @@ typedef struct ptframe_edge {
 #define PTFRAME_BRANCH_INTERRUPTS_TOGGLED (UINT32_C(1) << 14)
 /* The mask of the flags that perf defines. The flags above it are ptframe's own. */
 #define PTFRAME_BRANCH_PERF_BITS UINT32_C(0xffff)
+/* With `TRACE_END`, the run's last instruction did not branch. `TAKEN` is set only so that the end
+ * of the trace gives a sample. */
+#define PTFRAME_BRANCH_FALLS_THROUGH (UINT32_C(1) << 26)
+/* The edge gives no branch sample, because perf has none for it. It counts everywhere else. */
+#define PTFRAME_BRANCH_NO_SAMPLE (UINT32_C(1) << 27)
 /* The branch is a jump whose target came from a register or from memory. perf flags Arm's indirect
  * jumps as `RETURN`, and this tells them from real returns. */
 #define PTFRAME_BRANCH_INDIRECT_JUMP (UINT32_C(1) << 28)

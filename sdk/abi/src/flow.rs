@@ -119,6 +119,11 @@ pub mod branch {
     /// The mask of the flags that perf defines. The flags above it are ptframe's own.
     pub const PERF_BITS: u32 = 0xffff;
 
+    /// With `TRACE_END`, the run's last instruction did not branch. `TAKEN` is set only so that the
+    /// end of the trace gives a sample.
+    pub const FALLS_THROUGH: u32 = 1 << 26;
+    /// The edge gives no branch sample, because perf has none for it. It counts everywhere else.
+    pub const NO_SAMPLE: u32 = 1 << 27;
     /// The branch is a jump whose target came from a register or from memory. perf flags Arm's
     /// indirect jumps as `RETURN`, and this tells them from real returns.
     pub const INDIRECT_JUMP: u32 = 1 << 28;

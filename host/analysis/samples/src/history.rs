@@ -21,6 +21,8 @@ pub(crate) struct History<'a> {
     ring_size: usize,
     /// The flags that every last branch gets.
     assumed: u64,
+    /// An edge with one of these flags empties the last branches.
+    emptying_flags: u32,
 }
 
 /// The last branches of all threads. Steps are taken apart only when a sample needs them.
@@ -88,6 +90,12 @@ impl<'a> History<'a> {
             count if itrace.last_branches => count.next_power_of_two(),
             _ => 0,
         };
+        // A recorded sample is taken in an interrupt, when a trace of user space has just ended.
+        let emptying_flags = if quirks.last_branches_end_with_trace && !itrace.add_last_branches {
+            branch::TRACE_BEGIN | branch::TRACE_END
+        } else {
+            0
+        };
         History {
             session,
             itrace,
@@ -95,6 +103,7 @@ impl<'a> History<'a> {
             rings: Rings::default(),
             ring_size,
             assumed,
+            emptying_flags,
         }
     }
 
@@ -123,6 +132,9 @@ impl<'a> History<'a> {
         }
         self.rings
             .add(self.stacks.now().thread.0, at.stream, entry, self.ring_size);
+        if flags & self.emptying_flags != 0 {
+            self.rings.restart(at.stream);
+        }
     }
 
     pub fn gap(&mut self, gap: &Gap) {

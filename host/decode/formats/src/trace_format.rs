@@ -16,6 +16,9 @@ pub struct TraceFormat {
     pub disassembles: &'static [&'static str],
     /// What is known to make it start and then write nothing.
     obstacle: Option<Obstacle>,
+    /// Whether the AUX flags COLLISION and PARTIAL say that a buffer was full. Arm's TRBE driver
+    /// uses them at a wrap, because TRUNCATED would stop the event (`coresight-trbe.c`).
+    pub marks_wraps_as_collisions: bool,
     pub quirks: Quirks,
 }
 
@@ -35,6 +38,9 @@ pub struct Quirks {
     pub trace_start_repeats_instruction: bool,
     /// Every entry of a synthesized branch stack is marked as predicted.
     pub last_branches_are_predicted: bool,
+    /// A synthesized branch stack never reaches back past the start of a trace, and the end of each
+    /// trace gives a sample with what is left (`cs_etm__flush`).
+    pub last_branches_end_with_trace: bool,
     /// The code in error lines about lost data, if it is not the usual one.
     pub lost_data_code: Option<u32>,
 }
@@ -42,6 +48,7 @@ pub struct Quirks {
 const NO_QUIRKS: Quirks = Quirks {
     trace_start_repeats_instruction: false,
     last_branches_are_predicted: false,
+    last_branches_end_with_trace: false,
     lost_data_code: None,
 };
 
@@ -51,6 +58,7 @@ const UNKNOWN: TraceFormat = TraceFormat {
     plugin: None,
     disassembles: &[],
     obstacle: None,
+    marks_wraps_as_collisions: false,
     quirks: NO_QUIRKS,
 };
 
@@ -65,6 +73,7 @@ pub static FORMATS: [TraceFormat; 6] = [
         plugin: Some("intel-pt"),
         disassembles: &["x86_64"],
         obstacle: Some(Obstacle::GuestOnBroadwell),
+        marks_wraps_as_collisions: false,
         quirks: Quirks {
             trace_start_repeats_instruction: true,
             ..NO_QUIRKS
@@ -86,8 +95,10 @@ pub static FORMATS: [TraceFormat; 6] = [
         plugin: Some(SNAPSHOT_PLUGIN),
         disassembles: &["aarch64", "arm64"],
         obstacle: Some(Obstacle::SinkOrFirmware),
+        marks_wraps_as_collisions: true,
         quirks: Quirks {
             last_branches_are_predicted: true,
+            last_branches_end_with_trace: true,
             ..NO_QUIRKS
         },
     },

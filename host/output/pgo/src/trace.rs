@@ -62,7 +62,17 @@ pub(crate) fn count(decoding: &Decoding, places: &mut Places) -> io::Result<()> 
 fn ending(edge: &Edge) -> Ending {
     let has = |flags: u32| edge.flags & flags != 0;
     // After a system call or an interrupt the code goes on where it was. A return from one does not.
-    let comes_back = has(NOT_THE_PROGRAMS) && !has(branch::RETURN | branch::TRANSACTION_ABORT);
+    let is_tail_chain = has(branch::ASYNC) && has(branch::INDIRECT_JUMP);
+    let comes_back =
+        has(NOT_THE_PROGRAMS) && !has(branch::RETURN | branch::TRANSACTION_ABORT) && !is_tail_chain;
+    if has(branch::FALLS_THROUGH) {
+        // Every end of a trace has the flag `BRANCH`, so only this one tells of a branch.
+        return if has(branch::CONDITIONAL) {
+            Ending::NotTaken
+        } else {
+            Ending::Cut
+        };
+    }
     match edge.is_taken() {
         true if comes_back || has(branch::TRACE_END) && edge.last_length == 0 => Ending::Cut,
         true => Ending::Taken,

@@ -10,7 +10,7 @@ use ptframe_session::SpaceId;
 
 #[inline]
 pub(super) fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
-    edge.is_taken() && edge.flags & wanted_branches != 0
+    edge.is_taken() && edge.flags & wanted_branches != 0 && edge.flags & branch::NO_SAMPLE == 0
 }
 
 impl<S: SampleSink> Walk<'_, '_, S> {
@@ -125,8 +125,37 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         }
         if edge.flags & branch::TRACE_END != 0 {
             stream.sampler.trace_ended();
+            if self.state.samples_trace_ends {
+                self.sample_trace_end(at, edge)?;
+            }
         }
         Ok(())
+    }
+
+    /// Samples the last instruction of a trace, so that the branches since the last sample are not
+    /// lost. The next trace starts a new period.
+    #[cold]
+    fn sample_trace_end(&mut self, at: &At, edge: &Edge) -> Result<(), S::Stop> {
+        let Some(event) = self.state.events.instructions else {
+            return Ok(());
+        };
+        let stream = self.stream(at);
+        let period = stream.counters.instructions - stream.instructions_at_last_sample;
+        stream.instructions_at_last_sample = stream.counters.instructions;
+        stream.sampler.sampled();
+        if self.skips() {
+            return Ok(());
+        }
+        let sample = Sample {
+            ip: Address::new(edge.source(), edge.space),
+            flags: edge.flags,
+            level: edge.level,
+            isa: edge.isa,
+            instruction_length: edge.last_length,
+            period,
+            ..self.blank(event, at, at.time)
+        };
+        self.deliver(&sample, at.is_selected())
     }
 
     /// Samples the instruction at `index` of an edge, which may be the branch that ends it.

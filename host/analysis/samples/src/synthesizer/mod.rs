@@ -36,6 +36,8 @@ pub struct Synthesizer<'a> {
     wanted_branches: u32,
     /// `None` if neither instructions nor cycles are sampled.
     period: Option<Period>,
+    /// Whether the end of each trace gives an instruction sample too.
+    samples_trace_ends: bool,
     /// `None` if cycles are not counted.
     accuracy: Option<Accuracy>,
     streams: Vec<StreamState>,
@@ -66,12 +68,14 @@ impl<'a> Synthesizer<'a> {
             instructions_at_last_sample: 0,
         };
         let keeps_history = itrace.needs_history() && decoding.instance().is_some();
+        let quirks = decoding.recording().format().quirks;
         Synthesizer {
             decoding,
             itrace,
             events,
             wanted_branches: wanted_branches(itrace),
             period: uses_period.then_some(period),
+            samples_trace_ends: itrace.last_branches && quirks.last_branches_end_with_trace,
             accuracy: cycle_accuracy(decoding, itrace),
             streams: vec![stream; decoding.streams().len()],
             instructions: InstructionCache::default(),
