@@ -95,7 +95,7 @@ impl RecordCounts {
                 kind::ITRACE_START => counts.trace_starts += 1,
                 kind::AUX | kind::LOST | kind::LOST_SAMPLES => {
                     if let Ok(record) = data.parse(record) {
-                        counts.add(record);
+                        counts.add(recording, record);
                     }
                 }
                 _ => {}
@@ -104,7 +104,7 @@ impl RecordCounts {
         counts
     }
 
-    fn add(&mut self, record: Record) {
+    fn add(&mut self, recording: &Recording, record: Record) {
         match record {
             Record::Lost { lost, .. } => self.lost_records = self.lost_records.saturating_add(lost),
             Record::LostSamples { lost } => {
@@ -112,8 +112,10 @@ impl RecordCounts {
             }
             Record::Aux(aux) => {
                 self.announced_bytes = self.announced_bytes.saturating_add(aux.size);
-                self.full_buffers += u64::from(aux.flags & aux_flag::TRUNCATED != 0);
-                self.partial_buffers += u64::from(aux.flags & aux_flag::PARTIAL != 0);
+                self.full_buffers += u64::from(recording.is_buffer_full(aux.flags));
+                if !recording.format().marks_wraps_as_collisions {
+                    self.partial_buffers += u64::from(aux.flags & aux_flag::PARTIAL != 0);
+                }
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use crate::recording::Recording;
 use crate::thread_context::ThreadContext;
-use ptframe_perf_data::{AuxtraceError, Record, aux_flag, kind};
+use ptframe_perf_data::{AuxtraceError, Record, kind};
 use ptframe_sdk::error;
 
 /// Who noticed a gap.
@@ -55,7 +55,7 @@ impl<'a> Gap<'a> {
             session.resolve(&query).thread.comm
         };
         match data.parse(record).ok()? {
-            Record::Aux(aux) if aux.flags & aux_flag::TRUNCATED != 0 => {
+            Record::Aux(aux) if recording.is_buffer_full(aux.flags) => {
                 let id = data.origin(record);
                 let thread = ThreadContext::of_record(&id, comm_of(id.tid.unwrap_or(-1)));
                 Some(Gap {

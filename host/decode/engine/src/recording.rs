@@ -1,7 +1,7 @@
 //! What there is to decode.
 
 use ptframe_formats::TraceFormat;
-use ptframe_perf_data::{PerfData, RecordRef};
+use ptframe_perf_data::{PerfData, RecordRef, aux_flag};
 use ptframe_session::Session;
 
 /// Trace, and the machines, threads and code that it ran through.
@@ -48,5 +48,15 @@ impl Recording {
     /// What is known of the format of the recording's trace.
     pub fn format(&self) -> &'static TraceFormat {
         TraceFormat::of(self.auxtrace_type())
+    }
+
+    /// Whether the flags of an AUX record say that trace was lost because a buffer was full.
+    pub fn is_buffer_full(&self, aux_flags: u64) -> bool {
+        let has = |flags: u64| aux_flags & flags != 0;
+        // The buffer of a snapshot is meant to wrap.
+        let has_wrapped = has(aux_flag::COLLISION | aux_flag::PARTIAL)
+            && !has(aux_flag::OVERWRITE)
+            && self.format().marks_wraps_as_collisions;
+        has(aux_flag::TRUNCATED) || has_wrapped
     }
 }
