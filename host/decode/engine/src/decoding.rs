@@ -200,6 +200,7 @@ impl<'a> Decoding<'a> {
     /// What has been lost in decoding so far, and what the records say was lost in recording.
     pub fn losses(&self) -> Losses {
         let mut losses = lock(&self.losses).clone();
+        losses.trace_bytes = self.size_in_buffers(losses.trace_bytes);
         if let Some(failure) = self.instance().and_then(Instance::first_failure) {
             losses.add(
                 Cause::Plugin,
@@ -222,6 +223,20 @@ impl<'a> Decoding<'a> {
             );
         }
         losses
+    }
+
+    /// How much of the buffers some bytes of the streams stand for. That is less if streams share a
+    /// buffer, as each of them then spans all of it.
+    fn size_in_buffers(&self, stream_bytes: u64) -> u64 {
+        let lengths = self.streams().iter().map(|stream| stream.length);
+        let of_streams: u128 = lengths.map(u128::from).sum();
+        let input = self.input.get(0);
+        let sizes = input.buffers.iter().map(|buffer| buffer.bytes.len());
+        let of_buffers = sizes.sum::<usize>() as u128;
+        if of_streams <= of_buffers {
+            return stream_bytes;
+        }
+        (u128::from(stream_bytes) * of_buffers).div_ceil(of_streams) as u64
     }
 
     /// The gap that the record at `index` tells of, if any.
