@@ -3,6 +3,7 @@
 mod agreement;
 mod archive;
 mod call_stacks;
+mod coresight;
 mod damage;
 mod database;
 mod decode;

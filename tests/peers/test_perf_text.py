@@ -141,10 +141,13 @@ def test_a_time_range_that_starts_and_ends_between_slices(programs):
 
 @pytest.mark.parametrize("options", TIMED[:-1])
 def test_timed_etm(programs, options):
-    assert_same_per_cpu(*commands(programs("etm-cpu --packed-atoms", *NAMED_BY_PERF), options), ETM_TOLERANCE_NS)
+    both = commands(programs("etm-cpu --packed-atoms", *NAMED_BY_PERF), options)
+    assert_same_per_cpu(*both, ETM_TOLERANCE_NS, is_etm=True)
 
 
 @pytest.mark.parametrize("name", ["mixed-pt", "mixed-cyc-pt", "python-cpu-etm"])
 def test_start_of_a_timed_workload(workloads, name):
-    tolerance = ETM_TOLERANCE_NS if name.endswith("etm") else PT_TOLERANCE_NS
-    assert_same_per_cpu(*commands(workloads[name], "--itrace=be --ns -F +flags"), tolerance, lines=200_000)
+    is_etm = name.endswith("etm")
+    tolerance = ETM_TOLERANCE_NS if is_etm else PT_TOLERANCE_NS
+    both = commands(workloads[name], "--itrace=be --ns -F +flags")
+    assert_same_per_cpu(*both, tolerance, lines=200_000, is_etm=is_etm)

@@ -4,12 +4,12 @@
 use std::ops::ControlFlow;
 
 use memchr::memmem::Finder;
-use ptframe_sdk::{Host, Input, Segment, error};
+use ptframe_sdk::{Host, Input, Segment};
 
 use crate::config::{Chunk, TraceConfig};
 use crate::flow::{Flow, WorkerCache};
 use crate::framing::Deformatter;
-use crate::packets::{Element, PacketError, Parser, a_sync_bytes, etm4};
+use crate::packets::{Element, PacketError, Parser, a_sync_bytes, etm4, is_padding};
 use crate::speculation::Speculation;
 use crate::sync_point::SyncSequence;
 use crate::unit::TraceUnit;
@@ -29,7 +29,7 @@ pub fn decode(
     if chunks.is_empty() || segment.start >= segment.end {
         return;
     }
-    let mut flow = Flow::new(config, &chunks[0], input.wants, cache, host);
+    let mut flow = Flow::new(config, &chunks[0], input, cache, host);
     if segment.start == 0 {
         flow.start_stream();
     }
@@ -54,6 +54,7 @@ pub fn decode(
             deformatter,
             index: 0,
             synced: None,
+            is_in_leading_padding: true,
             elements: Vec::new(),
         };
         if reader
@@ -77,6 +78,8 @@ struct ChunkReader<'a> {
     index: usize,
     /// This is `None` while the reader waits for an A-sync.
     synced: Option<Synced<'a>>,
+    /// Whether the section has had nothing but padding so far.
+    is_in_leading_padding: bool,
     /// The elements of the current packet.
     elements: Vec<Element>,
 }
@@ -107,9 +110,6 @@ impl<'a> ChunkReader<'a> {
         starts_at_sync_point: bool,
         segment_end: u64,
     ) -> ControlFlow<()> {
-        if !starts_at_sync_point {
-            self.open_gap_unless_at_a_sync(flow);
-        }
         let mut at_segment_start = starts_at_sync_point;
         loop {
             // A-syncs are searched for apart from the packets, so that one is found even if a
@@ -136,24 +136,29 @@ impl<'a> ChunkReader<'a> {
                 }
                 self.index = 0;
                 flow.restart();
-                self.open_gap_unless_at_a_sync(flow);
+                self.is_in_leading_padding = true;
             }
         }
     }
 
-    /// Counts the bytes before the first A-sync as lost. A buffer that has wrapped starts in the
-    /// middle of the trace.
-    fn open_gap_unless_at_a_sync(&mut self, flow: &mut Flow) {
-        let zeros_in_a_sync = self.a_syncs.needle().len() - 1;
-        let mut first_bytes = self.deformatter.bytes().iter().take(zeros_in_a_sync);
-        if first_bytes.any(|&byte| byte != 0) {
-            self.update_offset(flow);
-            flow.open_gap(error::LOST_DATA);
+    /// Skips to the index `limit` while no A-sync has been found. A buffer that has wrapped starts
+    /// in the middle of the trace, and those bytes are lost. Padding is not.
+    fn skip_to(&mut self, flow: &mut Flow, limit: usize) {
+        if self.is_in_leading_padding {
+            let mut skipped = self.deformatter.bytes()[self.index..limit].iter();
+            if let Some(length) = skipped.position(|&byte| !is_padding(self.unit.protocol, byte)) {
+                self.is_in_leading_padding = false;
+                self.index += length;
+                self.update_offset(flow);
+                flow.skip_unsynced();
+            }
         }
+        self.index = limit;
     }
 
-    /// Gives the flow the stream offset of the next packet, for errors and gaps.
+    /// Tells the flow where the next packet is, for errors and gaps.
     fn update_offset(&mut self, flow: &mut Flow) {
+        flow.position = self.deformatter.position(self.index);
         flow.offset = self.chunk.stream_offset + self.deformatter.frame_offset(self.index) as u64;
     }
 
@@ -175,8 +180,9 @@ impl<'a> ChunkReader<'a> {
         segment_end: u64,
     ) -> ControlFlow<()> {
         self.update_offset(flow);
+        self.is_in_leading_padding = false;
         if self.synced.is_none() {
-            flow.close_gap();
+            flow.resynchronise();
         }
         let bytes = &self.deformatter.bytes()[self.index..];
         let Some(sequence) = SyncSequence::read(self.config, self.unit, &self.a_syncs, bytes)
@@ -205,7 +211,7 @@ impl<'a> ChunkReader<'a> {
     fn read_packets(&mut self, flow: &mut Flow, limit: usize, end: usize) {
         while self.index < limit {
             let Some(synced) = &mut self.synced else {
-                self.index = limit;
+                self.skip_to(flow, limit);
                 return;
             };
             let bytes = self.deformatter.bytes();
@@ -215,12 +221,19 @@ impl<'a> ChunkReader<'a> {
                 && !parser.awaits_address()
             {
                 let rest = &bytes[self.index..];
+                flow.position = self.deformatter.position(self.index);
                 self.index += flow.fast_path(&mut parser.history, rest, limit - self.index);
             }
             self.update_offset(flow);
             if let Err(error) = self.read_packet(flow, end) {
                 self.drop_sync(flow);
-                flow.bad_packet(error);
+                let is_at_section_end =
+                    end == self.deformatter.bytes().len() && self.deformatter.reaches_section_end();
+                if error == PacketError::Truncated && is_at_section_end {
+                    flow.skip_unsynced();
+                } else {
+                    flow.bad_packet(error);
+                }
             }
         }
     }
@@ -238,7 +251,10 @@ impl<'a> ChunkReader<'a> {
             match element {
                 Element::TraceInfo { .. } => synced.has_trace_info = true,
                 Element::Overflow | Element::Timestamp(_) => {}
-                _ if !synced.has_trace_info => continue,
+                _ if !synced.has_trace_info => {
+                    flow.skip_unsynced();
+                    continue;
+                }
                 Element::Context(_) | Element::TraceOn if self.config.timing.is_timed() => {
                     let search_end = bytes.len().min(self.index + TIMESTAMP_SEARCH_LENGTH);
                     let ahead = &bytes[self.index..search_end];

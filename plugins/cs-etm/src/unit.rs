@@ -1,5 +1,7 @@
 //! The settings of a trace unit, which is the part of a core that generates trace.
 
+use std::ops::Range;
+
 use crate::isa::OptionalWaypoints;
 
 /// The architecture of a trace unit, which decides the format of its packets.
@@ -36,6 +38,16 @@ impl Protocol {
             Protocol::Ptm => "PTM",
             Protocol::Etm4 => "ETMV4I",
             Protocol::Ete => "ETE",
+        }
+    }
+
+    /// Returns the value of the option `protocol` that chooses this.
+    pub fn option_name(self) -> &'static str {
+        match self {
+            Protocol::Etm3 => "etm3",
+            Protocol::Ptm => "ptm",
+            Protocol::Etm4 => "etm4",
+            Protocol::Ete => "ete",
         }
     }
 
@@ -100,6 +112,9 @@ pub struct TraceUnit {
 }
 
 impl TraceUnit {
+    /// The trace IDs that a trace unit can have. The others are reserved.
+    pub const VALID_TRACE_IDS: Range<u8> = 1..0x70;
+
     /// Reads the settings from the unit's registers. `register` returns a register's value by its
     /// name, or 0 if it is unknown.
     pub fn new(protocol: Protocol, cpu: i32, register: impl Fn(&str) -> u64) -> TraceUnit {

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import IO
 
@@ -17,6 +17,7 @@ from .tools import Command
 
 BLOCK_BYTES = 1 << 16
 TIMEOUT_SECONDS = 300
+TRACE_END = re.compile(rb" tr end | => +0 ")
 CPU = re.compile(rb" \[(\d{3,})\] ")
 TIME = re.compile(rb"\b(\d+)\.(\d{9}|\d{6}):")
 
@@ -99,10 +100,13 @@ class _Line:
     resolution: int
 
 
-def assert_same_per_cpu(expected: Command, actual: Command, tolerance_ns: int, lines: int | None = None) -> None:
+def assert_same_per_cpu(
+    expected: Command, actual: Command, tolerance_ns: int, lines: int | None = None, *, is_etm: bool = False
+) -> None:
     """For timed recordings: each CPU's lines are equal, apart from times that differ by at most `tolerance_ns`.
 
     With `lines`, that many are read from each command, and nine in ten of them must be in both.
+    With `is_etm`, the end of a trace must have about the time of the line before it: perf gives it the next trace's.
     """
     wanted, got = _lines_by_cpu(expected, lines), _lines_by_cpu(actual, lines)
     total, compared = sum(map(len, wanted.values())), 0
@@ -112,6 +116,8 @@ def assert_same_per_cpu(expected: Command, actual: Command, tolerance_ns: int, l
         for index, (one, other) in enumerate(zip_longest(ones, others)):
             if total == lines and (one is None or other is None):
                 break
+            if is_etm and index > 0 and one is not None and TRACE_END.search(one.text):
+                one = replace(one, nanoseconds=ones[index - 1].nanoseconds)
             if one is None or other is None or not _agree(one, other, tolerance_ns):
                 before = [line.text for line in ones[max(index - 3, 0) : index]]
                 place = f"line {index + 1} of CPU {cpu}"

@@ -1,10 +1,13 @@
 //! The parts that a stream is made of.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ptframe_sdk::Input;
 
-use crate::framing::Framing;
+use crate::framing::{Framing, count_data};
+use crate::unit::TraceUnit;
 
 /// One trace unit's trace in a range of a buffer. Decoding starts afresh in each chunk.
 ///
@@ -22,27 +25,45 @@ pub struct Chunk {
     pub unit: usize,
     /// The time at which the kernel collected the chunk, or 0.
     pub time: u64,
-    /// Whether trace before the chunk was overwritten.
+    /// The thread that ran if the trace names none, or -1 to let the host decide.
+    pub tid: i32,
+    /// Whether trace before the chunk was lost, and nothing else marks that place in the stream.
     pub follows_loss: bool,
+    /// How many bytes of the range are trace of any unit. They are only counted for a loss.
+    pub(super) trace_length: OnceLock<u64>,
 }
 
 impl Chunk {
-    /// Makes a chunk that covers a whole buffer.
-    pub(super) fn whole_buffer(
-        input: &Input,
-        buffer: usize,
-        framing: Framing,
-        unit: usize,
-    ) -> Chunk {
+    /// Makes a chunk that covers a range of a buffer, without a time, a thread or a loss.
+    pub(super) fn new(buffer: usize, range: Range<usize>, framing: Framing, unit: usize) -> Chunk {
         Chunk {
             stream_offset: 0,
             buffer,
-            range: 0..input.buffers[buffer].bytes.len(),
+            range,
             framing,
             unit,
             time: 0,
+            tid: -1,
             follows_loss: false,
+            trace_length: OnceLock::new(),
         }
+    }
+
+    /// Returns how much of the buffer `length` bytes of the unit's trace stand for.
+    ///
+    /// The range is divided among the `units` by how much trace each has in it. So frames, padding
+    /// and other sources' data change no share: if all units lose all, the whole range is lost.
+    pub fn size_in_buffer(&self, input: &Input, units: &[TraceUnit], length: u64) -> u64 {
+        if self.framing == Framing::Raw {
+            return length;
+        }
+        let trace_length = *self.trace_length.get_or_init(|| {
+            let counts = count_data(self.bytes(input), self.framing);
+            let ids: BTreeSet<u8> = units.iter().map(|unit| unit.trace_id).collect();
+            ids.into_iter().map(|id| counts[usize::from(id)]).sum()
+        });
+        let scaled = u128::from(length) * self.range.len() as u128;
+        (scaled / u128::from(trace_length.max(length).max(1))) as u64
     }
 
     /// Returns the chunk's range of its buffer, with frames and other units' trace still in it.

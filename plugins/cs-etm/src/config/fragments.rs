@@ -11,6 +11,12 @@ use ptframe_sdk::{AuxRecord, Buffer, Input, Owner};
 
 use crate::framing::Framing;
 
+/// `PERF_AUX_FLAG_TRUNCATED`: the area was full, so the kernel stopped the event after the data. A
+/// sink with frames has also wrapped, and overwritten what came before the data.
+const TRUNCATED: u64 = 0x1;
+/// `PERF_AUX_FLAG_PARTIAL` and `PERF_AUX_FLAG_COLLISION`: a TRBE has wrapped, and dropped the trace
+/// after the data until its interrupt was handled (`coresight-trbe.c`).
+const WRAPPED: u64 = 0x4 | 0x8;
 /// `PERF_AUX_FLAG_OVERWRITE`: the record's offset is that of the data's end, and the data's start
 /// may have been overwritten.
 const OVERWRITE: u64 = 0x2;
@@ -31,6 +37,10 @@ pub struct Fragment {
     pub time: u64,
     /// Whether trace before the fragment was overwritten.
     pub follows_loss: bool,
+    /// Whether trace after the fragment was dropped.
+    pub precedes_loss: bool,
+    /// The index of its AUX record among the input's records, if it has one.
+    pub record: Option<usize>,
 }
 
 /// Returns the fragments in the order of their records, and the number of bytes that the records
@@ -38,11 +48,12 @@ pub struct Fragment {
 pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
     let buffers = input.buffers.get_all();
     let areas = AuxAreas::new(buffers);
-    let mut fragments = Vec::new();
+    let mut fragments: Vec<Fragment> = Vec::new();
+    let mut last_fragments = HashMap::new();
     let mut missing_bytes = 0u64;
     let mut has_record = vec![false; buffers.len()];
     let mut framing = Framing::Memory;
-    for record in input.records.iter() {
+    for (record_index, record) in input.records.iter().enumerate() {
         if record.kind != AuxRecord::AUX {
             continue;
         }
@@ -52,14 +63,16 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
         } else {
             Framing::Memory
         };
-        let follows_loss = flags & OVERWRITE != 0;
-        let mut wanted = if follows_loss {
+        let is_snapshot = flags & OVERWRITE != 0;
+        let has_overwritten = flags & TRUNCATED != 0 && framing != Framing::Raw;
+        let mut wanted = if is_snapshot {
             offset.saturating_sub(size)..offset
         } else {
             offset..offset.saturating_add(size)
         };
 
-        let overlapping = areas.overlapping(record, &wanted);
+        let owner = areas.owner_of(record);
+        let overlapping = areas.overlapping(owner, &wanted);
         for &buffer in overlapping {
             has_record[buffer] = true;
         }
@@ -69,20 +82,29 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
             let start = wanted.start.max(held.start);
             let end = wanted.end.min(held.end);
             if start < end {
+                last_fragments.insert(owner, fragments.len());
                 fragments.push(Fragment {
                     buffer,
                     range: (start - held.start) as usize..(end - held.start) as usize,
                     framing,
                     cpu: record.cpu,
                     time: record.time,
-                    follows_loss,
+                    follows_loss: is_snapshot || (has_overwritten && found_bytes == 0),
+                    precedes_loss: false,
+                    record: Some(record_index),
                 });
                 wanted.start = end;
                 found_bytes += end - start;
             }
         }
-        if !follows_loss {
+        if !is_snapshot {
             missing_bytes = missing_bytes.saturating_add(size - found_bytes);
+        }
+        // A record without data tells of a loss after an earlier record's.
+        if flags & (TRUNCATED | WRAPPED) != 0
+            && let Some(&last) = last_fragments.get(&owner)
+        {
+            fragments[last].precedes_loss = true;
         }
     }
 
@@ -96,6 +118,8 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
                 cpu: buffer.cpu,
                 time: buffer.time,
                 follows_loss: false,
+                precedes_loss: false,
+                record: None,
             });
         }
     }
@@ -126,10 +150,15 @@ impl<'a> AuxAreas<'a> {
         AuxAreas { buffers, by_owner }
     }
 
-    /// Returns the indices of the buffers that overlap `wanted` in the area of `record`.
-    fn overlapping(&self, record: &AuxRecord, wanted: &Range<u64>) -> &[usize] {
-        let owners = Owner::candidates(record);
-        let Some(area) = owners.iter().find_map(|owner| self.by_owner.get(owner)) else {
+    /// Returns the owner of the area that `record` is about, if that area has any buffer.
+    fn owner_of(&self, record: &AuxRecord) -> Option<Owner> {
+        let mut owners = Owner::candidates(record).into_iter();
+        owners.find(|owner| self.by_owner.contains_key(owner))
+    }
+
+    /// Returns the indices of the buffers that overlap `wanted` in the area of `owner`.
+    fn overlapping(&self, owner: Option<Owner>, wanted: &Range<u64>) -> &[usize] {
+        let Some(area) = owner.and_then(|owner| self.by_owner.get(&owner)) else {
             return &[];
         };
         let held = |index: usize| range_in_area(&self.buffers[index]);

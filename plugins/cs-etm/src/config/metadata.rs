@@ -37,6 +37,7 @@ const ETE_PARAMETERS: &[&str] = &[
 ];
 
 const TRCCONFIGR_VMID: u64 = 1 << 7;
+const TRCCONFIGR_TS: u64 = 1 << 11;
 const TRCCONFIGR_VMIDOPT: u64 = 1 << 15;
 /// The major architecture number in a PTM's ETMIDR.
 const ETMIDR_PTM: u64 = 3;
@@ -138,6 +139,11 @@ impl CpuMetadata<'_> {
     /// from.
     pub fn has_virtual_timestamps(&self) -> bool {
         self.get("TS_SOURCE") == TS_SOURCE_VIRTUAL
+    }
+
+    /// Returns whether an ETMv4 or ETE unit was set up to write timestamps.
+    pub fn has_timestamps(&self) -> bool {
+        self.get("TRCCONFIGR") & TRCCONFIGR_TS != 0
     }
 
     fn protocol(&self) -> Protocol {

@@ -8,15 +8,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use ptframe_sdk::{Attr, Clock, Description, Error, Input, NO_LEVEL, NONE, wants};
 
 use super::chunk::Chunk;
-use super::fragments;
+use super::fragments::{self, Fragment};
 use super::metadata::Metadata;
+use super::started_threads::StartedThreads;
 use super::timing::Timing;
 use super::trace_config::TraceConfig;
 use super::trace_id_map::TraceIdMap;
+use crate::framing::starts_with_barrier;
 use crate::unit::ThreadIdRegister;
 
-/// The bit of the event's `config` that turns timestamps on.
-const CONFIG_TIMESTAMP: u64 = 1 << 28;
+/// The bits of the event's `config` that turn timestamps on. Newer kernels have an interval in bits
+/// 4 to 7, and older ones only bit 28 (`coresight-etm-perf.h`).
+const CONFIG_TIMESTAMP: u64 = 0xf << 4 | 1 << 28;
+/// `context_switch`, among an event's flags: the recording has switch records.
+const CONTEXT_SWITCH: u64 = 1 << 26;
 /// `PERF_SAMPLE_CPU`, in the event's `sample_type`.
 const SAMPLE_CPU: u64 = 1 << 7;
 
@@ -45,8 +50,12 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     };
     let traces_kernel = attr.flags & Attr::EXCLUDE_KERNEL == 0;
     config.tracks_outer_level = has_levels && config.host_level != 1 && traces_kernel;
-    // Only simpleperf gives its buffers the thread ID 0.
-    config.reports_last_branch = input.buffers.iter().all(|buffer| buffer.tid == 0);
+    config.reports_untraced_targets = false;
+    let is_per_cpu = input.buffers.iter().any(|buffer| buffer.cpu != -1);
+    let records_switches = |attr: &Attr| attr.flags & CONTEXT_SWITCH != 0;
+    let can_use_switches =
+        matches!(config.timing, Timing::Kernel(_)) && input.attrs.iter().any(records_switches);
+    config.depends_on_thread_ids = is_per_cpu && !can_use_switches;
 
     config.description.attr = attr_index.map_or(NONE, |index| index as u32);
     config.description.flags = match config.timing {
@@ -63,7 +72,9 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
 
 /// Decides what the trace's timestamps mean.
 fn timing(input: &Input, metadata: &Metadata, attr: &Attr) -> Timing {
-    if attr.config[0] & CONFIG_TIMESTAMP == 0 || input.wants(wants::TIMELESS) {
+    let has_timestamps = attr.config[0] & CONFIG_TIMESTAMP != 0
+        || metadata.cpus.iter().all(|cpu| cpu.has_timestamps());
+    if !has_timestamps || input.wants(wants::TIMELESS) {
         return Timing::Untimed;
     }
     let are_virtual = metadata.cpus.iter().all(|cpu| cpu.has_virtual_timestamps());
@@ -77,8 +88,14 @@ fn timing(input: &Input, metadata: &Metadata, attr: &Attr) -> Timing {
     }
 }
 
+/// Returns whether the host marks the loss after a fragment in the stream of `cpu`. It does so at
+/// the time of the AUX record, which only a trace with the kernel's times has a place for.
+fn host_marks_loss(timing: Timing, fragment: &Fragment, cpu: i32) -> bool {
+    matches!(timing, Timing::Kernel(_)) && fragment.time != 0 && fragment.cpu == cpu
+}
+
 /// Identifies a stream, and gives the streams their order.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StreamKey {
     /// The index of a thread's queue of buffers, or of a CPU's trace unit.
     index: usize,
@@ -92,6 +109,8 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
     let (fragments, missing_bytes) = fragments::cut(input);
     let mut streams: BTreeMap<StreamKey, Vec<Chunk>> = BTreeMap::new();
     let mut unknown_ids = BTreeSet::new();
+    let mut started_threads = StartedThreads::new(input);
+    let mut streams_after_loss = BTreeSet::new();
     for fragment in fragments {
         let buffer = &input.buffers[fragment.buffer];
         let bytes = &buffer.bytes[fragment.range.clone()];
@@ -107,15 +126,26 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
                     tid: -1,
                 }
             };
-            streams.entry(key).or_default().push(Chunk {
-                stream_offset: 0,
-                buffer: fragment.buffer,
-                range: fragment.range.clone(),
-                framing: fragment.framing,
-                unit,
+            let cpu = config.units[unit].cpu;
+            let follows_loss =
+                streams_after_loss.remove(&key) || fragment.follows_loss || is_snapshot;
+            if fragment.precedes_loss && !host_marks_loss(config.timing, &fragment, cpu) {
+                streams_after_loss.insert(key);
+            }
+            let mut chunk = Chunk {
                 time: fragment.time,
-                follows_loss: fragment.follows_loss || is_snapshot,
-            });
+                follows_loss: follows_loss && !starts_with_barrier(bytes, fragment.framing),
+                ..Chunk::new(
+                    fragment.buffer,
+                    fragment.range.clone(),
+                    fragment.framing,
+                    unit,
+                )
+            };
+            if config.depends_on_thread_ids {
+                chunk.tid = started_threads.take(input, &fragment, cpu).unwrap_or(-1);
+            }
+            streams.entry(key).or_default().push(chunk);
         }
     }
     for (key, chunks) in streams {

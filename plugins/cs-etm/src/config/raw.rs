@@ -1,14 +1,16 @@
 //! Reads the configuration of a raw trace, which is a file of trace alone, from the user's options.
 
 use std::collections::HashMap;
-use std::ops::Range;
+use std::num::NonZeroU32;
 
-use ptframe_sdk::{Error, Input, Property};
+use ptframe_sdk::{Clock, Description, Error, Input, Property, wants};
 
 use super::chunk::Chunk;
 use super::number::parse_number;
+use super::raw_survey::{Likeness, Survey, find_first_frame};
+use super::timing::Timing;
 use super::trace_config::TraceConfig;
-use crate::framing::{Framing, trace_ids};
+use crate::framing::{FRAME_LENGTH, Framing, has_any_sync, has_port_syncs, trace_ids};
 use crate::unit::{Protocol, TraceUnit};
 
 /// The plugin's options, with their help texts.
@@ -22,10 +24,18 @@ pub const OPTIONS: &[Property] = &[
         "of a raw trace: none (the default), frames, tpiu or dstream",
     ),
     Property::new(
+        "first-frame",
+        "of a raw trace in frames: the offset of the first, 0 to 15 (default: found by trying)",
+    ),
+    Property::new(
         "trace-id",
         "of a raw trace: the one source to decode from its frames (default: all)",
     ),
     Property::new("profile", "of a raw trace's core: a (the default), r or m"),
+    Property::new(
+        "timestamp-frequency",
+        "of a raw trace: its timestamps' ticks per second (default 1000000000)",
+    ),
     Property::new(
         "trcconfigr",
         "ETMv4 and ETE register of a raw trace (default 0)",
@@ -45,18 +55,34 @@ pub const OPTIONS: &[Property] = &[
     Property::new("etmcr", "ETMv3 and PTM register of a raw trace (default 0)"),
     Property::new(
         "etmccer",
-        "ETMv3 and PTM register of a raw trace (default 0x30000000)",
+        "ETMv3 and PTM register of a raw trace (default 0x30000000; 0x18541800 for profile m)",
     ),
     Property::new(
         "etmidr",
-        "ETMv3 and PTM register of a raw trace (default 0)",
+        "ETMv3 and PTM register of a raw trace (default 0; 0x4114f250 for profile m)",
     ),
 ];
 
-/// The trace IDs that a trace unit can have. The others are reserved.
-const VALID_TRACE_IDS: Range<u8> = 1..0x70;
+const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
+const TRCCONFIGR_TS: u64 = 1 << 11;
+const ETMCR_TIMESTAMP: u64 = 1 << 28;
 
-/// Reads the configuration from the options. Each trace ID becomes a stream.
+/// The part of a buffer that holds whole frames, or all of one without frames.
+struct Capture<'a> {
+    /// The offset of `bytes` in the buffer.
+    start: usize,
+    bytes: &'a [u8],
+    framing: Framing,
+}
+
+/// A trace ID, and what its packets are like in all buffers.
+struct Source {
+    unit: TraceUnit,
+    likeness: Option<Likeness>,
+    has_timestamps: bool,
+}
+
+/// Reads the configuration from the options. Each source of instruction trace becomes a stream.
 pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     let protocol = option(
         input,
@@ -74,30 +100,142 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     let framing = framing.unwrap_or(Framing::Raw);
     let only_id = option(input, "trace-id", "a number from 1 to 0x6f", parse_trace_id)?;
     let profile = option(input, "profile", "a, r or m", parse_profile)?;
-    let registers = read_registers(input, protocol)?;
+    let is_m_profile = profile == Some("m");
+    let first_frame = option(input, "first-frame", "0 to 15", parse_frame_offset)?;
+    let clock = option(input, "timestamp-frequency", "a number of Hz", parse_clock)?;
+    let registers = read_registers(input, protocol, is_m_profile)?;
+    let register = |name: &str| registers.get(name).copied().unwrap_or(0);
+    let template = TraceUnit {
+        is_m_profile,
+        ..TraceUnit::new(protocol, -1, register)
+    };
 
+    let buffers = input.buffers.get_all().iter();
+    let captures: Vec<Capture> = buffers
+        .map(|buffer| Capture::find(buffer.bytes.get_all(), framing, first_frame, &template))
+        .collect();
     let ids = if framing == Framing::Raw {
         vec![only_id.unwrap_or(0)]
     } else {
-        ids_to_decode(input, framing, only_id)?
+        ids_in_frames(&captures, only_id)?
     };
-    let register = |name: &str| registers.get(name).copied().unwrap_or(0);
-    let units = ids.iter().map(|&trace_id| TraceUnit {
-        trace_id,
-        is_m_profile: profile == Some("m"),
-        ..TraceUnit::new(protocol, -1, register)
-    });
-    let mut config = TraceConfig::new(units.collect());
-    for unit in 0..ids.len() {
-        let buffers = 0..input.buffers.len();
-        let chunks = buffers.map(|buffer| Chunk::whole_buffer(input, buffer, framing, unit));
+    let mut config = TraceConfig::new(Vec::new());
+    let found_timestamps = add_units(&mut config, &captures, &ids, &template);
+    for unit in 0..config.units.len() {
+        let chunks = captures.iter().enumerate().map(|(buffer, capture)| {
+            let range = capture.start..capture.start + capture.bytes.len();
+            Chunk::new(buffer, range, capture.framing, unit)
+        });
         config.add_stream(-1, chunks.collect());
+    }
+
+    let declares_timestamps = if protocol.is_etm4_family() {
+        register("TRCCONFIGR") & TRCCONFIGR_TS != 0
+    } else {
+        register("ETMCR") & ETMCR_TIMESTAMP != 0
+    };
+    if (found_timestamps || declares_timestamps) && !input.wants(wants::TIMELESS) {
+        config.timing = Timing::Kernel(clock.unwrap_or(Clock::IDENTITY));
+        config.description.flags |= Description::TIMED;
+        if clock.is_none() {
+            let note = "each tick of the trace's timestamps is shown as a nanosecond; for real \
+                times, set the option `timestamp-frequency`";
+            config.notes.push(note.into());
+        }
     }
     Ok(config)
 }
 
+impl<'a> Capture<'a> {
+    /// Finds the frames in a buffer. Whether a port sends synchronisation packets depends on its
+    /// setup, so the bytes decide between `frames` and `tpiu`.
+    fn find(
+        buffer: &'a [u8],
+        framing: Framing,
+        first_frame: Option<usize>,
+        unit: &TraceUnit,
+    ) -> Capture<'a> {
+        let framing = match framing {
+            Framing::Memory if first_frame.is_none() && has_port_syncs(buffer) => Framing::Port,
+            Framing::Port if !has_any_sync(buffer) => Framing::Memory,
+            other => other,
+        };
+        let mut start = 0;
+        if framing == Framing::Memory {
+            let offset = first_frame.unwrap_or_else(|| find_first_frame(buffer, unit));
+            start = offset.min(buffer.len());
+        }
+        Capture {
+            start,
+            bytes: &buffer[start..],
+            framing,
+        }
+    }
+}
+
+/// Adds a unit like `template` for each of `ids` that has instruction trace, and a note for the
+/// others. Returns whether any unit has timestamps.
+fn add_units(
+    config: &mut TraceConfig,
+    captures: &[Capture],
+    ids: &[u8],
+    template: &TraceUnit,
+) -> bool {
+    let mut sources = Vec::new();
+    for &trace_id in ids {
+        let unit = TraceUnit {
+            trace_id,
+            ..template.clone()
+        };
+        let survey = |capture: &Capture| Survey::of(capture.bytes, capture.framing, &unit);
+        let surveys: Vec<Survey> = captures.iter().map(survey).collect();
+        sources.push(Source {
+            likeness: surveys.iter().map(Survey::likeness).max(),
+            has_timestamps: surveys.iter().any(|survey| survey.has_timestamps),
+            unit,
+        });
+    }
+    let best = sources.iter().filter_map(|source| source.likeness).max();
+    let protocol = template.protocol.option_name();
+    if best == Some(Likeness::Unlike) {
+        config.notes.push(format!(
+            "the trace has no A-sync packet of {protocol}; check the options `protocol` and \
+            `framing`"
+        ));
+    }
+    let mut skipped = Vec::new();
+    let mut any_has_timestamps = false;
+    for source in sources {
+        if source.likeness == best {
+            any_has_timestamps |= source.has_timestamps;
+            config.units.push(source.unit);
+        } else {
+            skipped.push(format!("{:#x}", source.unit.trace_id));
+        }
+    }
+    if !skipped.is_empty() {
+        config.notes.push(format!(
+            "skipped what is not {protocol} trace, such as an ITM's: trace id {}",
+            skipped.join(", ")
+        ));
+    }
+    any_has_timestamps
+}
+
 /// Returns the trace unit's registers by name, from the options or their defaults.
-fn read_registers(input: &Input, protocol: Protocol) -> Result<HashMap<&'static str, u64>, String> {
+fn read_registers(
+    input: &Input,
+    protocol: Protocol,
+    is_m_profile: bool,
+) -> Result<HashMap<&'static str, u64>, String> {
+    // The ETMv3 units of the M profile are those of the Cortex-M3 and M4, which differ from older
+    // ones in how they encode branches and timestamps.
+    let default_etmccer = if is_m_profile {
+        0x1854_1800
+    } else {
+        0x3000_0000
+    };
+    let default_etmidr = if is_m_profile { 0x4114_f250 } else { 0 };
     let default_trcidr2 = if protocol == Protocol::Ete {
         0xc000_1088
     } else {
@@ -109,8 +247,8 @@ fn read_registers(input: &Input, protocol: Protocol) -> Result<HashMap<&'static 
         ("TRCIDR2", default_trcidr2),
         ("TRCIDR8", 0),
         ("ETMCR", 0),
-        ("ETMCCER", 0x3000_0000),
-        ("ETMIDR", 0),
+        ("ETMCCER", default_etmccer),
+        ("ETMIDR", default_etmidr),
     ];
     let mut registers = HashMap::new();
     for (name, default) in defaults {
@@ -121,12 +259,13 @@ fn read_registers(input: &Input, protocol: Protocol) -> Result<HashMap<&'static 
 }
 
 /// Returns the valid trace IDs in the input's frames in ascending order, or just `only_id`.
-fn ids_to_decode(input: &Input, framing: Framing, only_id: Option<u8>) -> Result<Vec<u8>, Error> {
+fn ids_in_frames(captures: &[Capture], only_id: Option<u8>) -> Result<Vec<u8>, Error> {
     let mut ids = Vec::new();
-    for buffer in input.buffers.iter() {
-        ids.extend(trace_ids(&buffer.bytes, framing));
+    for capture in captures {
+        ids.extend(trace_ids(capture.bytes, capture.framing));
     }
-    ids.retain(|id| VALID_TRACE_IDS.contains(id) && only_id.is_none_or(|only| only == *id));
+    ids.retain(|id| TraceUnit::VALID_TRACE_IDS.contains(id));
+    ids.retain(|&id| only_id.is_none_or(|only| only == id));
     ids.sort_unstable();
     ids.dedup();
     if ids.is_empty() {
@@ -139,7 +278,26 @@ fn ids_to_decode(input: &Input, framing: Framing, only_id: Option<u8>) -> Result
 
 fn parse_trace_id(text: &str) -> Option<u8> {
     let id = u8::try_from(parse_number(text)?).ok()?;
-    VALID_TRACE_IDS.contains(&id).then_some(id)
+    TraceUnit::VALID_TRACE_IDS.contains(&id).then_some(id)
+}
+
+fn parse_frame_offset(text: &str) -> Option<usize> {
+    let offset = usize::try_from(parse_number(text)?).ok()?;
+    (offset < FRAME_LENGTH).then_some(offset)
+}
+
+/// Parses a frequency in Hz, and returns the clock that turns its ticks into nanoseconds.
+fn parse_clock(text: &str) -> Option<Clock> {
+    let frequency = parse_number(text).filter(|&frequency| frequency != 0)?;
+    // The largest shift whose multiplier fits is the most precise.
+    (0..=32).rev().find_map(|shift| {
+        let multiplier = ((NANOSECONDS_PER_SECOND << shift) + frequency / 2) / frequency;
+        Some(Clock {
+            shift,
+            multiplier: NonZeroU32::new(u32::try_from(multiplier).ok()?)?.get(),
+            ..Clock::IDENTITY
+        })
+    })
 }
 
 fn parse_profile(text: &str) -> Option<&'static str> {

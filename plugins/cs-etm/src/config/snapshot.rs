@@ -18,6 +18,7 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         .map(|property| (property.key.to_text(), property.value.to_text()))
         .collect();
     let mut config = TraceConfig::new(Vec::new());
+    config.walks_on_after_mismatch = true;
     // Sources often share a buffer, so its trace IDs are only searched for once.
     let mut ids_by_buffer = HashMap::new();
     for source in 0.. {
@@ -52,7 +53,8 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         let unit_index = config.units.len();
         config.units.push(unit);
         if has_trace {
-            let chunk = Chunk::whole_buffer(input, buffer, framing, unit_index);
+            let range = 0..input.buffers[buffer].bytes.len();
+            let chunk = Chunk::new(buffer, range, framing, unit_index);
             config.add_stream(-1, vec![chunk]);
         }
     }

@@ -20,8 +20,14 @@ pub struct TraceConfig {
     /// Whether EL0 may belong to a guest or to the host. If so, the decoder must remember the level
     /// from which EL0 was entered, which the SDK calls the outer level.
     pub tracks_outer_level: bool,
-    /// Whether a stream's last branch is a sample. It is in simpleperf, but not in perf.
-    pub reports_last_branch: bool,
+    /// Whether the branch that ends a trace has its target, if the trace gives one. perf prints 0.
+    pub reports_untraced_targets: bool,
+    /// Whether the walk goes on where the trace contradicts the code, as OpenCSD's does, so that
+    /// the two list the same ranges for a snapshot. The error is still reported, and counted as a
+    /// loss.
+    pub walks_on_after_mismatch: bool,
+    /// Whether threads are a guess wherever the trace does not name them.
+    pub depends_on_thread_ids: bool,
     /// The parts of the SDK's description that depend on the kind of input.
     pub description: Description,
     /// Remarks for the user, which are reported at the start of each stream.
@@ -40,7 +46,9 @@ impl TraceConfig {
             timing: Timing::Untimed,
             host_level: NO_LEVEL,
             tracks_outer_level: false,
-            reports_last_branch: false,
+            reports_untraced_targets: true,
+            walks_on_after_mismatch: false,
+            depends_on_thread_ids: false,
             description: Description::default(),
             notes: Vec::new(),
             chunks_in_buffer_order: OnceLock::new(),

@@ -1,25 +1,26 @@
 //! Follows atoms, each of which runs one block.
 
-use ptframe_sdk::{BlockId, Exit, Link, Place, branch};
+use ptframe_sdk::{BlockId, Exit, Link, Place, branch, error};
 
 use super::Flow;
-use super::code::{self, EXCEPTION_RETURN_TAG, Run};
+use super::code::{self, EXCEPTION_RETURN_TAG, Run, UNDEFINED_TAG};
 use super::pending::Pending;
+use crate::packets::CodeAddress;
 use crate::unit::Protocol;
 
 impl Flow<'_, '_> {
     /// Runs one block, whose last instruction has this outcome.
     #[inline]
     pub(super) fn atom(&mut self, taken: bool) {
-        if let Some(id) = self.enter_block() {
+        if let Some(id) = self.enter_block(taken) {
             self.leave_block(id, taken);
         }
     }
 
     /// Finds the block at the next address, and reports the pending run as leading to it. Returns
-    /// `None` if the address or the block's code is missing.
+    /// `None` if the address or the block's code is missing, or the block cannot have this outcome.
     #[inline]
-    fn enter_block(&mut self) -> Option<BlockId> {
+    fn enter_block(&mut self, taken: bool) -> Option<BlockId> {
         let Some(place) = self.next_place() else {
             self.missing_address();
             return None;
@@ -40,11 +41,33 @@ impl Flow<'_, '_> {
             self.missing_code(place, edge);
             return None;
         }
+        if shape.tag == UNDEFINED_TAG || (!taken && code::always_branches(shape, place.isa)) {
+            return self.enter_contradicted_block(id, place);
+        }
         self.out.count_instructions(shape.instructions);
         if let Some(link) = link {
             self.out.step(link.step);
             self.pending = Pending::Nothing;
         }
+        self.start_run(place);
+        Some(id)
+    }
+
+    /// Reports that a block has undefined instructions, or else that an N atom has fallen on its
+    /// unconditional branch. Returns the block if it is to be run all the same.
+    #[cold]
+    fn enter_contradicted_block(&mut self, id: BlockId, place: Place) -> Option<BlockId> {
+        let edge = self.cache.blocks[id].edge_not_taken();
+        self.reach_without_running(place);
+        if self.cache.blocks[id].shape.tag == UNDEFINED_TAG {
+            self.fail_at(error::NO_CODE, place.space, place.address);
+        } else {
+            self.fail_at(error::MISMATCH, place.space, edge.source());
+        }
+        if !self.config.walks_on_after_mismatch {
+            return None;
+        }
+        self.out.count_instructions(edge.instructions);
         self.start_run(place);
         Some(id)
     }
@@ -77,6 +100,28 @@ impl Flow<'_, '_> {
         }
     }
 
+    /// Reports a mismatch if the trace gives an address that the pending block cannot lead to. The
+    /// atom before it then belongs to an indirect branch, which the code does not have there.
+    pub(super) fn check_address(&mut self, traced: CodeAddress) {
+        let Pending::Block { id, taken } = self.pending else {
+            return;
+        };
+        let block = &self.cache.blocks[id];
+        if taken && block.shape.exit == Exit::Indirect {
+            return;
+        }
+        let last = block.edge_not_taken();
+        let Some(expected) = self.next_address else {
+            return;
+        };
+        if let Some(expected) = self.place_of(expected)
+            && let Some(traced) = self.place_of(traced)
+            && expected.address != traced.address
+        {
+            self.fail_at(error::MISMATCH, last.space, last.source());
+        }
+    }
+
     /// Returns the step from a block to `place`, and the block at `place`.
     #[inline]
     pub(super) fn link(&mut self, id: BlockId, taken: bool, place: Place) -> Link {
@@ -103,11 +148,21 @@ impl Flow<'_, '_> {
     /// Reads a block's code, unless that has been done.
     #[inline]
     pub(super) fn read_block(&mut self, id: BlockId) {
-        let block = &self.cache.blocks[id];
-        if block.shape.exit == Exit::Unread {
-            let shape = Run::read_block(self.out.host, block.place).shape();
-            self.cache.blocks.fill(id, shape);
+        if self.cache.blocks[id].shape.exit == Exit::Unread {
+            self.fill_block(id);
         }
+    }
+
+    #[cold]
+    fn fill_block(&mut self, id: BlockId) {
+        let host = &*self.out.host;
+        let place = self.cache.blocks[id].place;
+        let mut shape = Run::read_block(host, place).shape();
+        if shape.exit == Exit::NoCode && self.config.walks_on_after_mismatch {
+            shape = Run::read_anything_until(host, place, Run::ends_in_waypoint).shape();
+            shape.tag = UNDEFINED_TAG;
+        }
+        self.cache.blocks.fill(id, shape);
     }
 
     /// Returns the block that starts at `place`, with its code read.

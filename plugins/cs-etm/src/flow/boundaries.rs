@@ -1,9 +1,11 @@
 //! Starts and ends the flow at the ends of streams and chunks, and at sync points.
 
+use ptframe_sdk::branch;
+
+use super::Flow;
 use super::context::CoreState;
 use super::pending::Pending;
 use super::time::TimeEstimator;
-use super::{Flow, code};
 use crate::config::Chunk;
 use crate::packets::Element;
 use crate::sync_point::SyncSequence;
@@ -28,23 +30,17 @@ impl<'a> Flow<'a, '_> {
         self.chunk = chunk;
         self.unit = &self.config.units[chunk.unit];
         self.core.forget_context();
+        self.core.tid = chunk.tid;
+        self.has_checked_thread = false;
+        self.position = 0;
+        self.confirmed_position = 0;
+        self.idle_since = None;
     }
 
     /// Reports all that is left at the end of the stream. perf has no sample for the last branch,
-    /// because no run follows it, but the instructions up to it still count.
+    /// because no run follows it, but it still counts.
     pub fn end_stream(&mut self) {
-        self.finish_partial_block();
-        if self.config.reports_last_branch
-            && self.pending_edge().is_some_and(|edge| edge.is_taken())
-        {
-            self.end_trace();
-        }
-        if let Some(edge) = self.pending_edge()
-            && edge.instructions != 0
-        {
-            self.out.edge(&code::without_branch(edge));
-        }
-        self.report_deferred_events();
+        self.end_trace_with(branch::NO_SAMPLE);
         self.out.flush();
     }
 
@@ -73,9 +69,11 @@ impl<'a> Flow<'a, '_> {
     /// edge that leads here, perhaps on another thread.
     pub fn start_at_sync_point(&mut self, sequence: &SyncSequence) {
         self.core = CoreState::default();
+        self.core.tid = self.chunk.tid;
+        self.has_checked_thread = true;
         self.pending = Pending::TraceBegin;
         self.gap = None;
-        self.idle_since = Some(self.offset);
+        self.idle_since = Some(self.position);
         self.out
             .update_time(|time| *time = TimeEstimator::starting_at(sequence.time));
         for &element in &sequence.elements {
@@ -83,6 +81,7 @@ impl<'a> Flow<'a, '_> {
                 self.apply(element);
             }
         }
+        self.out.update_time(|time| time.resume(sequence.time));
         self.pending = Pending::Nothing;
         self.resolve_scope();
         self.out.host.enter(&self.core.scope);

@@ -2,7 +2,7 @@
 
 use ptframe_sdk::{Edge, Exit, Host, Place, Shape, branch};
 
-use crate::isa::{Indirect, Instruction, InstructionKind, Isa, IsaMode, classify};
+use crate::isa::{Indirect, Instruction, InstructionKind, Isa, IsaMode, classify, is_undefined};
 use crate::packets::CodeAddress;
 
 /// No run is read further than this. It is far above real straight-line code, and bounds the time
@@ -13,6 +13,8 @@ const MAX_INSTRUCTION_LENGTH: usize = 4;
 
 /// The [`Shape::tag`] of a block that ends in an exception return.
 pub const EXCEPTION_RETURN_TAG: u8 = 1;
+/// The [`Shape::tag`] of a block that runs through undefined instructions.
+pub const UNDEFINED_TAG: u8 = 2;
 
 /// A sequence of instructions that lie one after another.
 #[derive(Clone, Copy)]
@@ -42,8 +44,27 @@ impl Run {
         }
     }
 
-    /// Reads instructions from `place` until `is_complete` accepts the run, or the code ends.
-    pub fn read_until(host: &Host, place: Place, mut is_complete: impl FnMut(&Run) -> bool) -> Run {
+    /// Reads instructions from `place` until `is_complete` accepts the run, or the code ends. It
+    /// also ends at an undefined instruction.
+    pub fn read_until(host: &Host, place: Place, is_complete: impl FnMut(&Run) -> bool) -> Run {
+        Run::read(host, place, true, is_complete)
+    }
+
+    /// Does the same, but takes undefined instructions for plain ones.
+    pub fn read_anything_until(
+        host: &Host,
+        place: Place,
+        is_complete: impl FnMut(&Run) -> bool,
+    ) -> Run {
+        Run::read(host, place, false, is_complete)
+    }
+
+    fn read(
+        host: &Host,
+        place: Place,
+        stops_at_undefined: bool,
+        mut is_complete: impl FnMut(&Run) -> bool,
+    ) -> Run {
         let isa = IsaMode(place.isa).isa();
         let mut run = Run::empty(place);
         let mut code: &[u8] = &[];
@@ -67,6 +88,9 @@ impl Run {
             let Some(end) = run.end.checked_add(instruction.length.into()) else {
                 break;
             };
+            // An IT instruction can make the core skip an undefined one.
+            let traps = stops_at_undefined && left_in_it_block == 0 && is_undefined(isa, code);
+            let before = run;
             if let InstructionKind::Direct { conditional, .. } = &mut instruction.kind {
                 *conditional |= left_in_it_block != 0;
             }
@@ -79,6 +103,10 @@ impl Run {
             run.instructions += 1;
             run.last = instruction;
             run.is_complete = is_complete(&run);
+            // A run may end with an undefined instruction, where the trace has its exception.
+            if traps && !run.is_complete {
+                return before;
+            }
         }
         run
     }
@@ -88,7 +116,7 @@ impl Run {
         Run::read_until(host, place, Run::ends_in_waypoint)
     }
 
-    fn ends_in_waypoint(&self) -> bool {
+    pub fn ends_in_waypoint(&self) -> bool {
         IsaMode(self.place.isa).is_waypoint(self.last.kind)
     }
 
@@ -158,6 +186,20 @@ impl Run {
             _ => shape.exit = Exit::FallThrough,
         }
         shape
+    }
+}
+
+/// Returns whether a block ends in a branch that has no condition, so that an N atom contradicts
+/// it. `mode` is the byte of an [`IsaMode`].
+pub fn always_branches(shape: &Shape, mode: u8) -> bool {
+    /// An IT instruction makes up to this many instructions conditional.
+    const MAX_IT_BLOCK: u32 = 4;
+
+    match IsaMode(mode).isa() {
+        Isa::A64 => matches!(shape.exit, Exit::Direct | Exit::Indirect),
+        Isa::A32 => shape.exit == Exit::Direct,
+        // A shorter block may start after the IT instruction that its branch depends on.
+        Isa::T32 => shape.exit == Exit::Direct && shape.instructions > MAX_IT_BLOCK,
     }
 }
 

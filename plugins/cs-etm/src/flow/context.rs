@@ -11,7 +11,7 @@ pub struct CoreState {
     /// The context, without its IDs. Addresses mean nothing until there is one.
     context: Option<Context>,
     /// The thread ID, or -1 if the trace has not given one.
-    tid: i32,
+    pub tid: i32,
     /// The exception level from which EL0 was last entered, or `NO_LEVEL`.
     outer_level: u8,
     pub in_transaction: bool,

@@ -12,6 +12,7 @@ const FAULT: u32 = branch::BRANCH | branch::CALL | branch::INTERRUPT;
 const INTERRUPT: u32 = FAULT | branch::ASYNC;
 const EXCEPTION_RETURN: u32 = branch::BRANCH | branch::RETURN | branch::INTERRUPT;
 const SYSTEM_CALL_RETURN: u32 = branch::BRANCH | branch::RETURN | branch::SYSCALL;
+const TAIL_CHAIN: u32 = branch::BRANCH | branch::ASYNC | branch::INDIRECT_JUMP;
 const TRANSACTION_ABORT: u32 = branch::BRANCH | branch::ASYNC | branch::TRANSACTION_ABORT;
 
 /// The flags that describe the core's state, and not how a run ends.
@@ -20,6 +21,9 @@ const STATE_FLAGS: u32 = branch::IN_TRANSACTION;
 impl Flow<'_, '_> {
     /// Runs up to an exception's return address, and makes the exception the pending branch.
     pub(super) fn exception(&mut self, exception: Exception) {
+        if self.unit.is_m_profile && self.chain_exception(exception) {
+            return;
+        }
         let mut start_is_guessed = false;
         if self.next_place().is_none() {
             start_is_guessed = self.resume_after_branch();
@@ -31,9 +35,13 @@ impl Flow<'_, '_> {
             && let Some(Place { address: end, .. }) = self.place_of(return_address)
             && place.address < end
         {
-            let run = Run::read_until(self.out.host, place, |run| {
-                run.end >= end || (run.ends_in_branch() && !start_is_guessed)
-            });
+            let run = if start_is_guessed {
+                Run::read_anything_until(self.out.host, place, |run| run.end >= end)
+            } else {
+                Run::read_until(self.out.host, place, |run| {
+                    run.end >= end || run.ends_in_branch()
+                })
+            };
             if run.is_complete && run.end < end {
                 // The trace would have an atom for that branch, so this is not the code that ran.
                 self.start_run(place);
@@ -48,6 +56,8 @@ impl Flow<'_, '_> {
         let Some(edge) = self.interrupted_edge() else {
             return;
         };
+        // Even if no instruction ran, the next timestamp gives the exception's time.
+        self.out.count_instructions(0);
         let is_svc = || follows_system_call(self.out.host, edge.space, edge.isa, edge.end);
         let flags = match exception.kind {
             ExceptionKind::Call if is_svc() => SYSTEM_CALL,
@@ -56,6 +66,27 @@ impl Flow<'_, '_> {
             ExceptionKind::Interrupt => INTERRUPT,
         };
         self.set_pending_branch(edge, flags);
+        self.next_address_is_traced = false;
+    }
+
+    /// Follows an M-profile exception that comes before the target of an exception return. Returns
+    /// whether it is a *tail chain*: the core goes from one handler straight to the next, and only
+    /// the last one returns to the interrupted code. That is reported as one jump.
+    fn chain_exception(&mut self, exception: Exception) -> bool {
+        let Pending::Run(edge) = self.pending else {
+            return false;
+        };
+        let is_return = edge.flags & EXCEPTION_RETURN == EXCEPTION_RETURN;
+        if !is_return || self.next_address.is_some() {
+            return false;
+        }
+        if let Some(return_address) = exception.return_address {
+            // The return was complete, and the exception came at its target.
+            self.next_address = Some(return_address);
+            return false;
+        }
+        self.set_pending_branch(edge, TAIL_CHAIN);
+        true
     }
 
     /// Returns the run that an exception at the next address branches from, or `None` if that
@@ -91,6 +122,10 @@ impl Flow<'_, '_> {
             && let Some(edge) = self.pending_edge()
         {
             self.set_pending_branch(edge, EXCEPTION_RETURN);
+        }
+        // The M profile returns with an ordinary branch, to a special value that no call pushes.
+        if self.unit.is_m_profile {
+            self.return_stack.address_traced();
         }
     }
 

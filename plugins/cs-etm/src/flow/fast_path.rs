@@ -37,7 +37,8 @@ const USUAL_MAX_EDGES: usize = 16;
 
 impl Flow<'_, '_> {
     /// Follows as many packet groups as it can from the Atom packet at the start of `bytes`.
-    /// Returns their length, which is less than `limit`, and may be 0.
+    /// Returns their length, which is less than `limit`, and may be 0. [`Flow::position`] must be
+    /// that of `bytes`.
     #[inline]
     pub fn fast_path(&mut self, history: &mut AddressHistory, bytes: &[u8], limit: usize) -> usize {
         let needs_every_atom = self.unit.max_speculation_depth != 0 || self.unit.has_return_stack;
@@ -79,6 +80,7 @@ impl Flow<'_, '_> {
         // A local copy stays in registers.
         let mut history = *parser_history;
         let mut length = 0;
+        let mut last_address_start = None;
         while let Some(group) = PacketGroup::read(&bytes[length..], limit - length) {
             key.atom_packets = group.atom_packets;
             // Each case has its own call, so that its copy of the look-up is specialised for it.
@@ -88,6 +90,7 @@ impl Flow<'_, '_> {
                     break;
                 };
                 history.push(traced_end);
+                last_address_start = Some(length + group.length - usize::from(format.length));
                 key.start = end;
             } else {
                 let Some(end) = self.follow_group::<TIMED>(key, None) else {
@@ -98,6 +101,9 @@ impl Flow<'_, '_> {
             length += group.length;
         }
         *parser_history = history;
+        if let Some(start) = last_address_start {
+            self.confirmed_position = self.position + start as u64;
+        }
         self.next_address = Some(key.start);
         length
     }
@@ -158,19 +164,25 @@ impl Flow<'_, '_> {
             self.read_block(id);
             let block = &self.cache.blocks[id];
             let shape = block.shape;
-            if shape.exit == Exit::NoCode || shape.tag == code::EXCEPTION_RETURN_TAG {
+            if shape.exit == Exit::NoCode || shape.tag != 0 {
+                return None;
+            }
+            // The slow path reports where the trace contradicts the code.
+            if !atom && code::always_branches(&shape, block.place.isa) {
                 return None;
             }
             let taken = atom && shape.exit != Exit::FallThrough;
-            end = if is_last && let Some(traced_end) = traced_end {
-                traced_end
-            } else if !taken {
+            let traced = if is_last { traced_end } else { None };
+            end = if !taken {
                 code::code_address(shape.end, block.place.isa)
             } else if shape.exit == Exit::Indirect {
-                return None;
+                traced?
             } else {
                 code::code_address(shape.target, shape.target_isa)
             };
+            if traced.is_some_and(|traced| traced != end) {
+                return None;
+            }
             let place = self.place_of(end)?;
             if place.space != key.space {
                 return None;

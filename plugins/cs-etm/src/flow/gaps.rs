@@ -1,6 +1,6 @@
-//! Handles the loss of the flow, when trace stops, code is missing or packets are bad.
+//! Handles the loss of the flow, when code is missing or wrong, or packets are bad.
 
-use ptframe_sdk::{Edge, Event, Place, Text, branch, error, event};
+use ptframe_sdk::{Edge, Event, Place, Text, error, event};
 
 use super::pending::Pending;
 use super::{Flow, code};
@@ -14,55 +14,19 @@ pub struct Gap {
     space: u32,
     /// The address at which the flow was lost.
     address: u64,
-    /// The stream offset at which the gap starts.
-    start_offset: u64,
+    /// The [`Flow::position`] at which the gap starts.
+    start: u64,
     /// If the cause is a branch without its target, this is the instruction after that branch.
     after_branch: Option<CodeAddress>,
 }
 
 impl Flow<'_, '_> {
-    /// Reports the pending run as the end of trace.
-    pub(super) fn end_trace(&mut self) {
-        self.finish_partial_block();
-        if self.out.reports_time()
-            && let Some(edge) = self.pending_edge()
-            && edge.instructions != 0
-        {
-            // perf gives the end of trace the time of the next timestamp, but the instructions
-            // before it must keep their own time. So they get an edge of their own.
-            self.out.edge(&code::without_branch(edge));
-            self.pending = Pending::Run(Edge {
-                start: edge.end,
-                instructions: 0,
-                ..edge
-            });
-        }
-        self.out.update_time(|time| time.discontinuity());
-        if let Some(edge) = self.pending_edge() {
-            self.out.edge(&Edge {
-                target: 0,
-                target_space: edge.space,
-                target_level: edge.level,
-                flags: edge.flags | branch::TAKEN | branch::BRANCH | branch::TRACE_END,
-                ..edge
-            });
-        }
-        self.forget_position();
-    }
-
-    /// Forgets where execution is, so that the next run begins a trace.
-    fn forget_position(&mut self) {
-        self.report_deferred_events();
-        self.return_stack.clear();
-        self.pending = Pending::TraceBegin;
-        self.next_address = None;
-    }
-
     /// Ends the trace, and reports that the trace after it was overwritten.
     pub fn restart(&mut self) {
         self.end_trace();
         self.core.forget_context();
         self.out.event(Event::new(event::RESTART, [0; 3]));
+        self.out.flush_at_trace_end();
     }
 
     /// Ends the trace with the error for a packet that cannot be read.
@@ -77,6 +41,14 @@ impl Flow<'_, '_> {
         let (space, address) = self.event_location();
         self.end_trace();
         self.report_error(kind, space, address, message);
+        self.out.flush_at_trace_end();
+    }
+
+    /// Ends the trace with an error about the instruction at `address`.
+    pub(super) fn fail_at(&mut self, kind: u64, space: u32, address: u64) {
+        self.end_trace();
+        self.report_error(kind, space, address, "");
+        self.out.flush_at_trace_end();
     }
 
     /// Handles an element that moves execution on while its address is unknown. That is normal
@@ -96,9 +68,12 @@ impl Flow<'_, '_> {
     /// whether there is a guess.
     ///
     /// OpenCSD assumes that all the code from that branch up to the exception ran. This decoder
-    /// does the same, after it has reported the error.
+    /// does the same for a snapshot, after it has reported the error.
     pub(super) fn resume_after_branch(&mut self) -> bool {
         self.missing_address();
+        if !self.config.walks_on_after_mismatch {
+            return false;
+        }
         let Some(guess) = self.gap.as_ref().and_then(|gap| gap.after_branch) else {
             return false;
         };
@@ -114,16 +89,21 @@ impl Flow<'_, '_> {
             self.start_run(place);
             self.out.edge(&code::without_branch(edge));
         } else {
-            // Nothing ran here, so no trace begins, and the flow stays idle if it was.
-            let idle_since = self.idle_since;
-            if matches!(self.pending, Pending::TraceBegin) {
-                self.pending = Pending::Nothing;
-            }
-            self.start_run(place);
-            self.idle_since = idle_since;
+            self.reach_without_running(place);
         }
         self.forget_position();
         self.report_error(error::NO_CODE, place.space, edge.end, "");
+    }
+
+    /// Reports the branch to `place`, where no run can be followed. So no trace begins there, and
+    /// the flow stays idle if it was.
+    pub(super) fn reach_without_running(&mut self, place: Place) {
+        let idle_since = self.idle_since;
+        if matches!(self.pending, Pending::TraceBegin) {
+            self.pending = Pending::Nothing;
+        }
+        self.start_run(place);
+        self.idle_since = idle_since;
     }
 
     /// Reports an error, and opens a gap for the trace that it costs.
@@ -135,30 +115,40 @@ impl Flow<'_, '_> {
             data: Text::of(message),
             ..Event::new(event::ERROR, [kind, self.offset, 0])
         });
-        let start_offset = match self.idle_since {
+        let start = match self.idle_since {
             // The packets that led from one address without code to the next are lost too.
             Some(idle_since) if kind == error::NO_CODE => idle_since,
-            _ => self.offset,
+            // The walk may have gone wrong at any atom since the last address.
+            _ if kind == error::MISMATCH => self.confirmed_position,
+            _ => self.position,
         };
         self.gap = Some(Gap {
             kind,
             space,
             address,
-            start_offset,
+            start,
             after_branch: None,
         });
     }
 
-    /// Counts the trace from here on as skipped, without reporting an error.
-    pub fn open_gap(&mut self, kind: u64) {
+    /// Counts the trace from here on as skipped, unless it already is. It lacks the packets before
+    /// or after it, as at the ends of a buffer that has wrapped, and that is no error.
+    pub fn skip_unsynced(&mut self) {
+        if self.gap.is_none() {
+            self.gap = Some(Gap {
+                kind: error::LOST_DATA,
+                space: self.core.scope.space(0),
+                address: 0,
+                start: self.position,
+                after_branch: None,
+            });
+        }
+    }
+
+    /// Notes that packets can be read from here on, and that nothing has run yet.
+    pub fn resynchronise(&mut self) {
         self.close_gap();
-        self.gap = Some(Gap {
-            kind,
-            space: self.core.scope.space(0),
-            address: 0,
-            start_offset: self.offset,
-            after_branch: None,
-        });
+        self.idle_since = Some(self.position);
     }
 
     /// Ends the current gap, if there is one, and reports how many bytes it skipped.
@@ -167,9 +157,13 @@ impl Flow<'_, '_> {
         let Some(gap) = self.gap.take() else {
             return;
         };
-        self.idle_since = Some(self.offset);
-        if self.offset > gap.start_offset {
-            let length = self.offset - gap.start_offset;
+        self.idle_since = Some(self.position);
+        self.confirmed_position = self.position;
+        if self.position > gap.start {
+            let skipped = self.position - gap.start;
+            let length = self
+                .chunk
+                .size_in_buffer(self.input, &self.config.units, skipped);
             self.out.event(Event {
                 space: gap.space,
                 address: gap.address,

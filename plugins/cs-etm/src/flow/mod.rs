@@ -27,7 +27,8 @@
 //! | `instruction_atoms` | ETMv3's atoms |
 //! | `runs` | the other elements that move execution on |
 //! | `exceptions` | exceptions and transactions |
-//! | `gaps` | errors, and the end of trace |
+//! | `trace_end` | the edge that ends a trace |
+//! | `gaps` | errors, and the trace that they cost |
 //! | `context` | threads, exception levels and address spaces |
 //! | `pending` | reporting the pending run |
 //!
@@ -50,10 +51,11 @@ mod pending;
 mod return_stack;
 mod runs;
 mod time;
+mod trace_end;
 
 pub use cache::WorkerCache;
 
-use ptframe_sdk::{Event, Host, wants};
+use ptframe_sdk::{Event, Host, Input, wants};
 
 use crate::config::{Chunk, TraceConfig};
 use crate::packets::CodeAddress;
@@ -67,8 +69,12 @@ use return_stack::ReturnStack;
 
 /// The state of following one segment's program flow.
 pub struct Flow<'a, 'h> {
-    /// The stream offset of the current packet, for errors and gaps.
+    /// The stream offset of the current packet, for errors.
     pub offset: u64,
+    /// How many bytes of the unit's own trace were read in this chunk before the current packet.
+    /// Gaps are measured in these, as a stream's offsets also count other units' trace.
+    pub position: u64,
+    input: &'a Input<'a>,
     config: &'a TraceConfig,
     /// The chunk that is being decoded.
     chunk: &'a Chunk,
@@ -82,11 +88,17 @@ pub struct Flow<'a, 'h> {
     pending: Pending,
     /// Where the next run starts, if that is known.
     next_address: Option<CodeAddress>,
+    /// Whether the trace itself has given that address since the pending run.
+    next_address_is_traced: bool,
+    /// The position of the last address in the trace. Up to there, the code has agreed with it.
+    confirmed_position: u64,
+    /// Whether the chunk's trace has named a thread, or the user has been told that it does not.
+    has_checked_thread: bool,
     return_stack: ReturnStack,
     block_progress: BlockProgress,
     /// The trace that is being skipped, if any.
     gap: Option<Gap>,
-    /// The stream offset of the last gap's end or of the last sync point, if nothing has run since.
+    /// The position of the last gap's end or of the last sync point, if nothing has run since.
     idle_since: Option<u64>,
     /// The events that happened after the pending run, and so must be reported after it.
     deferred_events: Vec<Event<'static>>,
@@ -97,22 +109,30 @@ impl<'a, 'h> Flow<'a, 'h> {
     pub fn new(
         config: &'a TraceConfig,
         chunk: &'a Chunk,
-        wants: u32,
+        input: &'a Input<'a>,
         cache: &'a mut WorkerCache,
         host: &'a mut Host<'h>,
     ) -> Self {
+        let wants = input.wants;
         let reports_time = config.timing.is_timed() && wants & wants::TIME != 0;
+        let mut core = CoreState::default();
+        core.tid = chunk.tid;
         Flow {
             offset: 0,
+            position: 0,
+            input,
             config,
             chunk,
             unit: &config.units[chunk.unit],
             wants,
             cache,
             out: Output::new(host, reports_time),
-            core: CoreState::default(),
+            core,
             pending: Pending::TraceBegin,
             next_address: None,
+            next_address_is_traced: false,
+            confirmed_position: 0,
+            has_checked_thread: false,
             return_stack: ReturnStack::default(),
             block_progress: BlockProgress::default(),
             gap: None,

@@ -28,6 +28,8 @@ pub struct Output<'a, 'h> {
     held_steps: usize,
     /// The [`Scope::actor`] of the newest [`Held::Enter`], or `NONE`.
     held_actor: u32,
+    /// Whether the last trace that ended did so at a known time.
+    end_is_dated: bool,
 }
 
 impl<'a, 'h> Output<'a, 'h> {
@@ -38,6 +40,7 @@ impl<'a, 'h> Output<'a, 'h> {
             held: Vec::new(),
             held_steps: 0,
             held_actor: NONE,
+            end_is_dated: false,
         }
     }
 
@@ -87,6 +90,32 @@ impl<'a, 'h> Output<'a, 'h> {
         self.step(self.host.define_edge(edge));
     }
 
+    /// Reports the edge that ends a trace, if there is one, and makes the time unknown.
+    ///
+    /// perf gives that edge the time at which the next trace begins. Here it has its own, so that
+    /// the time in between belongs to no function.
+    pub fn end_trace(&mut self, edge: Option<&Edge>) {
+        let end_time = self.time.as_mut().and_then(TimeEstimator::end_trace);
+        self.end_is_dated = end_time.is_some();
+        if let Some(end_time) = end_time {
+            self.host.time(end_time);
+            self.pass_held();
+            if let Some(edge) = edge {
+                self.host.edge(edge);
+            }
+        } else if let Some(edge) = edge {
+            self.edge(edge);
+        }
+    }
+
+    /// Gives the events since [`end_trace`](Self::end_trace) the time of that end, if it has one. A
+    /// gap begins there, and not at the next timestamp.
+    pub fn flush_at_trace_end(&mut self) {
+        if self.end_is_dated {
+            self.pass_held();
+        }
+    }
+
     /// Reports that what follows runs as the thread of `scope`.
     #[inline]
     pub fn enter(&mut self, scope: &Scope) {
@@ -123,6 +152,10 @@ impl<'a, 'h> Output<'a, 'h> {
         if let Some(time) = &mut self.time {
             self.host.time(time.now());
         }
+        self.pass_held();
+    }
+
+    fn pass_held(&mut self) {
         for result in self.held.drain(..) {
             match result {
                 Held::Step(step) => self.host.step(step),

@@ -74,6 +74,7 @@ impl Flow<'_, '_> {
         self.out.enter(&self.core.scope);
         self.report_deferred_events();
         self.idle_since = None;
+        self.next_address_is_traced = false;
     }
 
     /// Queues an event, to be reported after the pending run.

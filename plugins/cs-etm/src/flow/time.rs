@@ -5,6 +5,8 @@
 //! in between. For example, if 20 instructions run between a discontinuity and the timestamp 1000,
 //! they all get the time 998. The next 20 move time on to 1000, where it waits for another
 //! timestamp.
+//!
+//! The end of a trace gets the first timestamp after its last run, or else the last one before.
 
 /// The rate at which perf assumes that code runs.
 const INSTRUCTIONS_PER_NANOSECOND: u64 = 10;
@@ -19,6 +21,11 @@ pub struct TimeEstimator {
     instructions: u64,
     /// This stands in for `now` until there has been a timestamp.
     fallback: u64,
+    /// The newest timestamp since the trace began, or 0. A change of thread does not clear it.
+    latest_in_trace: u64,
+    /// When the newest run ended, once a timestamp has said so. A trace unit goes on writing
+    /// timestamps while untraced code runs, and those say nothing about the run.
+    end_of_run: Option<u64>,
 }
 
 impl TimeEstimator {
@@ -54,13 +61,39 @@ impl TimeEstimator {
         self.instructions = 0;
     }
 
+    /// Notes that the trace is running at a sync point with this time.
+    pub fn resume(&mut self, time: u64) {
+        self.latest_in_trace = time;
+    }
+
+    /// Notes a Trace Info element. The timestamp after it may come long after the newest run.
+    pub fn periodic_sync(&mut self) {
+        if self.end_of_run.is_none() && self.latest_in_trace != 0 {
+            self.end_of_run = Some(self.now.max(self.latest_in_trace));
+        }
+    }
+
+    /// Ends the trace, and returns when it ended. Returns `None` if it has had no timestamp.
+    pub fn end_trace(&mut self) -> Option<u64> {
+        let latest = std::mem::take(&mut self.latest_in_trace);
+        let end_of_run = self.end_of_run.take();
+        self.discontinuity();
+        if latest == 0 {
+            return None;
+        }
+        let end = end_of_run.unwrap_or(self.now.max(latest));
+        self.advance_to(end);
+        Some(end)
+    }
+
     /// Moves on to `time`, unless it is earlier.
     pub fn advance_to(&mut self, time: u64) {
         self.now = self.now.max(time);
     }
 
-    /// Moves time on by the duration of some instructions.
+    /// Starts a run, and moves time on by the duration of its instructions.
     pub fn count_instructions(&mut self, instructions: u32) {
+        self.end_of_run = None;
         self.instructions += u64::from(instructions);
         if let Some(newest) = self.newest_timestamp {
             let elapsed = self.instructions / INSTRUCTIONS_PER_NANOSECOND;
@@ -80,5 +113,7 @@ impl TimeEstimator {
             self.advance_to(time.saturating_sub(elapsed));
         }
         self.newest_timestamp = (time != 0).then_some(time);
+        self.latest_in_trace = time;
+        self.end_of_run.get_or_insert(self.now.max(time));
     }
 }

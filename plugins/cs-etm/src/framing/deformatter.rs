@@ -53,6 +53,8 @@ pub struct Deformatter<'a> {
     /// The trace ID with which the next frame starts.
     current_id: u8,
     bytes: Vec<u8>,
+    /// How many extracted bytes have left the view.
+    dropped: u64,
     /// Where `bytes` came from, in order. Raw trace has no spans.
     spans: Vec<FrameSpan>,
     /// The index of the span that was last looked up.
@@ -93,6 +95,7 @@ impl<'a> Deformatter<'a> {
             wanted_id,
             current_id: NO_ID,
             bytes: Vec::with_capacity(CAPACITY + SLACK),
+            dropped: 0,
             spans: Vec::new(),
             recent_span: 0,
             end_offset: offset,
@@ -130,6 +133,11 @@ impl<'a> Deformatter<'a> {
         &self.bytes
     }
 
+    /// Returns how many bytes were extracted before the one at `index`.
+    pub fn position(&self, index: usize) -> u64 {
+        self.dropped + index as u64
+    }
+
     /// Returns whether the view reaches the end of its section.
     pub fn reaches_section_end(&self) -> bool {
         self.section_end.is_some()
@@ -148,6 +156,7 @@ impl<'a> Deformatter<'a> {
     /// Drops the first `count` bytes, and extracts more.
     pub fn advance(&mut self, count: usize) {
         self.bytes.drain(..count);
+        self.dropped += count as u64;
         if !self.spans.is_empty() {
             let first_kept = self.find_span(count);
             self.spans.drain(..first_kept);
@@ -168,6 +177,7 @@ impl<'a> Deformatter<'a> {
         self.section_end = None;
         self.current_id = NO_ID;
         self.recent_span = 0;
+        self.dropped += self.bytes.len() as u64;
         self.bytes.clear();
         self.spans.clear();
         self.fill();

@@ -14,6 +14,9 @@ pub type Frame = [u8; FRAME_LENGTH];
 /// this one, and the data is dropped.
 pub const NO_ID: u8 = 0x80;
 
+/// A number of bytes for each trace ID, and for [`NO_ID`].
+pub type DataCounts = [u64; NO_ID as usize + 1];
+
 /// The position of the byte of flags, which is also where IDs and data end.
 const FLAGS: usize = 15;
 
@@ -51,6 +54,18 @@ fn id_positions(frame: &Frame) -> impl Iterator<Item = usize> {
 /// Returns the trace IDs that a frame names.
 pub fn ids(frame: &Frame) -> impl Iterator<Item = u8> {
     id_positions(frame).map(|position| frame[position] >> 1)
+}
+
+/// Adds a frame's bytes of data to the count of their trace ID. A delayed change of ID is taken to
+/// be immediate, which moves one byte to the wrong ID.
+pub fn count_data(frame: &Frame, current_id: &mut u8, counts: &mut DataCounts) {
+    let mut start = 0;
+    for position in id_positions(frame) {
+        counts[usize::from(*current_id)] += (position - start) as u64;
+        *current_id = frame[position] >> 1;
+        start = position + 1;
+    }
+    counts[usize::from(*current_id)] += (FLAGS - start) as u64;
 }
 
 /// Appends the data of `wanted_id` to `out`, and returns a mask of its positions in the frame.

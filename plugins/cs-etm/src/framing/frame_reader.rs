@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::format::Framing;
-use super::frame::{self, FRAME_LENGTH, Frame};
+use super::frame::{self, DataCounts, FRAME_LENGTH, Frame, NO_ID};
 
 /// A frame synchronisation packet. On a port, a frame starts after it.
 const FULL_SYNC: [u8; 4] = [0xff, 0xff, 0xff, 0x7f];
@@ -146,6 +146,26 @@ pub fn has_port_syncs(bytes: &[u8]) -> bool {
     };
     let syncs = memmem::find_iter(start, &FULL_SYNC).filter(|&offset| !is_in_barrier(offset));
     syncs.take(MIN_SYNCS).count() == MIN_SYNCS
+}
+
+/// Returns whether a buffer has a frame synchronisation packet anywhere.
+pub fn has_any_sync(bytes: &[u8]) -> bool {
+    memmem::find(bytes, &FULL_SYNC).is_some()
+}
+
+/// Returns whether a buffer's first frame is a barrier packet.
+pub fn starts_with_barrier(bytes: &[u8], framing: Framing) -> bool {
+    framing == Framing::Memory && bytes.first_chunk().is_some_and(is_barrier)
+}
+
+/// Returns about how many bytes of data each trace ID has in a buffer's frames.
+pub fn count_data(bytes: &[u8], framing: Framing) -> DataCounts {
+    let mut counts = [0; NO_ID as usize + 1];
+    let mut current_id = NO_ID;
+    for (_, frame) in FrameReader::new(bytes, framing, 0) {
+        frame::count_data(&frame, &mut current_id, &mut counts);
+    }
+    counts
 }
 
 /// Returns the trace IDs that a buffer's frames name, in the order of their first appearance.

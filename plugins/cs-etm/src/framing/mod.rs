@@ -11,4 +11,5 @@ mod frame_reader;
 
 pub use deformatter::Deformatter;
 pub use format::Framing;
-pub use frame_reader::{has_port_syncs, trace_ids};
+pub use frame::FRAME_LENGTH;
+pub use frame_reader::{count_data, has_any_sync, has_port_syncs, starts_with_barrier, trace_ids};

@@ -9,8 +9,10 @@ mod disassemble;
 mod instruction;
 mod mode;
 mod t32;
+mod undefined;
 
 pub use classify::classify;
 pub use disassemble::disassemble;
 pub use instruction::{Indirect, Instruction, InstructionKind, Isa};
 pub use mode::{IsaMode, OptionalWaypoints};
+pub use undefined::is_undefined;

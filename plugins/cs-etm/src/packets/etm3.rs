@@ -16,7 +16,7 @@ const TRIGGER: u8 = 0x0c;
 const VMID: u8 = 0x3c;
 const TIMESTAMP: u8 = 0x42;
 const TIMESTAMP_AFTER_CLOCK_CHANGE: u8 = 0x46;
-const IGNORE: u8 = 0x66;
+pub const IGNORE: u8 = 0x66;
 const CONTEXT_ID: u8 = 0x6e;
 const I_SYNC_WITH_CYCLES: u8 = 0x70;
 const WAYPOINT_UPDATE: u8 = 0x72;
@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
         Parser {
             unit,
             address: 0,
-            instruction_set: InstructionSet::A32,
+            instruction_set: instruction_set(false, unit.is_m_profile),
             context: Context {
                 level: NO_LEVEL,
                 ..Context::default()

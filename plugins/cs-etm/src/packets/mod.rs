@@ -11,4 +11,4 @@ mod parser;
 pub use cursor::PacketError;
 pub use element::{Atoms, CodeAddress, Context, Element, Exception, ExceptionKind};
 pub use names::packet_name;
-pub use parser::{Parser, a_sync_bytes};
+pub use parser::{Parser, a_sync_bytes, is_padding};

@@ -15,6 +15,17 @@ pub fn a_sync_bytes(protocol: Protocol) -> &'static [u8] {
     }
 }
 
+/// Returns whether a byte between packets is padding: a zero, or an Ignore packet. Linux's TRBE
+/// driver starts each buffer with 256 Ignore packets on cores with certain errata.
+pub fn is_padding(protocol: Protocol, byte: u8) -> bool {
+    let ignore = if protocol.is_etm4_family() {
+        etm4::IGNORE
+    } else {
+        etm3::IGNORE
+    };
+    byte == 0 || byte == ignore
+}
+
 /// A parser for one trace unit's packets. It holds the values that later packets are compressed
 /// against.
 #[derive(Clone)]

@@ -304,7 +304,7 @@ fn trace_begins_on_the_thread_that_starts_and_ends_on_the_one_that_stops() {
     let branches = recording.branches_with(|context, time| (context.tid, time));
     let expected = [
         (ONE_LAP[0], (5, 1000)),
-        ("end jcc 1008 => 0", (5, 2000)),
+        ("end jcc 1008 => 0", (5, 1000)),
         (ONE_LAP[0], (6, 2000)),
     ];
     assert_eq!(
@@ -360,18 +360,4 @@ fn the_fast_path_gives_the_times_that_single_atoms_do() {
     };
     const RETURN_STACK: u64 = 1 << 12;
     assert!(reports(CONTEXT_IDS) == reports(CONTEXT_IDS | RETURN_STACK));
-}
-
-#[test]
-fn the_last_branch_is_a_sample_where_the_recorder_has_one() {
-    let recording = perf(&[cpu(0, 0)]).aux(0, UNFORMATTED, &start(0x1024).atoms("E"));
-    assert_eq!(recording.lines(), ["begin 0 => 1024"]);
-    assert_eq!(
-        Recording {
-            is_simpleperf: true,
-            ..recording
-        }
-        .lines(),
-        ["begin 0 => 1024", "end return 1024 => 0"]
-    );
 }

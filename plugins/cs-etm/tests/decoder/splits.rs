@@ -6,6 +6,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use ptframe_fixtures::packets::{EL0, EL1, EL2, Etm4, etm4, frames};
 use ptframe_sdk::driver::Instance;
+use ptframe_testkit::recording::aux_flags::{COLLISION, TRUNCATED};
 
 use crate::etm3::{etm3_trace, ptm_trace};
 use crate::framing::{in_dstream_blocks, on_port};
@@ -181,7 +182,7 @@ proptest! {
             let bytes = frames(trace_id, &etm4_trace(part, false));
             let bytes = damaged(bytes, &damage[damage.len() / 2..]);
             let cpu = if is_per_thread { -1 } else { index as i32 / 2 % 2 };
-            recording = recording.aux(cpu, 0, &bytes);
+            recording = recording.aux(cpu, [0, COLLISION, TRUNCATED][index % 3], &bytes);
         }
         if !choices.is_empty() {
             splits_agree(&if is_timed { recording.timed() } else { recording }, cuts);

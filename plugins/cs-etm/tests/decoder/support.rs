@@ -18,6 +18,8 @@ pub const KERNEL: u64 = 0xffff_8000_0000_1000;
 pub const ARM: u64 = 0x2000;
 /// The address of the T32 code.
 pub const THUMB: u64 = 0x2100;
+/// The address of A64 code with zeros in it.
+pub const HOLE: u64 = 0x3000;
 
 /// Returns the bytes of 32-bit instructions.
 pub fn words(words: &[u32]) -> Vec<u8> {
@@ -63,6 +65,16 @@ static ARM_CODE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     ])
 });
 
+/// The code at `HOLE`.
+static HOLE_CODE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    words(&[
+        0xd503_201f, // 3000 nop
+        0x0000_0000, // 3004 udf
+        0x0000_0000, // 3008 udf
+        0x17ff_f7fd, // 300c b 1000
+    ])
+});
+
 const THUMB_CODE: &[u8] = &[
     0x00, 0xbf, // 2100 nop
     0xaf, 0xf3, 0x00, 0x80, // 2102 nop.w
@@ -74,6 +86,7 @@ pub fn host() -> MockHost<'static> {
     MockHost::default()
         .with_code(TOP, &A64_CODE)
         .with_code(KERNEL, &A64_CODE)
+        .with_code(HOLE, &HOLE_CODE)
         .with_code(ARM, &ARM_CODE)
         .with_code(THUMB, THUMB_CODE)
         .with_guest_code(KERNEL, &GUEST_CODE)
@@ -132,7 +145,8 @@ pub struct Recording {
     pub options: Vec<(&'static str, &'static str)>,
     pub properties: Vec<(&'static str, &'static str)>,
     pub wants: u32,
-    pub is_simpleperf: bool,
+    /// Whether the event follows CPUs, as under `perf record -a`, and not a process.
+    pub is_system_wide: bool,
 }
 
 /// Makes the input for a raw trace.
@@ -213,10 +227,8 @@ impl Recording {
 
     /// Opens the decoder and passes it to `then`, or returns the message with which it refused.
     pub fn open<T>(&self, then: impl FnOnce(&Instance) -> T) -> Result<T, String> {
-        let tid = if self.info.is_empty() {
+        let tid = if self.info.is_empty() || self.is_system_wide {
             -1
-        } else if self.is_simpleperf {
-            0
         } else {
             TID
         };
@@ -293,6 +305,19 @@ impl Recording {
         self.reports().into_iter().filter_map(edge).collect()
     }
 
+    /// Returns how many bytes were skipped because of errors of this kind.
+    pub fn skipped(&self, wanted: u64) -> u64 {
+        let bytes = |report: &Report| match report {
+            Report::Event {
+                kind: event::SKIPPED,
+                values: [kind, bytes, _],
+                ..
+            } if *kind == wanted => *bytes,
+            _ => 0,
+        };
+        self.reports().iter().map(bytes).sum()
+    }
+
     pub fn instructions(&self) -> u32 {
         self.edges().iter().map(|edge| edge.instructions).sum()
     }
@@ -318,7 +343,7 @@ pub fn lines(trace: &[u8]) -> Vec<String> {
 /// Renders a taken branch, an event or a cycle count.
 fn line(report: &Report) -> Option<String> {
     Some(match report {
-        Report::Edge { edge, .. } if edge.is_taken() => {
+        Report::Edge { edge, .. } if edge.is_taken() && edge.flags & branch::NO_SAMPLE == 0 => {
             format!(
                 "{} {:x} => {:x}",
                 branch_name(edge.flags),
@@ -362,6 +387,7 @@ fn error_name(kind: u64) -> &'static str {
 fn branch_name(flags: u32) -> String {
     use branch::*;
     let kind = match flags & PERF_BITS & !(BRANCH | TRACE_END | IN_TRANSACTION) {
+        ASYNC => "tail chain",
         _ if flags & INDIRECT_JUMP != 0 => "jump",
         0 => "jmp",
         TRACE_BEGIN => "begin",
