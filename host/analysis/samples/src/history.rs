@@ -18,6 +18,8 @@ pub(crate) struct History<'a> {
     itrace: &'a Itrace,
     stacks: Stacks<'a>,
     last_branches: LastBranches,
+    /// An edge with one of these flags empties the last branches.
+    emptying_flags: u32,
 }
 
 /// Buffers for the call chain and the last branches of one sample.
@@ -43,8 +45,15 @@ impl<'a> History<'a> {
         } else {
             0
         };
+        // A recorded sample is taken in an interrupt, when a trace of user space has just ended.
+        let emptying_flags = if quirks.last_branches_end_with_trace && !itrace.add_last_branches {
+            branch::TRACE_BEGIN | branch::TRACE_END
+        } else {
+            0
+        };
         History {
             session,
+            emptying_flags,
             itrace,
             stacks: Stacks::new(session),
             last_branches: LastBranches::new(kept_branches, assumed_flags),
@@ -75,6 +84,9 @@ impl<'a> History<'a> {
         if flags & branch::TAKEN != 0 {
             self.last_branches
                 .add(self.stacks.now().thread, at.stream, entry);
+            if flags & self.emptying_flags != 0 {
+                self.last_branches.restart(at.stream);
+            }
         }
     }
 

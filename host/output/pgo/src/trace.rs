@@ -56,6 +56,14 @@ fn is_in_flow_graph(decoding: &Decoding, edge: &Edge) -> bool {
 
 fn ending(edge: &Edge) -> Ending {
     let has = |flags: u32| edge.flags & flags != 0;
+    if has(branch::FALLS_THROUGH) {
+        // Every end of a trace has the flag `BRANCH`, so only this one tells of a branch.
+        return if has(branch::CONDITIONAL) {
+            Ending::NotTaken
+        } else {
+            Ending::Cut
+        };
+    }
     if !edge.is_taken() {
         let ends_in_branch = edge.last_length != 0 && has(branch::BRANCH);
         return if ends_in_branch {
@@ -66,7 +74,10 @@ fn ending(edge: &Edge) -> Ending {
     }
     // After a system call or an interrupt the code goes on where it was. After a return from one,
     // it does not.
-    let resumes = has(OUTSIDE_FLOW_GRAPH) && !has(branch::RETURN | branch::TRANSACTION_ABORT);
+    let is_tail_chain = has(branch::ASYNC) && has(branch::INDIRECT_JUMP);
+    let resumes = has(OUTSIDE_FLOW_GRAPH)
+        && !has(branch::RETURN | branch::TRANSACTION_ABORT)
+        && !is_tail_chain;
     let trace_just_stops = has(branch::TRACE_END) && edge.last_length == 0;
     if resumes || trace_just_stops {
         Ending::Cut

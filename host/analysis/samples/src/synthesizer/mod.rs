@@ -36,7 +36,9 @@ pub struct Synthesizer<'a> {
     wanted_branches: u32,
     /// The sampling period, or `None` if neither instructions nor cycles are sampled.
     period: Option<Period>,
-    /// How exact counts of cycles must be, or `None` if cycles are not counted.
+    /// Whether the end of each trace gives an instruction sample too.
+    samples_trace_ends: bool,
+    /// `None` if cycles are not counted.
     accuracy: Option<Accuracy>,
     streams: Vec<StreamState>,
     instructions: InstructionCache,
@@ -68,12 +70,14 @@ impl<'a> Synthesizer<'a> {
             instructions_at_last_sample: 0,
         };
         let keeps_history = itrace.needs_history() && decoding.instance().is_some();
+        let quirks = decoding.recording().format().quirks;
         Synthesizer {
             decoding,
             itrace,
             events,
             wanted_branches: wanted_branches(itrace),
             period: uses_period.then_some(period),
+            samples_trace_ends: itrace.last_branches && quirks.last_branches_end_with_trace,
             accuracy: cycle_accuracy(decoding, itrace),
             streams: vec![stream; decoding.streams().len()],
             instructions: InstructionCache::default(),
