@@ -458,7 +458,7 @@ typedef struct ptframe_context {
     /* The thread that the trace names, or -1. With -1, the host takes the stream's thread, or the
      * one that the recording's context switches put on the CPU at `time`. */
     int32_t tid;
-    /* Any of `GUEST` and `AT_SWITCH`. */
+    /* Any of `GUEST`, `AT_SWITCH` and `GUEST_TID`. */
     uint32_t flags;
     /* The Arm exception level. With `NO_LEVEL`, the host tells kernel from user space by
      * address. */
@@ -473,11 +473,17 @@ typedef struct ptframe_context {
     uint8_t security;
 } ptframe_context;
 
-/* The CPU runs a virtual machine's guest (x86 non-root operation). */
+/* The CPU runs a virtual machine's guest, as in x86 non-root operation. `tid` is then the thread
+ * that runs the virtual CPU. */
 #define PTFRAME_CONTEXT_GUEST UINT32_C(1)
 /* The kernel is switching threads. The host takes the incoming thread of the context switch that is
- * nearest in time. */
+ * nearest in time. With `GUEST` and a `level` it is the guest's kernel that switches, and the
+ * scope's `until` is the time from which the guest's records show the new thread. */
 #define PTFRAME_CONTEXT_AT_SWITCH UINT32_C(2)
+/* The trace names the guest's own thread. Its id is in `flags`, from `GUEST_TID_SHIFT` up. */
+#define PTFRAME_CONTEXT_GUEST_TID UINT32_C(4)
+/* The lowest bit of the id that comes with `GUEST_TID`. Linux's ids have at most 22 bits. */
+#define PTFRAME_CONTEXT_GUEST_TID_SHIFT UINT32_C(8)
 
 /* The thread and the address spaces that the host found for a context.
  *

@@ -50,7 +50,7 @@ pub struct Context {
     /// The thread that the trace names, or -1. With -1, the host takes the stream's thread, or the
     /// one that the recording's context switches put on the CPU at `time`.
     pub tid: i32,
-    /// Any of `GUEST` and `AT_SWITCH`.
+    /// Any of `GUEST`, `AT_SWITCH` and `GUEST_TID`.
     pub flags: u32,
     /// The Arm exception level. With `NO_LEVEL`, the host tells kernel from user space by address.
     pub level: u8,
@@ -65,11 +65,17 @@ pub struct Context {
 }
 
 impl Context {
-    /// The CPU runs a virtual machine's guest (x86 non-root operation).
+    /// The CPU runs a virtual machine's guest, as in x86 non-root operation. `tid` is then the
+    /// thread that runs the virtual CPU.
     pub const GUEST: u32 = 1;
     /// The kernel is switching threads. The host takes the incoming thread of the context switch
-    /// that is nearest in time.
+    /// that is nearest in time. With `GUEST` and a `level` it is the guest's kernel that switches,
+    /// and the scope's `until` is the time from which the guest's records show the new thread.
     pub const AT_SWITCH: u32 = 2;
+    /// The trace names the guest's own thread. Its id is in `flags`, from `GUEST_TID_SHIFT` up.
+    pub const GUEST_TID: u32 = 4;
+    /// The lowest bit of the id that comes with `GUEST_TID`. Linux's ids have at most 22 bits.
+    pub const GUEST_TID_SHIFT: u32 = 8;
 }
 
 impl Default for Context {
