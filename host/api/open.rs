@@ -22,6 +22,9 @@ use std::sync::Arc;
 
 const NO_TSC_OFFSET: &str = "the trace does not tell the guest's TSC offset, so it is taken to be \
     0; if the guest's threads are wrong, pass --guest-data FILE,PID,OFFSET";
+const NO_COUNTER_OFFSET: &str = "the guest's records cannot be placed in time, because the trace \
+    shows too few of the context switches in them; its programs are decoded only where the trace \
+    names their threads (cs_etm/contextid1,contextid2/), and with their last maps";
 
 impl Trace {
     /// Opens a perf.data file or folder, an archive, an Arm snapshot folder, or with
@@ -104,6 +107,7 @@ impl<'a> Opener<'a> {
                 is_archive: self.is_archive,
                 plugin_is_chosen: self.chosen.is_some(),
                 jobs: self.options.job_count(),
+                trusts_timestamps: self.options.trust_timestamps,
                 files: self.files,
                 notes: self.notes,
             }),
@@ -184,6 +188,7 @@ impl<'a> Opener<'a> {
                 pid: guest.pid,
                 tsc_offset: guest.tsc_offset.unwrap_or(0),
                 tsc_scale: guest.tsc_scale,
+                lacks_offset: false,
             });
         }
         let raw: Box<dyn RawTrace> = match inputs.kind {
@@ -243,36 +248,54 @@ impl<'a> Opener<'a> {
             }
             Source::Raw(_) => Ok(Session::from_images(Vec::new(), inputs.session.clone())),
         };
-        // A guest's clock is found in the host's trace, which needs a session without the guest.
         let lacks_offset = inputs
             .guest_recording
             .as_ref()
             .is_some_and(|guest| guest.tsc_offset.is_none());
-        let must_search = lacks_offset && matches!(source, Source::Perf(_));
-        let waiting_guest = if must_search {
-            inputs.session.guest_data.take()
-        } else {
-            None
+        let waiting_guest = match &source {
+            Source::Perf(_) if lacks_offset => inputs.session.guest_data.take(),
+            _ => None,
         };
+        // A guest's clock is found in the host's trace, which needs a session without that clock.
+        let is_arm = guest_clock::is_arm(&source);
+        if let Some(guest) = &waiting_guest
+            && is_arm
+        {
+            inputs.session.guest_data = Some(GuestData {
+                lacks_offset: true,
+                ..guest.clone()
+            });
+        }
         let mut recording = Recording {
             session: session_of(&source, inputs)?,
             source,
         };
-        if let Some(guest) = waiting_guest {
-            let plugin = self.plugin_for(inputs, &recording).ok().flatten();
-            let found = plugin.and_then(|plugin| {
-                guest_clock::tsc_offset(&recording, plugin, &inputs.plugin_options, guest.pid)
-            });
-            if found.is_none() {
-                self.notes
-                    .push(Note::new(NoteKind::GuestClock, NO_TSC_OFFSET));
+        let Some(guest) = waiting_guest else {
+            return Ok(recording);
+        };
+        let plugin = self.plugin_for(inputs, &recording).ok().flatten();
+        let options = &inputs.plugin_options;
+        let found = match plugin {
+            Some(plugin) if is_arm => guest_clock::by_switches(&recording, plugin, options, &guest),
+            Some(plugin) => guest_clock::tsc_offset(&recording, plugin, options, guest.pid),
+            None => None,
+        };
+        if found.is_none() {
+            let text = if is_arm {
+                NO_COUNTER_OFFSET
+            } else {
+                NO_TSC_OFFSET
+            };
+            self.notes.push(Note::new(NoteKind::GuestClock, text));
+            if is_arm {
+                return Ok(recording);
             }
-            inputs.session.guest_data = Some(GuestData {
-                tsc_offset: found.unwrap_or(0),
-                ..guest
-            });
-            recording.session = session_of(&recording.source, inputs)?;
         }
+        inputs.session.guest_data = Some(GuestData {
+            tsc_offset: found.unwrap_or(0),
+            ..guest
+        });
+        recording.session = session_of(&recording.source, inputs)?;
         Ok(recording)
     }
 

@@ -59,6 +59,9 @@ pub struct Options {
     pub guest_data: Option<GuestData>,
     /// The Arm exception level of the host's kernel, 1 or 2, where the recording does not tell.
     pub host_level: Option<u8>,
+    /// Take the trace's timestamps for the kernel's counter, where the recording does not say that
+    /// they are. It is perf's `--itrace=T`.
+    pub trust_timestamps: bool,
     /// Give symbols as they are in the file.
     pub no_demangle: bool,
 }

@@ -24,6 +24,7 @@ pub struct Trace {
     /// Whether the options named the plugin.
     pub(crate) plugin_is_chosen: bool,
     pub(crate) jobs: usize,
+    pub(crate) trusts_timestamps: bool,
     /// The files that the options, an archive or a snapshot name.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) notes: Vec<Note>,

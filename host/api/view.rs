@@ -54,9 +54,12 @@ impl<'a> View<'a> {
     /// Opens the plugin for `wants`, bits of `Settings::wants`, and lends the decoding to `work`.
     pub(crate) fn with_decoding<T>(
         &self,
-        wants: u32,
+        mut wants: u32,
         work: impl FnOnce(&Decoding) -> T,
     ) -> Result<T> {
+        if self.trace.trusts_timestamps {
+            wants |= ptframe_sdk::wants::TRUST_TIMESTAMPS;
+        }
         let Trace {
             recording,
             plugin,

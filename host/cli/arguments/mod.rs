@@ -1,10 +1,12 @@
 //! The options that several commands share.
 
+mod clock;
 mod decoding;
 mod files;
 mod selection;
 mod source;
 
+pub use clock::ClockArguments;
 pub use decoding::DecodingArguments;
 pub use files::FileArguments;
 pub use source::SourceArguments;

@@ -32,6 +32,9 @@ pub struct SourceArguments {
     /// One buffer of an Arm snapshot [default: all]
     #[arg(long, value_name = "NAME")]
     pub buffer: Option<String>,
+    /// Whether a command without samples was given `--itrace=T`.
+    #[arg(skip)]
+    pub trusts_timestamps: bool,
     /// Accepted for perf's sake: ptframe does not check who owns a file
     #[arg(short, long)]
     force: bool,
@@ -86,6 +89,7 @@ impl SourceArguments {
         options.raw = self.raw.is_some();
         options.buffer = self.buffer.clone();
         options.jobs = jobs;
+        options.trust_timestamps = self.trusts_timestamps;
         let opened = if self.demo {
             Trace::demo(&options)
         } else {

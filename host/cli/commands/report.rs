@@ -1,6 +1,6 @@
 //! `ptframe report`.
 
-use crate::arguments::DecodingArguments;
+use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
 use anyhow::{Result, ensure};
 use ptframe::internal::Job;
@@ -48,6 +48,8 @@ pub struct Arguments {
     max_depth: Option<u32>,
     #[command(flatten)]
     decoding: DecodingArguments,
+    #[command(flatten)]
+    clock: ClockArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -95,7 +97,8 @@ pub fn require_trace(job: &Job) -> Result<()> {
     Ok(())
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.clock.apply_to(&mut arguments.decoding);
     let needs = Needs {
         wants: ptframe_stacks::WANTS,
         ..Needs::default()

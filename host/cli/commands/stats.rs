@@ -1,6 +1,6 @@
 //! `ptframe stats`.
 
-use crate::arguments::DecodingArguments;
+use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
 use anyhow::Result;
 use ptframe::{BinaryCounts, Counts, Losses, ThreadCounts};
@@ -16,6 +16,8 @@ pub struct Arguments {
     json: bool,
     #[command(flatten)]
     decoding: DecodingArguments,
+    #[command(flatten)]
+    clock: ClockArguments,
 }
 
 /// The object of `--json`.
@@ -31,7 +33,8 @@ struct Stats {
     threads: Vec<ThreadCounts>,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.clock.apply_to(&mut arguments.decoding);
     let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |job| {
         Ok(Stats::new(job.trace().plugin(), job.counts()?))
     })?;

@@ -11,12 +11,14 @@
 //! | `flow` | elements, and code that `isa` classifies | edges and events |
 //!
 //! `segment` drives them from one sync point to another, and `sync_point` finds those points.
+//! `guests` finds beforehand where a KVM guest runs.
 //! `dump` lists packets without following the code. `plugin` connects it all to the SDK.
 
 mod config;
 mod dump;
 mod flow;
 mod framing;
+mod guests;
 mod isa;
 mod packets;
 mod plugin;

@@ -48,6 +48,7 @@ pub fn decode(
         }
         let mut reader = ChunkReader {
             config,
+            stream: segment.stream as usize,
             chunk,
             unit,
             a_syncs: Finder::new(a_sync_bytes(unit.protocol)),
@@ -69,6 +70,7 @@ pub fn decode(
 /// Reads the packets of one chunk.
 struct ChunkReader<'a> {
     config: &'a TraceConfig,
+    stream: usize,
     chunk: &'a Chunk,
     unit: &'a TraceUnit,
     a_syncs: Finder<'static>,
@@ -189,6 +191,12 @@ impl<'a> ChunkReader<'a> {
         };
         if !at_segment_start {
             self.drop_sync(flow);
+        }
+        let last_byte = self
+            .deformatter
+            .exact_offset(self.index + sequence.length - 1);
+        flow.expect_context(self.stream, self.chunk.stream_offset + last_byte as u64);
+        if !at_segment_start {
             flow.end_at_sync_point(&sequence);
             let offset_in_chunk = self.deformatter.exact_offset(self.index);
             if self.chunk.stream_offset + offset_in_chunk as u64 >= segment_end {
@@ -234,6 +242,13 @@ impl<'a> ChunkReader<'a> {
         self.index += synced
             .parser
             .read(&bytes[self.index..end], &mut self.elements)?;
+        let is_context =
+            |element: &Element| matches!(element, Element::Context(_) | Element::TraceOn);
+        if self.elements.iter().any(is_context) {
+            let last_byte = self.deformatter.exact_offset(self.index - 1);
+            flow.expect_context(self.stream, self.chunk.stream_offset + last_byte as u64);
+        }
+        let bytes = self.deformatter.bytes();
         for &element in &self.elements {
             match element {
                 Element::TraceInfo { .. } => synced.has_trace_info = true,

@@ -101,7 +101,9 @@ fn time_if_sync_point(elements: &[Element], config: &TraceConfig, unit: &TraceUn
     }
     // At EL0, only earlier trace tells whether this is the user space of the host or of a guest.
     let needs_outer_level = level? == 0 && config.tracks_outer_level;
-    if !has_address || !knows_thread || needs_outer_level {
+    // In a guest's kernel, only earlier trace tells whether it has just switched threads.
+    let needs_last_switch = level? == 1 && config.guests.follows_switches();
+    if !has_address || !knows_thread || needs_outer_level || needs_last_switch {
         return None;
     }
     if !config.timing.is_timed() {

@@ -3,7 +3,7 @@
 pub mod profiles;
 mod stacks;
 
-use crate::arguments::DecodingArguments;
+use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::diagnosis::Outcome;
 use crate::run::{self, Needs};
 use crate::staging::{StagedFile, cannot_write};
@@ -28,6 +28,8 @@ pub struct Arguments {
     stacks: StackArguments,
     #[command(flatten)]
     decoding: DecodingArguments,
+    #[command(flatten)]
+    clock: ClockArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -51,7 +53,8 @@ enum Format {
     Llvm,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.clock.apply_to(&mut arguments.decoding);
     let from_first_segment = arguments.from_first_segment;
     ensure!(
         !from_first_segment || matches!(arguments.format, Format::Autofdo),

@@ -76,7 +76,7 @@ impl<'a> PluginInput<'a> {
         })
     }
 
-    fn of_perf_data(data: &'a PerfData, session: &Session) -> Self {
+    fn of_perf_data(data: &'a PerfData, session: &'a Session) -> Self {
         let Some(info) = data.auxtrace_info() else {
             return Self::default();
         };
@@ -91,6 +91,15 @@ impl<'a> PluginInput<'a> {
         let (buffers, sample_indexes) = buffers_of(data);
         let attrs: Vec<Attr> = data.attrs().iter().map(attr_of).collect();
         let records = data.records().iter();
+        let mut properties: Vec<_> = facts.into_iter().filter_map(property).collect();
+        if features
+            .arch
+            .as_deref()
+            .is_none_or(|arch| matches!(arch, "aarch64" | "arm64"))
+        {
+            let traces_kernel = attrs.iter().any(traces_kernel);
+            properties.extend(as_properties(session.guest_properties(traces_kernel)));
+        }
         PluginInput {
             auxtrace_type: info.kind,
             info: &info.words,
@@ -101,7 +110,7 @@ impl<'a> PluginInput<'a> {
             records: records
                 .filter_map(|&record| aux_record_of(data, record))
                 .collect(),
-            properties: facts.into_iter().filter_map(property).collect(),
+            properties,
             options: Vec::new(),
             clock: clock_of(data),
         }
@@ -118,15 +127,16 @@ fn as_properties(pairs: &[(String, String)]) -> Vec<Property<'_>> {
 /// Where the kernel switches threads, or 0.
 fn switch_address(attrs: &[Attr], session: &Session) -> u64 {
     // Finding it loads the kernel's symbols, which a trace of user space has no use for.
-    let traces_kernel = |attr: &Attr| {
-        let has_own_pmu = attr.kind > attr_type::BREAKPOINT;
-        has_own_pmu && attr.flags & Attr::EXCLUDE_KERNEL == 0
-    };
     if attrs.iter().any(traces_kernel) && session.has_switches() {
         session.switch_address().unwrap_or(0)
     } else {
         0
     }
+}
+
+fn traces_kernel(attr: &Attr) -> bool {
+    let has_own_pmu = attr.kind > attr_type::BREAKPOINT;
+    has_own_pmu && attr.flags & Attr::EXCLUDE_KERNEL == 0
 }
 
 fn attr_of(attr: &ptframe_perf_data::Attr) -> Attr {

@@ -25,7 +25,8 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
     {
         let file = Inside(GUEST_RECORDING.into());
         copy_recording(&mut store, &guest.path, open.data.file_bytes(), &file)?;
-        let (tsc_offset, tsc_scale) = (Some(Number(open.tsc_offset)), Some(guest.tsc_scale));
+        let tsc_offset = (!open.lacks_offset).then_some(Number(open.tsc_offset));
+        let tsc_scale = Some(guest.tsc_scale);
         guest_data = Some(manifest::GuestData {
             file,
             pid: guest.pid,

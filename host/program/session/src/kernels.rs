@@ -93,7 +93,12 @@ impl OpenKernels {
 
     /// The address of a symbol of the host's kernel. Modules are not searched.
     pub fn host_address_of(&self, name: &str) -> Option<u64> {
-        for map in self.maps.get(&MachineId::Host)? {
+        Some(self.function(MachineId::Host, name)?.start)
+    }
+
+    /// The addresses of a function of a machine's kernel. Modules are not searched.
+    pub fn function(&self, machine: MachineId, name: &str) -> Option<Range<u64>> {
+        for map in self.maps.get(&machine)? {
             let binary = self.binary(map.image)?;
             if binary.kind != BinaryKind::Kernel {
                 continue;
@@ -103,7 +108,7 @@ impl OpenKernels {
             if let Some(symbol) = symbols.find(|symbol| symbol.linkage_name() == name) {
                 let address = map.address_of(symbol.start);
                 if map.range().contains(&address) {
-                    return Some(address);
+                    return Some(address..map.address_of(symbol.end));
                 }
             }
         }

@@ -18,6 +18,7 @@ mod binaries;
 mod build;
 mod code;
 mod error;
+mod guests;
 mod history;
 mod ids;
 mod kernels;
@@ -38,6 +39,7 @@ mod timeline;
 mod vdso_probes;
 
 pub use binaries::{Binary, BinaryKind};
+pub use build::GuestSighting;
 pub use code::Code;
 pub use error::{Error, Result};
 pub use history::SidebandPosition;

@@ -81,6 +81,9 @@ pub struct GuestData {
     pub tsc_offset: u64,
     /// The rate of the guest's TSC, as a multiple of the host's.
     pub tsc_scale: f64,
+    /// Whether the offset is unknown. The guest then has the threads and maps of the end of its
+    /// recording all along, and only the trace can say which thread runs.
+    pub lacks_offset: bool,
 }
 
 impl GuestData {
@@ -91,6 +94,7 @@ impl GuestData {
             pid: None,
             tsc_offset: 0,
             tsc_scale: 1.0,
+            lacks_offset: false,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use ptframe_perf_data::{CpuMode, Sample};
 
+use crate::guests::is_vcpu_name;
 use crate::history::{HistoryReader, SidebandPosition};
 use crate::ids::{MachineId, SpaceId, UNKNOWN_ID};
 use crate::machine::{MachineState, Thread};
@@ -31,6 +32,7 @@ impl Session {
     /// Places a point of a trace, in O(log n).
     pub fn resolve(&self, query: &Query) -> Placement {
         let mut reader = HistoryReader::at(query.position);
+        let query = &self.as_guest_user(&mut reader, query).unwrap_or(*query);
         let mut tid = query.tid.unwrap_or(UNKNOWN_ID);
         if tid == UNKNOWN_ID
             && let Some(cpu) = query.cpu
@@ -41,11 +43,11 @@ impl Session {
         let mut placement = if !self.has_recording {
             let space = self.raw_spaces.space_for(query);
             self.place(thread, MachineId::Host, space, space)
-        } else if query.guest {
-            self.place_by_guest_sideband(&mut reader, &thread)
-                .unwrap_or_else(|| self.place_without_guest_sideband(&mut reader, thread, user))
         } else if let Some(level) = query.level {
             self.place_by_level(&mut reader, query, level, thread, user)
+        } else if query.guest {
+            self.place_by_guest_sideband(&mut reader, &thread, query.guest_tid)
+                .unwrap_or_else(|| self.place_without_guest_sideband(&mut reader, thread, user))
         } else {
             self.place_on_host(&mut reader, thread, user)
         };
@@ -149,16 +151,45 @@ impl Session {
         self.place(thread, guest.id, user, kernel)
     }
 
-    /// Places the guest's own thread, if the guest's sideband says which one is on the virtual CPU
-    /// that `host_thread` runs.
+    /// Restates a query that is about a guest's user space under a host at EL1, where the trace
+    /// has no kernel to show that. The context id is then the guest's, while by the host's context
+    /// switches the thread of a virtual CPU runs.
+    fn as_guest_user(&self, reader: &mut HistoryReader, query: &Query) -> Option<Query> {
+        let host_level = self.host_level.or(query.host_level);
+        if query.level != Some(EL0) || host_level != Some(EL1) || query.guest || query.is_untimed {
+            return None;
+        }
+        // Without a guest, the answer does not end at the next switch.
+        let mut trial = HistoryReader::at(query.position);
+        let running = self.host().running_on(&mut trial, query.cpu?);
+        if running == query.tid? || !self.has_switches() {
+            return None;
+        }
+        let (thread, _) = self.host().thread(&mut trial, UNKNOWN_ID, running);
+        if !is_vcpu_name(&thread.comm) {
+            return None;
+        }
+        reader.until = trial.until;
+        Some(Query {
+            tid: Some(running),
+            guest: true,
+            // The idle thread has no user space, so 0 is from a guest that writes no ids.
+            guest_tid: query.tid.filter(|&tid| tid != 0),
+            ..*query
+        })
+    }
+
+    /// Places the guest's own thread, if the guest has sideband, and that or the trace says which
+    /// one is on the virtual CPU that `host_thread` runs.
     fn place_by_guest_sideband(
         &self,
         reader: &mut HistoryReader,
         host_thread: &Thread,
+        traced_tid: Option<i32>,
     ) -> Option<Placement> {
         let vcpu = self.vcpus.get(&host_thread.tid)?;
         let guest = self.guest_of(vcpu.machine_pid);
-        let tid = guest.running_on(reader, vcpu.cpu);
+        let tid = traced_tid.unwrap_or_else(|| guest.running_on(reader, vcpu.cpu));
         let (thread, user) = guest.thread(reader, UNKNOWN_ID, tid);
         let placement = self.place_in_guest(guest, reader, thread, user);
         if tid == UNKNOWN_ID {
@@ -206,12 +237,12 @@ impl Session {
             Owner::HostKernel => *reader.read(&self.host().kernel),
             Owner::Foreign => self.raw_spaces.space_for(query),
             Owner::GuestUser => {
-                let mut placement = self.place_in_arm_guest(reader, thread, user);
+                let mut placement = self.place_in_arm_guest(reader, query, thread, user);
                 placement.high = placement.low;
                 return placement;
             }
             Owner::GuestKernel => {
-                let mut placement = self.place_in_arm_guest(reader, thread, user);
+                let mut placement = self.place_in_arm_guest(reader, query, thread, user);
                 // Code that lives in the hypervisor's process runs at the guest's EL1 too.
                 if !self.guest_code {
                     placement.low = placement.high;
@@ -226,10 +257,15 @@ impl Session {
     fn place_in_arm_guest(
         &self,
         reader: &mut HistoryReader,
+        query: &Query,
         host_thread: Thread,
         host_user: Option<SpaceId>,
     ) -> Placement {
-        if let Some(placement) = self.place_by_guest_sideband(reader, &host_thread) {
+        let can_tell_thread = query.guest_tid.is_some() || !query.is_untimed;
+        if can_tell_thread
+            && let Some(placement) =
+                self.place_by_guest_sideband(reader, &host_thread, query.guest_tid)
+        {
             return placement;
         }
         Placement {
@@ -247,6 +283,8 @@ impl Session {
             .or(query.host_level)
             .or_else(|| self.assumed_host_level(query, level));
         match (level, host_level) {
+            (EL0, _) if query.guest => Owner::GuestUser,
+            (EL1, _) if query.guest => Owner::GuestKernel,
             (EL0, Some(EL2)) if query.outer_level == Some(EL1) => Owner::GuestUser,
             (EL0, _) => Owner::HostUser,
             (EL1, Some(EL2)) => Owner::GuestKernel,

@@ -18,12 +18,17 @@ pub struct Query {
     pub tid: Option<i32>,
     /// The Arm exception level.
     pub level: Option<u8>,
-    /// The last level above EL0 that the stream has shown.
+    /// The level of the kernel that EL0 belongs to, as far as the stream has shown.
     pub outer_level: Option<u8>,
     /// The Arm security state: 0 non-secure, 1 secure, 2 realm, 3 root.
     pub security: Option<u8>,
-    /// Whether an x86 CPU is in VMX non-root operation.
+    /// Whether the trace says that a guest runs, as in VMX non-root operation.
     pub guest: bool,
+    /// The guest's own thread, if the trace names it.
+    pub guest_tid: Option<i32>,
+    /// Whether `position` is only a stand-in, because the trace has no times on the recording's
+    /// clock.
+    pub is_untimed: bool,
     /// The level at which the trace says that the host's kernel runs.
     /// [`crate::Options::host_level`] overrides it.
     pub host_level: Option<u8>,

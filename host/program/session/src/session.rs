@@ -43,6 +43,7 @@ pub struct Session {
     /// Whether the recording or the options mention a guest.
     pub(crate) expects_guest: bool,
     pub(crate) host_level: Option<u8>,
+    pub(crate) guest_properties: OnceLock<Vec<(String, String)>>,
     pub(crate) vdso_probes: VdsoProbes,
     /// Copies of the code where two regions meet. They are keyed by content, so that the versions
     /// of a space share them.

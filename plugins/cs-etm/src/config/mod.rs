@@ -17,6 +17,7 @@ mod trace_id_map;
 
 pub use chunk::Chunk;
 pub use metadata::Metadata;
+pub use number::parse_number;
 pub use raw::OPTIONS;
 pub use read::{AUXTRACE_TYPE, read};
 pub use timing::Timing;

@@ -13,6 +13,7 @@ use super::metadata::Metadata;
 use super::timing::Timing;
 use super::trace_config::TraceConfig;
 use super::trace_id_map::TraceIdMap;
+use crate::guests;
 use crate::unit::ThreadIdRegister;
 
 /// The bit of the event's `config` that turns timestamps on.
@@ -43,8 +44,9 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         ThreadIdRegister::Vmid => 2,
         ThreadIdRegister::ContextId | ThreadIdRegister::Untraced => NO_LEVEL,
     };
-    let traces_kernel = attr.flags & Attr::EXCLUDE_KERNEL == 0;
-    config.tracks_outer_level = has_levels && config.host_level != 1 && traces_kernel;
+    if let Some(level @ 1..=2) = input.property("host-level").and_then(|it| it.parse().ok()) {
+        config.host_level = level;
+    }
     // Only simpleperf gives its buffers the thread ID 0.
     config.reports_last_branch = input.buffers.iter().all(|buffer| buffer.tid == 0);
 
@@ -58,6 +60,11 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         config.description.flags |= Description::SHOWS_CPU;
     }
     add_streams(&mut config, input, metadata.is_snapshot)?;
+    if has_levels {
+        let traces_kernel = attr.flags & Attr::EXCLUDE_KERNEL == 0;
+        guests::find(&mut config, input, traces_kernel)?;
+        config.tracks_outer_level = config.host_level != 1 && traces_kernel;
+    }
     Ok(config)
 }
 

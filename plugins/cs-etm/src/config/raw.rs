@@ -13,6 +13,7 @@ use crate::unit::{Protocol, TraceUnit};
 
 /// The plugin's options, with their help texts.
 pub const OPTIONS: &[Property] = &[
+    crate::guests::OPTION,
     Property::new(
         "protocol",
         "of a raw trace: etm4 (the default), ete, etm3 or ptm",

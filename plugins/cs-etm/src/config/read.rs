@@ -29,7 +29,7 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
 fn note_ignored_options(mut config: TraceConfig, input: &Input) -> TraceConfig {
     for option in raw::OPTIONS {
         let key = option.key.to_text();
-        if input.option(&key).is_some() {
+        if input.option(&key).is_some() && key != "guests" {
             let note = format!("the option `{key}` is ignored: it applies only to a raw trace");
             config.notes.push(note);
         }

@@ -6,6 +6,7 @@ use ptframe_sdk::{Description, NO_LEVEL, Stream};
 
 use super::chunk::Chunk;
 use super::timing::Timing;
+use crate::guests::Guests;
 use crate::unit::TraceUnit;
 
 /// All that the decoder knows about an input before it reads packets.
@@ -17,9 +18,10 @@ pub struct TraceConfig {
     pub timing: Timing,
     /// The exception level of the host's kernel, or `NO_LEVEL` if it is unknown.
     pub host_level: u8,
-    /// Whether EL0 may belong to a guest or to the host. If so, the decoder must remember the level
-    /// from which EL0 was entered, which the SDK calls the outer level.
+    /// Whether the trace shows how EL0 is entered, and that tells a guest's from the host's. If so,
+    /// the decoder must remember it while it is at EL0.
     pub tracks_outer_level: bool,
+    pub guests: Guests,
     /// Whether a stream's last branch is a sample. It is in simpleperf, but not in perf.
     pub reports_last_branch: bool,
     /// The parts of the SDK's description that depend on the kind of input.
@@ -40,6 +42,7 @@ impl TraceConfig {
             timing: Timing::Untimed,
             host_level: NO_LEVEL,
             tracks_outer_level: false,
+            guests: Guests::default(),
             reports_last_branch: false,
             description: Description::default(),
             notes: Vec::new(),

@@ -20,6 +20,12 @@ impl Flow<'_, '_> {
     /// `None` if the address or the block's code is missing.
     #[inline]
     fn enter_block(&mut self) -> Option<BlockId> {
+        if self
+            .next_address
+            .is_some_and(|next| self.is_guest_switch(next))
+        {
+            self.switch_guest_thread();
+        }
         let Some(place) = self.next_place() else {
             self.missing_address();
             return None;

@@ -3,6 +3,7 @@
 use ptframe_sdk::{NO_LEVEL, Place, Scope, branch};
 
 use super::Flow;
+use super::machine::MachineState;
 use crate::isa::{Isa, IsaMode};
 use crate::packets::{CodeAddress, Context};
 
@@ -12,8 +13,7 @@ pub struct CoreState {
     context: Option<Context>,
     /// The thread ID, or -1 if the trace has not given one.
     tid: i32,
-    /// The exception level from which EL0 was last entered, or `NO_LEVEL`.
-    outer_level: u8,
+    pub machine: MachineState,
     pub in_transaction: bool,
     /// The time of the newest timestamp, which decides what is mapped.
     pub time: u64,
@@ -28,7 +28,7 @@ impl Default for CoreState {
         CoreState {
             context: None,
             tid: -1,
-            outer_level: NO_LEVEL,
+            machine: MachineState::default(),
             in_transaction: false,
             time: 0,
             scope: Scope::default(),
@@ -57,6 +57,8 @@ impl CoreState {
 impl Flow<'_, '_> {
     /// Follows a Context element.
     pub(super) fn set_context(&mut self, context: &Context) {
+        self.note_unexpected_guest(context);
+        let machine = self.machine_in(self.core.context, context);
         let core = &mut self.core;
         let traced_tid = context.thread_id(self.unit.thread_id_register);
         let tid = traced_tid.map_or(core.tid, |id| id as i32);
@@ -65,24 +67,37 @@ impl Flow<'_, '_> {
             vmid: None,
             ..*context
         };
-        if core.context != Some(without_ids) || core.tid != tid {
+        if core.context != Some(without_ids) || core.tid != tid || core.machine != machine {
             core.scope_is_current = false;
         }
         core.context = Some(without_ids);
         core.tid = tid;
-        // Only EL1 and EL2 have a user space, and firmware at EL3 returns to where it came from.
-        if self.config.tracks_outer_level && matches!(context.level, 1 | 2) {
-            core.outer_level = context.level;
-        }
+        core.machine = machine;
         if traced_tid.is_some() {
             self.out.update_time(|time| time.discontinuity());
         }
     }
 
+    /// Follows a Trace On element. The machine may have changed although the context has not.
+    pub(super) fn trace_on(&mut self) {
+        self.end_trace();
+        if let Some(context) = self.core.context {
+            let machine = self.machine_in(None, &context);
+            self.core.scope_is_current &= self.core.machine == machine;
+            self.core.machine = machine;
+        }
+    }
+
     /// Asks the host for the thread and the address spaces of the current context.
     pub(super) fn resolve_scope(&mut self) {
-        let core = &mut self.core;
-        core.scope = self.out.host.resolve(&ptframe_sdk::Context {
+        self.core.scope = self.out.host.resolve(&self.question());
+        self.core.scope_is_current = true;
+    }
+
+    /// Returns the current context as the host takes it.
+    pub(super) fn question(&self) -> ptframe_sdk::Context {
+        let core = &self.core;
+        let mut question = ptframe_sdk::Context {
             time: core.time,
             buffer: self.chunk.buffer as u32,
             source: self.unit.trace_id.into(),
@@ -90,11 +105,12 @@ impl Flow<'_, '_> {
             tid: core.tid,
             flags: 0,
             level: core.context.map_or(NO_LEVEL, |context| context.level),
-            outer_level: core.outer_level,
+            outer_level: NO_LEVEL,
             host_level: self.config.host_level,
             security: core.context.map_or(NO_LEVEL, |context| context.security),
-        });
-        core.scope_is_current = true;
+        };
+        self.describe_machine(&mut question);
+        question
     }
 
     /// Returns the place of an address in the current context, or `None` if that is unknown.

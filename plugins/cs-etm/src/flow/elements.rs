@@ -42,7 +42,7 @@ impl Flow<'_, '_> {
                 self.return_stack.restart();
                 self.core.in_transaction = in_transaction;
             }
-            Element::TraceOn => self.end_trace(),
+            Element::TraceOn => self.trace_on(),
             Element::Discard => {
                 self.end_trace();
                 self.core.forget_context();

@@ -155,6 +155,9 @@ impl Flow<'_, '_> {
         let mut id = self.cache.blocks.at(start);
         while let Some(atom) = atoms.next() {
             let is_last = atoms.peek().is_none();
+            if self.is_guest_switch(end) {
+                return None;
+            }
             self.read_block(id);
             let block = &self.cache.blocks[id];
             let shape = block.shape;

@@ -29,6 +29,7 @@
 //! | `exceptions` | exceptions and transactions |
 //! | `gaps` | errors, and the end of trace |
 //! | `context` | threads, exception levels and address spaces |
+//! | `machine` | whether the host or a guest runs |
 //! | `pending` | reporting the pending run |
 //!
 //! The other modules hold types that know nothing of `Flow`.
@@ -43,6 +44,7 @@ mod exceptions;
 mod fast_path;
 mod gaps;
 mod instruction_atoms;
+mod machine;
 mod output;
 mod packet_group;
 mod path_cache;
@@ -56,6 +58,7 @@ pub use cache::WorkerCache;
 use ptframe_sdk::{Event, Host, wants};
 
 use crate::config::{Chunk, TraceConfig};
+use crate::guests::Stay;
 use crate::packets::CodeAddress;
 use crate::unit::TraceUnit;
 use context::CoreState;
@@ -79,6 +82,8 @@ pub struct Flow<'a, 'h> {
     cache: &'a mut WorkerCache,
     out: Output<'a, 'h>,
     core: CoreState,
+    /// The stay in a guest that holds the newest Context or Trace On packet.
+    stay: Option<&'a Stay>,
     pending: Pending,
     /// Where the next run starts, if that is known.
     next_address: Option<CodeAddress>,
@@ -111,6 +116,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             cache,
             out: Output::new(host, reports_time),
             core: CoreState::default(),
+            stay: None,
             pending: Pending::TraceBegin,
             next_address: None,
             return_stack: ReturnStack::default(),

@@ -2,13 +2,20 @@
 
 use crate::decoding::Decoding;
 use crate::parallel::lock;
-use crate::thread_context::ThreadContext;
+use crate::thread_context::{ThreadContext, ThreadContextId};
 use ptframe_sdk::{Code, Context, NO_LEVEL, NONE, Scope, Slice, Stream, Text};
 use ptframe_session::{Query, SpaceId};
+
+const GUEST_SWITCH: u32 = Context::GUEST | Context::AT_SWITCH;
+/// A guest records a switch within this many nanoseconds. A later record is of another switch.
+const MAX_SWITCH_DELAY: u64 = 100_000;
 
 impl<'a> Decoding<'a> {
     /// Who runs in a context of a stream, as a plugin is told.
     pub fn resolve(&self, stream: &Stream, context: &Context) -> Scope {
+        if context.flags & GUEST_SWITCH == GUEST_SWITCH && context.level != NO_LEVEL {
+            return self.resolve_guest_switch(stream, context);
+        }
         let session = self.session();
         let timing = self.timing();
         let cpu = if context.cpu < 0 {
@@ -32,6 +39,9 @@ impl<'a> Decoding<'a> {
             outer_level: given(context.outer_level),
             security: given(context.security),
             guest: context.flags & Context::GUEST != 0,
+            guest_tid: (context.flags & Context::GUEST_TID != 0)
+                .then_some((context.flags >> Context::GUEST_TID_SHIFT) as i32),
+            is_untimed: !timing.matches_records,
             host_level: given(context.host_level),
         });
         let until = match placement.until {
@@ -65,6 +75,32 @@ impl<'a> Decoding<'a> {
                 thread.tid
             },
             actor: lock(&self.interner).thread(thread, self.selection()).0,
+        }
+    }
+
+    /// Who runs after the switch that a guest's kernel is making, until the guest's record of it.
+    fn resolve_guest_switch(&self, stream: &Stream, context: &Context) -> Scope {
+        let session = self.session();
+        let timing = self.timing();
+        let mut context = Context {
+            flags: context.flags & !Context::AT_SWITCH,
+            ..*context
+        };
+        let before = self.resolve(stream, &context);
+        let vcpu = self.with_table(|table| {
+            let thread = table.thread(ThreadContextId(before.actor));
+            thread.guest.or_else(|| session.vcpu_of(thread.tid))
+        });
+        let now = timing.nanoseconds(context.time);
+        if let Some((pid, vcpu)) = vcpu
+            && let Some(recorded) = session.guest_switch_near(pid, vcpu, now)
+            && recorded.abs_diff(now) <= MAX_SWITCH_DELAY
+        {
+            context.time = context.time.max(timing.first_tick(recorded));
+        }
+        Scope {
+            until: context.time,
+            ..self.resolve(stream, &context)
         }
     }
 

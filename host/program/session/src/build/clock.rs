@@ -29,9 +29,13 @@ impl Clock {
     }
 
     pub fn ticks(self, nanoseconds: u64) -> u64 {
+        self.ticks_in(nanoseconds.wrapping_sub(self.0.time_zero))
+    }
+
+    /// The ticks in a span of time.
+    pub fn ticks_in(self, nanoseconds: u64) -> u64 {
         let Self(conversion) = self;
-        let since_zero = nanoseconds.wrapping_sub(conversion.time_zero);
-        let product = u128::from(since_zero) << conversion.time_shift;
+        let product = u128::from(nanoseconds) << conversion.time_shift;
         (product / u128::from(conversion.time_mult)) as u64
     }
 }

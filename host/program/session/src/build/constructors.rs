@@ -97,6 +97,7 @@ impl Builder<'_> {
             guest_code_spaces,
             expects_guest: self.expects_guest,
             host_level: self.options.host_level,
+            guest_properties: OnceLock::new(),
             vdso_probes: self.vdso_probes,
             joined_code: Default::default(),
             notes: self.notes,

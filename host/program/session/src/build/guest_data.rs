@@ -30,12 +30,17 @@ impl<'a> GuestSideband<'a> {
             vcpu_threads.retain(|thread| thread.vcpu.machine_pid == pid);
         }
         let pid = only_process(&vcpu_threads)?;
-        let clocks = Clocks::new(host, guest)?;
-        let records = guest.data.records().iter().rev();
-        let remaining = records
-            .filter(|&&record| changes_state(record))
-            .map(|&record| (clocks.host_time(record.time), record))
-            .collect();
+        let records = guest.data.records().iter().rev().copied();
+        let records = records.filter(|&record| changes_state(record));
+        let remaining = if guest.lacks_offset {
+            let timeless = records.filter(|&record| holds_without_time(record));
+            timeless.map(|record| (0, record)).collect()
+        } else {
+            let clocks = Clocks::new(host, guest)?;
+            records
+                .map(|record| (clocks.host_time(record.time), record))
+                .collect()
+        };
         Ok(Self {
             recording: Recording::new(&guest.data, MachineId::Guest(pid)),
             vcpu_threads,
@@ -52,6 +57,14 @@ impl<'a> GuestSideband<'a> {
     pub fn pop(&mut self) -> Option<RecordRef> {
         self.remaining.pop().map(|(_, record)| record)
     }
+}
+
+/// Whether a record is of any use if its time is not known.
+fn holds_without_time(record: RecordRef) -> bool {
+    !matches!(
+        record.kind,
+        kind::SWITCH | kind::SWITCH_CPU_WIDE | kind::ITRACE_START | kind::EXIT
+    )
 }
 
 /// The threads that QEMU has named after a virtual CPU.

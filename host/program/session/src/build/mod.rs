@@ -9,6 +9,7 @@ mod builder;
 mod clock;
 mod constructors;
 mod guest_data;
+mod guest_offset;
 mod jit;
 mod jit_queue;
 mod kernel_description;
@@ -21,3 +22,5 @@ mod replay;
 mod sched_switch;
 mod threads;
 mod user_maps;
+
+pub use guest_offset::GuestSighting;
