@@ -2,6 +2,7 @@
 
 mod agreement;
 mod archive;
+mod arm_guests;
 mod call_stacks;
 mod damage;
 mod database;

@@ -13,7 +13,9 @@ CASES = [
     ("vhe-system", Guest.KERNEL, "be"),
     ("vhe-system", Guest.SIDEBAND, "be"),
     ("vhe-system", Guest.SIDEBAND_AND_CLOCK, "be"),
-    ("vhe-system-user", Guest.SIDEBAND_AND_CLOCK, "be"),
+    ("vhe-system-user", Guest.SIDEBAND, "be"),
+    ("vhe-system-user", Guest.NOTHING, "be"),
+    ("vhe-system-guest-ids", Guest.SIDEBAND, "be"),
     ("vhe-system-kernel", Guest.KERNEL, "be"),
     ("vhe-system-ete", Guest.NOTHING, "be"),
     ("vhe-system-return-stack", Guest.NOTHING, "be"),
@@ -22,7 +24,8 @@ CASES = [
     ("vhe-process-user-ete", Guest.NOTHING, "be"),
     ("vhe-thread", Guest.NOTHING, "be"),
     ("nvhe-system", Guest.NOTHING, "be"),
-    ("nvhe-system", Guest.SIDEBAND_AND_CLOCK, "be"),
+    ("nvhe-system", Guest.SIDEBAND, "be"),
+    ("nvhe-system-user", Guest.SIDEBAND, "be"),
     ("nvhe-process", Guest.NOTHING, "be"),
     ("nvhe-process-user", Guest.NOTHING, "be"),
     ("nvhe-thread-user", Guest.NOTHING, "be"),
@@ -87,6 +90,21 @@ def test_stats_counts_the_instructions_of_each_thread(recording, name):
     for thread in stats["threads"]:
         counted[thread["tid"]] = counted.get(thread["tid"], 0) + thread["instructions"]
     assert counted == recording(name).instructions("host-user")
+
+
+def test_stats_trusts_the_timestamps_when_told_to(recording):
+    undeclared = recording("vhe-process-user-undeclared-clock")
+    stats = json.loads(tools.output(undeclared.ptframe("stats", "--json", "--itrace=T")))
+    assert stats["instructions"] == sum(undeclared.instructions("host-user").values())
+
+
+@pytest.mark.parametrize("name", ["vhe-system", "vhe-system-user", "nvhe-system"])
+def test_a_split_inside_a_guest_changes_nothing(recording, name):
+    system = recording(name)
+    options = ["--itrace=cre", "--ns", "-F", "machine_pid,tid,cpu,time,ip", *system.guest_options(Guest.SIDEBAND)]
+    whole = tools.output(system.ptframe("decode", *options, "--segment-bytes=1000000000"))
+    is_same = whole == tools.output(system.ptframe("decode", *options, "--segment-bytes=1"))
+    assert is_same and "VM:" in whole
 
 
 def test_a_shared_sink_is_counted_once(recording):

@@ -1,16 +1,42 @@
 //! Tells a guest from its host, where both kernels run at EL1.
 //!
-//! If the VMID is traced, it tells: the host's is 0. But Linux traces neither the VMID nor its
-//! hypervisor at EL2. It enters a guest by one HVC (`kvm_call_hyp_ret(__kvm_vcpu_run)` in
-//! arch/arm64/kvm/arm.c), after which the trace goes on somewhere else, with the guest's context ID.
-//! When the guest exits, a Trace On leads to the instruction after that HVC, with the ID of the
-//! host's thread. The host's other calls of EL2 and of firmware come straight back.
+//! Linux traces neither the VMID nor its hypervisor at EL2. But it enters a guest by one HVC
+//! (`kvm_call_hyp_ret(__kvm_vcpu_run)` in arch/arm64/kvm/arm.c), after which the trace goes on
+//! somewhere else, with the guest's context ID. When the guest exits, a Trace On leads to the
+//! instruction after that HVC, with the ID of the host's thread. The host's other calls of EL2 and
+//! of firmware come straight back.
 
 use std::collections::{HashMap, HashSet};
 
 use super::arrivals::{Arrival, Way};
 use super::{EL1, Stay};
 use crate::packets::ExceptionKind;
+
+/// Makes a trace that has the hypervisor or firmware in it look like one that has not.
+#[derive(Default)]
+pub struct BelowHypervisor {
+    /// The first of the arrivals that are being left out.
+    skipped: Option<Arrival>,
+}
+
+impl BelowHypervisor {
+    /// Returns what stands for a stream's next arrival, if anything does.
+    pub fn filter(&mut self, arrival: &Arrival) -> Option<Arrival> {
+        if arrival.level > EL1 || !arrival.is_non_secure {
+            let first = self.skipped.get_or_insert(*arrival);
+            first.way = first.way.max(arrival.way);
+            return None;
+        }
+        let Some(first) = self.skipped.take() else {
+            return Some(*arrival);
+        };
+        Some(Arrival {
+            way: first.way.max(arrival.way).max(Way::Untraced),
+            exception: first.exception,
+            ..*arrival
+        })
+    }
+}
 
 /// Returns the return address of the HVC or SMC that `last`'s code ended in, before `arrival`.
 fn call_before(last: &Arrival, arrival: &Arrival) -> Option<u64> {
@@ -24,10 +50,10 @@ fn call_before(last: &Arrival, arrival: &Arrival) -> Option<u64> {
 /// Finds the addresses at which the host comes back from a guest.
 #[derive(Default)]
 pub struct ReturnSites {
-    pub found: HashSet<u64>,
-    /// Whether a VMID other than the host's was traced.
-    pub has_guest_vmid: bool,
-    /// Whether the recording is known to have guests. One that never comes back is then believed.
+    found: HashSet<u64>,
+    /// The return addresses of calls after which another thread ran.
+    suspected: HashSet<u64>,
+    /// Whether the recording is known to have guests. Otherwise nothing is suspected.
     expects_guests: bool,
     /// The caller's context ID for each call that has not come straight back, by return address.
     open_calls: HashMap<u64, Option<u32>>,
@@ -45,34 +71,46 @@ impl ReturnSites {
     /// Takes the next arrival. Streams may follow one another.
     pub fn add(&mut self, arrival: &Arrival) {
         let last = std::mem::replace(&mut self.last, *arrival);
-        self.has_guest_vmid |= arrival.vmid.is_some_and(|vmid| vmid != 0);
-        if arrival.way == Way::Unknown {
-            self.open_calls.clear();
-            return;
+        match arrival.way {
+            Way::Direct => return,
+            Way::Unknown => return self.open_calls.clear(),
+            Way::Untraced => {}
         }
         if let Some(site) = call_before(&last, arrival) {
-            self.open_calls.remove(&site);
-            if arrival.level <= EL1 && arrival.address != Some(site) {
-                self.open_calls.insert(site, last.context_id);
-                // The idle thread, 0, calls firmware that comes back elsewhere, to power down.
-                let changes_id = arrival.context_id != last.context_id;
-                if self.expects_guests && changes_id && last.context_id != Some(0) {
-                    self.found.insert(site);
-                }
+            if arrival.address == Some(site) {
+                self.open_calls.remove(&site);
+                return;
+            }
+            self.open_calls.insert(site, last.context_id);
+            // The idle thread, 0, calls firmware that comes back elsewhere, to power down.
+            let changes_id = arrival.context_id != last.context_id;
+            if self.expects_guests && changes_id && last.context_id != Some(0) {
+                self.suspected.insert(site);
             }
         }
         if let Some(address) = arrival.address
-            && arrival.way == Way::Untraced
-            && self.open_calls.remove(&address) == Some(arrival.context_id)
+            && self.open_calls.get(&address) == Some(&arrival.context_id)
         {
+            // The other open calls were the guest's own.
+            self.open_calls.clear();
             self.found.insert(address);
+        }
+    }
+
+    /// Returns the addresses. Those that are only suspected count if no guest was seen to exit,
+    /// because a guest's own HVC looks the same.
+    pub fn finish(self) -> HashSet<u64> {
+        if self.found.is_empty() {
+            self.suspected
+        } else {
+            self.found
         }
     }
 }
 
 /// Finds the stays of one stream.
 pub struct Stays<'a> {
-    sites: &'a ReturnSites,
+    sites: &'a HashSet<u64>,
     finished: Vec<Stay>,
     /// The trace since the guest was entered, or since a loss.
     current: Option<Stay>,
@@ -82,7 +120,7 @@ pub struct Stays<'a> {
 }
 
 impl<'a> Stays<'a> {
-    pub fn new(sites: &'a ReturnSites) -> Self {
+    pub fn new(sites: &'a HashSet<u64>) -> Self {
         Stays {
             sites,
             finished: Vec::new(),
@@ -94,36 +132,26 @@ impl<'a> Stays<'a> {
 
     /// Takes the stream's next arrival.
     pub fn add(&mut self, arrival: &Arrival) {
-        if arrival.level > EL1 || !arrival.is_non_secure {
-            return;
-        }
         let last = std::mem::replace(&mut self.last, *arrival);
-        let is_site =
-            |address: Option<u64>| address.is_some_and(|at| self.sites.found.contains(&at));
-        let leaves_host;
-        let is_in_host;
-        if let Some(vmid) = arrival.vmid {
-            leaves_host = vmid != 0 && last.vmid == Some(0);
-            is_in_host = vmid == 0;
-        } else {
-            leaves_host = is_site(call_before(&last, arrival));
-            is_in_host = is_site(arrival.address);
-        }
-        // A call that came straight back, or the host's VMID from the start, was no guest's exit.
-        let may_exit = self.is_guest || (arrival.vmid.is_none() && !leaves_host);
-
-        if arrival.way == Way::Unknown {
-            self.start(arrival, -1);
-            self.is_guest = arrival.vmid.is_some_and(|vmid| vmid != 0);
-        } else if is_in_host {
-            if let Some(stay) = &mut self.current {
-                stay.host_tid = tid_of(arrival);
-                self.is_guest = may_exit;
+        let is_site = |address: Option<u64>| address.is_some_and(|it| self.sites.contains(&it));
+        let leaves_host = is_site(call_before(&last, arrival));
+        match (arrival.way, &mut self.current) {
+            (Way::Direct, _) => {}
+            (Way::Unknown, _) => self.start(arrival, -1),
+            (Way::Untraced, Some(stay)) if is_site(arrival.address) => {
+                // A guest's kernel may have code at that address too.
+                if !self.is_guest || stay.host_tid == tid_of(arrival) {
+                    stay.host_tid = tid_of(arrival);
+                    self.is_guest |= !leaves_host;
+                    self.end(arrival);
+                }
             }
-            self.end(arrival);
-        } else if leaves_host {
-            self.start(arrival, tid_of(&last));
-            self.is_guest = true;
+            (Way::Untraced, _) => {
+                if leaves_host && !is_site(arrival.address) && !self.is_guest {
+                    self.start(arrival, tid_of(&last));
+                    self.is_guest = true;
+                }
+            }
         }
         if let Some(stay) = &mut self.current {
             stay.names_threads |= arrival.context_id.is_some_and(|id| id != 0);

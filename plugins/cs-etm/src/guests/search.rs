@@ -88,6 +88,15 @@ impl Search<'_> {
         arrivals::scan(self.config, self.input, stream, self.limit, &mut visit)
     }
 
+    fn scan_below_hypervisor(&self, stream: usize, mut visit: impl FnMut(&Arrival)) -> Arrival {
+        let mut below = nvhe::BelowHypervisor::default();
+        self.scan(stream, |arrival| {
+            if let Some(arrival) = below.filter(arrival) {
+                visit(&arrival);
+            }
+        })
+    }
+
     fn reaches_el2(&self) -> bool {
         let mut is_reached = false;
         for stream in 0..self.config.streams.len() {
@@ -109,14 +118,15 @@ impl Search<'_> {
         let streams = 0..self.config.streams.len();
         let mut sites = nvhe::ReturnSites::new(self.expects_guests);
         for stream in streams.clone() {
-            self.scan(stream, |arrival| sites.add(arrival));
+            self.scan_below_hypervisor(stream, |arrival| sites.add(arrival));
         }
-        if sites.found.is_empty() && !sites.has_guest_vmid {
+        let sites = sites.finish();
+        if sites.is_empty() {
             return Vec::new();
         }
         let stays_of = |stream| {
             let mut stays = nvhe::Stays::new(&sites);
-            let end = self.scan(stream, |arrival| stays.add(arrival));
+            let end = self.scan_below_hypervisor(stream, |arrival| stays.add(arrival));
             stays.finish(&end)
         };
         let mut stays: Vec<_> = streams.map(stays_of).collect();
