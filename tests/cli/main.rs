@@ -3,6 +3,7 @@
 
 mod agreement;
 mod archive;
+mod arm_guests;
 mod call_stacks;
 mod coresight;
 mod damage;

@@ -1,6 +1,6 @@
 //! `ptframe report`.
 
-use crate::arguments::{DecodingArguments, WeightName, choose_weight};
+use crate::arguments::{ClockArguments, DecodingArguments, WeightName, choose_weight};
 use crate::run::{self, Needs, require_trace};
 use anyhow::Result;
 use ptframe::internal::Job;
@@ -53,6 +53,8 @@ pub struct Arguments {
     max_depth: Option<u32>,
     #[command(flatten)]
     decoding: DecodingArguments,
+    #[command(flatten)]
+    clock: ClockArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -70,7 +72,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 /// Prints the report that the options choose.
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.clock.apply_to(&mut arguments.decoding);
     let needs = Needs {
         wants: ptframe_stacks::WANTS,
         ..Needs::default()

@@ -3,7 +3,7 @@
 mod profiles;
 mod stacks;
 
-use crate::arguments::DecodingArguments;
+use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
 use crate::staging::{StagedFile, cannot_write};
 use crate::standard_output::BUFFER_BYTES;
@@ -29,6 +29,8 @@ pub struct Arguments {
     stacks: StackArguments,
     #[command(flatten)]
     decoding: DecodingArguments,
+    #[command(flatten)]
+    clock: ClockArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -53,7 +55,8 @@ enum Format {
 }
 
 /// Writes the format that was chosen.
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.clock.apply_to(&mut arguments.decoding);
     let from_first_segment = arguments.from_first_segment;
     ensure!(
         !from_first_segment || matches!(arguments.format, Format::Autofdo),

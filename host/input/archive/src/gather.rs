@@ -98,7 +98,7 @@ fn guest_data(store: &mut Store, inputs: &Inputs) -> Result<Option<manifest::Gue
     Ok(Some(manifest::GuestData {
         file,
         pid: guest.pid,
-        tsc_offset: Some(Number(opened.tsc_offset)),
+        tsc_offset: (!opened.lacks_offset).then_some(Number(opened.tsc_offset)),
         tsc_scale: Some(guest.tsc_scale),
     }))
 }

@@ -15,6 +15,7 @@ use super::timing::Timing;
 use super::trace_config::TraceConfig;
 use super::trace_id_map::TraceIdMap;
 use crate::framing::starts_with_barrier;
+use crate::guests;
 use crate::unit::ThreadIdRegister;
 
 /// The bits of the event's `config` that turn timestamps on. Newer kernels have an interval in bits
@@ -48,14 +49,15 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         ThreadIdRegister::Vmid => 2,
         ThreadIdRegister::ContextId | ThreadIdRegister::Untraced => NO_LEVEL,
     };
-    let traces_kernel = attr.flags & Attr::EXCLUDE_KERNEL == 0;
-    config.tracks_outer_level = has_levels && config.host_level != 1 && traces_kernel;
     config.reports_untraced_targets = false;
     let is_per_cpu = input.buffers.iter().any(|buffer| buffer.cpu != -1);
     let records_switches = |attr: &Attr| attr.flags & CONTEXT_SWITCH != 0;
     let can_use_switches =
         matches!(config.timing, Timing::Kernel(_)) && input.attrs.iter().any(records_switches);
     config.depends_on_thread_ids = is_per_cpu && !can_use_switches;
+    if let Some(level @ 1..=2) = input.property("host-level").and_then(|it| it.parse().ok()) {
+        config.host_level = level;
+    }
 
     config.description.attr = attr_index.map_or(NONE, |index| index as u32);
     config.description.flags = match config.timing {
@@ -67,6 +69,11 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         config.description.flags |= Description::SHOWS_CPU;
     }
     add_streams(&mut config, input, metadata.is_snapshot)?;
+    if has_levels {
+        let traces_kernel = attr.flags & Attr::EXCLUDE_KERNEL == 0;
+        guests::find(&mut config, input, traces_kernel)?;
+        config.tracks_outer_level = config.host_level != 1 && traces_kernel;
+    }
     Ok(config)
 }
 

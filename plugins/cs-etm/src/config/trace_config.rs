@@ -6,6 +6,7 @@ use ptframe_sdk::{Description, NO_LEVEL, Stream};
 
 use super::chunk::Chunk;
 use super::timing::Timing;
+use crate::guests::Guests;
 use crate::unit::TraceUnit;
 
 /// All that the decoder knows about an input before it reads packets.
@@ -17,8 +18,8 @@ pub struct TraceConfig {
     pub timing: Timing,
     /// The exception level of the host's kernel, or `NO_LEVEL` if it is unknown.
     pub host_level: u8,
-    /// Whether EL0 may belong to a guest or to the host. If so, the decoder must remember the level
-    /// from which EL0 was entered, which the SDK calls the outer level.
+    /// Whether the trace shows how EL0 is entered, and that tells a guest's from the host's. If so,
+    /// the decoder must remember it while it is at EL0.
     pub tracks_outer_level: bool,
     /// Whether the branch that ends a trace has its target, if the trace gives one. perf prints 0.
     pub reports_untraced_targets: bool,
@@ -28,6 +29,7 @@ pub struct TraceConfig {
     pub walks_on_after_mismatch: bool,
     /// Whether threads are a guess wherever the trace does not name them.
     pub depends_on_thread_ids: bool,
+    pub guests: Guests,
     /// The parts of the SDK's description that depend on the kind of input.
     pub description: Description,
     /// Remarks for the user, which are reported at the start of each stream.
@@ -49,6 +51,7 @@ impl TraceConfig {
             reports_untraced_targets: true,
             walks_on_after_mismatch: false,
             depends_on_thread_ids: false,
+            guests: Guests::default(),
             description: Description::default(),
             notes: Vec::new(),
             chunks_in_buffer_order: OnceLock::new(),

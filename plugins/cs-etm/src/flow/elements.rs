@@ -49,7 +49,7 @@ impl Flow<'_, '_> {
                 self.core.in_transaction = in_transaction;
                 self.out.update_time(|time| time.periodic_sync());
             }
-            Element::TraceOn => self.end_trace(),
+            Element::TraceOn => self.trace_on(),
             Element::Discard => {
                 self.end_trace();
                 self.core.forget_context();

@@ -30,6 +30,7 @@
 //! | `trace_end` | the edge that ends a trace |
 //! | `gaps` | errors, and the trace that they cost |
 //! | `context` | threads, exception levels and address spaces |
+//! | `machine` | whether the host or a guest runs |
 //! | `pending` | reporting the pending run |
 //!
 //! The other modules hold types that know nothing of `Flow`.
@@ -44,6 +45,7 @@ mod exceptions;
 mod fast_path;
 mod gaps;
 mod instruction_atoms;
+mod machine;
 mod output;
 mod packet_group;
 mod path_cache;
@@ -58,6 +60,7 @@ pub use cache::WorkerCache;
 use ptframe_sdk::{Event, Host, Input, wants};
 
 use crate::config::{Chunk, TraceConfig};
+use crate::guests::Stay;
 use crate::packets::CodeAddress;
 use crate::unit::TraceUnit;
 use context::CoreState;
@@ -85,6 +88,8 @@ pub struct Flow<'a, 'h> {
     cache: &'a mut WorkerCache,
     out: Output<'a, 'h>,
     core: CoreState,
+    /// The stay in a guest that holds the newest Context or Trace On packet.
+    stay: Option<&'a Stay>,
     pending: Pending,
     /// Where the next run starts, if that is known.
     next_address: Option<CodeAddress>,
@@ -128,6 +133,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             cache,
             out: Output::new(host, reports_time),
             core,
+            stay: None,
             pending: Pending::TraceBegin,
             next_address: None,
             next_address_is_traced: false,

@@ -9,6 +9,7 @@ mod builder;
 mod clock;
 mod constructors;
 mod guest_data;
+mod guest_offset;
 mod jit;
 mod jit_queue;
 mod kernel_description;
@@ -22,3 +23,5 @@ mod sched_switch;
 mod threads;
 mod user_files;
 mod user_maps;
+
+pub use guest_offset::GuestSighting;
