@@ -208,6 +208,18 @@ fn without_the_hosts_kernel_a_guest_is_followed_across_interrupts_and_sync_point
 }
 
 #[test]
+fn without_the_hosts_kernel_an_exit_from_the_guests_kernel_may_lead_to_the_host() {
+    let trace = guest_until_interrupt().address_in(AFTER_HVC, EL1);
+    let trace = trace.atoms("E").irq(HVC).trace_on();
+    let trace = trace.address_in(AFTER_SVC, EL0).atoms("EEN");
+    let case = case(tracer(true, false, 1), &[trace]);
+    assert_eq!(
+        loops_with_offset(&case),
+        ["50 first", "50 guest_kernel", "1001 qemu"]
+    );
+}
+
+#[test]
 fn a_virtual_cpu_that_migrates_resumes_its_guest() {
     let trace = etm4().sync().trace_on();
     let trace = trace.address_in(LOOP_BRANCH, EL0.vmid(VCPU));

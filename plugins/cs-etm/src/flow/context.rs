@@ -82,7 +82,8 @@ impl Flow<'_, '_> {
     pub(super) fn trace_on(&mut self) {
         self.end_trace();
         if let Some(context) = self.core.context {
-            let machine = self.machine_in(None, &context);
+            let mut machine = self.machine_in(None, &context);
+            machine.forget_entry(self.config.tracks_outer_level);
             self.core.scope_is_current &= self.core.machine == machine;
             self.core.machine = machine;
         }

@@ -3,7 +3,6 @@
 use ptframe_sdk::{Context as HostContext, NO_LEVEL};
 
 use super::Flow;
-use super::pending::Pending;
 use crate::config::Timing;
 use crate::packets::{CodeAddress, Context};
 
@@ -36,17 +35,28 @@ impl Default for MachineState {
     }
 }
 
+impl MachineState {
+    /// Allows for code that is not in the trace. If the host's kernel is not traced at all, it may
+    /// have run and gone on to either machine.
+    pub fn forget_entry(&mut self, traces_host_kernel: bool) {
+        self.saw_entry = false;
+        if !traces_host_kernel {
+            self.outer_level = NO_LEVEL;
+        }
+    }
+}
+
 impl Flow<'_, '_> {
     /// Notes that the next Context or Trace On element lies at this offset of a stream.
     pub fn expect_context(&mut self, stream: usize, offset: u64) {
         self.stay = self.config.guests.stay_at(stream, offset);
     }
 
-    /// Returns the state after a Context element. `previous` is the context before it.
+    /// Returns the state after a Context element. `previous` is the context before it, if that is
+    /// known and nothing untraced lies between.
     pub(super) fn machine_in(&self, previous: Option<Context>, context: &Context) -> MachineState {
         let mut state = self.core.machine;
         state.context_id = context.context_id.or(state.context_id);
-        let is_discontinuous = matches!(self.pending, Pending::TraceBegin);
         match (previous.map(|previous| previous.level), context.level) {
             (_, 1 | 2) if self.config.tracks_outer_level || self.config.host_level == 2 => {
                 state.outer_level = context.level;
@@ -60,12 +70,9 @@ impl Flow<'_, '_> {
                     state.saw_entry = true;
                 }
             }
+            (None, 0) => state.forget_entry(self.config.tracks_outer_level),
             // Firmware at EL3 returns to where it came from.
             _ => {}
-        }
-        if is_discontinuous && !self.config.tracks_outer_level && context.level == 0 {
-            // The host's kernel is not traced, and may have run in between.
-            state.outer_level = NO_LEVEL;
         }
         let is_host = context.level > 1 || (state.saw_entry && state.outer_level == 2);
         let stay = if is_host { None } else { self.stay };
