@@ -9,6 +9,8 @@ mod decode;
 mod diagnosis;
 mod inject;
 mod inputs;
+mod intel_gaps;
+mod intel_threads;
 mod library;
 mod outputs;
 mod plugins;

@@ -50,7 +50,7 @@ impl Decoder for IntelBts {
     fn description(&self) -> Description {
         Description {
             attr: self.settings.attr.unwrap_or(NONE),
-            flags: Description::STEPS_STAY_IN_WORKER,
+            flags: Description::STEPS_STAY_IN_WORKER | Description::MARKS_FULL_BUFFERS,
             ..Description::default()
         }
     }
@@ -83,7 +83,10 @@ impl Decoder for IntelBts {
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
-        dump::records(&input.buffers[buffer].bytes, out)
+        match input.buffers.get(buffer) {
+            Some(buffer) => dump::records(&buffer.bytes, out),
+            None => Ok(()),
+        }
     }
 
     fn instruction_length(isa: u8, code: &[u8]) -> Option<usize> {

@@ -3,16 +3,16 @@
 
 use crate::record::{self, Record, SIZE};
 use crate::snapshots;
-use ptframe_sdk::{AuxRecord, Input, Owner, Queue, SyncPoint};
+use ptframe_sdk::{Input, Piece, Queue, SyncPoint};
+use ptframe_x86::FullBuffers;
 use rustc_hash::FxHashMap;
-
-/// `PERF_AUX_FLAG_TRUNCATED`, which says that the AUX area was full, so what came next is lost.
-const TRUNCATED: u64 = 1;
 
 /// The records of one stream.
 pub struct Trace {
     /// Each of its pieces starts with a whole record.
     pub queue: Queue,
+    /// The offsets at which the AUX area was full, in order. Each is the end of a piece.
+    losses: Vec<u64>,
 }
 
 impl Trace {
@@ -32,42 +32,49 @@ impl Trace {
                 (0..bytes.len(), continues)
             }
         });
-        let losses = loss_positions(input);
+        let full_buffers = FullBuffers::find(input);
         let mut traces = Vec::new();
         for queue in queues {
-            let losses = losses.get(&queue.owner()).map_or(&[][..], Vec::as_slice);
-            traces.push(Trace::split_at_losses(queue, losses, input));
+            let losses = full_buffers.offsets_in(&queue, input);
+            traces.push(Trace::split_at_losses(queue, &losses));
         }
         traces
     }
 
-    /// Splits the pieces of a queue at `losses`, which are positions in the AUX area, so that no
-    /// run of instructions is rebuilt across one. The host reports the loss itself.
-    fn split_at_losses(unsplit: Queue, losses: &[u64], input: &Input) -> Trace {
-        let mut losses = losses.iter().peekable();
+    /// Splits the pieces of a queue at the first record from each of `offsets` on, so that no run
+    /// of instructions is rebuilt across a loss.
+    fn split_at_losses(unsplit: Queue, offsets: &[u64]) -> Trace {
+        let mut offsets = offsets.iter().peekable();
         let mut queue = Queue {
             pieces: Vec::new(),
             ..unsplit
         };
+        let mut losses = Vec::new();
         for piece in &unsplit.pieces {
-            let buffer_position = input.buffers[piece.buffer].offset;
-            let piece_position = buffer_position.saturating_add(piece.range.start as u64);
-            let length = piece.range.len() as u64;
             let mut start = piece.range.start;
-            let mut continues = piece.continues;
-            while let Some(loss) =
-                losses.next_if(|loss| loss.saturating_sub(piece_position) < length)
-            {
-                let bytes_before = loss.saturating_sub(piece_position) as usize;
+            let mut continues = piece.continues && losses.last() != Some(&piece.offset);
+            while let Some(offset) = offsets.next_if(|&&offset| offset <= piece.end()) {
+                let bytes_before = (offset - piece.offset) as usize;
                 let record_boundary = piece.range.start + bytes_before.next_multiple_of(SIZE);
                 let end = record_boundary.min(piece.range.end);
                 queue.push(piece.buffer, start..end, continues);
+                losses.push(queue.length());
                 start = end;
                 continues = false;
             }
             queue.push(piece.buffer, start..piece.range.end, continues);
         }
-        Trace { queue }
+        Trace { queue, losses }
+    }
+
+    /// Whether the AUX area was full at `offset`.
+    pub fn is_loss_at(&self, offset: u64) -> bool {
+        self.losses.binary_search(&offset).is_ok()
+    }
+
+    /// Whether `piece` starts afresh for another reason than a full AUX area, as a snapshot does.
+    pub fn restarts_at(&self, piece: &Piece) -> bool {
+        !piece.continues && piece.offset > 0 && !self.is_loss_at(piece.offset)
     }
 
     /// The first record at or after `from` that is not padding. A segment can start at any of them.
@@ -102,23 +109,4 @@ impl Trace {
         }
         0
     }
-}
-
-/// The positions at which each AUX area lost data, in order.
-fn loss_positions(input: &Input) -> FxHashMap<Owner, Vec<u64>> {
-    let mut positions: FxHashMap<Owner, Vec<u64>> = FxHashMap::default();
-    for aux in input.records.iter() {
-        let [offset, size, flags] = aux.values;
-        if aux.kind != AuxRecord::AUX || flags & TRUNCATED == 0 {
-            continue;
-        }
-        let end = offset.saturating_add(size);
-        for owner in Owner::candidates(aux) {
-            positions.entry(owner).or_default().push(end);
-        }
-    }
-    for positions in positions.values_mut() {
-        positions.sort_unstable();
-    }
-    positions
 }

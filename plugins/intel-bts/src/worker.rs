@@ -77,9 +77,10 @@ impl Worker {
                 ..Context::default()
             });
             host.enter(&scope);
-            let follows_gap = !piece.continues && piece.offset > 0;
-            if follows_gap && piece.offset >= segment.start {
-                host.event(&Event::new(event::RESTART, [0; 3]));
+            if !piece.continues && piece.offset >= segment.start {
+                if trace.restarts_at(piece) {
+                    host.event(&Event::new(event::RESTART, [0; 3]));
+                }
                 last_target = 0;
             }
             let from = segment.start.max(piece.offset);
@@ -91,6 +92,9 @@ impl Worker {
             if let Some(length) = record::truncated_length(bytes) {
                 let space = scope.space(last_target);
                 host.skipped(error::BAD_PACKET, space, last_target, length as u64);
+            }
+            if trace.is_loss_at(to) {
+                host.event(&Event::new(event::GAP, [error::LOST_DATA, 0, 0]));
             }
         }
     }

@@ -79,6 +79,9 @@ impl Decoder for IntelPt {
     fn description(&self) -> Description {
         let mut description = self.settings.description;
         description.flags |= Description::STEPS_STAY_IN_WORKER;
+        if !self.settings.buffers_overlap {
+            description.flags |= Description::MARKS_FULL_BUFFERS;
+        }
         description
     }
 

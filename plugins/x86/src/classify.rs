@@ -2,7 +2,7 @@
 
 use crate::instruction::Instruction;
 use crate::tag;
-use iced_x86::{Code::*, Mnemonic::*, Register};
+use iced_x86::{Code::*, Mnemonic, Mnemonic::*, Register};
 use ptframe_sdk::Exit;
 use ptframe_sdk::branch::{
     BRANCH, CALL, CONDITIONAL, INDIRECT_JUMP, INTERRUPT, RETURN, SYSCALL, VM_ENTRY,
@@ -58,6 +58,10 @@ pub(crate) fn classify(decoded: &iced_x86::Instruction) -> Instruction {
         }
         Ptwrite => Instruction {
             tag: tag::PTWRITE,
+            ..non_branch
+        },
+        Mnemonic::Ud0 | Mnemonic::Ud1 | Mnemonic::Ud2 => Instruction {
+            tag: tag::UNDEFINED,
             ..non_branch
         },
         other => match far_flags(other) {

@@ -16,3 +16,5 @@ pub const FAR: u8 = 1 << 4;
 pub const WRITES_CR3: u8 = 1 << 5;
 /// A `ptwrite`. It does not end a block.
 pub const PTWRITE: u8 = 1 << 6;
+/// A `ud0`, `ud1` or `ud2`, which always faults. A block ends before it, and so lacks this bit.
+pub const UNDEFINED: u8 = 1 << 7;

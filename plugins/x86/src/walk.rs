@@ -3,17 +3,22 @@
 use crate::classify::classify;
 use crate::instruction::{Instruction, MAX_LENGTH};
 use crate::{iced, tag};
+use iced_x86::Code;
 use ptframe_sdk::{Exit, Host, Place, Shape};
 
 /// A block ends after this many instructions even without a branch, so that a jump into a page of
-/// zeros costs little.
+/// data costs little.
 pub const MAX_BLOCK_INSTRUCTIONS: u32 = 4096;
+
+/// Zeros decode as `add %al,(%rax)`, but no program has that twice in a row. They are a hole in an
+/// image, such as the place of a module that was loaded after kcore was copied.
+const HOLE: [u8; 4] = [0; 4];
 
 /// The bytes that an emulated `ptwrite` jumps over (perf-intel-pt(1), "Emulated PTWRITE").
 const PTWRITE_MARKER: &[u8; 16] = b"\x0f\x0bperf,ptwrite  ";
 
 /// An iterator over the instructions from a place on, in the order of their addresses. It goes past
-/// branches, and ends where the code ends or does not decode.
+/// branches, and ends where the code ends, does not decode, or is only zeros.
 pub struct Instructions<'h, 'a> {
     host: &'h Host<'a>,
     /// The place of the next instruction.
@@ -36,8 +41,8 @@ impl<'h, 'a> Instructions<'h, 'a> {
         }
     }
 
-    /// Reads an instruction that lies in the next region of code, straddles two regions, or is
-    /// unknown to iced-x86. Then it starts the decoder again after it.
+    /// Reads an instruction that lies in the next region of code, straddles two regions, is unknown
+    /// to iced-x86, or may be zeros. Then it starts the decoder again after it.
     #[cold]
     fn next_unusual(&mut self) -> Option<Instruction> {
         let found = instruction_at(self.host, self.place);
@@ -55,7 +60,7 @@ impl Iterator for Instructions<'_, '_> {
     #[inline]
     fn next(&mut self) -> Option<Instruction> {
         self.decoder.decode_out(&mut self.decoded);
-        if self.decoded.is_invalid() {
+        if matches!(self.decoded.code(), Code::INVALID | Code::Add_rm8_r8) {
             return self.next_unusual();
         }
         self.place.address = self.decoded.next_ip();
@@ -67,10 +72,15 @@ impl Iterator for Instructions<'_, '_> {
 pub fn instruction_at(host: &Host, place: Place) -> Option<Instruction> {
     let mut buffer = [0; MAX_LENGTH];
     let code = host.read(place.space, place.address, &mut buffer);
+    if code.starts_with(&HOLE) {
+        return None;
+    }
     Instruction::decode(place.isa, place.address, code)
 }
 
 /// Reads the block that starts at `place`, up to and including the first branch.
+///
+/// A `ud2` or its like ends the code, because execution can reach it but never gets past it.
 pub fn read_block(host: &Host, place: Place) -> Shape {
     let mut shape = Shape {
         end: place.address,
@@ -79,6 +89,9 @@ pub fn read_block(host: &Host, place: Place) -> Shape {
         ..Shape::default()
     };
     for instruction in Instructions::new(host, place) {
+        if instruction.tag & tag::UNDEFINED != 0 {
+            break;
+        }
         shape.end = instruction.end();
         shape.instructions += 1;
         shape.tag |= instruction.tag;
@@ -110,6 +123,7 @@ pub fn count_until(host: &Host, place: Place, stop: u64) -> Option<u32> {
     }
     Instructions::new(host, place)
         .take_while(|instruction| !instruction.is_branch() && instruction.end() <= stop)
+        .take_while(|instruction| instruction.tag & tag::UNDEFINED == 0)
         .zip(1..=MAX_BLOCK_INSTRUCTIONS)
         .find_map(|(instruction, count)| (instruction.end() == stop).then_some(count))
 }

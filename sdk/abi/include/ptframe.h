@@ -346,7 +346,7 @@ typedef struct ptframe_event {
  * `address`. */
 #define PTFRAME_EVENT_SKIPPED UINT32_C(4)
 /* What follows does not continue what came before, as between two snapshots. The host starts new
- * call stacks. */
+ * call stacks. `values[0]` is 1 if it only announces the next one, at the start of a hole. */
 #define PTFRAME_EVENT_RESTART UINT32_C(5)
 /* The instruction at `address` ran, but those before and after it are unknown. `values[0]` is its
  * instruction set, as in an edge's `isa`. */
@@ -391,6 +391,9 @@ typedef struct ptframe_event {
 /* The running guest's clock is `values[0]` ticks ahead of the trace's, modulo 2^64. `values[1]` is
  * a number that identifies the guest's virtual CPU. */
 #define PTFRAME_EVENT_GUEST_CLOCK UINT32_C(20)
+/* Trace is missing here because of an error of kind `values[0]`, of which a record or an earlier
+ * `ERROR` already tells. The host marks the gap, but does not print or count it again. */
+#define PTFRAME_EVENT_GAP UINT32_C(21)
 
 /* The kinds of trace error, for `ERROR` and `SKIPPED` events. The numbers are those that perf uses
  * for Intel PT. */
@@ -591,6 +594,9 @@ typedef struct ptframe_description {
 /* The plugin uses each step only with the worker that defined it. The host may then number each
  * worker's steps separately, which needs no lock. */
 #define PTFRAME_DESCRIPTION_STEPS_STAY_IN_WORKER (UINT32_C(1) << 6)
+/* The plugin reports a `GAP` wherever an AUX record says that the buffer was full. Without this
+ * flag, the host puts that gap at the time of the record. */
+#define PTFRAME_DESCRIPTION_MARKS_FULL_BUFFERS (UINT32_C(1) << 7)
 
 /* The trace of one CPU or one thread. Offsets in it run from 0 to `length`, and only the plugin
  * knows what they mean. */

@@ -55,7 +55,7 @@ pub mod event {
     /// `address`.
     pub const SKIPPED: u32 = 4;
     /// What follows does not continue what came before, as between two snapshots. The host starts
-    /// new call stacks.
+    /// new call stacks. `values[0]` is 1 if it only announces the next one, at the start of a hole.
     pub const RESTART: u32 = 5;
     /// The instruction at `address` ran, but those before and after it are unknown. `values[0]` is
     /// its instruction set, as in an edge's `isa`.
@@ -101,6 +101,9 @@ pub mod event {
     /// The running guest's clock is `values[0]` ticks ahead of the trace's, modulo 2^64.
     /// `values[1]` is a number that identifies the guest's virtual CPU.
     pub const GUEST_CLOCK: u32 = 20;
+    /// Trace is missing here because of an error of kind `values[0]`, of which a record or an
+    /// earlier `ERROR` already tells. The host marks the gap, but does not print or count it again.
+    pub const GAP: u32 = 21;
 }
 
 /// The kinds of trace error, for `ERROR` and `SKIPPED` events. The numbers are those that perf uses

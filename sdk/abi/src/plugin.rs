@@ -187,6 +187,9 @@ impl Description {
     /// The plugin uses each step only with the worker that defined it. The host may then number
     /// each worker's steps separately, which needs no lock.
     pub const STEPS_STAY_IN_WORKER: u32 = 1 << 6;
+    /// The plugin reports a `GAP` wherever an AUX record says that the buffer was full. Without
+    /// this flag, the host puts that gap at the time of the record.
+    pub const MARKS_FULL_BUFFERS: u32 = 1 << 7;
 }
 
 impl Default for Description {

@@ -129,8 +129,9 @@ impl<'a> History<'a> {
         self.stacks.gap(gap);
     }
 
-    /// The trace of a stream starts afresh.
-    pub fn restart(&mut self, stream: u32) {
+    /// The trace of a stream starts afresh, with `thread` on it.
+    pub fn restart(&mut self, thread: &ThreadContext, stream: u32) {
+        self.stacks.ran_unseen(thread, stream);
         self.stacks.restart(stream, &mut ());
         self.rings.restart(stream);
     }

@@ -215,6 +215,19 @@ impl<'a, D> Stacks<'a, D> {
         self.ready = None;
     }
 
+    /// Notes that a thread ran on a stream that has no trace of it, so that a restart of that
+    /// stream forgets its stack. Returns the thread, if it has a stack to forget.
+    pub fn ran_unseen(&mut self, actor: &ThreadContext, stream: u32) -> Option<ThreadId> {
+        let id = self.thread_of(actor)?;
+        let thread = &mut self.threads[id.0 as usize];
+        if !self.in_use.remove(&(thread.stream, id.0)) {
+            return None;
+        }
+        thread.stream = stream;
+        self.in_use.insert((stream, id.0));
+        Some(id)
+    }
+
     /// Forgets the stacks of the threads that last ran on a stream, whose trace starts afresh.
     pub fn restart(&mut self, stream: u32, observer: &mut impl Observer<Data = D>) {
         self.forget(Some(stream), observer);

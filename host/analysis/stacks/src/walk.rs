@@ -167,7 +167,7 @@ impl<'a, D> CallWalk<'a, D> {
         if event.kind != event::RESTART {
             return;
         }
-        if let Some(thread) = self.stacks.thread_of(table.thread(at.thread)) {
+        if let Some(thread) = self.stacks.ran_unseen(table.thread(at.thread), at.stream) {
             sink.gap(Some(thread), at.time, GapCause::Restart, at.is_selected());
         }
         self.stacks.restart(at.stream, sink);

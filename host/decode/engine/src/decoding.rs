@@ -221,6 +221,10 @@ impl<'a> Decoding<'a> {
                 },
             );
         }
+        for &cause in &losses.repeated {
+            let loss = losses.causes.entry(cause).or_default();
+            loss.errors = loss.errors.max(1);
+        }
         losses
     }
 

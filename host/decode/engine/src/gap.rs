@@ -14,6 +14,9 @@ pub enum GapSource<'a> {
     FullBuffer,
     /// An earlier decode, whose error `inject` has stored in the recording.
     Recorded(AuxtraceError<'a>),
+    /// The plugin or the engine, which marks one more place that a known loss has hit. It gets no
+    /// error line of its own.
+    Repeat,
 }
 
 /// A place where trace was lost or could not be decoded. Every consumer is told of every gap.

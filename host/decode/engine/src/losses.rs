@@ -54,15 +54,25 @@ pub struct Losses {
     /// How much trace the decoder went through, decoded or not.
     pub trace_bytes: u64,
     pub causes: BTreeMap<Cause, Loss>,
+    /// How often the trace starts afresh, as a snapshot does. That is a gap, but no error.
+    pub restarts: u64,
     /// Why the plugin gave up on segments.
     pub failures: BTreeSet<String>,
     /// What the plugin wants the user to know.
     pub notes: BTreeSet<String>,
+    /// The causes of the selected gaps that are not errors themselves. The record that tells of
+    /// such a gap may lie outside the selected time.
+    pub(crate) repeated: BTreeSet<Cause>,
 }
 
 impl Losses {
     pub fn errors(&self) -> u64 {
         self.causes.values().map(|loss| loss.errors).sum()
+    }
+
+    /// The number of places at which trace is missing.
+    pub fn gaps(&self) -> u64 {
+        self.errors() + self.restarts
     }
 
     pub fn lost_bytes(&self) -> u64 {
@@ -84,7 +94,9 @@ impl Losses {
         for (cause, loss) in other.causes {
             self.add(cause, loss);
         }
+        self.restarts += other.restarts;
         self.failures.extend(other.failures);
         self.notes.extend(other.notes);
+        self.repeated.extend(other.repeated);
     }
 }

@@ -90,7 +90,7 @@ impl Endings {
         threads.sort_by_key(|ending| (ending.time_ns, ending.thread.pid, ending.thread.tid));
         Ok(Endings {
             timed: decoding.timing().matches_records,
-            gaps: decoding.losses().errors(),
+            gaps: decoding.losses().gaps(),
             threads,
         })
     }

@@ -61,8 +61,18 @@ struct Task {
 /// A thread's start on a CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Switch {
+    /// The time of its first record.
     pub time: u64,
+    /// The time of its last record. The kernel changes thread between the two.
+    pub end: u64,
     pub tid: i32,
+}
+
+impl Switch {
+    /// How far `time` lies before or after the switch.
+    fn distance(&self, time: u64) -> u64 {
+        time.abs_diff(time.clamp(self.time, self.end))
+    }
 }
 
 /// The history of one machine.
@@ -121,9 +131,26 @@ impl MachineState {
 
     /// The tid on `cpu`, or [`UNKNOWN_ID`].
     pub fn running_on(&self, reader: &mut HistoryReader, cpu: u32) -> i32 {
-        self.running
-            .get(&cpu)
-            .map_or(UNKNOWN_ID, |history| *reader.read(history))
+        let Some(history) = self.running.get(&cpu) else {
+            return UNKNOWN_ID;
+        };
+        let tid = *reader.read(history);
+        if tid == UNKNOWN_ID && !self.has_switches() {
+            // No other thread ran before the one with which tracing began.
+            return history.values().nth(1).copied().unwrap_or(UNKNOWN_ID);
+        }
+        tid
+    }
+
+    /// Whether any record puts a thread on `cpu`.
+    pub fn has_thread_on(&self, cpu: u32) -> bool {
+        self.running.contains_key(&cpu)
+    }
+
+    /// The context switches on `cpu` after `time`.
+    pub fn switches_after(&self, cpu: u32, time: u64) -> &[Switch] {
+        let switches = self.switches.get(&cpu).map_or(&[][..], Vec::as_slice);
+        &switches[switches.partition_point(|switch| switch.time <= time)..]
     }
 
     pub fn has_switches(&self) -> bool {
@@ -137,7 +164,7 @@ impl MachineState {
         // On a tie the later one wins: a trace's clock lags, and never runs ahead.
         let neighbours = switches[next.saturating_sub(1)..].iter().take(2).rev();
         neighbours
-            .min_by_key(|switch| switch.time.abs_diff(time))
+            .min_by_key(|switch| switch.distance(time))
             .copied()
     }
 
@@ -258,7 +285,18 @@ impl MachineState {
         if let Some(time) = switch_time {
             let switches = self.switches.entry(cpu).or_default();
             let time = switches.last().map_or(time, |last| time.max(last.time));
-            switches.push(Switch { time, tid });
+            switches.push(Switch {
+                time,
+                end: time,
+                tid,
+            });
+        }
+    }
+
+    /// Notes the second record of the latest context switch on `cpu`.
+    pub fn end_switch(&mut self, cpu: u32, time: u64) {
+        if let Some(switch) = self.switches.get_mut(&cpu).and_then(|all| all.last_mut()) {
+            switch.end = switch.end.max(time);
         }
     }
 

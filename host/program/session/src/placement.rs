@@ -102,9 +102,21 @@ impl Session {
     }
 
     /// The time and the incoming thread of the context switch on `cpu` that is nearest in time.
+    /// A switch lasts from the record of the outgoing thread to that of the incoming one.
     pub fn switch_near(&self, cpu: u32, nanoseconds: u64) -> Option<(u64, i32)> {
         let switch = self.host().switch_near(cpu, nanoseconds)?;
         Some((switch.time, switch.tid))
+    }
+
+    /// The time and the incoming thread of each context switch on `cpu` after a time.
+    pub fn switches_after(&self, cpu: u32, nanoseconds: u64) -> impl Iterator<Item = (u64, i32)> {
+        let switches = self.host().switches_after(cpu, nanoseconds);
+        switches.iter().map(|switch| (switch.time, switch.tid))
+    }
+
+    /// Whether a context switch or the start of tracing puts any thread on `cpu`.
+    pub fn has_thread_on(&self, cpu: u32) -> bool {
+        self.host().has_thread_on(cpu)
     }
 
     /// Whether the recording has context switches. If so, perf ignores the tid in the header of a

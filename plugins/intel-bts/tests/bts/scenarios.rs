@@ -46,6 +46,11 @@ fn lines(reports: &[Report]) -> Vec<String> {
             kind: event::RESTART,
             ..
         } => "restart".to_owned(),
+        Report::Event {
+            kind: event::GAP,
+            values,
+            ..
+        } => format!("gap {}", values[0]),
         other => format!("{other:?}"),
     };
     reports.iter().map(line).collect()
@@ -188,7 +193,7 @@ fn overlapping_snapshots_join_and_others_restart() {
 
 #[test]
 fn no_run_crosses_lost_data() {
-    let expected = ["restart", "100b..100d x1 [b] => 1000"];
+    let expected = ["gap 8", "100b..100d x1 [b] => 1000"];
     for recording in [
         Recording::of(&[&[RETURN, JUMP]]),
         Recording::of(&[&[RETURN], &[JUMP]]),
@@ -204,6 +209,15 @@ fn no_run_crosses_lost_data() {
             expected
         );
     }
+}
+
+#[test]
+fn data_that_is_lost_after_the_last_record_is_a_gap_at_the_end() {
+    let recording = Recording {
+        losses: vec![24],
+        ..Recording::of(&[&[RETURN]])
+    };
+    assert_eq!(lines(&recording.decode())[1..], ["gap 8"]);
 }
 
 #[test]

@@ -90,6 +90,9 @@ impl Flow<'_, '_> {
             _ => {}
         }
         let gives_time = self.timer.update(packet, reader);
+        if matches!(packet, Packet::Tsc(_)) {
+            self.on_tsc();
+        }
         if gives_time || packet == Packet::Ovf {
             self.report_clock();
         }

@@ -5,6 +5,7 @@ use super::Flow;
 use super::pending::{ControlFlowEvent, Transaction};
 use crate::packet::{Packet, Reader, TntBits};
 use crate::settings::Detail;
+use crate::stream::Next;
 use ptframe_sdk::branch::{IN_TRANSACTION, INTERRUPTS_DISABLED, INTERRUPTS_TOGGLED, PERF_BITS};
 use ptframe_sdk::{Edge, Event, Slice, error, event, wants};
 
@@ -310,12 +311,12 @@ impl Flow<'_, '_> {
     pub(super) fn report_emulated_ptwrite(&mut self, current_bits: TntBits, reader: &Reader) {
         let mut bits: Vec<bool> = current_bits.collect();
         let needs_more = collect_ptwrite_bits(*reader, &mut bits);
-        if needs_more && self.interval_continues {
+        if needs_more && self.after_interval == Next::Psb {
             let interval_end = self.interval_offset + reader.bytes.len() as u64;
             for interval in self.trace.intervals(interval_end) {
                 let reader = Reader::new(&interval.bytes, self.settings.errata);
                 let needs_more = collect_ptwrite_bits(reader, &mut bits);
-                if !needs_more || !interval.continues {
+                if !needs_more || interval.next != Next::Psb {
                     break;
                 }
             }

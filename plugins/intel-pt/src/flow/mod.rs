@@ -11,20 +11,24 @@
 //! - `transfer`: tracing on and off, interrupts, and other branches that change the CPU's mode.
 //! - `events`: packets that report something other than a branch.
 //! - `loss`: errors, and how decoding resumes after them.
+//! - `missing_trace`: full buffers, and the holes between snapshots.
 //! - `position`: the current block, and the state of the CPU that goes with it.
 //! - `timestamps`: reports times and cycles.
 //! - `scope`: the current thread and its address spaces.
+//! - `context_switch`: changes the thread where the kernel does.
 //! - `switch_search`: finds the thread at a PSB in the middle of a context switch.
 //! - `addresses_only`: decoding without the code.
 //! - `blocks`, `loop_guard` and `pending`: small helpers that do not know [`Flow`].
 
 mod addresses_only;
 mod blocks;
+mod context_switch;
 mod dispatch;
 mod events;
 mod fast_path;
 mod loop_guard;
 mod loss;
+mod missing_trace;
 mod pending;
 mod position;
 mod psb;
@@ -37,7 +41,7 @@ mod walk;
 use crate::pebs::{self, Counters};
 use crate::settings::Settings;
 use crate::state::{LastIp, ReturnStack};
-use crate::stream::Trace;
+use crate::stream::{Next, Trace};
 use crate::time::{GuestOffsetFn, Timer};
 use fast_path::{BatchBuffers, PathCache};
 use pending::PendingEvents;
@@ -86,8 +90,8 @@ pub struct Flow<'a, 'h> {
 
     /// The offset of the current interval in the stream.
     interval_offset: u64,
-    /// Whether another interval follows the current one without a gap.
-    interval_continues: bool,
+    /// What follows the current interval.
+    after_interval: Next,
     /// The offset in the interval at which the latest PIP ends.
     pip_end: Option<usize>,
     /// The packets before this offset in the interval have failed as a packet run, and are not
@@ -114,6 +118,8 @@ pub struct Flow<'a, 'h> {
     after_overflow: bool,
     /// This is set while packets are being skipped after an error.
     loss: Option<loss::Loss>,
+    /// The latest error since the PSB. `returns` lacks the calls from before it.
+    last_error: Option<loss::Cause>,
     pending: PendingEvents,
     /// The PEBS record that is being collected.
     pebs_record: pebs::Record,
@@ -122,6 +128,9 @@ pub struct Flow<'a, 'h> {
     context: Context,
     /// The host's answer to `context`.
     scope: Scope,
+    /// A time at which the records have the current thread on the CPU. It is `None` if the
+    /// decoder may have missed a context switch, and the time will tell better than the order.
+    thread_recorded_at: Option<u64>,
     /// If the trace is inside a perf sample, this is where that sample's part of the stream ends.
     sample_end: u64,
 }
@@ -153,7 +162,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             returns: &mut caches.returns,
             batch: &mut caches.batch,
             interval_offset: 0,
-            interval_continues: false,
+            after_interval: Next::Nothing,
             pip_end: None,
             batch_resumes_at: 0,
             last_ip: LastIp::default(),
@@ -168,10 +177,12 @@ impl<'a, 'h> Flow<'a, 'h> {
             next_mode: Mode::default(),
             after_overflow: false,
             loss: None,
+            last_error: None,
             pending: PendingEvents::default(),
             pebs_record: pebs::Record::default(),
             context: Context::default(),
             scope: Scope::default(),
+            thread_recorded_at: None,
             sample_end: u64::MAX,
         }
     }

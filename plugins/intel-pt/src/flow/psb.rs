@@ -16,7 +16,7 @@ use super::{Flow, FlowLost, FlowResult, Mode, NEEDS_FINE_TIME};
 use crate::packet::{Packet, Reader};
 use crate::settings::Detail;
 use crate::state::LastIp;
-use crate::stream::{Interval, PsbHeader};
+use crate::stream::{Interval, Next, PsbHeader};
 use crate::time::{self, CarriedTime, Timer};
 use ptframe_sdk::{Edge, Event, NO_LEVEL, Segment, error, event, wants};
 
@@ -26,7 +26,7 @@ impl Flow<'_, '_> {
         let mut decoded_any = false;
         for interval in self.trace.intervals(segment.start) {
             let header = PsbHeader::read(&interval.bytes, self.settings.errata);
-            let follows_this_segment = self.interval_continues;
+            let follows_this_segment = self.after_interval == Next::Psb;
             if follows_this_segment {
                 self.arrive_at_psb(&interval, &header);
             }
@@ -41,14 +41,18 @@ impl Flow<'_, '_> {
             }
             let needs_carried_time =
                 self.wants(NEEDS_FINE_TIME) && self.settings.detail != Detail::PsbsOnly;
+            // The interval before may lack a PSB if it starts at a loss. Then a segment that starts
+            // here could not know what the timer does.
+            let follows_loss = self.trace.is_loss_at(self.interval_offset);
             let carried = if after_gap || !needs_carried_time {
                 CarriedTime::default()
-            } else if follows_this_segment {
+            } else if follows_this_segment && !follows_loss {
                 self.timer.carried_time()
             } else {
                 self.replay_interval_before(interval.offset)
             };
             self.decode_interval(&interval, &header, carried, after_gap);
+            self.leave_interval(interval.end());
             decoded_any = true;
         }
         if !decoded_any && segment.start == 0 && segment.end != 0 {
@@ -83,15 +87,31 @@ impl Flow<'_, '_> {
     fn arrive_after_gap(&mut self, interval: &Interval, header: &PsbHeader) {
         self.enter_psb_scope(interval, header);
         let is_first = self.trace.next_psb(0) == Some(interval.offset);
-        if !is_first {
+        let follows_loss = !is_first && self.trace.is_loss_at(interval.offset);
+        let restarts = if is_first {
+            self.trace.has_wrapped(self.settings)
+        } else {
+            !follows_loss
+        };
+        if restarts {
             self.host.event(&Event::new(event::RESTART, [0; 3]));
         }
-        let offset = if self.wants(wants::POWER) {
+        let offset = if follows_loss {
+            self.trace.padded_offset(interval.offset)
+        } else if self.wants(wants::POWER) {
             self.trace.offset_shown_after_gap(interval.offset)
         } else {
             0
         };
         self.report_psb(header, offset, false);
+        if follows_loss
+            && self.settings.traces_branches
+            && !header.precedes_tip_pge
+            && let Some(address) = header.address
+        {
+            let space = self.scope.space(address);
+            self.host.edge(&Edge::trace_begin(address, space, NO_LEVEL));
+        }
     }
 
     /// Walks from the end of the previous interval to the PSB of `interval`, and reports the PSB.
@@ -158,7 +178,7 @@ impl Flow<'_, '_> {
         self.enter_buffer(interval.offset);
         self.resolve_scope(time.unwrap_or(self.timer.coarse), 0);
         if let Some(time) = time
-            && let Some(tid) = self.outgoing_thread(interval, header, time)
+            && let Some(tid) = self.outgoing_thread_at_psb(interval, header, time)
         {
             self.context.tid = tid;
             self.resolve_scope(self.context.time, 0);
@@ -220,8 +240,7 @@ impl Flow<'_, '_> {
         if self.blocks.trim() {
             *self.paths = PathCache::default();
         }
-        self.returns.clear();
-        self.pebs_record.clear();
+        self.start_interval(interval);
         self.enter_psb_scope(interval, header);
         let reference = self.trace.reference_tsc(interval.offset, self.settings);
         self.timer.restart(header, reference, carried);
@@ -234,16 +253,9 @@ impl Flow<'_, '_> {
             ));
         }
 
-        self.interval_offset = interval.offset;
-        self.interval_continues = interval.continues;
-        self.pip_end = None;
-        self.batch_resumes_at = 0;
-        self.tracing = header.address.is_some();
+        self.after_overflow = header.precedes_fup && self.follows_overflow(interval.offset);
+        self.tracing = header.address.is_some() && !self.after_overflow;
         self.in_transaction = header.in_transaction;
-        self.branch_flags = 0;
-        self.after_overflow = false;
-        self.loss = None;
-        self.cycles_are_exact = true;
 
         // perf starts with interrupts disabled.
         let assumed_interrupt_flag = if after_gap { Some(false) } else { None };
@@ -253,12 +265,36 @@ impl Flow<'_, '_> {
             in_guest: header.in_guest,
         };
         self.next_mode = self.mode;
-        self.pin_thread();
+        self.pin_thread_at_psb();
 
         let address = header.address.unwrap_or(0);
         self.last_ip = LastIp::default();
         self.last_ip.set(address);
         self.move_to(address);
+    }
+
+    /// Forgets what holds only within one interval.
+    pub(super) fn start_interval(&mut self, interval: &Interval) {
+        self.interval_offset = interval.offset;
+        self.after_interval = interval.next;
+        self.returns.clear();
+        self.pebs_record.clear();
+        self.pip_end = None;
+        self.batch_resumes_at = 0;
+        self.branch_flags = 0;
+        self.loss = None;
+        self.last_error = None;
+        self.cycles_are_exact = true;
+    }
+
+    /// Whether the PSB at `offset` comes between an OVF and the packet that says where tracing
+    /// resumes.
+    fn follows_overflow(&self, offset: u64) -> bool {
+        let Some(before) = self.trace.interval_before(offset) else {
+            return false;
+        };
+        let packets = Reader::new(&before.bytes, self.settings.errata).ahead();
+        packets.filter(|packet| !packet.is_status()).last() == Some(Packet::Ovf)
     }
 
     /// Passes the header's packets to the timer and the log, and moves `reader` past them. It fails

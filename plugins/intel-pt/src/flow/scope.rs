@@ -3,7 +3,7 @@
 //! Only the coarse time decides the thread, so that it does not depend on what the output shows.
 
 use super::Flow;
-use ptframe_sdk::{Buffer, Context, branch};
+use ptframe_sdk::{Buffer, Context};
 
 /// The `tid` of a context that lets the host choose the thread by time, and of a scope whose thread
 /// is unknown.
@@ -39,42 +39,6 @@ impl Flow<'_, '_> {
         });
         if !self.settings.is_timed() {
             self.scope.until = u64::MAX;
-        }
-    }
-
-    /// Stops time from changing the thread, if the trace will show the instruction that changes it.
-    pub(super) fn pin_thread(&mut self) {
-        if self.settings.switch_address.is_some() && self.tracing {
-            self.context.tid = self.scope.tid;
-        }
-    }
-
-    /// Lets time decide the thread again, because the trace may now miss a context switch.
-    pub(super) fn unpin_thread(&mut self) {
-        if self.context.tid != NO_THREAD {
-            self.context.tid = NO_THREAD;
-            self.scope.until = 0;
-        }
-    }
-
-    /// Changes the thread if a branch with `flags` has just reached the instruction at which the
-    /// kernel does.
-    #[inline]
-    pub(super) fn check_for_context_switch(&mut self, flags: u32) {
-        const NOT_A_SWITCH: u32 =
-            branch::CONDITIONAL | branch::ASYNC | branch::INTERRUPT | branch::TRANSACTION_ABORT;
-        if let Some(switch_address) = self.settings.switch_address
-            && switch_address == self.address()
-            && flags & NOT_A_SWITCH == 0
-            && !self.mode.in_guest
-        {
-            let estimate = self.timer.instruction_ticks();
-            let time = self.timer.coarse_with_cycles().saturating_add(estimate);
-            self.context.tid = NO_THREAD;
-            self.resolve_scope(time.max(self.context.time), Context::AT_SWITCH);
-            self.host.enter(&self.scope);
-            self.pin_thread();
-            self.refresh_block();
         }
     }
 

@@ -1,9 +1,10 @@
-//! Finds the thread that runs at a PSB that comes shortly after a context switch was recorded.
+//! Finds the thread that runs at a PSB or after a gap, soon after a context switch was recorded.
 //!
-//! The kernel writes the record before it changes thread. A segment that starts between the two
+//! The kernel writes the record before it changes thread. A decoder that starts between the two
 //! cannot know whether the change is still to come, so it searches ahead for it.
 
 use super::Flow;
+use super::context_switch::MAX_SWITCH_NANOSECONDS;
 use super::scope::NO_THREAD;
 use crate::packet::{Packet, Reader, TntBits};
 use crate::state::LastIp;
@@ -12,46 +13,109 @@ use crate::time::Timer;
 use ptframe_sdk::{Context, Exit};
 use ptframe_x86::tag;
 
-/// A generous limit on the time from the record of a switch to the change of thread.
-const MAX_SWITCH_NANOSECONDS: u64 = 200_000;
-/// A generous limit on the blocks that run in that time.
+/// A generous limit on the blocks that run between the record of a switch and the change of thread.
 const MAX_SWITCH_BLOCKS: usize = 20_000;
 
-impl Flow<'_, '_> {
+/// The place from which a change of thread is searched for.
+struct SearchStart<'r, 'a> {
+    address: u64,
+    /// The width of the code there.
+    width: u8,
+    /// The packets from there on.
+    reader: Reader<'r>,
+    timer: Timer<'a>,
+}
+
+/// The way from there to the next change of thread.
+struct PathToSwitch {
+    /// The offset in the interval at which its packets end.
+    end: usize,
+    instructions: u64,
+}
+
+impl<'a> Flow<'a, '_> {
     /// Returns the thread that still runs at the PSB of `interval`, if the records already name the
     /// next one. `time` is the time of the PSB, and the current scope must be the one for `time`.
-    pub(super) fn outgoing_thread(
+    pub(super) fn outgoing_thread_at_psb(
         &mut self,
         interval: &Interval,
         header: &PsbHeader,
         time: u64,
     ) -> Option<i32> {
-        let switch_address = self.settings.switch_address?;
-        let address = header.address?;
-        let in_kernel = address >= self.scope.split;
-        if !in_kernel || address == switch_address {
+        if self.settings.switch_address.is_none() || header.in_guest {
+            return None;
+        }
+        let reference = self.trace.reference_tsc(interval.offset, self.settings);
+        let packets = &interval.bytes[..header.end];
+        let start = SearchStart {
+            address: header.address?,
+            width: header.width.unwrap_or(0),
+            reader: Reader::new(&interval.bytes, self.settings.errata).at(header.end),
+            timer: Timer::replay(self.settings, self.guest_offset, packets, reference, false),
+        };
+        self.outgoing_thread(start, time)
+    }
+
+    /// Pins the thread that runs at `address`, where a traced kernel resumes after a gap. The gap
+    /// may have hidden a switch, and the time is not exact enough to tell.
+    pub(super) fn find_thread_after_gap(&mut self, address: u64, reader: &Reader) {
+        if self.settings.switch_address.is_none()
+            || address < self.scope.split
+            || self.next_mode.in_guest
+            || !self.has_code(address)
+        {
+            return;
+        }
+        let Some(latest) = self.timer.next_mtc_time(reader) else {
+            return;
+        };
+        let now = self.context.time.max(self.timer.coarse);
+        self.context.tid = NO_THREAD;
+        self.resolve_scope(latest, 0);
+        let start = SearchStart {
+            address,
+            width: self.next_mode.width,
+            reader: *reader,
+            timer: self.timer.clone(),
+        };
+        let outgoing = self.outgoing_thread(start, latest);
+        self.context.tid = outgoing.unwrap_or(self.scope.tid);
+        self.enter_scope(now);
+    }
+
+    /// Returns the thread that runs at `start`, if it is not the one of the current scope, which
+    /// the records name at `time`.
+    fn outgoing_thread(&mut self, start: SearchStart<'_, 'a>, time: u64) -> Option<i32> {
+        let in_kernel = start.address >= self.scope.split;
+        if !in_kernel || Some(start.address) == self.settings.switch_address {
             return None;
         }
         let outgoing = self.recent_other_thread(time)?;
-        if header.in_guest {
-            return None;
-        }
 
         let saved_block = self.block;
         let saved_mode = self.mode;
         let saved_next_mode = self.next_mode;
-        self.mode.width = header.width.unwrap_or(0);
-        let switch_position = self.find_switch(interval, header, address);
+        self.mode.width = start.width;
+        let path = self.find_switch(start.reader, start.address);
         self.block = saved_block;
         self.mode = saved_mode;
         self.next_mode = saved_next_mode;
 
         // The switch that was found must be the recorded one, and not a later one.
-        let reference = self.trace.reference_tsc(interval.offset, self.settings);
-        let packets = &interval.bytes[..switch_position?];
-        let timer = Timer::replay(self.settings, self.guest_offset, packets, reference, false);
+        let path = path?;
+        let mut timer = start.timer;
+        let mut reader = start.reader;
+        reader.bytes = &reader.bytes[..path.end];
+        while let Ok(Some(packet)) = reader.read_for_timing() {
+            timer.update(packet, &reader);
+        }
+        let mut switch_time = timer.coarse;
+        if timer.max_lag().is_none() {
+            timer.instructions = path.instructions;
+            switch_time = switch_time.saturating_add(timer.instruction_ticks());
+        }
         let after_switch = self.host.resolve(&Context {
-            time: timer.coarse,
+            time: switch_time,
             flags: Context::AT_SWITCH,
             ..self.context
         });
@@ -76,30 +140,26 @@ impl Flow<'_, '_> {
         other
     }
 
-    /// Walks from `address` to the change of thread without reporting anything. Returns the offset
-    /// in the interval at which the packets that lead there end.
+    /// Walks from `address` to the change of thread without reporting anything.
     ///
     /// Interrupts are off on that way, so anything but an ordinary branch ends the search.
-    fn find_switch(
-        &mut self,
-        interval: &Interval,
-        header: &PsbHeader,
-        mut address: u64,
-    ) -> Option<usize> {
-        let mut reader = Reader::new(&interval.bytes, self.settings.errata).at(header.end);
+    fn find_switch(&mut self, mut reader: Reader, mut address: u64) -> Option<PathToSwitch> {
         let mut last_ip = LastIp::default();
         last_ip.set(address);
         let mut bits = TntBits::EMPTY;
         let mut return_addresses = Vec::new();
+        let mut instructions = 0;
         for _ in 0..MAX_SWITCH_BLOCKS {
             if Some(address) == self.settings.switch_address {
-                return Some(reader.position);
+                let end = reader.position;
+                return Some(PathToSwitch { end, instructions });
             }
             if address < self.scope.split {
                 return None;
             }
             self.move_to(address);
             let shape = self.shape();
+            instructions += u64::from(shape.instructions);
             let return_address = if shape.tag & tag::NEAR_RETURN != 0 {
                 return_addresses.pop()
             } else {

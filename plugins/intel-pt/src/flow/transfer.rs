@@ -4,6 +4,7 @@
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader};
 use crate::settings::Detail;
+use crate::stream::Next;
 use ptframe_sdk::branch::{
     ASYNC, BRANCH, CALL, IN_TRANSACTION, INTERRUPT, INTERRUPTS_DISABLED, TAKEN, TRACE_BEGIN,
     TRACE_END, TRANSACTION_ABORT, VM_ENTRY, VM_EXIT,
@@ -163,6 +164,7 @@ impl Flow<'_, '_> {
         if !is_spurious {
             self.pending.clear();
             self.set_tracing(true);
+            self.find_thread_after_gap(self.address(), reader);
             self.begin_trace(self.address(), 0);
         }
     }
@@ -202,7 +204,7 @@ impl Flow<'_, '_> {
             Some(Packet::TipPgd(ip)) => (ip, TRACE_END),
             Some(Packet::TipPge(ip)) => (ip, TRACE_BEGIN),
             Some(Packet::Ovf) => return Err(FlowLost(error::OVERFLOW)),
-            None if !self.interval_continues => return Ok(()),
+            None if self.after_interval != Next::Psb => return Ok(()),
             _ => {
                 reader.unread();
                 return Err(FlowLost(error::MISMATCH));

@@ -92,7 +92,7 @@ impl Flow<'_, '_> {
                 self.follow_branch(&shape, taken);
             } else if shape.tag & tag::NEAR_RETURN != 0 && self.settings.compresses_returns {
                 let Some(return_block) = self.returns.top() else {
-                    return Err(self.mismatch(&shape));
+                    return Err(self.return_without_call(&shape));
                 };
                 if bits.next() != Some(true) {
                     return Err(self.mismatch(&shape));

@@ -25,6 +25,11 @@ impl CompressedIp {
         form == 5 || form == 7
     }
 
+    /// Whether the packet gives the whole address, without help from the last one.
+    pub fn stands_alone(self) -> bool {
+        matches!(self.form, CompressedIp::SIGN_EXTENDED | CompressedIp::FULL)
+    }
+
     /// Whether the packet has no address.
     pub fn is_suppressed(self) -> bool {
         self.form == CompressedIp::SUPPRESSED

@@ -116,6 +116,12 @@ impl<'a> Reader<'a> {
         self.position = self.packet_start;
     }
 
+    /// Whether the bytes ended before the latest packet, or in the middle of it.
+    pub fn ran_out(mut self) -> bool {
+        self.unread();
+        matches!(self.read(), Ok(None) | Err(ParseError::Truncated))
+    }
+
     /// The packets from here up to the end or the first bad packet.
     #[inline]
     pub fn ahead(mut self) -> impl Iterator<Item = Packet> {

@@ -30,11 +30,7 @@ impl Filters {
     /// Parses filters in perf's form, `filter|start|stop|tracestop START[/SIZE][@FILE]`, separated
     /// by commas or spaces.
     pub fn parse(text: &str) -> Result<Filters, String> {
-        let spaced = text.replace('@', " @ ");
-        let mut words = spaced
-            .split([' ', ',', '\t', '\r', '\n'])
-            .filter(|word| !word.is_empty())
-            .peekable();
+        let mut words = split_words(text).into_iter().peekable();
         let mut filters = Vec::new();
         while let Some(action) = words.next() {
             let stops = match action.to_ascii_lowercase().as_str() {
@@ -85,6 +81,21 @@ impl Filters {
     }
 }
 
+/// Splits filters into words. The `@` before a file is a word of its own, but one inside the file's
+/// name is not, as in `/opt/python@3.12/app`.
+fn split_words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for word in text.split([' ', ',', '\t', '\r', '\n']) {
+        let is_file = words.last() == Some(&"@");
+        let parts = match word.split_once('@') {
+            Some((range, file)) if !is_file => [range, "@", file],
+            _ => [word, "", ""],
+        };
+        words.extend(parts.into_iter().filter(|part| !part.is_empty()));
+    }
+    words
+}
+
 /// Parses `START/SIZE`, or `START` alone for an empty range.
 fn parse_range(text: &str) -> Option<Range<u64>> {
     let (start, size) = text.split_once('/').unwrap_or((text, "0"));
@@ -108,6 +119,16 @@ mod tests {
         assert!(filters.exclude(0x5180, b"/bin/a", 0x180));
         assert!(!filters.exclude(0x900f, b"", 0));
         assert!(filters.exclude(0x9010, b"", 0));
+    }
+
+    #[test]
+    fn the_name_of_a_file_may_hold_an_at_sign() {
+        let text = "filter 0x100/4@/python@3.12/a,filter 0x200/4 @ /@scope/b@ filter 0x300/4@ /c@d";
+        let filters = Filters::parse(text).unwrap();
+        assert!(!filters.exclude(0, b"/python@3.12/a", 0x100));
+        assert!(!filters.exclude(0, b"/@scope/b@", 0x200));
+        assert!(!filters.exclude(0, b"/c@d", 0x300));
+        assert!(filters.exclude(0, b"/python", 0x100));
     }
 
     #[test]

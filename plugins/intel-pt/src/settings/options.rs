@@ -91,7 +91,7 @@ fn apply_clock_options(input: &Input, settings: &mut Settings) -> Result<(), Str
         let is_raw_trace = input.auxtrace_type == 0;
         if is_raw_trace && !input.wants(wants::TIMELESS) {
             settings.description.clock = clock_of_nominal_ratio(ratio);
-            settings.description.flags |= Description::TIMED | Description::FOREIGN_CLOCK;
+            settings.description.flags |= Description::TIMED;
         }
     }
     Ok(())

@@ -59,8 +59,8 @@ pub struct Settings {
     pub traces_branches: bool,
     /// Whether tracing may be limited to one CR3. perf never does that.
     pub may_filter_cr3: bool,
-    /// Whether to skip what perf skips after an error, so that the text equals perf's. Otherwise
-    /// decoding resumes as early as is safe.
+    /// Whether to resume wherever perf does after an error, even at an address without code, so
+    /// that the text equals perf's.
     pub recovers_as_perf: bool,
     /// Whether a return to the latest call may be a TNT bit in place of a TIP.
     pub compresses_returns: bool,

@@ -2,7 +2,7 @@
 
 use crate::packet::CompressedIp;
 
-/// The address against which the next one is compressed. It is zero after a PSB.
+/// The address against which the next one is compressed. It is zero after a PSB or an OVF.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LastIp {
     address: u64,
@@ -40,8 +40,7 @@ impl LastIp {
     /// Expands a packet's address, remembers it and returns it. The result is `None` if the packet
     /// has no address, or needs one that was forgotten.
     pub fn update(&mut self, ip: CompressedIp) -> Option<u64> {
-        let stands_alone = matches!(ip.form, CompressedIp::SIGN_EXTENDED | CompressedIp::FULL);
-        if ip.is_suppressed() || (self.forgotten && !stands_alone) {
+        if ip.is_suppressed() || (self.forgotten && !ip.stands_alone()) {
             return None;
         }
         self.set(self.expand(ip));

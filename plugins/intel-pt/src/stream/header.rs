@@ -18,6 +18,8 @@ pub struct PsbHeader {
     /// Whether a TIP.PGE follows. Tracing is then only about to begin, and the decoder must not
     /// walk to `address` (erratum BDM70).
     pub precedes_tip_pge: bool,
+    /// Whether a FUP follows, which may say where tracing resumes after an overflow.
+    pub precedes_fup: bool,
     pub tsc: Option<u64>,
     /// Whether a CYC comes just before the TSC, and so says in which cycle the TSC was read.
     pub cyc_before_tsc: bool,
@@ -55,7 +57,9 @@ impl PsbHeader {
                 Packet::PsbEnd => {
                     header.end = reader.position;
                     header.is_complete = true;
-                    header.precedes_tip_pge = matches!(reader.peek(), Some(Packet::TipPge(_)));
+                    let next = reader.peek();
+                    header.precedes_tip_pge = matches!(next, Some(Packet::TipPge(_)));
+                    header.precedes_fup = matches!(next, Some(Packet::Fup(_)));
                     break;
                 }
                 Packet::Fup(ip) => {

@@ -4,6 +4,7 @@ use super::overlap;
 use super::padding::{PaddedQueues, whole_queues};
 use crate::settings::Settings;
 use ptframe_sdk::{Input, Queue};
+use ptframe_x86::FullBuffers;
 use std::ops::Range;
 
 /// The buffers of one AUX area, joined into a stream without their padding and their overlaps.
@@ -12,6 +13,8 @@ pub struct JoinedBuffers {
     pub queue: Queue,
     /// The ranges of the stream that have no gap, in order.
     pub(super) spans: Vec<Range<u64>>,
+    /// The offsets at which the AUX area was full, in order. Each is the end of a span.
+    pub(super) losses: Vec<u64>,
     /// For each piece of the queue, the total padding that was left out before it.
     pub(super) padding_before: Vec<u64>,
 }
@@ -24,10 +27,29 @@ impl JoinedBuffers {
         } else {
             whole_queues(input)
         };
-        queues
+        let mut all: Vec<JoinedBuffers> = queues
             .into_iter()
             .map(|queue| JoinedBuffers::without_padding(queue, &padding))
-            .collect()
+            .collect();
+        // A ring that overwrites itself is never full.
+        if !settings.buffers_overlap {
+            let full_buffers = FullBuffers::find(input);
+            for joined in &mut all {
+                joined.split_at_losses(full_buffers.offsets_in(&joined.queue, input));
+            }
+        }
+        all
+    }
+
+    /// Ends a span at each of `losses`, so that no packet is put together from both sides of one.
+    fn split_at_losses(&mut self, losses: Vec<u64>) {
+        let mut ends: Vec<u64> = self.spans.iter().map(|span| span.end).collect();
+        ends.extend(&losses);
+        ends.sort_unstable();
+        ends.dedup();
+        let starts = std::iter::once(0).chain(ends.iter().copied());
+        self.spans = starts.zip(&ends).map(|(start, &end)| start..end).collect();
+        self.losses = losses;
     }
 
     /// Removes the `padding` of each buffer from a queue, and finds the queue's spans.
@@ -55,6 +77,7 @@ impl JoinedBuffers {
         JoinedBuffers {
             queue,
             spans,
+            losses: Vec::new(),
             padding_before,
         }
     }

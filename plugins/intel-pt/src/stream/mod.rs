@@ -1,7 +1,8 @@
 //! Joins the buffers of one AUX area into a stream of bytes, and divides that at its PSBs.
 //!
 //! A *span* is a part of a stream without a gap. An *interval* runs from one PSB to the next, or to
-//! the end of its span.
+//! the end of its span. After a full buffer the CPU may go on without a PSB, and then the first
+//! interval of the span has none.
 //!
 //! - `joined`: which bytes of which buffers make up a stream.
 //! - `padding`: finds the zeros that perf adds to a buffer.
@@ -17,4 +18,4 @@ mod trace;
 
 pub use header::PsbHeader;
 pub use joined::JoinedBuffers;
-pub use trace::{Interval, Trace};
+pub use trace::{Interval, Next, Trace};

@@ -4,7 +4,7 @@ use super::header::{PSB_FINDER, PsbHeader};
 use super::joined::JoinedBuffers;
 use crate::packet::PSB;
 use crate::settings::Settings;
-use ptframe_sdk::{Input, Piece};
+use ptframe_sdk::{Buffer, Input, Piece};
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -21,11 +21,21 @@ const MAX_SPANS_SEARCHED: usize = 16;
 
 /// The trace from one PSB to the next, or to the end of its span.
 pub struct Interval<'a> {
-    /// The offset of its PSB in the stream.
+    /// The offset in the stream of its first byte, which is that of its PSB if it has one.
     pub offset: u64,
     pub bytes: Cow<'a, [u8]>,
-    /// Whether another interval follows without a gap.
-    pub continues: bool,
+    pub next: Next,
+}
+
+/// What follows an interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// Another interval, without a gap.
+    Psb,
+    /// Trace that was lost, because the AUX area was full.
+    FullBuffer,
+    /// Trace that was overwritten before the next snapshot, or the end of the stream.
+    Nothing,
 }
 
 impl Interval<'_> {
@@ -119,6 +129,9 @@ impl<'a> Trace<'a> {
 
     /// The offset of the first PSB in `range`, which must end where its span does.
     fn first_psb(&self, range: Range<u64>) -> Option<u64> {
+        if range.is_empty() {
+            return None;
+        }
         let search = |range: Range<u64>| {
             let index = PSB_FINDER.find(&self.bytes(range.clone()))?;
             Some(range.start + index as u64)
@@ -126,9 +139,10 @@ impl<'a> Trace<'a> {
         // Each piece is searched in place, and only the bytes around its end are copied.
         let mut found = self.pieces_in(range.clone()).find_map(|piece| {
             let start = range.start.max(piece.offset);
-            let boundary_start = start.max(piece.end().saturating_sub(PSB_SIZE));
-            let boundary_end = range.end.min(piece.end() + PSB_SIZE);
-            search(start..piece.end()).or_else(|| search(boundary_start..boundary_end))
+            let end = range.end.min(piece.end());
+            let boundary_start = start.max(end.saturating_sub(PSB_SIZE));
+            let boundary_end = range.end.min(end + PSB_SIZE);
+            search(start..end).or_else(|| search(boundary_start..boundary_end))
         })?;
         // The packet before a PSB may end in the same pattern, so the PSB is the last 16 bytes of
         // it.
@@ -144,13 +158,42 @@ impl<'a> Trace<'a> {
 
     /// The interval that starts with the PSB at `offset`.
     pub fn interval(&self, offset: u64) -> Interval<'a> {
+        self.up_to_psb(offset, offset + PSB_SIZE)
+    }
+
+    /// The trace from a loss at `offset` to the first PSB after it, unless there is no such trace.
+    pub fn interval_after_loss(&self, offset: u64) -> Option<Interval<'a>> {
+        let interval = self.up_to_psb(offset, offset);
+        (!interval.bytes.is_empty()).then_some(interval)
+    }
+
+    /// The trace from `offset` to the first PSB at or after `from`, or to the end of its span.
+    fn up_to_psb(&self, offset: u64, from: u64) -> Interval<'a> {
         let span_end = self.span(offset).end;
-        let next_psb = self.first_psb(offset + PSB_SIZE..span_end);
+        let (end, next) = match self.first_psb(from..span_end) {
+            Some(psb) => (psb, Next::Psb),
+            None if self.is_loss_at(span_end) => (span_end, Next::FullBuffer),
+            None => (span_end, Next::Nothing),
+        };
         Interval {
             offset,
-            bytes: self.bytes(offset..next_psb.unwrap_or(span_end)),
-            continues: next_psb.is_some(),
+            bytes: self.bytes(offset..end),
+            next,
         }
+    }
+
+    /// Whether the AUX area was full at `offset`.
+    pub fn is_loss_at(&self, offset: u64) -> bool {
+        self.buffers.losses.binary_search(&offset).is_ok()
+    }
+
+    /// Whether the stream is a snapshot or a sample whose ring had overwritten earlier trace.
+    pub fn has_wrapped(&self, settings: &Settings) -> bool {
+        let first = &self.input.buffers[self.piece(0).buffer];
+        let before_psb = self.up_to_psb(0, 0);
+        let starts_midway = before_psb.bytes.iter().any(|&byte| byte != 0);
+        let is_sample = first.flags & Buffer::IN_SAMPLE != 0;
+        settings.buffers_overlap && (first.offset != 0 || starts_midway || is_sample)
     }
 
     /// Reads the header at `offset`, for a caller that needs only its time. Most headers are short,
@@ -188,8 +231,12 @@ impl<'a> Trace<'a> {
 
     /// Whether an interval leads into the PSB at `offset` without a gap.
     pub fn has_interval_before(&self, offset: u64) -> bool {
-        self.first_psb(self.span(offset))
-            .is_some_and(|first| first < offset)
+        let span = self.span(offset);
+        if self.is_loss_at(span.start) {
+            // Decoding starts at the stream's first PSB, so no loss before that has an interval.
+            return span.start < offset && self.next_psb(0) != Some(offset);
+        }
+        self.first_psb(span).is_some_and(|first| first < offset)
     }
 
     /// The offsets of the PSBs at or after `from`, across gaps.

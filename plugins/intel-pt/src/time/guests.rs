@@ -8,7 +8,7 @@ use super::timer::Timer;
 use super::tsc::tsc_distance;
 use crate::packet::{Packet, Reader};
 use crate::settings::Settings;
-use crate::stream::{Interval, PsbHeader, Trace};
+use crate::stream::{Interval, Next, PsbHeader, Trace};
 use std::collections::HashMap;
 
 /// A smaller difference is only the error of the prediction. The guest then has no offset, or perf
@@ -64,7 +64,7 @@ impl GuestOffsets {
             {
                 self.by_vmcs.insert(header.vmcs, offset);
             }
-            let is_usable = interval.continues && self.knows_host_time(&header);
+            let is_usable = interval.next == Next::Psb && self.knows_host_time(&header);
             previous = is_usable.then_some(interval);
         }
     }

@@ -10,6 +10,8 @@ use crate::stream::PsbHeader;
 /// A TSC can be slightly earlier than the MTC before it, which is called slip. If it is this many
 /// ticks earlier or more, the trace is damaged.
 const MAX_SLIP: u64 = 0x10000;
+/// This limit on the search for the next MTC keeps a damaged trace from taking quadratic time.
+const MAX_BYTES_TO_MTC: usize = 4096;
 /// This is perf's guess of how long an instruction takes.
 const CYCLES_PER_INSTRUCTION: u64 = 2;
 
@@ -195,11 +197,36 @@ impl<'a> Timer<'a> {
             }
             Packet::Pip { non_root, .. } => self.in_guest = non_root,
             Packet::Vmcs(vmcs) => self.vmcs = vmcs,
-            Packet::TraceStop => self.crystal = None,
+            Packet::TraceStop => self.forget_crystal(),
             Packet::Ovf => self.instructions = 0,
             _ => {}
         }
         false
+    }
+
+    /// Ignores MTC packets until the next TMA, because any number of them may have been missed.
+    pub fn forget_crystal(&mut self) {
+        self.crystal = None;
+    }
+
+    /// The most ticks by which the coarse time lags, or `None` if no MTC packets keep it up.
+    pub fn max_lag(&self) -> Option<u64> {
+        self.crystal?;
+        let rates = &self.settings.rates;
+        let (numerator, denominator) = rates.tsc_per_ctc?;
+        Some((u64::from(numerator) << rates.mtc_period) / u64::from(denominator))
+    }
+
+    /// The time of the next MTC that `reader` will read, unless the clock is set anew before it.
+    pub fn next_mtc_time(&self, reader: &Reader) -> Option<u64> {
+        let mut crystal = self.crystal?;
+        let gives_time = |packet: &Packet| matches!(packet, Packet::Mtc(_) | Packet::Tsc(_));
+        let mut reader = *reader;
+        reader.bytes = &reader.bytes[..reader.bytes.len().min(reader.position + MAX_BYTES_TO_MTC)];
+        match reader.ahead_for_timing().find(gives_time)? {
+            Packet::Mtc(mtc) => Some(crystal.advance(mtc)),
+            _ => None,
+        }
     }
 
     /// Handles a CYC, for a caller that needs only the coarse time.

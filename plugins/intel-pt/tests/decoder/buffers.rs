@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use ptframe_fixtures::Tracer;
-use ptframe_sdk::Buffer;
+use ptframe_sdk::{AuxRecord, Buffer};
 
 fn snapshots<'a>() -> Setup<'a> {
     Setup {
@@ -81,5 +81,98 @@ fn snapshots_with_a_gap_restart() {
             "restart [0, 0, 0] at 0",
             "jcc 1011 => 1015"
         ]
+    );
+}
+
+#[test]
+fn a_ring_that_has_wrapped_starts_with_a_restart() {
+    let trace = header(pt().tnt("0"), 90_000, 0x1011).tnt("1");
+    assert_eq!(
+        snapshots().lines(trace),
+        ["restart [0, 0, 0] at 0", "jcc 1011 => 1015"]
+    );
+}
+
+/// Decodes `parts` with a full buffer after each but the last. The result must be the same whether
+/// perf has copied them one by one or all at once.
+fn with_full_buffers(setup: Setup, parts: &[&[u8]]) -> Vec<String> {
+    let mut buffers = Vec::new();
+    let mut records = Vec::new();
+    let mut offset = 0;
+    for part in parts {
+        buffers.push(Buffer {
+            offset,
+            ..Buffer::new(part)
+        });
+        records.push(AuxRecord {
+            kind: AuxRecord::AUX,
+            values: [offset, part.len() as u64, 1],
+            ..AuxRecord::default()
+        });
+        offset += part.len() as u64;
+    }
+    records.pop();
+    let setup = Setup {
+        records: &records,
+        ..setup
+    };
+    let reports = setup.decode_buffers(&buffers);
+    assert_same(&setup.decode(&parts.concat()), &reports);
+    lines(&reports)
+}
+
+#[test]
+fn a_full_buffer_may_cut_any_packet_and_tracing_may_go_on_without_a_psb() {
+    let before = started().tnt("1");
+    let cut_off = [pt().tip(0x100c), header(pt(), 80_000, 0x1008)];
+    let resumed = [pt().mode64(), pt().psb().mode64()];
+    for rest in &cut_off {
+        for cut in 0..rest.len() {
+            for start in &resumed {
+                let first = before.clone().raw(&rest[..cut]);
+                let second = start.clone().enable(0x1011).tnt("1").psb_at(0x1015);
+                assert_eq!(
+                    with_full_buffers(untimed(), &[&first, &second]),
+                    [
+                        "jcc 1001 => 1008",
+                        "gap 8",
+                        "begin 0 => 1011",
+                        "jcc 1011 => 1015"
+                    ],
+                    "cut after {cut} bytes"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn each_full_buffer_is_a_gap_at_the_last_time_before_it() {
+    let first = header(pt(), 80_000, TOP).mtc(101).tnt("1");
+    let second = pt().tsc(90_000).enable(0x1011).tnt("1");
+    let third = header(pt(), 95_000, TOP).tnt("1");
+    assert_eq!(
+        with_full_buffers(timed(), &[&first, &second, &third, &[]]),
+        [
+            "jcc 1001 => 1008 @80800",
+            "gap 8 @80800",
+            "begin 0 => 1011 @90000",
+            "jcc 1011 => 1015 @90000",
+            "gap 8 @90000",
+            "begin 0 => 1000 @95000",
+            "jcc 1001 => 1008 @95000",
+            "gap 8 @95000"
+        ]
+    );
+}
+
+#[test]
+fn nothing_is_compressed_against_what_came_before_a_full_buffer() {
+    let inside_call = started().tnt("0");
+    let compressed = pt().zero_last_ip().enable(0x100c).tnt("1");
+    let second = compressed.raw(&pt().tip(0x1011)).tnt("11");
+    assert_eq!(
+        with_full_buffers(untimed(), &[&inside_call.tnt("1"), &second])[2..],
+        ["gap 8", "begin 0 => 1011", "jcc 1011 => 1015", "gap 8"]
     );
 }

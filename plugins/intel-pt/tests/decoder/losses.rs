@@ -157,3 +157,64 @@ fn a_raw_trace_resumes_at_the_first_address_that_is_sure_to_have_run() {
     );
     assert_eq!(instructions(&reports), 4);
 }
+
+#[test]
+fn after_missing_code_decoding_resumes_at_a_compressed_address_that_has_code() {
+    let into_unknown = || started().tnt("1").tip(0x2000);
+    let at_once = into_unknown().tip(0x1011).tnt("1");
+    let later = into_unknown().tnt("1").tip(0x2010).tip(0x1011).tnt("1");
+    for trace in [at_once, later] {
+        assert_eq!(
+            untimed().lines(trace)[2..],
+            ["error 5 at 2000", "begin 0 => 1011", "jcc 1011 => 1015"]
+        );
+    }
+}
+
+#[test]
+fn a_return_to_a_call_in_missing_code_is_neither_guessed_nor_a_mismatch() {
+    let call_to_unknown = pt().psb_at(0x1013).tip(0x2000);
+    let callback_returns = call_to_unknown.tip(0x1015).tnt("11");
+    assert_eq!(
+        untimed().lines(callback_returns),
+        [
+            "call 1013 => 2000",
+            "error 5 at 2000",
+            "begin 0 => 1015",
+            "error 5 at 2000"
+        ]
+    );
+}
+
+#[test]
+fn decoding_does_not_walk_on_from_an_interrupted_instruction() {
+    let lost = started().tip(0x100a);
+    let interrupted = lost.fup(0x100c).tip(KERNEL).tnt("1");
+    assert_eq!(
+        untimed().lines(interrupted),
+        [
+            "error 6 at 1001",
+            "begin 0 => ffffffff81000000",
+            "jcc ffffffff81000000 => ffffffff81000000"
+        ]
+    );
+}
+
+#[test]
+fn the_address_after_an_overflow_is_compressed_against_zero() {
+    let overflowed = pt().psb_at(KERNEL).overflow();
+    let trace = overflowed.zero_last_ip().fup(0x1011).tnt("1");
+    assert_eq!(
+        untimed().lines(trace)[1..],
+        ["begin 0 => 1011", "jcc 1011 => 1015"]
+    );
+}
+
+#[test]
+fn a_psb_may_come_between_an_overflow_and_its_fup() {
+    let trace = started().overflow().psb_at(0x1008).fup(0x1008).tip(0x1011);
+    assert_eq!(
+        untimed().lines(trace),
+        ["error 7 at 1000", "begin 0 => 1008", "jmp 1008 => 1011"]
+    );
+}

@@ -262,6 +262,12 @@ pub fn lines(reports: &[Report]) -> Vec<String> {
                 ..
             } => (format!("error {} at {address:x}", values[0]), *time),
             Report::Event {
+                kind: event::GAP,
+                values,
+                time,
+                ..
+            } => (format!("gap {}", values[0]), *time),
+            Report::Event {
                 kind,
                 flags,
                 address,

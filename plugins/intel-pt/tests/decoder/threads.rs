@@ -8,10 +8,11 @@ use ptframe_testkit::MockHost;
 
 const SWITCH_TIME: u64 = 80_500;
 
-/// A host on which thread 1 runs until the switch, and then thread 2. Trace inside a sample belongs
-/// to the thread that has the number of its buffer.
+/// A host on which thread 1 runs first, and each switch brings in the thread with the next number.
+/// Trace inside a sample belongs to the thread that has the number of its buffer.
 struct Scheduler<'a> {
     code: MockHost<'a>,
+    switch_times: &'a [u64],
     in_samples: bool,
     /// The number of edges in each step.
     sizes: Vec<usize>,
@@ -22,17 +23,19 @@ struct Scheduler<'a> {
 
 impl<'a> Services<'a> for Scheduler<'a> {
     fn resolve(&mut self, context: &Context) -> Scope {
-        let is_after = context.time >= SWITCH_TIME;
+        let times = self.switch_times;
+        let past = times.partition_point(|&time| time <= context.time);
         let tid = if self.in_samples {
             context.buffer as i32
         } else if context.flags & Context::AT_SWITCH != 0 {
-            2
+            let nearest = (0..times.len()).min_by_key(|&index| times[index].abs_diff(context.time));
+            2 + nearest.unwrap() as i32
         } else if context.tid == -1 {
-            1 + i32::from(is_after)
+            1 + past as i32
         } else {
             context.tid
         };
-        let until = if is_after { u64::MAX } else { SWITCH_TIME };
+        let until = times.get(past).copied().unwrap_or(u64::MAX);
         Scope {
             until,
             actor: tid as u32,
@@ -71,9 +74,18 @@ impl<'a> Services<'a> for Scheduler<'a> {
 
 /// Decodes `buffers`, and returns the thread of each edge.
 fn threads(setup: &Setup, buffers: &[Buffer]) -> Vec<u64> {
+    threads_with_switches(setup, buffers, &[SWITCH_TIME])
+}
+
+fn threads_with_switches<'a>(
+    setup: &Setup<'a>,
+    buffers: &[Buffer],
+    switch_times: &'a [u64],
+) -> Vec<u64> {
     let in_samples = buffers[0].flags == Buffer::IN_SAMPLE;
     let mut host = Scheduler {
         code: setup.host(),
+        switch_times,
         in_samples,
         sizes: Vec::new(),
         actor: 0,
@@ -110,17 +122,69 @@ fn cycles_put_a_return_to_the_program_after_a_switch() {
     );
 }
 
-#[test]
-fn a_traced_kernel_changes_thread_at_its_switch_instruction() {
+fn with_switch_instruction<'a>() -> Setup<'a> {
     let tracer = Tracer {
         switches: Switches::CpuWide,
         ..Tracer::pt().per_cpu(1).with_kernel()
     };
-    let setup = Setup {
+    Setup {
         tracer: Some(tracer),
         switch_address: KERNEL + 4,
         ..timed()
-    };
+    }
+}
+
+/// Appends two edges of the outgoing thread, and two of the incoming one.
+fn switch(trace: Pt) -> Pt {
+    trace.tnt("00").tip(KERNEL)
+}
+
+#[test]
+fn a_slow_switch_is_not_taken_for_the_nearer_one_after_it() {
+    let trace = switch(switch(header(pt(), 80_000, KERNEL).mtc(105)).mtc(108));
+    let buffers = [Buffer::new(&trace)];
+    assert_eq!(
+        threads_with_switches(&with_switch_instruction(), &buffers, &[81_000, 86_000]),
+        [1, 1, 2, 2, 2, 2, 3, 3]
+    );
+}
+
+#[test]
+fn without_mtc_packets_switches_follow_the_order_of_their_records() {
+    let start = pt().psb_begin().tsc(80_000).mode64().fup(KERNEL).psb_end();
+    let trace = switch(switch(switch(start)));
+    let times = [81_000, 86_000, 900_000];
+    assert_eq!(
+        threads_with_switches(&with_switch_instruction(), &[Buffer::new(&trace)], &times),
+        [1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4]
+    );
+}
+
+#[test]
+fn an_overflow_may_end_before_or_after_the_switch_that_was_recorded_in_it() {
+    let overflowed = || header(pt(), 80_000, KERNEL).overflow();
+    let before = overflowed().fup(KERNEL).tnt("0").mtc(105).tnt("1");
+    let after = overflowed().fup(KERNEL + 6).tip(KERNEL).mtc(105).tnt("1");
+    let setup = with_switch_instruction();
+    let threads = |trace: Pt| threads_with_switches(&setup, &[Buffer::new(&trace)], &[83_500]);
+    assert_eq!(threads(before), [1, 1, 1, 2]);
+    assert_eq!(threads(after), [2, 2, 2]);
+}
+
+#[test]
+fn without_mtc_packets_a_gap_does_not_lose_the_order_of_the_switches() {
+    let start = pt().psb_begin().tsc(80_000).psb_end().mode64();
+    let trace = switch(switch(start.enable(KERNEL)).overflow().fup(KERNEL));
+    let times = [81_000, 86_000];
+    assert_eq!(
+        threads_with_switches(&with_switch_instruction(), &[Buffer::new(&trace)], &times),
+        [1, 1, 1, 2, 2, 2, 2, 2, 3, 3]
+    );
+}
+
+#[test]
+fn a_traced_kernel_changes_thread_at_its_switch_instruction() {
+    let setup = with_switch_instruction();
     let late = header(pt(), 80_000, KERNEL).mtc(101).tnt("101");
     let early = header(pt(), 80_000, KERNEL).tnt("101");
     for trace in [late, early] {

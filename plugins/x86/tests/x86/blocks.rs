@@ -96,6 +96,28 @@ fn missing_or_undefined_code_ends_a_block() {
 }
 
 #[test]
+fn zeros_and_ud2_are_not_walked_to_the_branch_behind_them() {
+    for code in [
+        "90 90 00 00 00 00 c3",
+        "90 90 0f 0b c3",
+        "90 90 0f b9 c0 c3",
+    ] {
+        with_code(&[bytes(code)], |host| {
+            assert_eq!(outline(host), (0x1002, 2, 0, Exit::NoCode));
+            assert_eq!(count_until(host, START, 0x1002), Some(2));
+            assert_eq!(count_until(host, START, 0x1004), None);
+        });
+    }
+}
+
+#[test]
+fn an_addition_that_is_encoded_as_two_zeros_is_code() {
+    with_code(&[bytes("00 00 00 c8 c3")], |host| {
+        assert_eq!(outline(host), (0x1005, 3, 1, Exit::Indirect));
+    });
+}
+
+#[test]
 fn a_very_long_run_is_cut() {
     with_code(&[vec![0x90; 10_000]], |host| {
         assert_eq!(

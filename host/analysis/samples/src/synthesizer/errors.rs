@@ -15,6 +15,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         let (machine_pid, vcpu) = match (gap.source, gap.thread.guest) {
             // As in perf, an error that is already a record is passed on whatever the options.
             (GapSource::Recorded(error), _) => return self.sink.error(&error),
+            (GapSource::Repeat, _) => return Ok(()),
             (GapSource::FullBuffer, _) => (0, 0),
             (GapSource::Decoder, Some((pid, vcpu))) => (pid, vcpu as i32),
             (GapSource::Decoder, None) => (0, -1),

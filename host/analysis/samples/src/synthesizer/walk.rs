@@ -207,7 +207,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
             event::CLOCK => self.clock(at, event.values[0]),
             event::RESTART => {
                 if let Some(history) = &mut self.state.history {
-                    history.restart(at.stream);
+                    history.restart(self.table.thread(at.thread), at.stream);
                 }
                 self.stream(at).sampler.trace_ended();
             }
@@ -223,6 +223,10 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
         if let Some(history) = &mut self.state.history {
             history.gap(gap);
         }
+        self.error_of(gap)
+    }
+
+    fn gap_record(&mut self, gap: &Gap) -> Result<(), S::Stop> {
         self.error_of(gap)
     }
 

@@ -71,6 +71,10 @@ impl<S: SampleAndCallSink> Consumer for Both<'_, '_, S> {
         self.samples.gap(gap)
     }
 
+    fn gap_record(&mut self, gap: &Gap) -> Result<(), Self::Stop> {
+        self.samples.gap_record(gap)
+    }
+
     fn record(&mut self, index: usize) -> Result<(), Self::Stop> {
         self.samples.record(index)
     }

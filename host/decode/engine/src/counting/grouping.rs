@@ -63,6 +63,7 @@ fn cut_at_switches(
         rest.segment.start = cut.offset;
         rest.key = cut.time;
         rest.follows_skipped = false;
+        rest.starts_stream = false;
     }
 }
 

@@ -97,6 +97,12 @@ pub trait Consumer {
         Ok(())
     }
 
+    /// A record tells of a gap that [`Consumer::gap`] is given at its place in the trace. This is
+    /// only for printing it as perf does.
+    fn gap_record(&mut self, _gap: &Gap) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
     /// The record with this index in `Recording::records` is due. It tells of no gap.
     fn record(&mut self, _index: usize) -> Result<(), Self::Stop> {
         Ok(())

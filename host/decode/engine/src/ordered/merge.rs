@@ -262,19 +262,22 @@ impl<'a> Merge<'a> {
     fn take_chunk(&mut self, stream: u32, lane: &mut Vec<KeyedChunk>) -> usize {
         self.chunk_ends.pop();
         let chunks = &mut self.queues[stream as usize].chunks;
-        let Some(first) = chunks.pop_front() else {
+        let Some(mut first) = chunks.pop_front() else {
             return EVENT_SIZE;
         };
         if let Some(next) = chunks.front() {
             self.chunk_ends.push(next.end_key, stream);
         }
         let size = first.chunk.tokens().len().max(EVENT_SIZE);
-        if !self
+        if self
             .missing_files
             .hides(self.decoding, first.end_key, &first.chunk)
+            && let Body::Event(error) = &mut first.chunk.body
         {
-            lane.push(first);
+            // It has no error line, but it is still a gap.
+            error.kind = event::GAP;
         }
+        lane.push(first);
         size
     }
 

@@ -9,7 +9,7 @@ use crate::gap::{Gap, GapSource};
 use crate::table::EdgeTable;
 use crate::thread_context::ThreadContextId;
 use ptframe_sdk::abi::token;
-use ptframe_sdk::event;
+use ptframe_sdk::{Description, event};
 
 /// A chunk with the sort key of its end.
 pub(super) struct KeyedChunk {
@@ -154,7 +154,7 @@ impl<'w> Window<'w> {
             ..cursor.at
         });
         if let Body::Event(event) = &chunk.body {
-            if event.kind == event::ERROR {
+            if matches!(event.kind, event::ERROR | event::GAP) {
                 consumer.gap(&self.gap_of(&cursor.at, event))?;
             } else {
                 consumer.event(&cursor.at, event)?;
@@ -175,6 +175,11 @@ impl<'w> Window<'w> {
 
     fn gap_of<'e>(&self, at: &At, error: &'e Event) -> Gap<'e> {
         let thread = self.table.thread(at.thread).clone();
+        let source = if error.kind == event::GAP {
+            GapSource::Repeat
+        } else {
+            GapSource::Decoder
+        };
         Gap {
             address: error.address,
             ticks: at.time,
@@ -182,12 +187,17 @@ impl<'w> Window<'w> {
             message: &error.data,
             thread_is_selected: at.thread_is_selected,
             time_is_selected: at.time_is_selected,
-            ..Gap::new(GapSource::Decoder, error.values[0], thread)
+            ..Gap::new(source, error.values[0], thread)
         }
     }
 
     fn deliver_record<C: Consumer>(&self, index: usize, consumer: &mut C) -> Result<(), C::Stop> {
+        let is_marked = |gap: &Gap| {
+            matches!(gap.source, GapSource::FullBuffer)
+                && self.decoding.description().flags & Description::MARKS_FULL_BUFFERS != 0
+        };
         match self.decoding.recorded_gap(index) {
+            Some(gap) if is_marked(&gap) => consumer.gap_record(&gap),
             Some(gap) => consumer.gap(&gap),
             None => consumer.record(index),
         }

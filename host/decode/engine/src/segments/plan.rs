@@ -18,6 +18,8 @@ pub(crate) struct PlannedSegment {
     pub key: u64,
     /// The segment before it is left out.
     pub follows_skipped: bool,
+    /// No sync point of its stream comes before it.
+    pub starts_stream: bool,
 }
 
 /// The segments that the selection needs. They do not depend on the number of threads.
@@ -45,6 +47,9 @@ impl Plan {
                 planner.add_stream(index, &mut segments);
             }
         }
+        if planner.wants_history && decoding.timing().matches_records {
+            start_together(&mut segments);
+        }
         let is_timed = decoding.timing().orders_streams;
         segments.sort_by_key(|planned| {
             // Timed streams whose sync points tell no time are taken in turns.
@@ -57,6 +62,17 @@ impl Plan {
         Plan {
             bytes: sizes.fold(0, u64::saturating_add),
             segments,
+        }
+    }
+}
+
+/// Gives the first segment of every stream the key of the earliest. If a stream's ring has wrapped,
+/// that segment tells of the threads that ran there while other streams were already traced.
+fn start_together(segments: &mut [PlannedSegment]) {
+    let earliest = segments.iter().map(|planned| planned.key).min();
+    for planned in segments {
+        if planned.starts_stream {
+            planned.key = earliest.unwrap_or(0);
         }
     }
 }
@@ -105,6 +121,7 @@ impl Planner<'_> {
                 },
                 key,
                 follows_skipped: skipped.is_some(),
+                starts_stream: start <= first.offset,
             };
             if self.has_selected_time(key, next) {
                 // A decoder that estimates time can run past the next timestamp. So if the range

@@ -84,8 +84,17 @@ impl<'a> Decoding<'a> {
         if stream.cpu >= 0 && session.has_switches() {
             return None;
         }
-        let sample = self.input.sample_holding(context.buffer);
-        Some(sample.map_or(stream.tid, |sample| sample.tid))
+        if let Some(sample) = self.input.sample_holding(context.buffer) {
+            return Some(sample.tid);
+        }
+        // A CPU's buffer names the main thread, whichever thread was traced there.
+        if self.timing().matches_records
+            && let Ok(cpu) = u32::try_from(stream.cpu)
+            && session.has_thread_on(cpu)
+        {
+            return None;
+        }
+        Some(stream.tid)
     }
 
     /// The code that a plugin is lent, or `None` if there is no such address space.

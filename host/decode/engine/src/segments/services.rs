@@ -1,5 +1,6 @@
 //! The host's side of a `decode` call: answers the plugin, and checks everything that it reports.
 
+use super::open_gap::{OpenGap, SyncTimes};
 use super::plan::{Plan, PlannedSegment};
 use super::scan_tokens::scan_tokens;
 use crate::decoding::Decoding;
@@ -61,6 +62,9 @@ pub(crate) fn decode(
         thread: ThreadContextId(NONE),
         time: 0,
         owes_restart: planned.follows_skipped,
+        unseen_since: planned.starts_stream.then_some(planned.key),
+        gap: None,
+        syncs: SyncTimes::new(*segment),
         known_steps: 0,
         last_space: NONE,
         last_code: Code::default(),
@@ -71,6 +75,7 @@ pub(crate) fn decode(
         violation: None,
     };
     let result = worker.decode(segment, &mut services);
+    services.end_last_gap();
     let failure = match services.violation {
         Some(what) => Some(format!("the plugin reported {what}")),
         None => result.err().map(|failure| failure.to_string()),
@@ -103,6 +108,10 @@ struct Services<'a, S> {
     time: u64,
     /// A RESTART event is due, because the trace before this segment was left out.
     owes_restart: bool,
+    /// Until the stream's first edge, this is the time from which other streams may have trace.
+    unseen_since: Option<u64>,
+    gap: Option<OpenGap>,
+    syncs: SyncTimes,
     known_steps: u32,
     /// The last region of code that was lent, which is mostly the next one too.
     last_space: u32,
@@ -131,7 +140,61 @@ impl<S: Sink> Services<'_, S> {
 
     fn send_event(&mut self, event: &Event) {
         self.prepare_to_send();
+        self.extend_gap(self.time);
         self.sink.event(self.thread, self.time, event);
+    }
+
+    /// Ends any gap, and starts the one that `cause` tells of, at `time`.
+    fn open_gap(&mut self, cause: &Event, time: u64) {
+        self.prepare_to_send();
+        self.close_gap(time);
+        self.gap = Some(OpenGap::new(self.decoding, cause, self.thread, time));
+    }
+
+    /// Repeats the open gap, if any, wherever that is due before the time `until`.
+    fn extend_gap(&mut self, until: u64) {
+        if let Some(gap) = &mut self.gap {
+            for repeat in gap.extend(self.decoding, &mut self.syncs, until) {
+                self.sink.event(repeat.thread, repeat.time, &gap.event);
+            }
+        }
+    }
+
+    /// Ends the open gap, if any, at `time`, and counts what it has cost.
+    #[cold]
+    fn close_gap(&mut self, time: u64) {
+        self.extend_gap(time);
+        if let Some(gap) = self.gap.take()
+            && gap.is_selected
+        {
+            self.losses.absorb(gap.losses);
+        }
+    }
+
+    /// Ends the gap that is still open at the end of the segment.
+    fn end_last_gap(&mut self) {
+        let Some(gap) = &self.gap else {
+            return;
+        };
+        let end = match self.syncs.at_end(self.decoding) {
+            Some(time) => time,
+            None if gap.is_lost_data() => u64::MAX,
+            None => self.time,
+        };
+        self.close_gap(end);
+    }
+
+    fn restart(&mut self, event: &Event) {
+        // At the start of a stream, the trace that is missing is what came before.
+        if let Some(time) = self.unseen_since.take() {
+            self.open_gap(event, time);
+        }
+        let is_announcement = event.values[0] != 0;
+        if !is_announcement && self.decoding.selects_ticks(self.time) {
+            self.losses.restarts += 1;
+        }
+        self.send_event(event);
+        self.open_gap(event, self.time);
     }
 
     fn violate(&mut self, what: &'static str) {
@@ -170,6 +233,10 @@ impl<S: Sink> Services<'_, S> {
         let end_time = self.time.saturating_add(scan.ticks);
         if !tokens.is_empty() && self.violation.is_none() {
             self.prepare_to_send();
+            self.unseen_since = None;
+            if self.gap.is_some() {
+                self.close_gap(self.time);
+            }
             self.sink.batch(&Batch {
                 thread: self.thread,
                 time: self.time,
@@ -200,10 +267,11 @@ impl<S: Sink> Services<'_, S> {
         }
     }
 
-    fn add_loss(&mut self, event: &Event, bytes: u64, errors: u64) {
-        if !self.decoding.selects_ticks(self.time) {
+    /// Adds an ERROR, GAP or SKIPPED event to the cost of the open gap.
+    fn add_loss(&mut self, event: &Event) {
+        let Some(gap) = &mut self.gap else {
             return;
-        }
+        };
         let mut cause = Cause::Error(event.values[0]);
         if cause == Cause::Error(error::NO_CODE)
             && let Err(missing) = self
@@ -213,14 +281,18 @@ impl<S: Sink> Services<'_, S> {
         {
             cause = missing.into();
         }
-        self.losses.add(
-            cause,
-            Loss {
-                bytes,
-                errors,
-                address: event.address,
-            },
-        );
+        let mut loss = Loss {
+            address: event.address,
+            ..Loss::default()
+        };
+        match event.kind {
+            event::ERROR => loss.errors = 1,
+            event::SKIPPED => loss.bytes = event.values[1],
+            _ => {
+                gap.losses.repeated.insert(cause);
+            }
+        }
+        gap.losses.add(cause, loss);
     }
 }
 
@@ -276,14 +348,22 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
         match event.kind {
             event::TIME => self.time = event.values[0],
             event::ENTER => self.enter_thread(event.values[0]),
-            event::SKIPPED => self.add_loss(event, event.values[1], 0),
+            event::SKIPPED => {
+                let is_in_gap = |gap: &OpenGap| gap.event.kind == event::GAP;
+                if !self.gap.as_ref().is_some_and(is_in_gap) {
+                    self.open_gap(event, self.time);
+                }
+                self.add_loss(event);
+            }
+            event::RESTART => self.restart(event),
             event::NOTE => {
                 if self.losses.notes.len() < MAX_NOTES {
                     self.losses.notes.insert(event.data.to_text().into());
                 }
             }
-            event::ERROR => {
-                self.add_loss(event, 0, 1);
+            event::ERROR | event::GAP => {
+                self.open_gap(event, self.time);
+                self.add_loss(event);
                 self.send_event(event);
             }
             _ => self.send_event(event),

@@ -92,7 +92,7 @@ impl Latency {
                 .into_iter()
                 .map(|(_, call)| call)
                 .collect(),
-            gaps: decoding.losses().errors(),
+            gaps: decoding.losses().gaps(),
         }))
     }
 }

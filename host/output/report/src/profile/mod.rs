@@ -59,10 +59,7 @@ impl Profile {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
-        let (timed, gaps) = (
-            decoding.timing().matches_records,
-            decoding.losses().errors(),
-        );
+        let (timed, gaps) = (decoding.timing().matches_records, decoding.losses().gaps());
         let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
             decoding.timing().duration(ticks)
         });

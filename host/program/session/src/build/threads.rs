@@ -82,11 +82,12 @@ impl Builder<'_> {
         let mut switch_time = Some(time);
         if switch.other.is_some()
             && let Some(cpu) = cpu
-            && let Some(state) = self.machines.get(&machine)
+            && let Some(state) = self.machines.get_mut(&machine)
             && state.last_switched_in(cpu) == Some(incoming.tid)
         {
             // The first record has already counted this switch.
             switch_time = None;
+            state.end_switch(cpu, time);
         }
         self.put_on_cpu(machine, cpu, incoming, switch_time);
     }

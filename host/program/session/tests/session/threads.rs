@@ -197,6 +197,17 @@ fn a_cpu_wide_switch_changes_the_thread_on_the_way_out() {
 }
 
 #[test]
+fn a_switch_lasts_from_its_first_record_to_its_second() {
+    let mut recording = traced();
+    recording.time(10).switch_cpu_wide(true, 7, 7);
+    recording.thread(7, 7).time(40).switch_cpu_wide(false, 1, 1);
+    recording.time(50).switch_to(8, 8);
+    let session = Root::new().session(&recording);
+    let near = [39, 44, 46].map(|time| session.switch_near(0, time).unwrap());
+    assert_eq!(near, [(10, 7), (10, 7), (50, 8)]);
+}
+
+#[test]
 fn sched_switch_samples_stand_in_for_switch_records() {
     let mut recording = traced();
     let event = recording.add_event(Event::tracepoint(Tracepoint::sched_switch()));
