@@ -210,7 +210,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
             event::CLOCK => self.clock(at, event.values[0]),
             event::RESTART => {
                 if let Some(history) = &mut self.state.history {
-                    history.restart(at.stream);
+                    history.restart(self.table.thread(at.thread), at.stream);
                 }
                 self.stream(at).sampler.trace_ended();
             }
@@ -227,6 +227,10 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
             history.gap(gap);
         }
         self.report_gap(gap)
+    }
+
+    fn gap_record(&mut self, gap: &Gap) -> Result<(), S::Stop> {
+        self.error_of(gap)
     }
 
     fn record(&mut self, index: usize) -> Result<(), S::Stop> {

@@ -67,7 +67,7 @@ impl Profile {
             Err(comm) => ranks[1 + comm as usize],
         };
         let timed = decoding.timing().matches_records;
-        let gaps = decoding.losses().errors();
+        let gaps = decoding.losses().gaps();
         let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
             decoding.timing().duration(ticks)
         });
