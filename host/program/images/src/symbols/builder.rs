@@ -21,6 +21,8 @@ pub(crate) fn end_of_next_page(start: u64) -> u64 {
 /// Collects symbols. The order in which they are added and removed matters: see `overlap`.
 pub(crate) struct TableBuilder {
     entries: Vec<Entry>,
+    /// The start and the name of each symbol that lost to another with the same start.
+    aliases: Vec<(u64, Name)>,
     names: Names,
     history: History,
     added: u32,
@@ -30,6 +32,7 @@ impl TableBuilder {
     pub fn new(demangle: bool) -> Self {
         Self {
             entries: Vec::new(),
+            aliases: Vec::new(),
             names: Names::new(demangle),
             history: History::default(),
             added: 0,
@@ -87,6 +90,7 @@ impl TableBuilder {
                 std::mem::swap(later, kept);
             }
             kept.is_resolver |= later.is_resolver;
+            self.aliases.push((later.start, later.name));
             self.history.push(Change::Remove {
                 serial: later.serial,
             });
@@ -117,7 +121,8 @@ impl TableBuilder {
     pub fn finish(mut self) -> SymbolTable {
         // The entries are nearly sorted by now, which the stable sort exploits.
         self.entries.sort_by_key(|entry| entry.start);
-        SymbolTable::new(self.entries, self.names, self.history)
+        self.aliases.sort_by_key(|&(start, _)| start);
+        SymbolTable::new(self.entries, self.aliases, self.names, self.history)
     }
 
     fn sort(&mut self) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::entry::{Binding, Entry};
-use super::names::Names;
+use super::names::{Name, Names};
 use super::overlap::{History, Tree};
 
 /// An image's symbols, in the order of their starts.
@@ -14,6 +14,8 @@ pub struct SymbolTable {
     entries: Vec<Entry>,
     /// For each entry, the highest end among the entries before it.
     earlier_end: Vec<u64>,
+    /// The other names of the entries, each after its start, and sorted by that.
+    aliases: Vec<(u64, Name)>,
     names: Names,
     /// The names that have been asked for. They are in pages, so that a large table costs nothing
     /// until it is used.
@@ -40,7 +42,12 @@ pub struct Symbol<'a> {
 
 impl SymbolTable {
     /// `entries` must be sorted by their starts.
-    pub(super) fn new(entries: Vec<Entry>, names: Names, history: History) -> Self {
+    pub(super) fn new(
+        entries: Vec<Entry>,
+        aliases: Vec<(u64, Name)>,
+        names: Names,
+        history: History,
+    ) -> Self {
         let mut highest = 0;
         let earlier_end = entries.iter().map(|entry| {
             let before = highest;
@@ -54,6 +61,7 @@ impl SymbolTable {
         Self {
             earlier_end: earlier_end.collect(),
             entries,
+            aliases,
             names,
             shown,
             history,
@@ -145,6 +153,19 @@ impl<'a> Symbol<'a> {
             .get_or_init(|| (0..NAMES_PER_PAGE).map(|_| OnceLock::new()).collect());
         page[index % NAMES_PER_PAGE]
             .get_or_init(|| self.table.names.shown(self.entry().name).into())
+    }
+
+    /// The demangled names of the other symbols that start here, which perf never prints.
+    pub fn aliases(&self) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
+        let table = self.table;
+        let own_start = self.start;
+        let first = table
+            .aliases
+            .partition_point(|&(start, _)| start < own_start);
+        table.aliases[first..]
+            .iter()
+            .take_while(move |&&(start, _)| start == own_start)
+            .map(|&(_, name)| table.names.shown(name))
     }
 
     /// The name as the linker knows it: not demangled, and without `@plt`.
