@@ -353,12 +353,20 @@ impl<'a> Merge<'a> {
         let records = indexes.clone().map(keyed).collect();
         let needs_time_order = self.decoding.timing().orders_streams
             && (self.has_overlapping_chunks(&lanes)
-                || indexes.any(|index| self.decoding.recorded_gap(index).is_some()));
+                || indexes.any(|index| self.must_be_in_order(index)));
         Contents {
             lanes,
             records,
             needs_time_order,
         }
+    }
+
+    /// Whether the record at `index` changes call stacks, and so must come at its place in the
+    /// trace of all streams. A gap does, and so does a fork, which copies the parent's stack.
+    fn must_be_in_order(&self, index: usize) -> bool {
+        let is_fork =
+            self.decoding.recording().records()[index].kind == ptframe_perf_data::kind::FORK;
+        is_fork || self.decoding.recorded_gap(index).is_some()
     }
 
     /// Whether a thread runs on one stream in the middle of a chunk of its own on another. That
