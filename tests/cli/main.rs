@@ -17,6 +17,7 @@ mod record;
 mod report;
 mod scale;
 mod splits;
+mod stack_recovery;
 mod stand_in;
 mod support;
 mod systems;

@@ -3,11 +3,11 @@
 use crate::itrace::Itrace;
 use crate::last_branches::{LastBranches, RingEntry};
 use crate::sample::{Address, Branch};
-use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Gap, ThreadContext};
+use ptframe_engine::{At, Decoding, EdgeId, EdgeTable, Gap, Recording, ThreadContext};
 use ptframe_perf_data::BranchFlags;
 use ptframe_sdk::branch;
 use ptframe_session::Session;
-use ptframe_stacks::{Stacks, ThreadId};
+use ptframe_stacks::{Entry, FunctionId, Stacks, ThreadId};
 
 /// The kernel may take this many branches between an event and its sample's time.
 const LATE_BRANCHES: usize = 1024;
@@ -86,6 +86,34 @@ impl<'a> History<'a> {
     pub fn restart(&mut self, stream: u32) {
         self.stacks.restart(stream, &mut ());
         self.last_branches.restart(stream);
+    }
+
+    pub fn record(&mut self, recording: &Recording, index: usize) {
+        self.stacks.record(recording, index, &mut ());
+    }
+
+    /// Whether the thread of `at` may be about to leave a retpoline.
+    #[inline]
+    pub fn may_be_in_retpoline(&self, at: &At) -> bool {
+        self.stacks
+            .running_stack(at)
+            .is_none_or(|stack| stack.is_in_retpoline())
+    }
+
+    /// Runs an edge that returns. The result is whether it ends a retpoline in another function,
+    /// which makes it that function's call.
+    pub fn return_edge(&mut self, at: &At, id: EdgeId, table: &EdgeTable) -> bool {
+        self.before_edge(at, id, table);
+        let was_in_retpoline = self.stacks.stack(self.current()).is_in_retpoline();
+        let before = self.top_frame();
+        self.edge(at, id, table);
+        let after = self.top_frame();
+        was_in_retpoline && after != before && matches!(after, Some((_, Entry::Jump)))
+    }
+
+    fn top_frame(&self) -> Option<(FunctionId, Entry)> {
+        let top = self.stacks.stack(self.current()).frames().last()?;
+        Some((top.function, top.entry))
     }
 
     /// The thread of the last edge.

@@ -1,8 +1,9 @@
 //! What an edge does to a stack, as far as that follows from the edge and the code alone.
 
 use crate::frame::ReturnAddress;
-use crate::functions::{FunctionId, Functions, Naming, Place, Role};
-use ptframe_sdk::{Edge, branch};
+use crate::functions::{FunctionId, Functions, Naming, Place};
+use crate::roles::Role;
+use ptframe_sdk::{Edge, NO_LEVEL, branch};
 use ptframe_session::SpaceId;
 
 /// A retpoline's call skips at most this many bytes.
@@ -23,11 +24,13 @@ pub(crate) enum Action {
     Jump,
     /// An indirect jump to the middle of another function, which may be one of the callers.
     NonLocalJump,
+    /// An indirect jump that is known to go on with another stack.
+    SwitchStack,
     /// The call with which a retpoline catches speculation.
     Retpoline,
     /// A system call, an interrupt or a fault in user space.
     EnterKernel,
-    /// An interrupt or a fault in the kernel.
+    /// An interrupt or a fault in the kernel, or its call to firmware.
     Interrupt,
     LeaveKernel,
     LeaveInterrupt,
@@ -116,6 +119,9 @@ fn refine_jump(action: Action, edge: &Edge, target: Place, functions: &mut Funct
     if source == target.function || to.role == Role::Thunk {
         return Action::Nothing;
     }
+    if action == Action::NonLocalJump && from.role == Role::SwitchesStack {
+        return Action::SwitchStack;
+    }
     // Without symbols, a `switch` from the hot part of a function to its cold part would look like
     // a `longjmp`.
     let has_symbols =
@@ -128,16 +134,30 @@ fn refine_jump(action: Action, edge: &Edge, target: Place, functions: &mut Funct
     }
 }
 
+/// Whether tracing begins with an edge. An exception at address 0 follows a call through a null
+/// pointer, and is no beginning.
+pub fn begins_trace(edge: &Edge) -> bool {
+    edge.flags & branch::TRACE_BEGIN != 0
+        || edge.end == 0 && edge.flags & (branch::ASYNC | branch::INTERRUPT) == 0
+}
+
+/// Whether a taken edge leads to code that is not traced. An ordinary branch to address 0 that does
+/// not say so has really gone there, through a null pointer.
+pub fn ends_trace(edge: &Edge) -> bool {
+    let is_ordinary = edge.flags & SPECIAL == 0 && edge.last_length != 0;
+    edge.flags & branch::TRACE_END != 0 || edge.target == 0 && !is_ordinary
+}
+
 fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
     let has = |flags: u32| edge.flags & flags != 0;
-    if has(branch::TRACE_BEGIN) || edge.end == 0 {
+    if begins_trace(edge) {
         return if edge.target == 0 {
             Action::Nothing
         } else {
             Action::Begin
         };
     }
-    if has(branch::TRACE_END) || edge.target == 0 {
+    if ends_trace(edge) {
         return action_at_trace_end(edge);
     }
     // The spaces tell more than the flags: Arm enters a guest with an exception return, and BTS may
@@ -148,6 +168,8 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
         Action::LeaveGuest
     } else if has(branch::VM_ENTRY) || !from.machine.is_guest() && to.machine.is_guest() {
         Action::EnterGuest
+    } else if crosses_privileged_levels(edge) {
+        action_within_mode(edge)
     } else if !from.is_kernel && to.is_kernel {
         Action::EnterKernel
     } else if from.is_kernel && !to.is_kernel {
@@ -155,6 +177,13 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
     } else {
         action_within_mode(edge)
     }
+}
+
+/// Whether an edge goes between a kernel and a hypervisor or firmware. Their code is in no kernel's
+/// space, but it is not user space either.
+fn crosses_privileged_levels(edge: &Edge) -> bool {
+    let is_privileged = |level: u8| level != 0 && level != NO_LEVEL;
+    edge.level != edge.target_level && is_privileged(edge.level) && is_privileged(edge.target_level)
 }
 
 fn action_at_trace_end(edge: &Edge) -> Action {
@@ -169,7 +198,7 @@ fn action_at_trace_end(edge: &Edge) -> Action {
     }
 }
 
-/// The action of an edge that stays in one machine's kernel, or in its user space.
+/// The action of an edge that neither enters nor leaves user space or a guest.
 fn action_within_mode(edge: &Edge) -> Action {
     let has = |flags: u32| edge.flags & flags != 0;
     if has(branch::TRANSACTION_ABORT) {

@@ -6,7 +6,7 @@ use ptframe_session::SpaceId;
 /// How a frame began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// A program begins at its entry point.
+    /// A program begins at its entry point, or a goroutine at its first function.
     Start,
     /// A call instruction led to it.
     Call,
@@ -22,7 +22,8 @@ pub enum Entry {
     Found,
     /// The frame that was just left returned to this one, which was its caller all along.
     Revealed,
-    /// The frame was left as [`Exit::Suspended`], and its stack runs again.
+    /// The frame was left as [`Exit::Suspended`], and its stack runs again. Or a forked child has
+    /// it from its parent.
     Resumed,
 }
 
@@ -85,7 +86,7 @@ pub(crate) enum Link {
     Call,
     /// The kernel was entered from user space.
     KernelEntry,
-    /// The kernel was interrupted.
+    /// The kernel was interrupted, or has called firmware at a higher exception level.
     Interrupt,
     /// The host entered a guest.
     Guest,

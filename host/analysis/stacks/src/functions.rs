@@ -1,7 +1,8 @@
 //! Numbers the functions of all images, with or without symbols.
 
+use crate::roles::Role;
 use crate::unwind_table::UnwindTable;
-use ptframe_images::Image;
+use ptframe_images::{Image, Symbol};
 use ptframe_session::{ImageId, Location, Session, SpaceId};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -40,17 +41,9 @@ pub struct Function<'a> {
     pub space: SpaceId,
     /// Whether that space is a kernel's.
     pub is_kernel: bool,
+    /// Whether that space is a guest's.
+    pub(crate) is_guest: bool,
     pub(crate) role: Role,
-}
-
-/// Marks the few functions that the rules treat specially.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    Ordinary,
-    /// It stands for one jump or return, so a jump to it stays in the frame.
-    Thunk,
-    /// `_Unwind_Resume`. Its caller has run its destructors, and the exception goes on outwards.
-    ResumesUnwinding,
 }
 
 impl<'a> Function<'a> {
@@ -67,6 +60,14 @@ impl<'a> Function<'a> {
             }
             Naming::Rest if file.starts_with('[') => file.into(),
             Naming::Rest => format!("[{file}]").into(),
+        }
+    }
+
+    /// The other symbols that start where its own does.
+    pub fn aliases(&self) -> Vec<Cow<'a, str>> {
+        match symbol_of(self.image, self.naming) {
+            Some(symbol) => symbol.aliases().collect(),
+            None => Vec::new(),
         }
     }
 
@@ -88,6 +89,7 @@ struct FunctionKey {
     image: Option<ImageId>,
     naming: Naming,
     is_kernel: bool,
+    is_guest: bool,
 }
 
 /// The functions that the trace has come to.
@@ -147,10 +149,12 @@ impl<'a> Functions<'a> {
             None => (Naming::Rest, location.offset),
         };
         let is_kernel = self.session.space(space).is_kernel;
+        let is_guest = self.session.space(space).machine.is_guest();
         let key = FunctionKey {
             image: location.image.map(|(id, _)| id),
             naming,
             is_kernel,
+            is_guest,
         };
         let function = *self.ids.entry(key).or_insert_with(|| {
             self.list.push(Function {
@@ -160,6 +164,7 @@ impl<'a> Functions<'a> {
                 address: address.wrapping_sub(location.offset).wrapping_add(start),
                 space,
                 is_kernel,
+                is_guest,
                 role: role_of(&location, naming),
             });
             FunctionId(self.list.len() as u32 - 1)
@@ -220,17 +225,22 @@ impl<'a> Functions<'a> {
     }
 }
 
+fn symbol_of(image: Option<(ImageId, &Image)>, naming: Naming) -> Option<Symbol<'_>> {
+    let (Naming::Symbol(index), Some((_, image))) = (naming, image) else {
+        return None;
+    };
+    image.symbols().get(index)
+}
+
+/// A function has the role of any of its names. A kernel's function may be listed under the name of
+/// the section that starts with it.
 fn role_of(location: &Location, naming: Naming) -> Role {
-    let (Naming::Symbol(index), Some((_, image))) = (naming, location.image) else {
+    let Some(symbol) = symbol_of(location.image, naming) else {
         return Role::Ordinary;
     };
-    let name = image
-        .symbols()
-        .get(index)
-        .map(|symbol| symbol.linkage_name());
-    match name.as_deref() {
-        Some("_Unwind_Resume") => Role::ResumesUnwinding,
-        Some(name) if ptframe_isa::is_thunk(name) => Role::Thunk,
-        _ => Role::Ordinary,
-    }
+    let names = std::iter::once(symbol.linkage_name()).chain(symbol.aliases());
+    let mut roles = names.map(|name| Role::of(&name));
+    roles
+        .find(|&role| role != Role::Ordinary)
+        .unwrap_or(Role::Ordinary)
 }

@@ -6,7 +6,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `functions`, `unwind_table` | say which function an address is in |
+//! | `functions`, `unwind_table`, `roles` | say which function an address is in |
 //! | `effect`, `effect_cache` | say what an edge does to a stack: a call, a return, a trap... |
 //! | `frame`, `stack`, `observer` | hold a stack, and describe its changes |
 //! | `editor` | applies an effect to a stack. The rules of `docs/call-stacks.md` are here |
@@ -21,6 +21,7 @@ mod effect_cache;
 mod frame;
 mod functions;
 mod observer;
+mod roles;
 mod stack;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ mod threads;
 mod unwind_table;
 mod walk;
 
+pub use effect::{begins_trace, ends_trace};
 pub use frame::{Entry, Exit, Frame, ReturnAddress};
 pub use functions::{Function, FunctionId, Functions, Naming};
 pub use observer::{Change, Now, Observer, ThreadId};

@@ -60,6 +60,12 @@ impl<D> Stack<D> {
         self.frameless.iter().rev().copied().chain(of_frames)
     }
 
+    /// Whether the top frame is in a retpoline, whose return will be an indirect call or jump.
+    #[inline]
+    pub fn is_in_retpoline(&self) -> bool {
+        self.frames.last().is_some_and(|top| top.in_retpoline)
+    }
+
     /// How many calls are open. The outermost frame counts only if its call is in the trace.
     pub fn calls(&self) -> usize {
         let outermost_is_unknown = self

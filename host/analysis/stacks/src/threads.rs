@@ -1,12 +1,13 @@
 //! Gives each step to the stack of its thread, and keeps each thread's clock.
 
-use crate::editor::Editor;
-use crate::effect::Effect;
+use crate::editor::{Editor, ForkedStack};
+use crate::effect::{Effect, begins_trace};
 use crate::effect_cache::EffectCache;
 use crate::functions::Functions;
 use crate::observer::{Now, Observer, ThreadId};
 use crate::stack::Stack;
-use ptframe_engine::{At, EdgeId, EdgeTable, Gap, GapSource, ThreadContext, ThreadContextId};
+use ptframe_engine::{At, EdgeId, EdgeTable, Gap, Recording, ThreadContext, ThreadContextId};
+use ptframe_perf_data::{Record, kind};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::{Session, SpaceId};
 use rustc_hash::FxHashMap;
@@ -29,6 +30,10 @@ pub struct Stacks<'a, D = ()> {
     running: FxHashMap<u32, ThreadId>,
     /// Each thread whose stack a restart would change, after the stream on which it ran last.
     in_use: BTreeSet<(u32, ThreadId)>,
+    /// The stack that each forked child will start with, until it first runs.
+    forked: FxHashMap<ThreadKey, ForkedStack>,
+    /// The time up to the end of the edge that has been arrived at is not its thread's own.
+    skips_time: bool,
 }
 
 struct Thread<D> {
@@ -40,7 +45,7 @@ struct Thread<D> {
     is_tracing: bool,
     /// Whether [`Stacks::in_use`] has it.
     is_in_use: bool,
-    /// The records tell of a gap since its last edge, so the time until its next is not its own.
+    /// There was a gap since its last edge, so the time until its next is not its own.
     has_lost_time: bool,
 }
 
@@ -92,6 +97,14 @@ struct ThreadKey {
 }
 
 impl ThreadKey {
+    fn of_host_thread(tid: i32) -> ThreadKey {
+        ThreadKey {
+            guest: None,
+            tid,
+            cpu: None,
+        }
+    }
+
     fn of(context: &ThreadContext) -> ThreadKey {
         let cpu = match context.guest {
             Some((_, vcpu)) => (-1, vcpu),
@@ -118,6 +131,8 @@ impl<'a, D> Stacks<'a, D> {
             ready: None,
             running: FxHashMap::default(),
             in_use: BTreeSet::new(),
+            forked: FxHashMap::default(),
+            skips_time: false,
         }
     }
 
@@ -210,7 +225,9 @@ impl<'a, D> Stacks<'a, D> {
         observer: &mut impl Observer<Data = D>,
     ) {
         let edge = table.edge(id);
-        if self.ready == Some(at.thread) {
+        if self.skips_time {
+            self.skips_time = false;
+        } else if self.ready == Some(at.thread) {
             self.pass_time(at);
         } else {
             self.switch_to(at, table.thread(at.thread), edge, observer);
@@ -258,11 +275,57 @@ impl<'a, D> Stacks<'a, D> {
         if let Some(id) = self.thread_of(&gap.thread) {
             let thread = &mut self.threads[id.0 as usize];
             thread.stack.has_gap = true;
-            thread.has_lost_time |= !matches!(gap.source, GapSource::Decoder);
+            thread.has_lost_time = true;
             thread.is_in_use = true;
             self.in_use.insert((thread.stream, id));
         }
+        // A child may have run in the gap.
+        self.forked.clear();
         self.ready = None;
+    }
+
+    /// Takes the record at `index`. Only a fork matters to the stacks.
+    pub fn record(
+        &mut self,
+        recording: &Recording,
+        index: usize,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        let Some(data) = recording.perf_data() else {
+            return;
+        };
+        let record = data.records()[index];
+        // A new thread of the same process gets a new stack.
+        if record.kind == kind::FORK
+            && let Ok(Record::Fork(task)) = data.parse(record)
+            && task.pid != task.ppid
+            && !task.synthesized
+        {
+            self.fork(task.ptid, task.tid, observer);
+        }
+    }
+
+    /// Keeps a copy of the parent's stack for the child.
+    pub(crate) fn fork(
+        &mut self,
+        parent_tid: i32,
+        child_tid: i32,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        let Some(parent) = self.ids.get(&ThreadKey::of_host_thread(parent_tid)) else {
+            return;
+        };
+        let thread = &mut self.threads[parent.0 as usize];
+        let editor = Editor {
+            stack: &mut thread.stack,
+            now: &thread.now,
+            functions: &mut self.functions,
+            observer,
+        };
+        if let Some(stack) = editor.fork() {
+            self.forked
+                .insert(ThreadKey::of_host_thread(child_tid), stack);
+        }
     }
 
     /// Forgets the stacks of the threads that last ran on a stream, whose trace starts afresh.
@@ -291,6 +354,12 @@ impl<'a, D> Stacks<'a, D> {
         self.ids.get(&ThreadKey::of(context)).copied()
     }
 
+    /// The stack of `at`'s thread, if that ran the last edge and goes on from it.
+    #[inline]
+    pub fn running_stack(&self, at: &At) -> Option<&Stack<D>> {
+        (self.ready == Some(at.thread)).then(|| self.stack(self.now.thread))
+    }
+
     /// A thread's stack after its last edge.
     #[inline]
     pub fn stack(&self, thread: ThreadId) -> &Stack<D> {
@@ -312,15 +381,21 @@ impl<'a, D> Stacks<'a, D> {
             return;
         }
         let edge = table.edge(id);
+        let context = table.thread(at.thread);
+        let has_lost_time = self
+            .thread_of(context)
+            .is_some_and(|id| self.threads[id.0 as usize].has_lost_time);
         // The edge's time passes when it is run.
         let without_duration = At {
             since: at.time,
             ..*at
         };
-        self.switch_to(&without_duration, table.thread(at.thread), edge, observer);
+        self.switch_to(&without_duration, context, edge, observer);
         // The time before an edge that begins the trace must not pass then either.
         if edge.flags & branch::TRACE_BEGIN != 0 {
             self.ready = None;
+        } else {
+            self.skips_time = has_lost_time || at.since == 0;
         }
     }
 
@@ -342,6 +417,7 @@ impl<'a, D> Stacks<'a, D> {
         }
         let ran_last = self.running.insert(at.stream, id);
         let stayed_on_cpu = ran_last == Some(id) && thread.stream == at.stream;
+        let was_paused = !thread.is_tracing && !thread.stack.has_gap;
         let goes_on = thread.is_tracing && stayed_on_cpu && !thread.stack.has_gap;
         thread.is_in_use = true;
         thread.is_tracing = true;
@@ -353,9 +429,10 @@ impl<'a, D> Stacks<'a, D> {
         };
 
         let has_lost_time = std::mem::take(&mut thread.has_lost_time);
-        if edge.flags & branch::TRACE_BEGIN != 0 || edge.end == 0 {
+        if begins_trace(edge) {
             // The edge's own effect fits the stack.
             self.now.time = at.time;
+            self.inherit(context, edge.target_space, edge.target, observer);
             return;
         }
         let since = if at.since == 0 || has_lost_time {
@@ -364,7 +441,8 @@ impl<'a, D> Stacks<'a, D> {
             at.since.max(self.now.time).min(at.time)
         };
         self.now.time = since;
-        let stack = &mut thread.stack;
+        self.inherit(context, edge.space, edge.start, observer);
+        let stack = &mut self.threads[id.0 as usize].stack;
         stack.has_gap = false;
         stack.paused_at = None;
         if stack.frames.is_empty() || !goes_on && stack.frameless.is_empty() {
@@ -375,9 +453,40 @@ impl<'a, D> Stacks<'a, D> {
                 functions: &mut self.functions,
                 observer,
             };
-            editor.resync(function);
+            if was_paused {
+                editor.resync_after_pause(function);
+            } else {
+                editor.resync(function);
+            }
         }
         self.pass_time(&At { since, ..*at });
+    }
+
+    /// Gives the current thread its parent's stack, if it is a child that first runs at `address`.
+    fn inherit(
+        &mut self,
+        context: &ThreadContext,
+        space: u32,
+        address: u64,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        if self.forked.is_empty() {
+            return;
+        }
+        let Some(parent) = self.forked.remove(&ThreadKey::of(context)) else {
+            return;
+        };
+        let stack = &mut self.threads[self.now.thread.0 as usize].stack;
+        let is_in_kernel = self.functions.session.space(SpaceId(space)).is_kernel;
+        if stack.frames.is_empty() && (is_in_kernel || address == parent.returns_to.address) {
+            let mut editor = Editor {
+                stack,
+                now: &self.now,
+                functions: &mut self.functions,
+                observer,
+            };
+            editor.inherit(parent);
+        }
     }
 
     fn save_now(&mut self) {
@@ -407,6 +516,7 @@ impl<'a, D> Stacks<'a, D> {
     fn forget(&mut self, first: u32, last: u32, observer: &mut impl Observer<Data = D>) {
         self.save_now();
         self.ready = None;
+        self.forked.clear();
         let on_streams = (first, ThreadId(0))..=(last, ThreadId(u32::MAX));
         let mut ids: Vec<ThreadId> = self
             .in_use

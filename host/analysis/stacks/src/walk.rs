@@ -6,8 +6,8 @@
 use crate::observer::{Now, Observer, ThreadId};
 use crate::threads::Stacks;
 use ptframe_engine::{
-    At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, ThreadContext,
-    ThreadContextId, WANTS_HISTORY,
+    At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, Recording,
+    ThreadContext, ThreadContextId, WANTS_HISTORY,
 };
 use ptframe_sdk::{Edge, event, wants};
 use std::io;
@@ -104,6 +104,7 @@ struct Turn {
 
 /// The state of a walk. It is public for a consumer that follows calls beside something else.
 pub struct CallWalk<'a, D> {
+    recording: &'a Recording,
     stacks: Stacks<'a, D>,
     turn: Option<Turn>,
     /// Whether the selection goes by level, binary or symbol.
@@ -117,6 +118,7 @@ impl<'a, D> CallWalk<'a, D> {
     /// Starts a walk at the beginning of the trace.
     pub fn new(decoding: &Decoding<'a>) -> Self {
         CallWalk {
+            recording: decoding.recording(),
             stacks: Stacks::new(decoding.session()),
             turn: None,
             filters_edges: decoding.selection().filters_edges(),
@@ -180,6 +182,11 @@ impl<'a, D> CallWalk<'a, D> {
         let is_selected = gap.thread_is_selected && gap.time_is_selected;
         sink.gap(thread, gap.ticks, GapCause::Error(gap.code), is_selected);
         self.stacks.gap(gap);
+    }
+
+    /// Takes the record at `index`.
+    pub fn record(&mut self, index: usize, sink: &mut impl CallSink<Data = D>) {
+        self.stacks.record(self.recording, index, sink);
     }
 
     /// Leaves every frame.
@@ -288,6 +295,11 @@ impl<S: CallSink> Consumer for WindowWalk<'_, '_, S> {
             self.walk
                 .select_and_run_step(at, step, self.table, self.sink);
         }
+        Ok(())
+    }
+
+    fn record(&mut self, index: usize) -> Result<(), S::Stop> {
+        self.walk.record(index, self.sink);
         Ok(())
     }
 

@@ -115,6 +115,8 @@ struct RawEvent {
 struct OpenFrame {
     function: FunctionId,
     guessed: bool,
+    /// It was open before a gap, so the call may have ended there and another begun.
+    spans_gap: bool,
     at: Option<Address>,
 }
 
@@ -130,6 +132,8 @@ struct ThreadLog {
     position: Option<Address>,
     /// The last branch.
     source: Option<Address>,
+    /// Trace was lost since the last edge.
+    has_gap: bool,
 }
 
 impl ThreadLog {
@@ -156,6 +160,18 @@ impl ThreadLog {
     /// Call this before a change to the frames that the report must not show.
     fn keep_final_frames(&mut self) {
         self.final_frames.get_or_insert_with(|| self.frames.clone());
+    }
+
+    /// Marks the open frames as older than a gap. Those below a marked one are marked already.
+    fn mark_frames(&mut self) {
+        for frame in self
+            .frames
+            .iter_mut()
+            .rev()
+            .take_while(|frame| !frame.spans_gap)
+        {
+            frame.spans_gap = true;
+        }
     }
 
     fn describe(
@@ -205,7 +221,7 @@ impl ThreadLog {
         }
         let frame = |frame: OpenFrame| FinalFrame {
             function: function(frame.function),
-            guessed: frame.guessed,
+            guessed: frame.guessed || frame.spans_gap,
             at: frame.at.map(place),
         };
         let events = self.events.into_iter().map(name_event).collect();
@@ -267,6 +283,7 @@ impl Observer for Recorder {
         log.frames.push(OpenFrame {
             function,
             guessed,
+            spans_gap: false,
             at: None,
         });
     }
@@ -316,8 +333,14 @@ impl CallSink for Recorder {
     #[inline]
     fn edge(&mut self, now: &Now, at: &At, _: EdgeId, edge: &Edge) {
         let log = of_thread(&mut self.threads, now.thread);
-        if edge.end != 0 {
+        if !ptframe_stacks::begins_trace(edge) {
             log.source = Some((SpaceId(edge.space), edge.source()));
+        }
+        if std::mem::take(&mut log.has_gap) {
+            if !self.selected.run {
+                log.keep_final_frames();
+            }
+            log.mark_frames();
         }
         if !self.selected.run {
             return;
@@ -327,8 +350,7 @@ impl CallSink for Recorder {
             instructions: now.instructions + u64::from(edge.instructions),
             ..*now
         };
-        let leaves_trace =
-            edge.is_taken() && (edge.target == 0 || edge.flags & branch::TRACE_END != 0);
+        let leaves_trace = edge.is_taken() && ptframe_stacks::ends_trace(edge);
         log.position = if leaves_trace {
             log.source
         } else {
@@ -349,6 +371,7 @@ impl CallSink for Recorder {
     fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, selected: bool) {
         let Some(thread) = thread else { return };
         let log = of_thread(&mut self.threads, thread);
+        log.has_gap = true;
         if selected && let Some(last) = log.last {
             let event = RawEvent {
                 cause: Some(gap_name(cause)),

@@ -2,6 +2,7 @@
 
 use ptframe_engine::ThreadContext;
 use serde::Serialize;
+use std::borrow::Cow;
 
 const MAX_SUGGESTIONS: usize = 8;
 /// Jaro-Winkler similarity from which a name counts as a misspelling.
@@ -28,6 +29,15 @@ impl Function {
             name: function.name().into(),
             binary: binary.into(),
         }
+    }
+
+    /// The same function under each of its other symbols.
+    pub(crate) fn aliases_of(function: &ptframe_stacks::Function) -> Vec<Function> {
+        let named = |name: Cow<str>| Function {
+            name: name.into(),
+            ..Function::of(function)
+        };
+        function.aliases().into_iter().map(named).collect()
     }
 
     /// Whether a user who types `name` means this function. Parameters and a symbol's version may

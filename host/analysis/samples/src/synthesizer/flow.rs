@@ -14,7 +14,7 @@ pub(super) fn gives_sample(edge: &Edge, wanted_branches: u32) -> bool {
     edge.is_taken() && edge.flags & wanted_branches != 0
 }
 
-impl<S: SampleSink> Walk<'_, '_, S> {
+impl<'w, S: SampleSink> Walk<'w, '_, S> {
     /// Makes the samples of a step. If it has none, it is counted without looking at its edges.
     pub(super) fn sample_step(&mut self, at: &At, number: u32) -> Result<(), S::Stop> {
         let step = self.table.step(number);
@@ -26,6 +26,12 @@ impl<S: SampleSink> Walk<'_, '_, S> {
                 || self.state.accuracy.is_some()
                 || step.flags & branch::TRACE_END != 0
                 || !self.stream(at).sampler.has_no_sample_within(instructions);
+        }
+        if !needs_edges
+            && let Some(history) = &self.state.history
+            && self.names_retpoline_callees(step.flags)
+        {
+            needs_edges = history.may_be_in_retpoline(at);
         }
         if needs_edges {
             let mut at = *at;
@@ -59,10 +65,37 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         if self.counts_instructions() {
             self.count_instructions(at, id)?;
         }
+        let may_end_retpoline =
+            self.state.history.is_some() && self.names_retpoline_callees(self.table.edge(id).flags);
         if let Some(history) = &mut self.state.history {
-            history.edge(at, id, self.table);
+            if !may_end_retpoline {
+                history.edge(at, id, self.table);
+            } else if history.return_edge(at, id, self.table) {
+                return self.retpoline_call(at, id);
+            }
         }
         self.branch(at, id)
+    }
+
+    /// Whether a trace of calls is being made, and `flags` have a return that may end a retpoline.
+    #[inline]
+    fn names_retpoline_callees(&self, flags: u32) -> bool {
+        self.state.itrace.depths && self.state.itrace.calls && flags & branch::RETURN != 0
+    }
+
+    /// Reports the return of a retpoline as the call that it stands for. Otherwise a trace of calls
+    /// would name only the thunk.
+    fn retpoline_call(&mut self, at: &At, id: EdgeId) -> Result<(), S::Stop> {
+        let Some(event) = self.state.events.branches else {
+            return Ok(());
+        };
+        let as_return = self.sample_of_branch(event, at, id);
+        let sample = Sample {
+            flags: as_return.flags & !branch::RETURN | branch::CALL,
+            site: None,
+            ..as_return
+        };
+        self.branch_sample(at, sample, at.is_selected())
     }
 
     /// Reports the selected part of an edge's instructions as a run.
@@ -230,7 +263,18 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         if !gives_sample(edge, self.state.wanted_branches) {
             return Ok(());
         }
-        let sample = Sample {
+        let sample = self.sample_of_branch(event, at, id);
+        if self.crosses_machines(edge) {
+            self.branch_between_machines(at, sample)
+        } else {
+            self.branch_sample(at, sample, at.is_selected())
+        }
+    }
+
+    #[inline]
+    fn sample_of_branch(&self, event: usize, at: &At, id: EdgeId) -> Sample<'w> {
+        let edge = self.table.edge(id);
+        Sample {
             ip: Address::new(edge.source(), edge.space),
             addr: Address::new(edge.target, edge.target_space),
             flags: edge.flags,
@@ -239,11 +283,6 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             instruction_length: edge.last_length,
             site: Some(Site::Branch(id)),
             ..self.blank_sample(event, at, at.time)
-        };
-        if self.crosses_machines(edge) {
-            self.branch_between_machines(at, sample)
-        } else {
-            self.branch_sample(at, sample, at.is_selected())
         }
     }
 

@@ -233,6 +233,9 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
         let Some(data) = self.state.decoding.recording().perf_data() else {
             return Ok(());
         };
+        if let Some(history) = &mut self.state.history {
+            history.record(self.state.decoding.recording(), index);
+        }
         let record = data.records()[index];
         match record.kind {
             kind::SAMPLE => match data.parse(record) {

@@ -72,6 +72,7 @@ impl<S: SampleAndCallSink> Consumer for SampleAndCallWalk<'_, '_, S> {
     }
 
     fn record(&mut self, index: usize) -> Result<(), Self::Stop> {
+        self.calls.record(index, self.samples.sink);
         self.samples.record(index)
     }
 

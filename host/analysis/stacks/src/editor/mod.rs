@@ -8,17 +8,22 @@
 //! | `traps` | the way into and out of kernels, interrupts and guests |
 //! | `unwinding` | returns and jumps that go elsewhere: retpolines, `longjmp`, exceptions |
 //! | `coroutines` | a change to another stack |
+//! | `fork` | a child takes over its parent's stack |
 //! | `recovery` | the trace goes on after a gap, or after code that is not traced |
 
 mod coroutines;
+mod fork;
 mod recovery;
 mod traps;
 mod unwinding;
+
+pub(crate) use fork::ForkedStack;
 
 use crate::effect::{Action, Effect};
 use crate::frame::{Entry, Exit, Frame, Link, Linkage, ReturnAddress};
 use crate::functions::{FunctionId, Functions};
 use crate::observer::{Change, Now, Observer};
+use crate::roles::Role;
 use crate::stack::{MAX_DEPTH, Stack};
 
 /// Of the calls beyond [`MAX_DEPTH`], this many of the innermost keep their return addresses.
@@ -61,6 +66,7 @@ impl<O: Observer> Editor<'_, '_, O> {
             Action::Return => self.unexpected_return(effect),
             Action::Jump => self.jump(effect.place.function),
             Action::NonLocalJump => self.non_local_jump(effect),
+            Action::SwitchStack => self.switch_stack(effect),
             Action::Retpoline => {
                 if let Some(top) = self.stack.frames.last_mut() {
                     top.in_retpoline = true;
@@ -240,6 +246,13 @@ impl<O: Observer> Editor<'_, '_, O> {
             self.stack.shallow_until = self.now.instructions + reach as u64;
         }
         found
+    }
+
+    /// The index of the innermost frame with one of these roles that a return could reach.
+    fn innermost_with_role(&mut self, roles: &[Role]) -> Option<usize> {
+        self.search_reachable(|functions, frames, index| {
+            roles.contains(&functions.get(frames[index].function).role)
+        })
     }
 
     /// Drops the frames above the one at `index`, which goes on in `function`.

@@ -3,8 +3,9 @@
 use super::{Editor, runs};
 use crate::effect::Effect;
 use crate::frame::{Entry, Exit, Link, ReturnAddress};
-use crate::functions::{FunctionId, Naming, Role};
+use crate::functions::{FunctionId, Naming};
 use crate::observer::Observer;
+use crate::roles::Role;
 use crate::stack::{MAX_DEPTH, Stack};
 
 /// A system call that is restarted, or an instruction that faulted, goes on at most this many bytes
@@ -14,6 +15,7 @@ const MAX_INSTRUCTION_BYTES: u64 = 15;
 impl<O: Observer> Editor<'_, '_, O> {
     /// Makes `function` the top frame, when the trace has not shown how execution came there.
     pub fn resync(&mut self, function: FunctionId) {
+        self.leave_guest_unseen(function);
         let is_thunk = self.functions.get(function).role == Role::Thunk;
         if self.top_contains(function) || is_thunk && !self.stack.frames.is_empty() {
             return;
@@ -34,6 +36,26 @@ impl<O: Observer> Editor<'_, '_, O> {
             self.unwind(depth - 1, Exit::Lost);
         }
         self.push_unlinked(function, Entry::Found);
+    }
+
+    /// Like [`Self::resync`], for a thread whose trace had ended and goes on without a beginning.
+    pub fn resync_after_pause(&mut self, function: FunctionId) {
+        if !self.top_contains(function) {
+            self.leave_context_switch(function);
+        }
+        self.resync(function);
+    }
+
+    /// Drops the frames above the kernel's scheduler, when tracing goes on in `function`.
+    ///
+    /// In a trace of one process, the kernel stops tracing deep under `__schedule`, and starts it
+    /// again deep under another of its callees. The calls that stopped it have returned by then.
+    fn leave_context_switch(&mut self, function: FunctionId) {
+        if self.is_kernel(function)
+            && let Some(index) = self.innermost_with_role(&[Role::Scheduler])
+        {
+            self.unwind(index + 1, Exit::Lost);
+        }
     }
 
     /// Handles an edge with which tracing begins.
@@ -78,6 +100,7 @@ impl<O: Observer> Editor<'_, '_, O> {
             };
             self.call(&call, Link::Signal, Entry::Signal);
         } else {
+            self.leave_context_switch(function);
             self.resync(function);
         }
     }

@@ -3,6 +3,7 @@
 use super::Editor;
 use crate::effect::Effect;
 use crate::frame::{Entry, Exit, Frame, Link};
+use crate::functions::FunctionId;
 use crate::observer::Observer;
 
 impl<O: Observer> Editor<'_, '_, O> {
@@ -74,6 +75,23 @@ impl<O: Observer> Editor<'_, '_, O> {
         outermost.linkage.returns_to = effect.next;
         self.resume(frames);
         self.resync(effect.place.function);
+    }
+
+    /// Saves the guest's frames if `function` is the host's. The exit is then missing from this
+    /// stack: it was lost in a gap, or it ran in a thread that the guest's own sideband names.
+    pub(super) fn leave_guest_unseen(&mut self, function: FunctionId) {
+        let is_guest = |function: FunctionId| self.functions.get(function).is_guest;
+        let was_in_guest = self
+            .stack
+            .frames
+            .last()
+            .is_some_and(|top| is_guest(top.function));
+        if was_in_guest
+            && !is_guest(function)
+            && let Some(index) = self.innermost_with(Link::Guest)
+        {
+            self.stack.guest = self.suspend(index);
+        }
     }
 
     /// Saves the guest's frames for its next entry.

@@ -3,8 +3,12 @@
 use super::{Editor, runs};
 use crate::effect::Effect;
 use crate::frame::{Entry, Exit, Frame, Link};
-use crate::functions::{FunctionId, Functions, Role};
+use crate::functions::{FunctionId, Functions, Naming};
 use crate::observer::Observer;
+use crate::roles::Role;
+
+/// How many frames may lie between a call of `longjmp` and its jump, counting both.
+const MAX_UNWINDER_FRAMES: usize = 4;
 
 impl<O: Observer> Editor<'_, '_, O> {
     /// Handles a return to somewhere else than after the last call. It tries each explanation in
@@ -87,10 +91,32 @@ impl<O: Observer> Editor<'_, '_, O> {
             .frames
             .last()
             .is_some_and(|top| runs(self.functions, top, function));
-        if !stays_in_frame && (self.switch_to_suspended(effect) || self.unwind_into(function)) {
-            return;
+        if !stays_in_frame {
+            if self.switch_to_suspended(effect) {
+                return;
+            }
+            if self.may_unwind_into(function) && self.unwind_into(function) {
+                return;
+            }
         }
         self.jump(function);
+    }
+
+    /// Whether a jump to `function` can be taken for an unwinding. In a binary that has neither
+    /// symbols nor `.eh_frame`, the start of a function looks like its middle, and a tail call is
+    /// far more common. So there the jump must come from a known unwinder.
+    fn may_unwind_into(&self, function: FunctionId) -> bool {
+        if self.functions.get(function).naming != Naming::Rest {
+            return true;
+        }
+        let is_unwinder = |function: FunctionId| {
+            matches!(
+                self.functions.get(function).role,
+                Role::Unwinds | Role::ResumesUnwinding
+            )
+        };
+        let mut innermost = self.stack.frames.iter().rev().take(MAX_UNWINDER_FRAMES);
+        innermost.any(|frame| is_unwinder(frame.function) || is_unwinder(frame.linkage.called))
     }
 
     /// Goes on in a caller that runs `function`, as `longjmp` and exceptions do. Returns whether
@@ -111,7 +137,7 @@ impl<O: Observer> Editor<'_, '_, O> {
     }
 
     /// The innermost frame that `accepts`, among those that a return or a jump can reach.
-    fn search_reachable(
+    pub(super) fn search_reachable(
         &mut self,
         accepts: impl Fn(&Functions, &[Frame<O::Data>], usize) -> bool,
     ) -> Option<usize> {

@@ -105,3 +105,42 @@ fn calls_beyond_the_depth_limit_keep_only_their_return_addresses() {
     }
     assert_eq!(trace.stack(), "_start parse");
 }
+
+#[test]
+fn a_tail_call_into_a_binary_without_function_bounds_is_no_longjmp() {
+    let system = System::new();
+    let mut trace = system.trace();
+    trace
+        .begin("_start")
+        .call("outer")
+        .call("main")
+        .call("parse")
+        .indirect_jump("callback");
+    assert_eq!(trace.stack(), "_start stripped+0x1000 main [stripped]");
+    assert_eq!(trace.ret("main+4").stack(), "_start stripped+0x1000 main");
+}
+
+#[test]
+fn longjmp_into_a_binary_without_function_bounds_still_unwinds() {
+    let system = System::new();
+    let mut trace = system.trace();
+    trace
+        .begin("_start")
+        .call("outer")
+        .call("main")
+        .call("longjmp")
+        .indirect_jump("outer+40");
+    assert_eq!(trace.stack(), "_start stripped+0x1000");
+}
+
+#[test]
+fn a_call_through_null_has_a_frame_under_the_fault() {
+    let system = System::new();
+    let mut trace = system.trace();
+    trace
+        .begin("_start")
+        .call("main")
+        .call("0")
+        .interrupt("irq");
+    assert_eq!(trace.changes()[2..], ["+Call [unknown]", "+Trap irq"]);
+}

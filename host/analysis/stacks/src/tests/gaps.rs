@@ -1,6 +1,6 @@
 //! Traces that start late, lose a part, or start afresh.
 
-use super::system::System;
+use super::system::{System, TICKS};
 
 #[test]
 fn a_trace_that_starts_inside_a_function_reveals_its_callers() {
@@ -52,4 +52,17 @@ fn a_restart_forgets_the_stack() {
         trace.changes(),
         ["-Lost main", "-Lost _start", "+Found main"]
     );
+}
+
+#[test]
+fn the_time_from_a_gap_to_the_next_branch_belongs_to_no_function() {
+    let system = System::new();
+    let mut trace = system.trace();
+    trace
+        .begin("_start")
+        .call("main")
+        .overflow()
+        .jump("main+16")
+        .jump("main+32");
+    assert_eq!(trace.stacks.now().busy, 2 * TICKS);
 }

@@ -2,5 +2,6 @@
 
 mod calls;
 mod gaps;
+mod goroutines;
 mod system;
 mod traps;

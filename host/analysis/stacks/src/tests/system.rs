@@ -40,6 +40,12 @@ const APP: Binary = Binary {
         "consumer",
         "swapcontext",
         "__x86_indirect_thunk_rax",
+        "runtime.gopark",
+        "runtime.mcall",
+        "runtime.morestack.abi0",
+        "runtime.schedule",
+        "runtime.goexit1",
+        "gogo",
     ],
 };
 const KERNEL: Binary = Binary {
@@ -52,12 +58,24 @@ const KERNEL: Binary = Binary {
         "irq",
         "vcpu_run",
         "handle_exit",
+        "__schedule",
+        "sched_out",
+        "sched_in",
+        "write_msr",
+        "ret_from_fork",
     ],
 };
 const GUEST: Binary = Binary {
     path: "/guest",
     base: 0xffff_ffff_9100_0000,
     functions: &["guest_head", "guest_idle", "guest_work"],
+};
+
+/// Its functions have no symbols, and it has no `.eh_frame`.
+const STRIPPED: Binary = Binary {
+    path: "/stripped",
+    base: 0x50_0000,
+    functions: &["outer", "callback"],
 };
 
 impl Binary {
@@ -106,6 +124,12 @@ impl System {
         };
         let app = APP.elf(Elf::program);
         write(&APP, &app);
+        let stripped = Elf::program(
+            Machine::X86_64,
+            STRIPPED.base,
+            &vec![0x90; STRIPPED.size() as usize],
+        );
+        write(&STRIPPED, &stripped);
         let mut options = Options {
             vmlinux: Some(write(&KERNEL, &KERNEL.elf(Elf::vmlinux))),
             guest_vmlinux: Some(write(&GUEST, &GUEST.elf(Elf::vmlinux))),
@@ -118,6 +142,7 @@ impl System {
             .aux(b"trace")
             .comm("app")
             .mmap2(&app.mapping(APP.path))
+            .mmap2(&stripped.mapping(STRIPPED.path))
             .mmap(&Mapping::kernel(KERNEL.base, KERNEL.size()))
             .mmap(&Mapping::guest_kernel(GUEST.base, GUEST.size()));
         let data = PerfData::from_reader(&recording.to_bytes()[..]).unwrap();
@@ -276,6 +301,12 @@ impl Trace<'_> {
         self
     }
 
+    /// The running thread forks.
+    pub fn fork(&mut self, child: i32) -> &mut Self {
+        self.stacks.fork(self.thread().tid, child, &mut self.log);
+        self
+    }
+
     /// The decoder reports an overflow in the running thread.
     pub fn overflow(&mut self) -> &mut Self {
         self.stacks.gap(&Gap {
@@ -344,7 +375,7 @@ fn address_of(place: &str) -> u64 {
         return 0;
     }
     let (name, offset) = place.split_once('+').unwrap_or((place, "0"));
-    let start = [APP, KERNEL, GUEST]
+    let start = [APP, STRIPPED, KERNEL, GUEST]
         .iter()
         .find_map(|binary| binary.address_of(name));
     start.expect(place) + offset.parse::<u64>().unwrap()

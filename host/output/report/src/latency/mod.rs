@@ -137,9 +137,12 @@ impl Timer<'_> {
     /// Looks up whether a function is the one that is measured.
     #[cold]
     fn learn(&mut self, change: &Change<()>, id: FunctionId) -> bool {
-        let function = Function::of(change.functions.get(id));
-        let is_named = function.is_called(self.name);
-        self.seen.extend(is_named.then_some(function));
+        let function = change.functions.get(id);
+        let mut names =
+            std::iter::once(Function::of(function)).chain(Function::aliases_of(function));
+        let matching = names.find(|function| function.is_called(self.name));
+        let is_named = matching.is_some();
+        self.seen.extend(matching);
         self.is_named.resize(change.functions.all().len(), None);
         *self.is_named[id.0 as usize].insert(is_named)
     }

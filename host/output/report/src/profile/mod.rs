@@ -20,6 +20,8 @@ const ROOT: u32 = 0;
 /// decoded.
 pub struct Profile {
     pub(crate) functions: Vec<Function>,
+    /// The other names of functions, each after an index into `functions`.
+    aliases: Vec<(u32, Function)>,
     /// In preorder.
     pub(crate) nodes: Vec<Node>,
     pub(crate) timed: bool,
@@ -66,6 +68,19 @@ impl Profile {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
+        let mut aliases = Vec::new();
+        for (function, &rank) in stacks
+            .functions()
+            .all()
+            .iter()
+            .zip(&ranks[1 + comms.len()..])
+        {
+            aliases.extend(
+                Function::aliases_of(function)
+                    .into_iter()
+                    .map(|alias| (rank, alias)),
+            );
+        }
         let timed = decoding.timing().matches_records;
         let gaps = decoding.losses().errors();
         let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
@@ -73,6 +88,7 @@ impl Profile {
         });
         Ok(Profile {
             functions,
+            aliases,
             nodes,
             timed,
             threads,

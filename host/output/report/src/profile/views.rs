@@ -138,11 +138,14 @@ impl Profile {
         pruning: Pruning,
         weight: Weight,
     ) -> Result<Vec<Row<'_>>, UnknownFunction> {
-        let named: Vec<bool> = self
+        let mut named: Vec<bool> = self
             .functions
             .iter()
             .map(|function| function.is_called(name))
             .collect();
+        for (index, alias) in &self.aliases {
+            named[*index as usize] |= alias.is_called(name);
+        }
         let mut calls = Vec::<Call>::new();
         let mut outermost = FxHashMap::<u32, usize>::default();
         for (index, node) in (0..)
