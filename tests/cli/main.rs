@@ -23,6 +23,7 @@ mod report;
 mod right_code;
 mod scale;
 mod splits;
+mod stack_recovery;
 mod stand_in;
 mod support;
 mod systems;
