@@ -90,6 +90,41 @@ impl KnownInputs {
     }
 }
 
+/// The sizes that the files of a recording had when it was opened.
+///
+/// Reading far past the end of a mapped file raises a signal, but the rest of its last page just
+/// reads as zeros. Only its size shows that.
+pub struct Sizes(Vec<(PathBuf, Metadata)>);
+
+impl Sizes {
+    /// Looks at the recording, and at the files that options name.
+    pub fn of(trace: &Trace) -> Sizes {
+        let mut sizes = Vec::new();
+        for named in internal::files_read(trace) {
+            for path in parts_of_recording(&named).into_iter().chain([named]) {
+                if let Ok(file) = path.metadata()
+                    && file.is_file()
+                {
+                    sizes.push((path, file));
+                }
+            }
+        }
+        Sizes(sizes)
+    }
+
+    /// Fails if one of the files has shrunk since.
+    pub fn check(&self) -> anyhow::Result<()> {
+        for (path, before) in &self.0 {
+            let has_shrunk = |now: Metadata| same_file(&now, before) && now.len() < before.len();
+            anyhow::ensure!(
+                !path.metadata().is_ok_and(has_shrunk),
+                crate::messages::shrank(path)
+            );
+        }
+        Ok(())
+    }
+}
+
 /// Whether the two are one file, under whatever names.
 pub fn same_file(a: &Metadata, b: &Metadata) -> bool {
     id_of(a) == id_of(b)

@@ -3,6 +3,7 @@
 //! - `commands` has a module for each command, and `arguments` the options that they share.
 //! - `run` wraps a decode, and `diagnosis` puts into words what it has lost.
 //! - `staging` writes outputs whole or not at all, and `inputs` keeps them off files being read.
+//! - `fatal` has the last word after a crash.
 //! - `stand_in` answers for perf.
 //!
 //! `CommandLine` is made of the commands' options, and a few commands need it in turn, to parse or
@@ -11,7 +12,9 @@
 mod arguments;
 mod commands;
 mod diagnosis;
+mod fatal;
 mod inputs;
+mod memory_limit;
 mod messages;
 mod profile_files;
 mod progress;
@@ -82,6 +85,9 @@ fn parse_command() -> anyhow::Result<Command> {
 }
 
 fn run_command(command: Command) -> anyhow::Result<ExitCode> {
+    // `record` becomes perf, and `plugins check` watches a child process in its own way.
+    let is_watched = !matches!(command, Command::Record(_) | Command::Plugins(_));
+    let _watch = is_watched.then(fatal::watch);
     match command {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Stats(arguments) => commands::stats::run(arguments),

@@ -2,6 +2,7 @@
 
 use ptframe::{Note, NoteKind};
 use std::io::{self, Write};
+use std::path::Path;
 
 /// The exit status that goes with an error: the input cannot be used, the output cannot be written,
 /// or the command line is wrong.
@@ -31,4 +32,12 @@ pub fn tell_note(note: &Note) {
         "warning"
     };
     tell(severity, &note.text);
+}
+
+/// Returns the message for an input that has lost bytes while it was mapped.
+pub fn shrank(path: &Path) -> String {
+    format!(
+        "{} was cut short, or became unreadable, while it was being read",
+        path.display()
+    )
 }

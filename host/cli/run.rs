@@ -2,10 +2,10 @@
 
 use crate::arguments::DecodingArguments;
 use crate::diagnosis::{self, Demand, Outcome};
-use crate::inputs;
 use crate::messages::{tell, warn};
 use crate::progress::Progress;
 use crate::staging::StagedFile;
+use crate::{inputs, memory_limit};
 use anyhow::{Result, ensure};
 use ptframe::internal::{self, Job};
 use std::io;
@@ -29,7 +29,9 @@ pub fn decode<T>(
     needs: Needs,
     work: impl FnOnce(&Job) -> Result<T>,
 ) -> Result<(T, Outcome)> {
-    let trace = arguments.source.open(&arguments.files, arguments.jobs)?;
+    let jobs = memory_limit::fit_jobs(arguments.jobs, arguments.source.path());
+    let trace = arguments.source.open(&arguments.files, jobs)?;
+    let sizes = inputs::Sizes::of(&trace);
     let selection = arguments.selection.resolve(&trace)?;
     let progress = Progress::new(needs.streams_to_output);
     let advance = |bytes, total| progress.advance(bytes, total);
@@ -37,6 +39,7 @@ pub fn decode<T>(
     let ran = internal::run(view, needs.wants, arguments.segment_bytes, work);
     drop(progress);
     inputs::note_trace(&trace);
+    sizes.check()?;
     let (result, findings) = ran.inspect_err(|_| diagnosis::tell_damage(&trace))?;
     match result {
         Ok(result) => {

@@ -370,6 +370,21 @@ fn only_an_earlier_archive_is_replaced() {
 }
 
 #[test]
+fn what_the_user_added_to_an_archive_is_never_deleted() {
+    let (folder, ..) = archived_demo();
+    let out = folder.path().join("out");
+    fs::write(out.join("trace.bin"), "mine").unwrap();
+    run_in(folder.path(), "archive --demo -o out").success();
+    assert_eq!(fs::read(out.join("trace.bin")).unwrap(), b"mine");
+    for name in ["files/notes", "files/1/demo.debug"] {
+        fs::write(out.join(name), "mine").unwrap();
+        let errors = run_in(folder.path(), "archive --demo -o out").refusal();
+        assert!(errors.contains("files is in the way"), "{errors}");
+        fs::remove_file(out.join(name)).unwrap();
+    }
+}
+
+#[test]
 fn manifest_reads_as_windows_saves_it() {
     let (folder, manifest, text) = archived_demo();
     let saved = text

@@ -103,7 +103,7 @@ fn path_that_exists_only_in_a_container_is_named_and_then_found_by_build_id() {
              looked in: ROOT/.debug/.build-id/ab/{}/elf, \
              ROOT/container/app (has build id {other})\n  \
              run `ptframe archive` on the traced machine, \
-             or pass --symfs, --search or --debuginfod\n",
+             or pass --search or --debuginfod\n",
             &id[2..]
         )
     );

@@ -1,6 +1,7 @@
 //! End-to-end tests of the `ptframe` command, on recordings that the fixtures build. One module for
 //! each topic.
 
+mod advice;
 mod agreement;
 mod archive;
 mod call_stacks;
@@ -8,6 +9,7 @@ mod damage;
 mod database;
 mod decode;
 mod diagnosis;
+mod fatal;
 mod inject;
 mod inputs;
 mod library;

@@ -1,6 +1,6 @@
 //! Plugins that the host has never heard of: how they are found, loaded, contained and checked.
 
-mod building;
+pub mod building;
 mod checks;
 mod discovery;
 mod examples;

@@ -271,16 +271,16 @@ fn merging_equals_exporting_together() {
 }
 
 #[test]
-fn a_folder_loses_only_old_profiles() {
+fn a_folder_loses_only_profiles_of_the_same_names() {
     let case = hand_made();
     let out = case.folder.path().join("out");
     export(&case, "--format bolt", "app");
-    fs::write(out.join("stale"), "F 1 2 3\n").unwrap();
+    fs::write(out.join("other"), "F 1 2 3\n").unwrap();
     export(&case, "--format llvm", "app");
-    assert_eq!(names(&out), ["app", "libx.so"]);
+    assert_eq!(names(&out), ["app", "libx.so", "other"]);
     fs::write(out.join("notes"), "Friday").unwrap();
     export(&case, "--format bolt", "app");
-    assert_eq!(names(&out), ["app", "libx.so", "notes"]);
+    assert_eq!(names(&out), ["app", "libx.so", "notes", "other"]);
     assert!(
         case.run("export --format bolt -o root")
             .refusal()

@@ -244,6 +244,75 @@ fn coresight_needs_a_sink_and_thread_ids() {
 }
 
 #[test]
+fn broadwell_cannot_trace_while_kvm_holds_vmx_without_guests() {
+    let at_load = "sys/module/kvm/parameters/enable_virt_at_load";
+    let broadwell = System::skylake().intel(79, "vmx").with(at_load, "Y");
+    assert!(broadwell.settings("").starts_with("-e intel_pt/"));
+    let with_kvm = broadwell.with("sys/module/kvm_intel/refcnt", "0");
+    with_kvm.refuses("", "kvm.enable_virt_at_load=0");
+    assert!(
+        with_kvm
+            .with(at_load, "N")
+            .settings("")
+            .starts_with("-e intel_pt/")
+    );
+}
+
+#[test]
+fn only_a_sink_on_the_chip_is_called_small() {
+    let warns = |sink: &str| {
+        let system = System::arm("0x488").with(&format!("{PMUS}/cs_etm/sinks/{sink}"), "1");
+        system.dry_run("").errors.contains("on-chip")
+    };
+    assert!(warns("tmc_etf0"));
+    assert!(!warns("ultra_smb0"));
+}
+
+#[test]
+fn cycles_need_hardware_that_counts_them() {
+    assert!(System::skylake().settings("--cycles").contains(",cyc=1/u"));
+    let arm = System::arm("0x488").with(&format!("{PMUS}/cs_etm/sinks/tmc_etr0"), "1");
+    assert!(arm.settings("--cycles").contains("@tmc_etr0,cycacc=1,"));
+    let old = System::skylake().with(&format!("{PMUS}/intel_pt/caps/psb_cyc"), "0");
+    old.refuses("--cycles", "needs CYC packets");
+}
+
+#[test]
+fn functions_become_address_filters() {
+    System::skylake().refuses("--function f@/bin/sh", "has none");
+    let system = System::skylake()
+        .into_root()
+        .with(&format!("{PMUS}/intel_pt/nr_addr_filters"), "2");
+    let shell = fs::canonicalize("/bin/sh").unwrap();
+    let expected = format!(
+        "/uk --filter 'filter f #2 @ {},filter g' -m",
+        shell.display()
+    );
+    let settings = system.settings("--kernel --function f#2@/bin/sh --function g@kernel");
+    assert!(settings.contains(&expected), "{settings}");
+    system.refuses("--function g@kernel", "needs --kernel");
+    system.refuses("--function f", "ls is not on PATH");
+    system.refuses(&"--function f@/bin/sh ".repeat(3), "has filters for 2");
+}
+
+#[test]
+fn force_turns_failed_checks_into_warnings() {
+    let system = System::skylake().with(PARANOID, "3");
+    system.refuses("", "pass --force");
+    let errors = system.dry_run("--force").errors;
+    assert!(
+        errors.contains("warning: tracing is not permitted"),
+        "{errors}"
+    );
+    assert!(!errors.contains("--force"), "{errors}");
+    assert_eq!(system.settings("--force"), System::skylake().settings(""));
+    assert_eq!(
+        System::bare().settings("--force"),
+        "-e intel_pt/tsc=1/u -m 512K,1M"
+    );
+}
+
+#[test]
 fn dry_run_quotes_for_the_shell() {
     let line =
         Run::of(

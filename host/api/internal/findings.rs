@@ -4,12 +4,14 @@ use crate::losses::Losses;
 use crate::record_counts::{NoTrace, RecordCounts};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::kind;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What a decode has found, apart from its result.
 pub struct Findings {
     /// What was lost.
     pub losses: Losses,
+    /// The plugin's words for each number of a [`Cause::DecoderError`](crate::Cause).
+    pub error_messages: BTreeMap<u64, String>,
     /// Why there is no trace, whether or not any was meant to be.
     pub no_trace: Option<NoTrace>,
     /// Whether a plugin has looked at the recording.
@@ -77,6 +79,7 @@ impl Findings {
         };
         Findings {
             losses: Losses::of(decoding),
+            error_messages: decoding.losses().error_messages,
             no_trace: counts.no_trace(decoding.recording()),
             has_plugin: decoding.instance().is_some(),
             has_samples: counts.samples != 0,

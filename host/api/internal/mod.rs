@@ -9,6 +9,7 @@ mod dump;
 mod files;
 mod findings;
 mod job;
+mod setup;
 
 pub use archive::{ArchiveContents, gather_archive};
 pub use check::check_plugin;
@@ -16,3 +17,4 @@ pub use dump::dump;
 pub use files::{check_decodable, files_read, open_all_binaries, opened_files, sampled_span};
 pub use findings::{Findings, Unmatched};
 pub use job::{Job, run};
+pub use setup::Setup;

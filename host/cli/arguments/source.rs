@@ -102,6 +102,7 @@ impl SourceArguments {
             }
         }
         inputs::note_trace(&trace);
+        crate::fatal::note_plugin(trace.plugin());
         Ok(trace)
     }
 }

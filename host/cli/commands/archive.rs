@@ -2,10 +2,10 @@
 
 use crate::arguments::{FileArguments, SourceArguments};
 use crate::diagnosis::{self, Outcome, words};
-use crate::inputs;
-use crate::messages::tell;
+use crate::messages::{shrank, tell};
 use crate::staging::{StagedFolder, cannot_write};
-use anyhow::Result;
+use crate::{fatal, inputs};
+use anyhow::{Result, anyhow};
 use ptframe::internal::{self, ArchiveContents};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -34,21 +34,26 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     } = arguments;
     let trace = source.open(&files, None)?;
     diagnosis::tell_damage(&trace);
+    let sizes = inputs::Sizes::of(&trace);
     let out = output.unwrap_or_else(|| default_output(source.path()));
     let staged = StagedFolder::create(&out, &[source.path()])?;
     let contents = internal::gather_archive(&trace, &staged.path()).map_err(|error| {
+        if let Some(path) = fatal::shrunk_file() {
+            return anyhow!(shrank(&path));
+        }
         match error.downcast_ref::<ptframe_archive::Error>() {
             Some(cause) if !cause.is_about_reading() => error.context(cannot_write(&out)),
             _ => error,
         }
     })?;
     inputs::note_trace(&trace);
+    sizes.check()?;
 
     let mut warnings = warnings_about(&contents);
     let failed = strict && !warnings.is_empty();
     warnings.extend(contents.notes);
     if !failed {
-        staged.commit(ptframe_archive::is_part_of_archive)?;
+        staged.commit_whole(ptframe_archive::is_part_of_archive)?;
         let out = out.display();
         tell(
             "note",

@@ -1,15 +1,15 @@
 //! `ptframe record`.
 
 use crate::messages::{UNUSABLE, tell, warn};
-use crate::stand_in::perf_command;
-use anyhow::{Context, Result};
+use crate::stand_in::{perf_command, programs_on_path};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ptframe_recorder::{Request, System, Tracer};
+use ptframe_recorder::{Function, Request, System, Tracer};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 #[derive(clap::Args)]
@@ -29,6 +29,16 @@ pub struct Arguments {
     /// Keep only the latest trace, at each SIGUSR2 and at the end
     #[arg(long)]
     snapshot: bool,
+    /// Trace only this function of the program, of FILE, or with @kernel of the kernel; not what it
+    /// calls. Give it once for each function
+    #[arg(long = "function", value_name = "NAME[@FILE]")]
+    functions: Vec<String>,
+    /// Count cycles, to time short calls; this makes much more trace
+    #[arg(long)]
+    cycles: bool,
+    /// Run perf even if a check of this machine fails
+    #[arg(long)]
+    force: bool,
     /// Trace a running process, until COMMAND ends or Ctrl-C
     #[arg(short, long, value_name = "PID")]
     pid: Option<u32>,
@@ -68,6 +78,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         kernel,
         guest,
         snapshot,
+        functions,
+        cycles,
+        force,
         pid,
         output,
         dry_run,
@@ -84,9 +97,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         guest,
         snapshot,
         pid,
+        cycles,
+        functions: functions
+            .iter()
+            .map(|text| function(text, pid, &command).with_context(|| format!("--function {text}")))
+            .collect::<Result<_>>()?,
     };
-    let mut plan = ptframe_recorder::plan(&System::new(&system_root), &request);
-    let mut record = match perf_command() {
+    let perf = perf_command();
+    let mut system = System::new(&system_root);
+    if let Ok(perf) = &perf {
+        system = system.with_perf(perf.get_program().as_ref());
+    }
+    let mut plan = ptframe_recorder::plan(&system, &request);
+    if force {
+        plan.warnings.append(&mut plan.problems);
+    } else if let Some(last) = plan.problems.last_mut() {
+        *last += "\n  if a check is wrong, pass --force";
+    }
+    let mut record = match perf {
         Ok(command) => command,
         Err(error) => {
             if dry_run {
@@ -120,6 +148,36 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     // perf takes this process's place, so signals reach it and its status is ours.
     Err(record.exec()).with_context(|| format!("cannot run {}", record.get_program().display()))
+}
+
+/// Parses `NAME[@FILE]`. Without a file, the function is in the program that is traced.
+fn function(text: &str, pid: Option<u32>, command: &[OsString]) -> Result<Function> {
+    let (name, file) = text.split_once('@').unwrap_or((text, ""));
+    let name = name.trim().to_owned();
+    ensure!(!name.is_empty(), "it has no name");
+    let path = match (file.trim(), pid) {
+        ("kernel", _) => return Ok(Function { name, file: None }),
+        ("", Some(pid)) => format!("/proc/{pid}/exe").into(),
+        ("", None) => find_program(command.first().context("there is no COMMAND")?.as_ref())?,
+        (file, _) => PathBuf::from(file),
+    };
+    let real_path = path
+        .canonicalize()
+        .with_context(|| path.display().to_string())?;
+    let file = real_path.to_str().context("its file's path is not UTF-8")?;
+    Ok(Function {
+        name,
+        file: Some(file.into()),
+    })
+}
+
+/// Finds a program as a shell would.
+fn find_program(name: &Path) -> Result<PathBuf> {
+    if name.as_os_str().as_bytes().contains(&b'/') {
+        return Ok(name.into());
+    }
+    let first = programs_on_path(name).into_iter().next();
+    first.with_context(|| format!("{} is not on PATH", name.display()))
 }
 
 /// Returns the line that runs `command` in a shell.

@@ -47,12 +47,15 @@ pub fn no_trace(why: &NoTrace) -> String {
 }
 
 /// Returns the warning for a command that has nothing to show, though nothing was lost.
-pub fn no_samples(findings: &Findings, chosen: &Selection) -> String {
+pub fn no_samples(findings: &Findings, chosen: &Selection, prints_branches: bool) -> String {
     if let Some(filters) = selection::described(findings, chosen) {
         return format!("no sample of the kinds asked for passes {filters}");
     }
     let message = if !findings.has_plugin {
         "none of the recording's samples was printed\n  check --graph-function and --dlfilter"
+    } else if findings.has_edges && prints_branches {
+        "the trace decodes, but has no sample of the kinds asked for\n  \
+         check --graph-function and --dlfilter"
     } else if findings.has_edges {
         "the trace decodes, but has no sample of the kinds asked for\n  \
          --itrace=b prints every branch; check --graph-function and --dlfilter too"

@@ -1,12 +1,12 @@
 //! Why a binary's code is not at hand, and how to supply it.
 
-use super::words::one_line;
+use super::advice;
+use super::words::{count, one_line};
+use ptframe::internal::Setup;
 use ptframe::{Attempt, BinaryKind, MissingCode, MissingReason};
 
-pub const KERNEL_HINT: &str = "for the kernel, record with `ptframe record --kernel` or \
-    `perf record --kcore`, or pass --vmlinux";
-pub const GUEST_KERNEL_HINT: &str =
-    "pass --guestvmlinux, or --guestkallsyms or --guestmount with a copy of the guest's kcore";
+/// The most paths that are shown for one binary. A module is looked for at dozens.
+const MAX_PATHS_SHOWN: usize = 3;
 
 /// What is wrong, and on a second line the paths that were tried.
 pub fn missing_file(missing: &MissingCode) -> String {
@@ -47,25 +47,35 @@ fn looked_in(tried: &[Attempt]) -> String {
         MissingReason::NamesOnly => format!("{} (names only)", attempt.path.display()),
         _ => attempt.to_string(),
     };
-    let tried: Vec<_> = tried.iter().map(describe).collect();
-    format!("\n  looked in: {}", one_line(&tried.join(", ")))
+    let mut shown: Vec<_> = tried.iter().collect();
+    if shown.len() > MAX_PATHS_SHOWN {
+        // A file that is there but wrong tells the most, and a path in a cache the least.
+        shown.sort_by_key(|attempt| {
+            let path = attempt.path.to_string_lossy();
+            let is_in_cache = path.contains("/.build-id/") || path.contains("debuginfod");
+            (attempt.reason == MissingReason::NotFound, is_in_cache)
+        });
+        shown.truncate(MAX_PATHS_SHOWN);
+    }
+    let hidden = (tried.len() - shown.len()) as u64;
+    let paths: Vec<_> = shown.into_iter().map(describe).collect();
+    let mut text = format!("\n  looked in: {}", one_line(&paths.join(", ")));
+    if hidden != 0 {
+        let others = count(hidden, "more place");
+        text += &format!("\n  and in {others}, which `ptframe info` lists");
+    }
+    text
 }
 
 /// Returns how to supply the code.
-pub fn hint(missing: &MissingCode) -> &'static str {
+pub fn hint(missing: &MissingCode, setup: &Setup) -> String {
     match missing.kind {
-        _ if is_named_by_perf_map(missing) => "have the JIT write a jitdump file",
-        BinaryKind::Kernel if missing.guest.is_some() => GUEST_KERNEL_HINT,
-        BinaryKind::Kernel | BinaryKind::Module => KERNEL_HINT,
-        BinaryKind::Generated => {
-            "for BPF programs and trampolines, record as root with `perf record --kcore`"
-        }
-        BinaryKind::Anonymous | BinaryKind::Jit => {
-            "for JIT code, have the JIT write a jitdump file"
-        }
-        BinaryKind::Raw => "put the memory dump back, or place the code with --image",
-        _ => {
-            "run `ptframe archive` on the traced machine, or pass --symfs, --search or --debuginfod"
-        }
+        BinaryKind::Kernel if missing.guest.is_some() => advice::guest_kernel(setup),
+        BinaryKind::Kernel => advice::kernel(setup),
+        BinaryKind::Module => advice::module(setup),
+        BinaryKind::Generated => advice::generated_code(setup),
+        BinaryKind::Anonymous | BinaryKind::Jit => advice::jit_code(setup),
+        BinaryKind::Raw => "put the memory dump back, or place a copy of it with --image".into(),
+        _ => advice::file(setup),
     }
 }

@@ -1,8 +1,8 @@
 //! The summary of what a decode has lost, the largest loss first.
 
-use super::files;
 use super::words::{MAX_LISTED, count, first_few, one_line, share, size};
-use ptframe::internal::Findings;
+use super::{advice, files};
+use ptframe::internal::{Findings, Setup};
 use ptframe::{Cause, Loss, Losses};
 
 /// One cause in the summary.
@@ -14,7 +14,7 @@ struct Entry {
 }
 
 /// Returns one warning for all the trace that was not decoded: its share, the causes and hints.
-pub fn summary(findings: &Findings) -> Option<String> {
+pub fn summary(findings: &Findings, setup: &Setup) -> Option<String> {
     let losses = &findings.losses;
     // Only files can be many, and they must not crowd out the other causes.
     let mut listed = Vec::new();
@@ -28,7 +28,7 @@ pub fn summary(findings: &Findings) -> Option<String> {
             }
             listed_files += 1;
         }
-        listed.extend(entry(loss, losses));
+        listed.extend(entry(loss, findings, setup));
     }
 
     // Without any code, the packets that a decoder could still read have given nothing.
@@ -90,15 +90,15 @@ fn is_lack_of_code(loss: &Loss) -> bool {
 }
 
 /// Returns `None` for a loss that happened before the decoder saw the trace.
-fn entry(loss: &Loss, losses: &Losses) -> Option<Entry> {
+fn entry(loss: &Loss, findings: &Findings, setup: &Setup) -> Option<Entry> {
     Some(Entry {
         bytes: loss.bytes,
-        what: what_happened(loss)?,
-        hint: hint(&loss.cause, losses),
+        what: what_happened(loss, findings, setup)?,
+        hint: hint(&loss.cause, findings, setup),
     })
 }
 
-fn what_happened(loss: &Loss) -> Option<String> {
+fn what_happened(loss: &Loss, findings: &Findings, setup: &Setup) -> Option<String> {
     let place = match loss.lowest_address {
         Some(address) => format!(", lowest at {address:#x}"),
         None => String::new(),
@@ -107,6 +107,7 @@ fn what_happened(loss: &Loss) -> Option<String> {
         0 => String::new(),
         times => format!(" ({}{place})", count(times, "time")),
     };
+    let plugin = one_line(setup.plugin.as_deref().unwrap_or_default());
     Some(match &loss.cause {
         Cause::MissingCode(missing) => files::missing_file(missing),
         Cause::PastEndOfFile(name) => format!(
@@ -135,48 +136,47 @@ fn what_happened(loss: &Loss) -> Option<String> {
         Cause::Mismatch => format!("the trace does not match the code{}", how_often(&place)),
         Cause::NotAnInstruction => format!("the code is not an instruction{}", how_often(&place)),
         Cause::EndlessLoop => format!("the code loops without end{}", how_often(&place)),
-        Cause::DecoderError(code) => format!("the decoder met error {code}{}", how_often(&place)),
-        Cause::PluginFailed(reasons) => format!("the plugin gave up: {}", first_few(reasons)),
+        Cause::DecoderError(code) => {
+            let what = match findings.error_messages.get(code) {
+                Some(message) => format!("the plugin {plugin} reports: {}", one_line(message)),
+                None => format!("the plugin {plugin} met an error that it only numbers as {code}"),
+            };
+            what + &how_often(&place)
+        }
+        Cause::PluginFailed(reasons) => {
+            format!("the plugin {plugin} gave up: {}", first_few(reasons))
+        }
         _ => return None,
     })
 }
 
-fn hint(cause: &Cause, losses: &Losses) -> Option<String> {
-    let hint = match cause {
-        Cause::MissingCode(missing) => files::hint(missing),
+fn hint(cause: &Cause, findings: &Findings, setup: &Setup) -> Option<String> {
+    Some(match cause {
+        Cause::MissingCode(missing) => files::hint(missing, setup),
         Cause::Unmapped {
             kernel_is_missing: true,
             ..
-        } => files::KERNEL_HINT,
-        Cause::Unmapped { .. } => {
-            "for code that the recording does not map, pass --image FILE@ADDRESS"
-        }
-        Cause::UnknownGuestProcess => {
-            "record sideband in the guest and pass it as --guest-data, or pass --guest-code if the \
-             code is in the hypervisor's process"
-        }
-        Cause::UnknownGuestKernel => files::GUEST_KERNEL_HINT,
-        Cause::ForeignLevel => {
-            "pass it with --image, or pass --host-level if the host's kernel runs at that level"
-        }
-        Cause::Overflow => {
-            "against overflows, trace less: only user space, an address filter, or fewer timing \
-             packets"
-        }
-        Cause::LostData => "against lost data, record with larger buffers, as in perf's -m ,64M",
-        Cause::BadPacket => "`ptframe dump` shows the packets",
-        Cause::DecoderError(_) => "`ptframe decode --itrace=e` prints each error",
+        } => advice::kernel(setup),
+        Cause::Unmapped { .. } => advice::unmapped_code(setup),
+        Cause::UnknownGuestProcess => advice::guest_processes(setup),
+        Cause::UnknownGuestKernel => advice::guest_kernel(setup),
+        Cause::ForeignLevel => advice::foreign_level(setup),
+        Cause::Overflow => advice::overflows(setup),
+        Cause::LostData => format!(
+            "against lost data, record with larger buffers, as in perf's -m {}",
+            advice::larger_trace_buffer(setup)
+        ),
+        Cause::BadPacket => "`ptframe dump` shows the packets".into(),
         Cause::Mismatch | Cause::NotAnInstruction | Cause::EndlessLoop => {
-            return Some(wrong_code_hint(losses));
+            wrong_code_hint(&findings.losses, setup)
         }
         _ => return None,
-    };
-    Some(hint.into())
+    })
 }
 
-fn wrong_code_hint(losses: &Losses) -> String {
+fn wrong_code_hint(losses: &Losses, setup: &Setup) -> String {
     if losses.unverified_files.is_empty() {
-        return "code may have changed while it ran; for a kernel, record with --kcore".into();
+        return advice::changed_code(setup);
     }
     format!(
         "check that these are the traced files, as no build id was recorded for them: {}",
@@ -185,9 +185,9 @@ fn wrong_code_hint(losses: &Losses) -> String {
 }
 
 /// The warning for something that the kernel dropped, other than a full buffer of trace.
-pub fn while_recording(loss: &Loss) -> Option<String> {
+pub fn while_recording(loss: &Loss, setup: &Setup) -> Option<String> {
     match loss.cause {
-        Cause::DroppedRecords => Some(dropped_records(loss.count)),
+        Cause::DroppedRecords => Some(dropped_records(loss.count, setup)),
         Cause::DroppedSamples => Some(dropped_samples(loss.count)),
         Cause::PartialBuffers => Some(partial_buffers(loss.count)),
         _ => None,
@@ -195,11 +195,12 @@ pub fn while_recording(loss: &Loss) -> Option<String> {
 }
 
 /// Returns the warning for records that did not fit in their buffer.
-pub fn dropped_records(records: u64) -> String {
+pub fn dropped_records(records: u64, setup: &Setup) -> String {
     format!(
         "the kernel dropped {} while recording, so threads, mappings and samples may be missing or \
-         wrong\n  record with a larger first size in perf's -m, as in -m 4M,64M",
-        count(records, "record")
+         wrong\n  record with a larger first size in perf's -m, as in -m {}",
+        count(records, "record"),
+        advice::larger_record_buffer(setup)
     )
 }
 

@@ -1,5 +1,6 @@
 //! Puts into words what was not decoded, and why. Each message has the thing, the cost and a hint.
 
+mod advice;
 mod emptiness;
 mod files;
 mod losses;

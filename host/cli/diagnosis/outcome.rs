@@ -2,7 +2,7 @@
 
 use super::{emptiness, losses, selection};
 use crate::messages::warn;
-use ptframe::internal::Findings;
+use ptframe::internal::{Findings, Setup};
 use ptframe::{Cause, NoTrace, NoteKind, Selection, Trace};
 use std::process::ExitCode;
 
@@ -15,7 +15,10 @@ pub enum Demand {
     /// The trace, or else recorded branch stacks.
     TraceOrBranchStacks,
     /// Samples, whether recorded or made from the trace, which it prints.
-    Samples,
+    Samples {
+        /// Whether every branch is one of them.
+        has_branches: bool,
+    },
 }
 
 /// How a decode went. It is told last, so that it is not lost above the output.
@@ -51,17 +54,17 @@ pub fn outcome(
     let uses_samples = match demand {
         Demand::Trace => false,
         Demand::TraceOrBranchStacks => findings.has_branch_stacks,
-        Demand::Samples => findings.has_samples,
+        Demand::Samples { .. } => findings.has_samples,
     };
     let no_trace = match findings.no_trace.as_ref() {
         Some(NoTrace::NotAskedFor { .. }) if uses_samples => None,
         other => other,
     };
     let is_empty = match demand {
-        Demand::Samples => findings.printed_nothing,
+        Demand::Samples { .. } => findings.printed_nothing,
         _ => !uses_samples && findings.has_plugin && !findings.has_edges,
     };
-    let may_be_unmatched = demand != Demand::Samples || findings.printed_nothing;
+    let may_be_unmatched = !matches!(demand, Demand::Samples { .. }) || findings.printed_nothing;
 
     let mut warnings = of_losses(trace, findings);
     // Only the first reason for an empty result is of use.
@@ -72,7 +75,8 @@ pub fn outcome(
     } else if warnings.is_empty() && has_cause(|cause| *cause == Cause::NoSyncPoint) {
         Some(emptiness::NO_SYNC_POINT.into())
     } else if is_empty && findings.losses.is_empty() {
-        Some(emptiness::no_samples(findings, chosen))
+        let has_branches = demand == Demand::Samples { has_branches: true };
+        Some(emptiness::no_samples(findings, chosen, has_branches))
     } else {
         None
     };
@@ -91,8 +95,11 @@ pub fn outcome(
 pub fn of_losses(trace: &Trace, findings: &Findings) -> Vec<String> {
     let mut warnings = damage(trace);
     warnings.extend(findings.losses.notes.iter().map(|note| note.text.clone()));
-    warnings.extend(losses::summary(findings));
-    warnings.extend(findings.losses.iter().filter_map(losses::while_recording));
+    let setup = Setup::of(trace);
+    warnings.extend(losses::summary(findings, &setup));
+    for loss in &findings.losses {
+        warnings.extend(losses::while_recording(loss, &setup));
+    }
     warnings
 }
 

@@ -15,6 +15,13 @@ pub struct StagedFolder {
     out: PathBuf,
 }
 
+/// What becomes of earlier output whose names the new output does not need.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leftovers {
+    Keep,
+    Remove,
+}
+
 impl StagedFolder {
     /// Prepares to write the folder `out`, which must not be one of the `inputs`.
     pub fn create(out: &Path, inputs: &[&Path]) -> Result<StagedFolder> {
@@ -44,17 +51,23 @@ impl StagedFolder {
         self.scratch.new_output()
     }
 
-    /// Moves the new entries to OUT.
+    /// Moves the new entries to OUT, where they replace only entries of the same names.
     ///
-    /// `is_ours` tells whether an entry of an existing OUT is earlier output of this command. If
-    /// all are, they are all removed. Otherwise only those whose names are needed are removed, and
-    /// it is an error if one of them is not ours.
+    /// `is_ours` tells whether such an entry is earlier output of this command. It is an error if
+    /// it is not.
     pub fn commit(self, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
-        self.move_to_output(is_ours)
+        self.move_to_output(is_ours, Leftovers::Keep)
             .with_context(|| cannot_write(&self.out))
     }
 
-    fn move_to_output(&self, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
+    /// Like [`commit`](Self::commit), for an output whose entries make one whole. The rest of the
+    /// earlier output would be of no use, so it is removed.
+    pub fn commit_whole(self, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
+        self.move_to_output(is_ours, Leftovers::Remove)
+            .with_context(|| cannot_write(&self.out))
+    }
+
+    fn move_to_output(&self, is_ours: impl Fn(&Path) -> bool, leftovers: Leftovers) -> Result<()> {
         if !self.out.exists() {
             fs::rename(self.path(), &self.out)?;
             return Ok(());
@@ -68,15 +81,18 @@ impl StagedFolder {
             let path = out.join(name);
             is_ours(&path) && !inputs.has_any_in(&path)
         };
-        if !old_names.iter().all(may_remove) {
-            old_names.retain(|name| new_names.contains(name));
-            if let Some(name) = old_names.iter().find(|name| !may_remove(name)) {
-                bail!(
-                    "{} is in the way, and is an input or not this command's output",
-                    name.display()
-                );
-            }
+        let mut needed_names = old_names.intersection(&new_names);
+        if let Some(name) = needed_names.find(|name| !may_remove(name)) {
+            let why = if out.join(name).is_dir() {
+                "holds an input or a file that this command did not write"
+            } else {
+                "is an input or not this command's output"
+            };
+            bail!("{} is in the way, and {why}", name.display());
         }
+        old_names.retain(|name| {
+            new_names.contains(name) || leftovers == Leftovers::Remove && may_remove(name)
+        });
         let discarded = self.scratch.path().join("old");
         fs::create_dir(&discarded)?;
         let mut moves = Vec::new();

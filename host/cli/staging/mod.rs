@@ -15,3 +15,4 @@ mod scratch;
 pub use file::StagedFile;
 pub use folder::StagedFolder;
 pub use paths::cannot_write;
+pub use scratch::remove_temporary_folders;

@@ -61,6 +61,16 @@ pub(super) fn lock_folders() -> MutexGuard<'static, Vec<PathBuf>> {
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Removes all temporary folders, for a program that is about to end. Keep the result to the end,
+/// so that no other thread makes a new one or reports its missing files.
+pub fn remove_temporary_folders() -> impl Sized {
+    let folders = lock_folders();
+    for folder in folders.iter() {
+        remove(folder);
+    }
+    folders
+}
+
 fn remove(folder: &Path) {
     for _ in 0..MAX_REMOVAL_ATTEMPTS {
         match fs::remove_dir_all(folder) {
@@ -80,11 +90,7 @@ fn clean_up_on_signals() -> io::Result<()> {
         let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) else {
             return;
         };
-        // The lock is held to the end, so that the main thread cannot report its missing files.
-        let folders = lock_folders();
-        for folder in folders.iter() {
-            remove(folder);
-        }
+        let _no_new_folders = remove_temporary_folders();
         _ = signal_hook::low_level::emulate_default_handler(signal);
     };
     std::thread::Builder::new().spawn(watch)?;

@@ -4,7 +4,7 @@ mod options;
 mod real_perf;
 
 pub use options::refusal_of_perf_option;
-pub use real_perf::perf_command;
+pub use real_perf::{perf_command, programs_on_path};
 
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};

@@ -60,7 +60,7 @@ fn named_perf(named: &Path) -> Result<PathBuf> {
 }
 
 /// Returns the programs of this name, in the order of `PATH`.
-fn programs_on_path(name: &Path) -> Vec<PathBuf> {
+pub fn programs_on_path(name: &Path) -> Vec<PathBuf> {
     paths_in("PATH")
         .iter()
         .map(|folder| folder.join(name))

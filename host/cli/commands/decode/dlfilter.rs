@@ -54,6 +54,7 @@ impl Arguments {
                     .iter()
                     .map(|argument| argument.as_bytes())
                     .collect();
+                crate::fatal::note_filter(path);
                 job.write_filtered_lines(options, Library::load(path)?, &arguments)
             }
         };

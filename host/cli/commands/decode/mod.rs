@@ -31,7 +31,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut options = options::resolve(arguments.output, arguments.stacks, &arguments.sideband)?;
     let needs = Needs {
         wants: options.wants() | arguments.dlfilter.wants(),
-        demand: Demand::Samples,
+        demand: Demand::Samples {
+            has_branches: options.itrace.branches
+                && !options.itrace.calls
+                && !options.itrace.returns,
+        },
         streams_to_output: true,
     };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {

@@ -2,6 +2,7 @@
 
 use crate::arguments::SourceArguments;
 use crate::diagnosis;
+use ptframe::internal::Setup;
 use ptframe::{Description, Trace};
 use serde::Serialize;
 
@@ -24,7 +25,7 @@ impl Facts {
         warnings.extend(description.trace.error.iter().map(ToString::to_string));
         let lost = description.lost;
         if lost.records != 0 {
-            warnings.push(diagnosis::dropped_records(lost.records));
+            warnings.push(diagnosis::dropped_records(lost.records, &Setup::of(trace)));
         } else if lost.samples != 0 {
             warnings.push(diagnosis::dropped_samples(lost.samples));
         }

@@ -5,6 +5,9 @@ use crate::diagnosis::words::{count, seconds, size};
 use ptframe::{Binary, BinaryKind, Description, Dropped, InputKind, Stream, TraceData};
 use ptframe_text::escape;
 
+/// A longer list of the paths that were tried has a line for each.
+const MAX_PATHS_ON_A_LINE: usize = 3;
+
 /// Returns the whole text.
 pub fn of(facts: &Facts) -> Vec<u8> {
     let description = &facts.description;
@@ -200,8 +203,11 @@ fn binary_details(binary: &Binary) -> Vec<String> {
     }
     if binary.tried.is_empty() || binary.kind == BinaryKind::Anonymous {
         details.extend(binary.problem.clone());
-    } else {
+    } else if binary.tried.len() <= MAX_PATHS_ON_A_LINE {
         details.push(format!("looked in: {}", binary.tried.join(", ")));
+    } else {
+        details.push("looked in:".into());
+        details.extend(binary.tried.iter().map(|path| format!("  {path}")));
     }
     details
 }

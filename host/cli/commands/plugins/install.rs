@@ -21,6 +21,7 @@ pub struct Arguments {
 
 /// Copies the library, and writes its manifest beside it.
 pub fn run(Arguments { library, into }: Arguments) -> Result<ExitCode> {
+    let _watch = crate::fatal::watch();
     let plugin = ptframe_loader::load_library(&library)?.plugin;
     let folder = into
         .or_else(ptframe_loader::user_folder)

@@ -38,7 +38,7 @@ pub(crate) fn choose(
     request: &Request,
     per_thread: bool,
     plan: &mut Plan,
-) -> String {
+) -> Option<String> {
     let count = if per_thread {
         request.pid.map_or(1, |pid| system.thread_count(pid))
     } else {
@@ -57,7 +57,7 @@ pub(crate) fn choose(
             "only {lockable} KiB of memory may be locked, too little for {count} buffers\n  \
              {MORE_MEMORY_HINT}"
         ));
-        return String::new();
+        return None;
     };
     if trace < SMALL_TRACE_BUFFER {
         let cost = if request.snapshot {
@@ -70,7 +70,7 @@ pub(crate) fn choose(
              {MORE_MEMORY_HINT}"
         ));
     }
-    format!("{},{}", with_unit(records), with_unit(trace))
+    Some(format!("{},{}", with_unit(records), with_unit(trace)))
 }
 
 /// Halves the trace buffer, starting from `best`, until `count` sets of buffers fit in `lockable`.

@@ -48,13 +48,23 @@ fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
     if let Some(period) = pt_period(system, "psb_cyc", "psb_periods", wanted_psb_period) {
         terms.push(format!("psb_period={period}"));
     }
+    if request.cycles {
+        terms.push("cyc=1".into());
+        if pt_capability(system, "psb_cyc") == 0 {
+            plan.add_problem("--cycles needs CYC packets, which CPUs have from Skylake on");
+        }
+    }
     if pt_capability(system, "ptwrite") != 0 {
         terms.push("ptw=1".into());
     }
 
-    if system.is_broadwell() && (request.guest || system.runs_guest()) {
+    let is_in_vmx = system.runs_guest() || system.kvm_holds_vmx();
+    if system.is_broadwell() && (request.guest || is_in_vmx) {
         let hint = if request.guest {
             "guests can be traced from Skylake on"
+        } else if system.kvm_holds_vmx() {
+            "this kernel stays in VMX operation even without guests: stop the guests and run \
+             `modprobe -r kvm_intel`, or boot with kvm.enable_virt_at_load=0"
         } else {
             "stop the guests first"
         };
@@ -118,6 +128,9 @@ fn intel_bts(request: &Request, plan: &mut Plan) -> Event {
     if request.guest {
         plan.add_problem("Intel BTS cannot trace guests");
     }
+    if request.cycles {
+        plan.add_problem("Intel BTS cannot count cycles");
+    }
     if !request.per_thread {
         plan.add_warning(
             "Intel BTS records only per thread, so new threads and child processes are not traced",
@@ -133,6 +146,9 @@ fn coresight(system: &System, request: &Request, plan: &mut Plan) -> Event {
     let mut terms = Vec::new();
     if let Some(sink) = choose_sink(system, plan) {
         terms.push(format!("@{sink}"));
+    }
+    if request.cycles {
+        terms.push("cycacc=1".into());
     }
     let units = trace_units(system);
     if units.is_empty() {
@@ -164,8 +180,8 @@ fn coresight(system: &System, request: &Request, plan: &mut Plan) -> Event {
 /// Returns the sink that CoreSight should write to, or `None` to leave the choice to the kernel,
 /// which knows the sinks that each CPU reaches.
 ///
-/// A TRBE is one CPU's own buffer, and an ETR writes to main memory. The other sinks are on the
-/// chip, and small.
+/// A TRBE is one CPU's own buffer, and an ETR or HiSilicon's SMB (`ultra_smb`) writes to main
+/// memory. The other sinks are on the chip, and small.
 fn choose_sink(system: &System, plan: &mut Plan) -> Option<String> {
     let devices = system.names_in("sys/bus/coresight/devices");
     if devices.iter().any(|name| name.starts_with("trbe")) {
@@ -181,7 +197,7 @@ fn choose_sink(system: &System, plan: &mut Plan) -> Option<String> {
             "CoreSight has no sink to write trace to\n  \
              run `modprobe coresight-tmc` or `modprobe coresight-trbe`",
         );
-    } else if etrs.is_empty() {
+    } else if etrs.is_empty() && !sinks.iter().any(|name| name.starts_with("ultra_smb")) {
         plan.add_warning(
             "CoreSight has only on-chip buffers here, which keep the last few KiB of each run",
         );

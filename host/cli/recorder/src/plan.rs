@@ -3,8 +3,8 @@
 /// How to record, and what stands in the way.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// The arguments that follow `perf record`, apart from the output and the command. They are of
-    /// no use if there are problems.
+    /// The arguments that follow `perf record`, apart from the output and the command. If there are
+    /// problems, they are a best guess.
     pub arguments: Vec<String>,
     /// The reasons why recording cannot work, each with a hint on a second line.
     pub problems: Vec<String>,

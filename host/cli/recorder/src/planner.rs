@@ -4,7 +4,7 @@ use crate::plan::Plan;
 use crate::request::Request;
 use crate::system::{Capability, DEFAULT_PARANOID_LEVEL, PMUS, System};
 use crate::tracer::Tracer;
-use crate::{buffers, event};
+use crate::{buffers, event, filter};
 
 /// The highest `perf_event_paranoid` at which any user may trace the kernel.
 const MAX_PARANOID_FOR_KERNEL: i64 = 1;
@@ -13,15 +13,31 @@ const MAX_PARANOID_FOR_USER: i64 = 2;
 
 /// Checks whether the machine can make the requested recording, and chooses how.
 pub fn plan(system: &System, request: &Request) -> Plan {
-    let mut plan = Plan::default();
     let candidates = match request.tracer {
         Some(tracer) => vec![tracer],
         None => Tracer::ALL.to_vec(),
     };
-    let Some(&tracer) = candidates.iter().find(|tracer| tracer.is_present(system)) else {
+    let present = candidates.iter().find(|tracer| tracer.is_present(system));
+    let Some(&tracer) = present else {
+        // The other checks would only add noise, but the arguments are there to be forced.
+        let is_arm = system.cpu_info("CPU implementer").is_some();
+        let likely = if is_arm {
+            Tracer::CoreSight
+        } else {
+            Tracer::IntelPt
+        };
+        let mut plan = Plan {
+            arguments: plan_for(request.tracer.unwrap_or(likely), system, request).arguments,
+            ..Plan::default()
+        };
         plan.add_problem(no_hardware_message(system, &candidates));
         return plan;
     };
+    plan_for(tracer, system, request)
+}
+
+fn plan_for(tracer: Tracer, system: &System, request: &Request) -> Plan {
+    let mut plan = Plan::default();
     let traces_kernel = request.kernel || request.guest;
     check_permissions(system, tracer, traces_kernel, &mut plan);
     let event = event::choose(tracer, system, request, &mut plan);
@@ -36,9 +52,14 @@ pub fn plan(system: &System, request: &Request) -> Plan {
     plan.arguments = vec![
         "-e".into(),
         format!("{}/{}/{modifiers}", tracer.pmu(), event.terms.join(",")),
-        "-m".into(),
-        buffer_sizes,
     ];
+    // A filter applies to the event before it.
+    if let Some(filter) = filter::choose(tracer, system, request, &mut plan) {
+        plan.arguments.extend(["--filter".into(), filter]);
+    }
+    if let Some(sizes) = buffer_sizes {
+        plan.arguments.extend(["-m".into(), sizes]);
+    }
     if event.per_thread {
         plan.arguments.push("--per-thread".into());
     }
@@ -125,7 +146,7 @@ fn why_kcore_is_unreadable(system: &System) -> Option<&'static str> {
     if lockdown.is_some_and(|modes| modes.contains("[confidentiality]")) {
         return Some("it is locked down");
     }
-    if !system.has_capability(Capability::SysRawIo) {
+    if !system.has_capability(Capability::SysRawIo) || !system.may_read_roots_files() {
         return Some("only root may read /proc/kcore");
     }
     None

@@ -18,4 +18,17 @@ pub struct Request {
     pub snapshot: bool,
     /// The process to trace, if it already runs.
     pub pid: Option<u32>,
+    /// Whether to count cycles, which gives much finer times and much more trace.
+    pub cycles: bool,
+    /// The only functions to trace, or none to trace all code.
+    pub functions: Vec<Function>,
+}
+
+/// A function for an address filter.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Its symbol. `NAME#2` is the second of several that have this name.
+    pub name: String,
+    /// The absolute path of its binary, or `None` for the kernel.
+    pub file: Option<String>,
 }

@@ -13,6 +13,8 @@ const MAX_PAGE_KIB: u64 = 256;
 /// A Linux capability, named after its `CAP_*` constant. The value is its bit in `CapEff`.
 #[derive(Clone, Copy)]
 pub(crate) enum Capability {
+    DacOverride = 1,
+    DacReadSearch = 2,
     IpcLock = 14,
     SysRawIo = 17,
     SysAdmin = 21,
@@ -24,12 +26,24 @@ pub(crate) enum Capability {
 pub struct System {
     /// The folder that the paths given to the methods are relative to.
     root: PathBuf,
+    /// The capabilities that perf gets from its own file, as a mask.
+    perf_capabilities: u64,
 }
 
 impl System {
     /// Describes the machine whose `sys` and `proc` are in the folder `root`.
     pub fn new(root: &Path) -> System {
-        System { root: root.into() }
+        System {
+            root: root.into(),
+            perf_capabilities: 0,
+        }
+    }
+
+    /// Takes into account the capabilities that are set on the perf program, as the kernel's
+    /// admin-guide/perf-security advises for users who are not root.
+    pub fn with_perf(mut self, program: &Path) -> System {
+        self.perf_capabilities = crate::file_capabilities::of(program);
+        self
     }
 
     pub(crate) fn exists(&self, path: &str) -> bool {
@@ -102,7 +116,7 @@ impl System {
         self.names_in(&format!("proc/{pid}/task")).len().max(1) as u64
     }
 
-    /// Whether this process has a capability over the whole machine.
+    /// Whether perf will have a capability over the whole machine.
     pub(crate) fn has_capability(&self, capability: Capability) -> bool {
         // Capabilities in a container's own user namespace give no right over the kernel's
         // counters. The initial namespace is the one that maps all 2^32 - 1 user ids.
@@ -110,8 +124,32 @@ impl System {
         if uid_map.is_some_and(|map| !map.ends_with("4294967295")) {
             return false;
         }
-        let mask = self.field("proc/self/status", "CapEff").unwrap_or_default();
-        u64::from_str_radix(&mask, 16).is_ok_and(|mask| mask >> capability as u32 & 1 != 0)
+        let mut mask = self.status_mask("CapEff").unwrap_or(0);
+        // A file grants nothing under no_new_privs, nor outside the bounding set (capabilities(7)).
+        if self.status_mask("NoNewPrivs") != Some(1) {
+            mask |= self.perf_capabilities & self.status_mask("CapBnd").unwrap_or(u64::MAX);
+        }
+        mask >> capability as u32 & 1 != 0
+    }
+
+    fn status_mask(&self, key: &str) -> Option<u64> {
+        u64::from_str_radix(&self.field("proc/self/status", key)?, 16).ok()
+    }
+
+    /// Whether perf may open a file that only root may read.
+    pub(crate) fn may_read_roots_files(&self) -> bool {
+        let ids = self.field("proc/self/status", "Uid").unwrap_or_default();
+        let effective_id = ids.split_whitespace().nth(1);
+        effective_id == Some("0")
+            || self.has_capability(Capability::DacOverride)
+            || self.has_capability(Capability::DacReadSearch)
+    }
+
+    /// Whether KVM keeps the CPUs in VMX operation even while no guest runs, which is the default
+    /// from Linux 6.12 on.
+    pub(crate) fn kvm_holds_vmx(&self) -> bool {
+        let at_load = self.text("sys/module/kvm/parameters/enable_virt_at_load");
+        self.exists("sys/module/kvm_intel") && matches!(at_load.as_deref(), Some("Y" | "1"))
     }
 
     /// Returns `kernel.perf_event_paranoid`. The higher it is, the less an ordinary user may do.

@@ -56,6 +56,8 @@ pub struct Losses {
     pub causes: BTreeMap<Cause, Loss>,
     /// Why the plugin gave up on segments.
     pub failures: BTreeSet<String>,
+    /// For each error number that has no fixed meaning, the first in the alphabet of its messages.
+    pub error_messages: BTreeMap<u64, String>,
     /// What the plugin wants the user to know.
     pub notes: BTreeSet<String>,
 }
@@ -79,10 +81,21 @@ impl Losses {
         }
     }
 
+    /// Keeps the plugin's message for an error whose number does not say what happened.
+    pub(crate) fn note_error_message(&mut self, code: u64, message: &str) {
+        let kept = self.error_messages.get(&code);
+        if !message.is_empty() && kept.is_none_or(|kept| message < kept.as_str()) {
+            self.error_messages.insert(code, message.into());
+        }
+    }
+
     pub(crate) fn absorb(&mut self, other: Losses) {
         self.trace_bytes = self.trace_bytes.saturating_add(other.trace_bytes);
         for (cause, loss) in other.causes {
             self.add(cause, loss);
+        }
+        for (code, message) in &other.error_messages {
+            self.note_error_message(*code, message);
         }
         self.failures.extend(other.failures);
         self.notes.extend(other.notes);

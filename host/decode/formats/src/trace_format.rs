@@ -121,7 +121,7 @@ impl TraceFormat {
     pub fn why_nothing_was_written(&self, cpuid: Option<&str>) -> String {
         const ANY: &str = "an address filter may have matched nothing, or no snapshot was taken";
         const BROADWELL: &str = "the CPU is a Broadwell, which writes no trace while a KVM guest \
-            runs; stop the guests and record again";
+            runs; stop the guests and record again, and from Linux 6.12 on unload kvm_intel too";
         let is_broadwell = cpuid.and_then(is_broadwell);
         let more = match (self.obstacle, is_broadwell) {
             (Some(Obstacle::GuestOnBroadwell), Some(true)) => return BROADWELL.into(),

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::manifest::{self, InnerPath, Manifest, Number, VERSION};
-use crate::names::{GUEST_RECORDING, recording_name};
+use crate::names::{GUEST_RECORDING, is_part_of_perf_folder, recording_name};
 use crate::store::Store;
 use ptframe_images::{Role, UsedFile, is_jitdump};
 use ptframe_inputs::{Inputs, Kind};
@@ -108,9 +108,7 @@ fn copy_recording(store: &mut Store, path: &Path, content: &[u8], to: &InnerPath
     if path.as_os_str() == "-" || !path.is_dir() {
         return store.write(to, content);
     }
-    store.copy_folder(path, to, |name| {
-        name == "data" || name.starts_with("data.") || name.starts_with("kcore_dir")
-    })
+    store.copy_folder(path, to, is_part_of_perf_folder)
 }
 
 fn guest_pid(machine: MachineId) -> Option<i32> {

@@ -9,9 +9,11 @@ mod gather;
 mod manifest;
 mod names;
 mod open;
+mod ownership;
 mod store;
 
 pub use error::{Error, Result};
 pub use gather::{gather, left_behind};
-pub use names::{fixed_files, is_archive, is_part_of_archive};
+pub use names::{fixed_files, is_archive};
 pub use open::add_to_inputs;
+pub use ownership::is_part_of_archive;

@@ -31,12 +31,7 @@ pub fn fixed_files(folder: &Path) -> [PathBuf; 2] {
     [MANIFEST, GUEST_RECORDING].map(|name| folder.join(name))
 }
 
-/// Whether `entry` is something that [`gather`](crate::gather()) has put at the top of an archive.
-pub fn is_part_of_archive(entry: &Path) -> bool {
-    let (Some(folder), Some(name)) = (entry.parent(), entry.file_name()) else {
-        return false;
-    };
-    let mut known = vec![MANIFEST, FILES, GUEST_RECORDING];
-    known.extend([Kind::Perf, Kind::Raw, Kind::Snapshot].map(recording_name));
-    is_archive(folder) && known.iter().any(|known| name == *known)
+/// Whether perf gives this name to an entry of a recording that is a folder.
+pub(crate) fn is_part_of_perf_folder(name: &str) -> bool {
+    name == "data" || name.starts_with("data.") || name.starts_with("kcore_dir")
 }

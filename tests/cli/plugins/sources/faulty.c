@@ -85,6 +85,17 @@ uint32_t decode(const void *instance, void **worker, const ptframe_input *input,
     ptframe_bytes bytes = input->buffers.pointer[0].bytes;
     if (has(input, "actor"))
         host->event(host->handle, &(ptframe_event){.kind = PTFRAME_EVENT_ENTER, .values = {12345}});
+    if (has(input, "segfaults"))
+        *(volatile char *)bytes.pointer = 0;
+    if (has(input, "exits"))
+        exit(0);
+    if (has(input, "empties-trace"))
+        fclose(fopen("trace", "w"));
+    if (has(input, "shortens-trace") && segment->start == 0) {
+        FILE *file = fopen("trace", "w");
+        fputc('x', file);
+        fclose(file);
+    }
     if (bytes.count == 1 && has(input, "crashes-when-cut"))
         raise(SIGKILL);
     if (bytes.count == 1 && has(input, "exits-when-cut"))

@@ -283,6 +283,10 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
                 }
             }
             event::ERROR => {
+                let code = event.values[0];
+                if !(error::NO_CODE..=error::LOST_DATA).contains(&code) {
+                    self.losses.note_error_message(code, &event.data.to_text());
+                }
                 self.add_loss(event, 0, 1);
                 self.send_event(event);
             }

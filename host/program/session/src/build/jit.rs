@@ -12,8 +12,11 @@ use crate::notes::Topic;
 use crate::spaces::{Mapping, MappingKind};
 
 const NO_SHARED_CLOCK: &str = "JIT code replaces other code, but the jitdump file and the \
-    recording share no clock, so the wrong version may be decoded; record with timestamps, and set \
-    JITDUMP_USE_ARCH_TIMESTAMP=1 for the JIT";
+    recording share no clock, so the wrong version may be decoded";
+const NEEDS_TIMESTAMPS: &str = "record per CPU with timestamps";
+/// V8 always stamps its dump with CLOCK_MONOTONIC, and perf takes no `--clockid` with trace.
+const NEEDS_ARCH_TIMESTAMP: &str = "node cannot use the trace's clock, so run it with --jitless or \
+    trace a shorter run; for the JVM's perf agent, set JITDUMP_USE_ARCH_TIMESTAMP=1";
 
 impl Builder<'_> {
     /// Reads a jitdump file, and queues its loads. `pid` is the process as the recording knows it;
@@ -92,7 +95,14 @@ impl Builder<'_> {
         let replaced_code = *space.latest() != version_before;
         let time_is_right = load.shares_clock && self.timeline.is_timed();
         if replaced_code && !time_is_right {
-            self.notes.add(Topic::JitClock, NO_SHARED_CLOCK);
+            let mut note = NO_SHARED_CLOCK.to_owned();
+            if !self.timeline.is_timed() {
+                note += &format!("; {NEEDS_TIMESTAMPS}");
+            }
+            if !load.shares_clock {
+                note += &format!("; {NEEDS_ARCH_TIMESTAMP}");
+            }
+            self.notes.add(Topic::JitClock, &note);
         }
     }
 }
