@@ -58,6 +58,8 @@ pub struct Losses {
     pub restarts: u64,
     /// Why the plugin gave up on segments.
     pub failures: BTreeSet<String>,
+    /// For each error number that has no fixed meaning, the first in the alphabet of its messages.
+    pub error_messages: BTreeMap<u64, String>,
     /// What the plugin wants the user to know.
     pub notes: BTreeSet<String>,
     /// The causes of the selected gaps that are not errors themselves. The record that tells of
@@ -89,12 +91,23 @@ impl Losses {
         }
     }
 
+    /// Keeps the plugin's message for an error whose number does not say what happened.
+    pub(crate) fn note_error_message(&mut self, code: u64, message: &str) {
+        let kept = self.error_messages.get(&code);
+        if !message.is_empty() && kept.is_none_or(|kept| message < kept.as_str()) {
+            self.error_messages.insert(code, message.into());
+        }
+    }
+
     pub(crate) fn absorb(&mut self, other: Losses) {
         self.trace_bytes = self.trace_bytes.saturating_add(other.trace_bytes);
         for (cause, loss) in other.causes {
             self.add(cause, loss);
         }
         self.restarts += other.restarts;
+        for (code, message) in &other.error_messages {
+            self.note_error_message(*code, message);
+        }
         self.failures.extend(other.failures);
         self.notes.extend(other.notes);
         self.repeated.extend(other.repeated);

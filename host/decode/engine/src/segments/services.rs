@@ -362,6 +362,10 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
                 }
             }
             event::ERROR | event::GAP => {
+                let code = event.values[0];
+                if !(error::NO_CODE..=error::LOST_DATA).contains(&code) {
+                    self.losses.note_error_message(code, &event.data.to_text());
+                }
                 self.open_gap(event, self.time);
                 self.add_loss(event);
                 self.send_event(event);
