@@ -43,6 +43,9 @@ pub struct Options {
     pub images: Vec<PlacedImage>,
     /// The traced kernel's image.
     pub vmlinux: Option<PathBuf>,
+    /// Read the kernel's code from the recording's own kcore, if it has one, even if `vmlinux` is
+    /// set. That is the code that ran.
+    pub prefer_kcore: bool,
     /// A copy of the traced kernel's `/proc/kallsyms`.
     pub kallsyms: Option<PathBuf>,
     /// A guest's kernel image.
@@ -200,6 +203,7 @@ impl Options {
         let session = ptframe_session::Options {
             finder: self.finder()?,
             vmlinux: self.vmlinux.clone(),
+            prefers_kcore: self.prefer_kcore,
             kallsyms: self.kallsyms.clone(),
             guest_vmlinux: self.guest_vmlinux.clone(),
             guest_kallsyms: self.guest_kallsyms.clone(),

@@ -38,6 +38,20 @@ fn rows(database: &Connection, query: &str) -> Vec<String> {
 }
 
 #[test]
+fn the_log_of_an_old_database_is_not_applied_to_the_new_one() {
+    let case = Case::of_program("demo", Isa::X86, Format::PT);
+    let path = |name: &str| case.folder.path().join(name);
+    let old = Connection::open(path("old")).unwrap();
+    old.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE mine (x);")
+        .unwrap();
+    std::fs::copy(path("old"), path("db")).unwrap();
+    std::fs::copy(path("old-wal"), path("db-wal")).unwrap();
+    let database = export(&case, "");
+    assert_eq!(rows(&database, "PRAGMA integrity_check"), ["ok"]);
+    assert_ne!(rows(&database, "SELECT count(*) FROM calls"), ["0"]);
+}
+
+#[test]
 fn samples_are_the_branches_that_ran_and_calls_hold_every_instruction() {
     for format in [Format::PT, Format::PT_CYC, Format::ETM_CPU] {
         let truth = Program::load("demo", format.isa()).truth();

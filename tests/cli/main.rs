@@ -16,6 +16,7 @@ mod inject;
 mod inputs;
 mod intel_gaps;
 mod intel_threads;
+mod kernel_profiles;
 mod library;
 mod outputs;
 mod plugins;

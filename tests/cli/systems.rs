@@ -6,8 +6,8 @@ use ptframe_fixtures::Scenario;
 use std::process::Command;
 use tempfile::TempDir;
 
-struct Written {
-    folder: TempDir,
+pub struct Written {
+    pub folder: TempDir,
     arguments: String,
 }
 
@@ -32,7 +32,7 @@ impl Written {
         command
     }
 
-    fn run(&self, line: &str) -> Run {
+    pub fn run(&self, line: &str) -> Run {
         Run::of(&mut self.command(line))
     }
 
@@ -58,7 +58,7 @@ impl Written {
     }
 }
 
-fn scenario(name: &str) -> Written {
+pub fn scenario(name: &str) -> Written {
     Written::of(Scenario::named(name).unwrap())
 }
 

@@ -70,6 +70,14 @@ def test_perf_prints_the_samples_that_decode_makes(workloads, tmp_path, name, it
     assert report(injected)
 
 
+def test_perf_6_1_reads_what_is_injected(programs, tmp_path):
+    recording = programs("pt", "demo")
+    injected = dataclasses.replace(recording, path=tmp_path / "injected.data")
+    tools.output(recording.ptframe("inject", "--itrace=i100i", "--strip", "-o", injected.path))
+    old_perf = ["/usr/bin/perf", "script", "-i", injected.path, "--symfs", injected.symfs]
+    assert_same_output(recording.ptframe("decode", "--itrace=i100i", "-F", FIELDS), [*old_perf, "-F", FIELDS])
+
+
 def test_samples_lose_their_trace_and_keep_the_rest(tmp_path):
     (path,) = (path for path in (tools.shared() / "recordings/aux-sample").glob("*.data"))
     texts = []

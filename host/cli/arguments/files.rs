@@ -25,6 +25,9 @@ pub struct FileArguments {
     /// The traced kernel's image
     #[arg(short = 'k', long, value_name = "FILE")]
     pub vmlinux: Option<PathBuf>,
+    /// Whether the command needs `vmlinux` for its addresses, and the code that really ran.
+    #[arg(skip)]
+    pub prefers_kcore: bool,
     /// A copy of the traced kernel's /proc/kallsyms
     #[arg(long, value_name = "FILE")]
     pub kallsyms: Option<PathBuf>,
@@ -67,6 +70,7 @@ impl FileArguments {
         options.debuginfod = self.debuginfod;
         options.images = self.images.clone();
         options.vmlinux = self.vmlinux.clone();
+        options.prefer_kcore = self.prefers_kcore;
         options.kallsyms = self.kallsyms.clone();
         options.guest_vmlinux = self.guest_vmlinux.clone();
         options.guest_kallsyms = self.guest_kallsyms.clone();

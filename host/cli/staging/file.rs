@@ -16,6 +16,8 @@ pub struct StagedFile {
     /// The folder that holds `file`, and where it goes in the end. `None` if `file` is OUT itself.
     staged: Option<(Scratch, Destination)>,
     out: PathBuf,
+    /// What is appended to OUT's name for the files that belong to its content.
+    side_files: &'static [&'static str],
 }
 
 /// What OUT is.
@@ -68,6 +70,7 @@ impl StagedFile {
                     file,
                     staged: None,
                     out: out.into(),
+                    side_files: &[],
                 });
             }
             Destination::Stream(_) => Scratch::new(&std::env::temp_dir())?,
@@ -86,7 +89,25 @@ impl StagedFile {
             file,
             staged: Some((scratch, destination)),
             out: out.into(),
+            side_files: &[],
         })
+    }
+
+    /// Has the files whose names are OUT's plus one of `suffixes` removed when OUT is replaced.
+    /// They are parts of the old content, and would be taken for parts of the new.
+    pub fn with_side_files(mut self, suffixes: &'static [&'static str]) -> StagedFile {
+        self.side_files = suffixes;
+        self
+    }
+
+    /// The start of the message for a failed write, which names the place that was written to.
+    pub fn cannot_write(&self) -> String {
+        let text = cannot_write(&self.out);
+        if let Some((_, Destination::Stream(_))) = self.staged {
+            let folder = std::env::temp_dir();
+            return format!("{text}, which is made in TMPDIR ({})", folder.display());
+        }
+        text
     }
 
     /// The file to write to.
@@ -110,7 +131,7 @@ impl StagedFile {
         };
         let result = work(&mut file);
         if file.has_failed {
-            result.with_context(|| cannot_write(&self.out))
+            result.with_context(|| self.cannot_write())
         } else {
             result
         }
@@ -137,17 +158,33 @@ impl StagedFile {
         refuse_input(&self.out).with_context(|| cannot_write(&self.out))?;
         let staged = scratch.new_output();
         let handed_over = match destination {
-            // Some file systems only say that they are full when the data is flushed.
-            Destination::Replace(path) => self
-                .file
-                .sync_data()
-                .and_then(|()| fs::rename(staged, path)),
-            Destination::Stream(mut stream) => {
-                io::copy(&mut File::open(staged)?, &mut stream).map(drop)
-            }
+            Destination::Replace(path) => replace(&self.file, &staged, &path, self.side_files),
+            Destination::Stream(mut stream) => copy(&staged, &mut stream),
         };
         handed_over.with_context(|| cannot_write(&self.out))
     }
+}
+
+/// Puts `file`, which is at `staged`, in the place of `path` and its side files.
+fn replace(file: &File, staged: &Path, path: &Path, side_files: &[&str]) -> Result<()> {
+    // Some file systems only say that they are full when the data is flushed.
+    file.sync_data()?;
+    for suffix in side_files {
+        let mut name = path.as_os_str().to_owned();
+        name.push(suffix);
+        let side_file = Path::new(&name);
+        if side_file.exists() {
+            let what = || format!("cannot remove {}", side_file.display());
+            refuse_input(side_file).with_context(what)?;
+            fs::remove_file(side_file).with_context(what)?;
+        }
+    }
+    Ok(fs::rename(staged, path)?)
+}
+
+fn copy(staged: &Path, stream: &mut File) -> Result<()> {
+    io::copy(&mut File::open(staged)?, stream)?;
+    Ok(())
 }
 
 /// A file that remembers whether a write to it has failed.

@@ -5,7 +5,7 @@ mod stacks;
 
 use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
-use crate::staging::{StagedFile, cannot_write};
+use crate::staging::StagedFile;
 use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Result, ensure};
 use ptframe::internal::Job;
@@ -57,6 +57,10 @@ enum Format {
 /// Writes the format that was chosen.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
+    arguments.decoding.files.prefers_kcore = matches!(
+        arguments.format,
+        Format::Bolt | Format::Autofdo | Format::Llvm
+    );
     let from_first_segment = arguments.from_first_segment;
     ensure!(
         !from_first_segment || matches!(arguments.format, Format::Autofdo),
@@ -96,7 +100,8 @@ fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode>
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
     let staged =
-        StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?;
+        StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?
+            .with_side_files(ptframe_database::SQLITE_SIDE_FILES);
     let needs = Needs {
         wants: ptframe_database::wants(),
         ..Needs::default()
@@ -105,7 +110,7 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
         staged.check_against(job.trace())?;
         job.write_sqlite(&staged.path()).map_err(|error| {
             if ptframe_database::is_from_sqlite(&error) {
-                anyhow::Error::new(error).context(cannot_write(&arguments.output))
+                anyhow::Error::new(error).context(staged.cannot_write())
             } else {
                 error.into()
             }

@@ -21,6 +21,9 @@ use ptframe_sdk::wants;
 use std::io::{self, Write};
 use std::path::Path;
 
+/// The suffixes of the files in which SQLite keeps parts of a database, beside its main file.
+pub const SQLITE_SIDE_FILES: &[&str] = &["-wal", "-shm", "-journal"];
+
 /// Returns the [`wants`](mod@wants) bits to decode with.
 pub fn wants() -> u32 {
     export::ITRACE.wants() | ptframe_stacks::WANTS | wants::CYCLES
@@ -36,7 +39,7 @@ pub fn write_sqlite(decoding: &Decoding, path: &Path) -> io::Result<()> {
 pub fn is_from_sqlite(error: &io::Error) -> bool {
     error
         .get_ref()
-        .is_some_and(|cause| cause.is::<rusqlite::Error>())
+        .is_some_and(|cause| cause.is::<rusqlite::Error>() || cause.is::<sqlite::IndexError>())
 }
 
 /// Writes a script for `psql`.

@@ -9,6 +9,12 @@ use std::path::Path;
 /// How many rows one statement inserts. That spares SQLite most of its work for each row.
 const BATCH_ROWS: usize = 256;
 
+/// A failure while the indexes were made. SQLite sorts their rows in temporary files, and does not
+/// say which disk is full.
+#[derive(Debug, thiserror::Error)]
+#[error("sorting for its indexes, which needs room in TMPDIR ({})", std::env::temp_dir().display())]
+pub(crate) struct IndexError(#[source] rusqlite::Error);
+
 /// An SQLite database that is filled in one transaction.
 pub(crate) struct Sqlite {
     connection: Connection,
@@ -95,7 +101,10 @@ impl Store for Sqlite {
                 self.execute(&insertion(table, rows), values)?;
             }
         }
-        let end = format!("{INDEXES}{}COMMIT;", schema::views("printf('%x', "));
+        self.connection
+            .execute_batch(INDEXES)
+            .map_err(|error| io::Error::other(IndexError(error)))?;
+        let end = format!("{}COMMIT;", schema::views("printf('%x', "));
         self.connection
             .execute_batch(&end)
             .map_err(io::Error::other)?;

@@ -49,7 +49,7 @@ pub(crate) fn count(decoding: &Decoding, collector: &mut Collector) {
     }
     for (ends, count) in ranges {
         if let [Some(first), Some(last)] = ends.map(|end| collector.find(end.space, end.value))
-            && first.image == last.image
+            && first.file == last.file
             && let Some(length) = last.address.checked_sub(first.address)
         {
             collector.add_run(first, length, length, Ending::Taken, count);

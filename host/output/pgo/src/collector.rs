@@ -1,9 +1,11 @@
-//! Sorts what ran by binary, under the addresses that a format gives to a binary's code.
+//! Sorts what ran by binary, and sums it.
 
+use crate::addresses::{Addresses, Options, ProfileAddress};
+use crate::missing_files;
 use crate::profile::{BinaryIdentity, BranchCount, BranchEnds, Format, Profile, add, sum};
 use crate::runs::{self, Ending, Run};
 use object::{Object, ObjectSection};
-use ptframe_session::{Binary, BinaryKind, ImageId, Location, Session, SpaceId};
+use ptframe_session::{Session, SpaceId};
 use std::collections::BTreeMap;
 
 /// `llvm-profgen`'s address for all other binaries.
@@ -11,32 +13,12 @@ const LLVM_EXTERNAL: u64 = 1;
 /// The sections of the procedure linkage table.
 const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.got", ".plt.sec", ".iplt"];
 
-/// Which profiles to make.
-#[derive(Clone, Copy)]
-pub struct Options {
-    /// The tool that will read them.
-    pub format: Format,
-    /// Counts AutoFDO's addresses from the first loadable segment, as its older versions do, and
-    /// not from the start of the file.
-    pub from_first_segment: bool,
-}
-
 /// The profiles of one recording.
 pub struct Collected {
     /// A profile for each binary that ran.
     pub profiles: Vec<Profile>,
     /// What the user should know before building with them.
     pub warnings: Vec<String>,
-}
-
-/// An address in a binary that gets a profile.
-#[derive(Clone, Copy)]
-pub(crate) struct ProfileAddress {
-    pub image: ImageId,
-    /// The number that the profile's text has.
-    pub address: u64,
-    /// What the format has subtracted from the address in the ELF file.
-    base: u64,
 }
 
 /// The counts of one binary, before they are joined and summed.
@@ -48,29 +30,17 @@ struct RawCounts {
 
 /// Takes runs and branches in any order, and makes the profiles.
 pub(crate) struct Collector<'a> {
-    session: &'a Session,
-    options: Options,
-    /// The last location that was looked up. Addresses come nearly sorted, so its mapping is mostly
-    /// the next one's too.
-    last: Option<(SpaceId, Location<'a>)>,
-    binaries: BTreeMap<ImageId, RawCounts>,
-}
-
-/// Whether a binary gets a profile. Code that no compiler will build again, such as a JIT's, does
-/// not.
-pub(crate) fn gets_profile(binary: &Binary) -> bool {
-    matches!(
-        binary.kind,
-        BinaryKind::File | BinaryKind::Kernel | BinaryKind::Module | BinaryKind::Raw
-    )
+    format: Format,
+    addresses: Addresses<'a>,
+    /// By the index of the binary in `addresses`.
+    binaries: BTreeMap<usize, RawCounts>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(session: &'a Session, options: Options) -> Self {
         Collector {
-            session,
-            options,
-            last: None,
+            format: options.format,
+            addresses: Addresses::new(session, options),
             binaries: BTreeMap::new(),
         }
     }
@@ -81,41 +51,7 @@ impl<'a> Collector<'a> {
 
     /// Converts an address of the traced program, unless it is in no binary that gets a profile.
     pub fn find(&mut self, space: SpaceId, address: u64) -> Option<ProfileAddress> {
-        self.last
-            .take_if(|(known, location)| *known != space || !location.span.contains(&address));
-        let (_, near) = self
-            .last
-            .get_or_insert_with(|| (space, self.session.locate(space, address)));
-        let (image, _) = near.image?;
-        let binary = self.session.image(image)?;
-        if !gets_profile(binary) {
-            return None;
-        }
-        let offset_of = |address: u64| near.offset.wrapping_add(address.wrapping_sub(near.address));
-        let offset = offset_of(address);
-        let layout = binary.image().layout();
-        let elf_address = || {
-            let in_segment = layout.and_then(|layout| layout.address_of(offset));
-            in_segment.unwrap_or(offset)
-        };
-        let (address, base) = match self.options.format {
-            Format::Bolt => (elf_address(), 0),
-            Format::AutoFdo if self.options.from_first_segment => {
-                (elf_address(), layout.map_or(0, |layout| layout.base()))
-            }
-            Format::AutoFdo => (offset, 0),
-            Format::Llvm => {
-                // The base is the page of the first executable segment. The mapping starts there
-                // too, so the file is not needed.
-                let base = layout.and_then(|layout| layout.code_base());
-                (elf_address(), base.unwrap_or(offset_of(near.mapping_start)))
-            }
-        };
-        Some(ProfileAddress {
-            image: binary.id,
-            address: address.wrapping_sub(base),
-            base,
-        })
+        self.addresses.find(space, address)
     }
 
     /// Adds a run. `last` and `end` are the distances from `start` to the start and the end of its
@@ -128,7 +64,7 @@ impl<'a> Collector<'a> {
         ending: Ending,
         count: u64,
     ) {
-        let counts = self.binaries.entry(start.image).or_default();
+        let counts = self.binaries.entry(start.file).or_default();
         counts.runs.push(Run {
             first: start.address,
             last: start.address.wrapping_add(last),
@@ -146,75 +82,60 @@ impl<'a> Collector<'a> {
         to: Option<ProfileAddress>,
         count: BranchCount,
     ) {
-        let format = self.options.format;
-        let mut add = |image: ImageId, ends: BranchEnds| {
-            let counts = self.binaries.entry(image).or_default();
+        let format = self.format;
+        let mut add = |file: usize, ends: BranchEnds| {
+            let counts = self.binaries.entry(file).or_default();
             counts.branches.push((ends, count));
         };
         if let Some(from) = from
             && let Some(to) = to
-            && from.image == to.image
+            && from.file == to.file
         {
-            add(from.image, (Some(from.address), Some(to.address)));
+            add(from.file, (Some(from.address), Some(to.address)));
             return;
         }
         if let Some(from) = from {
             match format {
-                Format::Bolt => add(from.image, (Some(from.address), None)),
-                Format::AutoFdo => add(from.image, (Some(from.address), Some(0))),
+                Format::Bolt => add(from.file, (Some(from.address), None)),
+                Format::AutoFdo => add(from.file, (Some(from.address), Some(0))),
                 Format::Llvm => {}
             }
         }
         if let Some(to) = to {
             let external = LLVM_EXTERNAL.wrapping_sub(to.base);
             match format {
-                Format::Bolt => add(to.image, (None, Some(to.address))),
+                Format::Bolt => add(to.file, (None, Some(to.address))),
                 Format::AutoFdo => {}
-                Format::Llvm => add(to.image, (Some(external), Some(to.address))),
+                Format::Llvm => add(to.file, (Some(external), Some(to.address))),
             }
         }
     }
 
     pub fn finish(self) -> Collected {
-        let format = self.options.format;
+        let format = self.format;
         let mut profiles = Vec::new();
-        let mut not_found = Vec::new();
-        for (id, counts) in self.binaries {
-            let Some(binary) = self.session.image(id) else {
-                continue;
-            };
+        let mut files = Vec::new();
+        for (index, counts) in self.binaries {
+            let file = &self.addresses.files[index];
             let identity = BinaryIdentity {
-                path: binary.name().into(),
-                build_id: binary.image().build_id(),
+                path: file.image.name().into(),
+                build_id: file.image.build_id(),
             };
             let mut profile = counts.into_profile(format, identity);
-            match binary.bytes() {
-                Ok(bytes) if format == Format::Bolt => drop_plt_ranges(&mut profile, bytes),
-                Err(_) if format == Format::Bolt && binary.kind == BinaryKind::File => {
-                    not_found.push(binary.name());
-                }
-                _ => {}
+            if format == Format::Bolt
+                && let Ok(bytes) = file.image.bytes()
+            {
+                drop_plt_ranges(&mut profile, bytes);
             }
             profiles.push(profile);
+            files.push(file);
         }
+        files.sort_by_key(|file| file.image.name());
         Collected {
             profiles,
-            warnings: Vec::from_iter(file_offsets_warning(&not_found)),
+            warnings: missing_files::warnings(format, &files),
         }
     }
-}
-
-fn file_offsets_warning(not_found: &[&str]) -> Option<String> {
-    let (first, rest) = not_found.split_first()?;
-    let others = match rest.len() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    Some(format!(
-        "binaries that were not found have file offsets in their profiles: {first}{others}\n  \
-         BOLT needs addresses, which differ if a binary is not position-independent or was linked \
-         by lld: pass --symfs"
-    ))
 }
 
 /// Removes the ranges in the procedure linkage table. BOLT builds no flow graph for it, and counts

@@ -2,12 +2,14 @@
 //! was taken.
 //!
 //! [`collect`] counts a recording's edges (`trace`) or its recorded branch stacks
-//! (`branch_stacks`). `collector` sorts the counts by binary, under the addresses that the format
-//! wants, and `runs` joins them into ranges. A [`ProfileSet`] sums the results and names their
-//! files.
+//! (`branch_stacks`). `addresses` gives the addresses that the format wants, `collector` sorts the
+//! counts by binary, and `runs` joins them into ranges. A [`ProfileSet`] sums the results and names
+//! their files.
 
+mod addresses;
 mod branch_stacks;
 mod collector;
+mod missing_files;
 mod parse;
 mod profile;
 mod runs;
@@ -15,7 +17,8 @@ mod set;
 mod trace;
 mod why_empty;
 
-pub use collector::{Collected, Options};
+pub use addresses::Options;
+pub use collector::Collected;
 pub use parse::{ParseError, looks_like_profile, parse};
 pub use profile::{BinaryIdentity, BranchCount, BranchEnds, Format, Profile};
 pub use set::ProfileSet;

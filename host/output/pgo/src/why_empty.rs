@@ -1,6 +1,6 @@
 //! Says why a recording gave no profile.
 
-use crate::collector::gets_profile;
+use crate::addresses::gets_profile;
 use ptframe_engine::{Cause, Decoding};
 use ptframe_perf_data::{Attr, sample_type};
 use ptframe_session::{Binary, BinaryKind};

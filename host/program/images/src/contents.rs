@@ -29,6 +29,8 @@ pub(crate) struct Contents {
     pub long_name: Option<String>,
     /// Where the bytes start in their file.
     pub file_offset: u64,
+    /// For code that is put together from sections: the offsets of each, and its start in the file.
+    pub sections: Vec<(Range<u64>, u64)>,
     /// The offsets at which `code` does not hold what ran. They are sorted, and do not overlap.
     pub holes: Vec<Range<u64>>,
     /// The result of [`crate::Image::why_holes`].
@@ -57,6 +59,7 @@ impl Contents {
             used_files: Vec::new(),
             long_name: None,
             file_offset: 0,
+            sections: Vec::new(),
             holes: Vec::new(),
             why_holes: None,
             caveat: None,

@@ -98,6 +98,17 @@ impl Image {
         offset.wrapping_add(self.contents.file_offset)
     }
 
+    /// Where the byte at `offset` is in the image's file. A module's sections lie otherwise in the
+    /// file than in memory, and its stubs are not in the file at all.
+    pub fn offset_in_file(&self, offset: u64) -> Option<u64> {
+        let sections = &self.contents.sections;
+        if sections.is_empty() {
+            return Some(offset);
+        }
+        let (place, in_file) = sections.iter().find(|(place, _)| place.contains(&offset))?;
+        Some(in_file.wrapping_add(offset - place.start))
+    }
+
     /// The id that the recording gave.
     pub fn expected_build_id(&self) -> Option<BuildId> {
         self.expected_build_id

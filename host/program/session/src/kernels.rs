@@ -58,11 +58,7 @@ impl OpenKernels {
 
     fn add_binary(&mut self, machine: MachineId, image: &Arc<Image>) -> ImageId {
         let id = ImageId((self.first_id + self.binaries.len()) as u32);
-        let kind = if is_kernel_itself(image.name()) {
-            BinaryKind::Kernel
-        } else {
-            BinaryKind::Module
-        };
+        let kind = kind_of(image);
         self.binaries
             .push(Binary::new(id, machine, kind, image.clone()));
         id
@@ -116,8 +112,13 @@ impl OpenKernels {
     }
 }
 
-/// Whether an image is (a section of) the kernel, and not a module.
-fn is_kernel_itself(name: &str) -> bool {
+/// Tells the kernel itself, or a section of it, from a module.
+pub(crate) fn kind_of(image: &Image) -> BinaryKind {
+    let name = image.name();
     let is_vmlinux = name.contains("vmlinu") && !name.contains(".ko");
-    name.starts_with("[kernel") || name.starts_with("[guest.kernel") || is_vmlinux
+    if name.starts_with("[kernel") || name.starts_with("[guest.kernel") || is_vmlinux {
+        BinaryKind::Kernel
+    } else {
+        BinaryKind::Module
+    }
 }

@@ -16,6 +16,8 @@ pub struct Options {
     pub finder: ptframe_images::Options,
     /// The ELF file of the host's kernel.
     pub vmlinux: Option<PathBuf>,
+    /// Whether a recording's own kcore gives the code even if a vmlinux is named.
+    pub prefers_kcore: bool,
     /// A copy of the host's `/proc/kallsyms`.
     pub kallsyms: Option<PathBuf>,
     /// The ELF file of a guest's kernel.

@@ -1,16 +1,14 @@
 //! The state of a session, and the questions that only list a part of it.
 
 use std::collections::BTreeMap;
-
 use std::sync::OnceLock;
 
-use ptframe_images::Missing;
-use ptframe_images::{Finder, UsedFile};
+use ptframe_images::{Finder, KernelMap, Missing, UsedFile};
 use rustc_hash::FxHashMap;
 
-use crate::binaries::{Binaries, Binary};
+use crate::binaries::{Binaries, Binary, BinaryKind};
 use crate::ids::{ImageId, MachineId, SpaceId, VcpuId};
-use crate::kernels::{Kernel, OpenKernels, UPPER_HALF};
+use crate::kernels::{Kernel, OpenKernels, UPPER_HALF, kind_of};
 use crate::machine::{MachineState, Thread};
 use crate::notes::{Notes, Topic};
 use crate::raw_spaces::RawSpaces;
@@ -152,6 +150,18 @@ impl Session {
     pub fn switch_address(&self) -> Option<u64> {
         let find = || self.open_kernels().host_address_of("__switch_to");
         *self.switch_address.get_or_init(find)
+    }
+
+    /// The mapping of the file that a kernel's code at `address` was built as, and whether that is
+    /// the kernel or a module. See [`ptframe_images::Kernel::find_built_file`].
+    pub fn built_kernel_file(
+        &self,
+        machine: MachineId,
+        address: u64,
+    ) -> Option<(&KernelMap, BinaryKind)> {
+        let kernel = &self.kernels.get(&machine)?.address_space;
+        let map = kernel.find_built_file(address)?;
+        Some((map, kind_of(&map.image)))
     }
 
     /// Each kernel's vmlinux, kallsyms, kcore and list of modules, as far as they are used. This

@@ -10,6 +10,9 @@ use crate::{Attr, ByteOrder, SampleId, attr_flag};
 /// The first id to try for an event that has none.
 const FIRST_NEW_ID: u64 = 1_000_000_000;
 
+/// `PERF_ATTR_SIZE_VER5`, of the first perf that reads hardware trace.
+const LINUX_4_1_ATTR_SIZE: usize = 112;
+
 /// Makes events fit to share a file. `input` holds the events of the original recording.
 ///
 /// perf must be able to tell the events' records apart, so each gets an id. It also wants all
@@ -50,21 +53,33 @@ pub fn make_compatible(attrs: &mut [Attr], input: &[Attr]) {
     }
 }
 
+/// Returns the smallest size of `perf_event_attr` that holds all of `attrs`. perf refuses a file
+/// whose structure is larger than its own.
+pub fn attr_size(attrs: &[Attr]) -> usize {
+    let needed = |attr: &Attr| {
+        let bytes = attr.to_bytes();
+        let last_used = bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0);
+        // Each version since Linux 4.1 has added one word.
+        (last_used + 1).next_multiple_of(size_of::<u64>())
+    };
+    attrs.iter().map(needed).fold(LINUX_4_1_ATTR_SIZE, usize::max)
+}
+
 impl Attr {
     /// Returns the fields as a little-endian `perf_event_attr` of the newest size that we know.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(Self::KNOWN_SIZE);
-        Encoder::new(&mut out, ByteOrder::Little).attr(self);
+        Encoder::new(&mut out, ByteOrder::Little).attr(self, Self::KNOWN_SIZE);
         out
     }
 }
 
 impl Encoder<'_> {
-    /// Appends a `perf_event_attr` of the newest size that we know, which is also the longest that
-    /// perf 6.12 reads.
-    pub fn attr(&mut self, attr: &Attr) -> &mut Self {
+    /// Appends the first `size` bytes of a `perf_event_attr`.
+    pub fn attr(&mut self, attr: &Attr, size: usize) -> &mut Self {
+        let end = self.out.len() + size;
         self.u32(attr.kind)
-            .u32(Attr::KNOWN_SIZE as u32)
+            .u32(size as u32)
             .u64(attr.config)
             .u64(attr.sample_period)
             .u64(attr.sample_type)
@@ -85,7 +100,9 @@ impl Encoder<'_> {
             .u32(attr.aux_sample_size)
             .u32(attr.aux_action)
             .u64(attr.sig_data)
-            .u64(attr.config3)
+            .u64(attr.config3);
+        self.out.truncate(end);
+        self
     }
 
     /// Appends the `sample_id` that ends a sideband record of the event `attr`. `id` replaces the

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::encoder::{Encoder, STRING_ALIGNMENT};
+use super::events::attr_size;
 use crate::format::header::Section;
 use crate::{Attr, BuildId, PerfData, feature, misc, sample_type};
 
@@ -72,9 +73,10 @@ pub fn sections(
 /// Appends the EVENT_DESC section, which names the events.
 fn event_descriptions(out: &mut Encoder<'_>, attrs: &[Attr]) {
     out.u32(attrs.len() as u32);
-    out.u32(Attr::KNOWN_SIZE as u32);
+    let size = attr_size(attrs);
+    out.u32(size as u32);
     for attr in attrs {
-        out.attr(attr);
+        out.attr(attr, size);
         out.u32(attr.ids.len() as u32);
         out.counted_string(&attr.name);
         out.words(&attr.ids);

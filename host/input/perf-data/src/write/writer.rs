@@ -61,10 +61,11 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
             attr_by_id.extend(attr.ids.iter().map(|&id| (id, index)));
         }
         let attrs_offset = encoder.out.len() as u64;
+        let attr_size = events::attr_size(&attrs);
         let mut ids_offset = FILE_HEADER_SIZE;
         for attr in &attrs {
             let ids_size = attr.ids.len() as u64 * 8;
-            encoder.attr(attr).section(ids_offset, ids_size);
+            encoder.attr(attr, attr_size).section(ids_offset, ids_size);
             ids_offset += ids_size;
         }
         Ok(Self {
@@ -130,10 +131,11 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
 
         let attrs_offset = self.attrs_offset;
         let data_offset = self.data_offset;
+        let attr_size = events::attr_size(&self.attrs) as u64;
         let mut header = self.encoder();
         header.u64(u64::from_le_bytes(*MAGIC));
         header.u64(FILE_HEADER_SIZE);
-        header.u64(Attr::KNOWN_SIZE as u64 + SECTION_SIZE);
+        header.u64(attr_size + SECTION_SIZE);
         header.section(attrs_offset, data_offset - attrs_offset);
         header.section(data_offset, data_end - data_offset);
         // The section of event types is obsolete.

@@ -8,7 +8,7 @@ use super::linking::kernel_exports;
 use super::map::{KernelMap, find_map, without_overlaps};
 use super::modules;
 use super::options::{KernelOptions, Module, Trampoline};
-use super::search::{CodeSource, SearchResult, search};
+use super::search::{CodeSource, SearchResult, search, search_vmlinux};
 use super::vmlinux::Vmlinux;
 use crate::contents::Contents;
 use crate::find::Finder;
@@ -28,13 +28,15 @@ pub struct Kernel {
     finder: Finder,
     options: KernelOptions,
     loaded: OnceLock<Loaded>,
+    /// The mappings of vmlinux and the modules' files, wherever the code is read from.
+    built_files: OnceLock<Vec<KernelMap>>,
 }
 
 /// What the first use of a [`Kernel`] finds out.
 struct Loaded {
     maps: Vec<KernelMap>,
-    problems: Vec<Missing>,
-    files: Vec<UsedFile>,
+    found: SearchResult,
+    trampolines: Vec<Trampoline>,
     why_unmapped: Option<&'static str>,
 }
 
@@ -57,6 +59,7 @@ impl Finder {
             finder: self.clone(),
             options,
             loaded: OnceLock::new(),
+            built_files: OnceLock::new(),
         }
     }
 }
@@ -72,15 +75,23 @@ impl Kernel {
         find_map(self.maps(), address)
     }
 
+    /// The mapping of the file that the code at `address` was built as: vmlinux, or a module's.
+    /// Code that the kernel has made itself has none.
+    ///
+    /// If vmlinux is missing, its image has no bytes, and its offsets count from `_text`.
+    pub fn find_built_file(&self, address: u64) -> Option<&KernelMap> {
+        find_map(self.built_files.get_or_init(|| self.built_maps()), address)
+    }
+
     /// Why files that were named, or that came with the recording, could not be used.
     pub fn problems(&self) -> &[Missing] {
-        &self.loaded().problems
+        &self.loaded().found.problems
     }
 
     /// vmlinux, kallsyms, kcore and the list of modules, as far as they are used. The files of
     /// modules are in the [`Image::files`] of their images.
     pub fn files(&self) -> &[UsedFile] {
-        &self.loaded().files
+        &self.loaded().found.files
     }
 
     /// The likely reason, and the cure, if the trace enters an address that has no mapping.
@@ -92,7 +103,7 @@ impl Kernel {
         self.loaded.get_or_init(|| {
             let found = search(&self.finder, &self.options);
             let code = without_overlaps(self.code_maps(&found));
-            let trampolines = self.trampoline_maps(&found, &code);
+            let trampolines = self.trampolines(&found, &code);
             let why_unmapped = match &found.code {
                 Ok(CodeSource::Kcore(_))
                     if !self.options.guest && self.options.kallsyms.is_none() =>
@@ -108,11 +119,49 @@ impl Kernel {
             };
             Loaded {
                 why_unmapped,
-                maps: without_overlaps(trampolines.into_iter().chain(code)),
-                problems: found.problems,
-                files: found.files,
+                maps: with_trampolines(&trampolines, code),
+                found,
+                trampolines,
             }
         })
+    }
+
+    fn built_maps(&self) -> Vec<KernelMap> {
+        let Loaded {
+            found, trampolines, ..
+        } = self.loaded();
+        let vmlinux = match &found.code {
+            Ok(CodeSource::Vmlinux(vmlinux)) => Ok(vmlinux.clone()),
+            Ok(CodeSource::Kcore(kcore)) => {
+                search_vmlinux(&self.finder, &self.options, &kcore.kallsyms)
+            }
+            Err(missing) => Err(missing.clone()),
+        };
+        let mut maps = self.module_maps(found, &self.all_modules(found), None);
+        match vmlinux {
+            Ok(vmlinux) => {
+                // The size of a module may run into the kernel's text.
+                let text = vmlinux.maps_of_one_image(&self.finder, &self.options.name);
+                maps.splice(..0, text);
+            }
+            Err(missing) => maps.push(self.map_from_text_start(found, &missing)),
+        }
+        with_trampolines(trampolines, without_overlaps(maps))
+    }
+
+    /// Like [`Self::map_without_code`], but its offsets count from `_text`.
+    fn map_from_text_start(&self, found: &SearchResult, missing: &Missing) -> KernelMap {
+        let map = self.map_without_code(found, missing);
+        let listed = found.kallsyms.as_ref().and_then(|it| it.reference());
+        let start = match listed.or_else(|| self.options.reference.clone()) {
+            Some((_, address)) => address,
+            None => map.start,
+        };
+        KernelMap {
+            start,
+            offset: 0,
+            ..map
+        }
     }
 
     /// The mappings of the kernel and its modules, in order of precedence.
@@ -185,8 +234,8 @@ impl Kernel {
         }
     }
 
-    /// A mapping for each entry trampoline, which shows a part of `code` a second time.
-    fn trampoline_maps(&self, found: &SearchResult, code: &[KernelMap]) -> Vec<KernelMap> {
+    /// The places at which a part of `code` is mapped a second time.
+    fn trampolines(&self, found: &SearchResult, code: &[KernelMap]) -> Vec<Trampoline> {
         let mut trampolines = self.options.trampolines.clone();
         if trampolines.is_empty()
             && let Ok(CodeSource::Vmlinux(vmlinux)) = &found.code
@@ -194,19 +243,24 @@ impl Kernel {
             trampolines = vmlinux.trampolines(self.options.cpus);
         }
         trampolines.extend(entry_alias(found, code));
-        let mut maps = Vec::new();
-        for trampoline in trampolines {
-            if let Some(text) = find_map(code, trampoline.target) {
-                maps.push(KernelMap {
-                    start: trampoline.start,
-                    end: trampoline.end,
-                    offset: text.offset_of(trampoline.target),
-                    image: text.image.clone(),
-                });
-            }
-        }
-        maps
+        trampolines
     }
+}
+
+/// Adds a mapping for each trampoline to `code`, which is sorted and has no overlaps.
+fn with_trampolines(trampolines: &[Trampoline], code: Vec<KernelMap>) -> Vec<KernelMap> {
+    let mut maps = Vec::new();
+    for trampoline in trampolines {
+        if let Some(text) = find_map(&code, trampoline.target) {
+            maps.push(KernelMap {
+                start: trampoline.start,
+                end: trampoline.end,
+                offset: text.offset_of(trampoline.target),
+                image: text.image.clone(),
+            });
+        }
+    }
+    without_overlaps(maps.into_iter().chain(code))
 }
 
 /// The one mapping of the entry code that all CPUs share, on the machines that have it.

@@ -87,6 +87,10 @@ fn open(
         contents.why_holes = unresolved_calls(&name, &code.unresolved, kallsyms.as_deref());
         if let Some(elf) = file.elf {
             contents.file_offset = layout.distance_to_file(&elf);
+            for (&index, place) in &layout.sections {
+                let in_file = elf.sections[index].offset;
+                contents.sections.push((place.clone(), in_file));
+            }
             if is_patched_when_loaded(&elf) {
                 contents.caveat = Some(format!(
                     "modules such as {name} are read from their files, which lack the kernel's \

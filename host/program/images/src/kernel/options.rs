@@ -36,6 +36,8 @@ pub struct KernelOptions {
     /// A folder with `kcore`, `kallsyms` and `modules`. It is used unless `vmlinux` is given, or a
     /// `kallsyms` that adds no module to the recording's.
     pub kcore_dir: Option<PathBuf>,
+    /// Whether `kcore_dir` gives the code even if `vmlinux` is given.
+    pub prefers_kcore: bool,
 }
 
 /// A loaded kernel module.

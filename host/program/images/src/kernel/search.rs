@@ -35,12 +35,7 @@ pub(super) struct SearchResult {
 }
 
 pub(super) fn search(finder: &Finder, options: &KernelOptions) -> SearchResult {
-    let mut search = Search {
-        finder,
-        options,
-        tried: Vec::new(),
-        problems: Vec::new(),
-    };
+    let mut search = Search::new(finder, options);
     let chosen = search.choose_files();
 
     let mut files = Vec::new();
@@ -61,6 +56,30 @@ pub(super) fn search(finder: &Finder, options: &KernelOptions) -> SearchResult {
         problems: search.problems,
         files,
     }
+}
+
+/// Finds the vmlinux of a kernel whose code is read from kcore.
+pub(super) fn search_vmlinux(
+    finder: &Finder,
+    options: &KernelOptions,
+    kallsyms: &Kallsyms,
+) -> Result<Vmlinux, Missing> {
+    let mut search = Search::new(finder, options);
+    let found = match &options.vmlinux {
+        Some(path) => search.open_named_vmlinux(path, Some(kallsyms)),
+        None => search.guess_vmlinux(Some(kallsyms)),
+    };
+    let vmlinux = found.ok_or_else(|| Missing::after(search.tried))?;
+    // Without a build id, only the size of the code tells another build.
+    if let Some(linked) = vmlinux.address_of("_etext")
+        && let Some(traced) = kallsyms.address_of("_etext")
+        && let Some(path) = &vmlinux.file.path
+        && linked != traced
+    {
+        let reason = Reason::unusable("is another build: its code has another size");
+        return Err(Missing::at(path, reason));
+    }
+    Ok(vmlinux)
 }
 
 fn why_no_code(mut tried: Vec<Attempt>, kallsyms: Option<&Kallsyms>) -> Missing {
@@ -131,7 +150,16 @@ struct Search<'a> {
     problems: Vec<Missing>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(finder: &'a Finder, options: &'a KernelOptions) -> Self {
+        Search {
+            finder,
+            options,
+            tried: Vec::new(),
+            problems: Vec::new(),
+        }
+    }
+
     /// Uses the files that are named, or else guesses.
     fn choose_files(&mut self) -> ChosenFiles {
         let finder = self.finder;
@@ -171,7 +199,9 @@ impl Search<'_> {
     /// The kallsyms that the user names. If the user names no file, it is the one that came with
     /// the recording, or else a mounted guest's.
     fn named_kallsyms(&self) -> Option<PathBuf> {
-        if self.options.kallsyms.is_some() || self.options.vmlinux.is_some() {
+        let prefers_kcore = self.options.prefers_kcore && self.options.kcore_dir.is_some();
+        let names_code = self.options.vmlinux.is_some() && !prefers_kcore;
+        if self.options.kallsyms.is_some() || names_code {
             return self.options.kallsyms.clone();
         }
         if let Some(folder) = &self.options.kcore_dir {

@@ -146,6 +146,24 @@ impl Vmlinux {
         maps
     }
 
+    /// A mapping for each section of code, all of one image, which is called `name`.
+    pub fn maps_of_one_image(&self, finder: &Finder, name: &str) -> Vec<KernelMap> {
+        let contents = Contents::new(Ok(self.file.clone()));
+        let image = Arc::new(Image::ready(finder, name, contents));
+        let sections = self.elf.sections.iter();
+        let code = sections.filter(|section| section.is_loaded() && section.is_code());
+        let map_of = |section: &Section| {
+            let start = section.address.wrapping_add(self.shift);
+            KernelMap {
+                start,
+                end: start.saturating_add(section.size),
+                offset: section.offset,
+                image: image.clone(),
+            }
+        };
+        code.take(MAX_SECTIONS).map(map_of).collect()
+    }
+
     /// The entry trampolines that this kernel has on a machine with so many CPUs.
     pub fn trampolines(&self, cpus: u32) -> Vec<Trampoline> {
         if cpus == 0 {

@@ -74,6 +74,7 @@ impl Builder<'_> {
             kallsyms: files.kallsyms,
             module_list: files.modules,
             kcore_dir: kernel.kcore_dir,
+            prefers_kcore: self.options.prefers_kcore,
         });
         Some(Kernel {
             address_space,
