@@ -71,8 +71,9 @@ pub trait Architecture: Sync {
         &[]
     }
 
-    /// The stubs through which a module reaches far targets, in a kernel of this major version.
-    fn module_plt(&self, _linux_major_version: u32) -> Option<ModulePlt> {
+    /// The stubs through which a module reaches far targets, in a kernel of this major and minor
+    /// version.
+    fn module_plt(&self, _linux_version: (u32, u32)) -> Option<ModulePlt> {
         None
     }
 
@@ -139,6 +140,8 @@ pub struct ModulePlt {
     pub alignment: u64,
     /// The size of each stub.
     pub stub_size: u64,
+    /// How many stubs lead to ftrace. They have a section of their own.
+    pub ftrace_stubs: u64,
     /// Makes the stub at `address` that jumps to `target`.
     pub stub: fn(address: u64, target: u64) -> Vec<u8>,
 }

@@ -84,8 +84,8 @@ impl Architecture for Arm64 {
         A64_NOP
     }
 
-    fn module_plt(&self, linux_major_version: u32) -> Option<ModulePlt> {
-        Some(arm64_linux::module_plt(linux_major_version))
+    fn module_plt(&self, linux_version: (u32, u32)) -> Option<ModulePlt> {
+        Some(arm64_linux::module_plt(linux_version))
     }
 
     fn entry_alias(&self) -> Option<EntryAlias> {

@@ -30,14 +30,17 @@ pub(crate) const ENTRY_ALIAS: EntryAlias = EntryAlias {
 };
 
 /// The source is `arch/arm64/kernel/module-plts.c`.
-pub(crate) fn module_plt(linux_major_version: u32) -> ModulePlt {
+pub(crate) fn module_plt(linux_version: (u32, u32)) -> ModulePlt {
+    // These versions have a second entry into ftrace, which saves the registers (`NR_FTRACE_PLTS`).
+    let has_two_entries = ((5, 5)..=(6, 1)).contains(&linux_version);
     let plt = ModulePlt {
         reach: A64_BRANCH_REACH,
         alignment: 64,
         stub_size: 12,
+        ftrace_stubs: if has_two_entries { 2 } else { 1 },
         stub: relative_stub,
     };
-    if linux_major_version >= 5 {
+    if linux_version >= (5, 0) {
         return plt;
     }
     ModulePlt {

@@ -18,7 +18,7 @@ use crate::text::c_string;
 /// The largest modules have about 20 MiB of code.
 const MAX_SIZE: u64 = 128 << 20;
 const PLT: &[u8] = b".plt";
-/// The section with the stub that leads to ftrace.
+/// The section with the stubs that lead to ftrace.
 const FTRACE_STUB: &[u8] = b".text.ftrace_trampoline";
 
 /// The places of a module's code, as offsets from the module's start.
@@ -54,7 +54,7 @@ impl ModuleLayout {
         functions: &HashMap<&[u8], u64>,
     ) -> Option<Self> {
         let architecture = file.layout.machine.architecture();
-        let plt_form = architecture.module_plt(linux_major_version(file));
+        let plt_form = architecture.module_plt(linux_version(file));
         let seen = seen_sections(file, functions);
         let mut layout = Self {
             sections: BTreeMap::new(),
@@ -73,7 +73,9 @@ impl ModuleLayout {
                     let stubs = max_stubs(file, branches) + 1;
                     (stubs * form.stub_size, form.alignment)
                 }
-                Some(form) if name == FTRACE_STUB => (form.stub_size, size_of::<u32>() as u64),
+                Some(form) if name == FTRACE_STUB => {
+                    (form.ftrace_stubs * form.stub_size, size_of::<u32>() as u64)
+                }
                 _ => (section.size, section.alignment.max(1)),
             };
             let start = match seen.get(&index) {
@@ -184,14 +186,17 @@ fn seen_sections(file: &Elf, functions: &HashMap<&[u8], u64>) -> HashMap<usize, 
     starts
 }
 
-/// The first number of `vermagic=6.12.0 SMP …` in `.modinfo`. Without it, the kernel is taken to be
-/// a recent one.
-fn linux_major_version(file: &Elf) -> u32 {
+/// The first two numbers of `vermagic=6.12.0 SMP …` in `.modinfo`. Without them, the kernel is
+/// taken to be a recent one.
+fn linux_version(file: &Elf) -> (u32, u32) {
     const KEY: &[u8] = b"vermagic=";
-    let read = || {
+    let read = || -> Option<(u32, u32)> {
         let info = file.content(file.section(".modinfo")?);
         let value = c_string(&info, memmem::find(&info, KEY)? + KEY.len());
-        str::from_utf8(value).ok()?.split('.').next()?.parse().ok()
+        let mut numbers = str::from_utf8(value).ok()?.split('.');
+        let major = numbers.next()?.parse().ok()?;
+        let minor = numbers.next()?.parse().ok()?;
+        Some((major, minor))
     };
-    read().unwrap_or(u32::MAX)
+    read().unwrap_or((u32::MAX, 0))
 }

@@ -75,6 +75,17 @@ fn text_follows_the_stubs_that_come_first() {
 }
 
 #[test]
+fn linux_5_5_to_6_1_have_two_stubs_for_ftrace() {
+    for (release, text) in [("5.4.0", 24), ("5.5.0", 36), ("6.1.0", 36), ("6.2.0", 24)] {
+        let root = Folder::new();
+        let info = format!("vermagic={release} SMP\0");
+        let module = with_plt_first().section(".modinfo", 1, info.as_bytes());
+        let kernel = load(&root, module, None);
+        assert_eq!(at(&kernel, MODULE + text), "a entry+0 [a]", "{release}");
+    }
+}
+
+#[test]
 fn kallsyms_overrules_the_computed_place() {
     let root = Folder::new();
     let kallsyms = format!("{TRACED:x} T _text\n{:x} t entry\t[a]\n", MODULE + 0x1000);
