@@ -67,6 +67,9 @@ const RECORD_KCORE: &str = "record with `perf record --kcore`";
 
 /// For the host's kernel.
 pub fn kernel(setup: &Setup) -> String {
+    if setup.has_kcore && setup.kallsyms && !setup.vmlinux {
+        return "for the kernel, leave out --kallsyms, to use the recording's own kcore".into();
+    }
     let steps = [
         (kcore_is_no_help(setup), RECORD_KCORE),
         (setup.vmlinux, "pass --vmlinux"),

@@ -93,26 +93,29 @@ impl Kernel {
             let found = search(&self.finder, &self.options);
             let code = without_overlaps(self.code_maps(&found));
             let trampolines = self.trampoline_maps(&found, &code);
-            let why_unmapped = match &found.code {
-                Ok(CodeSource::Kcore(_))
-                    if !self.options.guest && self.options.kallsyms.is_none() =>
-                {
-                    Some(NOT_IN_KCORE)
-                }
-                Ok(CodeSource::Vmlinux(vmlinux))
-                    if self.options.guest && !vmlinux.shift_is_known =>
-                {
-                    Some(UNKNOWN_GUEST_SHIFT)
-                }
-                _ => None,
-            };
             Loaded {
-                why_unmapped,
+                why_unmapped: self.likely_gap(&found),
                 maps: without_overlaps(trampolines.into_iter().chain(code)),
                 problems: found.problems,
                 files: found.files,
             }
         })
+    }
+
+    /// The result of [`Self::why_unmapped`].
+    fn likely_gap(&self, found: &SearchResult) -> Option<&'static str> {
+        // Both cures are to name a kallsyms.
+        if self.options.kallsyms.is_some() {
+            return None;
+        }
+        let is_guest = self.options.guest;
+        match found.code.as_ref().ok()? {
+            CodeSource::Kcore(kcore) if !is_guest && kcore.copy.is_some() => Some(NOT_IN_KCORE),
+            CodeSource::Vmlinux(vmlinux) if is_guest && !vmlinux.shift_is_known => {
+                Some(UNKNOWN_GUEST_SHIFT)
+            }
+            _ => None,
+        }
     }
 
     /// The mappings of the kernel and its modules, in order of precedence.

@@ -175,25 +175,8 @@ impl Vmlinux {
         if !is_patched_when_loaded(&self.elf) {
             return None;
         }
-        let hides_kcore = options.vmlinux.is_some() && options.kcore_dir.is_some();
-        let (whose, cure) = match (options.guest, hides_kcore) {
-            (false, false) => (
-                "the",
-                "the code that ran is in a kcore of that boot, which --kcore records",
-            ),
-            (false, true) => (
-                "the",
-                "leave out --vmlinux, to use the recording's own kcore",
-            ),
-            (true, false) => (
-                "the guest",
-                "pass --guestkallsyms with a copy of the guest's kcore beside it",
-            ),
-            (true, true) => (
-                "the guest",
-                "leave out --guestvmlinux, to use the guest's kcore",
-            ),
-        };
+        let whose = if options.guest { "the guest" } else { "the" };
+        let cure = way_to_kcore(finder, options);
         let path = self.long_name(finder);
         Some(format!(
             "{whose} kernel's branches and counts cannot be trusted: it patched its code at boot, \
@@ -267,4 +250,26 @@ fn address_of_any(elf: &Elf, names: &[&str]) -> Option<u64> {
     elf.symbols(table)
         .find(|symbol| is_wanted(c_string(&strings, symbol.name as usize)))
         .map(|symbol| symbol.value)
+}
+
+/// How to get a kcore in place of vmlinux. It names no step that the user has already taken.
+fn way_to_kcore(finder: &Finder, options: &KernelOptions) -> String {
+    if options.kcore_dir.is_some() {
+        let prefix = if options.guest { "--guest" } else { "--" };
+        let named = match (&options.vmlinux, &options.kallsyms) {
+            (Some(_), Some(_)) => format!("{prefix}vmlinux and {prefix}kallsyms"),
+            (Some(_), None) => format!("{prefix}vmlinux"),
+            (None, Some(_)) => format!("{prefix}kallsyms"),
+            (None, None) => return "the recording's own kcore could not be used".into(),
+        };
+        return format!("leave out {named}, to use the recording's own kcore");
+    }
+    let step = if !options.guest {
+        "the code that ran is in a kcore of that boot, which `perf record --kcore` saves"
+    } else if options.kallsyms.is_some() || finder.guest_root.is_some() {
+        "put a copy of the guest's kcore beside its kallsyms"
+    } else {
+        "pass --guestkallsyms with a copy of the guest's kcore beside it"
+    };
+    step.into()
 }

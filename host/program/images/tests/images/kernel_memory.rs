@@ -134,3 +134,26 @@ fn only_a_vmlinux_that_patches_itself_has_a_caveat() {
     let patching = vmlinux().section(".altinstructions", 1, &[0; 12]);
     assert!(caveat(patching).unwrap().contains("cannot be trusted"));
 }
+
+#[test]
+fn the_caveat_advises_nothing_that_was_done() {
+    let root = Folder::new();
+    let patching = vmlinux().section(".altinstructions", 1, &[0; 12]);
+    let image = root.write("k", patching.bytes());
+    let names = root.write("names", KALLSYMS);
+    let caveat = |options: KernelOptions| {
+        let kernel = root.finder().kernel(KernelOptions {
+            vmlinux: Some(image.clone()),
+            kallsyms: Some(names.clone()),
+            ..options
+        });
+        let map = kernel.find(TRACED).unwrap();
+        map.image.caveat().unwrap().to_owned()
+    };
+    assert!(caveat(with_hole(&root)).contains("leave out --vmlinux and --kallsyms,"));
+    let guest = KernelOptions {
+        guest: true,
+        ..KernelOptions::default()
+    };
+    assert!(caveat(guest).ends_with("put a copy of the guest's kcore beside its kallsyms"));
+}
