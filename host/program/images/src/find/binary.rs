@@ -12,9 +12,6 @@ use crate::file::{LoadedFile, open_first};
 use crate::missing::{Attempt, Missing, Reason};
 use crate::paths::is_vdso;
 
-/// The cure for a path that stands for several files.
-const RECORD_IDS_HINT: &str = "record with --buildid-mmap";
-
 impl Finder {
     /// Looks for the very file that was mapped, by its inode. That is needed only where no build id
     /// identifies it.
@@ -63,25 +60,42 @@ impl Finder {
         let file = self.find_build(mapped, mapped.build_id())?;
         let name = mapped.name();
         if mapped.shares_path {
+            let cure = self.cure_for_shared_path();
             self.opener.warn(format!(
                 "{name} stands for several files in the recording, as it may in containers, so \
-                 some processes may be decoded with the wrong one; {RECORD_IDS_HINT}"
+                 some processes may be decoded with the wrong one; {cure}"
             ));
-        } else if mapped.build_ids.is_empty()
-            && self.is_on_traced_machine()
-            && file.path == Some(self.rooted(&name))
-            && let Some(inode) = mapped.inode
-            && self
-                .rooted(&name)
-                .metadata()
-                .is_ok_and(|now| now.ino() != inode)
-        {
+        } else if mapped.build_ids.is_empty() && self.has_other_inode(mapped, &file) {
             self.opener.warn(format!(
                 "{name} may not be the file that ran: its inode differs, and the recording has no \
                  build id for it; if it ran in a container, pass that root as --symfs"
             ));
         }
         Ok(file)
+    }
+
+    /// Whether `file` is the one that the traced machine now has at the mapped path, outside or
+    /// inside the container, and yet is not the inode that was mapped.
+    fn has_other_inode(&self, mapped: &MappedFile, file: &LoadedFile) -> bool {
+        let (Some(inode), Some(path)) = (mapped.inode, &file.path) else {
+            return false;
+        };
+        if !self.is_on_traced_machine() {
+            return false;
+        }
+        let name = mapped.name();
+        let is_in_place = *path == self.rooted(&name) || file.path == self.in_container(&name);
+        is_in_place && path.metadata().is_ok_and(|now| now.ino() != inode)
+    }
+
+    /// What to do about a path that stands for several files. Even when asked for build ids, the
+    /// kernel gives the inode of a file in which it finds none.
+    fn cure_for_shared_path(&self) -> &'static str {
+        if self.options.asked_for_build_ids {
+            "the kernel could read no build id from the file, so check that it is linked with one"
+        } else {
+            "record with `perf record --buildid-mmap`"
+        }
     }
 
     /// Chooses among the builds that the recording lists for one path. That succeeds only if all
@@ -104,9 +118,10 @@ impl Finder {
         let ids: Vec<_> = mapped.build_ids.iter().map(BuildId::to_string).collect();
         let reason = Reason::Unusable(format!(
             "the recording has {} build ids for this path ({}), and does not say which process \
-             ran which; {RECORD_IDS_HINT}",
+             ran which; {}",
             ids.len(),
-            ids.join(", ")
+            ids.join(", "),
+            self.cure_for_shared_path()
         ));
         Err(Missing::at(mapped.name().as_ref().as_ref(), reason))
     }

@@ -35,6 +35,8 @@ pub struct Options {
     pub hostname: Option<String>,
     /// The traced CPU. Files with code that it cannot run are refused.
     pub machine: Option<Machine>,
+    /// Whether the recorder asked for each mapping's build id, as with `--buildid-mmap`.
+    pub asked_for_build_ids: bool,
     /// Whether the names of symbols are demangled.
     pub demangle: bool,
 }
@@ -53,6 +55,7 @@ impl Default for Options {
             kernel_release: None,
             hostname: None,
             machine: None,
+            asked_for_build_ids: false,
             demangle: true,
         }
     }

@@ -109,6 +109,26 @@ fn another_inode_without_a_build_id_gets_a_warning() {
 }
 
 #[test]
+fn build_ids_in_mappings_are_advised_only_if_the_recorder_did_not_ask_for_them() {
+    let root = Folder::new();
+    root.write("app", library("f", 4).bytes());
+    for asked_for_build_ids in [false, true] {
+        let finder = Finder::new(Options {
+            symfs: Some(root.path("")),
+            asked_for_build_ids,
+            ..Options::default()
+        });
+        let image = finder.mapped_image(MappedFile {
+            shares_path: true,
+            ..mapped("/app")
+        });
+        assert!(image.bytes().is_ok());
+        let is_advised = finder.warnings()[0].contains("--buildid-mmap");
+        assert_eq!(is_advised, !asked_for_build_ids);
+    }
+}
+
+#[test]
 fn a_path_need_not_be_utf_8() {
     let root = Folder::new();
     let folder = root.path("").join(OsStr::from_bytes(b"caf\xe9"));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use ptframe_isa::Machine;
-use ptframe_perf_data::PerfData;
+use ptframe_perf_data::{PerfData, attr_flag};
 use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
@@ -37,6 +37,10 @@ impl Session {
         }
         options.finder.hostname = data.features().hostname.clone();
         options.finder.machine = traced_machine(data);
+        options.finder.asked_for_build_ids = data
+            .attrs()
+            .iter()
+            .any(|attr| attr.has_flag(attr_flag::BUILD_ID));
         let mut builder = Builder::new(&options);
         builder.replay(data)?;
         let session = builder.finish(&options.images, true);
