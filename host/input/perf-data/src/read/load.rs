@@ -22,7 +22,8 @@ use crate::format::tracing_data::parse_tracing_data;
 use crate::{Error, EventUpdate, Record, Result, Warning, feature, kind};
 
 /// The most files in a recording's folder. Each may need a second part for its decompressed data.
-const MAX_FILES: usize = MAX_PARTS / 2;
+/// So may simpleperf's INIT_MAP section, which counts as one more file.
+const MAX_FILES: usize = MAX_PARTS / 2 - 1;
 /// What a file lacks if it ends before its feature sections.
 const FEATURES_MISSING: &str = "build ids, event names and the machine's description are missing";
 
