@@ -62,7 +62,10 @@ pub fn attr_size(attrs: &[Attr]) -> usize {
         // Each version since Linux 4.1 has added one word.
         (last_used + 1).next_multiple_of(size_of::<u64>())
     };
-    attrs.iter().map(needed).fold(LINUX_4_1_ATTR_SIZE, usize::max)
+    attrs
+        .iter()
+        .map(needed)
+        .fold(LINUX_4_1_ATTR_SIZE, usize::max)
 }
 
 impl Attr {

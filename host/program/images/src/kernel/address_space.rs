@@ -104,21 +104,8 @@ impl Kernel {
             let found = search(&self.finder, &self.options);
             let code = without_overlaps(self.code_maps(&found));
             let trampolines = self.trampolines(&found, &code);
-            let why_unmapped = match &found.code {
-                Ok(CodeSource::Kcore(_))
-                    if !self.options.guest && self.options.kallsyms.is_none() =>
-                {
-                    Some(NOT_IN_KCORE)
-                }
-                Ok(CodeSource::Vmlinux(vmlinux))
-                    if self.options.guest && !vmlinux.shift_is_known =>
-                {
-                    Some(UNKNOWN_GUEST_SHIFT)
-                }
-                _ => None,
-            };
             Loaded {
-                why_unmapped,
+                why_unmapped: self.likely_gap(&found),
                 maps: with_trampolines(&trampolines, code),
                 found,
                 trampolines,
@@ -161,6 +148,22 @@ impl Kernel {
             start,
             offset: 0,
             ..map
+        }
+    }
+
+    /// The result of [`Self::why_unmapped`].
+    fn likely_gap(&self, found: &SearchResult) -> Option<&'static str> {
+        // Both cures are to name a kallsyms.
+        if self.options.kallsyms.is_some() {
+            return None;
+        }
+        let is_guest = self.options.guest;
+        match found.code.as_ref().ok()? {
+            CodeSource::Kcore(kcore) if !is_guest && kcore.copy.is_some() => Some(NOT_IN_KCORE),
+            CodeSource::Vmlinux(vmlinux) if is_guest && !vmlinux.shift_is_known => {
+                Some(UNKNOWN_GUEST_SHIFT)
+            }
+            _ => None,
         }
     }
 
