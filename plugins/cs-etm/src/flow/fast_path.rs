@@ -45,6 +45,10 @@ impl Flow<'_, '_> {
         if needs_every_atom || PacketGroup::read(bytes, limit).is_none() {
             return 0;
         }
+        // Only the slow path begins a trace, which the first atom may forbid, or ends a gap.
+        if matches!(self.pending, Pending::TraceBegin) || self.gap.is_some() {
+            return 0;
+        }
         let Some(start) = self.next_address else {
             return 0;
         };
@@ -52,7 +56,8 @@ impl Flow<'_, '_> {
             return 0;
         };
         let first_block = self.block_at(place);
-        if self.cache.blocks[first_block].shape.exit == Exit::NoCode {
+        let shape = self.cache.blocks[first_block].shape;
+        if shape.exit == Exit::NoCode || shape.tag == code::UNDEFINED_TAG {
             return 0;
         }
         let key = PathKey {

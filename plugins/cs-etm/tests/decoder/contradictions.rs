@@ -53,6 +53,19 @@ fn the_fast_path_finds_the_mismatches_that_single_atoms_do() {
 }
 
 #[test]
+fn no_trace_begins_with_a_mismatch_on_either_path() {
+    let trace = start(TOP).atoms("N").trace_on().address_in(0x102c, EL0);
+    let trace = trace.atoms("NEE").atoms(&"EEE".repeat(40));
+    // The return stack turns the fast path off.
+    for trcconfigr in ["0", "0x1000"] {
+        assert_eq!(
+            raw(&[("trcconfigr", trcconfigr)], &trace).lines(),
+            [BEGIN, "end jcc 1008 => 0", "mismatch at 102c"]
+        );
+    }
+}
+
+#[test]
 fn zeros_are_not_code() {
     let recording = raw(&[], &start(HOLE).atoms("EE").address(TOP).atoms("N"));
     assert_eq!(

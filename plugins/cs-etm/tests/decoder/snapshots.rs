@@ -1,6 +1,7 @@
 //! The settings of Arm snapshots.
 
 use ptframe_fixtures::packets::frames;
+use ptframe_sdk::error;
 
 use crate::framing::on_port;
 use crate::support::*;
@@ -35,6 +36,20 @@ fn a_source_runs_on_its_core_whether_its_frames_come_from_memory_or_a_port() {
             snapshot(&bytes, &[]).branches_with(|context, _| (context.source, context.cpu));
         assert_eq!(branches[1..], [("jcc 1008 => 1000".into(), (0x16, 3))]);
     }
+}
+
+#[test]
+fn a_mismatch_that_is_walked_past_costs_the_trace_up_to_the_next_address() {
+    let call_not_taken = start(0x100c).atoms("N").atoms("E").address(TOP);
+    let laps = (0..100).fold(call_not_taken, |trace, _| trace.atoms("NEE").address(TOP));
+    let bytes = frames(0x16, &laps);
+    let skipped = |trcconfigr| {
+        let changes = [("source.0.register.TRCCONFIGR", trcconfigr)];
+        snapshot(&bytes, &changes).skipped(error::MISMATCH)
+    };
+    assert!((1..50).contains(&skipped("1")));
+    // The return stack turns the fast path off.
+    assert_eq!(skipped("1"), skipped("0x1001"));
 }
 
 #[test]
