@@ -68,6 +68,9 @@ fn a_trbe_wrap_is_one_loss_whichever_flags_tell_of_it() {
         assert_eq!(run.errors.matches("warning").count(), 1, "{}", run.errors);
         assert!(run.errors.contains("lost while recording (1 time)"));
         assert!(case.output("info").contains("trace after 1 full buffer"));
+        let report = case.output("report --json");
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        assert_eq!(report["gaps"], 1);
     }
     let clean = with_flags(0).run("decode --itrace=be --strict");
     assert_eq!((clean.status, &*clean.errors), (Some(0), ""));

@@ -351,7 +351,8 @@ typedef struct ptframe_event {
  * `address`. */
 #define PTFRAME_EVENT_SKIPPED UINT32_C(4)
 /* What follows does not continue what came before, as between two snapshots. The host starts new
- * call stacks. `values[0]` is 1 if it only announces the next one, at the start of a hole. */
+ * call stacks. `values[0]` is 1 if the loss is counted elsewhere: by an AUX record, or by the next
+ * `RESTART`, which this one announces at the start of a hole. */
 #define PTFRAME_EVENT_RESTART UINT32_C(5)
 /* The instruction at `address` ran, but those before and after it are unknown. `values[0]` is its
  * instruction set, as in an edge's `isa`. */

@@ -27,8 +27,10 @@ pub struct Chunk {
     pub time: u64,
     /// The thread that ran if the trace names none, or -1 to let the host decide.
     pub tid: i32,
-    /// Whether trace before the chunk was lost, and nothing else marks that place in the stream.
+    /// Whether trace before the chunk was overwritten, and no barrier packet says so.
     pub follows_loss: bool,
+    /// Whether an AUX record says that trace after the chunk was dropped.
+    pub precedes_loss: bool,
     /// How many bytes of the range are trace of any unit. They are only counted for a loss.
     pub(super) trace_length: OnceLock<u64>,
 }
@@ -45,6 +47,7 @@ impl Chunk {
             time: 0,
             tid: -1,
             follows_loss: false,
+            precedes_loss: false,
             trace_length: OnceLock::new(),
         }
     }

@@ -100,10 +100,10 @@ pub fn cut(input: &Input) -> (Vec<Fragment>, u64) {
         if !is_snapshot {
             missing_bytes = missing_bytes.saturating_add(size - found_bytes);
         }
+        // The buffer of a snapshot is meant to wrap.
+        let is_full = flags & TRUNCATED != 0 || (flags & WRAPPED != 0 && !is_snapshot);
         // A record without data tells of a loss after an earlier record's.
-        if flags & (TRUNCATED | WRAPPED) != 0
-            && let Some(&last) = last_fragments.get(&owner)
-        {
+        if is_full && let Some(&last) = last_fragments.get(&owner) {
             fragments[last].precedes_loss = true;
         }
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ptframe_sdk::{Attr, Clock, Description, Error, Input, NO_LEVEL, NONE, wants};
 
 use super::chunk::Chunk;
-use super::fragments::{self, Fragment};
+use super::fragments;
 use super::metadata::Metadata;
 use super::started_threads::StartedThreads;
 use super::timing::Timing;
@@ -62,7 +62,7 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     config.description.attr = attr_index.map_or(NONE, |index| index as u32);
     config.description.flags = match config.timing {
         Timing::Untimed => 0,
-        Timing::Kernel(_) => Description::TIMED,
+        Timing::Kernel(_) => Description::TIMED | Description::MARKS_FULL_BUFFERS,
         Timing::Foreign => Description::TIMED | Description::FOREIGN_CLOCK,
     };
     if attr.sample_type & SAMPLE_CPU != 0 {
@@ -95,12 +95,6 @@ fn timing(input: &Input, metadata: &Metadata, attr: &Attr) -> Timing {
     }
 }
 
-/// Returns whether the host marks the loss after a fragment in the stream of `cpu`. It does so at
-/// the time of the AUX record, which only a trace with the kernel's times has a place for.
-fn host_marks_loss(timing: Timing, fragment: &Fragment, cpu: i32) -> bool {
-    matches!(timing, Timing::Kernel(_)) && fragment.time != 0 && fragment.cpu == cpu
-}
-
 /// Identifies a stream, and gives the streams their order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct StreamKey {
@@ -117,7 +111,6 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
     let mut streams: BTreeMap<StreamKey, Vec<Chunk>> = BTreeMap::new();
     let mut unknown_ids = BTreeSet::new();
     let mut started_threads = StartedThreads::new(input);
-    let mut streams_after_loss = BTreeSet::new();
     for fragment in fragments {
         let buffer = &input.buffers[fragment.buffer];
         let bytes = &buffer.bytes[fragment.range.clone()];
@@ -134,14 +127,11 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
                 }
             };
             let cpu = config.units[unit].cpu;
-            let follows_loss =
-                streams_after_loss.remove(&key) || fragment.follows_loss || is_snapshot;
-            if fragment.precedes_loss && !host_marks_loss(config.timing, &fragment, cpu) {
-                streams_after_loss.insert(key);
-            }
+            let follows_loss = fragment.follows_loss || is_snapshot;
             let mut chunk = Chunk {
                 time: fragment.time,
                 follows_loss: follows_loss && !starts_with_barrier(bytes, fragment.framing),
+                precedes_loss: fragment.precedes_loss,
                 ..Chunk::new(
                     fragment.buffer,
                     fragment.range.clone(),

@@ -4,6 +4,7 @@ use ptframe_sdk::branch;
 
 use super::Flow;
 use super::context::CoreState;
+use super::gaps::Counted;
 use super::pending::Pending;
 use super::time::TimeEstimator;
 use crate::config::Chunk;
@@ -22,10 +23,13 @@ impl<'a> Flow<'a, '_> {
 
     /// Ends the trace of the current chunk, and moves to the next one.
     pub fn start_chunk(&mut self, chunk: &'a Chunk) {
+        self.end_trace();
+        self.report_full_buffer();
         if chunk.follows_loss {
-            self.restart();
-        } else {
-            self.end_trace();
+            self.report_restart(Counted::Here);
+        } else if self.chunk.precedes_loss && !self.marks_full_buffers() {
+            // Without the kernel's times, the host cannot tell which threads ran in the gap.
+            self.report_restart(Counted::ByRecord);
         }
         self.chunk = chunk;
         self.unit = &self.config.units[chunk.unit];
@@ -41,6 +45,7 @@ impl<'a> Flow<'a, '_> {
     /// because no run follows it, but it still counts.
     pub fn end_stream(&mut self) {
         self.end_trace_with(branch::NO_SAMPLE);
+        self.report_full_buffer();
         self.out.flush();
     }
 

@@ -1,6 +1,6 @@
 //! Handles the loss of the flow, when code is missing or wrong, or packets are bad.
 
-use ptframe_sdk::{Edge, Event, Place, Text, error, event};
+use ptframe_sdk::{Description, Edge, Event, Place, Text, error, event};
 
 use super::pending::Pending;
 use super::{Flow, code};
@@ -20,13 +20,41 @@ pub struct Gap {
     after_branch: Option<CodeAddress>,
 }
 
+/// Where the loss before a RESTART event is counted. This is the event's first value.
+#[derive(Clone, Copy)]
+pub(super) enum Counted {
+    Here = 0,
+    /// The host counts the AUX record that tells of it.
+    ByRecord = 1,
+}
+
 impl Flow<'_, '_> {
     /// Ends the trace, and reports that the trace after it was overwritten.
     pub fn restart(&mut self) {
         self.end_trace();
         self.core.forget_context();
-        self.out.event(Event::new(event::RESTART, [0; 3]));
+        self.report_restart(Counted::Here);
+    }
+
+    /// Reports that the next trace does not continue the one that has just ended.
+    pub(super) fn report_restart(&mut self, counted: Counted) {
+        let restart = Event::new(event::RESTART, [counted as u64, 0, 0]);
+        self.out.event(restart);
         self.out.flush_at_trace_end();
+    }
+
+    /// Returns whether the description has the flag `MARKS_FULL_BUFFERS`.
+    pub(super) fn marks_full_buffers(&self) -> bool {
+        self.config.description.flags & Description::MARKS_FULL_BUFFERS != 0
+    }
+
+    /// Starts a gap at the end of the chunk's trace, if a full buffer has dropped what came next.
+    pub(super) fn report_full_buffer(&mut self) {
+        if self.chunk.precedes_loss && self.marks_full_buffers() {
+            let gap = Event::new(event::GAP, [error::LOST_DATA, 0, 0]);
+            self.out.event(gap);
+            self.out.flush_at_trace_end();
+        }
     }
 
     /// Ends the trace with the error for a packet that cannot be read.

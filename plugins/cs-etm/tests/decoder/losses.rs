@@ -1,7 +1,8 @@
 //! What is lost trace and what is not, where it is marked, and how large it is.
 
 use ptframe_fixtures::packets::{etm4, frames, interleaved_frames};
-use ptframe_sdk::{AuxRecord, error};
+use ptframe_sdk::{AuxRecord, error, event};
+use ptframe_testkit::Report;
 use ptframe_testkit::recording::aux_flags::{COLLISION, PARTIAL, TRUNCATED};
 
 use crate::support::*;
@@ -35,8 +36,8 @@ fn a_truncated_record_without_data_marks_a_loss() {
 }
 
 #[test]
-fn a_loss_that_the_host_places_by_its_time_is_not_marked_again() {
-    let mut recording = perf(&[cpu(0, 0)])
+fn with_the_kernels_times_a_full_buffer_is_a_gap_from_the_end_of_its_trace() {
+    let recording = perf(&[cpu(0, 0)])
         .timed()
         .aux(
             0,
@@ -44,8 +45,18 @@ fn a_loss_that_the_host_places_by_its_time_is_not_marked_again() {
             &start(TOP).timestamp(100).atoms("E"),
         )
         .aux(0, UNFORMATTED, &start(TOP).timestamp(300).atoms("E"));
-    recording.records[0].time = 200;
     assert_eq!(recording.lines(), [BEGIN, END, BEGIN]);
+    let gap = |report: &Report| match report {
+        Report::Event {
+            kind: event::GAP,
+            values,
+            time,
+            ..
+        } => Some((values[0], *time)),
+        _ => None,
+    };
+    let gaps: Vec<_> = recording.reports().iter().filter_map(gap).collect();
+    assert_eq!(gaps, [(error::LOST_DATA, 100)]);
 }
 
 #[test]

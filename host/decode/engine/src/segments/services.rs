@@ -189,8 +189,8 @@ impl<S: Sink> Services<'_, S> {
         if let Some(time) = self.unseen_since.take() {
             self.open_gap(event, time);
         }
-        let is_announcement = event.values[0] != 0;
-        if !is_announcement && self.decoding.selects_ticks(self.time) {
+        let is_counted_elsewhere = event.values[0] != 0;
+        if !is_counted_elsewhere && self.decoding.selects_ticks(self.time) {
             self.losses.restarts += 1;
         }
         self.send_event(event);
