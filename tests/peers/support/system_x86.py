@@ -116,21 +116,24 @@ def cached_system() -> System:
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        # Folders are made and removed under this name, so that a half of one is never taken for whole.
+        unfinished = CACHE / "unfinished"
+        shutil.rmtree(unfinished, ignore_errors=True)
         if not folder.exists():
-            unfinished = CACHE / "unfinished"
-            shutil.rmtree(unfinished, ignore_errors=True)
             tools.output([SYSTEMS / "x86/make-system", unfinished, tools.ptframe()], timeout=2400)
             unfinished.rename(folder)
         folder.touch()
         by_last_use = sorted(CACHE.glob("system-*"), key=lambda path: path.stat().st_mtime)
         for unused in by_last_use[:-MAX_CACHED_SYSTEMS]:
-            shutil.rmtree(unused)
+            unused.rename(unfinished)
+            shutil.rmtree(unfinished)
     return System(folder)
 
 
 def _cache_key() -> str:
     digest = hashlib.sha256()
-    for path in [SYSTEMS / "debian.sh", tools.ROOT / "fixtures/src/packets/pt.rs", *sorted(SYSTEMS.glob("x86/**/*"))]:
+    packet_builder = [tools.ROOT / "fixtures/src/packets" / name for name in ["pt.rs", "pattern.rs"]]
+    for path in [SYSTEMS / "debian.sh", *packet_builder, *sorted(SYSTEMS.glob("x86/**/*"))]:
         if path.is_file() and path.suffix != ".md":
             digest.update(path.read_bytes())
     kernel = [os.environ.get(variable) for variable in ["KERNEL_SUITE", "KERNEL_OPTIONS"]]
