@@ -187,7 +187,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
         let period = stream.counters.instructions - stream.instructions_at_last_sample;
         stream.instructions_at_last_sample = stream.counters.instructions;
         stream.sampler.sampled();
-        if self.skips() {
+        if self.skip_sample() {
             return Ok(());
         }
         let sample = Sample {
@@ -197,7 +197,7 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
             isa: edge.isa,
             instruction_length: edge.last_length,
             period,
-            ..self.blank(event, at, at.time)
+            ..self.blank_sample(event, at, at.time)
         };
         self.deliver(&sample, at.is_selected())
     }

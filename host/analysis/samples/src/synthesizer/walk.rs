@@ -230,7 +230,7 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
     }
 
     fn gap_record(&mut self, gap: &Gap) -> Result<(), S::Stop> {
-        self.error_of(gap)
+        self.report_gap(gap)
     }
 
     fn record(&mut self, index: usize) -> Result<(), S::Stop> {
