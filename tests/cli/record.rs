@@ -124,7 +124,7 @@ fn pt_settings_follow_the_capabilities() {
     assert_eq!(
         other.into_root().settings("--snapshot --per-thread"),
         "-e intel_pt/tsc=1,mtc=1,mtc_period=6,psb_period=0,ptw=1/u -m 512K,4M \
-         --per-thread --snapshot=e"
+         --per-thread --timestamp --snapshot=e"
     );
 }
 

@@ -1,6 +1,7 @@
 """A real perf accepts the command lines of `ptframe record`, on the made-up PMUs of fixtures/systems/mock-pmu."""
 
 import json
+import re
 
 import pytest
 
@@ -21,6 +22,7 @@ def mock(request, tmp_path_factory):
         ("", "intel-pt", "tsc mtc_period=3 psb_period=3 ptw user inherit", "kernel"),
         ("--kernel", "intel-pt", "user kernel inherit", ""),
         ("--per-thread", "intel-pt", "user", "inherit"),
+        ("--cycles", "intel-pt", "tsc cyc user", ""),
         ("--snapshot", "intel-pt", "user", "psb_period=3"),
         ("--plugin intel-bts", "intel-bts", "user", "kernel inherit"),
     ],
@@ -34,3 +36,16 @@ def test_perf_records_the_event_that_was_asked_for(mock, tmp_path, options, plug
     settings = set(info["events"][0]["settings"])
     assert settings >= set(present.split())
     assert settings.isdisjoint(absent.split())
+
+
+def test_perf_finds_the_function_to_filter(mock, tmp_path):
+    program = tmp_path / "app"
+    source = tmp_path / "app.c"
+    source.write_text("int work(void) { return 0; } int main(void) { return work(); }")
+    tools.output(["gcc", "-o", program, source])
+    environment = ["env", f"PTFRAME_PERF={mock / 'perf'}", f"HOME={tmp_path}"]
+    data = tmp_path / "perf.data"
+    record = [tools.ptframe(), "record", "--system-root", mock, "--function", "work", "-o", data, program]
+    tools.output([*environment, *record])
+    filters = re.findall(rb"filter 0x[0-9a-f]+/0x[0-9a-f]+@([^\0]+)", data.read_bytes())
+    assert filters == [bytes(program)]

@@ -10,7 +10,7 @@ from support.system_x86 import cached_system, compare, twin_call_chains
 
 # The trace and the code are whole in these.
 COMPLETE = ["system", "user", "process", "per-thread", "no-mtc", "user-filter", "kernel-filter", "patching", "probes"]
-COMPLETE += ["ptframe-user", "ptframe-kernel", "ptframe-snapshot"]
+COMPLETE += ["ptframe-user", "ptframe-kernel", "ptframe-per-thread", "ptframe-snapshot"]
 # What a decoder calls each loss that the CPU or the kernel causes.
 LOSSES = {"overflow": "Overflow packet", "user-overflow": "Overflow packet", "small-buffer": "Lost trace data"}
 UNKNOWN_CODE = ["unknown-code", "container", "container-build-ids"]
@@ -88,7 +88,7 @@ def test_instructions_are_counted_exactly(system, name):
     assert json_output(system.ptframe("stats", name, "--strict"))["instructions"] == system.true_instructions(name)
 
 
-@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE, "snapshot", "ptframe-per-thread"])
+@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE, "snapshot"])
 def test_no_branch_is_invented(system, name):
     result = compare(system, name)
     assert result.matched > 1000

@@ -18,6 +18,9 @@ pub(crate) struct Event {
     pub terms: Vec<String>,
     /// Whether each thread needs a buffer of its own.
     pub per_thread: bool,
+    /// Whether perf must be told to put times on its records, as it does not for one thread. Without
+    /// them, nothing says which of two libraries at one address ran.
+    pub needs_timestamps: bool,
 }
 
 /// Chooses the settings, and adds to the plan what the hardware cannot do.
@@ -84,6 +87,7 @@ fn intel_pt(system: &System, request: &Request, plan: &mut Plan) -> Event {
     Event {
         terms,
         per_thread: request.per_thread,
+        needs_timestamps: request.per_thread && is_timed,
     }
 }
 
@@ -139,6 +143,7 @@ fn intel_bts(request: &Request, plan: &mut Plan) -> Event {
     Event {
         terms: Vec::new(),
         per_thread: true,
+        needs_timestamps: false,
     }
 }
 
@@ -160,6 +165,7 @@ fn coresight(system: &System, request: &Request, plan: &mut Plan) -> Event {
         return Event {
             terms,
             per_thread: true,
+            needs_timestamps: false,
         };
     }
     let has_thread_ids = units.iter().all(|unit| traces_thread_ids(system, unit));
@@ -174,6 +180,7 @@ fn coresight(system: &System, request: &Request, plan: &mut Plan) -> Event {
     Event {
         terms,
         per_thread: !has_thread_ids,
+        needs_timestamps: false,
     }
 }
 

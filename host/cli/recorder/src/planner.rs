@@ -63,6 +63,9 @@ fn plan_for(tracer: Tracer, system: &System, request: &Request) -> Plan {
     if event.per_thread {
         plan.arguments.push("--per-thread".into());
     }
+    if event.needs_timestamps {
+        plan.arguments.push("--timestamp".into());
+    }
     // The kernel patches its own code, so only a copy of its memory decodes without errors.
     if traces_kernel {
         match why_kcore_is_unreadable(system) {
