@@ -8,7 +8,7 @@ use std::{fs, thread};
 
 /// The address space that one thread may need: its caches when they are full, its stack, and the
 /// 64 MiB that glibc reserves at a time for each thread's heap.
-const BYTES_PER_THREAD: u64 = 512 << 20;
+const BYTES_PER_THREAD: u64 = 200 << 20;
 
 /// Returns the lower of the two limits, if either is set.
 pub fn bytes() -> Option<u64> {

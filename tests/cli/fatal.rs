@@ -50,7 +50,7 @@ fn threads_are_fewer_under_a_limit_on_memory() {
     let script = "ulimit -v 4194304; exec \"$0\" stats --demo -j64 --segment-bytes 1";
     let program = env!("CARGO_BIN_EXE_ptframe");
     let run = Run::of(Command::new("/bin/sh").args(["-c", script, program]));
-    assert_one_line(&run.errors, "decoding on 8 threads, not 64");
+    assert_one_line(&run.errors, "decoding on 20 threads, not 64");
     assert_eq!(
         run.success(),
         crate::support::run(["stats", "--demo"]).success()

@@ -279,9 +279,10 @@ fn only_virtual_or_trusted_timestamps_are_the_kernels() {
             .open(|instance| instance.description().flags & !Description::STEPS_STAY_IN_WORKER)
             .unwrap()
     };
-    assert_eq!(flags(1, 0), Description::TIMED);
+    let on_kernels_clock = Description::TIMED | Description::MARKS_FULL_BUFFERS;
+    assert_eq!(flags(1, 0), on_kernels_clock);
     assert_eq!(flags(3, 0), Description::TIMED | Description::FOREIGN_CLOCK);
-    assert_eq!(flags(3, wants::TRUST_TIMESTAMPS), Description::TIMED);
+    assert_eq!(flags(3, wants::TRUST_TIMESTAMPS), on_kernels_clock);
     assert_eq!(flags(1, wants::TIMELESS), 0);
 }
 
