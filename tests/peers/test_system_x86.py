@@ -88,19 +88,37 @@ def test_instructions_are_counted_exactly(system, name):
     assert json_output(system.ptframe("stats", name, "--strict"))["instructions"] == system.true_instructions(name)
 
 
-@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE, "snapshot"])
+@pytest.mark.parametrize("name", [*LOSSES, "unknown-code", "container-build-ids", "snapshot"])
 def test_no_branch_is_invented(system, name):
     result = compare(system, name)
     assert result.matched > 1000
     assert_none(result.invented, "invented branches")
 
 
-@pytest.mark.parametrize("name", [*LOSSES, *UNKNOWN_CODE])
+def test_a_path_that_stands_for_two_files_gets_a_warning(system):
+    """Nothing in the recording says which process mapped the file at hand, so branches in it may be wrong."""
+    command = system.ptframe("decode", "container", "--itrace=b", "-F", "ip,dso", "--dsos", "/lib/library0.so")
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "/lib/library0.so stands for several files" in run.stderr
+    in_library = {line.split()[0] for line in run.stdout.splitlines()}
+    invented = compare(system, "container").invented
+    assert_none([branch for branch in invented if branch.edge.split()[0] not in in_library], "invented branches")
+
+
+@pytest.mark.parametrize("name", [*LOSSES, "unknown-code", "container"])
 def test_every_gap_is_reported(system, name):
     gaps = compare(system, name).gaps
     assert gaps
     assert_none([gap for gap in gaps if not gap.is_reported], "silent gaps")
     assert strict_status(system, name) == 1
+
+
+def test_every_gap_of_a_missing_file_is_counted(system):
+    """As in perf's text, only the first two have an error line."""
+    gaps = compare(system, "container-build-ids").gaps
+    assert len(gaps) > 2
+    assert json_output(system.ptframe("report", "container-build-ids"))["gaps"] >= len(gaps)
+    assert strict_status(system, "container-build-ids") == 1
 
 
 @pytest.mark.parametrize("name", LOSSES)
@@ -137,12 +155,20 @@ def test_containers_file_is_found_by_its_build_id(system):
 
 def test_call_chains_agree_with_the_kernels_unwinder(system):
     """A chain from the trace may be shorter, since it lacks the calls that were made before the trace began."""
-    twins = twin_call_chains(system)
+    twins = [twin for twin in twin_call_chains(system) if not twin.is_switching_in]
     assert len(twins) > 50
     assert_none([twin for twin in twins if twin.traced != twin.unwound[: len(twin.traced)]], "wrong call chains")
-
-
-def test_most_call_chains_reach_user_space(system):
-    twins = twin_call_chains(system)
     whole = [twin for twin in twins if twin.traced == twin.unwound]
     assert len(whole) > 0.9 * len(twins)
+
+
+def test_a_thread_that_is_switched_in_has_no_dead_frames(system):
+    """Its chain lacks the scheduler's calls that were made before tracing started again, and has no other."""
+    twins = [twin for twin in twin_call_chains(system) if twin.is_switching_in]
+    assert twins
+    assert_none([twin for twin in twins if not is_subsequence(twin.traced, twin.unwound)], "wrong call chains")
+
+
+def is_subsequence(part, whole):
+    rest = iter(whole)
+    return all(item in rest for item in part)

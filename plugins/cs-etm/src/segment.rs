@@ -152,7 +152,7 @@ impl<'a> ChunkReader<'a> {
                 self.is_in_leading_padding = false;
                 self.index += length;
                 self.update_offset(flow);
-                flow.skip_unsynced();
+                flow.start_midway();
             }
         }
         self.index = limit;

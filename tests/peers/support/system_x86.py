@@ -35,6 +35,8 @@ class TwinChains(NamedTuple):
     time: int
     unwound: list[int]
     traced: list[int]
+    # Whether the thread is still in the function that ends a context switch, under which tracing starts.
+    is_switching_in: bool
 
     def __repr__(self) -> str:
         unwound = " ".join(map(hex, self.unwound))
@@ -87,11 +89,12 @@ def twin_call_chains(system: System) -> list[TwinChains]:
         place = (sample["tid"], sample["ip"]["address"])
         chain = [int(frame["address"], 16) for frame in sample["callchain"]]
         if sample["event"] == "unwound":
-            unpaired[place] = (sample["time"], chain)
+            is_switching_in = any((frame["sym"] or "").startswith("finish_task_switch") for frame in sample["callchain"])
+            unpaired[place] = (sample["time"], chain, is_switching_in)
         elif place in unpaired:
-            time, unwound = unpaired.pop(place)
+            time, unwound, is_switching_in = unpaired.pop(place)
             if sample["time"] - time < MAX_TIME_IN_INTERRUPT:
-                twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain)))
+                twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain), is_switching_in))
     return twins
 
 

@@ -9,6 +9,9 @@ use crate::history::{History, HistoryReader, SidebandPosition};
 use crate::ids::{MachineId, SpaceId, ThreadId, UNKNOWN_ID};
 use crate::spaces::{SpaceInfo, Spaces};
 
+/// What perf calls the idle thread, which no record names.
+const IDLE_NAME: &str = "swapper";
+
 /// The pid and tid of the kernel's idle task.
 const IDLE_ID: i32 = 0;
 
@@ -37,7 +40,7 @@ impl Thread {
             return Self {
                 pid: IDLE_ID,
                 tid,
-                comm: "swapper".into(),
+                comm: IDLE_NAME.into(),
             };
         }
         Self {
@@ -246,7 +249,10 @@ impl MachineState {
             self.add_process(child.pid, space);
         }
         let parent_task = self.tasks.get(&parent.tid).map(History::latest);
-        let comm = parent_task.and_then(|task| task.comm.clone());
+        let mut comm = parent_task.and_then(|task| task.comm.clone());
+        if parent.tid == IDLE_ID {
+            comm.get_or_insert(IDLE_NAME.into());
+        }
         let unnamed = Task {
             pid: child.pid,
             comm: None,

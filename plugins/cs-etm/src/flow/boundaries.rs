@@ -30,6 +30,8 @@ impl<'a> Flow<'a, '_> {
         } else if self.chunk.precedes_loss && !self.marks_full_buffers() {
             // Without the kernel's times, the host cannot tell which threads ran in the gap.
             self.report_restart(Counted::ByRecord);
+        } else if self.is_cut_short && !self.has_marked_loss {
+            self.report_restart(Counted::Here);
         }
         self.chunk = chunk;
         self.unit = &self.config.units[chunk.unit];

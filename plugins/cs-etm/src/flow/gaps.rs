@@ -40,6 +40,7 @@ impl Flow<'_, '_> {
     pub(super) fn report_restart(&mut self, counted: Counted) {
         let restart = Event::new(event::RESTART, [counted as u64, 0, 0]);
         self.out.event(restart);
+        self.has_marked_loss = true;
         self.out.flush_at_trace_end();
     }
 
@@ -53,6 +54,7 @@ impl Flow<'_, '_> {
         if self.chunk.precedes_loss && self.marks_full_buffers() {
             let gap = Event::new(event::GAP, [error::LOST_DATA, 0, 0]);
             self.out.event(gap);
+            self.has_marked_loss = true;
             self.out.flush_at_trace_end();
         }
     }
@@ -159,9 +161,25 @@ impl Flow<'_, '_> {
         });
     }
 
+    /// Handles a buffer that starts in the middle of the trace, so that trace before it is missing.
+    /// A stream's first buffer may simply be where the capture began, unless it is a ring.
+    pub fn start_midway(&mut self) {
+        let follows_trace = self.chunk.stream_offset != 0 || self.chunk.follows_loss;
+        if follows_trace && !self.has_marked_loss {
+            self.report_restart(Counted::Here);
+        }
+        self.skip_unsynced();
+    }
+
+    /// Handles a buffer that ends in the middle of a packet.
+    pub fn end_midway(&mut self) {
+        self.is_cut_short = true;
+        self.skip_unsynced();
+    }
+
     /// Counts the trace from here on as skipped, unless it already is. It lacks the packets before
     /// or after it, as at the ends of a buffer that has wrapped, and that is no error.
-    pub fn skip_unsynced(&mut self) {
+    fn skip_unsynced(&mut self) {
         if self.gap.is_none() {
             self.gap = Some(Gap {
                 kind: error::LOST_DATA,
@@ -175,6 +193,8 @@ impl Flow<'_, '_> {
 
     /// Notes that packets can be read from here on, and that nothing has run yet.
     pub fn resynchronise(&mut self) {
+        self.has_marked_loss = false;
+        self.is_cut_short = false;
         self.close_gap();
         self.idle_since = Some(self.position);
     }

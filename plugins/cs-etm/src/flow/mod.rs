@@ -103,6 +103,10 @@ pub struct Flow<'a, 'h> {
     block_progress: BlockProgress,
     /// The trace that is being skipped, if any.
     gap: Option<Gap>,
+    /// Whether the host has been told of missing trace since the last A-sync packet.
+    has_marked_loss: bool,
+    /// Whether the chunk has ended in the middle of a packet.
+    is_cut_short: bool,
     /// The position of the last gap's end or of the last sync point, if nothing has run since.
     idle_since: Option<u64>,
     /// The events that happened after the pending run, and so must be reported after it.
@@ -142,6 +146,8 @@ impl<'a, 'h> Flow<'a, 'h> {
             return_stack: ReturnStack::default(),
             block_progress: BlockProgress::default(),
             gap: None,
+            has_marked_loss: false,
+            is_cut_short: false,
             idle_since: None,
             deferred_events: Vec::new(),
         }

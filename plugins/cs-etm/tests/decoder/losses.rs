@@ -72,6 +72,37 @@ fn a_sink_that_wrapped_has_lost_what_came_before_its_data_once() {
 }
 
 #[test]
+fn a_buffer_that_starts_or_ends_midway_is_one_gap_without_any_flag() {
+    let whole = start(TOP).atoms("E");
+    let cut_end = whole.clone().raw(&[0x9d, 1, 2]);
+    let cut_start = etm4().atoms("EEE").raw(&whole);
+    for [first, second] in [
+        [&whole, &cut_start],
+        [&cut_end, &whole],
+        [&cut_end, &cut_start],
+    ] {
+        let recording = perf(&[cpu(0, 0)])
+            .aux(0, UNFORMATTED, first)
+            .aux(0, UNFORMATTED, second);
+        assert_eq!(recording.lines(), [BEGIN, END, "restart", BEGIN]);
+    }
+}
+
+#[test]
+fn a_first_snapshot_has_lost_earlier_trace_only_if_it_starts_midway() {
+    const OVERWRITE: u64 = 2;
+    let lines = |trace: &[u8]| {
+        let mut recording = perf(&[cpu(0, 0)]).aux(0, UNFORMATTED | OVERWRITE, trace);
+        // The record of a snapshot gives the end of its data.
+        recording.records[0].values[0] = trace.len() as u64;
+        recording.lines()
+    };
+    let whole = start(TOP).atoms("E");
+    assert_eq!(lines(&whole), [BEGIN]);
+    assert_eq!(lines(&etm4().atoms("EEE").raw(&whole)), ["restart", BEGIN]);
+}
+
+#[test]
 fn padding_before_the_first_sync_is_no_loss_but_trace_is() {
     let skipped = |prefix: &[u8]| {
         let trace = [prefix, &start(TOP).atoms("EN")].concat();

@@ -10,11 +10,13 @@ use crate::packet::{Packet, Reader, TntBits};
 use crate::state::LastIp;
 use crate::stream::{Interval, PsbHeader};
 use crate::time::Timer;
-use ptframe_sdk::{Context, Exit};
+use ptframe_sdk::{AuxRecord, Context, Exit};
 use ptframe_x86::tag;
 
 /// A generous limit on the blocks that run between the record of a switch and the change of thread.
 const MAX_SWITCH_BLOCKS: usize = 20_000;
+/// A generous limit on the AUX records that other CPUs write in that time.
+const MAX_RECORDS_TO_STOP: usize = 4096;
 
 /// The place from which a change of thread is searched for.
 struct SearchStart<'r, 'a> {
@@ -26,7 +28,14 @@ struct SearchStart<'r, 'a> {
     timer: Timer<'a>,
 }
 
-/// The way from there to the next change of thread.
+/// What the thread that runs there comes to.
+enum SearchEnd {
+    Switch(PathToSwitch),
+    /// The kernel stops tracing, as it does before it switches away from a traced process.
+    TraceStop,
+}
+
+/// The way to the next change of thread.
 struct PathToSwitch {
     /// The offset in the interval at which its packets end.
     end: usize,
@@ -96,13 +105,15 @@ impl<'a> Flow<'a, '_> {
         let saved_mode = self.mode;
         let saved_next_mode = self.next_mode;
         self.mode.width = start.width;
-        let path = self.find_switch(start.reader, start.address);
+        let end = self.find_switch(start.reader, start.address);
         self.block = saved_block;
         self.mode = saved_mode;
         self.next_mode = saved_next_mode;
 
+        let SearchEnd::Switch(path) = end? else {
+            return (self.thread_at_next_stop(time)? == outgoing).then_some(outgoing);
+        };
         // The switch that was found must be the recorded one, and not a later one.
-        let path = path?;
         let mut timer = start.timer;
         let mut reader = start.reader;
         reader.bytes = &reader.bytes[..path.end];
@@ -120,6 +131,20 @@ impl<'a> Flow<'a, '_> {
             ..self.context
         });
         (after_switch.tid == self.scope.tid).then_some(outgoing)
+    }
+
+    /// The thread that runs when tracing next stops on this CPU, from the time `now` on. The kernel
+    /// writes an AUX record then, unless it is an address filter that stops it.
+    fn thread_at_next_stop(&self, now: u64) -> Option<i32> {
+        if !self.settings.filters.is_empty() {
+            return None;
+        }
+        let nanoseconds = self.settings.description.clock.nanoseconds(now);
+        let records = &self.trace.input.records;
+        let later = &records[records.partition_point(|record| record.time < nanoseconds)..];
+        let cpu = self.trace.buffers.queue.cpu;
+        let is_stop = |record: &&AuxRecord| record.kind == AuxRecord::AUX && record.cpu == cpu;
+        Some(later.iter().take(MAX_RECORDS_TO_STOP).find(is_stop)?.tid)
     }
 
     /// The last thread other than the current one that the records show shortly before `now`.
@@ -140,10 +165,10 @@ impl<'a> Flow<'a, '_> {
         other
     }
 
-    /// Walks from `address` to the change of thread without reporting anything.
+    /// Walks from `address` to the change of thread or the end of tracing, without reporting anything.
     ///
     /// Interrupts are off on that way, so anything but an ordinary branch ends the search.
-    fn find_switch(&mut self, mut reader: Reader, mut address: u64) -> Option<PathToSwitch> {
+    fn find_switch(&mut self, mut reader: Reader, mut address: u64) -> Option<SearchEnd> {
         let mut last_ip = LastIp::default();
         last_ip.set(address);
         let mut bits = TntBits::EMPTY;
@@ -152,7 +177,7 @@ impl<'a> Flow<'a, '_> {
         for _ in 0..MAX_SWITCH_BLOCKS {
             if Some(address) == self.settings.switch_address {
                 let end = reader.position;
-                return Some(PathToSwitch { end, instructions });
+                return Some(SearchEnd::Switch(PathToSwitch { end, instructions }));
             }
             if address < self.scope.split {
                 return None;
@@ -181,6 +206,9 @@ impl<'a> Flow<'a, '_> {
                     match packet {
                         Packet::Tnt(more) => bits = more,
                         Packet::Tip(ip) => target = Some(last_ip.update(ip)?),
+                        Packet::Fup(_) if matches!(reader.peek(), Some(Packet::TipPgd(_))) => {
+                            return Some(SearchEnd::TraceStop);
+                        }
                         Packet::Fup(_) | Packet::TipPgd(_) | Packet::Ovf => return None,
                         _ => {}
                     }

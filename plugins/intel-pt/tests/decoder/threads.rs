@@ -3,7 +3,7 @@
 use crate::support::*;
 use ptframe_fixtures::{Switches, Tracer};
 use ptframe_sdk::driver::Services;
-use ptframe_sdk::{Buffer, Code, Context, Edge, Event, Scope, event};
+use ptframe_sdk::{AuxRecord, Buffer, Code, Context, Edge, Event, Scope, event};
 use ptframe_testkit::MockHost;
 
 const SWITCH_TIME: u64 = 80_500;
@@ -147,6 +147,30 @@ fn a_slow_switch_is_not_taken_for_the_nearer_one_after_it() {
         threads_with_switches(&with_switch_instruction(), &buffers, &[81_000, 86_000]),
         [1, 1, 2, 2, 2, 2, 3, 3]
     );
+}
+
+#[test]
+fn a_psb_between_a_switchs_record_and_the_end_of_tracing_is_the_outgoing_threads() {
+    let trace = header(pt(), 81_000, KERNEL).tnt("1").interrupt(KERNEL);
+    let buffers = [Buffer {
+        cpu: 0,
+        ..Buffer::new(&trace)
+    }];
+    // The record of the stop tells which of the two threads it was.
+    for tid in [1, 2] {
+        let records = [AuxRecord {
+            kind: AuxRecord::AUX,
+            cpu: 0,
+            tid,
+            time: u64::MAX,
+            ..AuxRecord::default()
+        }];
+        let setup = Setup {
+            records: &records,
+            ..with_switch_instruction()
+        };
+        assert_eq!(threads(&setup, &buffers), [tid as u64; 2]);
+    }
 }
 
 #[test]

@@ -15,6 +15,12 @@ fn on_cpu(session: &Session, cpu: u32, time: u64) -> Placement {
 }
 
 #[test]
+fn a_child_of_the_idle_thread_has_its_name() {
+    let session = Root::new().session(traced().thread(0, 0).time(10).fork(1, 1));
+    assert_eq!(who(&at(&session, 10, 1)), "swapper 1/1");
+}
+
+#[test]
 fn a_position_includes_records_at_exactly_its_time() {
     let session = Root::new().session(traced().time(10).comm("one").time(20).comm("two"));
     let names = [9, 10, 19, 20].map(|time| who(&at(&session, time, PID)));
