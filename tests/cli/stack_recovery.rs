@@ -90,7 +90,7 @@ fn a_call_trace_names_the_callee_of_a_retpoline() {
     };
     assert_eq!(names("--call-trace"), ["work"]);
     assert_eq!(names("--call-ret-trace"), ["work", "work"]);
-    assert_eq!(names("--call-trace --graph-function __work"), ["work"]);
+    assert_eq!(names("--call-trace --graph-function work"), ["work"]);
 }
 
 #[test]

@@ -75,7 +75,9 @@ def test_perf_6_1_reads_what_is_injected(programs, tmp_path):
     injected = dataclasses.replace(recording, path=tmp_path / "injected.data")
     tools.output(recording.ptframe("inject", "--itrace=i100i", "--strip", "-o", injected.path))
     old_perf = ["/usr/bin/perf", "script", "-i", injected.path, "--symfs", injected.symfs]
-    assert_same_output(recording.ptframe("decode", "--itrace=i100i", "-F", FIELDS), [*old_perf, "-F", FIELDS])
+    ours = tools.output(recording.ptframe("decode", "--itrace=i100i", "-F", FIELDS))
+    # Its columns are narrower.
+    assert ours and tools.output([*old_perf, "-F", FIELDS]).split() == ours.split()
 
 
 def test_samples_lose_their_trace_and_keep_the_rest(tmp_path):

@@ -238,7 +238,7 @@ impl<'a> ChunkReader<'a> {
                 let is_at_section_end =
                     end == self.deformatter.bytes().len() && self.deformatter.reaches_section_end();
                 if error == PacketError::Truncated && is_at_section_end {
-                    flow.skip_unsynced();
+                    flow.end_midway();
                 } else {
                     flow.bad_packet(error);
                 }

@@ -80,20 +80,10 @@ impl<'a> GraphFilter<'a> {
         let Some(address) = callee_address(sample) else {
             return false;
         };
-        let look_up = || {
-            let function = function_at(self.session, address);
-            let location = self.session.locate(address.space, address.value);
-            let symbol = location
-                .image
-                .and_then(|(_, image)| image.symbol(location.offset));
-            let is_alias = |name: &str| {
-                symbol.is_some_and(|symbol| symbol.aliases().any(|alias| alias == name))
-            };
-            self.names
-                .iter()
-                .any(|name| Some(name.as_str()) == function || is_alias(name))
-        };
-        let is_chosen = *self.is_chosen.entry(address).or_insert_with(look_up);
+        let is_chosen = *self.is_chosen.entry(address).or_insert_with(|| {
+            function_at(self.session, address)
+                .is_some_and(|function| self.names.iter().any(|name| name == function))
+        });
         if is_chosen {
             self.entry_depths.insert(thread, sample.depth);
         }

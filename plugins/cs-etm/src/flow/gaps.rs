@@ -179,7 +179,7 @@ impl Flow<'_, '_> {
 
     /// Counts the trace from here on as skipped, unless it already is. It lacks the packets before
     /// or after it, as at the ends of a buffer that has wrapped, and that is no error.
-    fn skip_unsynced(&mut self) {
+    pub fn skip_unsynced(&mut self) {
         if self.gap.is_none() {
             self.gap = Some(Gap {
                 kind: error::LOST_DATA,
