@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 
 from support import tools
+from support.kernel_profile import kernel_text, profiled_branches, true_branches
 from support.system_arm64 import Guest, SystemRecording, make_recordings
 
 # A recording, what ptframe is given of the guest, and the letters of --itrace.
@@ -126,6 +127,18 @@ def test_branches_that_authenticate_their_target_are_followed(recording):
     text = tools.output(recording("vhe-thread").ptframe("decode", "--itrace=b", "-F", "flags,ip,sym"))
     kinds = [line.split()[0] for line in text.splitlines() if line.endswith(" authenticated_jumps")]
     assert kinds.count("jmp") + kinds.count("return") == 200
+
+
+def test_the_kernels_profile_has_its_branches_at_their_places_in_vmlinux(recording, tmp_path):
+    """A few are lost after the module that is loaded late."""
+    process = recording("nvhe-process")
+    tools.output(process.ptframe("export", "--format", "llvm", "-o", tmp_path))
+    text = kernel_text(process.path / "kcore_dir/kallsyms")
+    rows = (line.split() for line in tools.output([tools.system_arm64(), "truth", process.path]).splitlines())
+    ran = true_branches(((row[6], row[7]) for row in rows if not row[8].startswith("Exception")), text)
+    profiled = profiled_branches(tmp_path, text)
+    assert not profiled - ran
+    assert profiled.total() > 0.999 * ran.total() > 0
 
 
 # The tests below check the evidence, not ptframe.

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import tools
+from support.kernel_profile import kernel_text, profiled_branches, true_branches
 from support.system_x86 import cached_system, compare, twin_call_chains
 
 # The trace and the code are whole in these.
@@ -151,6 +152,15 @@ def test_containers_file_is_found_by_its_build_id(system):
     result = compare(system, "container-build-ids", "--search", str(system.folder / "root/container"))
     assert_every_branch(result)
     assert_right_threads(result)
+
+
+def test_the_kernels_profile_has_every_branch_at_its_place_in_vmlinux(system, tmp_path):
+    tools.output(system.ptframe("export", "system", "--format", "llvm", "-o", tmp_path))
+    text = kernel_text(system.folder / "system.data/kcore_dir/kallsyms")
+    rows = (line.split() for line in (system.folder / "system.truth").read_text().splitlines())
+    ran = ((row[6], row[7]) for row in rows if row[4] in ("jcc", "jmp", "call", "return"))
+    assert profiled_branches(tmp_path, text) == true_branches(ran, text) != {}
+    assert (tmp_path / "[standin_pt]").exists()
 
 
 def test_call_chains_agree_with_the_kernels_unwinder(system):
