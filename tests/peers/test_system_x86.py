@@ -164,10 +164,14 @@ def test_the_kernels_profile_has_every_branch_at_its_place_in_vmlinux(system, tm
 
 
 def test_call_chains_agree_with_the_kernels_unwinder(system):
-    """A chain from the trace may be shorter, since it lacks the calls that were made before the trace began."""
+    """A chain from the trace may be shorter, since it lacks the calls that were made before the trace began.
+
+    The frame in user space may differ too: the kernel takes it from saved registers, which exec and signals rewrite.
+    """
     twins = [twin for twin in twin_call_chains(system) if not twin.is_switching_in]
     assert len(twins) > 50
-    assert_none([twin for twin in twins if twin.traced != twin.unwound[: len(twin.traced)]], "wrong call chains")
+    wrong = [twin for twin in twins if twin.traced_in_kernel != twin.unwound[: len(twin.traced_in_kernel)]]
+    assert_none(wrong, "wrong call chains")
     whole = [twin for twin in twins if twin.traced == twin.unwound]
     assert len(whole) > 0.9 * len(twins)
 
@@ -176,7 +180,8 @@ def test_a_thread_that_is_switched_in_has_no_dead_frames(system):
     """Its chain lacks the scheduler's calls that were made before tracing started again, and has no other."""
     twins = [twin for twin in twin_call_chains(system) if twin.is_switching_in]
     assert twins
-    assert_none([twin for twin in twins if not is_subsequence(twin.traced, twin.unwound)], "wrong call chains")
+    wrong = [twin for twin in twins if not is_subsequence(twin.traced_in_kernel, twin.unwound)]
+    assert_none(wrong, "wrong call chains")
 
 
 def is_subsequence(part, whole):

@@ -38,6 +38,10 @@ class TwinChains(NamedTuple):
     # Whether the thread is still in the function that ends a context switch, under which tracing starts.
     is_switching_in: bool
 
+    @property
+    def traced_in_kernel(self) -> list[int]:
+        return list(takewhile(_is_in_kernel, self.traced))
+
     def __repr__(self) -> str:
         unwound = " ".join(map(hex, self.unwound))
         traced = " ".join(map(hex, self.traced))

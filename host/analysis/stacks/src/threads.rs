@@ -492,13 +492,14 @@ impl<'a, D> Stacks<'a, D> {
         let stack = &mut self.threads[self.now.thread.0 as usize].stack;
         let is_in_kernel = self.functions.session.space(SpaceId(space)).is_kernel;
         if stack.frames.is_empty() && (is_in_kernel || address == parent.returns_to.address) {
+            let function = self.functions.at(SpaceId(space), address);
             let mut editor = Editor {
                 stack,
                 now: &self.now,
                 functions: &mut self.functions,
                 observer,
             };
-            editor.inherit(parent);
+            editor.inherit(parent, is_in_kernel.then_some(function));
         }
     }
 

@@ -1,7 +1,8 @@
 //! A forked child starts with a copy of its parent's stack.
 
 use super::Editor;
-use crate::frame::{Entry, Frame, Link, ReturnAddress};
+use crate::frame::{Entry, Frame, Link, Linkage, ReturnAddress};
+use crate::functions::FunctionId;
 use crate::observer::Observer;
 use crate::stack::MAX_DEPTH;
 
@@ -38,8 +39,9 @@ impl<O: Observer> Editor<'_, '_, O> {
         Some(ForkedStack { frames, returns_to })
     }
 
-    /// Gives an empty stack its parent's frames. What was a guess there is one here.
-    pub fn inherit(&mut self, parent: ForkedStack) {
+    /// Gives an empty stack its parent's frames. What was a guess there is one here. `in_kernel` is
+    /// the function in which the child is first seen, if that is the kernel's.
+    pub fn inherit(&mut self, parent: ForkedStack, in_kernel: Option<FunctionId>) {
         for frame in parent.frames {
             let entry = if frame.entry.is_guessed() {
                 Entry::Found
@@ -48,6 +50,15 @@ impl<O: Observer> Editor<'_, '_, O> {
             };
             self.push(frame.function, frame.linkage, entry);
         }
-        self.stack.paused_at = Some(parent.returns_to);
+        let Some(function) = in_kernel else {
+            self.stack.paused_at = Some(parent.returns_to);
+            return;
+        };
+        let linkage = Linkage {
+            returns_to: parent.returns_to,
+            called: function,
+            link: Link::KernelEntry,
+        };
+        self.push(function, linkage, Entry::Found);
     }
 }

@@ -134,6 +134,8 @@ fn a_forked_child_that_starts_in_the_kernel_returns_to_its_parents_frames() {
         .at("ret_from_fork")
         .call("sched_in");
     assert_eq!(trace.stack(), "_start main ret_from_fork? sched_in");
+    let stack = trace.stacks.stack(trace.stacks.now().thread);
+    assert_eq!(stack.return_addresses().count(), 3);
     assert_eq!(
         trace.ret("ret_from_fork+4").iret("main+4").stack(),
         "_start main"
