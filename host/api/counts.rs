@@ -73,7 +73,8 @@ impl Trace {
 impl View<'_> {
     /// See [`Trace::counts`].
     pub fn counts(&self) -> Result<Counts> {
-        self.with_decoding(0, Counts::of)?.of_kind(ErrorKind::Io)
+        self.with_decoding(ptframe_engine::WANTS_NO_ADDRESSES, Counts::of)?
+            .of_kind(ErrorKind::Io)
     }
 }
 

@@ -53,7 +53,10 @@ impl Trace {
 impl View<'_> {
     /// See [`Trace::profile`].
     pub fn profile(&self) -> Result<Profile> {
-        let (tree, losses) = self.decode(ptframe_stacks::WANTS, ptframe_report::Profile::of)?;
+        let (tree, losses) = self.decode(
+            ptframe_stacks::WANTS | ptframe_engine::WANTS_NO_ADDRESSES,
+            ptframe_report::Profile::of,
+        )?;
         Ok(Profile { tree, losses })
     }
 }

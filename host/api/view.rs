@@ -4,7 +4,7 @@ use crate::error::{ErrorKind, OfKind, Result};
 use crate::losses::Losses;
 use crate::selection::Selection;
 use crate::trace::Trace;
-use ptframe_engine::{Decoding, PluginInput, Settings};
+use ptframe_engine::{Decoding, PluginInput, Settings, WANTS_NO_ADDRESSES};
 use std::{fmt, io};
 
 /// The part of a [`Trace`] that a [`Selection`] includes. It has the same results as a trace.
@@ -47,7 +47,7 @@ impl<'a> View<'a> {
 
     /// See [`Trace::losses`].
     pub fn losses(&self) -> Result<Losses> {
-        let (_, losses) = self.decode(0, |decoding| decoding.count(drop))?;
+        let (_, losses) = self.decode(WANTS_NO_ADDRESSES, |decoding| decoding.count(drop))?;
         Ok(losses)
     }
 

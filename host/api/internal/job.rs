@@ -47,6 +47,11 @@ impl Job<'_> {
         self.trace
     }
 
+    /// How many times the plugin has described an edge, which it does when it learns code.
+    pub fn definitions(&self) -> u64 {
+        self.decoding.definitions()
+    }
+
     /// Whether the trace has times on the recording's clock. Other timestamps have no known unit.
     pub fn is_timed(&self) -> bool {
         self.decoding.timing().matches_records

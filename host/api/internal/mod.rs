@@ -17,4 +17,5 @@ pub use dump::dump;
 pub use files::{check_decodable, files_read, open_all_binaries, opened_files, sampled_span};
 pub use findings::{Findings, Unmatched};
 pub use job::{Job, run};
+pub use ptframe_engine::{WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
 pub use setup::Setup;

@@ -74,8 +74,12 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 /// Prints the report that the options choose.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
+    let mut wants = ptframe_stacks::WANTS;
+    if arguments.last.is_none() {
+        wants |= ptframe::internal::WANTS_NO_ADDRESSES;
+    }
     let needs = Needs {
-        wants: ptframe_stacks::WANTS,
+        wants,
         ..Needs::default()
     };
     let (report, outcome) = run::decode(&arguments.decoding, needs, |job| report(&arguments, job))?;

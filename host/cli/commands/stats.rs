@@ -36,7 +36,11 @@ struct Stats {
 /// Prints the counts, as text or JSON.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
-    let (stats, outcome) = run::decode(&arguments.decoding, Needs::default(), |job| {
+    let needs = Needs {
+        wants: ptframe::internal::WANTS_NO_ADDRESSES,
+        ..Needs::default()
+    };
+    let (stats, outcome) = run::decode(&arguments.decoding, needs, |job| {
         Ok(Stats::new(job.trace().plugin(), job.counts()?))
     })?;
     let mut out = BufWriter::new(io::stdout().lock());

@@ -555,6 +555,36 @@ typedef struct ptframe_host_table {
     const void *(*extension)(void *handle, ptframe_text id);
 } ptframe_host_table;
 
+/* ---- The host's extension for shared code ---- */
+
+/* The id of the extension. */
+#define PTFRAME_SHARED_CODE_ID "ptframe.shared-code.1"
+/* The bit that is set in the number of every shared space, and of no other. */
+#define PTFRAME_SHARED_SPACE (UINT32_C(1) << 31)
+/* The lowest address to which code is relocated. All such code lies less than 2^47 above it. */
+#define PTFRAME_RELOCATED_START (UINT64_C(1) << 56)
+
+/* A range of addresses in one space, and where its code is in a shared one. */
+typedef struct ptframe_shared_region {
+    /* The first address of the range. */
+    uint64_t start;
+    /* The address after the range. */
+    uint64_t end;
+    /* What is added to an address to get its address in `space`, modulo 2^64. */
+    uint64_t bias;
+    /* The shared space, or the one that was asked about if the range is not shared. */
+    uint32_t space;
+    /* Always 0. */
+    uint32_t reserved;
+} ptframe_shared_region;
+
+/* The table of the extension. */
+typedef struct ptframe_shared_code_table {
+    /* Returns the region around an address of a space that came from a scope. `handle` is that of
+     * the host's own table. It has no effect on the output. */
+    ptframe_shared_region (*region)(void *handle, uint32_t space, uint64_t address);
+} ptframe_shared_code_table;
+
 /* ---- The plugin ---- */
 
 /* A plugin's name, and the recordings and options that it accepts. */

@@ -17,6 +17,7 @@ mod flow;
 mod host;
 mod input;
 mod plugin;
+mod shared_code;
 mod slice;
 
 pub use abi_stable;
@@ -25,6 +26,7 @@ pub use flow::*;
 pub use host::*;
 pub use input::*;
 pub use plugin::*;
+pub use shared_code::*;
 pub use slice::*;
 
 // The specified offsets of fields hold only for 8-byte pointers.

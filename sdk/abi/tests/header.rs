@@ -1,7 +1,8 @@
 //! Has the C compiler compare `ptframe.h` with the Rust types and constants.
 
-use ptframe_abi::LAYOUT;
+use ptframe_abi::abi_stable::StableAbi;
 use ptframe_abi::abi_stable::type_layout::{TLData, TLPrimitive, TypeLayout};
+use ptframe_abi::{LAYOUT, SharedCodeTable};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -68,6 +69,7 @@ fn every_field_lies_right_after_the_one_before_in_both_languages() {
     let mut all = BTreeMap::new();
     collect_structs(LAYOUT.table, &mut all);
     assert_eq!(all.len(), 19);
+    collect_structs(SharedCodeTable::LAYOUT, &mut all);
     let mut assertions = String::new();
     for (name, layout) in all {
         let mut offset = 0;

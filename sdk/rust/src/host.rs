@@ -2,7 +2,7 @@
 
 use crate::burst::{BATCH_TOKENS, Burst};
 use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
-use ptframe_abi::HostTable;
+use ptframe_abi::{HostTable, SharedCodeTable, SharedRegion};
 
 /// The host, as a decoder sees it during one segment. It answers questions about threads and code,
 /// and takes the decoder's reports in order.
@@ -54,6 +54,16 @@ impl<'a> Host<'a> {
     pub fn code(&self, space: u32, address: u64) -> Code<'a> {
         // SAFETY: see `new`.
         unsafe { (self.table.code)(self.table.handle, space, address) }
+    }
+
+    /// Returns where the code around `address` is in a space that several spaces share. In a host
+    /// that shares none, that is in `space` itself. [`SharedCode`](crate::SharedCode) caches this.
+    pub fn shared_region(&self, space: u32, address: u64) -> SharedRegion {
+        match self.extension::<SharedCodeTable>() {
+            // SAFETY: see `new`.
+            Some(table) => unsafe { (table.region)(self.table.handle, space, address) },
+            None => crate::shared_code::unshared(space),
+        }
     }
 
     /// Copies the code at `address` into `buffer`, and returns the part that it could fill. It

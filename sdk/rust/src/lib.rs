@@ -107,6 +107,7 @@ mod host;
 mod panics;
 mod prefetch;
 mod queues;
+mod shared_code;
 mod table;
 
 pub use blocks::{Block, BlockCache, BlockId, Exit, Link, Place, Shape};
@@ -122,6 +123,7 @@ pub use ptframe_abi::{
     branch, error, event, sample_key, wants,
 };
 pub use queues::{Owner, Piece, Queue};
+pub use shared_code::SharedCode;
 pub use table::table;
 
 /// Exports a [`Decoder`] from a `cdylib` crate, with the layout of its types for the host to check.

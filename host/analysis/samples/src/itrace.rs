@@ -158,6 +158,11 @@ impl Itrace {
         let bits = [
             (true, wants::TIME),
             (self.needs_history(), ptframe_engine::WANTS_HISTORY),
+            // The instructions between two of the last branches may be printed.
+            (
+                self.last_branches || self.add_last_branches,
+                ptframe_engine::WANTS_OWN_SPACES,
+            ),
             (self.cycles, wants::CYCLES),
             (samples_by_time, wants::CLOCK),
             (self.power, wants::POWER),

@@ -32,7 +32,8 @@ impl Arguments {
     /// or not they are printed.
     pub fn wants(&self) -> u32 {
         if self.dlfilter.is_some() {
-            wants::CYCLES
+            // A filter may read any code of a sample's process.
+            wants::CYCLES | ptframe::internal::WANTS_OWN_SPACES
         } else {
             0
         }

@@ -95,7 +95,8 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
     arguments.stacks.check(Some(format))?;
     let write = |job: &Job, out: &mut (dyn Write + Send)| arguments.stacks.write(format, job, out);
-    export_stream(arguments, ptframe_stacks::WANTS, write)
+    let wants = ptframe_stacks::WANTS | ptframe::internal::WANTS_NO_ADDRESSES;
+    export_stream(arguments, wants, write)
 }
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {

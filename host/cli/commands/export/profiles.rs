@@ -20,6 +20,7 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
         .collect();
     let staged = StagedFolder::create(out, &inputs)?;
     let needs = Needs {
+        wants: ptframe::internal::WANTS_NO_ADDRESSES,
         demand: Demand::TraceOrBranchStacks,
         ..Needs::default()
     };

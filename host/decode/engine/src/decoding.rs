@@ -16,6 +16,7 @@ use ptframe_sdk::driver::{Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, wants};
 use ptframe_session::{Query, Session};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A plugin has refused a recording.
 #[derive(Debug, thiserror::Error)]
@@ -28,12 +29,18 @@ pub struct OpenError {
 /// A bit of [`Settings::wants`] for the engine itself. Call stacks depend on all that ran before
 /// the selection, so the trace of other CPUs and of earlier times is decoded too.
 pub const WANTS_HISTORY: u32 = 1 << 31;
+/// Another such bit. The output knows code only by its file and offset, so an edge may have other
+/// addresses than the real ones, and then serves every process that runs that code.
+pub const WANTS_NO_ADDRESSES: u32 = 1 << 30;
+/// Another such bit. The output reads code beyond an edge's own, which a shared space may lack.
+pub const WANTS_OWN_SPACES: u32 = 1 << 29;
+const ENGINE_WANTS: u32 = WANTS_HISTORY | WANTS_NO_ADDRESSES | WANTS_OWN_SPACES;
 
 /// What to decode, and how.
 pub struct Settings<'a> {
     /// The number of threads.
     pub jobs: usize,
-    /// Bits from [`wants`], and [`WANTS_HISTORY`].
+    /// Bits from [`wants`], and the engine's own, such as [`WANTS_HISTORY`].
     pub wants: u32,
     pub selection: Selection,
     /// Split streams at the first sync point after this many bytes. The result must not depend on
@@ -65,6 +72,7 @@ pub struct Decoding<'a> {
     timing: Timing,
     pub(crate) interner: Mutex<Interner>,
     pub(crate) losses: Mutex<Losses>,
+    pub(crate) definitions: AtomicU64,
 }
 
 impl<'a> Decoding<'a> {
@@ -75,7 +83,7 @@ impl<'a> Decoding<'a> {
         plugin: Option<Plugin>,
         settings: Settings<'a>,
     ) -> Result<Self, OpenError> {
-        let mut wants = settings.wants & !WANTS_HISTORY;
+        let mut wants = settings.wants & !ENGINE_WANTS;
         if !settings.selection.times.is_empty() {
             wants |= wants::TIME;
         }
@@ -109,11 +117,17 @@ impl<'a> Decoding<'a> {
             timing: Timing::of(&description, last_aux_time),
             interner: Mutex::default(),
             losses: Mutex::default(),
+            definitions: AtomicU64::new(0),
         })
     }
 
     pub fn recording(&self) -> &'a Recording {
         self.recording
+    }
+
+    /// How many times the plugin has described an edge. That is the measure of what it had to learn.
+    pub fn definitions(&self) -> u64 {
+        self.definitions.load(Ordering::Relaxed)
     }
 
     pub fn session(&self) -> &'a Session {

@@ -28,7 +28,9 @@ mod thread_context;
 mod timing;
 
 pub use counting::{Amount, CountedPart, EdgeCount, ThreadCount};
-pub use decoding::{Decoding, OpenError, Settings, WANTS_HISTORY};
+pub use decoding::{
+    Decoding, OpenError, Settings, WANTS_HISTORY, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES,
+};
 pub use event::Event;
 pub use gap::{Gap, GapSource};
 pub use instructions::Instruction;

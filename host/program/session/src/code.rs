@@ -95,6 +95,11 @@ impl Session {
             mapping,
             index,
         } = self.mapping_at(space, address);
+        let (unchanged, change) = self.spaces.forest.find(space.changed, address);
+        if change.is_some() {
+            return Err(MissingCode::Unmapped);
+        }
+        span = intersection(&span, &unchanged);
         if space.info.is_kernel {
             // This version's patches win. Next come the bytes that later patches say were there.
             let original_text = self.spaces.original_text.get(&(machine, index));

@@ -24,13 +24,20 @@ impl MachineId {
 }
 
 /// One version of one address space: a process's user space, or a machine's kernel. Ids count from
-/// zero, without gaps.
+/// zero, without gaps. So do those of shared spaces, which have the top bit set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpaceId(pub u32);
 
 impl SpaceId {
     /// A space with nothing in it: the user space of a thread that is not known.
     pub const EMPTY: Self = Self(0);
+    pub(crate) const SHARED: u32 = 1 << 31;
+
+    /// Whether this is one of the spaces of [`crate::Session::shared_region`].
+    #[inline]
+    pub fn is_shared(self) -> bool {
+        self.0 & Self::SHARED != 0
+    }
 }
 
 /// The number of a [`crate::Binary`], for [`crate::Session::image`]. Ids count from zero, without

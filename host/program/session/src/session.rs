@@ -12,6 +12,7 @@ use crate::kernels::{Kernel, OpenKernels, UPPER_HALF, kind_of};
 use crate::machine::{MachineState, Thread};
 use crate::notes::{Notes, Topic};
 use crate::raw_spaces::RawSpaces;
+use crate::sharing::Sharing;
 use crate::spaces::{SpaceInfo, Spaces};
 use crate::timeline::Timeline;
 use crate::vdso_probes::VdsoProbes;
@@ -32,6 +33,7 @@ pub struct Session {
     pub(crate) open_kernels: OnceLock<OpenKernels>,
     pub(crate) switch_address: OnceLock<Option<u64>>,
     pub(crate) spaces: Spaces,
+    pub(crate) sharing: Sharing,
     pub(crate) binaries: Binaries,
     pub(crate) raw_spaces: RawSpaces,
     /// The virtual CPU that each of the host's vCPU threads runs, by tid.
@@ -86,7 +88,12 @@ impl Session {
         self.spaces.get(space).info
     }
 
-    /// The number of spaces, which is one more than the highest [`SpaceId`].
+    /// Whether there is a space with this id.
+    pub fn has_space(&self, space: SpaceId) -> bool {
+        self.spaces.try_get(space).is_some()
+    }
+
+    /// The number of spaces that are not shared, which is one more than their highest [`SpaceId`].
     pub fn space_count(&self) -> usize {
         self.spaces.versions.len()
     }

@@ -130,23 +130,57 @@ pub(crate) enum SpaceKind {
     UnknownGuestProcess,
 }
 
+/// The number of a *family*: the spaces that descend from one exec, by forks and new versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FamilyId(pub u32);
+
+impl FamilyId {
+    /// That of [`SpaceId::EMPTY`]. It also has the mappings that no process has made.
+    pub const EMPTY: FamilyId = FamilyId(0);
+}
+
+/// A mapping, whole, as a record has made it.
+#[derive(Clone, Copy)]
+pub(crate) struct MappingEntry {
+    pub mapping: Mapping,
+    pub kind: MappingKind,
+    /// The family of the space in which it was made.
+    pub family: FamilyId,
+}
+
 /// One version of one address space.
 #[derive(Clone, Copy)]
 pub(crate) struct Space {
     pub info: SpaceInfo,
     pub kind: SpaceKind,
+    pub family: FamilyId,
     /// The ordinary mappings, as indexes into [`Spaces::mappings`].
     pub mapped: Tree,
     /// The mappings of generated code, which lie on top of `mapped`.
     pub generated: Tree,
     /// The patches, as indexes into [`Spaces::patches`].
     pub patched: Tree,
+    /// In a family's stable space, the ranges that a member has changed. They have no code there.
+    pub changed: Tree,
     /// Mappings before this index are from before the process's last exec. As in perf they stay,
     /// because a trace without time spans the exec, but they count as holes.
-    first_live_mapping: u32,
+    pub first_live_mapping: u32,
 }
 
 impl Space {
+    fn empty(kind: SpaceKind, info: SpaceInfo, family: FamilyId) -> Space {
+        Space {
+            info,
+            kind,
+            family,
+            mapped: Tree::default(),
+            generated: Tree::default(),
+            patched: Tree::default(),
+            changed: Tree::default(),
+            first_live_mapping: 0,
+        }
+    }
+
     /// Whether the mapping with this index was made after the process's last exec.
     pub fn is_live(&self, index: u32) -> bool {
         index >= self.first_live_mapping
@@ -160,8 +194,13 @@ impl Space {
 pub(crate) struct Spaces {
     /// The versions by their [`SpaceId`].
     pub versions: Vec<Space>,
+    /// The shared spaces, by their ids without the top bit.
+    shared: Vec<Space>,
+    family_count: u32,
+    /// The ranges in which the members of a family differ.
+    pub changes: Vec<(FamilyId, Range<u64>)>,
     pub forest: Forest<u32>,
-    mappings: Vec<(Mapping, MappingKind)>,
+    pub mappings: Vec<MappingEntry>,
     pub patches: Vec<Patch>,
     /// A kernel's text before any patch, as indexes into `patches`. The key has the index of the
     /// patched mapping, or `None` for the kernel's own files.
@@ -173,6 +212,9 @@ impl Default for Spaces {
     fn default() -> Self {
         let mut spaces = Self {
             versions: Vec::new(),
+            shared: Vec::new(),
+            family_count: 0,
+            changes: Vec::new(),
             forest: Forest::default(),
             mappings: Vec::new(),
             patches: Vec::new(),
@@ -186,15 +228,24 @@ impl Default for Spaces {
 impl Spaces {
     /// The version with this id. An id that is out of range gives the empty space.
     pub fn get(&self, id: SpaceId) -> &Space {
-        self.versions
-            .get(id.0 as usize)
-            .unwrap_or(&self.versions[0])
+        self.try_get(id).unwrap_or(&self.versions[0])
+    }
+
+    pub fn try_get(&self, id: SpaceId) -> Option<&Space> {
+        if id.is_shared() {
+            self.shared.get((id.0 & !SpaceId::SHARED) as usize)
+        } else {
+            self.versions.get(id.0 as usize)
+        }
+    }
+
+    pub fn family_count(&self) -> usize {
+        self.family_count as usize
     }
 
     /// The mapping with this index, whole.
     pub fn mapping(&self, index: u32) -> Mapping {
-        let (mapping, _) = self.mappings[index as usize];
-        mapping
+        self.mappings[index as usize].mapping
     }
 
     /// The range around `address` for which the answer is the same, and the index of the mapping
@@ -214,14 +265,37 @@ impl Spaces {
     }
 
     pub fn create_of_kind(&mut self, kind: SpaceKind, info: SpaceInfo) -> SpaceId {
-        self.push(Space {
-            info,
-            kind,
-            mapped: Tree::default(),
-            generated: Tree::default(),
-            patched: Tree::default(),
-            first_live_mapping: 0,
-        })
+        let family = self.new_family();
+        self.push(Space::empty(kind, info, family))
+    }
+
+    /// Creates a shared space with these mappings of files.
+    pub fn create_shared(&mut self, info: SpaceInfo, mappings: &[Mapping]) -> SpaceId {
+        let family = FamilyId::EMPTY;
+        let mut space = Space::empty(SpaceKind::Recorded, info, family);
+        for &mapping in mappings {
+            let index = self.add_mapping(mapping, MappingKind::File, family);
+            self.forest
+                .insert(&mut space.mapped, mapping.range(), index);
+        }
+        self.add_shared(space)
+    }
+
+    pub fn add_shared(&mut self, space: Space) -> SpaceId {
+        self.shared.push(space);
+        SpaceId((self.shared.len() - 1) as u32 | SpaceId::SHARED)
+    }
+
+    /// Like [`Self::copy`], but the copy starts a family of its own.
+    pub fn copy_apart(&mut self, original: SpaceId, info: SpaceInfo) -> SpaceId {
+        let copy = self.copy(original, info);
+        self.versions[copy.0 as usize].family = self.new_family();
+        copy
+    }
+
+    fn new_family(&mut self) -> FamilyId {
+        self.family_count += 1;
+        FamilyId(self.family_count - 1)
     }
 
     /// Creates a space with the mappings of `original`, in O(1).
@@ -234,15 +308,21 @@ impl Spaces {
     }
 
     /// Stores a mapping that is in no space yet, and returns its index.
-    pub fn add_mapping(&mut self, mapping: Mapping, kind: MappingKind) -> u32 {
-        self.mappings.push((mapping, kind));
+    pub fn add_mapping(&mut self, mapping: Mapping, kind: MappingKind, family: FamilyId) -> u32 {
+        self.mappings.push(MappingEntry {
+            mapping,
+            kind,
+            family,
+        });
         (self.mappings.len() - 1) as u32
     }
 
     /// Starts the version that follows an exec.
     pub fn exec(&mut self, history: &mut History<SpaceId>, now: SidebandPosition) {
         self.start_version(history, now);
+        let family = self.new_family();
         let space = &mut self.versions[latest_index(history)];
+        space.family = family;
         space.first_live_mapping = self.mappings.len() as u32;
         // Generated code would show through the next program's anonymous memory.
         space.generated = Tree::default();
@@ -269,9 +349,10 @@ impl Spaces {
             || self.may_overlap(space.patched, &range, |_| true)
         {
             self.start_version(history, now);
+            self.changes.push((space.family, range.clone()));
         }
 
-        let index = self.add_mapping(mapping, kind);
+        let index = self.add_mapping(mapping, kind, space.family);
         let space = &mut self.versions[latest_index(history)];
         self.forest.remove(&mut space.patched, range.clone());
         if hides_generated {
@@ -298,6 +379,7 @@ impl Spaces {
         };
         self.start_version(history, now);
         let space = &mut self.versions[latest_index(history)];
+        self.changes.push((space.family, range.clone()));
         self.forest.remove(&mut space.generated, range.clone());
         self.forest.remove(&mut space.patched, range);
     }
@@ -312,6 +394,9 @@ impl Spaces {
         new: &[u8],
     ) {
         let space = *self.get(*history.latest());
+        let length = old.len().max(new.len()) as u64;
+        let changed = address..address.saturating_add(length);
+        self.changes.push((space.family, changed));
         if !old.is_empty() {
             self.learn_original_text(&space, address, old);
         }
@@ -354,7 +439,8 @@ impl Spaces {
     /// Whether `new` changes code or names that a decoder may have read from the mapping with this
     /// index.
     fn replaces(&self, new: &Mapping, new_kind: MappingKind, index: u32) -> bool {
-        let (old, old_kind) = self.mappings[index as usize];
+        let old = self.mappings[index as usize].mapping;
+        let old_kind = self.mappings[index as usize].kind;
         match old_kind {
             MappingKind::FileData | MappingKind::AnonymousData => false,
             MappingKind::Anonymous if new_kind == MappingKind::Generated => false,
@@ -370,7 +456,7 @@ impl Spaces {
     fn has_anonymous_code(&self, space: &Space, range: &Range<u64>) -> bool {
         let overlaps = self.forest.overlaps(space.mapped, range.clone());
         overlaps.take(MAX_OVERLAPS_EXAMINED).any(|(_, index)| {
-            let (_, kind) = self.mappings[index as usize];
+            let kind = self.mappings[index as usize].kind;
             space.is_live(index) && kind == MappingKind::Anonymous
         })
     }

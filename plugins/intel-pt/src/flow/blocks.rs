@@ -1,6 +1,6 @@
 //! Reads blocks of code, for the slow path and the fast path alike.
 
-use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Shape, branch};
+use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Shape, SharedCode, branch};
 use ptframe_x86::read_block;
 
 /// The [`branch`] flags that give the kind of a branch instruction.
@@ -15,7 +15,11 @@ pub const KIND_FLAGS: u32 = branch::BRANCH
 #[inline]
 pub fn shape_of(blocks: &mut BlockCache, block: BlockId, host: &Host) -> Shape {
     if blocks[block].shape.exit == Exit::Unread {
-        blocks.fill(block, read_block(host, blocks[block].place));
+        let place = blocks[block].place;
+        blocks.fill(
+            block,
+            SharedCode::confine(host, place, read_block(host, place)),
+        );
     }
     blocks[block].shape
 }

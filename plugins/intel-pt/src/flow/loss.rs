@@ -245,10 +245,10 @@ impl Flow<'_, '_> {
     /// Whether there is an instruction at `address`, for the thread that runs now.
     pub(super) fn has_code(&mut self, address: u64) -> bool {
         self.update_scope(self.timer.coarse);
-        let saved_block = self.block;
+        let saved_position = self.position;
         self.move_to(address);
         let shape = self.shape();
-        self.block = saved_block;
+        self.set_position(saved_position);
         shape.instructions > 0
     }
 }

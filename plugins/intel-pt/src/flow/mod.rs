@@ -45,7 +45,8 @@ use crate::stream::{Next, Trace};
 use crate::time::{GuestOffsetFn, Timer};
 use fast_path::{BatchBuffers, PathCache};
 use pending::PendingEvents;
-use ptframe_sdk::{BlockCache, BlockId, Context, Host, Place, Scope, wants};
+use position::Position;
+use ptframe_sdk::{BlockCache, Context, Host, Place, Scope, SharedCode, wants};
 
 /// The outputs for which the timer must follow CYC packets.
 const NEEDS_FINE_TIME: u32 = wants::TIME | wants::CYCLES | wants::CLOCK;
@@ -54,6 +55,7 @@ const NEEDS_FINE_TIME: u32 = wants::TIME | wants::CYCLES | wants::CLOCK;
 #[derive(Default)]
 pub struct Caches {
     blocks: BlockCache,
+    shared: SharedCode,
     paths: PathCache,
     returns: ReturnStack,
     batch: BatchBuffers,
@@ -84,6 +86,7 @@ pub struct Flow<'a, 'h> {
     wants: u32,
     host: &'a mut Host<'h>,
     blocks: &'a mut BlockCache,
+    shared: &'a mut SharedCode,
     paths: &'a mut PathCache,
     returns: &'a mut ReturnStack,
     batch: &'a mut BatchBuffers,
@@ -105,7 +108,7 @@ pub struct Flow<'a, 'h> {
     cycles_are_exact: bool,
 
     /// The current block, which starts at the next instruction to run.
-    block: BlockId,
+    position: Position,
     /// The kind of the latest branch. perf prints it with events that have no address of their own.
     branch_flags: u32,
     /// Whether tracing is on, as it is between a TIP.PGE and a TIP.PGD.
@@ -149,7 +152,11 @@ impl<'a, 'h> Flow<'a, 'h> {
         if !settings.is_timed() {
             wants &= !wants::TIME;
         }
-        let block = caches.blocks.at(Place::default());
+        let position = Position {
+            block: caches.blocks.at(Place::default()),
+            bias: 0,
+            space: 0,
+        };
         Flow {
             settings,
             counters,
@@ -158,6 +165,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             wants,
             host,
             blocks: &mut caches.blocks,
+            shared: &mut caches.shared,
             paths: &mut caches.paths,
             returns: &mut caches.returns,
             batch: &mut caches.batch,
@@ -169,7 +177,7 @@ impl<'a, 'h> Flow<'a, 'h> {
             timer: Timer::new(settings, guest_offset, wants & NEEDS_FINE_TIME != 0),
             reported_time: 0,
             cycles_are_exact: true,
-            block,
+            position,
             branch_flags: 0,
             tracing: false,
             in_transaction: false,

@@ -240,6 +240,7 @@ impl Flow<'_, '_> {
         if self.blocks.trim() {
             *self.paths = PathCache::default();
         }
+        self.shared.trim();
         self.start_interval(interval);
         self.enter_psb_scope(interval, header);
         let reference = self.trace.reference_tsc(interval.offset, self.settings);

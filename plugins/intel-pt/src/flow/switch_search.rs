@@ -101,12 +101,12 @@ impl<'a> Flow<'a, '_> {
         }
         let outgoing = self.recent_other_thread(time)?;
 
-        let saved_block = self.block;
+        let saved_position = self.position;
         let saved_mode = self.mode;
         let saved_next_mode = self.next_mode;
         self.mode.width = start.width;
         let end = self.find_switch(start.reader, start.address);
-        self.block = saved_block;
+        self.set_position(saved_position);
         self.mode = saved_mode;
         self.next_mode = saved_next_mode;
 

@@ -93,7 +93,7 @@ impl Flow<'_, '_> {
 
     /// The current block up to and including its first write to CR3.
     fn prefix_through_cr3_write(&self) -> Option<BlockPrefix> {
-        let place = self.blocks[self.block].place;
+        let place = self.real_place();
         for (instruction, count) in Instructions::new(self.host, place).zip(1..) {
             if instruction.tag & tag::WRITES_CR3 != 0 {
                 return Some(BlockPrefix {
@@ -177,7 +177,7 @@ impl Flow<'_, '_> {
             return false;
         }
         self.refresh_block();
-        let saved_block = self.block;
+        let saved_position = self.position;
         let mut is_unreachable = false;
         for _ in 0..MAX_BLOCKS_TO_ABORT {
             let shape = self.shape();
@@ -193,7 +193,7 @@ impl Flow<'_, '_> {
                 }
             }
         }
-        self.block = saved_block;
+        self.set_position(saved_position);
         is_unreachable
     }
 
@@ -246,7 +246,7 @@ impl Flow<'_, '_> {
     /// An edge without instructions, for a branch from the current address that no instruction
     /// made.
     fn empty_edge(&self, flags: u32) -> Edge {
-        let place = self.blocks[self.block].place;
+        let place = self.real_place();
         Edge {
             start: place.address,
             end: place.address,
@@ -262,7 +262,7 @@ impl Flow<'_, '_> {
     /// Reports the current block, whose branch is a transfer to `target` with the further `flags`.
     pub(super) fn transfer_from_block(&mut self, shape: &Shape, target: Option<u64>, flags: u32) {
         self.apply_block_effects(shape);
-        let mut edge = self.blocks[self.block].edge_not_taken();
+        let mut edge = self.real_block().edge_not_taken();
         edge.flags |= TAKEN | flags;
         self.transfer(edge, target, false);
     }

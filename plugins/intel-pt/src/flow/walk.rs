@@ -2,6 +2,7 @@
 
 use super::blocks::{KIND_FLAGS, branch_address};
 use super::loop_guard::LoopGuard;
+use super::position::Position;
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader, TntBits};
 use ptframe_sdk::{Edge, Exit, Link, Shape, error};
@@ -68,7 +69,7 @@ impl Flow<'_, '_> {
     /// The number of instructions of the current block that come before `address`, or `None` if no
     /// instruction of the block starts there.
     pub(super) fn instructions_before(&self, address: u64, shape: &Shape) -> Option<u32> {
-        let place = self.blocks[self.block].place;
+        let place = self.real_place();
         if !(place.address..=shape.end).contains(&address) {
             return None;
         }
@@ -97,7 +98,7 @@ impl Flow<'_, '_> {
                 if bits.next() != Some(true) {
                     return Err(self.mismatch(&shape));
                 }
-                self.follow_indirect_branch(&shape, self.blocks[return_block].place.address);
+                self.follow_indirect_branch(&shape, self.return_address(return_block));
             } else {
                 self.follow_deferred_tip(&shape, reader)?;
             }
@@ -154,15 +155,24 @@ impl Flow<'_, '_> {
     /// Reports the current block, which ends in a direct or conditional branch or falls through.
     #[inline]
     fn follow_branch(&mut self, shape: &Shape, taken: bool) {
-        let link = self.blocks.follow(self.block, taken, self.host);
+        let link = self.blocks.follow(self.position.block, taken, self.host);
         self.follow_link(shape, link);
     }
 
     /// Reports the current block, whose indirect branch changes nothing but the address.
     fn follow_indirect_branch(&mut self, shape: &Shape, target: u64) {
-        let place = self.place(target);
-        let link = self.blocks.jump(self.block, place, self.host);
+        let real = self.place(target);
+        let cached = self.shared.place(self.host, real);
+        if cached.is_shared() != self.blocks[self.position.block].place.is_shared() {
+            self.shared.count_crossing(real.space);
+        }
+        let link = self.blocks.jump(self.position.block, cached, self.host);
         self.follow_link(shape, link);
+        self.set_position(Position {
+            block: link.to,
+            bias: cached.address.wrapping_sub(target),
+            space: real.space,
+        });
     }
 
     /// Reports the edge of `link`, and moves to the block that it leads to.
@@ -170,7 +180,7 @@ impl Flow<'_, '_> {
     fn follow_link(&mut self, shape: &Shape, link: Link) {
         self.apply_block_effects(shape);
         self.host.step(link.step);
-        self.block = link.to;
+        self.position.block = link.to;
     }
 
     /// Updates the count of instructions, the latest branch's kind and the return stack, for a run
@@ -180,7 +190,7 @@ impl Flow<'_, '_> {
         self.timer.instructions += u64::from(shape.instructions);
         self.branch_flags = shape.flags & KIND_FLAGS;
         if shape.tag & tag::PUSHES_RETURN != 0 {
-            self.returns.push(self.blocks.after(self.block));
+            self.returns.push(self.blocks.after(self.position.block));
         } else if shape.tag & tag::NEAR_RETURN != 0 {
             self.returns.pop();
         }
@@ -191,7 +201,7 @@ impl Flow<'_, '_> {
         if instructions == 0 {
             return;
         }
-        let block = &self.blocks[self.block];
+        let block = self.real_block();
         self.host.edge(&Edge {
             end,
             target: end,

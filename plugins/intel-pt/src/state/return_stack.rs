@@ -84,6 +84,13 @@ impl ReturnStack {
         &self.slots[1..=usize::from(self.depth)]
     }
 
+    /// The newest of those, with a margin over the 64 that the CPU remembers.
+    pub fn newest_calls(&self) -> &[BlockId] {
+        const KEPT: usize = 128;
+        let calls = self.calls();
+        &calls[calls.len().saturating_sub(KEPT)..]
+    }
+
     /// Replaces the stack with a copy of what [`ReturnStack::calls`] returned earlier.
     pub fn restore(&mut self, calls: &[BlockId]) {
         self.slots[1..=calls.len()].copy_from_slice(calls);

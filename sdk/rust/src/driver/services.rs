@@ -1,7 +1,7 @@
 //! Wraps a host that is written in Rust in the ABI's table of C functions.
 
 use crate::{Code, Context, Edge, Event, Offer, Scope, Slice, Text};
-use ptframe_abi::{HostTable, Opaque};
+use ptframe_abi::{HostTable, Opaque, SHARED_CODE_ID, SharedCodeTable, SharedRegion};
 use std::ptr;
 
 /// The host's side of a `decode` call, with a method for each function of [`HostTable`]. The code
@@ -20,7 +20,12 @@ pub trait Services<'a> {
     /// Takes an event, which comes after all the tokens so far.
     fn event(&mut self, event: &Event);
 
-    /// Returns the extensions that this host offers to the plugin.
+    /// Returns where the code around an address is in a shared space. By default none is shared.
+    fn shared_region(&mut self, space: u32, _address: u64) -> SharedRegion {
+        crate::shared_code::unshared(space)
+    }
+
+    /// Returns the further extensions that this host offers to the plugin.
     fn extensions(&self) -> &[Offer] {
         &[]
     }
@@ -62,10 +67,26 @@ pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
         // SAFETY: as above.
         unsafe { (*host.cast::<S>()).event(&*event) }
     }
+    unsafe extern "C" fn region<'c, S: Services<'c>>(
+        host: *mut Opaque,
+        space: u32,
+        address: u64,
+    ) -> SharedRegion {
+        // SAFETY: as above.
+        unsafe { (*host.cast::<S>()).shared_region(space, address) }
+    }
     unsafe extern "C" fn extension<'c, S: Services<'c>>(
         host: *mut Opaque,
         id: Text,
     ) -> *const Opaque {
+        if *id == *SHARED_CODE_ID.as_bytes() {
+            let table: &'static SharedCodeTable = const {
+                &SharedCodeTable {
+                    region: region::<S>,
+                }
+            };
+            return ptr::from_ref(table).cast();
+        }
         // SAFETY: as above.
         let offers = unsafe { (*host.cast::<S>()).extensions() };
         Offer::find(offers, &id)

@@ -5,6 +5,7 @@ mod plan;
 mod queries;
 mod scan_tokens;
 mod services;
+mod sharing;
 
 pub(crate) use plan::{Plan, PlannedSegment};
 pub(crate) use services::{Batch, Sink, decode};

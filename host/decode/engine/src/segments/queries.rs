@@ -136,7 +136,7 @@ impl<'a> Decoding<'a> {
     /// The code that a plugin is lent, or `None` if there is no such address space.
     pub fn code(&self, space: u32, address: u64) -> Option<Code<'a>> {
         let session = self.session();
-        if space as usize >= session.space_count() {
+        if !session.has_space(SpaceId(space)) {
             return None;
         }
         let mut lent = Code {

@@ -3,15 +3,18 @@
 use super::open_gap::{OpenGap, SyncTimes};
 use super::plan::{Plan, PlannedSegment};
 use super::scan_tokens::scan_tokens;
+use super::sharing::Sharer;
 use crate::decoding::Decoding;
 use crate::losses::{Cause, Loss, Losses};
 use crate::parallel::lock;
 use crate::table::Interner;
 use crate::thread_context::ThreadContextId;
+use ptframe_sdk::abi::SharedRegion;
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{self, Worker};
 use ptframe_sdk::{Code, Context, Edge, Event, NONE, Scope, Stream, Text, error, event};
 use ptframe_session::SpaceId;
+use std::sync::atomic::Ordering;
 
 /// Longer batches are cut, because the merge takes a batch as its unit.
 const MAX_BATCH_TOKENS: usize = 1024;
@@ -68,6 +71,8 @@ pub(crate) fn decode(
         known_steps: 0,
         last_space: NONE,
         last_code: Code::default(),
+        sharer: Sharer::new(decoding),
+        definitions: 0,
         losses: Losses {
             trace_bytes: bytes,
             ..Losses::default()
@@ -96,6 +101,8 @@ pub(crate) fn decode(
         services.losses.failures.insert(message);
     }
     lock(&decoding.losses).absorb(services.losses);
+    let definitions = &decoding.definitions;
+    definitions.fetch_add(services.definitions, Ordering::Relaxed);
     (decoding.settings().progress)(bytes, plan.bytes);
 }
 
@@ -116,6 +123,9 @@ struct Services<'a, S> {
     /// The last region of code that was lent, which is mostly the next one too.
     last_space: u32,
     last_code: Code<'a>,
+    sharer: Sharer<'a>,
+    /// How many times the plugin has described an edge.
+    definitions: u64,
     losses: Losses,
     /// The first breach of the contract. Nothing after it is used.
     violation: Option<&'static str>,
@@ -217,7 +227,7 @@ impl<S: Sink> Services<'_, S> {
     }
 
     fn has_space(&self, space: u32) -> bool {
-        (space as usize) < self.decoding.session().space_count()
+        self.decoding.session().has_space(SpaceId(space))
     }
 
     fn take_batch(&mut self, tokens: &[u32]) {
@@ -318,13 +328,19 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     fn edge(&mut self, edge: &Edge) -> u32 {
         let decoding = self.decoding;
         let result = if self.has_space(edge.space) && self.has_space(edge.target_space) {
+            self.definitions += 1;
+            let edge = self.sharer.share(edge);
             self.with_interner(|interner| {
-                interner.edge(edge, decoding.selection(), decoding.session())
+                interner.edge(&edge, decoding.selection(), decoding.session())
             })
         } else {
             Err("an edge in an address space that does not exist")
         };
         self.step_or_violation(result)
+    }
+
+    fn shared_region(&mut self, space: u32, address: u64) -> SharedRegion {
+        self.sharer.region_to_walk(space, address)
     }
 
     fn path(&mut self, edges: &[u32]) -> u32 {

@@ -14,6 +14,7 @@ use crate::options::Options;
 use crate::raw_image::RawImage;
 use crate::raw_spaces::RawSpaces;
 use crate::session::Session;
+use crate::sharing::Sharing;
 use crate::spaces::{SpaceInfo, SpaceKind};
 
 impl Session {
@@ -87,6 +88,7 @@ impl Builder<'_> {
             SpaceKind::UnknownGuestProcess,
             SpaceInfo::without_process(MachineId::DEFAULT_GUEST),
         );
+        let sharing = Sharing::new(&mut self.spaces, images.is_empty());
         Session {
             has_recording,
             finder: self.finder,
@@ -96,6 +98,7 @@ impl Builder<'_> {
             open_kernels: OnceLock::new(),
             switch_address: OnceLock::new(),
             spaces: self.spaces,
+            sharing,
             binaries: self.binaries,
             raw_spaces,
             vcpus: self.vcpus,
@@ -124,7 +127,7 @@ impl Builder<'_> {
             if !self.machines.contains_key(&machine) {
                 machine = MachineId::DEFAULT_GUEST;
             }
-            let copy = self.spaces.copy(space, SpaceInfo { machine, ..info });
+            let copy = self.spaces.copy_apart(space, SpaceInfo { machine, ..info });
             copies.insert(space, copy);
         }
         copies

@@ -94,11 +94,13 @@ impl Flow<'_, '_> {
             reported_time: self.reported_time,
         };
         while self.timer.coarse < self.scope.until {
-            let (result, last_slot) = if self.wants(NEEDS_FINE_TIME) {
-                self.packet_loop::<true>(&mut progress, bytes, reader)
-            } else {
-                self.packet_loop::<false>(&mut progress, bytes, reader)
+            let packet_loop = match (self.wants(NEEDS_FINE_TIME), self.position.bias != 0) {
+                (true, true) => Self::packet_loop::<true, true>,
+                (true, false) => Self::packet_loop::<true, false>,
+                (false, true) => Self::packet_loop::<false, true>,
+                (false, false) => Self::packet_loop::<false, false>,
             };
+            let (result, last_slot) = packet_loop(self, &mut progress, bytes, reader);
             match result {
                 Err(Stop::TokensFull) => {}
                 Err(Stop::ClockPending) => self.report_clock(),
@@ -107,7 +109,7 @@ impl Flow<'_, '_> {
                         continue;
                     }
                     let key = progress.missing_key;
-                    let is_worth_learning = self.paths.count_miss(self.block, key);
+                    let is_worth_learning = self.paths.count_miss(self.position.block, key);
                     if !is_worth_learning || !self.learn_path(key) {
                         break;
                     }
@@ -122,7 +124,7 @@ impl Flow<'_, '_> {
 
     /// Runs the packet loop once. Returns why it stopped, and the slot of its last path.
     #[inline(never)]
-    fn packet_loop<const FINE_TIME: bool>(
+    fn packet_loop<const FINE_TIME: bool, const RELOCATED: bool>(
         &mut self,
         progress: &mut Progress,
         bytes: &[u8],
@@ -145,8 +147,9 @@ impl Flow<'_, '_> {
                     position,
                     until,
                     wants,
+                    shared: self.shared,
                 };
-                let result = packet_loop.run::<FINE_TIME>(bytes, reader);
+                let result = packet_loop.run::<FINE_TIME, RELOCATED>(bytes, reader);
                 packet_loop.progress.position = packet_loop.position;
                 packet_loop.timer.instructions = packet_loop.cursor.instructions;
                 (result, packet_loop.cursor.last_slot())
@@ -172,7 +175,18 @@ impl Flow<'_, '_> {
                 timer: self.timer.clone(),
             };
             let run = &mut self.batch.run;
-            let summary = run.read(bytes, &mut boundary, same_space.clone(), until);
+            let summary = if self.position.bias != 0 {
+                let key_of = |target| PathKey::of_relocated_target(target, self.shared);
+                run.read(bytes, &mut boundary, key_of, until)
+            } else {
+                let key_of = |target| {
+                    if !same_space.contains(&target) {
+                        return None;
+                    }
+                    PathKey::of_target(target)
+                };
+                run.read(bytes, &mut boundary, key_of, until)
+            };
             let followed = if boundary.position == position {
                 None
             } else {
@@ -196,7 +210,7 @@ impl Flow<'_, '_> {
     /// Follows the packet run that was just read, and collects its steps. If some part of it can
     /// have no path, this puts the block and the return stack back, and returns `None`.
     fn try_packet_run(&mut self) -> Option<BatchProgress> {
-        let saved_block = self.block;
+        let saved_position = self.position;
         let saved_branch_flags = self.branch_flags;
         let saved_calls = self.returns.calls().to_vec();
         if !self.batch.uses_narrow_groups && self.paths.is_half_full() {
@@ -221,7 +235,7 @@ impl Flow<'_, '_> {
                 break;
             }
         }
-        self.block = saved_block;
+        self.position = saved_position;
         self.branch_flags = saved_branch_flags;
         self.returns.restore(&saved_calls);
         None
@@ -257,8 +271,8 @@ impl Flow<'_, '_> {
     #[inline]
     fn path_to_current_block(&self) -> Path {
         let mut path = Path::empty(PathKey::VACANT);
-        path.set_next_shape(&self.blocks[self.block].shape);
-        path.next_table = self.paths.table_of(self.block);
+        path.set_next_shape(&self.blocks[self.position.block].shape);
+        path.next_table = self.paths.table_of(self.position.block);
         path
     }
 
@@ -267,7 +281,10 @@ impl Flow<'_, '_> {
     fn move_to_end_of_path(&mut self, last_slot: Option<usize>) {
         if let Some(slot) = last_slot {
             let end = self.paths.end(slot);
-            self.block = end.block;
+            self.position.block = end.block;
+            if self.position.bias != 0 {
+                self.position.bias = self.bias_of(self.blocks[end.block].place);
+            }
             self.branch_flags = end.flags;
         }
     }
@@ -280,9 +297,9 @@ impl Flow<'_, '_> {
 
     /// Learns and caches the path for `key` from the current block. Returns whether that worked.
     fn learn_path(&mut self, key: PathKey) -> bool {
-        let block = self.block;
+        let start = self.position;
         let rules = self.path_rules();
-        self.paths
-            .add(block, || learn(block, key, self.blocks, self.host, rules))
+        let learn = || learn(start, key, self.blocks, self.shared, self.host, rules);
+        self.paths.add(start.block, learn)
     }
 }

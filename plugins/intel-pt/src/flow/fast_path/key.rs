@@ -2,7 +2,8 @@
 
 use crate::packet::TntBits;
 use crate::state::ReturnStack;
-use ptframe_sdk::BlockId;
+use ptframe_sdk::abi::RELOCATED_START;
+use ptframe_sdk::{BlockId, SharedCode};
 
 /// The input that decides where execution goes from a block, packed into one word.
 ///
@@ -35,6 +36,13 @@ impl PathKey {
     pub fn of_target(target: u64) -> Option<PathKey> {
         let key = PathKey(target << PathKey::UPPER_SHIFT | PathKey::HAS_TARGET | TntBits::EMPTY.0);
         (key.target() == Some(target)).then_some(key)
+    }
+
+    /// The key for a TIP in relocated code, which holds the distance of the relocated target from
+    /// [`RELOCATED_START`]. It is `None` if the target is not known to be in such code too.
+    #[inline(always)]
+    pub fn of_relocated_target(target: u64, shared: &mut SharedCode) -> Option<PathKey> {
+        PathKey::of_target(shared.relocate(target)?.wrapping_sub(RELOCATED_START))
     }
 
     /// Adds to a key from [`PathKey::of_target`] the TNT bits that come before the TIP.

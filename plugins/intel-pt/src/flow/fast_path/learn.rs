@@ -3,7 +3,9 @@
 use super::key::PathKey;
 use super::path::{Path, PathEnd};
 use crate::flow::blocks::{KIND_FLAGS, shape_of};
-use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place};
+use crate::flow::position::Position;
+use ptframe_sdk::abi::RELOCATED_START;
+use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place, SharedCode};
 use ptframe_x86::tag;
 
 /// The limit on the edges of one path.
@@ -31,11 +33,13 @@ impl PathRules {
 /// Walks from `start` until `key` is used up, or until the next branch cannot be part of the path.
 ///
 /// A key with no bits and no target gives the direct branches up to the first branch that needs a
-/// packet. The result is `None` if the path would have no edge.
+/// packet. The result is `None` if the path would have no edge. A path stays in the space of its
+/// first block, so one in a shared space is right for all that share it.
 pub fn learn(
-    start: BlockId,
+    start: Position,
     key: PathKey,
     blocks: &mut BlockCache,
+    shared: &mut SharedCode,
     host: &Host,
     rules: PathRules,
 ) -> Option<(Path, PathEnd)> {
@@ -43,10 +47,15 @@ pub fn learn(
     let mut bits = key.bits();
     let mut target = key.target();
     let mut outer_return = key.return_block();
+    let is_relocated = start.bias != 0;
+    if is_relocated {
+        target = target.map(|distance| RELOCATED_START.wrapping_add(distance));
+    }
+    outer_return.take_if(|block| blocks[*block].place.is_relocated() != is_relocated);
     let only_direct = bits.is_empty() && target.is_none();
 
     let mut path = Path::empty(key);
-    let mut block = start;
+    let mut block = start.block;
     let mut edges = [0; MAX_EDGES];
     let mut edge_count = 0;
     let mut open_calls = 0;
@@ -89,10 +98,18 @@ pub fn learn(
                 let Some(address) = address else {
                     break;
                 };
-                if !rules.keeps_context(place.address, address) {
+                let to = Place { address, ..place };
+                let real = Place {
+                    space: start.space,
+                    ..to
+                };
+                let keeps_space = is_relocated
+                    || rules.keeps_context(place.address, address)
+                        && shared.place(host, real) == to;
+                if !keeps_space {
                     break;
                 }
-                blocks.jump(block, Place { address, ..place }, host)
+                blocks.jump(block, to, host)
             }
             _ => break,
         };

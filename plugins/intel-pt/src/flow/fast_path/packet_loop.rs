@@ -8,7 +8,7 @@ use super::key::PathKey;
 use crate::packet::{CommonPacket, Reader, TntBits};
 use crate::state::{LastIp, ReturnStack};
 use crate::time::Timer;
-use ptframe_sdk::{Burst, wants};
+use ptframe_sdk::{Burst, SharedCode, wants};
 use std::hint::cold_path;
 
 /// [`TntBits::EMPTY`] in the one byte that a short TNT needs.
@@ -52,13 +52,14 @@ pub struct PacketLoop<'a, 'b, 'c, 't> {
     /// The coarse time at which the scope ends, and so the thread may change.
     pub until: u64,
     pub wants: u32,
+    pub shared: &'a mut SharedCode,
 }
 
 impl PacketLoop<'_, '_, '_, '_> {
     /// Follows the packets of `bytes`, which is a prefix of the reader's bytes. `FINE_TIME` says
-    /// whether the output needs times or cycles.
+    /// whether the output needs times or cycles, and `RELOCATED` whether the code is relocated.
     #[inline(always)]
-    pub fn run<const FINE_TIME: bool>(
+    pub fn run<const FINE_TIME: bool, const RELOCATED: bool>(
         &mut self,
         bytes: &[u8],
         reader: &Reader,
@@ -79,7 +80,12 @@ impl PacketLoop<'_, '_, '_, '_> {
                 CommonPacket::Tip(ip) => {
                     self.emit_timestamp::<FINE_TIME>()?;
                     let target = self.progress.last_ip.expand(ip);
-                    let key = PathKey::of_target(target).ok_or(Stop::NeedsSlowPath)?;
+                    let key = if RELOCATED {
+                        PathKey::of_relocated_target(target, self.shared)
+                    } else {
+                        PathKey::of_target(target)
+                    };
+                    let key = key.ok_or(Stop::NeedsSlowPath)?;
                     self.follow_path(key)?;
                     while self.cursor.last.unused != 0 {
                         self.follow_path(key)?;

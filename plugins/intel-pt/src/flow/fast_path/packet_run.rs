@@ -4,7 +4,6 @@ use super::key::PathKey;
 use crate::packet::CommonPacket;
 use crate::state::LastIp;
 use crate::time::Timer;
-use std::ops::Range;
 
 /// This many entries are few enough that their steps fit in the batch loop's buffer, even with
 /// narrow groups.
@@ -73,8 +72,8 @@ struct Checkpoint {
 
 impl PacketRun {
     /// Replaces the run with as many packets as it can take from `boundary` on, and moves
-    /// `boundary` past them. It stops before a target outside `same_space`, and when the coarse
-    /// time reaches `until`.
+    /// `boundary` past them. It stops before a target for which `key_of` has no key, and when the
+    /// coarse time reaches `until`.
     ///
     /// The timer counts cycles and instructions since the last timing packet, and a run forgets
     /// where those packets were. An MTC resets both counts, so a run ends at its last MTC. Packets
@@ -84,7 +83,7 @@ impl PacketRun {
         &mut self,
         bytes: &[u8],
         boundary: &mut RunBoundary,
-        same_space: Range<u64>,
+        mut key_of: impl FnMut(u64) -> Option<PathKey>,
         until: u64,
     ) -> RunSummary {
         let mut position = boundary.position;
@@ -113,10 +112,10 @@ impl PacketRun {
                 }
                 CommonPacket::Tip(ip) => {
                     let address = last_ip.expand(ip);
-                    if !same_space.contains(&address) || index >= MAX_ENTRIES {
+                    if index >= MAX_ENTRIES {
                         break;
                     }
-                    let Some(target) = PathKey::of_target(address) else {
+                    let Some(target) = key_of(address) else {
                         break;
                     };
                     entries[index] = RunEntry { target, ..entry };

@@ -1,0 +1,111 @@
+//! Moves edges into shared spaces, so that the same code gives the same steps in every process.
+//!
+//! This is done for the edges of every plugin. One that asks for the shared regions itself also
+//! spares reading the code again.
+
+use crate::decoding::{Decoding, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
+use ptframe_sdk::{Edge, abi};
+use ptframe_session::{Session, SharedRegion, SpaceId};
+
+/// Finds shared regions, and remembers the last two: an edge has two ends.
+pub(super) struct Sharer<'a> {
+    /// `None` if the output needs each edge in its own space.
+    session: Option<&'a Session>,
+    may_relocate: bool,
+    recent: [Option<(SpaceId, SharedRegion)>; 2],
+}
+
+impl<'a> Sharer<'a> {
+    pub fn new(decoding: &Decoding<'a>) -> Self {
+        let wants = decoding.settings().wants;
+        Sharer {
+            session: (wants & WANTS_OWN_SPACES == 0).then(|| decoding.session()),
+            may_relocate: wants & WANTS_NO_ADDRESSES != 0,
+            recent: [None, None],
+        }
+    }
+
+    /// The answer for a plugin, which will walk the code there.
+    pub fn region_to_walk(&mut self, space: u32, address: u64) -> abi::SharedRegion {
+        let region = self.region(SpaceId(space), address);
+        let own = abi::SharedRegion {
+            start: region.range.start,
+            end: region.range.end,
+            space,
+            ..abi::SharedRegion::default()
+        };
+        if !region.can_be_walked {
+            return own;
+        }
+        abi::SharedRegion {
+            bias: region.bias,
+            space: region.space.0,
+            ..own
+        }
+    }
+
+    /// Returns the edge with each of its ends in a shared space, if it has one.
+    #[inline]
+    pub fn share(&mut self, edge: &Edge) -> Edge {
+        let mut shared = *edge;
+        if !SpaceId(edge.space).is_shared() {
+            self.share_run(&mut shared);
+        }
+        if SpaceId(edge.target_space).is_shared() {
+            return shared;
+        }
+        if !edge.is_taken() && edge.target == edge.end && edge.target_space == edge.space {
+            shared.target = shared.end;
+            shared.target_space = shared.space;
+        } else {
+            self.share_target(&mut shared);
+        }
+        shared
+    }
+
+    fn share_run(&mut self, edge: &mut Edge) {
+        if edge.end == 0 {
+            edge.space = self.space_without_address(edge.space);
+            return;
+        }
+        let region = self.region(SpaceId(edge.space), edge.start);
+        if (edge.start..=region.range.end).contains(&edge.end) {
+            edge.space = region.space.0;
+            edge.start = edge.start.wrapping_add(region.bias);
+            edge.end = edge.end.wrapping_add(region.bias);
+        }
+    }
+
+    fn share_target(&mut self, edge: &mut Edge) {
+        if edge.target == 0 {
+            edge.target_space = self.space_without_address(edge.target_space);
+            return;
+        }
+        let region = self.region(SpaceId(edge.target_space), edge.target);
+        edge.target_space = region.space.0;
+        edge.target = edge.target.wrapping_add(region.bias);
+    }
+
+    fn space_without_address(&self, space: u32) -> u32 {
+        match self.session {
+            Some(session) => session.shared_space(SpaceId(space), self.may_relocate).0,
+            None => space,
+        }
+    }
+
+    #[inline]
+    fn region(&mut self, space: SpaceId, address: u64) -> SharedRegion {
+        for (known, region) in self.recent.iter().flatten() {
+            if *known == space && region.range.contains(&address) {
+                return region.clone();
+            }
+        }
+        let region = match self.session {
+            Some(session) => session.shared_region(space, address, self.may_relocate),
+            None => SharedRegion::unshared(space, 0..u64::MAX),
+        };
+        self.recent.swap(0, 1);
+        self.recent[0] = Some((space, region.clone()));
+        region
+    }
+}
