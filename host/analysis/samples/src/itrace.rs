@@ -143,7 +143,7 @@ impl Itrace {
     };
 
     /// Whether samples show what their threads did before.
-    pub(crate) fn needs_history(&self) -> bool {
+    pub fn needs_history(&self) -> bool {
         self.chains
             || self.add_chains
             || self.last_branches

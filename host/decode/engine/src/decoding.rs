@@ -34,7 +34,10 @@ pub const WANTS_HISTORY: u32 = 1 << 31;
 pub const WANTS_NO_ADDRESSES: u32 = 1 << 30;
 /// Another such bit. The output reads code beyond an edge's own, which a shared space may lack.
 pub const WANTS_OWN_SPACES: u32 = 1 << 29;
-const ENGINE_WANTS: u32 = WANTS_HISTORY | WANTS_NO_ADDRESSES | WANTS_OWN_SPACES;
+/// Another such bit. The output turns relocated addresses back into real ones, for which a thread
+/// context gives it the family.
+pub const WANTS_FAMILIES: u32 = 1 << 28;
+const ENGINE_WANTS: u32 = WANTS_HISTORY | WANTS_NO_ADDRESSES | WANTS_OWN_SPACES | WANTS_FAMILIES;
 
 /// What to decode, and how.
 pub struct Settings<'a> {

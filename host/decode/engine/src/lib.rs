@@ -29,7 +29,8 @@ mod timing;
 
 pub use counting::{Amount, CountedPart, EdgeCount, ThreadCount};
 pub use decoding::{
-    Decoding, OpenError, Settings, WANTS_HISTORY, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES,
+    Decoding, OpenError, Settings, WANTS_FAMILIES, WANTS_HISTORY, WANTS_NO_ADDRESSES,
+    WANTS_OWN_SPACES,
 };
 pub use event::Event;
 pub use gap::{Gap, GapSource};

@@ -1,6 +1,7 @@
 //! Who runs a piece of trace.
 
 use ptframe_perf_data::SampleId;
+use ptframe_session::FamilyId;
 use std::sync::Arc;
 
 /// The number that an `EdgeTable` has given to a [`ThreadContext`].
@@ -19,6 +20,9 @@ pub struct ThreadContext {
     pub source: u32,
     /// The host's process and the virtual CPU, for a thread that a guest's own sideband names.
     pub guest: Option<(i32, u32)>,
+    /// Whose addresses its relocated edges stand for. It is set only for
+    /// [`WANTS_FAMILIES`](crate::WANTS_FAMILIES).
+    pub family: Option<FamilyId>,
     /// In an untimed trace, how many records come before it.
     pub(crate) records_before: u32,
 }
@@ -33,6 +37,7 @@ impl ThreadContext {
             cpu,
             source: 0,
             guest: None,
+            family: None,
             records_before: 0,
         }
     }

@@ -36,7 +36,19 @@ impl Options {
         if self.text.fields.has_anywhere(Field::Ipc) {
             bits |= wants::CYCLES;
         }
+        if self.can_restore_addresses() {
+            bits |= ptframe_engine::WANTS_FAMILIES;
+        }
         bits
+    }
+
+    /// Whether the lines show addresses of code only in the columns that `text::relocation` fills.
+    fn can_restore_addresses(&self) -> bool {
+        let has = |field| self.text.fields.has_anywhere(field);
+        self.format == Format::Text
+            && self.graph_functions.is_empty()
+            && !self.itrace.needs_history()
+            && ![Field::Disasm, Field::CallIndent].into_iter().any(has)
     }
 }
 

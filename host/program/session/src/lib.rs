@@ -53,4 +53,5 @@ pub use query::{Placement, Query};
 pub use raw_image::RawImage;
 pub use session::Session;
 pub use sharing::SharedRegion;
+pub use spaces::FamilyId;
 pub use spaces::{Mapping, SpaceInfo};

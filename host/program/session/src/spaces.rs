@@ -131,8 +131,8 @@ pub(crate) enum SpaceKind {
 }
 
 /// The number of a *family*: the spaces that descend from one exec, by forks and new versions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FamilyId(pub u32);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FamilyId(pub u32);
 
 impl FamilyId {
     /// That of [`SpaceId::EMPTY`]. It also has the mappings that no process has made.

@@ -63,9 +63,13 @@ impl Flow<'_, '_> {
     /// Goes on in the current block's real space, because the shared one lacks its code.
     #[cold]
     fn leave_shared_code(&mut self) -> Shape {
-        let real = self.real_place();
-        self.shared.count_crossing(real.space);
-        self.position.block = self.blocks.at(real);
+        self.shared.count_crossing(self.position.space);
+        self.move_to_real_place()
+    }
+
+    /// Replaces the current block with the same one in its real space, and returns its shape.
+    pub(super) fn move_to_real_place(&mut self) -> Shape {
+        self.position.block = self.blocks.at(self.real_place());
         self.position.bias = 0;
         shape_of(self.blocks, self.position.block, self.host)
     }

@@ -40,6 +40,10 @@ impl Flow<'_, '_> {
         if !self.settings.is_timed() {
             self.scope.until = u64::MAX;
         }
+        // A relocated block stands for the code of the thread that has been entered.
+        if self.position.bias != 0 && self.position.space != self.scope.low_space {
+            self.move_to_real_place();
+        }
     }
 
     /// Records which buffer holds `offset`. The next scope needs it, because trace inside a sample

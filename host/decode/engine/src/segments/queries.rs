@@ -1,6 +1,6 @@
 //! The session's answers to a plugin's two questions: who runs, and what code is at an address.
 
-use crate::decoding::Decoding;
+use crate::decoding::{Decoding, WANTS_FAMILIES};
 use crate::parallel::lock;
 use crate::thread_context::{ThreadContext, ThreadContextId};
 use ptframe_sdk::{Code, Context, NO_LEVEL, NONE, Scope, Slice, Stream, Text};
@@ -51,6 +51,7 @@ impl<'a> Decoding<'a> {
             }
             _ => u64::MAX,
         };
+        let family = session.relocated_family(placement.low);
         let thread = ThreadContext {
             pid: placement.thread.pid,
             tid: placement.thread.tid,
@@ -62,6 +63,7 @@ impl<'a> Decoding<'a> {
                 context.source
             },
             guest: placement.machine_pid.zip(placement.vcpu),
+            family: family.filter(|_| self.settings().wants & WANTS_FAMILIES != 0),
             records_before,
         };
         Scope {

@@ -340,6 +340,14 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     }
 
     fn shared_region(&mut self, space: u32, address: u64) -> SharedRegion {
+        if !self.has_space(space) {
+            self.violate("an address space that does not exist");
+            return SharedRegion {
+                end: u64::MAX,
+                space,
+                ..SharedRegion::default()
+            };
+        }
         self.sharer.region_to_walk(space, address)
     }
 

@@ -3,7 +3,7 @@
 //! This is done for the edges of every plugin. One that asks for the shared regions itself also
 //! spares reading the code again.
 
-use crate::decoding::{Decoding, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
+use crate::decoding::{Decoding, WANTS_FAMILIES, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
 use ptframe_sdk::{Edge, abi};
 use ptframe_session::{Session, SharedRegion, SpaceId};
 
@@ -11,7 +11,11 @@ use ptframe_session::{Session, SharedRegion, SpaceId};
 pub(super) struct Sharer<'a> {
     /// `None` if the output needs each edge in its own space.
     session: Option<&'a Session>,
+    /// Whether any edge may be relocated.
     may_relocate: bool,
+    /// Whether the plugin may relocate. Unlike the host, it knows under which thread context it will
+    /// report an edge, which an output needs to get the real addresses back.
+    plugin_may_relocate: bool,
     recent: [Option<(SpaceId, SharedRegion)>; 2],
 }
 
@@ -21,13 +25,14 @@ impl<'a> Sharer<'a> {
         Sharer {
             session: (wants & WANTS_OWN_SPACES == 0).then(|| decoding.session()),
             may_relocate: wants & WANTS_NO_ADDRESSES != 0,
+            plugin_may_relocate: wants & (WANTS_NO_ADDRESSES | WANTS_FAMILIES) != 0,
             recent: [None, None],
         }
     }
 
     /// The answer for a plugin, which will walk the code there.
-    pub fn region_to_walk(&mut self, space: u32, address: u64) -> abi::SharedRegion {
-        let region = self.region(SpaceId(space), address);
+    pub fn region_to_walk(&self, space: u32, address: u64) -> abi::SharedRegion {
+        let region = self.find(SpaceId(space), address, self.plugin_may_relocate);
         let own = abi::SharedRegion {
             start: region.range.start,
             end: region.range.end,
@@ -100,12 +105,16 @@ impl<'a> Sharer<'a> {
                 return region.clone();
             }
         }
-        let region = match self.session {
-            Some(session) => session.shared_region(space, address, self.may_relocate),
-            None => SharedRegion::unshared(space, 0..u64::MAX),
-        };
+        let region = self.find(space, address, self.may_relocate);
         self.recent.swap(0, 1);
         self.recent[0] = Some((space, region.clone()));
         region
+    }
+
+    fn find(&self, space: SpaceId, address: u64, may_relocate: bool) -> SharedRegion {
+        match self.session {
+            Some(session) => session.shared_region(space, address, may_relocate),
+            None => SharedRegion::unshared(space, 0..u64::MAX),
+        }
     }
 }

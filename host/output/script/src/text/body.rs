@@ -137,7 +137,7 @@ impl<'a> Body<'a> {
             if event.addr_has_symbol {
                 self.symbolizer.address(text, sample.addr, fields);
             } else {
-                hex(text, sample.addr.value, ADDRESS_WIDTH);
+                self.symbolizer.number(text, sample.addr);
             }
         }
         self.memory_access(text, fields, extras);

@@ -8,9 +8,10 @@
 //! ```
 //!
 //! A trace repeats the same few thousand bodies, so each is rendered once, kept in `site_cache`,
-//! and then copied. `repeats` copies the lines of whole steps, and is the fast path. `printer`
-//! chooses between these ways, and `format` says which fields each event has. The other modules
-//! render one group of fields each.
+//! and then copied. `repeats` copies the lines of whole steps, and is the fast path. `relocation`
+//! lets one body serve processes that have its code at different addresses. `printer` chooses
+//! between these ways, and `format` says which fields each event has. The other modules render one
+//! group of fields each.
 
 mod body;
 mod branch_code;
@@ -22,6 +23,7 @@ mod format;
 mod head;
 mod options;
 mod printer;
+mod relocation;
 mod repeats;
 mod sideband;
 mod site_cache;

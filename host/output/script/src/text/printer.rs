@@ -4,6 +4,7 @@ use super::body::Body;
 use super::call_indent::IndentColumn;
 use super::format::TextFormat;
 use super::head::Head;
+use super::relocation::RealAddresses;
 use super::repeats::RepeatQueue;
 use super::sideband;
 use super::site_cache::SiteCache;
@@ -11,6 +12,7 @@ use crate::print::Print;
 use ptframe_engine::{Decoding, EdgeId};
 use ptframe_perf_data::{AuxtraceError, text::auxtrace_error};
 use ptframe_samples::{Sample, Site, Stamp};
+use ptframe_session::FamilyId;
 
 /// The size of the two `u32`s that come before the cached body of an indented line. They say where
 /// its label starts and ends.
@@ -24,6 +26,9 @@ pub(crate) struct Printer<'a> {
     body: Body<'a>,
     cache: SiteCache,
     repeats: RepeatQueue,
+    /// The family of all the steps in `repeats`.
+    queued_family: Option<FamilyId>,
+    real_addresses: RealAddresses<'a>,
     indent_column: IndentColumn,
 }
 
@@ -36,6 +41,8 @@ impl<'a> Printer<'a> {
             body: Body::new(decoding, format),
             cache: SiteCache::default(),
             repeats: RepeatQueue::default(),
+            queued_family: None,
+            real_addresses: RealAddresses::new(decoding.session()),
             indent_column: IndentColumn::default(),
         }
     }
@@ -129,10 +136,14 @@ impl<'a> Printer<'a> {
 impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
+        let start = text.len();
         if self.format.has_indented_lines {
             self.maybe_indented_line(text, sample);
         } else {
             self.line(text, sample);
+        }
+        if let Some(family) = sample.thread.family {
+            self.real_addresses.fill_in(&mut text[start..], family);
         }
     }
 
@@ -143,6 +154,10 @@ impl Print for Printer<'_> {
         };
         if !self.cache.has_step(first) {
             return 0;
+        }
+        if stamp.thread.family != self.queued_family {
+            self.print_queued(text);
+            self.queued_family = stamp.thread.family;
         }
         let head = match self.head.cached_for_branch(stamp) {
             Some(head) => head,
@@ -167,7 +182,11 @@ impl Print for Printer<'_> {
     fn print_queued(&mut self, text: &mut Vec<u8>) {
         if !self.repeats.is_empty() {
             let heads = &self.head.branch_text;
+            let start = text.len();
             self.repeats.print(text, heads, &self.cache);
+            if let Some(family) = self.queued_family {
+                self.real_addresses.fill_in(&mut text[start..], family);
+            }
             self.head.trim();
         }
     }

@@ -1,6 +1,7 @@
 //! The text of addresses: symbols, binaries, source lines and instructions.
 
 use super::options::TextOptions;
+use super::relocation;
 use super::span::Span;
 use crate::digits::{ADDRESS_WIDTH, hex, pad_from};
 use crate::fields::{Field, FieldSet};
@@ -46,9 +47,18 @@ impl<'a> Symbolizer<'a> {
         self.session().symbol(&self.locate(address))
     }
 
+    /// Appends the address alone.
+    pub fn number(&self, text: &mut Vec<u8>, address: Address) {
+        if Some(address.space) == self.session().relocated_space() {
+            relocation::append_placeholder(text, address.value);
+        } else {
+            hex(text, address.value, ADDRESS_WIDTH);
+        }
+    }
+
     /// Appends the address, and then its symbol and its binary as `fields` ask.
     pub fn address(&mut self, text: &mut Vec<u8>, address: Address, fields: FieldSet) {
-        hex(text, address.value, ADDRESS_WIDTH);
+        self.number(text, address);
         if !fields.has_any(&[Field::Sym, Field::Dso]) {
             return;
         }

@@ -8,7 +8,7 @@
 //!   A family is all that descends from one exec, by forks and new versions. Addresses stay as
 //!   they are.
 //! - `relocated`: one for all families, in which each file has a fixed place, wherever ASLR has put
-//!   it. Only an output that shows no addresses can use this one.
+//!   it. An output that uses this one shows no addresses, or turns them back into real ones.
 //!
 //! For example, a shell runs `cc1` twice, at 0x5500_0000_0000 and at 0x5600_0000_0000. The offset
 //! 0x1234 in that file is then at one address for both, such as 0x100_0003_0000_1234.
@@ -21,7 +21,7 @@ use std::ops::Range;
 use crate::ids::SpaceId;
 use crate::ranges::intersection;
 use crate::session::Session;
-use crate::spaces::{Space, Spaces};
+use crate::spaces::{FamilyId, Space, Spaces};
 use relocated::Relocation;
 
 /// A range of addresses in one space, and where its code is in a shared one.
@@ -120,6 +120,24 @@ impl Session {
             Some(relocation) if relocation.has_family(space.family) => relocation.space,
             _ => self.stable_space_of(space).unwrap_or(id),
         }
+    }
+
+    /// The space in which each file has a fixed place, if there is one.
+    pub fn relocated_space(&self) -> Option<SpaceId> {
+        Some(self.sharing.relocation.as_ref()?.space)
+    }
+
+    /// The family of a space, if its code is relocated.
+    pub fn relocated_family(&self, id: SpaceId) -> Option<FamilyId> {
+        let family = self.spaces.get(id).family;
+        let relocation = self.sharing.relocation.as_ref()?;
+        relocation.has_family(family).then_some(family)
+    }
+
+    /// What has been added to a family's real address to get this relocated one. It is the same for
+    /// all addresses that differ only in their lowest 32 bits.
+    pub fn bias_at(&self, family: FamilyId, relocated: u64) -> Option<u64> {
+        self.sharing.relocation.as_ref()?.bias_at(family, relocated)
     }
 
     fn relocation_for(&self, space: &Space, may_relocate: bool) -> Option<&Relocation> {

@@ -29,6 +29,8 @@ pub(super) struct Relocation {
     /// For each mapping, its index in `loads` if it is relocated.
     load_of_mapping: Vec<Option<u32>>,
     loads: Vec<Load>,
+    /// For each family and the address of a slot, what is added to that family's addresses.
+    biases: FxHashMap<(FamilyId, u64), u64>,
 }
 
 /// One file at one place in one family. It may have several mappings.
@@ -38,6 +40,12 @@ struct Load {
     whole: Mapping,
     /// The address of its slot, unless there is none for it.
     slot: Option<u64>,
+}
+
+impl Load {
+    fn bias(&self) -> Option<u64> {
+        Some(self.slot?.wrapping_sub(self.whole.start))
+    }
 }
 
 /// What a slot holds. Loads with equal contents share one.
@@ -58,28 +66,31 @@ impl Relocation {
     /// Adds the relocated space to `spaces`, unless it would not pay.
     pub fn create(spaces: &mut Spaces) -> Option<Relocation> {
         let families = relocatable_families(spaces);
-        if families
-            .iter()
-            .filter(|&&is_relocated| is_relocated)
-            .count()
-            < MIN_FAMILIES
-        {
+        let relocated = families.iter().filter(|&&is_relocated| is_relocated);
+        if relocated.count() < MIN_FAMILIES {
             return None;
         }
         let (load_of_mapping, mut loads) = find_loads(spaces, &families);
         let slots = assign_slots(&mut loads);
         let info = SpaceInfo::without_process(MachineId::Host);
         let space = spaces.create_shared(info, &slots);
+        let bias_entry = |load: &Load| Some(((load.family, load.slot?), load.bias()?));
         Some(Relocation {
             space,
             families,
             load_of_mapping,
+            biases: loads.iter().filter_map(bias_entry).collect(),
             loads,
         })
     }
 
     pub fn has_family(&self, family: FamilyId) -> bool {
         self.families[family.0 as usize]
+    }
+
+    pub fn bias_at(&self, family: FamilyId, relocated: u64) -> Option<u64> {
+        let slot = relocated - relocated % SLOT_BYTES;
+        self.biases.get(&(family, slot)).copied()
     }
 
     /// The relocated region for what has been `found` in a space, if it has a slot.
@@ -89,7 +100,7 @@ impl Relocation {
         Some(SharedRegion {
             range: found.span.clone(),
             space: self.space,
-            bias: load.slot?.wrapping_sub(load.whole.start),
+            bias: load.bias()?,
             // The slot also has any part that is hidden here. And a load from before an exec has
             // the same slot as the new program's load of that file.
             can_be_walked: found.span == load.whole.range() && load.family == space.family,
