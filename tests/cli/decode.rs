@@ -32,6 +32,21 @@ fn every_format_gives_the_branches_that_ran() {
 }
 
 #[test]
+fn json_lines_that_are_copied_by_step_equal_those_that_are_printed_one_by_one() {
+    for format in [Format::PT, Format::PT_CPU, Format::PT_CYC, Format::ETM_CPU] {
+        let case = Case::of_program("demo", format.isa(), format);
+        for kinds in ["b", "cr"] {
+            let decode = format!("decode --format jsonl --itrace={kinds}");
+            let by_step = case.lines(&decode);
+            // To skip a sample, they must be counted, and so no step is repeated.
+            let one_by_one = case.lines(&format!("{decode}s1"));
+            assert!(!one_by_one.is_empty());
+            assert_eq!(by_step[1..], one_by_one, "{kinds}");
+        }
+    }
+}
+
+#[test]
 fn stats_count_what_ran() {
     for format in [Format::PT, Format::PT_CYC, Format::ETM, Format::ETM_CPU] {
         let truth = Program::load("demo", format.isa()).truth();

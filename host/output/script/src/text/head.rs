@@ -1,7 +1,6 @@
 //! The start of a line: thread, CPU, time and period.
 
 use super::format::{EventFormat, TextFormat};
-use super::repeats::HEAD_BLOCK;
 use super::span::Span;
 use crate::digits::{fixed_decimal, pad_from, padded_decimal, spaces};
 use crate::fields::Field;
@@ -15,6 +14,8 @@ use std::ops::Range;
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 const NANOS_PER_MICRO: u64 = 1000;
 
+/// The size of the block in which a head is copied.
+pub const HEAD_BLOCK: usize = 64;
 /// How large [`Head::branch_text`] may grow, so that it stays in the CPU's cache.
 const MAX_BRANCH_TEXT: usize = 8 << 10;
 /// With many threads it may grow further, by this much for each.

@@ -34,4 +34,7 @@ pub(crate) use flags::{flag_text, level_name};
 pub(crate) use format::TextFormat;
 pub use options::{Sideband, TextOptions};
 pub(crate) use printer::Printer;
+pub(crate) use repeats::RepeatQueue;
+pub(crate) use site_cache::SiteCache;
+pub(crate) use span::Span;
 pub(crate) use synthetic::synthetic_text;

@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::call_indent::IndentColumn;
 use super::format::TextFormat;
-use super::head::Head;
+use super::head::{HEAD_BLOCK, Head};
 use super::repeats::RepeatQueue;
 use super::sideband;
 use super::site_cache::SiteCache;
@@ -11,6 +11,9 @@ use crate::print::Print;
 use ptframe_engine::{Decoding, EdgeId};
 use ptframe_perf_data::{AuxtraceError, text::auxtrace_error};
 use ptframe_samples::{Sample, Site, Stamp};
+
+/// The size of the block in which a body is copied.
+const BODY_BLOCK: usize = 160;
 
 /// The size of the two `u32`s that come before the cached body of an indented line. They say where
 /// its label starts and ends.
@@ -23,7 +26,7 @@ pub(crate) struct Printer<'a> {
     head: Head,
     body: Body<'a>,
     cache: SiteCache,
-    repeats: RepeatQueue,
+    repeats: RepeatQueue<HEAD_BLOCK, BODY_BLOCK>,
     indent_column: IndentColumn,
 }
 

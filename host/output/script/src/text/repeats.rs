@@ -18,10 +18,6 @@ const MAX_STEPS: usize = 128;
 /// Few steps have more lines than this. So this many are always listed, without a test of how many
 /// there are, and the next step overwrites the excess.
 const USUAL_LINES: usize = 4;
-/// The size of the block in which a head is copied.
-pub const HEAD_BLOCK: usize = 64;
-/// The size of the block in which a body is copied.
-const BODY_BLOCK: usize = 160;
 /// A head or body that does not fit its block gets one that is this much larger. If it does not fit
 /// that either, it is copied exactly.
 const SECOND_BLOCK: usize = 96;
@@ -46,15 +42,18 @@ struct Line {
     body: Span,
 }
 
-/// The steps that wait to be printed.
-pub struct RepeatQueue {
+/// The steps that wait to be printed. Their heads and bodies are copied in blocks of these sizes,
+/// which most should fit.
+pub struct RepeatQueue<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> {
     steps: [QueuedStep; MAX_STEPS],
     count: usize,
     /// Room for the lines of a full queue.
     lines: Vec<Line>,
 }
 
-impl Default for RepeatQueue {
+impl<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> Default
+    for RepeatQueue<HEAD_BLOCK, BODY_BLOCK>
+{
     fn default() -> Self {
         RepeatQueue {
             steps: [QueuedStep::default(); _],
@@ -64,7 +63,7 @@ impl Default for RepeatQueue {
     }
 }
 
-impl RepeatQueue {
+impl<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> RepeatQueue<HEAD_BLOCK, BODY_BLOCK> {
     /// Queues the cached steps at the start of `tokens` while there is room, and says how many.
     #[inline]
     pub fn queue(&mut self, head: Span, tokens: &[u32], cache: &SiteCache) -> usize {
@@ -111,7 +110,8 @@ impl RepeatQueue {
             }
             line_count += length;
         }
-        append_with_best_vectors(text, &self.lines[..line_count], heads, cache.text());
+        let lines = &self.lines[..line_count];
+        append_with_best_vectors::<HEAD_BLOCK, BODY_BLOCK>(text, lines, heads, cache.text());
     }
 }
 
@@ -125,15 +125,25 @@ fn list_lines(lines: &mut [Line], head: Span, bodies: &[Span]) {
 
 /// Runs [`append`] with the widest vector instructions that the CPU has.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn append_with_best_vectors(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
-    append(text, lines, heads, bodies);
+fn append_with_best_vectors<const HEAD_BLOCK: usize, const BODY_BLOCK: usize>(
+    text: &mut Vec<u8>,
+    lines: &[Line],
+    heads: &[u8],
+    bodies: &[u8],
+) {
+    append::<HEAD_BLOCK, BODY_BLOCK>(text, lines, heads, bodies);
 }
 
 #[inline(always)]
-fn append(text: &mut Vec<u8>, lines: &[Line], heads: &[u8], bodies: &[u8]) {
+fn append<const HEAD_BLOCK: usize, const BODY_BLOCK: usize>(
+    text: &mut Vec<u8>,
+    lines: &[Line],
+    heads: &[u8],
+    bodies: &[u8],
+) {
     let line_length = |line: &Line| line.head.length as usize + line.body.length as usize;
     let total: usize = lines.iter().map(line_length).sum();
-    text.reserve(total + BODY_BLOCK + SECOND_BLOCK);
+    text.reserve(total + HEAD_BLOCK.max(BODY_BLOCK) + SECOND_BLOCK);
     let room = text.spare_capacity_mut();
     let mut length = 0;
     for (index, line) in lines.iter().enumerate() {
@@ -185,7 +195,11 @@ mod tests {
             .chain(pieces.flat_map(|span| span.of(&source)))
             .copied()
             .collect();
-        for append in [append, append_with_best_vectors] {
+        for append in [
+            append::<64, 160>,
+            append_with_best_vectors::<64, 160>,
+            append_with_best_vectors::<160, 64>,
+        ] {
             let mut text = vec![1];
             append(&mut text, &lines, &source, &source);
             assert_eq!(text, expected);
