@@ -306,6 +306,21 @@ fn the_last_calls_lead_to_the_instruction_that_faulted() {
 }
 
 #[test]
+fn the_last_calls_of_a_skimmed_trace_equal_those_of_a_walk_by_edge() {
+    for format in [Format::PT, Format::PT_CYC, Format::ETM_CPU] {
+        for name in Program::NAMES {
+            let case = Case::of_program(name, format.isa(), format);
+            for count in [0, 3, 100_000] {
+                let report = format!("report --last {count}");
+                // This filter leaves out nothing, but it has to see every edge.
+                let by_edge = parse(&case, &format!("{report} --dsos {name},[unknown]"));
+                assert_eq!(parse(&case, &report), by_edge, "{name}, {count}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_name_stays_text_everywhere() {
     let case = by_hand(
         HOSTILE,

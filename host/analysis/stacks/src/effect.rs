@@ -65,6 +65,8 @@ pub(crate) struct Effect {
     pub place: Place,
     /// The address after the edge's last instruction, to which a call returns.
     pub next: ReturnAddress,
+    /// The length of that instruction.
+    pub last_length: u8,
 }
 
 impl Effect {
@@ -77,7 +79,14 @@ impl Effect {
             is_start: false,
         },
         next: ReturnAddress::UNKNOWN,
+        last_length: 0,
     };
+
+    /// The address of the branch, in the space of [`Effect::next`].
+    #[inline]
+    pub fn source(&self) -> u64 {
+        self.next.address.wrapping_sub(self.last_length.into())
+    }
 
     /// Works out an edge's effect. This looks up symbols, so keep the answer.
     pub fn of(edge: &Edge, functions: &mut Functions) -> Effect {
@@ -107,6 +116,7 @@ impl Effect {
                 address: edge.end,
                 space: SpaceId(edge.space),
             },
+            last_length: edge.last_length,
         }
     }
 }

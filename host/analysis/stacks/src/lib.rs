@@ -12,6 +12,7 @@
 //! | `editor` | applies an effect to a stack. The rules of `docs/call-stacks.md` are here |
 //! | `threads` | keeps a stack and a clock for each thread |
 //! | `walk` | applies the user's selection, and drives a sink |
+//! | `skim` | drives a sink that needs single edges only where a thread's trace breaks off |
 
 #![deny(missing_docs)]
 
@@ -22,6 +23,7 @@ mod frame;
 mod functions;
 mod observer;
 mod roles;
+mod skim;
 mod stack;
 #[cfg(test)]
 mod tests;
@@ -33,6 +35,7 @@ pub use effect::{begins_trace, ends_trace};
 pub use frame::{Entry, Exit, Frame, ReturnAddress};
 pub use functions::{Function, FunctionId, Functions, Naming};
 pub use observer::{Change, Now, Observer, ThreadId};
+pub use skim::skim_calls;
 pub use stack::{MAX_DEPTH, Stack};
 pub use threads::Stacks;
 pub use walk::{CallSink, CallWalk, GapCause, Selected, WANTS, follow_calls};

@@ -3,6 +3,7 @@
 use crate::frame::{Entry, Exit, Frame};
 use crate::functions::{FunctionId, Functions};
 use ptframe_engine::ThreadContextId;
+use ptframe_session::SpaceId;
 
 /// A thread's number, counted from 0 in the order in which threads first ran. The idle thread has
 /// one for each CPU.
@@ -63,6 +64,11 @@ pub trait Observer {
 
     /// The innermost frame has ended.
     fn leave(&mut self, change: Change<Self::Data>, frame: Frame<Self::Data>, exit: Exit);
+
+    /// The branch at `address` is about to change the thread's stack. Only
+    /// [`skim_calls`](crate::skim_calls) calls this, for the edges that it does not tell of.
+    #[inline]
+    fn skimmed_branch(&mut self, _thread: ThreadId, _space: SpaceId, _address: u64) {}
 }
 
 /// The observer for callers that only read the stacks between steps.

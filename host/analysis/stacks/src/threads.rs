@@ -1,7 +1,7 @@
 //! Gives each step to the stack of its thread, and keeps each thread's clock.
 
 use crate::editor::{Editor, ForkedStack};
-use crate::effect::{Effect, begins_trace};
+use crate::effect::{Effect, begins_trace, ends_trace};
 use crate::effect_cache::EffectCache;
 use crate::functions::Functions;
 use crate::observer::{Now, Observer, ThreadId};
@@ -160,8 +160,9 @@ impl<'a, D> Stacks<'a, D> {
         }
     }
 
+    /// Moves the current thread's clocks on to `at`.
     #[inline(always)]
-    fn pass_time(&mut self, at: &At) {
+    pub(crate) fn pass_time(&mut self, at: &At) {
         self.now.busy = self.now.busy.wrapping_add(at.time.saturating_sub(at.since));
         self.now.time = at.time;
     }
@@ -186,6 +187,58 @@ impl<'a, D> Stacks<'a, D> {
             self.now.instructions += u64::from(branch.instructions);
             thread.apply(
                 &branch.effect,
+                &self.now,
+                &mut self.ready,
+                &mut self.functions,
+                observer,
+            );
+        }
+        self.run(summary.trailing_instructions);
+    }
+
+    /// Whether `at`'s thread ran the last edge, and goes on from it.
+    #[inline]
+    pub(crate) fn goes_on(&self, at: &At) -> bool {
+        self.ready == Some(at.thread)
+    }
+
+    /// Whether tracing neither begins nor ends with an edge.
+    pub(crate) fn is_plain(&mut self, id: EdgeId, table: &EdgeTable) -> bool {
+        let edge = table.edge(id);
+        let effect = self.effects.of_edge(id, table, &mut self.functions);
+        let leaves_trace = edge.is_taken() && ends_trace(edge);
+        !begins_trace(edge) && !leaves_trace && !effect.action.ends_trace()
+    }
+
+    /// Runs a step of plain edges in the current thread, whose time has passed already.
+    #[inline(always)]
+    pub(crate) fn skim_step(
+        &mut self,
+        step: u32,
+        table: &EdgeTable,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        match self.effects.instructions_if_no_effect(step) {
+            Some(instructions) => self.run(instructions),
+            None => self.skim_step_with_effects(step, table, observer),
+        }
+    }
+
+    #[inline(never)]
+    fn skim_step_with_effects(
+        &mut self,
+        step: u32,
+        table: &EdgeTable,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        let summary = self.effects.of_step(step, table, &mut self.functions);
+        let thread = &mut self.threads[self.now.thread.0 as usize];
+        for branch in self.effects.branches_of(summary) {
+            let effect = &branch.effect;
+            self.now.instructions += u64::from(branch.instructions);
+            observer.skimmed_branch(self.now.thread, effect.next.space, effect.source());
+            thread.apply(
+                effect,
                 &self.now,
                 &mut self.ready,
                 &mut self.functions,

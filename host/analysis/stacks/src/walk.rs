@@ -105,7 +105,7 @@ struct Turn {
 /// The state of a walk. It is public for a consumer that follows calls beside something else.
 pub struct CallWalk<'a, D> {
     recording: &'a Recording,
-    stacks: Stacks<'a, D>,
+    pub(crate) stacks: Stacks<'a, D>,
     turn: Option<Turn>,
     /// Whether the selection goes by level, binary or symbol.
     filters_edges: bool,
@@ -194,6 +194,13 @@ impl<'a, D> CallWalk<'a, D> {
         self.stacks.finish(sink);
         sink.flush()?;
         Ok(self.stacks)
+    }
+
+    /// Whether the steps at `at` go on from the last edge, and are all selected as that was.
+    #[inline]
+    pub(crate) fn goes_on_alike(&self, at: &At) -> bool {
+        let is_alike = |turn: Turn| turn.selected.run == at.is_selected();
+        !self.filters_edges && self.stacks.goes_on(at) && self.turn.is_some_and(is_alike)
     }
 
     /// Runs a step after finding out what is selected of it.

@@ -82,7 +82,7 @@ impl Endings {
             selected: Selected::default(),
             threads: Vec::new(),
         };
-        let stacks = ptframe_stacks::follow_calls(decoding, &mut recorder)?;
+        let stacks = ptframe_stacks::skim_calls(decoding, &mut recorder)?;
         let describe = |log: ThreadLog| {
             let thread = recorder.contexts[&log.last?.context].clone();
             log.describe(thread, decoding, stacks.functions())
@@ -97,18 +97,81 @@ impl Endings {
     }
 }
 
-type Address = (SpaceId, u64);
+/// An address in the traced program, or none. Every call and return copies one that was just
+/// written. An `Option` would be read in wider pieces than it was written in, which stalls the CPU.
+#[derive(Clone, Copy, PartialEq)]
+struct Address {
+    space: SpaceId,
+    value: u64,
+}
 
-/// A [`CallEvent`] before its names and its time are looked up.
+impl Address {
+    const NONE: Address = Address::new(SpaceId(u32::MAX), 0);
+
+    const fn new(space: SpaceId, value: u64) -> Address {
+        Address { space, value }
+    }
+}
+
+impl Default for Address {
+    fn default() -> Self {
+        Address::NONE
+    }
+}
+
+/// What a [`RawEvent`] tells of.
+#[derive(Clone, Copy)]
+enum EventKind {
+    Enter(FunctionId, Entry),
+    Return(FunctionId),
+    Unwind(FunctionId),
+    /// The thread leaves the trace by an edge with these flags.
+    TraceEnd(u32),
+    Gap(GapCause),
+}
+
+impl EventKind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Enter(_, Entry::Call) => "call",
+            Self::Enter(_, Entry::Jump) => "jump",
+            Self::Enter(_, Entry::Trap) => "trap",
+            Self::Enter(_, Entry::Signal) => "signal",
+            Self::Enter(_, Entry::Resumed) => "resume",
+            Self::Enter(..) => "in",
+            Self::Return(_) => "return",
+            Self::Unwind(_) => "unwind",
+            Self::TraceEnd(flags) if flags & branch::SYSCALL != 0 => "syscall",
+            Self::TraceEnd(flags) if flags & (branch::INTERRUPT | branch::ASYNC) != 0 => {
+                "interrupt"
+            }
+            Self::TraceEnd(_) => "untraced",
+            Self::Gap(_) => "gap",
+        }
+    }
+
+    fn function(self) -> Option<FunctionId> {
+        match self {
+            Self::Enter(function, _) | Self::Return(function) | Self::Unwind(function) => {
+                Some(function)
+            }
+            Self::TraceEnd(_) | Self::Gap(_) => None,
+        }
+    }
+}
+
+/// A [`CallEvent`] before its names and its time are looked up. Every call and return makes one,
+/// and nearly all are dropped unseen, so it holds only what is at hand.
+///
+/// The order keeps `time` and `instructions` apart. Side by side they are copied as one vector,
+/// which has to wait for the count that was just written.
+#[repr(C)]
 struct RawEvent {
-    kind: &'static str,
     time: u64,
+    kind: EventKind,
     instructions: u64,
     depth: usize,
-    function: Option<FunctionId>,
-    guessed: bool,
-    cause: Option<&'static str>,
-    at: Option<Address>,
+    at: Address,
 }
 
 #[derive(Clone, Copy)]
@@ -117,7 +180,7 @@ struct OpenFrame {
     guessed: bool,
     /// It was open before a gap, so the call may have ended there and another begun.
     spans_gap: bool,
-    at: Option<Address>,
+    at: Address,
 }
 
 /// What is kept of one thread while the trace is decoded.
@@ -129,35 +192,31 @@ struct ThreadLog {
     final_frames: Option<Vec<OpenFrame>>,
     /// The end of the last edge that was selected, and where that led.
     last: Option<Now>,
-    position: Option<Address>,
+    position: Address,
     /// The last branch.
-    source: Option<Address>,
+    source: Address,
     /// Trace was lost since the last edge.
     has_gap: bool,
 }
 
 impl ThreadLog {
-    fn add(&mut self, event: RawEvent, max_events: usize) {
-        self.events.push_back(event);
+    /// Adds an event that the instruction at `at` caused, and keeps only the last `max_events`.
+    #[inline(always)]
+    fn add(&mut self, kind: EventKind, now: &Now, at: Address, max_events: usize) {
+        self.events.push_back(RawEvent {
+            kind,
+            time: now.time,
+            instructions: now.instructions,
+            depth: self.frames.len(),
+            at,
+        });
         if self.events.len() > max_events {
             self.events.pop_front();
         }
     }
 
-    fn new_event(&self, kind: &'static str, now: &Now) -> RawEvent {
-        RawEvent {
-            kind,
-            time: now.time,
-            instructions: now.instructions,
-            depth: self.frames.len(),
-            function: None,
-            guessed: false,
-            cause: None,
-            at: self.source,
-        }
-    }
-
     /// Call this before a change to the frames that the report must not show.
+    #[cold]
     fn keep_final_frames(&mut self) {
         self.final_frames.get_or_insert_with(|| self.frames.clone());
     }
@@ -188,32 +247,38 @@ impl ThreadLog {
                 .matches_records
                 .then(|| decoding.timing().nanoseconds(ticks))
         };
-        let place = |(space, address): Address| {
-            let location = session.locate(space, address);
+        let place = |address: Address| {
+            if address == Address::NONE {
+                return None;
+            }
+            let location = session.locate(address.space, address.value);
             let symbol = session
                 .symbol(&location)
                 .map(|symbol| format!("{}+{:#x}", symbol.name, symbol.offset));
             let line = location
                 .image
                 .and_then(|(_, image)| image.source_line(location.offset));
-            Place {
-                address,
+            Some(Place {
+                address: address.value,
                 symbol,
                 source: line
                     .filter(|line| line.line != 0)
                     .map(|line| line.to_string()),
-            }
+            })
         };
         let function = |id| Function::of(functions.get(id));
         let name_event = |event: RawEvent| CallEvent {
-            kind: event.kind,
+            kind: event.kind.name(),
             time_ns: time(event.time),
             instructions: event.instructions,
             depth: event.depth,
-            function: event.function.map(function),
-            guessed: event.guessed,
-            cause: event.cause,
-            at: event.at.map(place),
+            function: event.kind.function().map(function),
+            guessed: matches!(event.kind, EventKind::Enter(_, entry) if entry.is_guessed()),
+            cause: match event.kind {
+                EventKind::Gap(cause) => Some(gap_name(cause)),
+                _ => None,
+            },
+            at: place(event.at),
         };
         let mut frames = self.final_frames.unwrap_or(self.frames);
         if let Some(top) = frames.last_mut() {
@@ -222,7 +287,7 @@ impl ThreadLog {
         let frame = |frame: OpenFrame| FinalFrame {
             function: function(frame.function),
             guessed: frame.guessed || frame.spans_gap,
-            at: frame.at.map(place),
+            at: place(frame.at),
         };
         let events = self.events.into_iter().map(name_event).collect();
         let stack = frames.into_iter().rev().map(frame).collect();
@@ -247,27 +312,19 @@ struct Recorder {
 impl Observer for Recorder {
     type Data = ();
 
+    #[inline(always)]
     fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
         let log = of_thread(&mut self.threads, change.now.thread);
-        let guessed = entry.is_guessed();
-        let kind = match entry {
-            Entry::Call => "call",
-            Entry::Jump => "jump",
-            Entry::Trap => "trap",
-            Entry::Signal => "signal",
-            Entry::Resumed => "resume",
-            _ => "in",
-        };
         if self.selected.run {
-            let event = log.new_event(kind, change.now);
-            let at = if entry.is_call() { event.at } else { None };
+            let at = if entry.is_call() {
+                log.source
+            } else {
+                Address::NONE
+            };
             log.add(
-                RawEvent {
-                    function: Some(function),
-                    guessed,
-                    at,
-                    ..event
-                },
+                EventKind::Enter(function, entry),
+                change.now,
+                at,
                 self.count,
             );
         } else {
@@ -282,33 +339,32 @@ impl Observer for Recorder {
         }
         log.frames.push(OpenFrame {
             function,
-            guessed,
+            guessed: entry.is_guessed(),
             spans_gap: false,
-            at: None,
+            at: Address::NONE,
         });
     }
 
+    #[inline(always)]
     fn leave(&mut self, change: Change<()>, frame: Frame<()>, exit: Exit) {
         let log = of_thread(&mut self.threads, change.now.thread);
         if !self.selected.run || exit == Exit::Lost {
             log.keep_final_frames();
         }
         log.frames.pop();
-        if self.selected.run && matches!(exit, Exit::Return | Exit::Unwound) {
-            let kind = if exit == Exit::Return {
-                "return"
-            } else {
-                "unwind"
-            };
-            let event = log.new_event(kind, change.now);
-            log.add(
-                RawEvent {
-                    function: Some(frame.function),
-                    ..event
-                },
-                self.count,
-            );
+        let kind = match exit {
+            Exit::Return => EventKind::Return(frame.function),
+            Exit::Unwound => EventKind::Unwind(frame.function),
+            _ => return,
+        };
+        if self.selected.run {
+            log.add(kind, change.now, log.source, self.count);
         }
+    }
+
+    #[inline(always)]
+    fn skimmed_branch(&mut self, thread: ThreadId, space: SpaceId, address: u64) {
+        of_thread(&mut self.threads, thread).source = Address::new(space, address);
     }
 }
 
@@ -334,7 +390,7 @@ impl CallSink for Recorder {
     fn edge(&mut self, now: &Now, at: &At, _: EdgeId, edge: &Edge) {
         let log = of_thread(&mut self.threads, now.thread);
         if !ptframe_stacks::begins_trace(edge) {
-            log.source = Some((SpaceId(edge.space), edge.source()));
+            log.source = Address::new(SpaceId(edge.space), edge.source());
         }
         if std::mem::take(&mut log.has_gap) {
             if !self.selected.run {
@@ -354,17 +410,17 @@ impl CallSink for Recorder {
         log.position = if leaves_trace {
             log.source
         } else {
-            Some((SpaceId(edge.target_space), edge.target))
+            Address::new(SpaceId(edge.target_space), edge.target)
         };
         log.last = Some(end);
         log.final_frames = None;
         if leaves_trace {
-            let kind = match edge.flags {
-                flags if flags & branch::SYSCALL != 0 => "syscall",
-                flags if flags & (branch::INTERRUPT | branch::ASYNC) != 0 => "interrupt",
-                _ => "untraced",
-            };
-            log.add(log.new_event(kind, &end), self.count);
+            log.add(
+                EventKind::TraceEnd(edge.flags),
+                &end,
+                log.source,
+                self.count,
+            );
         }
     }
 
@@ -373,18 +429,11 @@ impl CallSink for Recorder {
         let log = of_thread(&mut self.threads, thread);
         log.has_gap = true;
         if selected && let Some(last) = log.last {
-            let event = RawEvent {
-                cause: Some(gap_name(cause)),
-                at: log.position,
-                ..log.new_event(
-                    "gap",
-                    &Now {
-                        time: ticks,
-                        ..last
-                    },
-                )
+            let now = Now {
+                time: ticks,
+                ..last
             };
-            log.add(event, self.count);
+            log.add(EventKind::Gap(cause), &now, log.position, self.count);
         }
     }
 }
