@@ -10,6 +10,16 @@ pub(crate) enum Value<'a> {
     Text(&'a str),
 }
 
+impl Value<'_> {
+    #[inline(always)]
+    pub fn number(self) -> Option<i64> {
+        match self {
+            Value::Number(number) => Some(number),
+            Value::Text(_) => None,
+        }
+    }
+}
+
 /// Neither database has unsigned numbers, so a kernel address keeps its bits and reads as negative.
 impl From<u64> for Value<'_> {
     fn from(number: u64) -> Self {
@@ -63,6 +73,7 @@ impl<S: Store> Rows<S> {
     }
 
     /// Adds a row, unless an earlier one has failed.
+    #[inline(always)]
     pub fn add(&mut self, table: Table, row: &[Value]) {
         debug_assert_eq!(row.len(), table.columns().count(), "{}", table.name());
         if self.error.is_none() {
@@ -71,6 +82,7 @@ impl<S: Store> Rows<S> {
     }
 
     /// Returns the first error since the last check.
+    #[inline]
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }

@@ -17,11 +17,13 @@ pub trait SampleAndCallSink: CallSink + SampleSink<Stop = <Self as CallSink>::St
 }
 
 impl Synthesizer<'_> {
-    /// Decodes the trace, and hands all samples and calls to `sink`.
+    /// Decodes the trace, and hands all samples and calls to `sink`. The sink gets the cycles
+    /// themselves, so no work is spent on giving samples an `ipc`.
     pub fn run_with_calls<S: SampleAndCallSink>(
         mut self,
         sink: &mut S,
     ) -> Result<(), <S as CallSink>::Stop> {
+        self.accuracy = None;
         let decoding = self.decoding;
         let mut calls = CallWalk::new(decoding);
         decoding.in_order(|window| {
