@@ -5,6 +5,7 @@ use super::call_indent::IndentColumn;
 use super::format::TextFormat;
 use super::head::Head;
 use super::relocation::RealAddresses;
+use super::head::{HEAD_BLOCK, Head};
 use super::repeats::RepeatQueue;
 use super::sideband;
 use super::site_cache::SiteCache;
@@ -13,6 +14,9 @@ use ptframe_engine::{Decoding, EdgeId};
 use ptframe_perf_data::{AuxtraceError, text::auxtrace_error};
 use ptframe_samples::{Sample, Site, Stamp};
 use ptframe_session::FamilyId;
+
+/// The size of the block in which a body is copied.
+const BODY_BLOCK: usize = 160;
 
 /// The size of the two `u32`s that come before the cached body of an indented line. They say where
 /// its label starts and ends.
@@ -25,7 +29,7 @@ pub(crate) struct Printer<'a> {
     head: Head,
     body: Body<'a>,
     cache: SiteCache,
-    repeats: RepeatQueue,
+    repeats: RepeatQueue<HEAD_BLOCK, BODY_BLOCK>,
     /// The family of all the steps in `repeats`.
     queued_family: Option<FamilyId>,
     real_addresses: RealAddresses<'a>,
