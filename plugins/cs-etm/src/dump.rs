@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 use ptframe_sdk::Input;
 
 use crate::config::TraceConfig;
-use crate::framing::Deformatter;
+use crate::framing::{Deformatter, Reach};
 use crate::packets::{Element, Parser, a_sync_bytes, packet_name};
 use crate::unit::TraceUnit;
 
@@ -31,7 +31,7 @@ pub fn dump_buffer(
             let mut lister = PacketLister {
                 unit,
                 chunk_offset: buffer_offset.wrapping_add(chunk.range.start as u64),
-                deformatter: Deformatter::near(chunk.bytes(input), chunk.framing, unit.trace_id, 0),
+                deformatter: Deformatter::near(chunk.source(input, unit), 0, Reach::WHOLE),
                 elements: Vec::new(),
                 out,
             };

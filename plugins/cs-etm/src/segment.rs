@@ -8,14 +8,16 @@ use ptframe_sdk::{Host, Input, Segment};
 
 use crate::config::{Chunk, TraceConfig};
 use crate::flow::{Flow, WorkerCache};
-use crate::framing::Deformatter;
+use crate::framing::{Deformatter, Reach};
 use crate::packets::{Element, PacketError, Parser, a_sync_bytes, etm4, is_padding};
 use crate::speculation::Speculation;
 use crate::sync_point::SyncSequence;
 use crate::unit::TraceUnit;
 
 /// How many bytes after a change of context are searched for the timestamp that gives its time.
-const TIMESTAMP_SEARCH_LENGTH: usize = Deformatter::LOOKAHEAD / 2;
+const TIMESTAMP_SEARCH_LENGTH: usize = 1024;
+/// How many bytes must be in view at the start of a packet: the packet, and that search.
+const LOOKAHEAD: usize = TIMESTAMP_SEARCH_LENGTH + 128;
 
 /// Decodes from the segment's start up to the first sync point at or after its end.
 pub fn decode(
@@ -35,13 +37,18 @@ pub fn decode(
     }
     for (index, chunk) in chunks.iter().enumerate() {
         let unit = &config.units[chunk.unit];
-        let bytes = chunk.bytes(input);
+        let source = chunk.source(input, unit);
+        let end = segment.end.clamp(chunk.stream_offset, chunk.stream_end());
+        let reach = Reach {
+            end: (end - chunk.stream_offset) as usize,
+            lookahead: LOOKAHEAD,
+        };
         let starts_at_sync_point = index == 0 && segment.start != 0;
         let deformatter = if starts_at_sync_point {
             let offset = (segment.start - chunk.stream_offset) as usize;
-            Deformatter::at(bytes, chunk.framing, unit.trace_id, offset)
+            Deformatter::at(source, offset, reach)
         } else {
-            Deformatter::near(bytes, chunk.framing, unit.trace_id, 0)
+            Deformatter::near(source, 0, reach)
         };
         if index != 0 {
             flow.start_chunk(chunk);

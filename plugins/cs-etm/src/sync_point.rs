@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use ptframe_sdk::{Input, SyncPoint};
 
 use crate::config::{Chunk, TraceConfig};
-use crate::framing::Deformatter;
+use crate::framing::{Deformatter, Reach};
 use crate::packets::{Element, Parser, a_sync_bytes};
 use crate::unit::{ThreadIdRegister, TraceUnit};
 
@@ -138,8 +138,11 @@ fn find_in_chunk(
     let a_syncs = Finder::new(a_sync_bytes(unit.protocol));
     let from_in_chunk = from.saturating_sub(chunk.stream_offset) as usize;
     let start = from_in_chunk.saturating_sub(TRACE_ID_LOOKBEHIND);
-    let mut deformatter =
-        Deformatter::near(chunk.bytes(input), chunk.framing, unit.trace_id, start);
+    let reach = Reach {
+        end: from_in_chunk,
+        lookahead: MAX_SEQUENCE_LENGTH,
+    };
+    let mut deformatter = Deformatter::near(chunk.source(input, unit), start, reach);
     loop {
         let limit = deformatter.packet_limit();
         let candidates: Vec<usize> = a_syncs

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ptframe_sdk::Input;
 
-use crate::framing::{Framing, count_data};
+use crate::framing::{FrameIndex, Framing, Source, count_data};
 use crate::unit::TraceUnit;
 
 /// One trace unit's trace in a range of a buffer. Decoding starts afresh in each chunk.
@@ -31,13 +31,35 @@ pub struct Chunk {
     pub follows_loss: bool,
     /// Whether an AUX record says that trace after the chunk was dropped.
     pub precedes_loss: bool,
+    pub(super) shared: Arc<SharedRange>,
+}
+
+/// What is known of a range of a buffer, for the chunks of all units that have trace in it.
+#[derive(Debug)]
+pub(super) struct SharedRange {
+    index: Option<FrameIndex>,
     /// How many bytes of the range are trace of any unit. They are only counted for a loss.
-    pub(super) trace_length: OnceLock<u64>,
+    trace_length: OnceLock<u64>,
+}
+
+impl SharedRange {
+    pub fn new(index: Option<FrameIndex>) -> Arc<SharedRange> {
+        Arc::new(SharedRange {
+            index,
+            trace_length: OnceLock::new(),
+        })
+    }
 }
 
 impl Chunk {
     /// Makes a chunk that covers a range of a buffer, without a time, a thread or a loss.
-    pub(super) fn new(buffer: usize, range: Range<usize>, framing: Framing, unit: usize) -> Chunk {
+    pub(super) fn new(
+        buffer: usize,
+        range: Range<usize>,
+        framing: Framing,
+        unit: usize,
+        shared: &Arc<SharedRange>,
+    ) -> Chunk {
         Chunk {
             stream_offset: 0,
             buffer,
@@ -48,7 +70,7 @@ impl Chunk {
             tid: -1,
             follows_loss: false,
             precedes_loss: false,
-            trace_length: OnceLock::new(),
+            shared: Arc::clone(shared),
         }
     }
 
@@ -60,7 +82,7 @@ impl Chunk {
         if self.framing == Framing::Raw {
             return length;
         }
-        let trace_length = *self.trace_length.get_or_init(|| {
+        let trace_length = *self.shared.trace_length.get_or_init(|| {
             let counts = count_data(self.bytes(input), self.framing);
             let ids: BTreeSet<u8> = units.iter().map(|unit| unit.trace_id).collect();
             ids.into_iter().map(|id| counts[usize::from(id)]).sum()
@@ -69,8 +91,18 @@ impl Chunk {
         (scaled / u128::from(trace_length.max(length).max(1))) as u64
     }
 
+    /// Returns where a deformatter finds the trace of the chunk's `unit`.
+    pub fn source<'a>(&'a self, input: &Input<'a>, unit: &TraceUnit) -> Source<'a> {
+        Source {
+            buffer: self.bytes(input),
+            framing: self.framing,
+            trace_id: unit.trace_id,
+            index: self.shared.index.as_ref(),
+        }
+    }
+
     /// Returns the chunk's range of its buffer, with frames and other units' trace still in it.
-    pub fn bytes<'a>(&self, input: &Input<'a>) -> &'a [u8] {
+    fn bytes<'a>(&self, input: &Input<'a>) -> &'a [u8] {
         let buffer = &input.buffers.get_all()[self.buffer];
         &buffer.bytes.get_all()[self.range.clone()]
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ptframe_sdk::{Attr, Clock, Description, Error, Input, NO_LEVEL, NONE, wants};
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, SharedRange};
 use super::fragments;
 use super::metadata::Metadata;
 use super::started_threads::StartedThreads;
@@ -114,7 +114,9 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
     for fragment in fragments {
         let buffer = &input.buffers[fragment.buffer];
         let bytes = &buffer.bytes[fragment.range.clone()];
-        for unit in trace_id_map.units_in(&fragment, bytes, &mut unknown_ids) {
+        let (units, index) = trace_id_map.units_in(&fragment, bytes, &mut unknown_ids);
+        let shared = SharedRange::new(index);
+        for unit in units {
             let key = if buffer.cpu == -1 {
                 StreamKey {
                     index: buffer.queue as usize,
@@ -137,6 +139,7 @@ fn add_streams(config: &mut TraceConfig, input: &Input, is_snapshot: bool) -> Re
                     fragment.range.clone(),
                     fragment.framing,
                     unit,
+                    &shared,
                 )
             };
             if config.depends_on_thread_ids {

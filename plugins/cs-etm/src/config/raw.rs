@@ -5,12 +5,12 @@ use std::num::NonZeroU32;
 
 use ptframe_sdk::{Clock, Description, Error, Input, Property, wants};
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, SharedRange};
 use super::number::parse_number;
 use super::raw_survey::{Likeness, Survey, find_first_frame};
 use super::timing::Timing;
 use super::trace_config::TraceConfig;
-use crate::framing::{FRAME_LENGTH, Framing, has_any_sync, has_port_syncs, trace_ids};
+use crate::framing::{FRAME_LENGTH, FrameIndex, Framing, has_any_sync, has_port_syncs};
 use crate::unit::{Protocol, TraceUnit};
 
 /// The plugin's options, with their help texts.
@@ -115,17 +115,24 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
     let captures: Vec<Capture> = buffers
         .map(|buffer| Capture::find(buffer.bytes.get_all(), framing, first_frame, &template))
         .collect();
+    let mut named_ids = Vec::new();
+    let mut shared = Vec::new();
+    for capture in &captures {
+        let (ids, index) = FrameIndex::scan(capture.bytes, capture.framing);
+        named_ids.extend(ids);
+        shared.push(SharedRange::new(index));
+    }
     let ids = if framing == Framing::Raw {
         vec![only_id.unwrap_or(0)]
     } else {
-        ids_in_frames(&captures, only_id)?
+        ids_to_decode(named_ids, only_id)?
     };
     let mut config = TraceConfig::new(Vec::new());
     let found_timestamps = add_units(&mut config, &captures, &ids, &template);
     for unit in 0..config.units.len() {
         let chunks = captures.iter().enumerate().map(|(buffer, capture)| {
             let range = capture.start..capture.start + capture.bytes.len();
-            Chunk::new(buffer, range, capture.framing, unit)
+            Chunk::new(buffer, range, capture.framing, unit, &shared[buffer])
         });
         config.add_stream(-1, chunks.collect());
     }
@@ -259,12 +266,8 @@ fn read_registers(
     Ok(registers)
 }
 
-/// Returns the valid trace IDs in the input's frames in ascending order, or just `only_id`.
-fn ids_in_frames(captures: &[Capture], only_id: Option<u8>) -> Result<Vec<u8>, Error> {
-    let mut ids = Vec::new();
-    for capture in captures {
-        ids.extend(trace_ids(capture.bytes, capture.framing));
-    }
+/// Returns the valid ones of the frames' trace IDs in ascending order, or just `only_id`.
+fn ids_to_decode(mut ids: Vec<u8>, only_id: Option<u8>) -> Result<Vec<u8>, Error> {
     ids.retain(|id| TraceUnit::VALID_TRACE_IDS.contains(id));
     ids.retain(|&id| only_id.is_none_or(|only| only == id));
     ids.sort_unstable();

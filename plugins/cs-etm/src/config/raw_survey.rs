@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use memchr::memmem::Finder;
 
-use crate::framing::{Deformatter, FRAME_LENGTH, Framing, count_data};
+use crate::framing::{Deformatter, FRAME_LENGTH, Framing, Reach, Source, count_data};
 use crate::packets::{Element, PacketError, Parser, a_sync_bytes};
 use crate::unit::TraceUnit;
 
@@ -47,7 +47,13 @@ impl Survey {
     pub fn of(buffer: &[u8], framing: Framing, unit: &TraceUnit) -> Survey {
         let a_sync = a_sync_bytes(unit.protocol);
         let a_syncs = Finder::new(a_sync);
-        let mut deformatter = Deformatter::near(buffer, framing, unit.trace_id, 0);
+        let source = Source {
+            buffer,
+            framing,
+            trace_id: unit.trace_id,
+            index: None,
+        };
+        let mut deformatter = Deformatter::near(source, 0, Reach::WHOLE);
         let mut survey = Survey {
             shares_a_sync_with_itm: !unit.protocol.is_etm4_family(),
             ..Survey::default()

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use ptframe_sdk::{Error, Input};
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, SharedRange};
 use super::number::parse_number;
 use super::trace_config::TraceConfig;
-use crate::framing::{Framing, has_port_syncs, trace_ids};
+use crate::framing::{FrameIndex, Framing, has_port_syncs};
 use crate::unit::{Protocol, TraceUnit};
 
 /// Reads the configuration from the properties. Each trace source that has trace becomes a stream.
@@ -19,8 +19,8 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
         .collect();
     let mut config = TraceConfig::new(Vec::new());
     config.walks_on_after_mismatch = true;
-    // Sources often share a buffer, so its trace IDs are only searched for once.
-    let mut ids_by_buffer = HashMap::new();
+    // Sources often share a buffer, so its frames are only scanned once.
+    let mut scans_by_buffer = HashMap::new();
     for source in 0.. {
         let property = |key: &str| {
             let value = properties.get(format!("source.{source}.{key}").as_str())?;
@@ -43,18 +43,16 @@ pub fn read(input: &Input) -> Result<TraceConfig, Error> {
             _ => return Err(format!("the trace source {name} has no buffer").into()),
         };
         let framing = read_framing(input, buffer, name)?;
-        let has_trace = if framing == Framing::Raw {
-            true
-        } else {
-            let find_ids = || trace_ids(&input.buffers[buffer].bytes, framing);
-            let ids = ids_by_buffer.entry(buffer).or_insert_with(find_ids);
-            ids.contains(&unit.trace_id)
-        };
+        let (ids, shared) = scans_by_buffer.entry(buffer).or_insert_with(|| {
+            let (ids, index) = FrameIndex::scan(&input.buffers[buffer].bytes, framing);
+            (ids, SharedRange::new(index))
+        });
+        let has_trace = framing == Framing::Raw || ids.contains(&unit.trace_id);
         let unit_index = config.units.len();
         config.units.push(unit);
         if has_trace {
             let range = 0..input.buffers[buffer].bytes.len();
-            let chunk = Chunk::new(buffer, range, framing, unit_index);
+            let chunk = Chunk::new(buffer, range, framing, unit_index, shared);
             config.add_stream(-1, vec![chunk]);
         }
     }

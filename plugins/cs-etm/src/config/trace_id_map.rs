@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use ptframe_sdk::{AuxRecord, Error, Input};
 
 use super::fragments::Fragment;
-use crate::framing::{Framing, trace_ids};
+use crate::framing::{FrameIndex, Framing};
 use crate::unit::TraceUnit;
 
 /// The trace ID of the padding in formatter frames.
@@ -67,21 +67,23 @@ impl TraceIdMap {
         })
     }
 
-    /// Returns the units that have trace in a fragment, whose contents are `bytes`. IDs that belong
-    /// to no unit are added to `unknown_ids`; corrupt frames also produce those.
+    /// Returns the units that have trace in a fragment, whose contents are `bytes`, and the index
+    /// of its frames if several do. IDs that belong to no unit are added to `unknown_ids`; corrupt
+    /// frames also produce those.
     pub fn units_in(
         &self,
         fragment: &Fragment,
         bytes: &[u8],
         unknown_ids: &mut BTreeSet<u8>,
-    ) -> Vec<usize> {
+    ) -> (Vec<usize>, Option<FrameIndex>) {
         let own_unit = self.unit_by_cpu.get(&fragment.cpu).copied();
         let has_one_unit = self.sinks.len() == 1;
         if fragment.framing == Framing::Raw || has_one_unit {
-            return vec![own_unit.unwrap_or(0)];
+            return (vec![own_unit.unwrap_or(0)], None);
         }
         let mut units = Vec::new();
-        for id in trace_ids(bytes, fragment.framing) {
+        let (ids, index) = FrameIndex::scan(bytes, fragment.framing);
+        for id in ids {
             if id == NULL_TRACE_ID {
                 continue;
             }
@@ -91,7 +93,10 @@ impl TraceIdMap {
                 unknown_ids.insert(id);
             }
         }
-        units
+        if units.len() < 2 {
+            return (units, None);
+        }
+        (units, index)
     }
 
     /// Returns the unit that has `id` in the sink of `own_unit`, or in any sink if that is `None`.

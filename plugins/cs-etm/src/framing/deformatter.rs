@@ -2,12 +2,42 @@
 
 use super::format::Framing;
 use super::frame::{self, FRAME_LENGTH, NO_ID};
+use super::frame_index::{FrameIndex, Jumps};
 use super::frame_reader::{FrameReader, is_barrier};
 
-/// How many bytes are extracted at a time.
+/// The most bytes that are in view at a time.
 const CAPACITY: usize = 16 << 10;
 /// Room past `CAPACITY`, because the last frame is unpacked whole.
 const SLACK: usize = 64;
+/// How many bytes are extracted at a time, besides the lookahead, past the end of a [`Reach`].
+const SHORT_STEP: usize = 256;
+
+/// The trace of one ID in a buffer.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub buffer: &'a [u8],
+    pub framing: Framing,
+    pub trace_id: u8,
+    /// The index of `buffer`, if it has one. It changes only the speed.
+    pub index: Option<&'a FrameIndex>,
+}
+
+/// How far a caller expects to read, so that little is extracted in vain. It may read on.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// The offset in the buffer near which the caller will probably stop.
+    pub end: usize,
+    /// How many bytes must follow [`Deformatter::packet_limit`], unless the section ends.
+    pub lookahead: usize,
+}
+
+impl Reach {
+    /// The reach of a caller that reads a whole buffer.
+    pub const WHOLE: Reach = Reach {
+        end: usize::MAX,
+        lookahead: 2048,
+    };
+}
 
 /// Records which frame some extracted bytes came from, so that errors and sync points can be given
 /// as offsets in the buffer.
@@ -49,6 +79,8 @@ pub struct Deformatter<'a> {
     buffer: &'a [u8],
     /// This is `None` for raw trace, which is only copied.
     frames: Option<FrameReader<'a>>,
+    jumps: Option<Jumps<'a>>,
+    reach: Reach,
     wanted_id: u8,
     /// The trace ID with which the next frame starts.
     current_id: u8,
@@ -67,32 +99,31 @@ pub struct Deformatter<'a> {
 }
 
 impl<'a> Deformatter<'a> {
-    /// At least this many bytes follow [`packet_limit`](Self::packet_limit), unless the section
-    /// ends.
-    pub const LOOKAHEAD: usize = 2048;
-
-    /// Starts near `offset`, at the first frame that names `wanted_id`.
-    pub fn near(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
-        let mut deformatter = Deformatter::empty(buffer, framing, wanted_id, offset);
+    /// Starts near `offset`, at the first frame that names the source's trace ID.
+    pub fn near(source: Source<'a>, offset: usize, reach: Reach) -> Self {
+        let mut deformatter = Deformatter::empty(source, offset, reach);
         deformatter.fill();
         deformatter
     }
 
-    /// Starts exactly at `offset`. The byte there must belong to `wanted_id`, as it does if the
+    /// Starts exactly at `offset`. The byte there must belong to the source, as it does if the
     /// offset came from [`exact_offset`](Self::exact_offset).
-    pub fn at(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
-        let mut deformatter = Deformatter::empty(buffer, framing, wanted_id, offset);
+    pub fn at(source: Source<'a>, offset: usize, reach: Reach) -> Self {
+        let mut deformatter = Deformatter::empty(source, offset, reach);
         deformatter.unpack_first_frame(offset);
         deformatter.fill();
         deformatter
     }
 
-    fn empty(buffer: &'a [u8], framing: Framing, wanted_id: u8, offset: usize) -> Self {
-        let has_frames = framing != Framing::Raw;
+    fn empty(source: Source<'a>, offset: usize, reach: Reach) -> Self {
+        let has_frames = source.framing != Framing::Raw;
+        let jumps = |index: &'a FrameIndex| index.jumps(source.trace_id, offset);
         Deformatter {
-            buffer,
-            frames: has_frames.then(|| FrameReader::new(buffer, framing, offset)),
-            wanted_id,
+            buffer: source.buffer,
+            frames: has_frames.then(|| FrameReader::new(source.buffer, source.framing, offset)),
+            jumps: source.index.and_then(jumps),
+            reach,
+            wanted_id: source.trace_id,
             current_id: NO_ID,
             bytes: Vec::with_capacity(CAPACITY + SLACK),
             dropped: 0,
@@ -149,7 +180,7 @@ impl<'a> Deformatter<'a> {
         if self.reaches_section_end() {
             self.bytes.len()
         } else {
-            self.bytes.len() - Deformatter::LOOKAHEAD
+            self.bytes.len() - self.reach.lookahead
         }
     }
 
@@ -184,11 +215,22 @@ impl<'a> Deformatter<'a> {
         true
     }
 
-    /// Extracts bytes until the view is full or the section ends.
+    /// Extracts bytes until the view is full, the section ends, or the reach is covered.
     fn fill(&mut self) {
+        self.extract(CAPACITY, self.reach.end);
+        let length = self.bytes.len() + self.reach.lookahead + SHORT_STEP;
+        self.extract(length.min(CAPACITY), usize::MAX);
+    }
+
+    /// Extracts bytes until `length` are in view, the offset `end` is passed, or the section ends.
+    fn extract(&mut self, length: usize, end: usize) {
+        if self.reaches_section_end() {
+            return;
+        }
         let Some(stored_frames) = &mut self.frames else {
             let rest = &self.buffer[self.end_offset..];
-            let count = rest.len().min(CAPACITY - self.bytes.len());
+            let count = rest.len().min(length - self.bytes.len());
+            let count = count.min(end.saturating_sub(self.end_offset));
             self.bytes.extend_from_slice(&rest[..count]);
             self.end_offset += count;
             self.section_end = (count == rest.len()).then_some(SectionEnd::EndOfBuffer);
@@ -200,7 +242,14 @@ impl<'a> Deformatter<'a> {
         let mut frames = stored_frames.clone();
         let mut current_id = self.current_id;
         let wanted_id = self.wanted_id;
-        while bytes.len() < CAPACITY {
+        while bytes.len() < length && frames.offset() < end {
+            // Until a frame gives an ID, the data may be ours without a change in the index.
+            if current_id != wanted_id
+                && current_id != NO_ID
+                && let Some(jumps) = &mut self.jumps
+            {
+                frames.jump_to(jumps.target(self.buffer, frames.offset()));
+            }
             let Some((frame_offset, frame)) = frames.next() else {
                 self.section_end = Some(SectionEnd::EndOfBuffer);
                 self.end_offset = self.buffer.len();
@@ -228,15 +277,22 @@ impl<'a> Deformatter<'a> {
     }
 
     /// Returns the index of the span that holds the byte at `index`.
+    #[inline]
     fn find_span(&mut self, index: usize) -> usize {
         let is_reached = |span: &FrameSpan| span.first_index as usize <= index;
-        // Look-ups mostly move on only a little, so the last answer is tried first.
-        let is_recent = self.spans.get(self.recent_span).is_some_and(is_reached)
-            && !self.spans.get(self.recent_span + 1).is_some_and(is_reached);
-        if !is_recent {
-            self.recent_span = self.spans.partition_point(is_reached).saturating_sub(1);
+        // Look-ups mostly move on only a little, so the search starts at the last answer.
+        let mut span = self.recent_span;
+        if !self.spans.get(span).is_some_and(is_reached) {
+            span = 0;
         }
-        self.recent_span
+        while self.spans.get(span + 1).is_some_and(is_reached) {
+            span += 1;
+            // No span has as many bytes as a frame, so this does not go too far.
+            span += (index - self.spans[span].first_index as usize) / FRAME_LENGTH;
+            span = span.min(self.spans.len() - 1);
+        }
+        self.recent_span = span;
+        span
     }
 
     /// Returns the offset in the buffer of the frame that holds the byte at `index`. For raw trace,

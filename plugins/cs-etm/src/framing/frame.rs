@@ -83,14 +83,20 @@ pub fn unpack(frame: &Frame, current_id: &mut u8, wanted_id: u8, out: &mut Vec<u
         out.truncate(length);
         (1u16 << end) - (1 << start)
     };
-    if *current_id == wanted_id {
-        match word & ID_BITS {
-            // The frame has no ID.
-            0 => return append(0, FLAGS),
-            // Its only ID is in the first byte, and repeats the current one.
-            1 if frame[0] >> 1 == wanted_id => return append(1, FLAGS),
-            _ => {}
+    let is_first_delayed = frame[FLAGS] & 1 != 0;
+    match word & ID_BITS {
+        // The frame has no ID.
+        0 if *current_id == wanted_id => return append(0, FLAGS),
+        0 => return 0,
+        // Its only ID is in the first byte, and holds for all of its data.
+        1 if !is_first_delayed => {
+            *current_id = frame[0] >> 1;
+            if *current_id != wanted_id {
+                return 0;
+            }
+            return append(1, FLAGS);
         }
+        _ => {}
     }
     let mut positions = 0;
     let mut start = 0;

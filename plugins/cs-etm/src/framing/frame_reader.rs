@@ -42,6 +42,16 @@ impl<'a> FrameReader<'a> {
         reader
     }
 
+    /// Returns the offset from which the next frame is read.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// Moves to the frame at `offset`. It is only for frames that lie one after another.
+    pub fn jump_to(&mut self, offset: usize) {
+        self.offset = offset;
+    }
+
     /// Returns whether the `FULL_SYNC` at `offset` is clear of a DSTREAM probe's own bytes.
     fn is_sync_in_trace(&self, offset: usize) -> bool {
         self.framing != Framing::Dstream

@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 use ptframe_sdk::Input;
 
 use crate::config::{Chunk, TraceConfig};
-use crate::framing::Deformatter;
+use crate::framing::{Deformatter, Reach};
 use crate::packets::{Element, Exception, Parser, a_sync_bytes, etm4};
 use crate::unit::TraceUnit;
 
@@ -81,7 +81,7 @@ struct Scanner<'a> {
 impl Scanner<'_> {
     fn read_chunk(&mut self, unit: &TraceUnit, chunk: &Chunk, input: &Input, limit: u64) {
         let a_syncs = Finder::new(a_sync_bytes(unit.protocol));
-        let mut view = Deformatter::near(chunk.bytes(input), chunk.framing, unit.trace_id, 0);
+        let mut view = Deformatter::near(chunk.source(input, unit), 0, Reach::WHOLE);
         let mut parser = None;
         let mut elements = Vec::new();
         let mut index = 0;
