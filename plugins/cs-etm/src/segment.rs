@@ -237,7 +237,7 @@ impl<'a> ChunkReader<'a> {
             {
                 let rest = &bytes[self.index..];
                 flow.position = self.deformatter.position(self.index);
-                self.index += flow.fast_path(&mut parser.history, rest, limit - self.index);
+                self.index += flow.fast_path(parser, rest, limit - self.index);
             }
             self.update_offset(flow);
             if let Err(error) = self.read_packet(flow, end) {

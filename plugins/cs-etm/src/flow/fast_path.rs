@@ -21,30 +21,61 @@
 //! A group is only followed here if another Atom packet comes after it, because any other packet
 //! may change how the group's last run ends. Everything else takes the slow path, through the
 //! parser and [`Flow::apply`].
+//!
+//! Timestamps and cycle counts do not change a path, so a second loop follows the groups that have
+//! those among their packets. Only the slow path takes a timestamp at which the thread or its
+//! mappings may have changed.
 
-use ptframe_sdk::{Exit, Place};
+use ptframe_sdk::{Exit, Place, wants};
 
-use super::packet_group::PacketGroup;
 use super::path_cache::{PathEdge, PathKey};
 use super::pending::Pending;
 use super::{Flow, code};
 use crate::isa::{Isa, IsaMode};
 use crate::packets::address_history::AddressHistory;
-use crate::packets::{CodeAddress, etm4};
+use crate::packets::etm4::{self, TimingPacket};
+use crate::packets::{CodeAddress, GroupEnd, PacketGroup, TimedGroup};
 
 /// Few paths have more edges than this.
 const USUAL_MAX_EDGES: usize = 16;
+/// The most timing packets of one group that can wait until its edges have been reported.
+const MAX_TIMING_PACKETS: usize = 4;
+
+/// What the timing packets of a group say.
+#[derive(Clone, Copy)]
+struct GroupTiming {
+    /// The latest time, of the group's timestamps and those before it.
+    latest: u64,
+    /// The packets that the host needs, with their timestamps converted.
+    packets: [TimingPacket; MAX_TIMING_PACKETS],
+    count: usize,
+}
 
 impl Flow<'_, '_> {
     /// Follows as many packet groups as it can from the Atom packet at the start of `bytes`.
     /// Returns their length, which is less than `limit`, and may be 0. [`Flow::position`] must be
     /// that of `bytes`.
     #[inline]
-    pub fn fast_path(&mut self, history: &mut AddressHistory, bytes: &[u8], limit: usize) -> usize {
+    pub fn fast_path(&mut self, parser: &mut etm4::Parser, bytes: &[u8], limit: usize) -> usize {
         let needs_every_atom = self.unit.max_speculation_depth != 0 || self.unit.has_return_stack;
-        if needs_every_atom || PacketGroup::read(bytes, limit).is_none() {
+        if needs_every_atom {
             return 0;
         }
+        if self.out.reports_time() {
+            self.follow_all_groups::<true>(parser, bytes, limit)
+        } else {
+            self.follow_all_groups::<false>(parser, bytes, limit)
+        }
+    }
+
+    /// Enters the fast path, and runs its two loops in turn. `TIMED` says whether each edge needs a
+    /// time.
+    fn follow_all_groups<const TIMED: bool>(
+        &mut self,
+        parser: &mut etm4::Parser,
+        bytes: &[u8],
+        limit: usize,
+    ) -> usize {
         // Only the slow path begins a trace, which the first atom may forbid, or ends a gap.
         if matches!(self.pending, Pending::TraceBegin) || self.gap.is_some() {
             return 0;
@@ -55,34 +86,54 @@ impl Flow<'_, '_> {
         let Some(place) = self.next_place() else {
             return 0;
         };
+        let has_group = PacketGroup::read(bytes, limit).is_some()
+            || self
+                .read_timed_group::<TIMED>(parser, &bytes[..limit])
+                .is_some();
+        if !has_group {
+            return 0;
+        }
         let first_block = self.block_at(place);
         let shape = self.cache.blocks[first_block].shape;
         if shape.exit == Exit::NoCode || shape.tag == code::UNDEFINED_TAG {
             return 0;
         }
-        let key = PathKey {
+        if !TIMED {
+            self.start_run(place);
+        }
+        let mut key = PathKey {
             start,
             atom_packets: 0,
             space: place.space,
             state: key_state(place),
         };
-        if self.out.reports_time() {
-            return self.follow_groups::<true>(key, history, bytes, limit);
+        let mut length = 0;
+        loop {
+            let rest = &bytes[length..];
+            length +=
+                self.follow_groups::<TIMED>(&mut key, &mut parser.history, rest, limit - length);
+            let timed = self.follow_timed_groups::<TIMED>(&mut key, parser, &bytes[length..limit]);
+            if timed == 0 {
+                break;
+            }
+            length += timed;
         }
-        self.start_run(place);
-        self.follow_groups::<false>(key, history, bytes, limit)
+        self.next_address = Some(key.start);
+        length
     }
 
-    /// The hot loop. `TIMED` says whether each edge needs a time.
+    /// The hot loop for groups without timing packets. It moves `next_key` and [`Flow::position`]
+    /// on, and returns the length of the groups.
     #[inline(never)]
     fn follow_groups<const TIMED: bool>(
         &mut self,
-        mut key: PathKey,
+        next_key: &mut PathKey,
         parser_history: &mut AddressHistory,
         bytes: &[u8],
         limit: usize,
     ) -> usize {
-        // A local copy stays in registers.
+        // Local copies stay in registers.
+        let mut key = *next_key;
         let mut history = *parser_history;
         let mut length = 0;
         let mut last_address_start = None;
@@ -109,8 +160,98 @@ impl Flow<'_, '_> {
         if let Some(start) = last_address_start {
             self.confirmed_position = self.position + start as u64;
         }
-        self.next_address = Some(key.start);
+        self.position += length as u64;
+        next_key.start = key.start;
         length
+    }
+
+    /// The same for groups with timing packets. It stops after the first group that has none.
+    #[inline(never)]
+    fn follow_timed_groups<const TIMED: bool>(
+        &mut self,
+        next_key: &mut PathKey,
+        parser: &mut etm4::Parser,
+        bytes: &[u8],
+    ) -> usize {
+        let mut key = *next_key;
+        let mut length = 0;
+        while let Some((timed, timing)) = self.read_timed_group::<TIMED>(parser, &bytes[length..]) {
+            key.atom_packets = timed.group.atom_packets;
+            if let Some((format, payload)) = timed.group.address {
+                let traced_end = parser.history.decompress(format, payload);
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end)) else {
+                    break;
+                };
+                parser.history.push(traced_end);
+                self.confirmed_position = self.position + (length + timed.address_start) as u64;
+                key.start = end;
+            } else {
+                let Some(end) = self.follow_group::<TIMED>(key, None) else {
+                    break;
+                };
+                key.start = end;
+            }
+            length += timed.group.length;
+            parser.timestamp = timed.timestamp;
+            self.core.time = timing.latest;
+            for &packet in &timing.packets[..timing.count] {
+                match packet {
+                    TimingPacket::Timestamp(time) => self.out.timestamp(time),
+                    TimingPacket::CycleCount(count) => self.out.cycles(count),
+                    TimingPacket::Empty => {}
+                }
+            }
+            if !timed.has_timing {
+                break;
+            }
+        }
+        self.position += length as u64;
+        next_key.start = key.start;
+        length
+    }
+
+    /// Reads a group that may have timing packets. Returns `None` if it needs the slow path.
+    #[inline(always)]
+    fn read_timed_group<const TIMED: bool>(
+        &self,
+        parser: &etm4::Parser,
+        bytes: &[u8],
+    ) -> Option<(TimedGroup, GroupTiming)> {
+        let clock = self.config.timing;
+        let wants_cycles = self.wants & wants::CYCLES != 0;
+        let mut timing = GroupTiming {
+            latest: self.core.time,
+            packets: [TimingPacket::Empty; MAX_TIMING_PACKETS],
+            count: 0,
+        };
+        let accept = |packet| {
+            let needed = match packet {
+                TimingPacket::Timestamp(ticks) if clock.is_timed() => {
+                    let time = clock.convert(ticks);
+                    timing.latest = timing.latest.max(time);
+                    if !TIMED {
+                        return true;
+                    }
+                    TimingPacket::Timestamp(time)
+                }
+                TimingPacket::CycleCount(_) if wants_cycles => packet,
+                _ => return true,
+            };
+            // Cycles come before a group's last edge, which only waits if it needs a time.
+            if !TIMED || timing.count == MAX_TIMING_PACKETS {
+                return false;
+            }
+            timing.packets[timing.count] = needed;
+            timing.count += 1;
+            true
+        };
+        let end = if TIMED {
+            GroupEnd::AtTiming
+        } else {
+            GroupEnd::PastTiming
+        };
+        let group = TimedGroup::read(parser, bytes, end, accept)?;
+        (timing.latest < self.core.scope.until).then_some((group, timing))
     }
 
     /// Reports the path of one group, and returns the address that it leads to. Returns `None`,

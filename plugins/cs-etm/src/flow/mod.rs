@@ -23,7 +23,7 @@
 //! | `elements` | the choice of a method for each element |
 //! | `boundaries` | the ends of streams and chunks, and sync points |
 //! | `blocks` | atoms |
-//! | `fast_path` | whole packets of atoms and addresses, without making elements of them |
+//! | `fast_path` | whole packets of atoms, addresses and times, without making elements of them |
 //! | `instruction_atoms` | ETMv3's atoms |
 //! | `runs` | the other elements that move execution on |
 //! | `exceptions` | exceptions and transactions |
@@ -47,7 +47,6 @@ mod gaps;
 mod instruction_atoms;
 mod machine;
 mod output;
-mod packet_group;
 mod path_cache;
 mod pending;
 mod return_stack;

@@ -5,7 +5,8 @@ use ptframe_sdk::Input;
 
 use crate::config::{Chunk, TraceConfig};
 use crate::framing::{Deformatter, Reach};
-use crate::packets::{Element, Exception, Parser, a_sync_bytes, etm4};
+use crate::packets::etm4::{self, TimingPacket};
+use crate::packets::{Element, Exception, GroupEnd, PacketGroup, Parser, TimedGroup, a_sync_bytes};
 use crate::unit::TraceUnit;
 
 /// What lies between an arrival and the trace before it.
@@ -97,10 +98,10 @@ impl Scanner<'_> {
                     index = stop;
                     break;
                 };
-                let atoms = atom_packets(synced, &view.bytes()[index..stop]);
-                if atoms != 0 {
+                let skipped = skip_running(synced, &view.bytes()[index..stop], &mut self.timestamp);
+                if skipped != 0 {
                     self.run();
-                    index += atoms;
+                    index += skipped;
                     continue;
                 }
                 let read = synced.read(&view.bytes()[index..end], &mut elements);
@@ -201,11 +202,40 @@ impl Scanner<'_> {
     }
 }
 
-/// Returns how many Atom packets start `bytes`. Each is one byte, and none needs parsing here.
-fn atom_packets(parser: &Parser, bytes: &[u8]) -> usize {
-    if matches!(parser, Parser::Etm4(parser) if parser.awaits_address()) {
-        return 0;
+/// Skips the packets at the start of `bytes` that say only that code runs on: whole packet groups,
+/// and then Atom packets. Returns their length, and keeps their newest `timestamp`.
+fn skip_running(parser: &mut Parser, bytes: &[u8], timestamp: &mut u64) -> usize {
+    let is_atom = |&header: &u8| header >= etm4::MIN_ATOM_HEADER;
+    let mut length = 0;
+    if let Parser::Etm4(parser) = parser {
+        if parser.awaits_address() || !bytes.first().is_some_and(is_atom) {
+            return 0;
+        }
+        while let Some(group) = read_group(parser, &bytes[length..], timestamp) {
+            if let Some((format, payload)) = group.address {
+                let address = parser.history.decompress(format, payload);
+                parser.history.push(address);
+            }
+            length += group.length;
+        }
     }
-    let is_atom = |&&header: &&u8| header >= etm4::MIN_ATOM_HEADER;
-    bytes.iter().take_while(is_atom).count()
+    length + bytes[length..].iter().copied().take_while(is_atom).count()
+}
+
+/// Reads a packet group, and passes its newest timestamp to `parser` and `timestamp`.
+#[inline(always)]
+fn read_group(parser: &mut etm4::Parser, bytes: &[u8], timestamp: &mut u64) -> Option<PacketGroup> {
+    if let Some(group) = PacketGroup::read(bytes, bytes.len()) {
+        return Some(group);
+    }
+    let mut newest = *timestamp;
+    let timed = TimedGroup::read(parser, bytes, GroupEnd::PastTiming, |packet| {
+        if let TimingPacket::Timestamp(ticks) = packet {
+            newest = ticks;
+        }
+        true
+    })?;
+    parser.timestamp = timed.timestamp;
+    *timestamp = newest;
+    Some(timed.group)
 }

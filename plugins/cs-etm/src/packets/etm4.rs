@@ -11,7 +11,7 @@ pub const MIN_ATOM_HEADER: u8 = 0xc0;
 // The headers of the packets that have only one. `Parser::read` names the ranges of headers.
 const EXTENSION: u8 = 0x00;
 const TRACE_INFO: u8 = 0x01;
-const TIMESTAMP: u8 = 0x02;
+pub(super) const TIMESTAMP: u8 = 0x02;
 const TIMESTAMP_WITH_CYCLES: u8 = 0x03;
 const TRACE_ON: u8 = 0x04;
 const FUNCTION_RETURN: u8 = 0x05;
@@ -69,6 +69,15 @@ pub fn atoms(header: u8) -> Atoms {
     }
 }
 
+/// A packet that says at most what time it is, on a trace unit without speculation.
+#[derive(Clone, Copy)]
+pub enum TimingPacket {
+    Timestamp(u64),
+    CycleCount(u32),
+    /// A Timestamp Marker, an unknown cycle count, or padding.
+    Empty,
+}
+
 /// A packet that the next Address packet completes.
 #[derive(Clone, Copy)]
 enum Incomplete {
@@ -88,8 +97,9 @@ pub struct Parser<'a> {
     /// This is public because the fast path reads Address packets itself.
     pub history: AddressHistory,
     incomplete: Option<Incomplete>,
-    /// The last timestamp, which the next one is compressed against.
-    timestamp: u64,
+    /// The last timestamp, which the next one is compressed against. The fast path reads
+    /// Timestamp packets itself too.
+    pub timestamp: u64,
     /// The number of cycles that Cycle Count packets leave out of their counts.
     cycle_threshold: u32,
 }
@@ -109,6 +119,30 @@ impl<'a> Parser<'a> {
     /// Returns whether an Exception or Q packet still waits for its Address packet.
     pub fn awaits_address(&self) -> bool {
         self.incomplete.is_some()
+    }
+
+    /// Returns the packet at the start of `bytes` and its length, if it is a whole timing packet.
+    /// `timestamp` is the newest one before it. The parser must not await an address.
+    #[inline(never)]
+    pub(super) fn peek_timing_packet(
+        &self,
+        bytes: &[u8],
+        timestamp: u64,
+    ) -> Option<(TimingPacket, usize)> {
+        let mut cursor = Cursor::new(bytes);
+        let header = cursor.byte().ok()?;
+        let packet = match header {
+            TIMESTAMP | TIMESTAMP_WITH_CYCLES => {
+                TimingPacket::Timestamp(read_timestamp(header, timestamp, &mut cursor).ok()?)
+            }
+            0x0c..=0x1f => {
+                let (_, cycles) = self.read_cycle_count(header, &mut cursor).ok()?;
+                cycles.map_or(TimingPacket::Empty, TimingPacket::CycleCount)
+            }
+            IGNORE | TIMESTAMP_MARKER => TimingPacket::Empty,
+            _ => return None,
+        };
+        Some((packet, bytes.len() - cursor.rest().len()))
     }
 
     /// Reads one packet, and appends its elements to `out`.
@@ -139,12 +173,8 @@ impl<'a> Parser<'a> {
             EXTENSION => read_extension(cursor, out)?,
             TRACE_INFO => out.push(self.read_trace_info(cursor)?),
             TIMESTAMP | TIMESTAMP_WITH_CYCLES => {
-                self.timestamp = cursor.varint_over(self.timestamp, MAX_TIMESTAMP_BYTES)?;
+                self.timestamp = read_timestamp(header, self.timestamp, cursor)?;
                 out.push(Element::Timestamp(self.timestamp));
-                if header == TIMESTAMP_WITH_CYCLES {
-                    // The next Cycle Count packet includes these cycles, so they are skipped.
-                    cursor.varint_over(0, MAX_CYCLE_COUNT_BYTES)?;
-                }
             }
             TRACE_ON => out.push(Element::TraceOn),
             FUNCTION_RETURN if self.unit.is_m_profile => out.push(Element::Placeholder),
@@ -156,7 +186,13 @@ impl<'a> Parser<'a> {
             }
             TRANSACTION_START if is_ete => out.push(Element::TransactionStart),
             TRANSACTION_COMMIT if is_ete => out.push(Element::TransactionCommit),
-            0x0c..=0x1f => self.read_cycle_count(header, cursor, out)?,
+            0x0c..=0x1f => {
+                let (committed, cycles) = self.read_cycle_count(header, cursor)?;
+                if self.unit.cycle_counts_commit && committed != 0 {
+                    out.push(Element::Commit(committed));
+                }
+                out.extend(cycles.map(Element::CycleCount));
+            }
             COMMIT => out.push(Element::Commit(cursor.varint()?)),
             0x2e..=0x3f => read_cancel_or_mispredict(header, cursor, out)?,
             0x20..=0x2c | 0x40..=0x6f if self.unit.traces_data => skip_data(header, cursor)?,
@@ -311,13 +347,13 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// Reads a Cycle Count packet, which on some trace units also commits elements.
+    /// Reads a Cycle Count packet, which on some trace units also commits elements. Returns their
+    /// number, and the cycles if they are known.
     fn read_cycle_count(
         &self,
         header: u8,
         cursor: &mut Cursor,
-        out: &mut Vec<Element>,
-    ) -> Result<(), PacketError> {
+    ) -> Result<(u32, Option<u32>), PacketError> {
         let mut committed = 0;
         let mut cycles = None;
         match header {
@@ -348,14 +384,8 @@ impl<'a> Parser<'a> {
                 cycles = Some(u32::from(header & 3));
             }
         }
-        if self.unit.cycle_counts_commit && committed != 0 {
-            out.push(Element::Commit(committed));
-        }
-        if let Some(cycles) = cycles {
-            let cycles = cycles.saturating_add(self.cycle_threshold);
-            out.push(Element::CycleCount(cycles));
-        }
-        Ok(())
+        let cycles = cycles.map(|cycles| cycles.saturating_add(self.cycle_threshold));
+        Ok((committed, cycles))
     }
 
     /// Reads a Q packet. Its address is either part of it or in the next Address packet.
@@ -377,6 +407,16 @@ impl<'a> Parser<'a> {
         }
         Ok(())
     }
+}
+
+/// Reads the payload of a Timestamp packet, which is compressed against `previous`.
+fn read_timestamp(header: u8, previous: u64, cursor: &mut Cursor) -> Result<u64, PacketError> {
+    let timestamp = cursor.varint_over(previous, MAX_TIMESTAMP_BYTES)?;
+    if header == TIMESTAMP_WITH_CYCLES {
+        // The next Cycle Count packet includes these cycles, so they are skipped.
+        cursor.varint_over(0, MAX_CYCLE_COUNT_BYTES)?;
+    }
+    Ok(timestamp)
 }
 
 /// Reads a packet whose header is zero: Discard, Overflow, A-sync or padding.

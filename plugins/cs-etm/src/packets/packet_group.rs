@@ -1,7 +1,7 @@
 //! Parses the groups of packets that the fast path follows.
 
-use crate::packets::address_history::AddressFormat;
-use crate::packets::etm4::MIN_ATOM_HEADER;
+use super::address_history::AddressFormat;
+use super::etm4::MIN_ATOM_HEADER;
 
 /// How many bytes must be readable at the start of a group. With the masks in
 /// [`PacketGroup::read`], this lets the compiler drop the other bounds checks.
