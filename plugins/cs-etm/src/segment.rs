@@ -269,7 +269,7 @@ impl<'a> ChunkReader<'a> {
             flow.expect_context(self.stream, self.chunk.stream_offset + last_byte as u64);
         }
         let bytes = self.deformatter.bytes();
-        for &element in &self.elements {
+        for element in &self.elements {
             match element {
                 Element::TraceInfo { .. } => synced.has_trace_info = true,
                 Element::Overflow | Element::Timestamp(_) => {}

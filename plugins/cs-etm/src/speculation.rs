@@ -40,29 +40,29 @@ impl<'a> Speculation<'a> {
     #[inline]
     pub fn push(
         &mut self,
-        element: Element,
-        emit: &mut impl FnMut(Element),
+        element: &Element,
+        emit: &mut impl FnMut(&Element),
     ) -> Result<(), PacketError> {
         if self.unit.max_speculation_depth == 0 {
             emit(element);
             return Ok(());
         }
-        self.push_speculative(element, emit)
+        self.push_speculative(*element, emit)
     }
 
     fn push_speculative(
         &mut self,
         element: Element,
-        emit: &mut impl FnMut(Element),
+        emit: &mut impl FnMut(&Element),
     ) -> Result<(), PacketError> {
         match element {
             Element::Commit(count) => return self.commit(count, emit),
             Element::Cancel(count) => self.cancel(count)?,
             Element::Mispredict => self.mispredict()?,
-            Element::CycleCount(_) => emit(element),
+            Element::CycleCount(_) => emit(&element),
             Element::Overflow | Element::Discard => {
                 self.discard(emit);
-                emit(element);
+                emit(&element);
             }
             Element::Atoms(atoms) => {
                 for taken in atoms.iter() {
@@ -90,10 +90,10 @@ impl<'a> Speculation<'a> {
     }
 
     /// Empties the queue, and emits only the elements that no cancel affects.
-    pub fn discard(&mut self, emit: &mut impl FnMut(Element)) {
+    pub fn discard(&mut self, emit: &mut impl FnMut(&Element)) {
         for element in self.waiting.drain(..) {
             if survives_cancel(&element) {
-                emit(element);
+                emit(&element);
             }
         }
         self.depth = 0;
@@ -118,7 +118,7 @@ impl<'a> Speculation<'a> {
     fn commit(
         &mut self,
         mut count: u32,
-        emit: &mut impl FnMut(Element),
+        emit: &mut impl FnMut(&Element),
     ) -> Result<(), PacketError> {
         while let Some(&element) = self.waiting.front() {
             if self.is_p0(&element) {
@@ -129,7 +129,7 @@ impl<'a> Speculation<'a> {
                 self.depth -= 1;
             }
             self.waiting.pop_front();
-            emit(element);
+            emit(&element);
         }
         if count != 0 {
             return Err(PacketError::OutOfSequence);

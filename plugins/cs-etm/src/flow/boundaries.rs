@@ -54,7 +54,7 @@ impl<'a> Flow<'a, '_> {
     /// Reports all that belongs before a sync point, including the edge that leads across it.
     pub fn end_at_sync_point(&mut self, sequence: &SyncSequence) {
         self.core.advance_time(sequence.time);
-        for &element in &sequence.elements {
+        for element in &sequence.elements {
             self.apply(element);
         }
         self.out.update_time(|time| time.advance_to(sequence.time));
@@ -83,7 +83,7 @@ impl<'a> Flow<'a, '_> {
         self.idle_since = Some(self.position);
         self.out
             .update_time(|time| *time = TimeEstimator::starting_at(sequence.time));
-        for &element in &sequence.elements {
+        for element in &sequence.elements {
             if !matches!(element, Element::CycleCount(_)) {
                 self.apply(element);
             }

@@ -17,11 +17,11 @@ const THREADS_UNKNOWN: &str = "some of the trace has no thread ids, as in a PID 
 impl Flow<'_, '_> {
     /// Follows one committed element.
     #[inline]
-    pub fn apply(&mut self, element: Element) {
-        if self.block_progress.is_started() && !BlockProgress::continues_after(&element) {
+    pub fn apply(&mut self, element: &Element) {
+        if self.block_progress.is_started() && !BlockProgress::continues_after(element) {
             self.finish_partial_block();
         }
-        match element {
+        match *element {
             Element::Atoms(atoms) => {
                 for taken in atoms.iter() {
                     self.atom(taken);

@@ -28,28 +28,17 @@
 
 use ptframe_sdk::{Exit, Place, wants};
 
+use super::group_timing::{GroupTiming, WaitingPacket};
 use super::path_cache::{PathEdge, PathKey};
 use super::pending::Pending;
 use super::{Flow, code};
 use crate::isa::{Isa, IsaMode};
 use crate::packets::address_history::AddressHistory;
 use crate::packets::etm4::{self, TimingPacket};
-use crate::packets::{CodeAddress, GroupEnd, PacketGroup, TimedGroup};
+use crate::packets::{CodeAddress, PacketGroup};
 
 /// Few paths have more edges than this.
 const USUAL_MAX_EDGES: usize = 16;
-/// The most timing packets of one group that can wait until its edges have been reported.
-const MAX_TIMING_PACKETS: usize = 4;
-
-/// What the timing packets of a group say.
-#[derive(Clone, Copy)]
-struct GroupTiming {
-    /// The latest time, of the group's timestamps and those before it.
-    latest: u64,
-    /// The packets that the host needs, with their timestamps converted.
-    packets: [TimingPacket; MAX_TIMING_PACKETS],
-    count: usize,
-}
 
 impl Flow<'_, '_> {
     /// Follows as many packet groups as it can from the Atom packet at the start of `bytes`.
@@ -60,6 +49,11 @@ impl Flow<'_, '_> {
         let needs_every_atom = self.unit.max_speculation_depth != 0 || self.unit.has_return_stack;
         if needs_every_atom {
             return 0;
+        }
+        if matches!(self.pending, Pending::TraceBegin) && self.next_address.is_none() {
+            // Atoms say nothing until an address comes, as after missing code.
+            let is_atom = |&&header: &&u8| header >= etm4::MIN_ATOM_HEADER;
+            return bytes[..limit - 1].iter().take_while(is_atom).count();
         }
         if self.out.reports_time() {
             self.follow_all_groups::<true>(parser, bytes, limit)
@@ -88,7 +82,8 @@ impl Flow<'_, '_> {
         };
         let has_group = PacketGroup::read(bytes, limit).is_some()
             || self
-                .read_timed_group::<TIMED>(parser, &bytes[..limit])
+                .group_timing()
+                .read::<TIMED>(parser, &bytes[..limit])
                 .is_some();
         if !has_group {
             return 0;
@@ -142,14 +137,14 @@ impl Flow<'_, '_> {
             // Each case has its own call, so that its copy of the look-up is specialised for it.
             if let Some((format, payload)) = group.address {
                 let traced_end = history.decompress(format, payload);
-                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end)) else {
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), &[]) else {
                     break;
                 };
                 history.push(traced_end);
                 last_address_start = Some(length + group.length - usize::from(format.length));
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group::<TIMED>(key, None) else {
+                let Some(end) = self.follow_group::<TIMED>(key, None, &[]) else {
                     break;
                 };
                 key.start = end;
@@ -175,18 +170,20 @@ impl Flow<'_, '_> {
     ) -> usize {
         let mut key = *next_key;
         let mut length = 0;
-        while let Some((timed, timing)) = self.read_timed_group::<TIMED>(parser, &bytes[length..]) {
+        let mut timing = self.group_timing();
+        while let Some(timed) = timing.read::<TIMED>(parser, &bytes[length..]) {
+            let waiting = timing.waiting();
             key.atom_packets = timed.group.atom_packets;
             if let Some((format, payload)) = timed.group.address {
                 let traced_end = parser.history.decompress(format, payload);
-                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end)) else {
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), waiting) else {
                     break;
                 };
                 parser.history.push(traced_end);
                 self.confirmed_position = self.position + (length + timed.address_start) as u64;
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group::<TIMED>(key, None) else {
+                let Some(end) = self.follow_group::<TIMED>(key, None, waiting) else {
                     break;
                 };
                 key.start = end;
@@ -194,13 +191,6 @@ impl Flow<'_, '_> {
             length += timed.group.length;
             parser.timestamp = timed.timestamp;
             self.core.time = timing.latest;
-            for &packet in &timing.packets[..timing.count] {
-                match packet {
-                    TimingPacket::Timestamp(time) => self.out.timestamp(time),
-                    TimingPacket::CycleCount(count) => self.out.cycles(count),
-                    TimingPacket::Empty => {}
-                }
-            }
             if !timed.has_timing {
                 break;
             }
@@ -210,57 +200,22 @@ impl Flow<'_, '_> {
         length
     }
 
-    /// Reads a group that may have timing packets. Returns `None` if it needs the slow path.
+    /// Returns a reader of groups for as long as the current scope holds.
     #[inline(always)]
-    fn read_timed_group<const TIMED: bool>(
-        &self,
-        parser: &etm4::Parser,
-        bytes: &[u8],
-    ) -> Option<(TimedGroup, GroupTiming)> {
-        let clock = self.config.timing;
+    fn group_timing(&self) -> GroupTiming {
         let wants_cycles = self.wants & wants::CYCLES != 0;
-        let mut timing = GroupTiming {
-            latest: self.core.time,
-            packets: [TimingPacket::Empty; MAX_TIMING_PACKETS],
-            count: 0,
-        };
-        let accept = |packet| {
-            let needed = match packet {
-                TimingPacket::Timestamp(ticks) if clock.is_timed() => {
-                    let time = clock.convert(ticks);
-                    timing.latest = timing.latest.max(time);
-                    if !TIMED {
-                        return true;
-                    }
-                    TimingPacket::Timestamp(time)
-                }
-                TimingPacket::CycleCount(_) if wants_cycles => packet,
-                _ => return true,
-            };
-            // Cycles come before a group's last edge, which only waits if it needs a time.
-            if !TIMED || timing.count == MAX_TIMING_PACKETS {
-                return false;
-            }
-            timing.packets[timing.count] = needed;
-            timing.count += 1;
-            true
-        };
-        let end = if TIMED {
-            GroupEnd::AtTiming
-        } else {
-            GroupEnd::PastTiming
-        };
-        let group = TimedGroup::read(parser, bytes, end, accept)?;
-        (timing.latest < self.core.scope.until).then_some((group, timing))
+        let until = self.core.scope.until;
+        GroupTiming::new(self.config.timing, wants_cycles, self.core.time, until)
     }
 
-    /// Reports the path of one group, and returns the address that it leads to. Returns `None`,
-    /// having reported nothing, if the group needs the slow path.
+    /// Reports the path of one group and its `waiting` packets, and returns the address that it
+    /// leads to. Returns `None`, having reported nothing, if the group needs the slow path.
     #[inline(always)]
     fn follow_group<const TIMED: bool>(
         &mut self,
         key: PathKey,
         traced_end: Option<CodeAddress>,
+        mut waiting: &[WaitingPacket],
     ) -> Option<CodeAddress> {
         let cached = self.cache.paths.get(key, traced_end);
         let (path, end) = cached.or_else(|| self.learn_path(key, traced_end))?;
@@ -268,6 +223,7 @@ impl Flow<'_, '_> {
             self.out.host.step(path);
             return Some(end);
         }
+        let mut position = 0;
         // An edge gets the time of the run after it, so each one is pending until the next.
         for index in path as usize.. {
             let edge = self.cache.paths.edges[index];
@@ -278,6 +234,17 @@ impl Flow<'_, '_> {
                 self.start_run(place);
             }
             self.pending = Pending::Step(edge.step);
+            position += u8::from(edge.ends_packet);
+            while let [next, later @ ..] = waiting
+                && next.position == position
+            {
+                match next.packet {
+                    TimingPacket::Timestamp(time) => self.out.timestamp(time),
+                    TimingPacket::CycleCount(count) => self.out.cycles(count),
+                    TimingPacket::Empty => {}
+                }
+                waiting = later;
+            }
             if edge.is_last {
                 break;
             }
@@ -299,13 +266,16 @@ impl Flow<'_, '_> {
         let headers = key.atom_packets.to_le_bytes().into_iter();
         let mut atoms = headers
             .take_while(|&header| header != 0)
-            .flat_map(|header| etm4::atoms(header).iter())
+            .flat_map(atoms_of_packet)
             .peekable();
         let mut edges = Vec::with_capacity(USUAL_MAX_EDGES);
         let mut end = key.start;
         let start = self.place_of(key.start)?;
-        let mut id = self.cache.blocks.at(start);
-        while let Some(atom) = atoms.next() {
+        let mut id = match self.cache.paths.newest_end {
+            Some(id) if self.cache.blocks[id].place == start => id,
+            _ => self.cache.blocks.at(start),
+        };
+        while let Some((atom, ends_packet)) = atoms.next() {
             let is_last = atoms.peek().is_none();
             if self.is_guest_switch(end) {
                 return None;
@@ -340,10 +310,12 @@ impl Flow<'_, '_> {
             edges.push(PathEdge {
                 step: link.step,
                 instructions: shape.instructions,
+                ends_packet,
                 is_last,
             });
             id = link.to;
         }
+        self.cache.paths.newest_end = Some(id);
         let path = if self.out.reports_time() {
             self.cache.paths.add_edges(&edges)
         } else if let [only] = edges[..] {
@@ -357,6 +329,13 @@ impl Flow<'_, '_> {
             .insert(key, end, traced_end.is_some(), path);
         Some((path, end))
     }
+}
+
+/// Returns each atom of an Atom packet, and whether it is the last.
+fn atoms_of_packet(header: u8) -> impl Iterator<Item = (bool, bool)> {
+    let atoms = etm4::atoms(header);
+    let is_last = (1..=atoms.count).map(move |number| number == atoms.count);
+    atoms.iter().zip(is_last)
 }
 
 /// Returns the [`PathKey::state`] of a place. T32 counts as A32, because the key's address tells

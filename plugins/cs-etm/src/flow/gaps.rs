@@ -107,7 +107,7 @@ impl Flow<'_, '_> {
         let Some(guess) = self.gap.as_ref().and_then(|gap| gap.after_branch) else {
             return false;
         };
-        self.apply(Element::Address(guess));
+        self.apply(&Element::Address(guess));
         true
     }
 

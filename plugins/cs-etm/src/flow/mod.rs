@@ -44,6 +44,7 @@ mod elements;
 mod exceptions;
 mod fast_path;
 mod gaps;
+mod group_timing;
 mod instruction_atoms;
 mod machine;
 mod output;

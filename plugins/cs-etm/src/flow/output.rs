@@ -65,6 +65,7 @@ impl<'a, 'h> Output<'a, 'h> {
     }
 
     /// Takes a timestamp, which gives the held results their time.
+    #[inline]
     pub fn timestamp(&mut self, time: u64) {
         self.update_time(|estimator| estimator.timestamp(time));
         if !self.held.is_empty() {
@@ -73,7 +74,7 @@ impl<'a, 'h> Output<'a, 'h> {
     }
 
     /// Reports that the edge with this step ran.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, step: u32) {
         if let Some(time) = &mut self.time {
             if !time.is_known() || !self.held.is_empty() {
@@ -129,15 +130,28 @@ impl<'a, 'h> Output<'a, 'h> {
 
     /// Reports a cycle count.
     pub fn cycles(&mut self, count: u32) {
-        self.hold(Held::Cycles(count));
+        if let Some(time) = &mut self.time {
+            if !time.is_known() || !self.held.is_empty() {
+                self.hold(Held::Cycles(count));
+                return;
+            }
+            self.host.time(time.now());
+        }
+        self.host.cycles(count.into());
     }
 
     /// Reports an event.
+    #[inline]
     pub fn event(&mut self, event: Event<'static>) {
-        self.hold(Held::Event(event));
+        if self.reports_time() {
+            self.hold(Held::Event(event));
+        } else {
+            self.host.event(&event);
+        }
     }
 
     /// Queues a result, and flushes the queue unless it can and must wait for a timestamp.
+    #[inline(never)]
     fn hold(&mut self, result: Held) {
         self.held_steps += usize::from(matches!(result, Held::Step(_)));
         self.held.push(result);

@@ -1,5 +1,7 @@
 //! Remembers the path through the code that a group of packets causes from an address.
 
+use ptframe_sdk::BlockId;
+
 use crate::packets::CodeAddress;
 
 /// The number of slots that the table starts with.
@@ -49,6 +51,8 @@ struct Slot {
 pub struct PathEdge {
     pub step: u32,
     pub instructions: u32,
+    /// Whether the edge's atom is the last of its packet.
+    pub ends_packet: bool,
     /// Whether the path ends with this edge.
     pub is_last: bool,
 }
@@ -61,6 +65,8 @@ pub struct PathCache {
     used_slots: usize,
     /// The edges of all paths, one path after another. It is only used if edges need times.
     pub edges: Vec<PathEdge>,
+    /// The block at which the newest path ends. In new code, the next path starts there.
+    pub newest_end: Option<BlockId>,
 }
 
 impl Default for PathCache {
@@ -69,6 +75,7 @@ impl Default for PathCache {
             slots: vec![Slot::default(); MIN_SLOTS],
             used_slots: 0,
             edges: Vec::new(),
+            newest_end: None,
         }
     }
 }

@@ -58,7 +58,7 @@ impl Flow<'_, '_> {
         }
         // Only the branch itself is known to have run.
         self.end_trace();
-        self.apply(Element::Address(source));
+        self.apply(&Element::Address(source));
         self.atom(true);
     }
 
@@ -73,7 +73,7 @@ impl Flow<'_, '_> {
         {
             self.execute_q_run(start, instructions.unwrap_or(0), destination);
         }
-        self.apply(Element::Address(next));
+        self.apply(&Element::Address(next));
     }
 
     /// Executes the `count` instructions of a Q element. They are only known if none but the last

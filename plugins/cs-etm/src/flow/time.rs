@@ -38,11 +38,13 @@ impl TimeEstimator {
     }
 
     /// Returns whether there has been a timestamp since the last discontinuity.
+    #[inline]
     pub fn is_known(&self) -> bool {
         self.newest_timestamp.is_some()
     }
 
     /// Returns the best estimate of the time.
+    #[inline]
     pub fn now(&mut self) -> u64 {
         if self.now == 0 {
             self.now = self.fallback;
@@ -87,11 +89,13 @@ impl TimeEstimator {
     }
 
     /// Moves on to `time`, unless it is earlier.
+    #[inline]
     pub fn advance_to(&mut self, time: u64) {
         self.now = self.now.max(time);
     }
 
     /// Starts a run, and moves time on by the duration of its instructions.
+    #[inline]
     pub fn count_instructions(&mut self, instructions: u32) {
         self.end_of_run = None;
         self.instructions += u64::from(instructions);
@@ -103,6 +107,7 @@ impl TimeEstimator {
     }
 
     /// Takes a timestamp. The time 0 comes from a clock that does not run, and leaves time unknown.
+    #[inline]
     pub fn timestamp(&mut self, time: u64) {
         if let Some(previous) = self.newest_timestamp {
             self.advance_to(previous);

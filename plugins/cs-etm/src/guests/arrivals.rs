@@ -6,7 +6,7 @@ use ptframe_sdk::Input;
 use crate::config::{Chunk, TraceConfig};
 use crate::framing::{Deformatter, Reach};
 use crate::packets::etm4::{self, TimingPacket};
-use crate::packets::{Element, Exception, GroupEnd, PacketGroup, Parser, TimedGroup, a_sync_bytes};
+use crate::packets::{Element, Exception, PacketGroup, Parser, TimedGroup, a_sync_bytes};
 use crate::unit::TraceUnit;
 
 /// What lies between an arrival and the trace before it.
@@ -229,7 +229,7 @@ fn read_group(parser: &mut etm4::Parser, bytes: &[u8], timestamp: &mut u64) -> O
         return Some(group);
     }
     let mut newest = *timestamp;
-    let timed = TimedGroup::read(parser, bytes, GroupEnd::PastTiming, |packet| {
+    let timed = TimedGroup::read(parser, bytes, |packet, _| {
         if let TimingPacket::Timestamp(ticks) = packet {
             newest = ticks;
         }

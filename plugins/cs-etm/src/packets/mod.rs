@@ -15,4 +15,4 @@ pub use element::{Atoms, CodeAddress, Context, Element, Exception, ExceptionKind
 pub use names::packet_name;
 pub use packet_group::PacketGroup;
 pub use parser::{Parser, a_sync_bytes, is_padding};
-pub use timed_group::{GroupEnd, TimedGroup};
+pub use timed_group::TimedGroup;

@@ -9,15 +9,6 @@ use super::cursor::CONTINUATION;
 use super::etm4::{MIN_ATOM_HEADER, Parser, TIMESTAMP, TimingPacket};
 use super::packet_group::PacketGroup;
 
-/// Says whether the atoms of a group may have timing packets between them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum GroupEnd {
-    /// They may not, so all of a group's timing packets come after all of its atoms.
-    AtTiming,
-    /// They may, which makes groups longer.
-    PastTiming,
-}
-
 /// A [`PacketGroup`] that may have timing packets after any of its own.
 pub struct TimedGroup {
     /// The group, whose length includes the timing packets.
@@ -34,18 +25,19 @@ impl TimedGroup {
     /// Reads the group that starts with the Atom packet at the start of `bytes`. Returns `None`
     /// unless another Atom packet follows the group within `bytes`.
     ///
-    /// `accept` gets each timing packet, and can refuse the group by returning false.
+    /// `accept` gets each timing packet and the number of Atom packets before it. It can refuse the
+    /// group by returning false.
     #[inline(always)]
     pub fn read(
         parser: &Parser,
         bytes: &[u8],
-        end: GroupEnd,
-        accept: impl FnMut(TimingPacket) -> bool,
+        accept: impl FnMut(TimingPacket, u8) -> bool,
     ) -> Option<TimedGroup> {
         let mut reader = Reader {
             parser,
             bytes,
             index: 0,
+            atom_count: 0,
             timestamp: parser.timestamp,
             has_timing: false,
             accept,
@@ -55,8 +47,9 @@ impl TimedGroup {
         for shift in [0, 8, 16, 24] {
             atom_packets |= u32::from(header) << shift;
             reader.index += 1;
+            reader.atom_count += 1;
             header = reader.read_timing_packets()?;
-            if header < MIN_ATOM_HEADER || (end == GroupEnd::AtTiming && reader.has_timing) {
+            if header < MIN_ATOM_HEADER {
                 break;
             }
         }
@@ -90,12 +83,14 @@ struct Reader<'a, F> {
     bytes: &'a [u8],
     /// The index of the next packet.
     index: usize,
+    /// How many Atom packets have been read.
+    atom_count: u8,
     timestamp: u64,
     has_timing: bool,
     accept: F,
 }
 
-impl<F: FnMut(TimingPacket) -> bool> Reader<'_, F> {
+impl<F: FnMut(TimingPacket, u8) -> bool> Reader<'_, F> {
     /// Reads up to the next Atom or Address packet, and returns its header. Returns `None` if
     /// anything but accepted timing packets comes first.
     #[inline(always)]
@@ -108,7 +103,7 @@ impl<F: FnMut(TimingPacket) -> bool> Reader<'_, F> {
                 _ => self.read_with_parser()?,
             };
             self.has_timing = true;
-            if !(self.accept)(packet) {
+            if !(self.accept)(packet, self.atom_count) {
                 return None;
             }
         }
