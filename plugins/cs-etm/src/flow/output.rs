@@ -81,7 +81,12 @@ impl<'a, 'h> Output<'a, 'h> {
                 self.hold(Held::Step(step));
                 return;
             }
-            self.host.time(time.now());
+            let now = time.now();
+            // One burst for both tokens is much faster than two.
+            if self.host.burst(|burst| burst.time(now) && burst.step(step)) {
+                return;
+            }
+            self.host.time(now);
         }
         self.host.step(step);
     }

@@ -9,6 +9,9 @@ use super::cursor::CONTINUATION;
 use super::etm4::{MIN_ATOM_HEADER, Parser, TIMESTAMP, TimingPacket};
 use super::packet_group::PacketGroup;
 
+/// How many Atom packets fit in [`PacketGroup::atom_packets`].
+const MAX_ATOM_PACKETS: u8 = 4;
+
 /// A [`PacketGroup`] that may have timing packets after any of its own.
 pub struct TimedGroup {
     /// The group, whose length includes the timing packets.
@@ -44,14 +47,11 @@ impl TimedGroup {
         };
         let mut atom_packets = 0;
         let mut header = *bytes.first()?;
-        for shift in [0, 8, 16, 24] {
-            atom_packets |= u32::from(header) << shift;
+        while header >= MIN_ATOM_HEADER && reader.atom_count < MAX_ATOM_PACKETS {
+            atom_packets |= u32::from(header) << (8 * reader.atom_count);
             reader.index += 1;
             reader.atom_count += 1;
             header = reader.read_timing_packets()?;
-            if header < MIN_ATOM_HEADER {
-                break;
-            }
         }
         let address_start = reader.index;
         let mut address = None;

@@ -14,7 +14,7 @@ use crate::support::*;
 
 /// Checks that splitting at every sync point, or at those that the bits of `choices` pick, changes
 /// nothing. Returns the number of sync points.
-fn splits_agree(recording: &Recording, choices: u64) -> usize {
+pub fn splits_agree(recording: &Recording, choices: u64) -> usize {
     let check = |instance: &Instance| {
         let whole = host().decode(instance).unwrap();
         let mut sync_points = 0;
@@ -86,7 +86,7 @@ fn etm4_trace(choices: &[(u8, u8)], is_ete: bool) -> Etm4 {
 }
 
 /// Overwrites or removes some bytes.
-fn damaged(mut bytes: Vec<u8>, damage: &[(usize, u8)]) -> Vec<u8> {
+pub fn damaged(mut bytes: Vec<u8>, damage: &[(usize, u8)]) -> Vec<u8> {
     for &(at, byte) in damage {
         let Some(at) = at.checked_rem(bytes.len()) else {
             continue;
@@ -113,11 +113,11 @@ fn choices() -> impl Strategy<Value = Vec<(u8, u8)>> {
     vec(any::<(u8, u8)>(), 0..250)
 }
 
-fn damage() -> impl Strategy<Value = Vec<(usize, u8)>> {
+pub fn damage() -> impl Strategy<Value = Vec<(usize, u8)>> {
     vec(any::<(usize, u8)>(), 0..8)
 }
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     ProptestConfig {
         cases: 150,
         rng_seed: RngSeed::Fixed(1),
