@@ -2,7 +2,8 @@
 //!
 //! Linux asks a per-CPU trace for as many timestamps as it has room for, so one may follow every
 //! atom. For example, `f7 02 05 f6 02 06 f7 02 06 95 04` is the atoms E, N and E with a timestamp
-//! after each, and an address. Without its timestamps, that is the [`PacketGroup`] `f7 f6 f7 95 04`.
+//! after each, and an address. Without its timestamps, that is the [`PacketGroup`]
+//! `f7 f6 f7 95 04`.
 
 use super::address_history::AddressFormat;
 use super::cursor::CONTINUATION;
