@@ -21,16 +21,21 @@
 //! A group is only followed here if another Atom packet comes after it, because any other packet
 //! may change how the group's last run ends. Everything else takes the slow path, through the
 //! parser and [`Flow::apply`].
+//!
+//! Timestamps and cycle counts do not change a path, so a second loop follows the groups that have
+//! those among their packets. Only the slow path takes a timestamp at which the thread or its
+//! mappings may have changed.
 
-use ptframe_sdk::{Exit, Place};
+use ptframe_sdk::{Exit, Place, wants};
 
-use super::packet_group::PacketGroup;
+use super::group_timing::{GroupTiming, WaitingPacket};
 use super::path_cache::{PathEdge, PathKey};
 use super::pending::Pending;
 use super::{Flow, code};
 use crate::isa::{Isa, IsaMode};
 use crate::packets::address_history::AddressHistory;
-use crate::packets::{CodeAddress, etm4};
+use crate::packets::etm4::{self, TimingPacket};
+use crate::packets::{CodeAddress, PacketGroup};
 
 /// Few paths have more edges than this.
 const USUAL_MAX_EDGES: usize = 16;
@@ -40,11 +45,31 @@ impl Flow<'_, '_> {
     /// Returns their length, which is less than `limit`, and may be 0. [`Flow::position`] must be
     /// that of `bytes`.
     #[inline]
-    pub fn fast_path(&mut self, history: &mut AddressHistory, bytes: &[u8], limit: usize) -> usize {
+    pub fn fast_path(&mut self, parser: &mut etm4::Parser, bytes: &[u8], limit: usize) -> usize {
         let needs_every_atom = self.unit.max_speculation_depth != 0 || self.unit.has_return_stack;
-        if needs_every_atom || PacketGroup::read(bytes, limit).is_none() {
+        if needs_every_atom {
             return 0;
         }
+        if matches!(self.pending, Pending::TraceBegin) && self.next_address.is_none() {
+            // Atoms say nothing until an address comes, as after missing code.
+            let is_atom = |&&header: &&u8| header >= etm4::MIN_ATOM_HEADER;
+            return bytes[..limit - 1].iter().take_while(is_atom).count();
+        }
+        if self.out.reports_time() {
+            self.follow_all_groups::<true>(parser, bytes, limit)
+        } else {
+            self.follow_all_groups::<false>(parser, bytes, limit)
+        }
+    }
+
+    /// Enters the fast path, and runs its two loops in turn. `TIMED` says whether each edge needs a
+    /// time.
+    fn follow_all_groups<const TIMED: bool>(
+        &mut self,
+        parser: &mut etm4::Parser,
+        bytes: &[u8],
+        limit: usize,
+    ) -> usize {
         // Only the slow path begins a trace, which the first atom may forbid, or ends a gap.
         if matches!(self.pending, Pending::TraceBegin) || self.gap.is_some() {
             return 0;
@@ -55,34 +80,55 @@ impl Flow<'_, '_> {
         let Some(place) = self.next_place() else {
             return 0;
         };
+        let has_group = PacketGroup::read(bytes, limit).is_some()
+            || self
+                .group_timing()
+                .read::<TIMED>(parser, &bytes[..limit])
+                .is_some();
+        if !has_group {
+            return 0;
+        }
         let first_block = self.block_at(place);
         let shape = self.cache.blocks[first_block].shape;
         if shape.exit == Exit::NoCode || shape.tag == code::UNDEFINED_TAG {
             return 0;
         }
-        let key = PathKey {
+        if !TIMED {
+            self.start_run(place);
+        }
+        let mut key = PathKey {
             start,
             atom_packets: 0,
             space: place.space,
             state: key_state(place),
         };
-        if self.out.reports_time() {
-            return self.follow_groups::<true>(key, history, bytes, limit);
+        let mut length = 0;
+        loop {
+            let rest = &bytes[length..];
+            length +=
+                self.follow_groups::<TIMED>(&mut key, &mut parser.history, rest, limit - length);
+            let timed = self.follow_timed_groups::<TIMED>(&mut key, parser, &bytes[length..limit]);
+            if timed == 0 {
+                break;
+            }
+            length += timed;
         }
-        self.start_run(place);
-        self.follow_groups::<false>(key, history, bytes, limit)
+        self.next_address = Some(key.start);
+        length
     }
 
-    /// The hot loop. `TIMED` says whether each edge needs a time.
+    /// The hot loop for groups without timing packets. It moves `next_key` and [`Flow::position`]
+    /// on, and returns the length of the groups.
     #[inline(never)]
     fn follow_groups<const TIMED: bool>(
         &mut self,
-        mut key: PathKey,
+        next_key: &mut PathKey,
         parser_history: &mut AddressHistory,
         bytes: &[u8],
         limit: usize,
     ) -> usize {
-        // A local copy stays in registers.
+        // Local copies stay in registers.
+        let mut key = *next_key;
         let mut history = *parser_history;
         let mut length = 0;
         let mut last_address_start = None;
@@ -91,14 +137,14 @@ impl Flow<'_, '_> {
             // Each case has its own call, so that its copy of the look-up is specialised for it.
             if let Some((format, payload)) = group.address {
                 let traced_end = history.decompress(format, payload);
-                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end)) else {
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), &[]) else {
                     break;
                 };
                 history.push(traced_end);
                 last_address_start = Some(length + group.length - usize::from(format.length));
                 key.start = end;
             } else {
-                let Some(end) = self.follow_group::<TIMED>(key, None) else {
+                let Some(end) = self.follow_group::<TIMED>(key, None, &[]) else {
                     break;
                 };
                 key.start = end;
@@ -109,17 +155,67 @@ impl Flow<'_, '_> {
         if let Some(start) = last_address_start {
             self.confirmed_position = self.position + start as u64;
         }
-        self.next_address = Some(key.start);
+        self.position += length as u64;
+        next_key.start = key.start;
         length
     }
 
-    /// Reports the path of one group, and returns the address that it leads to. Returns `None`,
-    /// having reported nothing, if the group needs the slow path.
+    /// The same for groups with timing packets. It stops after the first group that has none.
+    #[inline(never)]
+    fn follow_timed_groups<const TIMED: bool>(
+        &mut self,
+        next_key: &mut PathKey,
+        parser: &mut etm4::Parser,
+        bytes: &[u8],
+    ) -> usize {
+        let mut key = *next_key;
+        let mut length = 0;
+        let mut timing = self.group_timing();
+        while let Some(timed) = timing.read::<TIMED>(parser, &bytes[length..]) {
+            let waiting = timing.waiting();
+            key.atom_packets = timed.group.atom_packets;
+            if let Some((format, payload)) = timed.group.address {
+                let traced_end = parser.history.decompress(format, payload);
+                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), waiting) else {
+                    break;
+                };
+                parser.history.push(traced_end);
+                self.confirmed_position = self.position + (length + timed.address_start) as u64;
+                key.start = end;
+            } else {
+                let Some(end) = self.follow_group::<TIMED>(key, None, waiting) else {
+                    break;
+                };
+                key.start = end;
+            }
+            length += timed.group.length;
+            parser.timestamp = timed.timestamp;
+            self.core.time = timing.latest;
+            if !timed.has_timing {
+                break;
+            }
+        }
+        self.position += length as u64;
+        next_key.start = key.start;
+        length
+    }
+
+    /// Returns a reader of groups for as long as the current scope holds.
+    #[inline(always)]
+    fn group_timing(&self) -> GroupTiming {
+        let wants_cycles = self.wants & wants::CYCLES != 0;
+        let until = self.core.scope.until;
+        GroupTiming::new(self.config.timing, wants_cycles, self.core.time, until)
+    }
+
+    /// Reports the path of one group and its `waiting` packets, and returns the address that it
+    /// leads to. Returns `None`, having reported nothing, if the group needs the slow path.
     #[inline(always)]
     fn follow_group<const TIMED: bool>(
         &mut self,
         key: PathKey,
         traced_end: Option<CodeAddress>,
+        mut waiting: &[WaitingPacket],
     ) -> Option<CodeAddress> {
         let cached = self.cache.paths.get(key, traced_end);
         let (path, end) = cached.or_else(|| self.learn_path(key, traced_end))?;
@@ -127,6 +223,7 @@ impl Flow<'_, '_> {
             self.out.host.step(path);
             return Some(end);
         }
+        let mut position = 0;
         // An edge gets the time of the run after it, so each one is pending until the next.
         for index in path as usize.. {
             let edge = self.cache.paths.edges[index];
@@ -137,6 +234,17 @@ impl Flow<'_, '_> {
                 self.start_run(place);
             }
             self.pending = Pending::Step(edge.step);
+            position += u8::from(edge.ends_packet);
+            while let [next, later @ ..] = waiting
+                && next.position == position
+            {
+                match next.packet {
+                    TimingPacket::Timestamp(time) => self.out.timestamp(time),
+                    TimingPacket::CycleCount(count) => self.out.cycles(count),
+                    TimingPacket::Empty => {}
+                }
+                waiting = later;
+            }
             if edge.is_last {
                 break;
             }
@@ -158,13 +266,16 @@ impl Flow<'_, '_> {
         let headers = key.atom_packets.to_le_bytes().into_iter();
         let mut atoms = headers
             .take_while(|&header| header != 0)
-            .flat_map(|header| etm4::atoms(header).iter())
+            .flat_map(atoms_of_packet)
             .peekable();
         let mut edges = Vec::with_capacity(USUAL_MAX_EDGES);
         let mut end = key.start;
         let start = self.place_of(key.start)?;
-        let mut id = self.cache.blocks.at(start);
-        while let Some(atom) = atoms.next() {
+        let mut id = match self.cache.paths.newest_end {
+            Some(id) if self.cache.blocks[id].place == start => id,
+            _ => self.cache.blocks.at(start),
+        };
+        while let Some((atom, ends_packet)) = atoms.next() {
             let is_last = atoms.peek().is_none();
             if self.is_guest_switch(end) {
                 return None;
@@ -199,10 +310,12 @@ impl Flow<'_, '_> {
             edges.push(PathEdge {
                 step: link.step,
                 instructions: shape.instructions,
+                ends_packet,
                 is_last,
             });
             id = link.to;
         }
+        self.cache.paths.newest_end = Some(id);
         let path = if self.out.reports_time() {
             self.cache.paths.add_edges(&edges)
         } else if let [only] = edges[..] {
@@ -216,6 +329,13 @@ impl Flow<'_, '_> {
             .insert(key, end, traced_end.is_some(), path);
         Some((path, end))
     }
+}
+
+/// Returns each atom of an Atom packet, and whether it is the last.
+fn atoms_of_packet(header: u8) -> impl Iterator<Item = (bool, bool)> {
+    let atoms = etm4::atoms(header);
+    let is_last = (1..=atoms.count).map(move |number| number == atoms.count);
+    atoms.iter().zip(is_last)
 }
 
 /// Returns the [`PathKey::state`] of a place. T32 counts as A32, because the key's address tells
