@@ -25,6 +25,7 @@ mod record;
 mod report;
 mod right_code;
 mod scale;
+mod sharing;
 mod splits;
 mod stack_recovery;
 mod stand_in;

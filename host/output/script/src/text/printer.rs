@@ -3,9 +3,8 @@
 use super::body::Body;
 use super::call_indent::IndentColumn;
 use super::format::TextFormat;
-use super::head::Head;
-use super::relocation::RealAddresses;
 use super::head::{HEAD_BLOCK, Head};
+use super::relocation::RealAddresses;
 use super::repeats::RepeatQueue;
 use super::sideband;
 use super::site_cache::SiteCache;

@@ -1,0 +1,192 @@
+//! Code is learned once, however many processes run it and whatever else changes in them.
+//!
+//! The measure is how often the plugin describes an edge, which does not depend on the machine.
+
+use crate::support::Case;
+use ptframe::internal::{self, WANTS_NO_ADDRESSES};
+use ptframe::{Options, Selection, Trace};
+use ptframe_fixtures::packets::{Pt, pt};
+use ptframe_fixtures::{Elf, Machine, Mapping, Recording, Tracer};
+use ptframe_script::{Format, TextOptions};
+
+const BRANCHES: u64 = 240;
+const PLUGIN: u64 = 0x7f00_0000_0000;
+/// A run starts and ends with edges that are described anew each time.
+const EDGES_OF_EACH_RUN: u64 = 2;
+
+/// Many times a `jne` that skips a `nop`, and then a `syscall`.
+fn program() -> Elf {
+    let mut code = [0x75, 0x01, 0x90].repeat(BRANCHES as usize);
+    code.extend([0x0f, 0x05]);
+    Elf::program(Machine::X86_64, 0x1000, &code).symbol("main", 0x1000, code.len() as u64)
+}
+
+/// Where ASLR has put the program for this process.
+fn base(process: u32) -> u64 {
+    0x5500_0000_0000 + 0x1_2345_6000 * u64::from(process)
+}
+
+/// A recording on one CPU, in which each turn takes every branch of the program.
+struct Turns {
+    recording: Recording,
+    trace: Pt,
+    time: u64,
+}
+
+impl Turns {
+    fn new() -> Turns {
+        let mut recording = Tracer::pt().per_cpu(1).recording();
+        recording.time(1).itrace_start();
+        let mut turns = Turns {
+            recording,
+            trace: pt(),
+            time: 1000,
+        };
+        turns.exec(base(0));
+        turns
+    }
+
+    fn fork(&mut self, pid: u32) -> &mut Self {
+        let recording = self.recording.time(self.time).thread(1000, 1000);
+        recording.fork(pid, pid).thread(pid, pid).switch_in();
+        self
+    }
+
+    fn exec(&mut self, start: u64) -> &mut Self {
+        self.recording.exec("app");
+        self.map("/app", start)
+    }
+
+    fn map(&mut self, path: &str, start: u64) -> &mut Self {
+        let mapping = program().mapping(path);
+        let recording = self.recording.time(self.time);
+        recording.mmap2(&Mapping { start, ..mapping });
+        self
+    }
+
+    fn run(&mut self, start: u64) {
+        let trace = std::mem::replace(&mut self.trace, pt());
+        let trace = trace.timed_psb(self.time + 5000).mode64().enable(start);
+        self.trace = trace.tnt(&"1".repeat(BRANCHES as usize)).disable();
+        self.time += 100_000;
+    }
+
+    fn into_case(mut self) -> Case {
+        let recording = self.recording.aux_with(&self.trace, 0, 1 << 30);
+        let program = program().to_bytes();
+        let files = ["/app", "/plugin0", "/plugin1"].map(|name| (name, &program[..]));
+        Case::of_bytes(&recording.to_bytes(), &files)
+    }
+}
+
+fn programs(count: u32) -> Case {
+    let mut turns = Turns::new();
+    for process in 1..=count {
+        let start = base(process);
+        turns.fork(2000 + process).exec(start).run(start);
+    }
+    turns.into_case()
+}
+
+fn forks(count: u32) -> Case {
+    let mut turns = Turns::new();
+    for process in 1..=count {
+        turns.fork(2000 + process).run(base(0));
+    }
+    turns.into_case()
+}
+
+fn replacements(count: u32) -> Case {
+    let mut turns = Turns::new();
+    turns.recording.switch_in();
+    for round in 0..count {
+        let plugin = format!("/plugin{}", round % 2);
+        turns.map(&plugin, PLUGIN).run(base(0));
+    }
+    turns.into_case()
+}
+
+/// How many edges are described for counts, and for the text of branches.
+fn definitions(case: &Case) -> [u64; 2] {
+    let mut options = Options::default();
+    options.symfs = Some(case.symfs.clone());
+    options.jobs = 1.try_into().ok();
+    let trace = Trace::open(&case.recording, &options).unwrap();
+    let text = ptframe_script::Options {
+        format: Format::Text,
+        itrace: "b".parse().unwrap(),
+        graph_functions: Vec::new(),
+        text: TextOptions::default(),
+    };
+    [WANTS_NO_ADDRESSES, text.wants()].map(|wants| {
+        let view = trace.select(&Selection::default());
+        let ran = internal::run(view, wants, None, |job| {
+            job.write_lines(&text, &mut std::io::sink()).unwrap();
+            job.definitions()
+        });
+        ran.unwrap().0
+    })
+}
+
+#[test]
+fn ten_times_the_processes_or_changes_teach_no_new_code() {
+    for make in [programs, forks, replacements] {
+        let few = definitions(&make(20));
+        let many = definitions(&make(200));
+        for (few, many) in few.into_iter().zip(many) {
+            assert!(few >= BRANCHES, "{few}");
+            assert!(many <= few + 180 * EDGES_OF_EACH_RUN, "{few}, then {many}");
+        }
+    }
+}
+
+#[test]
+fn each_process_shows_its_own_addresses() {
+    let mut expected = Vec::new();
+    for process in 1..=20 {
+        for offset in (0..BRANCHES).map(|branch| 3 * branch) {
+            let (from, to) = (base(process) + offset, base(process) + offset + 3);
+            let tid = 2000 + process;
+            let next = offset + 3;
+            expected.push(format!(
+                "{tid} {from:x} main+{offset:#x} => {to:x} main+{next:#x}"
+            ));
+        }
+    }
+    let case = programs(20);
+    for options in ["-j1", "-j2 --segment-bytes 1"] {
+        let fields = "-F tid,ip,addr,sym,symoff";
+        let mut lines = case.lines(&format!("decode --strict --itrace=b {fields} {options}"));
+        lines.retain(|line| !line.contains("[unknown]"));
+        assert_eq!(lines, expected);
+    }
+}
+
+/// The records put a switch between two branches of one stretch of trace. The branch that leads
+/// across it starts in the old process's code.
+#[test]
+fn a_switch_inside_shared_code_leaves_every_address_real() {
+    let mut turns = Turns::new();
+    for process in 1..=8 {
+        let start = base(process);
+        turns.fork(2000 + process).exec(start);
+        let switch_time = turns.time + 50_000;
+        let trace = std::mem::replace(&mut turns.trace, pt());
+        let trace = trace.timed_psb(turns.time + 5000).mode64().enable(start);
+        turns.trace = trace.tnt("111").tsc(switch_time + 1000).tnt("1").disable();
+        let recording = turns.recording.time(switch_time);
+        recording.switch_out().thread(1000, 1000).switch_in();
+        turns.time += 100_000;
+    }
+    let case = turns.into_case();
+    let addresses = |options: &str| {
+        let lines = case.lines(&format!("decode --itrace=b -F tid,ip,addr{options}"));
+        let ends = |line: &String| line.split(' ').take(4).collect::<Vec<_>>().join(" ");
+        lines.iter().map(ends).collect::<Vec<_>>()
+    };
+    let shared = addresses("");
+    let crossing = format!("1000 {:x} => {:x}", base(8) + 9, base(8) + 12);
+    assert!(shared.contains(&crossing), "{shared:#?}");
+    // Disassembly needs real addresses, so nothing is relocated for it.
+    assert_eq!(shared, addresses(",disasm"));
+}
