@@ -3,11 +3,10 @@
 //! The measure is how often the plugin describes an edge, which does not depend on the machine.
 
 use crate::support::Case;
-use ptframe::internal::{self, WANTS_NO_ADDRESSES};
-use ptframe::{Options, Selection, Trace};
+use ptframe::{Options, Selection, Trace, internal};
+use ptframe_engine::{WANTS_FAMILIES, WANTS_NO_ADDRESSES};
 use ptframe_fixtures::packets::{Pt, pt};
 use ptframe_fixtures::{Elf, Machine, Mapping, Recording, Tracer};
-use ptframe_script::{Format, TextOptions};
 
 const BRANCHES: u64 = 240;
 const PLUGIN: u64 = 0x7f00_0000_0000;
@@ -106,22 +105,16 @@ fn replacements(count: u32) -> Case {
     turns.into_case()
 }
 
-/// How many edges are described for counts, and for the text of branches.
+/// How many edges are described in the settings of `stats`, and in those of text.
 fn definitions(case: &Case) -> [u64; 2] {
     let mut options = Options::default();
     options.symfs = Some(case.symfs.clone());
     options.jobs = 1.try_into().ok();
     let trace = Trace::open(&case.recording, &options).unwrap();
-    let text = ptframe_script::Options {
-        format: Format::Text,
-        itrace: "b".parse().unwrap(),
-        graph_functions: Vec::new(),
-        text: TextOptions::default(),
-    };
-    [WANTS_NO_ADDRESSES, text.wants()].map(|wants| {
+    [WANTS_NO_ADDRESSES, WANTS_FAMILIES].map(|wants| {
         let view = trace.select(&Selection::default());
         let ran = internal::run(view, wants, None, |job| {
-            job.write_lines(&text, &mut std::io::sink()).unwrap();
+            job.counts().unwrap();
             job.definitions()
         });
         ran.unwrap().0

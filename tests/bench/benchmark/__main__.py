@@ -10,12 +10,13 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from support import tools
-from support.recordings import Recording, make_workloads
+from support.recordings import Recording
 
 from . import chart
 from .measure import LONG_SECONDS, Run, RunFailed, best_seconds, best_seconds_beside, best_seconds_in_turns, race
 from .results import Report, Result
-from .rows import ROWS, SNAPSHOT, Alone, Row, perf_binaries
+from .rows import ROWS, Alone, Row, perf_binaries
+from .workloads import workload as make_workload
 
 
 class Benchmark:
@@ -54,14 +55,20 @@ class Benchmark:
 
     def _check(self, workload: str, recording: Recording) -> None:
         """The time of a wrong answer means nothing. This also brings the files into the page cache."""
-        if workload in self.checked or not recording.logs:
+        if workload in self.checked:
+            return
+        if recording.logs:
+            key, logged = "taken_branches", recording.count("taken_branches")
+        elif recording.instructions is not None:
+            key, logged = "instructions", recording.instructions
+        else:
             return
         try:
-            found = json.loads(tools.output(recording.ptframe("stats", "--json"), timeout=3600))["taken_branches"]
+            found = json.loads(tools.output(recording.ptframe("stats", "--json"), timeout=3600))[key]
         except (AssertionError, ValueError, KeyError) as error:
             raise RunFailed(f"`stats --json` gives no count: {' '.join(str(error).split())}") from error
-        if found != (logged := recording.count("taken_branches")):
-            raise RunFailed(f"ptframe finds {found} taken branches, but the log has {logged}")
+        if found != logged:
+            raise RunFailed(f"ptframe finds {found} {key.replace('_', ' ')}, but the log has {logged}")
         self.checked.add(workload)
 
     def _fastest(self, workload: str, runs: list[Run]) -> tuple[float, Run]:
@@ -135,9 +142,7 @@ def _measure(options: argparse.Namespace) -> Report:
         report.peer_seconds |= earlier
 
     print(f"preparing the workloads at scale {options.scale}", file=sys.stderr)
-    recordings = make_workloads(options.scale)
-    snapshot = Path(os.environ["PTFRAME_SHARED"]) / "recordings/coresight" / SNAPSHOT
-    recordings[SNAPSHOT] = Recording(snapshot, snapshot)
+    recordings = {name: make_workload(name, options.scale) for name in {name for _, name in chosen}}
     benchmark = Benchmark(report, earlier)
     for row, name in chosen:
         if recordings[name].path.exists():

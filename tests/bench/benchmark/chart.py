@@ -42,6 +42,6 @@ def draw(report: Report) -> str:
         ]
     reused = " Peers' times are from an earlier run." if any(result.reused for result in report.results) else ""
     small = f'font-size="12" fill="{FAINT}"'
-    method = f"Median and range over synthetic recordings of real executions, at scale {report.scale}.{reused}"
+    method = f"Median and range over real executions in a synthetic encoding; single programs at scale {report.scale}.{reused}"
     parts += [_text(16, height - 30, method, small), _text(16, height - 13, report.machine, small), "</svg>\n"]
     return "\n".join(parts)

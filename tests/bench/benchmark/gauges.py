@@ -10,8 +10,8 @@ from .results import Result
 Gauge = Callable[[Result, Run, Recording], None]
 
 # Frames of what only one thread can do at a time, inside the part that all threads run.
-SERIAL = ["ptframe_engine::merge::", "Shared::next_window", "Shared::write"]
-PARALLEL = "ptframe_engine::pipeline::"
+SERIAL = ["ordered::merge::", "scheduler::next_window", "output::Writer::write"]
+PARALLEL = "ptframe_engine::ordered::scheduler::"
 
 
 def heap(result: Result, job: Run, recording: Recording) -> None:

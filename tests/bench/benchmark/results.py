@@ -74,5 +74,5 @@ def _table_line(result: Result, title: str) -> str:
         cells = [result.remark, "", "", ""]
     else:
         against = f"{result.against_seconds:.3f} s{'†' if result.reused else ''}, {result.against}"
-        cells = [f"{result.seconds:.3f} s", against, f"{result.ratio:.2f}", target]
+        cells = [f"{result.seconds:.3f} s", against, f"{result.ratio:.3g}", target]
     return "| " + " | ".join([title, result.workload, *cells]) + " |"

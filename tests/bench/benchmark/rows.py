@@ -11,11 +11,11 @@ from support.recordings import WORKLOADS, Recording
 
 from . import drivers, gauges
 from .measure import Run, RunFailed, Sink
+from .workloads import ARM_SYSTEM, DENSE, DENSE_ARM_SYSTEM, MANY_CPUS, SNAPSHOT, X86_SYSTEMS, on_one_cpu
 
 PT = [name for name in WORKLOADS if name.endswith("pt") and name != "ls-pt"]
 ETM = ["python-etm", "python-cpu-etm"]
-# A trace from hardware, in the shared folder.
-SNAPSHOT = "bugfix-exact-match"
+OUTPUTS = ["python-pt", "gzip-pt", "whole-system"]
 
 Runs = Callable[[Recording], list[Run]]
 
@@ -78,6 +78,10 @@ def twice(words: str, cores: int) -> Runs:
     return runs
 
 
+def one_cpu(words: str) -> Runs:
+    return lambda recording: ptframe(words)(on_one_cpu(recording))
+
+
 def library(name: str) -> Runs:
     """A library's driver, which must find the logged number of instructions."""
 
@@ -121,12 +125,27 @@ def loaded_plugin(_: Recording) -> str:
 STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
 BRANCHES, CALLS = perf("be", races=True), perf("cre", races=True)
 HEAP, SERIAL = Alone(gauges.heap), Alone(gauges.serial_share)
+SPARSE = perf("i100000000i")
+DENSE_ETM, SEVERAL = [DENSE, DENSE_ARM_SYSTEM], ["short-processes", "whole-system"]
 ROWS = [
-    Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 15, True),
+    Row("real-stats", "Systems: PT `stats` against perf's decoding", X86_SYSTEMS, ptframe(STATS), perf("e"), 15, True),
+    Row("real-text", "Systems: PT branches against perf's", X86_SYSTEMS, ptframe(TEXT), BRANCHES, 30, True),
+    Row("real-report", "Systems: `report` against perf's calls", X86_SYSTEMS, ptframe("report"), CALLS, 15, True),
+    Row("real-etm", "Systems: ETM `stats` against perf's samples", [ARM_SYSTEM], ptframe(STATS), SPARSE, 40, True),
+    Row("real-dense", "The same with dense timestamps", DENSE_ETM, ptframe(STATS), SPARSE, 30, True),
+    Row("real-sink", "64 CPUs on one sink against one", [MANY_CPUS], ptframe(STATS), one_cpu(STATS), 0.5),
+    Row("real-heap", "Peak heap of `stats`", X86_SYSTEMS, ptframe(STATS), HEAP, 128),
+    Row("real-cores-stats", "`stats` on two cores against one", SEVERAL, ptframe(STATS, 2), ptframe(STATS), 1.8),
+    Row("real-cores-text", "Text on two cores against one", SEVERAL, ptframe(TEXT, 2), ptframe(TEXT), 1.8),
+    Row("real-cores-report", "`report` on two cores against one", SEVERAL, ptframe("report", 2), ptframe("report"), 1.7),
+    Row("output-jsonl", "JSON lines against text", OUTPUTS, ptframe(f"{TEXT} --format jsonl"), ptframe(TEXT), 1 / 4),
+    Row("output-sqlite", "SQLite against text", OUTPUTS, ptframe("export --format sqlite"), ptframe(TEXT), 1 / 20),
+    Row("output-last", "`report --last` against `report`", OUTPUTS, ptframe("report --last 20"), ptframe("report"), 1),
+    Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 20, True),
     Row("pt-bolt", "PT `export --format bolt` against the same", PT, ptframe("export --format bolt"), perf("e"), 12),
     Row("pt-text", "PT `decode --itrace=be` against perf's", PT, ptframe(TEXT), BRANCHES, 25, True),
     Row("pt-libipt", "PT `stats` against libipt's block decoder", PT, ptframe(STATS), library("libipt"), 10, True),
-    Row("etm-stats", "ETM `stats` against perf's sparse samples", ETM, ptframe(STATS), perf("i100000000i"), 30, True),
+    Row("etm-stats", "ETM `stats` against perf's sparse samples", ETM, ptframe(STATS), SPARSE, 30, True),
     Row("etm-opencsd", "ETM `stats` against OpenCSD", ETM, ptframe(STATS), library("opencsd"), 15, True),
     Row("etm-hardware", "The same on a trace from hardware", [SNAPSHOT], ptframe(STATS), library("opencsd"), None),
     Row("etm-text", "ETM `decode --itrace=be` against perf's", ETM, ptframe(TEXT), BRANCHES, 30, True),

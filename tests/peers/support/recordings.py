@@ -57,6 +57,8 @@ class Recording:
     path: Path
     symfs: Path
     logs: Sequence[Log] = ()
+    # How many instructions ran, for a recording without such logs.
+    instructions: int | None = None
 
     def ptframe(self, subcommand: str, *options: str | Path) -> Command:
         return [tools.ptframe(), subcommand, "-i", self.path, "--symfs", self.symfs, *options]

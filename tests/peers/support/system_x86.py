@@ -118,8 +118,9 @@ def _through_kernel(chain: list[int]) -> list[int]:
     return chain[: len(kernel_frames) + 1]
 
 
-def cached_system() -> System:
-    folder = CACHE / f"system-{_cache_key()}"
+def cached_system(script: str = "recordings") -> System:
+    """The system that runs this script of the guest's."""
+    folder = CACHE / f"system-{script}-{_cache_key()}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -127,7 +128,8 @@ def cached_system() -> System:
         unfinished = CACHE / "unfinished"
         shutil.rmtree(unfinished, ignore_errors=True)
         if not folder.exists():
-            tools.output([SYSTEMS / "x86/make-system", unfinished, tools.ptframe()], timeout=2400)
+            command = [SYSTEMS / "x86/make-system", unfinished, tools.ptframe(), SYSTEMS / "x86/guest" / script]
+            tools.output(command, timeout=2400)
             unfinished.rename(folder)
         folder.touch()
         by_last_use = sorted(CACHE.glob("system-*"), key=lambda path: path.stat().st_mtime)

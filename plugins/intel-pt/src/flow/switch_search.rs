@@ -174,6 +174,8 @@ impl<'a> Flow<'a, '_> {
         let mut bits = TntBits::EMPTY;
         let mut return_addresses = Vec::new();
         let mut instructions = 0;
+        // The block at `address`, if a link has led there. That spares looking it up.
+        let mut linked = None;
         for _ in 0..MAX_SWITCH_BLOCKS {
             if Some(address) == self.settings.switch_address {
                 let end = reader.position;
@@ -182,7 +184,10 @@ impl<'a> Flow<'a, '_> {
             if address < self.scope.split {
                 return None;
             }
-            self.move_to(address);
+            match linked.take() {
+                Some(block) => self.position.block = block,
+                None => self.move_to(address),
+            }
             let shape = self.shape();
             instructions += u64::from(shape.instructions);
             let return_address = if shape.tag & tag::NEAR_RETURN != 0 {
@@ -215,6 +220,10 @@ impl<'a> Flow<'a, '_> {
                 }
             }
 
+            let mut follow = |taken: bool| {
+                linked = Some(self.blocks.follow(self.position.block, taken, self.host).to);
+                if taken { shape.target } else { shape.end }
+            };
             address = match (shape.exit, target) {
                 (Exit::Indirect, Some(target)) => target,
                 (Exit::Indirect, None) => {
@@ -222,12 +231,9 @@ impl<'a> Flow<'a, '_> {
                     bits.next()?;
                     return_address?
                 }
-                (Exit::Conditional, None) => {
-                    let taken = bits.next()?;
-                    if taken { shape.target } else { shape.end }
-                }
-                (Exit::Direct, _) => shape.target,
-                (Exit::FallThrough, None) => shape.end,
+                (Exit::Conditional, None) => follow(bits.next()?),
+                (Exit::Direct, _) => follow(true),
+                (Exit::FallThrough, None) => follow(false),
                 _ => return None,
             };
         }

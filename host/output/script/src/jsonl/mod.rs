@@ -208,7 +208,7 @@ impl Print for Printer<'_> {
     #[inline]
     fn print_queued(&mut self, text: &mut Vec<u8>) {
         if !self.repeats.is_empty() {
-            let print = |heads: &[u8]| self.repeats.print(text, heads, &self.bodies);
+            let print = |heads: &[u8]| _ = self.repeats.print(text, heads, &self.bodies);
             self.head.drain_branch_text(print);
         }
     }

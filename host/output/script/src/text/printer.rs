@@ -4,8 +4,8 @@ use super::body::Body;
 use super::call_indent::IndentColumn;
 use super::format::TextFormat;
 use super::head::{HEAD_BLOCK, Head};
-use super::relocation::RealAddresses;
-use super::repeats::RepeatQueue;
+use super::relocation::{RealAddresses, find_placeholders};
+use super::repeats::{Line, RepeatQueue};
 use super::sideband;
 use super::site_cache::SiteCache;
 use crate::print::Print;
@@ -86,6 +86,8 @@ impl<'a> Printer<'a> {
         }
         if let Some(site) = self.cache_site(sample) {
             self.cache.insert(sample.event, site, &text[body_start..]);
+            let offsets = find_placeholders(&text[body_start..]);
+            self.cache.add_trailer(offsets.as_flattened());
         }
     }
 
@@ -136,6 +138,25 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// Puts a family's addresses into `text`, which is a copy of `lines`.
+#[inline(never)]
+fn fill_in_copies(
+    addresses: &mut RealAddresses,
+    text: &mut [u8],
+    lines: &[Line],
+    cache: &SiteCache,
+    family: FamilyId,
+) {
+    let mut position = 0;
+    for line in lines {
+        position += line.head.length as usize;
+        if let Some(&offsets) = cache.behind(line.body).as_chunks().0.first_chunk() {
+            addresses.fill_in(&mut text[position..], offsets, family);
+        }
+        position += line.body.length as usize;
+    }
+}
+
 impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
@@ -146,7 +167,9 @@ impl Print for Printer<'_> {
             self.line(text, sample);
         }
         if let Some(family) = sample.thread.family {
-            self.real_addresses.fill_in(&mut text[start..], family);
+            let line = &mut text[start..];
+            let offsets = find_placeholders(line);
+            self.real_addresses.fill_in(line, offsets, family);
         }
     }
 
@@ -186,9 +209,10 @@ impl Print for Printer<'_> {
         if !self.repeats.is_empty() {
             let heads = &self.head.branch_text;
             let start = text.len();
-            self.repeats.print(text, heads, &self.cache);
+            let lines = self.repeats.print(text, heads, &self.cache);
             if let Some(family) = self.queued_family {
-                self.real_addresses.fill_in(&mut text[start..], family);
+                let copies = &mut text[start..];
+                fill_in_copies(&mut self.real_addresses, copies, lines, &self.cache, family);
             }
             self.head.trim();
         }

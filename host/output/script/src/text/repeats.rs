@@ -37,9 +37,9 @@ struct QueuedStep {
 
 /// Where the two parts of a line are.
 #[derive(Clone, Copy, Default)]
-struct Line {
-    head: Span,
-    body: Span,
+pub struct Line {
+    pub head: Span,
+    pub body: Span,
 }
 
 /// The steps that wait to be printed. Their heads and bodies are copied in blocks of these sizes,
@@ -91,8 +91,8 @@ impl<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> RepeatQueue<HEAD_BLOCK, B
     }
 
     /// Appends the lines of all queued steps, and empties the queue. The queued heads are parts of
-    /// `heads`.
-    pub fn print(&mut self, text: &mut Vec<u8>, heads: &[u8], cache: &SiteCache) {
+    /// `heads`. Returns the lines.
+    pub fn print(&mut self, text: &mut Vec<u8>, heads: &[u8], cache: &SiteCache) -> &[Line] {
         let all_bodies = cache.step_bodies();
         let steps = &mut self.steps[..self.count];
         self.count = 0;
@@ -112,6 +112,7 @@ impl<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> RepeatQueue<HEAD_BLOCK, B
         }
         let lines = &self.lines[..line_count];
         append_with_best_vectors::<HEAD_BLOCK, BODY_BLOCK>(text, lines, heads, cache.text());
+        lines
     }
 }
 

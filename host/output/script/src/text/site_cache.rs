@@ -113,4 +113,15 @@ impl SiteCache {
         let spans = grow_to(&mut self.spans, event, Vec::new());
         *grow_to(spans, index(site), UNKNOWN) = Span::append(&mut self.text, body);
     }
+
+    /// Stores some bytes right behind the body that was cached last.
+    pub fn add_trailer(&mut self, trailer: &[u8]) {
+        self.text.extend_from_slice(trailer);
+    }
+
+    /// Returns the text behind a body, which starts with its trailer.
+    #[inline]
+    pub fn behind(&self, body: Span) -> &[u8] {
+        &self.text[(body.start + body.length) as usize..]
+    }
 }

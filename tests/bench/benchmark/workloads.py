@@ -1,0 +1,73 @@
+"""The benchmark's recordings, each of which is made when a row first needs it."""
+
+import json
+import os
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from support import system_arm64, system_x86
+from support.recordings import WORKLOADS, Recording, make_workloads, record
+
+# See fixtures/systems/x86/README.md.
+X86_SYSTEMS = ["short-processes", "forking-server", "reloading", "whole-system", "text-pokes"]
+# See fixtures/systems/arm64/README.md.
+ARM_SYSTEM, DENSE_ARM_SYSTEM = "nvhe-process", "vhe-process-dense"
+# Python on a shared CoreSight sink, by the options that encode it.
+DENSE, MANY_CPUS, ONE_CPU = "python-dense-etm", "python-64-etm", "python-1-etm"
+SHARED_SINKS = {
+    DENSE: "--threads=4 --dense-timestamps",
+    MANY_CPUS: "--threads=64 --cpus=64",
+    ONE_CPU: "--threads=64 --cpus=1",
+}
+# A trace from hardware, in the shared folder.
+SNAPSHOT = "bugfix-exact-match"
+
+
+def workload(name: str, scale: int) -> Recording:
+    """`scale` sets the length of all but the whole systems and the snapshot."""
+    if name in WORKLOADS:
+        return _programs(scale)[name]
+    if name in SHARED_SINKS:
+        return _shared_sinks(scale)[name]
+    if name in X86_SYSTEMS:
+        return _x86_systems()[name]
+    if name == SNAPSHOT:
+        snapshot = Path(os.environ["PTFRAME_SHARED"]) / "recordings/coresight" / SNAPSHOT
+        return Recording(snapshot, snapshot)
+    folder = system_arm64.make_recordings()
+    return Recording(folder / name, folder / name.split("-")[0] / "root")
+
+
+def on_one_cpu(recording: Recording) -> Recording:
+    """The same run as a recording in SHARED_SINKS, with a sink to itself."""
+    return replace(recording, path=recording.path.with_name(f"{ONE_CPU}.data"))
+
+
+@cache
+def _programs(scale: int) -> dict[str, Recording]:
+    return make_workloads(scale)
+
+
+@cache
+def _shared_sinks(scale: int) -> dict[str, Recording]:
+    python = _programs(scale)["python-etm"]
+    recordings = {}
+    for name, options in SHARED_SINKS.items():
+        path = python.path.with_name(f"{name}.data")
+        recordings[name] = record(path, f"etm-cpu --shared-sink {options}", python.logs, python.symfs)
+    return recordings
+
+
+@cache
+def _x86_systems() -> dict[str, Recording]:
+    system = system_x86.cached_system("benchmark")
+    summary = system.folder / "instructions.json"
+    if not summary.exists():
+        summary.write_text(json.dumps({name: system.true_instructions(name) for name in X86_SYSTEMS}))
+        # They take 7 GB, and only their sums are needed.
+        for truth in system.folder.glob("*.truth"):
+            truth.unlink()
+    instructions = json.loads(summary.read_text())
+    root = system.folder / "root"
+    return {name: Recording(system.folder / f"{name}.data", root, (), instructions[name]) for name in X86_SYSTEMS}
