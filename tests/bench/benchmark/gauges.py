@@ -10,7 +10,7 @@ from .results import Result
 Gauge = Callable[[Result, Run, Recording], None]
 
 # Frames of what only one thread can do at a time, inside the part that all threads run.
-SERIAL = ["ordered::merge::", "scheduler::next_window", "output::Writer::write"]
+SERIAL = ["ordered::merge::", "scheduler::next_window", "output::Destination::write"]
 PARALLEL = "ptframe_engine::ordered::scheduler::"
 
 

@@ -1,22 +1,35 @@
 //! Puts real addresses into lines that were rendered for relocated code.
 //!
 //! A relocated edge serves every process that runs its code, wherever ASLR has put it. So its body
-//! is cached with a placeholder in the column of each address: a NUL, which escaped text never has,
-//! and the relocated address in binary. The placeholders are filled in after the line is copied.
-//! To spare a search of each copy, the cache has the offsets of both behind the body.
+//! is cached with a placeholder in the column of each address, which is filled in after the line is
+//! copied. Code moves by whole pages, so the last three digits are the same everywhere:
+//!
+//! ```text
+//! placeholder  \0 \0 \0 \0 \0 <relocated page, in binary> 2 3 4
+//! filled in    <four spaces> 5 5 0 0 0 0 0 0 1            2 3 4
+//! ```
+//!
+//! Escaped text never has a NUL, so a search finds the placeholders. To spare a search of each
+//! copy, the cache has their offsets behind the body.
 
-use crate::digits::{ADDRESS_WIDTH, address_column};
+use crate::digits::{ADDRESS_WIDTH, hex};
 use ptframe_session::{FamilyId, Session};
 
 const MARK: u8 = 0;
-/// Where a placeholder has the address.
-const ADDRESS_OFFSET: usize = ADDRESS_WIDTH - size_of::<u64>();
-const CACHED_BIASES: usize = 64;
+const PAGE_SHIFT: u32 = 12;
+/// The number of columns that are filled in.
+const PAGE_WIDTH: usize = ADDRESS_WIDTH - PAGE_SHIFT as usize / 4;
+/// Where a placeholder has the number of its page.
+const PAGE_OFFSET: usize = PAGE_WIDTH - size_of::<u64>();
+const CACHED_PAGES: usize = 1024;
 
 /// Appends the placeholder for a relocated address.
 pub fn append_placeholder(text: &mut Vec<u8>, relocated: u64) {
-    text.extend_from_slice(&[MARK; ADDRESS_OFFSET]);
-    text.extend_from_slice(&relocated.to_ne_bytes());
+    let start = text.len();
+    hex(text, relocated, ADDRESS_WIDTH);
+    let (marks, page) = text[start..start + PAGE_WIDTH].split_at_mut(PAGE_OFFSET);
+    marks.fill(MARK);
+    page.copy_from_slice(&(relocated >> PAGE_SHIFT).to_ne_bytes());
 }
 
 /// The offsets in a body of its placeholders, which are at most a branch's source and target.
@@ -36,30 +49,31 @@ pub fn find_placeholders(body: &[u8]) -> Offsets {
     })
 }
 
+/// The digits of the page that a relocated one stands for in a family.
 #[derive(Clone, Copy)]
-struct CachedBias {
+struct RealPage {
+    /// This is 0 in a vacant entry.
+    relocated: u64,
     family: FamilyId,
-    /// The upper half of the relocated addresses that it applies to. No such half is 0.
-    slot: u32,
-    bias: u64,
+    digits: [u8; PAGE_WIDTH],
 }
 
 /// Fills in placeholders.
 pub struct RealAddresses<'a> {
     session: &'a Session,
-    biases: [CachedBias; CACHED_BIASES],
+    pages: Box<[RealPage; CACHED_PAGES]>,
 }
 
 impl<'a> RealAddresses<'a> {
     pub fn new(session: &'a Session) -> Self {
-        let vacant = CachedBias {
+        let vacant = RealPage {
+            relocated: 0,
             family: FamilyId::EMPTY,
-            slot: 0,
-            bias: 0,
+            digits: [0; _],
         };
         RealAddresses {
             session,
-            biases: [vacant; _],
+            pages: Box::new([vacant; _]),
         }
     }
 
@@ -69,23 +83,36 @@ impl<'a> RealAddresses<'a> {
     pub fn fill_in(&mut self, text: &mut [u8], offsets: Offsets, family: FamilyId) {
         for offset in offsets {
             if let Some(rest) = text.get_mut(u32::from_ne_bytes(offset) as usize..)
-                && let Some(column) = rest.first_chunk_mut::<ADDRESS_WIDTH>()
-                && let Some(&address) = column.last_chunk()
+                && let Some(columns) = rest.first_chunk_mut::<PAGE_WIDTH>()
+                && let Some(&page) = columns.last_chunk()
             {
-                let relocated = u64::from_ne_bytes(address);
-                *column = address_column(relocated.wrapping_sub(self.bias_at(family, relocated)));
+                *columns = self.digits_of(u64::from_ne_bytes(page), family);
             }
         }
     }
 
-    #[inline]
-    fn bias_at(&mut self, family: FamilyId, relocated: u64) -> u64 {
-        let slot = (relocated >> 32) as u32;
-        let cached = &mut self.biases[slot as usize % CACHED_BIASES];
-        if cached.slot != slot || cached.family != family {
-            let bias = self.session.bias_at(family, relocated).unwrap_or(0);
-            *cached = CachedBias { family, slot, bias };
+    #[inline(always)]
+    fn digits_of(&mut self, relocated: u64, family: FamilyId) -> [u8; PAGE_WIDTH] {
+        // Fibonacci hashing keeps apart the processes that run one page on several CPUs.
+        let key = relocated ^ u64::from(family.0) << 10;
+        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHED_PAGES.ilog2());
+        let cached = &mut self.pages[hash as usize];
+        if cached.relocated != relocated || cached.family != family {
+            *cached = real_page(self.session, relocated, family);
         }
-        cached.bias
+        cached.digits
+    }
+}
+
+#[cold]
+fn real_page(session: &Session, relocated: u64, family: FamilyId) -> RealPage {
+    let address = relocated << PAGE_SHIFT;
+    let bias = session.bias_at(family, address).unwrap_or(0);
+    let mut text = Vec::new();
+    hex(&mut text, address.wrapping_sub(bias), ADDRESS_WIDTH);
+    RealPage {
+        relocated,
+        family,
+        digits: std::array::from_fn(|column| text[column]),
     }
 }

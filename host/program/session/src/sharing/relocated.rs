@@ -14,6 +14,7 @@ use crate::spaces::{FamilyId, Mapping, MappingKind, Space, SpaceInfo, SpaceKind,
 
 /// The lowest relocated address. No CPU has code there, even with five levels of page tables.
 const RELOCATED_START: u64 = 1 << 56;
+const PAGE_BYTES: u64 = 4096;
 const SLOT_BYTES: u64 = 1 << 32;
 /// The slots fill 2^47 bytes, so that a decoder can keep an address among them in 48 bits.
 const MAX_SLOTS: usize = 1 << 15;
@@ -161,7 +162,9 @@ fn assign_slots(loads: &mut [Load]) -> Vec<Mapping> {
     for load in loads {
         let Mapping { offset, image, .. } = load.whole;
         let length = load.whole.end.wrapping_sub(load.whole.start);
-        if length > MAX_CODE_BYTES {
+        // Outputs rely on real addresses that have a page number, and keep their place in a page.
+        let starts_page = load.whole.start != 0 && load.whole.start.is_multiple_of(PAGE_BYTES);
+        if length > MAX_CODE_BYTES || !starts_page {
             continue;
         }
         let offsets = offset..offset.wrapping_add(length);
