@@ -1,6 +1,6 @@
 //! Follows atoms, each of which runs one block.
 
-use ptframe_sdk::{BlockId, Exit, Link, Place, branch, error};
+use ptframe_sdk::{BlockId, Exit, Link, Place, SharedCode, branch, error};
 
 use super::Flow;
 use super::code::{self, EXCEPTION_RETURN_TAG, Run, UNDEFINED_TAG};
@@ -168,6 +168,7 @@ impl Flow<'_, '_> {
             shape = Run::read_anything_until(host, place, Run::ends_in_waypoint).shape();
             shape.tag = UNDEFINED_TAG;
         }
+        let shape = SharedCode::confine(host, place, shape);
         self.cache.blocks.fill(id, shape);
     }
 

@@ -1,6 +1,6 @@
 //! The state that a worker thread keeps from one segment to the next.
 
-use ptframe_sdk::BlockCache;
+use ptframe_sdk::{BlockCache, SharedCode};
 
 use super::path_cache::PathCache;
 
@@ -9,6 +9,7 @@ use super::path_cache::PathCache;
 pub struct WorkerCache {
     pub(super) blocks: BlockCache,
     pub(super) paths: PathCache,
+    pub(super) shared: SharedCode,
 }
 
 impl WorkerCache {
@@ -17,5 +18,6 @@ impl WorkerCache {
         if self.blocks.trim() {
             self.paths = PathCache::default();
         }
+        self.shared.trim();
     }
 }

@@ -88,30 +88,38 @@ impl Flow<'_, '_> {
         if !has_group {
             return 0;
         }
-        let first_block = self.block_at(place);
-        let shape = self.cache.blocks[first_block].shape;
-        if shape.exit == Exit::NoCode || shape.tag == code::UNDEFINED_TAG {
+        let Some(cached) = self.enter_cached_code(place) else {
             return 0;
-        }
+        };
         if !TIMED {
             self.start_run(place);
         }
+        let is_relocated = cached.is_relocated();
+        let bias = cached.address.wrapping_sub(place.address);
         let mut key = PathKey {
-            start,
+            start: CodeAddress(start.0.wrapping_add(bias)),
             atom_packets: 0,
-            space: place.space,
+            space: cached.space,
             state: key_state(place),
         };
         let mut length = 0;
         loop {
             let rest = &bytes[length..];
-            length +=
-                self.follow_groups::<TIMED>(&mut key, &mut parser.history, rest, limit - length);
-            let timed = self.follow_timed_groups::<TIMED>(&mut key, parser, &bytes[length..limit]);
+            let history = &mut parser.history;
+            length += if is_relocated {
+                self.follow_groups::<TIMED, true>(&mut key, history, rest, limit - length)
+            } else {
+                self.follow_groups::<TIMED, false>(&mut key, history, rest, limit - length)
+            };
+            let rest = &bytes[length..limit];
+            let timed = self.follow_timed_groups::<TIMED>(&mut key, parser, rest, is_relocated);
             if timed == 0 {
                 break;
             }
             length += timed;
+        }
+        if is_relocated {
+            key.start = self.real_address(key.start);
         }
         self.next_address = Some(key.start);
         length
@@ -120,7 +128,7 @@ impl Flow<'_, '_> {
     /// The hot loop for groups without timing packets. It moves `next_key` and [`Flow::position`]
     /// on, and returns the length of the groups.
     #[inline(never)]
-    fn follow_groups<const TIMED: bool>(
+    fn follow_groups<const TIMED: bool, const RELOCATED: bool>(
         &mut self,
         next_key: &mut PathKey,
         parser_history: &mut AddressHistory,
@@ -137,7 +145,10 @@ impl Flow<'_, '_> {
             // Each case has its own call, so that its copy of the look-up is specialised for it.
             if let Some((format, payload)) = group.address {
                 let traced_end = history.decompress(format, payload);
-                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), &[]) else {
+                let Some(end) = self.cached_address(traced_end, RELOCATED) else {
+                    break;
+                };
+                let Some(end) = self.follow_group::<TIMED>(key, Some(end), &[]) else {
                     break;
                 };
                 history.push(traced_end);
@@ -167,6 +178,7 @@ impl Flow<'_, '_> {
         next_key: &mut PathKey,
         parser: &mut etm4::Parser,
         bytes: &[u8],
+        is_relocated: bool,
     ) -> usize {
         let mut key = *next_key;
         let mut length = 0;
@@ -176,7 +188,10 @@ impl Flow<'_, '_> {
             key.atom_packets = timed.group.atom_packets;
             if let Some((format, payload)) = timed.group.address {
                 let traced_end = parser.history.decompress(format, payload);
-                let Some(end) = self.follow_group::<TIMED>(key, Some(traced_end), waiting) else {
+                let Some(end) = self.cached_address(traced_end, is_relocated) else {
+                    break;
+                };
+                let Some(end) = self.follow_group::<TIMED>(key, Some(end), waiting) else {
                     break;
                 };
                 parser.history.push(traced_end);
@@ -230,7 +245,8 @@ impl Flow<'_, '_> {
             self.out.count_instructions(edge.instructions);
             if let Pending::Step(step) = self.pending {
                 self.out.step(step);
-            } else if let Some(place) = self.place_of(key.start) {
+            } else if let Some(place) = self.next_place() {
+                // This is the first edge, so the next address is still the real one of its start.
                 self.start_run(place);
             }
             self.pending = Pending::Step(edge.step);
@@ -270,7 +286,10 @@ impl Flow<'_, '_> {
             .peekable();
         let mut edges = Vec::with_capacity(USUAL_MAX_EDGES);
         let mut end = key.start;
-        let start = self.place_of(key.start)?;
+        let start = Place {
+            space: key.space,
+            ..self.place_of(key.start)?
+        };
         let mut id = match self.cache.paths.newest_end {
             Some(id) if self.cache.blocks[id].place == start => id,
             _ => self.cache.blocks.at(start),
@@ -302,10 +321,7 @@ impl Flow<'_, '_> {
             if traced.is_some_and(|traced| traced != end) {
                 return None;
             }
-            let place = self.place_of(end)?;
-            if place.space != key.space {
-                return None;
-            }
+            let place = self.place_on_path(key, end)?;
             let link = self.link(id, taken, place);
             edges.push(PathEdge {
                 step: link.step,

@@ -24,6 +24,7 @@
 //! | `boundaries` | the ends of streams and chunks, and sync points |
 //! | `blocks` | atoms |
 //! | `fast_path` | whole packets of atoms, addresses and times, without making elements of them |
+//! | `shared_code` | the places at which the fast path caches code for all processes |
 //! | `instruction_atoms` | ETMv3's atoms |
 //! | `runs` | the other elements that move execution on |
 //! | `exceptions` | exceptions and transactions |
@@ -52,6 +53,7 @@ mod path_cache;
 mod pending;
 mod return_stack;
 mod runs;
+mod shared_code;
 mod time;
 mod trace_end;
 
