@@ -183,3 +183,67 @@ fn a_switch_inside_shared_code_leaves_every_address_real() {
     // Disassembly needs real addresses, so nothing is relocated for it.
     assert_eq!(shared, addresses(",disasm"));
 }
+
+#[test]
+fn a_symbol_is_selected_by_its_real_address() {
+    let case = programs(20);
+    let filter = format!("--symbols {:#x}", base(7));
+    let mut tids = case.lines(&format!("decode --itrace=b -F tid {filter}"));
+    tids.dedup();
+    assert_eq!(tids, ["2007"]);
+    let stats = case.lines(&format!("stats {filter}"));
+    assert_eq!(stats[0], format!("{} instructions", BRANCHES + 1));
+}
+
+/// As the workers of a server do that load different modules. The last one has no code there.
+#[test]
+fn forks_that_fill_one_hole_each_run_their_own_code() {
+    const CALLS: u64 = 300;
+    let elf = |code: &[u8]| Elf::program(Machine::X86_64, 0x1000, code);
+    // `call *%rax`, a `jne` back to that, and a `jmp` to the next page.
+    let server = elf(&[0xff, 0xd0, 0x75, 0xfc, 0xe9, 0xf7, 0x0f, 0, 0]);
+    let modules = [
+        ("/short", elf(&[0xc3])),
+        ("/long", elf(&[0x90, 0x90, 0xc3])),
+    ];
+    let (top, hole) = (base(0), base(0) + 0x1000);
+    let at = |start, mapping| Mapping { start, ..mapping };
+
+    let mut turns = Turns::new();
+    turns.recording.exec("server");
+    turns.recording.mmap2(&at(top, server.mapping("/server")));
+    for worker in 0..3 {
+        turns.fork(2000 + worker as u32);
+        let mut trace = std::mem::replace(&mut turns.trace, pt());
+        trace = trace.timed_psb(turns.time + 5000).mode64().enable(top);
+        if let Some((path, module)) = modules.get(worker) {
+            turns.recording.mmap2(&at(hole, module.mapping(path)));
+            for _ in 0..CALLS {
+                trace = trace.tip(hole).tip(top + 2).tnt("1");
+            }
+            turns.trace = trace.disable();
+        } else {
+            turns.trace = trace.tip(top + 2).tnt("0").disable();
+        }
+        turns.time += 100_000;
+    }
+    let recording = turns.recording.aux_with(&turns.trace, 0, 1 << 30);
+    let [short, long] = modules.map(|(_, module)| module.to_bytes());
+    let server = server.to_bytes();
+    let files = [
+        ("/server", &server[..]),
+        ("/short", &short),
+        ("/long", &long),
+    ];
+    let case = Case::of_bytes(&recording.to_bytes(), &files);
+
+    let stats: serde_json::Value = serde_json::from_str(&case.output("stats --json -j1")).unwrap();
+    let binaries = stats["binaries"].as_array().unwrap();
+    let instructions = |path| {
+        let binary = binaries.iter().find(|binary| binary["name"] == path);
+        binary.unwrap()["instructions"].as_u64().unwrap()
+    };
+    assert_eq!(instructions("/short"), CALLS);
+    assert_eq!(instructions("/long"), 3 * CALLS);
+    assert_eq!(stats["errors"], 1);
+}

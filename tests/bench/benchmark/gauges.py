@@ -16,7 +16,9 @@ PARALLEL = "ptframe_engine::ordered::scheduler::"
 
 def heap(result: Result, job: Run, recording: Recording) -> None:
     result.heap_mib = peak_heap_mib(job)
-    result.remark = f"{best_seconds(job, 1) * 1e9 / recording.path.stat().st_size:.1f} ns for each byte"
+    # With --kcore, a recording is a folder.
+    data = recording.path / "data" if recording.path.is_dir() else recording.path
+    result.remark = f"{best_seconds(job, 1) * 1e9 / data.stat().st_size:.1f} ns for each byte"
 
 
 def serial_share(result: Result, job: Run, _: Recording) -> None:

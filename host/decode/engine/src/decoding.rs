@@ -29,13 +29,13 @@ pub struct OpenError {
 /// A bit of [`Settings::wants`] for the engine itself. Call stacks depend on all that ran before
 /// the selection, so the trace of other CPUs and of earlier times is decoded too.
 pub const WANTS_HISTORY: u32 = 1 << 31;
-/// Another such bit. The output knows code only by its file and offset, so an edge may have other
-/// addresses than the real ones, and then serves every process that runs that code.
+/// The engine's bit for an output that knows code only by its file and offset. An edge may then
+/// have other addresses than the real ones, and serve every process that runs that code.
 pub const WANTS_NO_ADDRESSES: u32 = 1 << 30;
-/// Another such bit. The output reads code beyond an edge's own, which a shared space may lack.
+/// The engine's bit for an output that reads code beyond an edge, which a shared space may lack.
 pub const WANTS_OWN_SPACES: u32 = 1 << 29;
-/// Another such bit. The output turns relocated addresses back into real ones, for which a thread
-/// context gives it the family.
+/// The engine's bit for an output that turns relocated addresses back into real ones. Each thread
+/// context then names its family.
 pub const WANTS_FAMILIES: u32 = 1 << 28;
 const ENGINE_WANTS: u32 = WANTS_HISTORY | WANTS_NO_ADDRESSES | WANTS_OWN_SPACES | WANTS_FAMILIES;
 
@@ -128,7 +128,7 @@ impl<'a> Decoding<'a> {
         self.recording
     }
 
-    /// How many times the plugin has described an edge. That is the measure of what it had to learn.
+    /// How many times the plugin has described an edge. That measures what it had to learn.
     pub fn definitions(&self) -> u64 {
         self.definitions.load(Ordering::Relaxed)
     }

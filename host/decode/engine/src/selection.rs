@@ -85,6 +85,11 @@ impl Selection {
         !self.binaries.is_empty() || !self.symbols.is_empty()
     }
 
+    /// Whether a symbol is named by its address, which is then needed as it really was.
+    pub(crate) fn has_symbol_by_address(&self) -> bool {
+        self.symbols.iter().any(|name| name.starts_with("0x"))
+    }
+
     /// Whether some edges are selected and others are not.
     #[inline]
     pub fn filters_edges(&self) -> bool {

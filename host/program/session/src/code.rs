@@ -178,6 +178,9 @@ impl Session {
     }
 
     fn why_unmapped(&self, space: &Space, address: u64) -> MissingCode<'_> {
+        if space.is_shared {
+            return MissingCode::Unmapped;
+        }
         if space.kind == SpaceKind::Foreign {
             return MissingCode::ForeignLevel;
         }

@@ -31,7 +31,8 @@ pub struct SpaceId(pub u32);
 impl SpaceId {
     /// A space with nothing in it: the user space of a thread that is not known.
     pub const EMPTY: Self = Self(0);
-    pub(crate) const SHARED: u32 = 1 << 31;
+    /// The bit that is set in the id of a shared space.
+    pub const SHARED: u32 = 1 << 31;
 
     /// Whether this is one of the spaces of [`crate::Session::shared_region`].
     #[inline]

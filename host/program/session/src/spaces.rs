@@ -146,6 +146,8 @@ pub(crate) struct MappingEntry {
     pub kind: MappingKind,
     /// The family of the space in which it was made.
     pub family: FamilyId,
+    /// How many spaces there were then. All but the one that got the mapping lack it.
+    pub spaces_before: u32,
 }
 
 /// One version of one address space.
@@ -160,8 +162,10 @@ pub(crate) struct Space {
     pub generated: Tree,
     /// The patches, as indexes into [`Spaces::patches`].
     pub patched: Tree,
-    /// In a family's stable space, the ranges that a member has changed. They have no code there.
+    /// In a family's stable space, the ranges in which members differ. They have no code there.
     pub changed: Tree,
+    /// Whether it is a shared space, in which missing code is no fault of the recording.
+    pub is_shared: bool,
     /// Mappings before this index are from before the process's last exec. As in perf they stay,
     /// because a trace without time spans the exec, but they count as holes.
     pub first_live_mapping: u32,
@@ -177,6 +181,7 @@ impl Space {
             generated: Tree::default(),
             patched: Tree::default(),
             changed: Tree::default(),
+            is_shared: false,
             first_live_mapping: 0,
         }
     }
@@ -197,7 +202,7 @@ pub(crate) struct Spaces {
     /// The shared spaces, by their ids without the top bit.
     shared: Vec<Space>,
     family_count: u32,
-    /// The ranges in which the members of a family differ.
+    /// The ranges in which a member of a family has replaced, removed or patched code.
     pub changes: Vec<(FamilyId, Range<u64>)>,
     pub forest: Forest<u32>,
     pub mappings: Vec<MappingEntry>,
@@ -282,7 +287,10 @@ impl Spaces {
     }
 
     pub fn add_shared(&mut self, space: Space) -> SpaceId {
-        self.shared.push(space);
+        self.shared.push(Space {
+            is_shared: true,
+            ..space
+        });
         SpaceId((self.shared.len() - 1) as u32 | SpaceId::SHARED)
     }
 
@@ -313,6 +321,7 @@ impl Spaces {
             mapping,
             kind,
             family,
+            spaces_before: self.versions.len() as u32,
         });
         (self.mappings.len() - 1) as u32
     }

@@ -1,7 +1,7 @@
 //! The current block, and the state of the CPU that decides how its code is read and reported.
 //!
-//! Blocks are cached in the host's shared spaces where possible, and may have other addresses there.
-//! The slow path does not see that: the methods here take and give real addresses and spaces.
+//! Blocks are cached in the host's shared spaces where possible, and may have other addresses
+//! there. The slow path does not see that: the methods here take and give real addresses and spaces.
 
 use super::Flow;
 use super::blocks::shape_of;

@@ -51,7 +51,8 @@ impl<'a> Decoding<'a> {
             }
             _ => u64::MAX,
         };
-        let family = session.relocated_family(placement.low);
+        let needs_family =
+            self.settings().wants & WANTS_FAMILIES != 0 && session.relocated_space().is_some();
         let thread = ThreadContext {
             pid: placement.thread.pid,
             tid: placement.thread.tid,
@@ -63,7 +64,7 @@ impl<'a> Decoding<'a> {
                 context.source
             },
             guest: placement.machine_pid.zip(placement.vcpu),
-            family: family.filter(|_| self.settings().wants & WANTS_FAMILIES != 0),
+            family: needs_family.then(|| session.family_of(placement.low)),
             records_before,
         };
         Scope {

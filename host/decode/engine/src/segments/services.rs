@@ -227,7 +227,8 @@ impl<S: Sink> Services<'_, S> {
     }
 
     fn has_space(&self, space: u32) -> bool {
-        self.decoding.session().has_space(SpaceId(space))
+        let space = SpaceId(space);
+        self.decoding.session().has_space(space) && self.sharer.offers(space)
     }
 
     fn take_batch(&mut self, tokens: &[u32]) {
@@ -363,7 +364,7 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     }
 
     fn event(&mut self, event: &Event) {
-        if !self.has_space(event.space) {
+        if !self.has_space(event.space) || SpaceId(event.space).is_shared() {
             self.violate("an event in an address space that does not exist");
         }
         if self.violation.is_some() {

@@ -7,21 +7,27 @@ use crate::decoding::{Decoding, WANTS_FAMILIES, WANTS_NO_ADDRESSES, WANTS_OWN_SP
 use ptframe_sdk::{Edge, abi};
 use ptframe_session::{Session, SharedRegion, SpaceId};
 
+const _: () = assert!(SpaceId::SHARED == abi::SHARED_SPACE);
+const _: () = assert!(ptframe_session::RELOCATED_START == abi::RELOCATED_START);
+
 /// Finds shared regions, and remembers the last two: an edge has two ends.
 pub(super) struct Sharer<'a> {
     /// `None` if the output needs each edge in its own space.
     session: Option<&'a Session>,
     /// Whether any edge may be relocated.
     may_relocate: bool,
-    /// Whether the plugin may relocate. Unlike the host, it knows under which thread context it will
-    /// report an edge, which an output needs to get the real addresses back.
+    /// Whether the plugin may relocate. Unlike the host, it knows under which thread context it
+    /// will report an edge, which an output needs to get the real addresses back.
     plugin_may_relocate: bool,
     recent: [Option<(SpaceId, SharedRegion)>; 2],
 }
 
 impl<'a> Sharer<'a> {
     pub fn new(decoding: &Decoding<'a>) -> Self {
-        let wants = decoding.settings().wants;
+        let mut wants = decoding.settings().wants;
+        if decoding.selection().has_symbol_by_address() {
+            wants &= !(WANTS_NO_ADDRESSES | WANTS_FAMILIES);
+        }
         Sharer {
             session: (wants & WANTS_OWN_SPACES == 0).then(|| decoding.session()),
             may_relocate: wants & WANTS_NO_ADDRESSES != 0,
@@ -47,6 +53,18 @@ impl<'a> Sharer<'a> {
             space: region.space.0,
             ..own
         }
+    }
+
+    /// Whether a plugin can have been told of this space, if it exists.
+    #[inline]
+    pub fn offers(&self, space: SpaceId) -> bool {
+        if !space.is_shared() {
+            return true;
+        }
+        let Some(session) = self.session else {
+            return false;
+        };
+        self.plugin_may_relocate || session.relocated_space() != Some(space)
     }
 
     /// Returns the edge with each of its ends in a shared space, if it has one.

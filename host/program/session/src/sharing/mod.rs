@@ -4,7 +4,7 @@
 //! its own, and each `dlclose` or text poke starts another, so the same code would be learned again
 //! and again. Two kinds of shared space prevent that:
 //!
-//! - `stable`: each *family* of spaces has one with the code that none of its members has changed.
+//! - `stable`: each *family* of spaces has one with the code that all of its members have alike.
 //!   A family is all that descends from one exec, by forks and new versions. Addresses stay as
 //!   they are.
 //! - `relocated`: one for all families, in which each file has a fixed place, wherever ASLR has put
@@ -22,6 +22,7 @@ use crate::ids::SpaceId;
 use crate::ranges::intersection;
 use crate::session::Session;
 use crate::spaces::{FamilyId, Space, Spaces};
+pub use relocated::RELOCATED_START;
 use relocated::Relocation;
 
 /// A range of addresses in one space, and where its code is in a shared one.
@@ -127,11 +128,9 @@ impl Session {
         Some(self.sharing.relocation.as_ref()?.space)
     }
 
-    /// The family of a space, if its code is relocated.
-    pub fn relocated_family(&self, id: SpaceId) -> Option<FamilyId> {
-        let family = self.spaces.get(id).family;
-        let relocation = self.sharing.relocation.as_ref()?;
-        relocation.has_family(family).then_some(family)
+    /// The family that a space belongs to.
+    pub fn family_of(&self, id: SpaceId) -> FamilyId {
+        self.spaces.get(id).family
     }
 
     /// What has been added to a family's real address to get this relocated one. It is the same for

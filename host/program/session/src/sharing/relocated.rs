@@ -13,7 +13,7 @@ use crate::location::MappingLookup;
 use crate::spaces::{FamilyId, Mapping, MappingKind, Space, SpaceInfo, SpaceKind, Spaces};
 
 /// The lowest relocated address. No CPU has code there, even with five levels of page tables.
-const RELOCATED_START: u64 = 1 << 56;
+pub const RELOCATED_START: u64 = 1 << 56;
 const PAGE_BYTES: u64 = 4096;
 const SLOT_BYTES: u64 = 1 << 32;
 /// The slots fill 2^47 bytes, so that a decoder can keep an address among them in 48 bits.
