@@ -6,7 +6,8 @@ use crate::support::Case;
 use ptframe::{Options, Selection, Trace, internal};
 use ptframe_engine::{WANTS_FAMILIES, WANTS_NO_ADDRESSES};
 use ptframe_fixtures::packets::{Pt, pt};
-use ptframe_fixtures::{Elf, Machine, Mapping, Recording, Tracer};
+use ptframe_fixtures::{Elf, Format, Machine, Mapping, Program, Recording, Tracer};
+use tempfile::TempDir;
 
 const BRANCHES: u64 = 240;
 const PLUGIN: u64 = 0x7f00_0000_0000;
@@ -131,6 +132,41 @@ fn ten_times_the_processes_or_changes_teach_no_new_code() {
             assert!(many <= few + 180 * EDGES_OF_EACH_RUN, "{few}, then {many}");
         }
     }
+}
+
+/// Copies of a real run, each in a process of its own.
+fn copies(count: usize, format: Format) -> Case {
+    let program = Program::load("demo", format.isa());
+    let folder = TempDir::new().unwrap();
+    let files = Program::write_together(&vec![&program; count], format, folder.path());
+    Case {
+        recording: files.recording,
+        symfs: files.symfs,
+        folder,
+    }
+}
+
+#[test]
+fn coresight_learns_little_from_a_further_process_and_prints_its_real_addresses() {
+    let format = Format {
+        slice_blocks: Some(usize::MAX),
+        ..Format::ETM_CPU
+    };
+    let [one, few, many] = [1, 8, 16].map(|count| copies(count, format));
+    let [one_count, few_count, many_count] = [&one, &few, &many].map(definitions);
+    for output in 0..2 {
+        let for_each_process = (many_count[output] - few_count[output]) / 8;
+        assert!(
+            for_each_process < one_count[output] / 4,
+            "{one_count:?} {few_count:?} {many_count:?}"
+        );
+    }
+    let last_process = format!("--tid {}", 4001 + 7);
+    let branches = "decode --itrace=b -F ip,addr,sym,flags";
+    assert_eq!(
+        few.lines(&format!("{branches} {last_process}")),
+        one.lines(branches)
+    );
 }
 
 #[test]

@@ -91,6 +91,7 @@
 //! | Join a recording's buffers into streams | [`Queue`] |
 //! | Read code, and report flow, times and damage | [`Host`] |
 //! | Walk code without decoding it again | [`BlockCache`] |
+//! | Learn code once for all processes | [`SharedCode`] |
 //! | Report quickly from an inner loop | [`Host::burst`], [`Host::steps`], [`prefetch()`] |
 //! | Decode one stream on many threads | [`Decoder::next_sync`] |
 //! | Offer or use a later addition to the ABI | [`Extension`] |
