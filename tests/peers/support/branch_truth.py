@@ -155,6 +155,8 @@ class _Alignment:
         """Accounts for decoded branches that have no error among them."""
         while start < end:
             position, length = self.find(start, end)
+            if self.is_restart(start, end, length):
+                length = 0
             if length > 0:
                 self.skip_to(position)
                 self.accept(start, length)
@@ -163,6 +165,15 @@ class _Alignment:
             else:
                 self.result.invented.append(self.decoded.branch(start))
             start += max(length, 1)
+
+    def is_restart(self, start: int, end: int, length: int) -> bool:
+        """Whether a "trace begin" that matches for `length` branches is the decoder's own all the same.
+
+        In a loop, a true one nearby can have the same address. What follows then matches further without it.
+        """
+        if not self.decoded.edges[start].startswith("0 ") or start + length >= end:
+            return False
+        return self.find(start + 1, end)[1] >= length
 
     def find(self, start: int, end: int) -> tuple[int, int]:
         """Where in the truth the longest stretch from `start` on is, and its length."""
