@@ -2,6 +2,8 @@
 
 import pytest
 
+from support import branch_truth
+from support.branch_truth import Stream
 from support.compare import assert_same_output, assert_same_per_cpu
 
 FIRST, SECOND = "app 1 [000] 5.000000100: a", "app 2 [001] 5.000000200: b"
@@ -42,3 +44,23 @@ def test_cpus_may_swap_and_times_may_be_close():
 def test_cpus_must_otherwise_agree(lines):
     with pytest.raises(AssertionError, match="first difference"):
         assert_same_per_cpu(printing(FIRST, SECOND), printing(*lines), tolerance_ns=10)
+
+
+def aligned(decoded):
+    """Against a loop in which trace is lost, resumes, and is then interrupted where it resumed."""
+    edges = ["b a", "c a", "b a", "d a", "b a", "a 0", "0 a", "b a", "e a"]
+    truth = Stream(0, [1] * len(edges), [1] * len(edges), edges, lost=[1])
+    error = " instruction trace error type 1 time 0.000000001 cpu 0 pid 1 tid 1 ip 0xa code 7: Overflow packet"
+    lines = [f"1 [000] 0.000000001: {edge.replace(' ', ' => ')}" if edge else error for edge in decoded]
+    return branch_truth.compare({0: truth}, lines, switch_to=0xFF, window=10)
+
+
+def test_a_restart_is_not_taken_for_a_true_start_at_the_same_address():
+    result = aligned(["b a", None, "0 a", "b a", "d a", "b a", "a 0", "0 a", "b a", "e a"])
+    assert (result.matched, len(result.restarts), result.invented) == (8, 1, [])
+    assert [(gap.size, gap.lost, gap.is_reported) for gap in result.gaps] == [(1, 1, True)]
+
+
+def test_an_invented_branch_after_a_restart_is_noticed():
+    result = aligned(["b a", None, "0 a", "b a", "d a", "f a", "b a", "a 0", "0 a", "b a", "e a"])
+    assert [branch.edge for branch in result.invented] == ["f a"]
