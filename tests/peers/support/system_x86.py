@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -66,6 +67,14 @@ class System:
         with (self.folder / "system.data/kcore_dir/kallsyms").open() as lines:
             return next(int(line.split()[0], 16) for line in lines if line.endswith(f" {name}\n"))
 
+    def interrupt_times(self, name: str) -> dict[tuple[int, int], list[int]]:
+        """When each thread was interrupted at each address."""
+        times = defaultdict(list)
+        with (self.folder / f"{name}.truth").open() as lines:
+            for _, thread, time, *_, source, _ in (line.split() for line in lines if " interrupt " in line):
+                times[int(thread), int(source, 16)].append(int(time))
+        return times
+
     def true_instructions(self, name: str) -> int:
         with (self.folder / f"{name}.truth").open() as lines:
             return sum(int(line.split(" ", 4)[3]) for line in lines)
@@ -87,17 +96,20 @@ def twin_call_chains(system: System) -> list[TwinChains]:
     """The kernel's samples in the recording `sampled`, paired by the interrupt that took them."""
     command = system.ptframe("decode", "sampled", "--itrace=G1024", "--format=jsonl")
     samples = [json.loads(line) for line in tools.output(command).splitlines()]
+    interrupts = system.interrupt_times("sampled")
     unpaired = {}
     twins = []
     for sample in filter(_is_unwound_reliably, samples):
-        place = (sample["tid"], sample["ip"]["address"])
+        place = (sample["tid"], int(sample["ip"]["address"], 16))
         chain = [int(frame["address"], 16) for frame in sample["callchain"]]
         if sample["event"] == "unwound":
             is_switching_in = any((frame["sym"] or "").startswith("finish_task_switch") for frame in sample["callchain"])
             unpaired[place] = (sample["time"], chain, is_switching_in)
         elif place in unpaired:
             time, unwound, is_switching_in = unpaired.pop(place)
-            if sample["time"] - time < MAX_TIME_IN_INTERRUPT:
+            # Two interrupts in a row can come at one address, such as the end of an unlock, with other callers.
+            is_later_interrupt = any(time < start < sample["time"] for start in interrupts[place])
+            if sample["time"] - time < MAX_TIME_IN_INTERRUPT and not is_later_interrupt:
                 twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain), is_switching_in))
     return twins
 

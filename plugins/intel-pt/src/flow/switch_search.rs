@@ -79,6 +79,7 @@ impl<'a> Flow<'a, '_> {
             return;
         };
         let now = self.context.time.max(self.timer.coarse);
+        let now = now.max(self.earliest_before_mtc(latest));
         self.context.tid = NO_THREAD;
         self.resolve_scope(latest, 0);
         let start = SearchStart {
@@ -90,6 +91,13 @@ impl<'a> Flow<'a, '_> {
         let outgoing = self.outgoing_thread(start, latest);
         self.context.tid = outgoing.unwrap_or(self.scope.tid);
         self.enter_scope(now);
+    }
+
+    /// The earliest time of trace whose next MTC is at `time`. After a gap, which drops MTC packets
+    /// too, that can be much later than the timer says.
+    fn earliest_before_mtc(&self, time: u64) -> u64 {
+        let period = self.timer.max_lag().unwrap_or(u64::MAX);
+        time.saturating_sub(period)
     }
 
     /// Returns the thread that runs at `start`, if it is not the one of the current scope, which
@@ -120,7 +128,7 @@ impl<'a> Flow<'a, '_> {
         while let Ok(Some(packet)) = reader.read_for_timing() {
             timer.update(packet, &reader);
         }
-        let mut switch_time = timer.coarse;
+        let mut switch_time = timer.coarse.max(self.earliest_before_mtc(time));
         if timer.max_lag().is_none() {
             timer.instructions = path.instructions;
             switch_time = switch_time.saturating_add(timer.instruction_ticks());
