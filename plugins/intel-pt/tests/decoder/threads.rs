@@ -196,6 +196,17 @@ fn an_overflow_may_end_before_or_after_the_switch_that_was_recorded_in_it() {
 }
 
 #[test]
+fn a_switch_between_a_long_overflow_and_the_next_mtc_is_not_the_one_before_the_overflow() {
+    let resumed = header(pt(), 80_000, KERNEL).overflow().fup(KERNEL);
+    let trace = switch(resumed).mtc(110);
+    let buffers = [Buffer::new(&trace)];
+    assert_eq!(
+        threads_with_switches(&with_switch_instruction(), &buffers, &[79_900, 87_900]),
+        [2, 2, 2, 3, 3]
+    );
+}
+
+#[test]
 fn without_mtc_packets_a_gap_does_not_lose_the_order_of_the_switches() {
     let start = pt().psb_begin().tsc(80_000).psb_end().mode64();
     let trace = switch(switch(start.enable(KERNEL)).overflow().fup(KERNEL));
