@@ -115,9 +115,14 @@ def twin_call_chains(system: System) -> list[TwinChains]:
 
 
 def _is_unwound_reliably(sample: dict[str, Any]) -> bool:
-    """A retpoline overwrites its return address, which misleads the kernel's unwinder."""
-    ip = sample["ip"]
-    return _is_in_kernel(int(ip["address"], 16)) and not (ip["sym"] or "").startswith("__x86_indirect_thunk")
+    """A retpoline overwrites its return address with its target, which misleads the kernel's unwinder.
+
+    That lasts into the return thunk through which it leaves, whose "caller" is then the start of a function.
+    """
+    ip, callers = sample["ip"], sample["callchain"][1:]
+    name = ip["sym"] or ""
+    ends_retpoline = name.endswith("return_thunk") and bool(callers) and callers[0]["symoff"] == 0
+    return _is_in_kernel(int(ip["address"], 16)) and not name.startswith("__x86_indirect_thunk") and not ends_retpoline
 
 
 def _is_in_kernel(address: int) -> bool:
