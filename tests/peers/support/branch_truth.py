@@ -17,6 +17,8 @@ PER_THREAD_OPTIONS = ["--itrace=be", "-F", "tid,ip,addr"]
 ERROR = re.compile(r" instruction trace error .*?cpu (-?\d+) .* code \d+: (.*)")
 # The kernel changes `current` within this many branches of entering __switch_to.
 MAX_BRANCHES_IN_SWITCH = 200
+# Fewer branches than this come in a row without a packet.
+MAX_BRANCHES_BEFORE_TIME = 16
 # The time of one branch in this many is compared.
 TIME_CHECK_PERIOD = 7
 
@@ -157,6 +159,8 @@ class _Alignment:
             position, length = self.find(start, end)
             if self.is_restart(start, end, length):
                 length = 0
+            elif length == 0:
+                position, length = self.find_by_later_time(start, end)
             if length > 0:
                 self.skip_to(position)
                 self.accept(start, length)
@@ -174,6 +178,23 @@ class _Alignment:
         if not self.decoded.edges[start].startswith("0 ") or start + length >= end:
             return False
         return self.find(start + 1, end)[1] >= length
+
+    def find_by_later_time(self, start: int, end: int) -> tuple[int, int]:
+        """Like `find`, for branches without packets that ran after the CPU stood still.
+
+        The trace gives the new time only with the next packet, so they must lead up to the stretch that has it.
+        """
+        if self.decoded.edges[start].startswith("0 "):
+            return self.position, 0
+        times = self.decoded.times
+        nearby = range(start + 1, min(start + MAX_BRANCHES_BEFORE_TIME, end))
+        later = next((index for index in nearby if times[index] > times[start]), None)
+        if later is None:
+            return self.position, 0
+        position = self.find(later, end)[0] - (later - start)
+        if position < self.position or not self.true_text.startswith(self.decoded_text[start : later + 1], position):
+            return self.position, 0
+        return position, self.common_length(position, start, end)
 
     def find(self, start: int, end: int) -> tuple[int, int]:
         """Where in the truth the longest stretch from `start` on is, and its length."""
