@@ -103,8 +103,7 @@ def twin_call_chains(system: System) -> list[TwinChains]:
         place = (sample["tid"], int(sample["ip"]["address"], 16))
         chain = [int(frame["address"], 16) for frame in sample["callchain"]]
         if sample["event"] == "unwound":
-            is_switching_in = any((frame["sym"] or "").startswith("finish_task_switch") for frame in sample["callchain"])
-            unpaired[place] = (sample["time"], chain, is_switching_in)
+            unpaired[place] = (sample["time"], chain, _is_switching_in(sample["callchain"]))
         elif place in unpaired:
             time, unwound, is_switching_in = unpaired.pop(place)
             # Two interrupts in a row can come at one address, such as the end of an unlock, with other callers.
@@ -112,6 +111,13 @@ def twin_call_chains(system: System) -> list[TwinChains]:
             if sample["time"] - time < MAX_TIME_IN_INTERRUPT and not is_later_interrupt:
                 twins.append(TwinChains(time, _through_kernel(unwound), _through_kernel(chain), is_switching_in))
     return twins
+
+
+def _is_switching_in(chain: list[dict[str, Any]]) -> bool:
+    """Whether a chain is in the function that ends a context switch, or in the thunk through which that returns."""
+    names = [frame["sym"] or "" for frame in chain]
+    is_returning = names[1:2] == ["__schedule"] and names[0].endswith("return_thunk")
+    return is_returning or any(name.startswith("finish_task_switch") for name in names)
 
 
 def _is_unwound_reliably(sample: dict[str, Any]) -> bool:
