@@ -75,11 +75,15 @@ impl<'a> Flow<'a, '_> {
         {
             return;
         }
-        let Some(latest) = self.timer.next_mtc_time(reader) else {
+        let mut now = self.context.time.max(self.timer.coarse);
+        let latest = if let Some(mtc) = self.timer.next_mtc_time(reader) {
+            now = now.max(self.earliest_before_mtc(mtc));
+            mtc
+        } else if let Some(tsc) = self.timer.next_tsc_time(reader) {
+            tsc
+        } else {
             return;
         };
-        let now = self.context.time.max(self.timer.coarse);
-        let now = now.max(self.earliest_before_mtc(latest));
         self.context.tid = NO_THREAD;
         self.resolve_scope(latest, 0);
         let start = SearchStart {

@@ -229,6 +229,26 @@ impl<'a> Timer<'a> {
         }
     }
 
+    /// The time that the next TSC will give, in a trace with MTC packets, unless one of those comes
+    /// first.
+    pub fn next_tsc_time(&self, reader: &Reader) -> Option<u64> {
+        self.crystal?;
+        let mut reader = *reader;
+        reader.bytes = &reader.bytes[..reader.bytes.len().min(reader.position + MAX_BYTES_TO_MTC)];
+        while let Ok(Some(packet)) = reader.read_for_timing() {
+            match packet {
+                Packet::Mtc(_) => break,
+                Packet::Tsc(_) => {
+                    let mut timer = self.clone();
+                    timer.update(packet, &reader);
+                    return Some(timer.coarse);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     /// Handles a CYC, for a caller that needs only the coarse time.
     #[inline]
     pub fn on_cyc_coarse(&mut self, count: u64) {

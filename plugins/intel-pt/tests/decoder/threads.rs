@@ -207,6 +207,17 @@ fn a_switch_between_a_long_overflow_and_the_next_mtc_is_not_the_one_before_the_o
 }
 
 #[test]
+fn a_tsc_tells_the_thread_after_an_overflow_if_it_comes_before_any_mtc() {
+    let resumed = header(pt(), 80_000, KERNEL).overflow().fup(KERNEL + 6);
+    let trace = resumed.tip(KERNEL).tsc(84_000).tma_at(84_000).tnt("1");
+    let buffers = [Buffer::new(&trace)];
+    assert_eq!(
+        threads_with_switches(&with_switch_instruction(), &buffers, &[83_500]),
+        [2, 2, 2]
+    );
+}
+
+#[test]
 fn without_mtc_packets_a_gap_does_not_lose_the_order_of_the_switches() {
     let start = pt().psb_begin().tsc(80_000).psb_end().mode64();
     let trace = switch(switch(start.enable(KERNEL)).overflow().fup(KERNEL));
