@@ -174,7 +174,8 @@ fn each_process_shows_its_own_addresses() {
     let mut expected = Vec::new();
     for process in 1..=20 {
         for offset in (0..BRANCHES).map(|branch| 3 * branch) {
-            let (from, to) = (base(process) + offset, base(process) + offset + 3);
+            let from = base(process) + offset;
+            let to = from + 3;
             let tid = 2000 + process;
             let next = offset + 3;
             expected.push(format!(
@@ -242,7 +243,8 @@ fn forks_that_fill_one_hole_each_run_their_own_code() {
         ("/short", elf(&[0xc3])),
         ("/long", elf(&[0x90, 0x90, 0xc3])),
     ];
-    let (top, hole) = (base(0), base(0) + 0x1000);
+    let top = base(0);
+    let hole = top + 0x1000;
     let at = |start, mapping| Mapping { start, ..mapping };
 
     let mut turns = Turns::new();

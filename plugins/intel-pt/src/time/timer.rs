@@ -12,6 +12,13 @@ use crate::stream::PsbHeader;
 const MAX_SLIP: u64 = 0x10000;
 /// This limit on the search for the next MTC keeps a damaged trace from taking quadratic time.
 const MAX_BYTES_TO_MTC: usize = 4096;
+
+/// A copy of `reader` that ends where the search for the next timing packet does.
+fn nearby<'r>(reader: &Reader<'r>) -> Reader<'r> {
+    let mut nearby = *reader;
+    nearby.bytes = &reader.bytes[..reader.bytes.len().min(reader.position + MAX_BYTES_TO_MTC)];
+    nearby
+}
 /// This is perf's guess of how long an instruction takes.
 const CYCLES_PER_INSTRUCTION: u64 = 2;
 
@@ -221,9 +228,7 @@ impl<'a> Timer<'a> {
     pub fn next_mtc_time(&self, reader: &Reader) -> Option<u64> {
         let mut crystal = self.crystal?;
         let gives_time = |packet: &Packet| matches!(packet, Packet::Mtc(_) | Packet::Tsc(_));
-        let mut reader = *reader;
-        reader.bytes = &reader.bytes[..reader.bytes.len().min(reader.position + MAX_BYTES_TO_MTC)];
-        match reader.ahead_for_timing().find(gives_time)? {
+        match nearby(reader).ahead_for_timing().find(gives_time)? {
             Packet::Mtc(mtc) => Some(crystal.advance(mtc)),
             _ => None,
         }
@@ -233,8 +238,7 @@ impl<'a> Timer<'a> {
     /// first.
     pub fn next_tsc_time(&self, reader: &Reader) -> Option<u64> {
         self.crystal?;
-        let mut reader = *reader;
-        reader.bytes = &reader.bytes[..reader.bytes.len().min(reader.position + MAX_BYTES_TO_MTC)];
+        let mut reader = nearby(reader);
         while let Ok(Some(packet)) = reader.read_for_timing() {
             match packet {
                 Packet::Mtc(_) => break,
