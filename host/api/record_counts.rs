@@ -2,7 +2,7 @@
 
 use ptframe_engine::{Recording, Source};
 
-use ptframe_perf_data::{Record, aux_flag, kind, sample_type};
+use ptframe_perf_data::{Aux, Record, aux_flag, kind, sample_type};
 
 /// Why a recording holds no trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,11 +74,7 @@ impl RecordCounts {
             .map(|record| record.time)
             .filter(|&time| time != 0);
         let mut counts = RecordCounts {
-            trace_bytes: data
-                .aux_buffers()
-                .iter()
-                .map(|buffer| buffer.data.len() as u64)
-                .sum(),
+            trace_bytes: data.trace_bytes(),
             has_branch_stacks: data
                 .attrs()
                 .iter()
@@ -93,9 +89,10 @@ impl RecordCounts {
             match record.kind {
                 kind::SAMPLE => counts.samples += 1,
                 kind::ITRACE_START => counts.trace_starts += 1,
-                kind::AUX | kind::LOST | kind::LOST_SAMPLES => {
+                kind::AUX => counts.add_aux(recording, data.aux(record).unwrap_or_default()),
+                kind::LOST | kind::LOST_SAMPLES => {
                     if let Ok(record) = data.parse(record) {
-                        counts.add(recording, record);
+                        counts.add_lost(record);
                     }
                 }
                 _ => {}
@@ -104,20 +101,22 @@ impl RecordCounts {
         counts
     }
 
-    fn add(&mut self, recording: &Recording, record: Record) {
+    fn add_lost(&mut self, record: Record) {
         match record {
             Record::Lost { lost, .. } => self.lost_records = self.lost_records.saturating_add(lost),
             Record::LostSamples { lost } => {
                 self.lost_samples = self.lost_samples.saturating_add(lost)
             }
-            Record::Aux(aux) => {
-                self.announced_bytes = self.announced_bytes.saturating_add(aux.size);
-                self.full_buffers += u64::from(recording.is_buffer_full(aux.flags));
-                if !recording.format().marks_wraps_as_collisions {
-                    self.partial_buffers += u64::from(aux.flags & aux_flag::PARTIAL != 0);
-                }
-            }
             _ => {}
+        }
+    }
+
+    fn add_aux(&mut self, recording: &Recording, aux: Aux) {
+        self.announced_bytes = self.announced_bytes.saturating_add(aux.size);
+        self.full_buffers += u64::from(recording.is_buffer_full(aux.flags));
+        let is_partial = aux.flags & aux_flag::PARTIAL != 0;
+        if is_partial && !recording.format().marks_wraps_as_collisions {
+            self.partial_buffers += 1;
         }
     }
 

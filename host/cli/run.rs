@@ -50,6 +50,8 @@ pub fn decode<T>(
                 needs.demand,
                 arguments.strict,
             );
+            // The command is about to exit, and freeing each of a JIT's functions takes long.
+            std::mem::forget(trace);
             Ok((result, outcome))
         }
         Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => Err(error),

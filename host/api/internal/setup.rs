@@ -40,7 +40,7 @@ impl Setup {
         let leaves_out_kernel = |attr: &Attr| {
             attr.kind == attr_type::SOFTWARE || attr.has_flag(attr_flag::EXCLUDE_KERNEL)
         };
-        let mut binaries = trace.recording.session.images();
+        let mut binaries = trace.recording.session.images_outside_kernels();
         // An archive sets a symfs of its own, beside its recording.
         let is_users = |symfs: &std::path::Path| {
             !trace.is_archive || symfs.parent() != trace.inputs.path.parent()

@@ -129,7 +129,22 @@ impl Queue {
 
     /// Returns the index of the piece that holds `offset`, or the number of pieces if none does.
     pub fn piece_at(&self, offset: u64) -> usize {
-        self.pieces.partition_point(|piece| piece.end() <= offset)
+        // A recording can have a million pieces. They are mostly of similar sizes, so the search
+        // starts at a guess, and widens from there.
+        let count = self.pieces.len();
+        let is_before = |piece: &Piece| piece.end() <= offset;
+        let guess = (offset as f64 / self.length() as f64 * count as f64) as usize;
+        let guess = guess.min(count);
+        let mut distance = 1;
+        loop {
+            let first = guess.saturating_sub(distance);
+            let end = count.min(guess + distance);
+            let index = first + self.pieces[first..end].partition_point(is_before);
+            if (index > first || first == 0) && (index < end || end == count) {
+                return index;
+            }
+            distance *= 32;
+        }
     }
 
     /// Returns the queue's CPU, or in a per-thread recording its thread.

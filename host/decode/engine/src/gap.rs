@@ -2,7 +2,7 @@
 
 use crate::recording::Recording;
 use crate::thread_context::ThreadContext;
-use ptframe_perf_data::{AuxtraceError, Record, kind};
+use ptframe_perf_data::{Aux, AuxtraceError, Record, kind};
 use ptframe_sdk::error;
 
 /// Who noticed a gap.
@@ -45,7 +45,8 @@ impl<'a> Gap<'a> {
     pub(crate) fn of_record(recording: &'a Recording, index: usize) -> Option<Gap<'a>> {
         let data = recording.perf_data()?;
         let record = data.records()[index];
-        if !matches!(record.kind, kind::AUX | kind::AUXTRACE_ERROR) {
+        let is_full = |aux: Aux| recording.is_buffer_full(aux.flags);
+        if record.kind != kind::AUXTRACE_ERROR && !data.aux(record).is_some_and(is_full) {
             return None;
         }
         let session = &recording.session;
@@ -58,7 +59,7 @@ impl<'a> Gap<'a> {
             session.resolve(&query).thread.comm
         };
         match data.parse(record).ok()? {
-            Record::Aux(aux) if recording.is_buffer_full(aux.flags) => {
+            Record::Aux(_) => {
                 let id = data.origin(record);
                 let thread = ThreadContext::of_record(&id, comm_of(id.tid.unwrap_or(-1)));
                 Some(Gap {

@@ -210,11 +210,13 @@ fn aux_record_of(data: &PerfData, record: RecordRef) -> Option<AuxRecord> {
     ) {
         return None;
     }
-    let values = match data.parse(record).ok()? {
-        Record::Aux(aux) => [aux.offset, aux.size, aux.flags],
-        Record::ItraceStart { pid, tid } => [pid as u64, tid as u64, 0],
-        Record::AuxOutputHwId { hw_id } => [hw_id, 0, 0],
-        _ => return None,
+    let values = match data.aux(record) {
+        Some(aux) => [aux.offset, aux.size, aux.flags],
+        None => match data.parse(record).ok()? {
+            Record::ItraceStart { pid, tid } => [pid as u64, tid as u64, 0],
+            Record::AuxOutputHwId { hw_id } => [hw_id, 0, 0],
+            _ => return None,
+        },
     };
     let id = data.origin(record);
     let opened_on = id.id.and_then(|id| data.id_entry(id)?.cpu);

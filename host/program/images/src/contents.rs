@@ -20,7 +20,7 @@ pub(crate) fn lazy<T>(make: impl FnOnce() -> T + Send + 'static) -> Lazy<T> {
 pub(crate) struct Contents {
     pub code: Result<LoadedFile, Missing>,
     /// Symbols that replace those of the code's file.
-    pub symbols: Option<Lazy<SymbolTable>>,
+    pub symbols: Option<Lazy<Box<SymbolTable>>>,
     /// Source lines that replace DWARF, in the order of their offsets.
     pub lines: Vec<LineStart>,
     /// The files that were read, unless that is just the code's own.
@@ -76,7 +76,7 @@ impl Contents {
 
     /// Takes the symbols from `read`, which runs when they are first needed.
     pub fn with_symbols(mut self, read: impl FnOnce() -> SymbolTable + Send + 'static) -> Self {
-        self.symbols = Some(lazy(read));
+        self.symbols = Some(lazy(|| read().into()));
         self
     }
 

@@ -25,11 +25,12 @@ pub struct Image {
     /// What looks for debug files. It is `None` for bytes that never were a file.
     finder: Option<Finder>,
     contents: Lazy<Contents>,
-    symbol_file: OnceLock<Option<LoadedFile>>,
-    symbols: OnceLock<SymbolTable>,
+    // These are boxed, because a JIT can have a million images that never need them.
+    symbol_file: OnceLock<Option<Box<LoadedFile>>>,
+    symbols: OnceLock<Box<SymbolTable>>,
     dwarf_files: OnceLock<Vec<LoadedFile>>,
-    dwarf: OnceLock<Option<Dwarf>>,
-    source_files: OnceLock<SourceFiles>,
+    dwarf: OnceLock<Option<Box<Dwarf>>>,
+    source_files: OnceLock<Box<SourceFiles>>,
 }
 
 impl Image {
@@ -178,7 +179,7 @@ impl Image {
             Some(symbols) => symbols,
             None => self
                 .symbols
-                .get_or_init(|| self.read_symbols().unwrap_or_default()),
+                .get_or_init(|| self.read_symbols().unwrap_or_default().into()),
         }
     }
 
@@ -276,7 +277,9 @@ impl Image {
     /// What the symbol table tells of the source, for code that the DWARF does not cover.
     fn source_file_without_line(&self, offset: u64) -> Option<SourceLine> {
         let elf = self.dwarf_files().first()?.elf.as_deref()?;
-        let source_files = self.source_files.get_or_init(|| SourceFiles::new(elf));
+        let source_files = self
+            .source_files
+            .get_or_init(|| SourceFiles::new(elf).into());
         let file = source_files.file_at(self.dwarf_address(offset))?;
         Some(SourceLine { file, line: 0 })
     }
@@ -293,8 +296,9 @@ impl Image {
                 return None;
             }
             self.find_debug_file(|elf| elf.symtab().is_some())
+                .map(Box::new)
         });
-        file.as_ref()
+        file.as_deref()
     }
 
     fn read_symbols(&self) -> Option<SymbolTable> {
@@ -337,9 +341,9 @@ impl Image {
                 .filter_map(|file| file.elf.as_deref());
             let own = files.next()?;
             let shared = files.next();
-            Dwarf::new(own, shared)
+            Dwarf::new(own, shared).map(Box::new)
         });
-        dwarf.as_ref()
+        dwarf.as_deref()
     }
 }
 

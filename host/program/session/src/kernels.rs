@@ -100,8 +100,7 @@ impl OpenKernels {
                 continue;
             }
             // Kernel names are not mangled, so the linker's names spare demangling the whole table.
-            let mut symbols = binary.image.symbols().iter();
-            if let Some(symbol) = symbols.find(|symbol| symbol.linkage_name() == name) {
+            if let Some(symbol) = binary.image.symbols().by_linkage_name(name) {
                 let address = map.address_of(symbol.start);
                 if map.range().contains(&address) {
                     return Some(address..map.address_of(symbol.end));

@@ -63,6 +63,11 @@ impl Session {
         (0..).map_while(|id| self.image(ImageId(id)))
     }
 
+    /// Those of [`Self::images`] that can be listed without opening a kernel.
+    pub fn images_outside_kernels(&self) -> impl Iterator<Item = &Binary> {
+        self.images().take(self.binaries.len())
+    }
+
     /// The binary with this id.
     pub fn image(&self, id: ImageId) -> Option<&Binary> {
         if (id.0 as usize) < self.binaries.len() {

@@ -132,17 +132,16 @@ impl<'a> Trace<'a> {
         if range.is_empty() {
             return None;
         }
-        let search = |range: Range<u64>| {
-            let index = PSB_FINDER.find(&self.bytes(range.clone()))?;
-            Some(range.start + index as u64)
-        };
+        let search = |start: u64, bytes: &[u8]| Some(start + PSB_FINDER.find(bytes)? as u64);
         // Each piece is searched in place, and only the bytes around its end are copied.
         let mut found = self.pieces_in(range.clone()).find_map(|piece| {
             let start = range.start.max(piece.offset);
             let end = range.end.min(piece.end());
             let boundary_start = start.max(end.saturating_sub(PSB_SIZE));
             let boundary_end = range.end.min(end + PSB_SIZE);
-            search(start..end).or_else(|| search(boundary_start..boundary_end))
+            let inside = (start - piece.offset) as usize..(end - piece.offset) as usize;
+            search(start, &piece.bytes(self.input)[inside])
+                .or_else(|| search(boundary_start, &self.bytes(boundary_start..boundary_end)))
         })?;
         // The packet before a PSB may end in the same pattern, so the PSB is the last 16 bytes of
         // it.

@@ -8,6 +8,6 @@ pub mod features;
 pub mod header;
 pub mod kind;
 pub mod record;
-mod record_parser;
+pub(crate) mod record_parser;
 pub mod sample;
 pub mod tracing_data;

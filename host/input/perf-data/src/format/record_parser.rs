@@ -32,15 +32,7 @@ impl<'a> Record<'a> {
             }),
             kind::FORK => Self::Fork(task(misc, body)?),
             kind::EXIT => Self::Exit(task(misc, body)?),
-            kind::SWITCH | kind::SWITCH_CPU_WIDE => Self::Switch(Switch {
-                out: has(misc::SWITCH_OUT),
-                preempt: has(misc::SWITCH_OUT_PREEMPT),
-                other: if kind == kind::SWITCH {
-                    None
-                } else {
-                    Some((body.i32()?, body.i32()?))
-                },
-            }),
+            kind::SWITCH | kind::SWITCH_CPU_WIDE => Self::Switch(switch(kind, misc, body)?),
             kind::LOST => Self::Lost {
                 id: body.u64()?,
                 lost: body.u64()?,
@@ -53,11 +45,7 @@ impl<'a> Record<'a> {
                 tid: body.i32()?,
                 values: ReadValues::parse(&mut body, attr.read_format)?,
             },
-            kind::AUX => Self::Aux(Aux {
-                offset: body.u64()?,
-                size: body.u64()?,
-                flags: body.u64()?,
-            }),
+            kind::AUX => Self::Aux(aux(body)?),
             kind::ITRACE_START => Self::ItraceStart {
                 pid: body.i32()?,
                 tid: body.i32()?,
@@ -137,14 +125,7 @@ impl<'a> Record<'a> {
                     bytes: body.rest().to_vec(),
                 })
             }
-            kind::AUXTRACE => Self::Auxtrace(Auxtrace {
-                size: body.u64()?,
-                offset: body.u64()?,
-                reference: body.u64()?,
-                idx: body.u32()?,
-                tid: known_tid(body.i32()?),
-                cpu: known_cpu(body.u32()?),
-            }),
+            kind::AUXTRACE => Self::Auxtrace(auxtrace(body)?),
             kind::AUXTRACE_ERROR => Self::AuxtraceError(auxtrace_error(body)?),
             kind::THREAD_MAP => Self::ThreadMap(thread_map(body)?),
             // Nothing depends on a CPU map, and its layout has changed between versions of perf.
@@ -163,6 +144,40 @@ impl<'a> Record<'a> {
             },
         })
     }
+}
+
+#[inline]
+pub(crate) fn switch(kind: u32, misc: u16, mut body: Cursor<'_>) -> Result<Switch> {
+    Ok(Switch {
+        out: misc & misc::SWITCH_OUT != 0,
+        preempt: misc & misc::SWITCH_OUT_PREEMPT != 0,
+        other: if kind == kind::SWITCH {
+            None
+        } else {
+            Some((body.i32()?, body.i32()?))
+        },
+    })
+}
+
+#[inline]
+pub(crate) fn aux(mut body: Cursor<'_>) -> Result<Aux> {
+    Ok(Aux {
+        offset: body.u64()?,
+        size: body.u64()?,
+        flags: body.u64()?,
+    })
+}
+
+#[inline]
+pub(crate) fn auxtrace(mut body: Cursor<'_>) -> Result<Auxtrace> {
+    Ok(Auxtrace {
+        size: body.u64()?,
+        offset: body.u64()?,
+        reference: body.u64()?,
+        idx: body.u32()?,
+        tid: known_tid(body.i32()?),
+        cpu: known_cpu(body.u32()?),
+    })
 }
 
 /// Converts a thread id, where -1 stands for none.

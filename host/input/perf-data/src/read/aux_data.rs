@@ -2,7 +2,8 @@
 
 use super::perf_data::PerfData;
 use super::scan::RecordRef;
-use crate::{Auxtrace, Record, SampleId};
+use crate::format::record_parser;
+use crate::{Auxtrace, SampleId, kind};
 
 /// A piece of trace that was copied from an AUX area, which is the kernel's ring buffer for trace.
 #[derive(Clone, Copy, Debug)]
@@ -50,11 +51,24 @@ impl PerfData {
             .collect()
     }
 
+    /// Returns the size of all trace.
+    pub fn trace_bytes(&self) -> u64 {
+        let buffers = self
+            .aux_records
+            .iter()
+            .filter_map(|&record| self.aux_buffer(record));
+        buffers.map(|buffer| buffer.data.len() as u64).sum()
+    }
+
     /// Returns the trace that a record carries, if any.
     pub fn aux_buffer(&self, record: RecordRef) -> Option<AuxBuffer<'_>> {
-        match self.parse(record).ok()? {
-            Record::Auxtrace(header) => Some(self.buffer_after(record, header)),
-            Record::Sample(sample) => {
+        match record.kind {
+            kind::AUXTRACE => {
+                let header = record_parser::auxtrace(self.body(record)).ok()?;
+                Some(self.buffer_after(record, header))
+            }
+            kind::SAMPLE => {
+                let sample = self.sample(record).ok()?;
                 let data = sample.aux.filter(|data| !data.is_empty())?;
                 Some(self.buffer_in_sample(record, sample.origin, data))
             }

@@ -53,6 +53,7 @@ impl Events {
         self.id_entries.push(entry);
     }
 
+    #[inline]
     pub fn attr_index(&self, id: u64) -> Option<usize> {
         self.attr_by_id.get(&id).copied()
     }
@@ -153,7 +154,7 @@ impl Events {
     /// Returns the event of a sideband record, or `None` if the recording has no events.
     ///
     /// The records that perf makes up have id 0, and the layout of the first event.
-    #[inline]
+    #[inline(always)]
     pub fn of_sideband(&self, body: Cursor<'_>) -> Option<usize> {
         let first = self.attrs.first()?;
         if self.attrs.len() == 1

@@ -361,8 +361,7 @@ impl PerfData {
                 has_trace = sample.aux.is_some_and(|trace| !trace.is_empty());
                 record.time = time_or_zero(sample.origin.time);
             } else if kind::has_origin(record.kind) {
-                self.parse(*record)?;
-                record.time = time_or_zero(self.origin(*record).time);
+                record.time = time_or_zero(self.check_sideband(*record)?);
             }
             if has_trace {
                 aux_records.push(*record);

@@ -12,9 +12,10 @@ use super::part::Part;
 use super::scan::RecordRef;
 use crate::format::cursor::Cursor;
 use crate::format::kind::RECORD_HEADER_SIZE;
+use crate::format::record_parser;
 use crate::{
-    Attr, AuxtraceInfo, ByteOrder, Features, IdEntry, Record, Result, Sample, SampleId, TimeConv,
-    Tracepoint, Warning, kind,
+    Attr, Aux, AuxtraceInfo, ByteOrder, Features, IdEntry, Record, Result, Sample, SampleId,
+    Switch, TimeConv, Tracepoint, Warning, kind,
 };
 
 const NO_EVENT: &str = "no event describes the fields";
@@ -190,6 +191,45 @@ impl PerfData {
         parsed.map_err(|error| self.parts[record.part()].add_name(error))
     }
 
+    /// Parses an AUX record, or returns `None` for any other. A recording can have millions of
+    /// these and of switches, and this is several times as fast as [`Self::parse`].
+    #[inline]
+    pub fn aux(&self, record: RecordRef) -> Option<Aux> {
+        if record.kind != kind::AUX {
+            return None;
+        }
+        record_parser::aux(self.body(record)).ok()
+    }
+
+    /// The same for a context switch.
+    #[inline]
+    pub fn switch(&self, record: RecordRef) -> Option<Switch> {
+        if !matches!(record.kind, kind::SWITCH | kind::SWITCH_CPU_WIDE) {
+            return None;
+        }
+        record_parser::switch(record.kind, record.misc, self.body(record)).ok()
+    }
+
+    /// Checks a sideband record, and returns its time.
+    #[inline]
+    pub(super) fn check_sideband(&self, record: RecordRef) -> Result<Option<u64>> {
+        let check = || {
+            let fields = self.split_sideband(record)?;
+            let attr = &self.attrs()[fields.attr];
+            match record.kind {
+                kind::AUX => _ = record_parser::aux(fields.own)?,
+                kind::SWITCH | kind::SWITCH_CPU_WIDE => {
+                    _ = record_parser::switch(record.kind, 0, fields.own)?
+                }
+                _ => _ = Record::parse_sideband(record.kind, record.misc, fields.own, attr)?,
+            }
+            Ok(SampleId::parse(fields.sample_id, attr)
+                .ok()
+                .and_then(|id| id.time))
+        };
+        check().map_err(|error| self.parts[record.part()].add_name(error))
+    }
+
     /// Parses a sample, and fails for any other record.
     pub fn sample(&self, record: RecordRef) -> Result<Sample<'_>> {
         self.parse_sample(record)
@@ -242,7 +282,7 @@ impl PerfData {
         Ok(sample_id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn split_sideband(&self, record: RecordRef) -> Result<SidebandFields<'_>> {
         let mut body = self.body(record);
         let Some(attr) = self.events.of_sideband(body) else {

@@ -129,12 +129,16 @@ impl SymbolTable {
         }
     }
 
+    /// The first symbol that the linker knows by this name.
+    pub fn by_linkage_name(&self, name: &str) -> Option<Symbol<'_>> {
+        let is_named =
+            |entry: &Entry| !entry.name.is_stub() && self.names.raw(entry.name) == name.as_bytes();
+        self.get(self.entries.iter().position(is_named)? as u32)
+    }
+
     /// The first symbol with this name, demangled or not.
     pub fn by_name(&self, name: &str) -> Option<Symbol<'_>> {
-        let linked = self
-            .iter()
-            .find(|symbol| !symbol.is_stub() && symbol.linkage_name() == name);
-        linked.or_else(|| {
+        self.by_linkage_name(name).or_else(|| {
             self.iter()
                 .find(|symbol| self.names.shown(symbol.entry().name) == name)
         })
@@ -149,8 +153,10 @@ impl<'a> Symbol<'a> {
     /// The name as perf prints it. It is demangled on the first call.
     pub fn name(&self) -> &'a str {
         let index = self.index as usize;
+        // Each function of a JIT has a table with one name.
+        let page_size = NAMES_PER_PAGE.min(self.table.len());
         let page = self.table.shown[index / NAMES_PER_PAGE]
-            .get_or_init(|| (0..NAMES_PER_PAGE).map(|_| OnceLock::new()).collect());
+            .get_or_init(|| (0..page_size).map(|_| OnceLock::new()).collect());
         page[index % NAMES_PER_PAGE]
             .get_or_init(|| self.table.names.shown(self.entry().name).into())
     }

@@ -143,6 +143,10 @@ impl Builder<'_> {
             machine = MachineId::Guest(pid);
             cpu = origin.vcpu;
         }
+        if let Some(switch) = recording.data.switch(record) {
+            self.switch(machine, cpu, &origin, &switch);
+            return Ok(());
+        }
         match recording.data.parse(record)? {
             Record::Mmap(mmap) => {
                 let machine = self.machine_of_file(machine, mmap.cpumode, mmap.pid);
@@ -154,7 +158,6 @@ impl Builder<'_> {
             Record::Comm(comm) => self.rename(machine, &comm),
             Record::Fork(task) => self.fork(machine, &task),
             Record::Exit(task) => self.exit(machine, &task),
-            Record::Switch(switch) => self.switch(machine, cpu, &origin, &switch),
             Record::ItraceStart { pid, tid } => {
                 self.put_on_cpu(machine, cpu, ThreadId::new(pid, tid), None);
             }
