@@ -28,6 +28,7 @@ pub struct Event<'a> {
 
 impl Event<'_> {
     /// Makes an event with no address, flags or data.
+    #[inline]
     pub fn new(kind: u32, values: [u64; 3]) -> Self {
         Event {
             kind,

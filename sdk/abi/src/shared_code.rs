@@ -27,6 +27,17 @@ pub struct SharedRegion {
     pub reserved: u32,
 }
 
+impl SharedRegion {
+    /// The region of a space that shares nothing.
+    pub fn unshared(space: u32) -> SharedRegion {
+        SharedRegion {
+            end: u64::MAX,
+            space,
+            ..SharedRegion::default()
+        }
+    }
+}
+
 /// The table of the extension.
 #[repr(C)]
 #[derive(StableAbi)]

@@ -181,15 +181,24 @@ pub struct BlockCache {
 
 impl BlockCache {
     /// Returns the block that starts at `place`, and adds it as unread if it is new.
+    #[inline]
     pub fn at(&mut self, place: Place) -> BlockId {
-        *self.by_place.entry(place).or_insert_with(|| {
-            self.blocks.push(Block {
-                place,
-                shape: Shape::default(),
-                links: [UNLINKED; 2],
-            });
-            BlockId(self.blocks.len() as u32 - 1)
-        })
+        match self.by_place.get(&place) {
+            Some(&id) => id,
+            None => self.add(place),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, place: Place) -> BlockId {
+        let id = BlockId(self.blocks.len() as u32);
+        self.blocks.push(Block {
+            place,
+            shape: Shape::default(),
+            links: [UNLINKED; 2],
+        });
+        self.by_place.insert(place, id);
+        id
     }
 
     /// Records what an unread block holds.

@@ -62,7 +62,7 @@ impl<'a> Host<'a> {
         match self.extension::<SharedCodeTable>() {
             // SAFETY: see `new`.
             Some(table) => unsafe { (table.region)(self.table.handle, space, address) },
-            None => crate::shared_code::unshared(space),
+            None => SharedRegion::unshared(space),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Finds the place at which to cache a block, so that it is learned only once, however many
 //! processes run it and wherever they have it.
 
-use crate::{Exit, Extension, Host, Place, Shape};
+use crate::{Exit, Extension, Host, Place, Shape, branch};
 use ptframe_abi::{RELOCATED_START, SHARED_CODE_ID, SHARED_SPACE, SharedCodeTable, SharedRegion};
 use rustc_hash::FxHashMap;
 
@@ -10,30 +10,21 @@ unsafe impl Extension for SharedCodeTable {
     const ID: &'static str = SHARED_CODE_ID;
 }
 
-/// After this many crossings between shared code and a space's own, learning all of that space's
-/// code anew has become the cheaper way.
-const MAX_CROSSINGS: u32 = 4096;
+/// After this many crossings from one space's code to another's, learning all of a real space's code
+/// anew has become the cheaper way.
+const MAX_CROSSINGS: u32 = 16_384;
 /// The number of spaces above which [`SharedCode::trim`] forgets them.
 const MAX_SPACES: usize = 1024;
 const PAGE_SHIFT: u32 = 12;
 const CACHED_PAGES: usize = 256;
-
-/// The region of a space that shares nothing.
-pub(crate) fn unshared(space: u32) -> SharedRegion {
-    SharedRegion {
-        end: u64::MAX,
-        space,
-        ..SharedRegion::default()
-    }
-}
 
 /// What is known of one of the spaces that scopes name.
 #[derive(Default)]
 struct KnownSpace {
     /// The relocated regions that have been met.
     relocated: Vec<SharedRegion>,
-    /// The latest region of any other kind.
-    other: SharedRegion,
+    /// The latest regions of any other kind, the newest first.
+    others: [SharedRegion; 4],
     crossings: u32,
 }
 
@@ -91,16 +82,14 @@ impl Place {
 
 impl SharedCode {
     /// Returns the place at which to cache the block at `real`. It may be `real` itself.
+    #[inline]
     pub fn place(&mut self, host: &Host, real: Place) -> Place {
-        let known = self.spaces.entry(real.space).or_default();
-        if known.crossings >= MAX_CROSSINGS {
-            return real;
-        }
         let holds = |region: &&SharedRegion| (region.start..region.end).contains(&real.address);
-        let cached = [&known.other]
-            .into_iter()
-            .chain(&known.relocated)
-            .find(holds);
+        let cached = match self.spaces.get(&real.space) {
+            Some(known) if known.crossings >= MAX_CROSSINGS => return real,
+            Some(known) => known.others.iter().chain(&known.relocated).find(holds),
+            None => None,
+        };
         let region = match cached {
             Some(&region) => region,
             None => self.ask(host, real),
@@ -117,7 +106,8 @@ impl SharedCode {
         let region = host.shared_region(real.space, real.address);
         let known = self.spaces.entry(real.space).or_default();
         if region.bias == 0 {
-            known.other = region;
+            known.others.rotate_right(1);
+            known.others[0] = region;
         } else {
             known.relocated.push(region);
             if self.selected == Some(real.space) {
@@ -127,8 +117,9 @@ impl SharedCode {
         region
     }
 
-    /// Notes that decoding has gone between shared code and the own code of a real space. That
-    /// cannot be cached, so if it happens often, [`place`](Self::place) stops sharing that space.
+    /// Notes that a branch in a real space has led to code that is cached in another space than its
+    /// source. That cannot be part of a cached path, so if it happens often,
+    /// [`place`](Self::place) stops sharing that real space.
     pub fn count_crossing(&mut self, space: u32) {
         let known = self.spaces.entry(space).or_default();
         known.crossings = known.crossings.saturating_add(1);
@@ -137,25 +128,34 @@ impl SharedCode {
     /// Returns the shape of a block that has just been read, or one without code if the block may
     /// be another in one of the spaces that share it.
     pub fn confine(host: &Host, place: Place, shape: Shape) -> Shape {
+        if SharedCode::branches_out(host, place, &shape) {
+            return without_code(place);
+        }
+        SharedCode::confine_run(host, place, shape)
+    }
+
+    /// Like [`confine`](Self::confine), but does not look at the target of a direct branch.
+    pub fn confine_run(host: &Host, place: Place, shape: Shape) -> Shape {
         if !place.is_shared() {
             return shape;
         }
-        let leaves_shared_code = match shape.exit {
-            Exit::NoCode => true,
-            Exit::Direct | Exit::Conditional => {
-                let code = host.code(place.space, shape.target);
-                code.from(shape.target).is_empty()
-            }
-            _ => false,
-        };
-        if !leaves_shared_code {
-            return shape;
+        // The host names a call's return address by the space of the call.
+        let returns_outside = shape.flags & branch::CALL != 0
+            && host.code(place.space, shape.end).from(shape.end).is_empty();
+        if shape.exit == Exit::NoCode || returns_outside {
+            return without_code(place);
         }
-        Shape {
-            end: place.address,
-            exit: Exit::NoCode,
-            ..Shape::default()
+        shape
+    }
+
+    /// Whether a shared block's direct branch leads to code that its space lacks. Such a block needs
+    /// only [`confine_run`](Self::confine_run), if the decoder treats the branch like an indirect one.
+    pub fn branches_out(host: &Host, place: Place, shape: &Shape) -> bool {
+        if !place.is_shared() || !matches!(shape.exit, Exit::Direct | Exit::Conditional) {
+            return false;
         }
+        let code = host.code(place.space, shape.target);
+        code.from(shape.target).is_empty()
     }
 
     /// The real space that [`relocate`](Self::relocate) and [`bias_at`](Self::bias_at) apply to.
@@ -215,5 +215,13 @@ impl SharedCode {
             self.spaces.clear();
             self.selected = None;
         }
+    }
+}
+
+fn without_code(place: Place) -> Shape {
+    Shape {
+        end: place.address,
+        exit: Exit::NoCode,
+        ..Shape::default()
     }
 }

@@ -82,8 +82,9 @@ impl<'a> History<'a> {
     #[inline]
     fn remember(&mut self, at: &At, entry: RingEntry, flags: u32) {
         if flags & branch::TAKEN != 0 {
+            let family = self.stacks.real().family;
             self.last_branches
-                .add(self.stacks.now().thread, at.stream, entry);
+                .add(self.stacks.now().thread, at.stream, entry, family);
             if flags & self.emptying_flags != 0 {
                 self.last_branches.restart(at.stream);
             }
@@ -158,7 +159,7 @@ impl<'a> History<'a> {
             self.fill_chain(&mut buffers.chain, addresses);
         }
         if self.itrace.last_branches {
-            let branches = self.last_branches.of_thread(thread, table);
+            let branches = self.last_branches.of_thread(thread, table, self.session);
             buffers.branches.clear();
             buffers
                 .branches
@@ -200,7 +201,7 @@ impl<'a> History<'a> {
             !(is_user(branch.to) || self.is_kernel(ip) && began_earlier)
         };
         self.last_branches
-            .of_thread(thread, table)
+            .of_thread(thread, table, self.session)
             .skip_while(is_later)
             .take(self.itrace.last_branch_count)
             .collect()

@@ -156,13 +156,8 @@ impl Itrace {
         let samples_by_time =
             (self.instructions || self.cycles) && !matches!(self.period, Period::Instructions(_));
         let bits = [
-            (true, wants::TIME),
+            (true, wants::TIME | ptframe_engine::WANTS_FAMILIES),
             (self.needs_history(), ptframe_engine::WANTS_HISTORY),
-            // The instructions between two of the last branches may be printed.
-            (
-                self.last_branches || self.add_last_branches,
-                ptframe_engine::WANTS_OWN_SPACES,
-            ),
             (self.cycles, wants::CYCLES),
             (samples_by_time, wants::CLOCK),
             (self.power, wants::POWER),

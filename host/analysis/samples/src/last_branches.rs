@@ -1,9 +1,10 @@
 //! Keeps each thread's last branches, as a processor's LBR does.
 
 use crate::sample::{Address, Branch};
-use ptframe_engine::{EdgeId, EdgeTable};
+use ptframe_engine::{EdgeId, EdgeTable, RealAddresses};
 use ptframe_perf_data::BranchFlags;
 use ptframe_sdk::{Edge, branch};
+use ptframe_session::{FamilyId, Session};
 use ptframe_stacks::ThreadId;
 use std::collections::BTreeSet;
 
@@ -40,7 +41,8 @@ impl RingEntry {
 /// One thread's last entries.
 #[derive(Clone, Default)]
 struct Ring {
-    entries: Vec<RingEntry>,
+    /// Each has the family that it ran in, which an exec changes.
+    entries: Vec<(RingEntry, Option<FamilyId>)>,
     /// How many entries it has ever taken.
     added: usize,
     /// The stream on which the thread ran last.
@@ -61,7 +63,7 @@ pub(crate) struct LastBranches {
 
 impl LastBranches {
     /// Keeps at least `count` branches of each thread.
-    pub fn new(count: usize, assumed_flags: u64) -> LastBranches {
+    pub fn new(count: usize, assumed_flags: u64) -> Self {
         LastBranches {
             ring_size: if count == 0 {
                 0
@@ -76,7 +78,13 @@ impl LastBranches {
 
     /// Adds an entry that holds a taken branch.
     #[inline]
-    pub fn add(&mut self, ThreadId(thread): ThreadId, stream: u32, entry: RingEntry) {
+    pub fn add(
+        &mut self,
+        ThreadId(thread): ThreadId,
+        stream: u32,
+        entry: RingEntry,
+        family: Option<FamilyId>,
+    ) {
         if self.ring_size == 0 {
             return;
         }
@@ -89,8 +97,8 @@ impl LastBranches {
             self.in_use.insert((stream, thread));
         }
         match ring.entries.get_mut(ring.added & (self.ring_size - 1)) {
-            Some(oldest) => *oldest = entry,
-            None => ring.entries.push(entry),
+            Some(oldest) => *oldest = (entry, family),
+            None => ring.entries.push((entry, family)),
         }
         ring.added += 1;
         ring.stream = stream;
@@ -109,6 +117,7 @@ impl LastBranches {
         &self,
         thread: Option<ThreadId>,
         table: &EdgeTable,
+        session: &Session,
     ) -> impl Iterator<Item = Branch> {
         let ring = thread.and_then(|thread| self.by_thread.get(thread.0 as usize));
         let (newer, older) = match ring {
@@ -116,11 +125,12 @@ impl LastBranches {
             None => Default::default(),
         };
         let entries = newer.iter().rev().chain(older.iter().rev());
-        entries
-            .flat_map(|entry| entry.edges(table))
-            .map(|id| table.edge(id))
-            .filter(|edge| edge.is_taken())
-            .map(|edge| branch_of(edge, self.assumed_flags))
+        entries.flat_map(move |&(entry, family)| {
+            let real = RealAddresses { session, family };
+            let edges = entry.edges(table).map(|id| table.edge(id));
+            let taken = edges.filter(|edge| edge.is_taken());
+            taken.map(move |edge| branch_of(&real.edge(edge), self.assumed_flags))
+        })
     }
 }
 
@@ -159,11 +169,11 @@ mod tests {
                 .collect()
         };
         for (thread, stream) in [(0, 0), (1, 0), (2, 1), (1, 1)] {
-            rings.add(ThreadId(thread), stream, RingEntry::of_step(7));
+            rings.add(ThreadId(thread), stream, RingEntry::of_step(7), None);
         }
         rings.restart(0);
         assert_eq!(lengths(&rings), [0, 2, 1]);
-        rings.add(ThreadId(0), 0, RingEntry::of_step(7));
+        rings.add(ThreadId(0), 0, RingEntry::of_step(7), None);
         rings.restart(1);
         assert_eq!(lengths(&rings), [1, 0, 0]);
         assert_eq!(rings.in_use, [(0, 0)].into());

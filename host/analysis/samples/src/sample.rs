@@ -1,7 +1,7 @@
 //! One sample, synthesized or recorded.
 
 use crate::details::Details;
-use ptframe_engine::{EdgeId, ThreadContext, ThreadContextId};
+use ptframe_engine::{EdgeId, RealAddresses, ThreadContext, ThreadContextId};
 use ptframe_perf_data::{BranchFlags, CpuMode};
 use ptframe_sdk::NO_LEVEL;
 use ptframe_session::{Session, SpaceId};
@@ -27,6 +27,13 @@ impl Address {
             value,
             space: SpaceId(space),
         }
+    }
+
+    /// The address as a thread has it, if it is relocated.
+    #[inline]
+    pub fn in_thread(self, real: RealAddresses) -> Address {
+        let (space, value) = real.place(self.space, self.value);
+        Address { value, space }
     }
 
     /// perf's mode for code at this address.
@@ -57,7 +64,8 @@ pub struct Ipc {
 }
 
 /// A small number for the place of a sample, for caches. Samples of one event and one synthesizer
-/// that have the same site have the same addresses, flags, level and instruction.
+/// that have the same site have the same flags, level and instruction, and the same places in the
+/// same files. Their addresses differ if processes have those files in different places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Site {
     Branch(EdgeId),

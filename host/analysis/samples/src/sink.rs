@@ -35,6 +35,10 @@ pub trait SampleSink {
     /// Why it may end the walk: a failure, or just that it has seen enough.
     type Stop;
 
+    /// Whether it takes a sample's `ip` and `addr` as the edge has them, and restores them itself
+    /// if they are relocated. It can then cache them with the site.
+    const TAKES_RELOCATED: bool = false;
+
     /// Takes a sample.
     fn sample(&mut self, sample: &Sample) -> Result<(), Self::Stop>;
 

@@ -1,5 +1,6 @@
 //! What an edge does to a stack, as far as that follows from the edge and the code alone.
 
+use crate::address_cache::AddressCache;
 use crate::frame::ReturnAddress;
 use crate::functions::{FunctionId, Functions, Naming, Place};
 use crate::roles::Role;
@@ -86,6 +87,20 @@ impl Effect {
     #[inline]
     pub fn source(&self) -> u64 {
         self.next.address.wrapping_sub(self.last_length.into())
+    }
+
+    /// The effect with the real addresses of a thread. If the output shows addresses, a stack holds
+    /// only those, because the edges of a call and of its return need not both be relocated.
+    #[inline(always)]
+    pub fn in_thread(&self, real: &mut AddressCache) -> Effect {
+        let (target_space, target) = real.place(self.target_space, self.target);
+        let (space, address) = real.place(self.next.space, self.next.address);
+        Effect {
+            target,
+            target_space,
+            next: ReturnAddress { address, space },
+            ..*self
+        }
     }
 
     /// Works out an edge's effect. This looks up symbols, so keep the answer.

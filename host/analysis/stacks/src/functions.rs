@@ -1,5 +1,6 @@
 //! Numbers the functions of all images, with or without symbols.
 
+use crate::address_cache::AddressCache;
 use crate::roles::Role;
 use crate::unwind_table::UnwindTable;
 use ptframe_images::{Image, Symbol};
@@ -95,6 +96,8 @@ struct FunctionKey {
 /// The functions that the trace has come to.
 pub struct Functions<'a> {
     pub(crate) session: &'a Session,
+    /// Those of the thread that runs.
+    pub(crate) addresses: AddressCache<'a>,
     list: Vec<Function<'a>>,
     ids: FxHashMap<FunctionKey, FunctionId>,
     unwind_tables: FxHashMap<ImageId, UnwindTable>,
@@ -107,6 +110,7 @@ impl<'a> Functions<'a> {
     pub fn new(session: &'a Session) -> Self {
         Functions {
             session,
+            addresses: AddressCache::new(session),
             list: Vec::new(),
             ids: FxHashMap::default(),
             unwind_tables: FxHashMap::default(),
@@ -157,6 +161,7 @@ impl<'a> Functions<'a> {
             is_guest,
         };
         let function = *self.ids.entry(key).or_insert_with(|| {
+            let (space, address) = self.addresses.place(space, address);
             self.list.push(Function {
                 image: location.image,
                 dso: location.dso,

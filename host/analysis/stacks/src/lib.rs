@@ -16,6 +16,7 @@
 
 #![deny(missing_docs)]
 
+mod address_cache;
 mod editor;
 mod effect;
 mod effect_cache;

@@ -6,7 +6,9 @@ use crate::effect_cache::EffectCache;
 use crate::functions::Functions;
 use crate::observer::{Now, Observer, ThreadId};
 use crate::stack::Stack;
-use ptframe_engine::{At, EdgeId, EdgeTable, Gap, Recording, ThreadContext, ThreadContextId};
+use ptframe_engine::{
+    At, EdgeId, EdgeTable, Gap, RealAddresses, Recording, ThreadContext, ThreadContextId,
+};
 use ptframe_perf_data::{Record, kind};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::{Session, SpaceId};
@@ -64,6 +66,24 @@ impl<D> Thread<D> {
     /// Applies an edge's effect. Clears `ready` if the next edge may lie anywhere.
     #[inline(always)]
     fn apply(
+        &mut self,
+        effect: &Effect,
+        now: &Now,
+        ready: &mut Option<ThreadContextId>,
+        functions: &mut Functions,
+        observer: &mut impl Observer<Data = D>,
+    ) {
+        if functions.addresses.are_relocated() {
+            let real = effect.in_thread(&mut functions.addresses);
+            self.apply_real(&real, now, ready, functions, observer);
+        } else {
+            self.apply_real(effect, now, ready, functions, observer);
+        }
+    }
+
+    /// The same for an effect whose addresses are real.
+    #[inline(always)]
+    fn apply_real(
         &mut self,
         effect: &Effect,
         now: &Now,
@@ -234,10 +254,10 @@ impl<'a, D> Stacks<'a, D> {
         let summary = self.effects.of_step(step, table, &mut self.functions);
         let thread = &mut self.threads[self.now.thread.0 as usize];
         for branch in self.effects.branches_of(summary) {
-            let effect = &branch.effect;
+            let effect = &branch.effect.in_thread(&mut self.functions.addresses);
             self.now.instructions += u64::from(branch.instructions);
             observer.skimmed_branch(self.now.thread, effect.next.space, effect.source());
-            thread.apply(
+            thread.apply_real(
                 effect,
                 &self.now,
                 &mut self.ready,
@@ -415,6 +435,12 @@ impl<'a, D> Stacks<'a, D> {
         &self.now
     }
 
+    /// What gives the real addresses in the thread of the last step.
+    #[inline]
+    pub fn real(&self) -> RealAddresses<'a> {
+        self.functions.addresses.real()
+    }
+
     /// A context's thread, if it has run. The context need not be in the table.
     pub fn thread_of(&self, context: &ThreadContext) -> Option<ThreadId> {
         self.ids.get(&ThreadKey::of(context)).copied()
@@ -475,6 +501,8 @@ impl<'a, D> Stacks<'a, D> {
         observer: &mut impl Observer<Data = D>,
     ) {
         self.save_now();
+        self.functions.addresses.enter(context.family);
+        let edge = &self.real().edge(edge);
         let id = self.find_or_add_thread(at.thread, context);
         let thread = &mut self.threads[id.0 as usize];
         if !thread.is_in_use || thread.stream != at.stream {

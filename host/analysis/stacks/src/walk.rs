@@ -7,13 +7,13 @@ use crate::observer::{Now, Observer, ThreadId};
 use crate::threads::Stacks;
 use ptframe_engine::{
     At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, Recording,
-    ThreadContext, ThreadContextId, WANTS_HISTORY,
+    ThreadContext, ThreadContextId, WANTS_FAMILIES, WANTS_HISTORY,
 };
 use ptframe_sdk::{Edge, event, wants};
 use std::io;
 
 /// What [`follow_calls`] needs in `Settings::wants`.
-pub const WANTS: u32 = wants::TIME | WANTS_HISTORY;
+pub const WANTS: u32 = wants::TIME | WANTS_HISTORY | WANTS_FAMILIES;
 
 /// What the selection includes of the edges that follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -144,7 +144,8 @@ impl<'a, D> CallWalk<'a, D> {
             sink,
         );
         self.stacks.arrive(at, id, table, sink);
-        sink.edge(self.stacks.now(), at, id, table.edge(id));
+        let edge = self.stacks.real().edge(table.edge(id));
+        sink.edge(self.stacks.now(), at, id, &edge);
     }
 
     /// Lets the edge's branch change the stack.

@@ -35,7 +35,7 @@ pub const WANTS_NO_ADDRESSES: u32 = 1 << 30;
 /// The engine's bit for an output that reads code beyond an edge, which a shared space may lack.
 pub const WANTS_OWN_SPACES: u32 = 1 << 29;
 /// The engine's bit for an output that turns relocated addresses back into real ones. Each thread
-/// context then names its family.
+/// context then names its family, unless [`WANTS_NO_ADDRESSES`] is set too.
 pub const WANTS_FAMILIES: u32 = 1 << 28;
 const ENGINE_WANTS: u32 = WANTS_HISTORY | WANTS_NO_ADDRESSES | WANTS_OWN_SPACES | WANTS_FAMILIES;
 

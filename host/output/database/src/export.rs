@@ -116,12 +116,14 @@ impl<S: Store> Export<'_, S> {
             }
             branch
         };
-        match sample.site {
-            Some(Site::Branch(edge)) => {
-                *slot(&mut self.branches, edge.0).get_or_insert_with(look_up)
-            }
-            _ => look_up(),
-        }
+        let Some(Site::Branch(edge)) = sample.site else {
+            return look_up();
+        };
+        let mut branch = *slot(&mut self.branches, edge.0).get_or_insert_with(look_up);
+        // The edge may first have run in another process.
+        branch.from.address = sample.ip.value;
+        branch.to.address = sample.addr.value;
+        branch
     }
 }
 

@@ -12,7 +12,6 @@ use ptframe_stacks::{
 };
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
-use std::collections::VecDeque;
 use std::io;
 
 /// Each thread's last events and its final stack.
@@ -186,7 +185,9 @@ struct OpenFrame {
 /// What is kept of one thread while the trace is decoded.
 #[derive(Default)]
 struct ThreadLog {
-    events: VecDeque<RawEvent>,
+    /// A ring. Once it is full, the event at `oldest` is the next to be overwritten.
+    events: Vec<RawEvent>,
+    oldest: usize,
     frames: Vec<OpenFrame>,
     /// The frames after the last edge that was selected, once they have changed since.
     final_frames: Option<Vec<OpenFrame>>,
@@ -203,15 +204,21 @@ impl ThreadLog {
     /// Adds an event that the instruction at `at` caused, and keeps only the last `max_events`.
     #[inline(always)]
     fn add(&mut self, kind: EventKind, now: &Now, at: Address, max_events: usize) {
-        self.events.push_back(RawEvent {
+        let event = RawEvent {
             kind,
             time: now.time,
             instructions: now.instructions,
             depth: self.frames.len(),
             at,
-        });
-        if self.events.len() > max_events {
-            self.events.pop_front();
+        };
+        if self.events.len() < max_events {
+            self.events.push(event);
+        } else if let Some(oldest) = self.events.get_mut(self.oldest) {
+            *oldest = event;
+            self.oldest += 1;
+            if self.oldest == max_events {
+                self.oldest = 0;
+            }
         }
     }
 
@@ -234,7 +241,7 @@ impl ThreadLog {
     }
 
     fn describe(
-        self,
+        mut self,
         thread: Thread,
         decoding: &Decoding,
         functions: &Functions,
@@ -289,6 +296,7 @@ impl ThreadLog {
             guessed: frame.guessed || frame.spans_gap,
             at: place(frame.at),
         };
+        self.events.rotate_left(self.oldest);
         let events = self.events.into_iter().map(name_event).collect();
         let stack = frames.into_iter().rev().map(frame).collect();
         Some(Ending {

@@ -193,6 +193,8 @@ impl<P: Print> WindowSink<'_, '_, '_, '_, P> {
 impl<P: Print> SampleSink for WindowSink<'_, '_, '_, '_, P> {
     type Stop = io::Error;
 
+    const TAKES_RELOCATED: bool = true;
+
     #[inline]
     fn sample(&mut self, sample: &Sample) -> io::Result<()> {
         self.print_queued();

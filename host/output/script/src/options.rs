@@ -36,19 +36,15 @@ impl Options {
         if self.text.fields.has_anywhere(Field::Ipc) {
             bits |= wants::CYCLES;
         }
-        if self.can_restore_addresses() {
-            bits |= ptframe_engine::WANTS_FAMILIES;
+        let shows = |field| self.format == Format::Text && self.text.fields.has_anywhere(field);
+        // The operands of an instruction hold real addresses.
+        if shows(Field::Disasm) {
+            bits &= !ptframe_engine::WANTS_FAMILIES;
+        }
+        if Field::BRANCH_STACK_CODE.into_iter().any(shows) {
+            bits |= ptframe_engine::WANTS_OWN_SPACES;
         }
         bits
-    }
-
-    /// Whether the lines show addresses of code only in the columns that `text::relocation` fills.
-    fn can_restore_addresses(&self) -> bool {
-        let has = |field| self.text.fields.has_anywhere(field);
-        self.format == Format::Text
-            && self.graph_functions.is_empty()
-            && !self.itrace.needs_history()
-            && ![Field::Disasm, Field::CallIndent].into_iter().any(has)
     }
 }
 

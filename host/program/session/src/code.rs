@@ -9,7 +9,7 @@ use crate::ids::SpaceId;
 use crate::location::MappingLookup;
 use crate::missing_code::MissingCode;
 use crate::notes::Topic;
-use crate::ranges::intersection;
+use crate::ranges::{Tree, intersection};
 use crate::session::Session;
 use crate::spaces::{Mapping, Space, SpaceKind};
 
@@ -70,6 +70,40 @@ impl Session {
         })
     }
 
+    /// A range around `address` in which there is no code at all, if that is easy to tell: a hole
+    /// between mappings, or the mapping of a missing file.
+    pub fn span_without_code(&self, space: SpaceId, address: u64) -> Option<Range<u64>> {
+        let space = self.spaces.get(space);
+        let mut found = self.mapping_at(space, address);
+        if let Some(mapping) = found.mapping {
+            let binary = self.image(mapping.image)?;
+            if binary.bytes().is_ok() || binary.kind == BinaryKind::KernelGenerated {
+                return None;
+            }
+        }
+        for patches in self.patches_of(space, found.index) {
+            let (extent, None) = self.spaces.forest.find(patches, address) else {
+                return None;
+            };
+            found.span = intersection(&found.span, &extent);
+        }
+        Some(found.span)
+    }
+
+    /// The patches that lie over a mapping. This version's win. Next come the bytes that later
+    /// patches say were there. Only kernels have any.
+    fn patches_of(&self, space: &Space, mapping: Option<u32>) -> impl Iterator<Item = Tree> {
+        let mut trees = [None; 2];
+        if space.info.is_kernel {
+            let original_text = self
+                .spaces
+                .original_text
+                .get(&(space.info.machine, mapping));
+            trees = [Some(space.patched), original_text.copied()];
+        }
+        trees.into_iter().flatten()
+    }
+
     /// Copies code from `address` on, across patches and adjacent mappings. Returns how many bytes
     /// there were.
     pub fn read(&self, space: SpaceId, mut address: u64, buffer: &mut [u8]) -> usize {
@@ -100,20 +134,16 @@ impl Session {
             return Err(MissingCode::Unmapped);
         }
         span = intersection(&span, &unchanged);
-        if space.info.is_kernel {
-            // This version's patches win. Next come the bytes that later patches say were there.
-            let original_text = self.spaces.original_text.get(&(machine, index));
-            for &patches in [&space.patched].into_iter().chain(original_text) {
-                let (extent, patch) = self.spaces.forest.find(patches, address);
-                span = intersection(&span, &extent);
-                if let Some(patch) = patch {
-                    let binary = mapping.and_then(|mapping| self.image(mapping.image));
-                    return Ok(Code {
-                        start: span.start,
-                        bytes: self.spaces.patches[patch as usize].bytes_in(&span),
-                        bitness: binary.and_then(bitness),
-                    });
-                }
+        for patches in self.patches_of(space, index) {
+            let (extent, patch) = self.spaces.forest.find(patches, address);
+            span = intersection(&span, &extent);
+            if let Some(patch) = patch {
+                let binary = mapping.and_then(|mapping| self.image(mapping.image));
+                return Ok(Code {
+                    start: span.start,
+                    bytes: self.spaces.patches[patch as usize].bytes_in(&span),
+                    bitness: binary.and_then(bitness),
+                });
             }
         }
         let mapping = mapping.ok_or_else(|| self.why_unmapped(space, address))?;

@@ -52,6 +52,6 @@ pub use options::{GuestData, KernelFiles, Options};
 pub use query::{Placement, Query};
 pub use raw_image::RawImage;
 pub use session::Session;
-pub use sharing::{RELOCATED_START, SharedRegion};
+pub use sharing::{RELOCATED_SLOT_BYTES, RELOCATED_START, SharedRegion};
 pub use spaces::FamilyId;
 pub use spaces::{Mapping, SpaceInfo};

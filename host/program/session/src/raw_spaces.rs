@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::ids::{MachineId, SpaceId};
 use crate::query::Query;
 use crate::raw_image::RawImage;
-use crate::spaces::{FamilyId, Mapping, MappingKind, SpaceInfo, SpaceKind, Spaces};
+use crate::spaces::{Mapping, MappingKind, SpaceInfo, SpaceKind, Spaces};
 
 /// All that a trace can say of its exception level, or of its security state.
 const LEVELS_OR_STATES: [Option<u8>; 5] = [None, Some(0), Some(1), Some(2), Some(3)];
@@ -86,7 +86,7 @@ impl RawSpaces {
     pub fn new(images: &[PlacedImage], kind: SpaceKind, spaces: &mut Spaces) -> Self {
         let mapping_indexes: Vec<u32> = images
             .iter()
-            .map(|image| spaces.add_mapping(image.mapping, MappingKind::File, FamilyId::EMPTY))
+            .map(|image| spaces.add_mapping(image.mapping, MappingKind::File, SpaceId::EMPTY))
             .collect();
         let mappings_where = |test: &dyn Fn(&RawImage) -> bool| {
             let mut chosen = Vec::new();

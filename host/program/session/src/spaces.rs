@@ -144,7 +144,8 @@ impl FamilyId {
 pub(crate) struct MappingEntry {
     pub mapping: Mapping,
     pub kind: MappingKind,
-    /// The family of the space in which it was made.
+    /// The space in which it was made, and the family of that.
+    pub space: SpaceId,
     pub family: FamilyId,
     /// How many spaces there were then. All but the one that got the mapping lack it.
     pub spaces_before: u32,
@@ -274,12 +275,11 @@ impl Spaces {
         self.push(Space::empty(kind, info, family))
     }
 
-    /// Creates a shared space with these mappings of files.
+    /// Creates a shared space with these mappings of code.
     pub fn create_shared(&mut self, info: SpaceInfo, mappings: &[Mapping]) -> SpaceId {
-        let family = FamilyId::EMPTY;
-        let mut space = Space::empty(SpaceKind::Recorded, info, family);
+        let mut space = Space::empty(SpaceKind::Recorded, info, FamilyId::EMPTY);
         for &mapping in mappings {
-            let index = self.add_mapping(mapping, MappingKind::File, family);
+            let index = self.add_mapping(mapping, MappingKind::File, SpaceId::EMPTY);
             self.forest
                 .insert(&mut space.mapped, mapping.range(), index);
         }
@@ -315,12 +315,14 @@ impl Spaces {
         })
     }
 
-    /// Stores a mapping that is in no space yet, and returns its index.
-    pub fn add_mapping(&mut self, mapping: Mapping, kind: MappingKind, family: FamilyId) -> u32 {
+    /// Stores a mapping that `space` is about to get, and returns its index. One that no process
+    /// makes counts as made in the empty space.
+    pub fn add_mapping(&mut self, mapping: Mapping, kind: MappingKind, space: SpaceId) -> u32 {
         self.mappings.push(MappingEntry {
             mapping,
             kind,
-            family,
+            space,
+            family: self.get(space).family,
             spaces_before: self.versions.len() as u32,
         });
         (self.mappings.len() - 1) as u32
@@ -361,7 +363,7 @@ impl Spaces {
             self.changes.push((space.family, range.clone()));
         }
 
-        let index = self.add_mapping(mapping, kind, space.family);
+        let index = self.add_mapping(mapping, kind, *history.latest());
         let space = &mut self.versions[latest_index(history)];
         self.forest.remove(&mut space.patched, range.clone());
         if hides_generated {

@@ -68,7 +68,7 @@ impl Flow<'_, '_> {
             return None;
         }
         let cached = self.cache.shared.place(self.out.host, real);
-        if cached == real {
+        if cached != on_path {
             self.cache.shared.count_crossing(real.space);
         }
         (cached == on_path).then_some(on_path)

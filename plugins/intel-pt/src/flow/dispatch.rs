@@ -22,6 +22,9 @@ impl Flow<'_, '_> {
     /// false at the end of the interval.
     #[inline]
     fn decode_some(&mut self, reader: &mut Reader) -> FlowResult<bool> {
+        if self.loss.is_some() {
+            self.skip_missing_code(reader);
+        }
         let remaining_bits = self.run_fast_path(reader);
         if !remaining_bits.is_empty() {
             self.on_tnt(remaining_bits, reader)?;

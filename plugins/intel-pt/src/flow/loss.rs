@@ -4,9 +4,9 @@
 //! the trace. After a bad packet nothing shows where packets start, so it resumes at the next PSB.
 
 use super::{Flow, FlowLost};
-use crate::packet::{CompressedIp, Packet, Reader};
+use crate::packet::{CommonPacket, CompressedIp, Packet, Reader};
 use crate::stream::Next;
-use ptframe_sdk::{Event, Shape, branch, error, event};
+use ptframe_sdk::{Event, Shape, branch, error, event, wants};
 
 /// The reason for a [`FlowLost`] at a compressed return whose call an earlier error has hidden. It
 /// is never reported, because the host is given the cause of that error.
@@ -172,6 +172,38 @@ impl Flow<'_, '_> {
             );
         if lacks_address {
             self.start_loss(self.cause_here(error::OVERFLOW), reader.packet_start);
+        }
+    }
+
+    /// Passes the packets at which [`Self::try_to_resume`] would only find that code is still
+    /// missing. Where a whole file is, they are nearly all of the trace.
+    pub(super) fn skip_missing_code(&mut self, reader: &mut Reader) {
+        let lacks_code = |loss: &Loss| loss.cause.kind == error::NO_CODE;
+        let is_plain = self.settings.recovers_as_perf
+            && self.loss.as_ref().is_some_and(lacks_code)
+            && self.tracing
+            && self.mode.width != 0
+            && self.timer.coarse < self.scope.until
+            && self.sample_end == u64::MAX
+            && reader.item_size == 0
+            && !self.wants(wants::LOG);
+        if !is_plain {
+            return;
+        }
+        while let Some((packet, length)) = CommonPacket::at(reader.bytes, reader.position) {
+            match packet {
+                CommonPacket::Tnt(_) | CommonPacket::Pad => {}
+                CommonPacket::Tip(ip) if !ip.stands_alone() => {
+                    let address = self.last_ip.expand(ip);
+                    let code = self.host.code(self.scope.space(address), address);
+                    if !code.from(address).is_empty() {
+                        return;
+                    }
+                    self.last_ip.set(address);
+                }
+                _ => return,
+            }
+            reader.position += length;
         }
     }
 

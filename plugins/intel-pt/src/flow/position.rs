@@ -63,6 +63,11 @@ impl Flow<'_, '_> {
     /// Goes on in the current block's real space, because the shared one lacks its code.
     #[cold]
     fn leave_shared_code(&mut self) -> Shape {
+        // A missing file is missing in every process, and none needs blocks of its own for that.
+        let Place { space, address, .. } = self.real_place();
+        if self.host.code(space, address).from(address).is_empty() {
+            return self.real_shape(self.blocks[self.position.block].shape);
+        }
         self.shared.count_crossing(self.position.space);
         self.move_to_real_place()
     }

@@ -4,6 +4,7 @@
 //! cannot know whether the change is still to come, so it searches ahead for it.
 
 use super::Flow;
+use super::blocks::leaves_its_space;
 use super::context_switch::MAX_SWITCH_NANOSECONDS;
 use super::scope::NO_THREAD;
 use crate::packet::{Packet, Reader, TntBits};
@@ -233,7 +234,9 @@ impl<'a> Flow<'a, '_> {
             }
 
             let mut follow = |taken: bool| {
-                linked = Some(self.blocks.follow(self.position.block, taken, self.host).to);
+                if !(taken && leaves_its_space(&shape)) {
+                    linked = Some(self.blocks.follow(self.position.block, taken, self.host).to);
+                }
                 if taken { shape.target } else { shape.end }
             };
             address = match (shape.exit, target) {

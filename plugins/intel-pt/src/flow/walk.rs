@@ -1,11 +1,11 @@
 //! The slow path, which follows TNT and TIP packets through the code one edge at a time.
 
-use super::blocks::{KIND_FLAGS, branch_address};
+use super::blocks::{KIND_FLAGS, branch_address, leaves_its_space};
 use super::loop_guard::LoopGuard;
 use super::position::Position;
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader, TntBits};
-use ptframe_sdk::{Edge, Exit, Link, Shape, error};
+use ptframe_sdk::{Edge, Exit, Link, Place, Shape, error};
 use ptframe_x86::{count_until, tag};
 
 impl Flow<'_, '_> {
@@ -155,6 +155,16 @@ impl Flow<'_, '_> {
     /// Reports the current block, which ends in a direct or conditional branch or falls through.
     #[inline]
     fn follow_branch(&mut self, shape: &Shape, taken: bool) {
+        if taken && leaves_its_space(shape) {
+            let address = shape.target;
+            return self.jump(
+                shape,
+                Place {
+                    address,
+                    ..self.real_place()
+                },
+            );
+        }
         let link = self.blocks.follow(self.position.block, taken, self.host);
         self.follow_link(shape, link);
     }
@@ -162,15 +172,25 @@ impl Flow<'_, '_> {
     /// Reports the current block, whose indirect branch changes nothing but the address.
     fn follow_indirect_branch(&mut self, shape: &Shape, target: u64) {
         let real = self.place(target);
-        let cached = self.shared.place(self.host, real);
-        if cached.is_shared() != self.blocks[self.position.block].place.is_shared() {
+        self.jump(shape, real);
+    }
+
+    /// Reports the current block, whose branch leads to a place that may be cached in any space.
+    fn jump(&mut self, shape: &Shape, real: Place) {
+        // After a context switch, a relocated address would stand for the new thread's code.
+        let cached = if real.space == self.scope.space(real.address) {
+            self.shared.place(self.host, real)
+        } else {
+            real
+        };
+        if cached.space != self.blocks[self.position.block].place.space {
             self.shared.count_crossing(real.space);
         }
         let link = self.blocks.jump(self.position.block, cached, self.host);
         self.follow_link(shape, link);
         self.set_position(Position {
             block: link.to,
-            bias: cached.address.wrapping_sub(target),
+            bias: cached.address.wrapping_sub(real.address),
             space: real.space,
         });
     }

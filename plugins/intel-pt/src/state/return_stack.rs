@@ -91,6 +91,16 @@ impl ReturnStack {
         &calls[calls.len().saturating_sub(KEPT)..]
     }
 
+    /// Replaces the contents of `copy` with [`ReturnStack::calls`].
+    #[inline]
+    pub fn save(&self, copy: &mut Vec<BlockId>) {
+        copy.clear();
+        // A copy of nothing to a list without memory takes some CPUs longer than a long one.
+        if self.depth != 0 {
+            copy.extend_from_slice(self.calls());
+        }
+    }
+
     /// Replaces the stack with a copy of what [`ReturnStack::calls`] returned earlier.
     pub fn restore(&mut self, calls: &[BlockId]) {
         self.slots[1..=calls.len()].copy_from_slice(calls);

@@ -22,7 +22,7 @@ pub trait Services<'a> {
 
     /// Returns where the code around an address is in a shared space. By default none is shared.
     fn shared_region(&mut self, space: u32, _address: u64) -> SharedRegion {
-        crate::shared_code::unshared(space)
+        SharedRegion::unshared(space)
     }
 
     /// Returns the further extensions that this host offers to the plugin.

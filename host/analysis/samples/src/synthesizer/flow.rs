@@ -4,7 +4,7 @@ use super::walk::Walk;
 use crate::cycles::SampleKind;
 use crate::sample::{Address, Sample, Site};
 use crate::sink::{Run, SampleSink};
-use ptframe_engine::{At, EdgeId, Step};
+use ptframe_engine::{At, EdgeId, RealAddresses, Step};
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::SpaceId;
 
@@ -101,8 +101,9 @@ impl<'w, S: SampleSink> Walk<'w, '_, S> {
     fn runs(&mut self, mut at: At, step: &Step) -> Result<(), S::Stop> {
         let table = self.table;
         let thread = table.thread(at.thread);
+        let real = RealAddresses::of(self.state.decoding.session(), thread);
         for &id in table.edges_of(step) {
-            let edge = table.edge(id);
+            let edge = &real.edge(table.edge(id));
             let mut run = Run {
                 thread,
                 start: edge.start,

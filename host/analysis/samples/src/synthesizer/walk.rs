@@ -4,7 +4,7 @@ use super::{StreamState, Synthesizer};
 use crate::cycles::SampleKind;
 use crate::sample::{Address, Ipc, Sample};
 use crate::sink::{SampleSink, Stamp};
-use ptframe_engine::{At, Consumer, EdgeTable, Event, Gap};
+use ptframe_engine::{At, Consumer, EdgeTable, Event, Gap, RealAddresses};
 use ptframe_perf_data::{Record, kind};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::{branch, event};
@@ -71,18 +71,21 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
     #[inline]
     pub fn deliver(&mut self, sample: &Sample, is_selected: bool) -> Result<(), S::Stop> {
         if !is_selected || !self.state.decoding.selection().has_level(sample.level) {
-            Ok(())
-        } else if self.state.history.is_some() {
-            self.deliver_with_history(sample)
-        } else {
-            let is_at_selected_address = self.selects_address(sample.ip);
-            send(self.sink, sample, is_at_selected_address)
+            return Ok(());
         }
+        let needs_real_addresses = !S::TAKES_RELOCATED && sample.thread.family.is_some();
+        if self.state.history.is_some() || needs_real_addresses {
+            return self.complete_and_deliver(sample);
+        }
+        let is_at_selected_address = self.selects_address(sample.ip);
+        send(self.sink, sample, is_at_selected_address)
     }
 
+    /// Gives a sample its real addresses and its thread's history, as far as they are needed.
     #[inline(never)]
-    fn deliver_with_history(&mut self, sample: &Sample) -> Result<(), S::Stop> {
+    fn complete_and_deliver(&mut self, sample: &Sample) -> Result<(), S::Stop> {
         let is_at_selected_address = self.selects_address(sample.ip);
+        let real = RealAddresses::of(self.state.decoding.session(), sample.thread);
         let Synthesizer {
             history,
             sample_history,
@@ -91,6 +94,10 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
             ..
         } = self.state;
         let mut sample = *sample;
+        if !S::TAKES_RELOCATED {
+            sample.ip = sample.ip.in_thread(real);
+            sample.addr = sample.addr.in_thread(real);
+        }
         if let Some(history) = history {
             // An event's thread need not be that of the last edge.
             let is_of_event = sample.details.is_some();
@@ -101,7 +108,12 @@ impl<'w, 'a, S: SampleSink> Walk<'w, 'a, S> {
             };
             sample.depth = history.depth(thread);
             if Some(sample.event) != events.branches {
-                history.at_sample(thread, sample.ip, self.table, sample_history);
+                history.at_sample(
+                    thread,
+                    sample.ip.in_thread(real),
+                    self.table,
+                    sample_history,
+                );
                 sample.chain = itrace.chains.then_some(&sample_history.chain);
                 if itrace.last_branches {
                     sample.branches.get_or_insert(&sample_history.branches);

@@ -1,7 +1,8 @@
 //! Counts each batch of tokens as soon as the plugin reports it.
 //!
 //! No worker reads another's steps here. So if the plugin allows it, each numbers its own, and
-//! needs no lock.
+//! needs no lock. It can then also start afresh, once most of the code that it has learned belongs
+//! to processes that have gone.
 
 use super::counts::CountedPart;
 use super::grouping::group_by_process;
@@ -14,6 +15,11 @@ use crate::thread_context::ThreadContextId;
 use ptframe_sdk::{Description, Event};
 use rustc_hash::FxHashMap;
 
+/// After this many new steps, a worker looks whether the older ones still run.
+const STEPS_BETWEEN_REVIEWS: usize = 100_000;
+/// The older steps are given up if fewer than one in this many have run since the last review.
+const MAX_STEPS_PER_LIVE_STEP: usize = 8;
+
 pub(super) fn count<T: Send>(
     decoding: &Decoding,
     digest: impl Fn(CountedPart) -> T + Sync,
@@ -24,21 +30,29 @@ pub(super) fn count<T: Send>(
     let plan = Plan::of(decoding);
     let pieces = group_by_process(decoding, instance, &plan);
     let queue = WorkQueue::new(pieces.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));
-    on_each_thread(decoding.settings().jobs.min(pieces.len()), || {
-        let mut counter = Counter::new(decoding);
-        let mut worker = instance.worker();
-        for index in queue.tasks() {
-            segments::decode(
-                decoding,
-                &plan,
-                &pieces[index].planned,
-                &mut worker,
-                &mut counter,
-            );
+    let by_thread = on_each_thread(decoding.settings().jobs.min(pieces.len()), || {
+        let mut digests = Vec::new();
+        let mut tasks = queue.tasks().map(|index| &pieces[index]).peekable();
+        loop {
+            let mut counter = Counter::new(decoding);
+            let mut worker = instance.worker();
+            while let Some(piece) = tasks.next() {
+                segments::decode(decoding, &plan, &piece.planned, &mut worker, &mut counter);
+                if counter.is_due_for_review()
+                    && tasks.peek().is_some_and(|next| next.pid != piece.pid)
+                    && counter.has_mostly_dead_code()
+                {
+                    break;
+                }
+            }
+            drop(worker);
+            digests.push(digest(counter.finish()));
+            if tasks.peek().is_none() {
+                return digests;
+            }
         }
-        drop(worker);
-        digest(counter.finish())
-    })
+    });
+    by_thread.into_iter().flatten().collect()
 }
 
 struct Counter<'a> {
@@ -47,6 +61,8 @@ struct Counter<'a> {
     tallies: Tallies,
     /// The shared table's answers, kept to spare its lock.
     selects_thread: FxHashMap<ThreadContextId, bool>,
+    /// How often each step had run at the last review.
+    runs_at_review: Vec<u64>,
 }
 
 impl<'a> Counter<'a> {
@@ -57,7 +73,21 @@ impl<'a> Counter<'a> {
             own_interner: has_own_steps.then(Interner::default),
             tallies: Tallies::default(),
             selects_thread: FxHashMap::default(),
+            runs_at_review: Vec::new(),
         }
+    }
+
+    fn is_due_for_review(&self) -> bool {
+        let new_steps = self.tallies.known_steps() - self.runs_at_review.len();
+        self.own_interner.is_some() && new_steps >= STEPS_BETWEEN_REVIEWS
+    }
+
+    /// Reviews the steps that were known at the last review.
+    fn has_mostly_dead_code(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.runs_at_review, self.tallies.runs().collect());
+        let pairs = before.iter().zip(&self.runs_at_review);
+        let live = pairs.filter(|(before, now)| before != now).count();
+        live * MAX_STEPS_PER_LIVE_STEP < before.len()
     }
 
     fn learn_steps(&mut self) {

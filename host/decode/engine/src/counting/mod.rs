@@ -14,11 +14,12 @@ pub use counts::{Amount, CountedPart, EdgeCount, ThreadCount};
 
 use crate::decoding::Decoding;
 use ptframe_sdk::Edge;
+use std::collections::VecDeque;
 use std::io;
 
 impl Decoding<'_> {
-    /// Counts what the selection includes. Each thread hands its part to `digest`, and the results
-    /// come in no order.
+    /// Counts what the selection includes. Each thread hands one or more parts to `digest`, and the
+    /// results come in no order.
     pub fn count<T: Send>(&self, digest: impl Fn(CountedPart) -> T + Sync) -> io::Result<Vec<T>> {
         if self.selects_by_time() {
             by_window::count(self, digest)
@@ -29,10 +30,14 @@ impl Decoding<'_> {
 
     /// How often each selected edge ran, sorted by the edges' contents.
     pub fn count_edges(&self) -> io::Result<Vec<(Edge, u64)>> {
-        let parts = self.count(|part| part.sorted_edges())?;
-        Ok(parts
-            .into_iter()
-            .reduce(counts::merge_sorted)
-            .unwrap_or_default())
+        let mut parts = VecDeque::from(self.count(|part| part.sorted_edges())?);
+        // There can be many parts. Merged in pairs, each edge is copied only a few times.
+        loop {
+            let first = parts.pop_front().unwrap_or_default();
+            match parts.pop_front() {
+                Some(second) => parts.push_back(counts::merge_sorted(first, second)),
+                None => return Ok(first),
+            }
+        }
     }
 }

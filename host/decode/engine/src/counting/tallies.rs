@@ -28,6 +28,11 @@ impl Tallies {
         self.by_step.len()
     }
 
+    /// How often each step has run.
+    pub fn runs(&self) -> impl Iterator<Item = u64> {
+        self.by_step.iter().map(|tally| tally.runs)
+    }
+
     /// Makes room for the steps that `table` has gained.
     pub fn learn_steps(&mut self, table: &EdgeTable, filters_edges: bool) {
         let tally = |step: &Step| {

@@ -1,5 +1,6 @@
 //! Splits streams into segments (`plan`), and has the plugin decode one (`services`).
 
+mod lender;
 mod open_gap;
 mod plan;
 mod queries;

@@ -19,7 +19,7 @@ pub(super) struct OpenGap {
     reached: u64,
     /// Whether any of its time so far is selected.
     pub is_selected: bool,
-    /// What it has cost, which counts once it is selected.
+    /// What it has cost before it was selected, which counts only if it ever is.
     pub losses: Losses,
 }
 

@@ -1,9 +1,10 @@
 //! The session's answers to a plugin's two questions: who runs, and what code is at an address.
 
-use crate::decoding::{Decoding, WANTS_FAMILIES};
+use super::lender::Lender;
+use crate::decoding::{Decoding, WANTS_FAMILIES, WANTS_NO_ADDRESSES};
 use crate::parallel::lock;
 use crate::thread_context::{ThreadContext, ThreadContextId};
-use ptframe_sdk::{Code, Context, NO_LEVEL, NONE, Scope, Slice, Stream, Text};
+use ptframe_sdk::{Code, Context, NO_LEVEL, NONE, Scope, Stream};
 use ptframe_session::{Query, SpaceId};
 
 const GUEST_SWITCH: u32 = Context::GUEST | Context::AT_SWITCH;
@@ -51,8 +52,8 @@ impl<'a> Decoding<'a> {
             }
             _ => u64::MAX,
         };
-        let needs_family =
-            self.settings().wants & WANTS_FAMILIES != 0 && session.relocated_space().is_some();
+        let addresses = self.settings().wants & (WANTS_FAMILIES | WANTS_NO_ADDRESSES);
+        let needs_family = addresses == WANTS_FAMILIES && session.has_relocated_code();
         let thread = ThreadContext {
             pid: placement.thread.pid,
             tid: placement.thread.tid,
@@ -139,25 +140,9 @@ impl<'a> Decoding<'a> {
     /// The code that a plugin is lent, or `None` if there is no such address space.
     pub fn code(&self, space: u32, address: u64) -> Option<Code<'a>> {
         let session = self.session();
-        if !session.has_space(SpaceId(space)) {
-            return None;
-        }
-        let mut lent = Code {
-            start: address,
-            ..Code::default()
-        };
-        if let Ok(code) = session.code(SpaceId(space), address) {
-            lent.start = code.start;
-            lent.bytes = Slice::new(code.bytes);
-            lent.bitness = code.bitness.unwrap_or(0).into();
-        }
-        let location = session.locate(SpaceId(space), address);
-        if location.image.is_some() {
-            lent.file = Text::of(location.dso);
-        }
-        lent.file_offset = location
-            .offset
-            .wrapping_sub(address.wrapping_sub(lent.start));
-        Some(lent)
+        let space = SpaceId(space);
+        session
+            .has_space(space)
+            .then(|| Lender::new(session).code(space, address))
     }
 }

@@ -1,5 +1,6 @@
 //! The host's side of a `decode` call: answers the plugin, and checks everything that it reports.
 
+use super::lender::Lender;
 use super::open_gap::{OpenGap, SyncTimes};
 use super::plan::{Plan, PlannedSegment};
 use super::scan_tokens::scan_tokens;
@@ -18,9 +19,6 @@ use std::sync::atomic::Ordering;
 
 /// Longer batches are cut, because the merge takes a batch as its unit.
 const MAX_BATCH_TOKENS: usize = 1024;
-/// Within this many bytes of a region's end, an instruction may reach into the next region. The
-/// copy that the session lends for such a place is no longer than this, and so is never reused.
-const NEAR_END: usize = 64;
 /// Keeps a plugin that says something new for each packet from filling the terminal.
 const MAX_NOTES: usize = 20;
 
@@ -69,8 +67,7 @@ pub(crate) fn decode(
         gap: None,
         syncs: SyncTimes::new(*segment),
         known_steps: 0,
-        last_space: NONE,
-        last_code: Code::default(),
+        lender: Lender::new(decoding.session()),
         sharer: Sharer::new(decoding),
         definitions: 0,
         losses: Losses {
@@ -120,9 +117,7 @@ struct Services<'a, S> {
     gap: Option<OpenGap>,
     syncs: SyncTimes,
     known_steps: u32,
-    /// The last region of code that was lent, which is mostly the next one too.
-    last_space: u32,
-    last_code: Code<'a>,
+    lender: Lender<'a>,
     sharer: Sharer<'a>,
     /// How many times the plugin has described an edge.
     definitions: u64,
@@ -176,6 +171,7 @@ impl<S: Sink> Services<'_, S> {
         self.extend_gap(time);
         if let Some(gap) = self.gap.take()
             && gap.is_selected
+            && !gap.losses.causes.is_empty()
         {
             self.losses.absorb(gap.losses);
         }
@@ -285,25 +281,27 @@ impl<S: Sink> Services<'_, S> {
         };
         let mut cause = Cause::Error(event.values[0]);
         if cause == Cause::Error(error::NO_CODE)
-            && let Err(missing) = self
-                .decoding
-                .session()
-                .code(SpaceId(event.space), event.address)
+            && let Some(missing) = self.lender.why_missing(SpaceId(event.space), event.address)
         {
-            cause = missing.into();
+            cause = missing;
         }
         let mut loss = Loss {
             address: event.address,
             ..Loss::default()
         };
+        let losses = if gap.is_selected {
+            &mut self.losses
+        } else {
+            &mut gap.losses
+        };
         match event.kind {
             event::ERROR => loss.errors = 1,
             event::SKIPPED => loss.bytes = event.values[1],
             _ => {
-                gap.losses.repeated.insert(cause);
+                losses.repeated.insert(cause);
             }
         }
-        gap.losses.add(cause, loss);
+        losses.add(cause, loss);
     }
 }
 
@@ -313,17 +311,14 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     }
 
     fn code(&mut self, space: u32, address: u64) -> Code<'a> {
-        if self.last_space != space || self.last_code.from(address).len() <= NEAR_END {
-            self.last_space = space;
-            self.last_code = self.decoding.code(space, address).unwrap_or_else(|| {
-                self.violate("an address space that does not exist");
-                Code {
-                    start: address,
-                    ..Code::default()
-                }
-            });
+        if !self.decoding.session().has_space(SpaceId(space)) {
+            self.violate("an address space that does not exist");
+            return Code {
+                start: address,
+                ..Code::default()
+            };
         }
-        self.last_code
+        self.lender.code(SpaceId(space), address)
     }
 
     fn edge(&mut self, edge: &Edge) -> u32 {
@@ -343,11 +338,7 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     fn shared_region(&mut self, space: u32, address: u64) -> SharedRegion {
         if !self.has_space(space) {
             self.violate("an address space that does not exist");
-            return SharedRegion {
-                end: u64::MAX,
-                space,
-                ..SharedRegion::default()
-            };
+            return SharedRegion::unshared(space);
         }
         self.sharer.region_to_walk(space, address)
     }

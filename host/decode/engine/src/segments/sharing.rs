@@ -4,7 +4,7 @@
 //! spares reading the code again.
 
 use crate::decoding::{Decoding, WANTS_FAMILIES, WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
-use ptframe_sdk::{Edge, abi};
+use ptframe_sdk::{Edge, abi, branch};
 use ptframe_session::{Session, SharedRegion, SpaceId};
 
 const _: () = assert!(SpaceId::SHARED == abi::SHARED_SPACE);
@@ -20,6 +20,8 @@ pub(super) struct Sharer<'a> {
     /// will report an edge, which an output needs to get the real addresses back.
     plugin_may_relocate: bool,
     recent: [Option<(SpaceId, SharedRegion)>; 2],
+    /// The last space of an end without an address, and the one that it was moved to.
+    last_without_address: Option<(u32, u32)>,
 }
 
 impl<'a> Sharer<'a> {
@@ -33,6 +35,7 @@ impl<'a> Sharer<'a> {
             may_relocate: wants & WANTS_NO_ADDRESSES != 0,
             plugin_may_relocate: wants & (WANTS_NO_ADDRESSES | WANTS_FAMILIES) != 0,
             recent: [None, None],
+            last_without_address: None,
         }
     }
 
@@ -64,7 +67,7 @@ impl<'a> Sharer<'a> {
         let Some(session) = self.session else {
             return false;
         };
-        self.plugin_may_relocate || session.relocated_space() != Some(space)
+        self.plugin_may_relocate || !session.is_relocated(space)
     }
 
     /// Returns the edge with each of its ends in a shared space, if it has one.
@@ -92,7 +95,11 @@ impl<'a> Sharer<'a> {
             return;
         }
         let region = self.region(SpaceId(edge.space), edge.start);
-        if (edge.start..=region.range.end).contains(&edge.end) {
+        // A call's space must also have the address to which it returns.
+        let last = edge
+            .end
+            .saturating_add(u64::from(edge.flags & branch::CALL != 0));
+        if edge.start <= edge.end && last <= region.range.end {
             edge.space = region.space.0;
             edge.start = edge.start.wrapping_add(region.bias);
             edge.end = edge.end.wrapping_add(region.bias);
@@ -109,10 +116,15 @@ impl<'a> Sharer<'a> {
         edge.target = edge.target.wrapping_add(region.bias);
     }
 
-    fn space_without_address(&self, space: u32) -> u32 {
-        match self.session {
-            Some(session) => session.shared_space(SpaceId(space), self.may_relocate).0,
-            None => space,
+    fn space_without_address(&mut self, space: u32) -> u32 {
+        match (self.last_without_address, self.session) {
+            (Some((last, shared)), _) if last == space => shared,
+            (_, Some(session)) => {
+                let shared = session.shared_space(SpaceId(space), self.may_relocate).0;
+                self.last_without_address = Some((space, shared));
+                shared
+            }
+            (_, None) => space,
         }
     }
 

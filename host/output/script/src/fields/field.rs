@@ -61,6 +61,13 @@ fields! {
 }
 
 impl Field {
+    /// The fields that list the instructions between a sample's last branches.
+    pub(crate) const BRANCH_STACK_CODE: [Field; 3] = [
+        Field::BranchStackInsn,
+        Field::BranchStackInsnLength,
+        Field::BranchStackDisasm,
+    ];
+
     pub(crate) fn name(self) -> &'static str {
         NAMES[self as usize].1
     }

@@ -15,14 +15,16 @@ mod members;
 
 use crate::digits::{decimal, hex};
 use crate::print::Print;
-use crate::text::{RepeatQueue, SiteCache, flag_text, level_name, synthetic_text};
+use crate::text::{
+    Placeholders, RepeatQueue, SiteCache, flag_text, level_name, mark_if_relocated, synthetic_text,
+};
 use head::{HEAD_BLOCK, Head};
 use members::{key, member, thread_members, time_member};
-use ptframe_engine::{Decoding, EdgeId};
+use ptframe_engine::{Decoding, EdgeId, RealAddresses};
 use ptframe_perf_data::AuxtraceError;
 use ptframe_samples::{Address, Branch, EventList, Sample, Site, Stamp};
 use ptframe_sdk::NO_LEVEL;
-use ptframe_session::Session;
+use ptframe_session::{FamilyId, Session};
 use ptframe_text::append;
 use rustc_hash::FxHashMap;
 
@@ -32,6 +34,7 @@ const MAX_CACHED_ADDRESSES: usize = 300_000;
 /// The size of the block in which a body is copied.
 const BODY_BLOCK: usize = 256;
 
+const ADDRESS_PREFIX: &[u8] = b"{\"address\":\"0x";
 const LINE_END: &[u8] = b"}\n";
 
 /// Prints samples and errors as JSON.
@@ -42,6 +45,9 @@ pub struct Printer<'a> {
     head: Head<'a>,
     bodies: SiteCache,
     repeats: RepeatQueue<HEAD_BLOCK, BODY_BLOCK>,
+    /// The family of all the steps in `repeats`.
+    queued_family: Option<FamilyId>,
+    placeholders: Placeholders<'a>,
 }
 
 impl<'a> Printer<'a> {
@@ -53,6 +59,8 @@ impl<'a> Printer<'a> {
             head: Head::new(events),
             bodies: SiteCache::default(),
             repeats: RepeatQueue::default(),
+            queued_family: None,
+            placeholders: Placeholders::after(decoding.session(), ADDRESS_PREFIX),
         }
     }
 
@@ -85,10 +93,11 @@ impl<'a> Printer<'a> {
         sample: &Sample,
     ) {
         key(text, name);
+        let real = address.in_thread(RealAddresses::of(self.session, sample.thread));
         if sample.site.is_some() {
-            address_object(text, self.session, address);
+            address_object(text, self.session, address, real.value);
         } else {
-            self.address(text, address);
+            self.address(text, real);
         }
     }
 
@@ -118,7 +127,7 @@ impl<'a> Printer<'a> {
         let entry = self.address_objects.entry(address);
         let object = entry.or_insert_with(|| {
             let mut object = Vec::new();
-            address_object(&mut object, self.session, address);
+            address_object(&mut object, self.session, address, address.value);
             object.into()
         });
         text.extend_from_slice(object);
@@ -154,14 +163,15 @@ impl<'a> Printer<'a> {
 }
 
 /// Appends `{"address":"0x401000","sym":"main","symoff":0,"dso":"/bin/true"}`, with null for what
-/// is unknown.
-fn address_object(text: &mut Vec<u8>, session: &Session, address: Address) {
+/// is unknown. A relocated address gets a placeholder that is as long as the `real` one.
+fn address_object(text: &mut Vec<u8>, session: &Session, address: Address, real: u64) {
     let location = session.locate(address.space, address.value);
     let symbol = session.symbol(&location);
     let name = symbol.as_ref().map(|symbol| symbol.name);
     let offset = symbol.as_ref().map(|symbol| symbol.offset);
-    text.extend_from_slice(b"{\"address\":\"0x");
-    hex(text, address.value, 0);
+    text.extend_from_slice(ADDRESS_PREFIX);
+    hex(text, real, 0);
+    mark_if_relocated(text, session, address);
     text.push(b'"');
     member(text, "sym", name);
     member(text, "symoff", offset);
@@ -172,12 +182,16 @@ fn address_object(text: &mut Vec<u8>, session: &Session, address: Address) {
 impl Print for Printer<'_> {
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         self.head.print(text, sample);
+        let body_start = text.len();
         let cached = sample
             .site
             .and_then(|site| self.bodies.get(sample.event, site));
         match cached {
             Some(body) => text.extend_from_slice(body),
             None => self.uncached_body(text, sample),
+        }
+        if let Some(family) = sample.thread.family {
+            self.placeholders.fill_in(&mut text[body_start..], family);
         }
         text.truncate(text.len() - LINE_END.len());
         self.varying_members(text, sample);
@@ -191,6 +205,10 @@ impl Print for Printer<'_> {
         };
         if !self.bodies.has_step(first) {
             return 0;
+        }
+        if stamp.thread.family != self.queued_family {
+            self.print_queued(text);
+            self.queued_family = stamp.thread.family;
         }
         let head = match self.head.cached_for_branch(stamp) {
             Some(head) => head,
@@ -208,8 +226,15 @@ impl Print for Printer<'_> {
     #[inline]
     fn print_queued(&mut self, text: &mut Vec<u8>) {
         if !self.repeats.is_empty() {
-            let print = |heads: &[u8]| _ = self.repeats.print(text, heads, &self.bodies);
-            self.head.drain_branch_text(print);
+            self.head.drain_branch_text(|heads| {
+                let start = text.len();
+                let lines = self.repeats.print(text, heads, &self.bodies);
+                if let Some(family) = self.queued_family {
+                    let copies = &mut text[start..];
+                    self.placeholders
+                        .fill_in_copies(copies, lines, &self.bodies, family);
+                }
+            });
         }
     }
 

@@ -184,12 +184,7 @@ impl<'a> Body<'a> {
 
     /// Lists the instructions between the sample's last branches, if a field asks for them.
     fn branch_stack_code(&mut self, text: &mut Vec<u8>, event: &EventFormat, sample: &Sample) {
-        let listing_fields = [
-            Field::BranchStackInsn,
-            Field::BranchStackInsnLength,
-            Field::BranchStackDisasm,
-        ];
-        if !event.fields.has_any(&listing_fields) {
+        if !event.fields.has_any(&Field::BRANCH_STACK_CODE) {
             return;
         }
         let mut listing = Listing {

@@ -1,6 +1,7 @@
 //! The `callindent` field: a function's name, indented by the depth of the call stack.
 
-use crate::digits::{ADDRESS_WIDTH, hex, spaces};
+use super::relocation::append_address;
+use crate::digits::spaces;
 use crate::graph::{callee_address, function_at};
 use ptframe_samples::Sample;
 use ptframe_sdk::branch;
@@ -21,7 +22,7 @@ pub fn label(text: &mut Vec<u8>, session: &Session, sample: &Sample) {
     };
     match function_at(session, address) {
         Some(name) => escape(text, name.as_bytes()),
-        None if address.value != 0 => hex(text, address.value, ADDRESS_WIDTH),
+        None if address.value != 0 => append_address(text, session, address),
         None => {}
     }
 }

@@ -36,6 +36,7 @@ pub(crate) use flags::{flag_text, level_name};
 pub(crate) use format::TextFormat;
 pub use options::{Sideband, TextOptions};
 pub(crate) use printer::Printer;
+pub(crate) use relocation::{Placeholders, mark_if_relocated};
 pub(crate) use repeats::RepeatQueue;
 pub(crate) use site_cache::SiteCache;
 pub(crate) use span::Span;

@@ -4,8 +4,8 @@ use super::body::Body;
 use super::call_indent::IndentColumn;
 use super::format::TextFormat;
 use super::head::{HEAD_BLOCK, Head};
-use super::relocation::{RealAddresses, find_placeholders};
-use super::repeats::{Line, RepeatQueue};
+use super::relocation::Placeholders;
+use super::repeats::RepeatQueue;
 use super::sideband;
 use super::site_cache::SiteCache;
 use crate::print::Print;
@@ -31,7 +31,7 @@ pub(crate) struct Printer<'a> {
     repeats: RepeatQueue<HEAD_BLOCK, BODY_BLOCK>,
     /// The family of all the steps in `repeats`.
     queued_family: Option<FamilyId>,
-    real_addresses: RealAddresses<'a>,
+    placeholders: Placeholders<'a>,
     indent_column: IndentColumn,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Printer<'a> {
             cache: SiteCache::default(),
             repeats: RepeatQueue::default(),
             queued_family: None,
-            real_addresses: RealAddresses::new(decoding.session()),
+            placeholders: Placeholders::in_columns(decoding.session()),
             indent_column: IndentColumn::default(),
         }
     }
@@ -86,8 +86,6 @@ impl<'a> Printer<'a> {
         }
         if let Some(site) = self.cache_site(sample) {
             self.cache.insert(sample.event, site, &text[body_start..]);
-            let offsets = find_placeholders(&text[body_start..]);
-            self.cache.add_trailer(offsets.as_flattened());
         }
     }
 
@@ -138,25 +136,6 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// Puts a family's addresses into `text`, which is a copy of `lines`.
-#[inline(never)]
-fn fill_in_copies(
-    addresses: &mut RealAddresses,
-    text: &mut [u8],
-    lines: &[Line],
-    cache: &SiteCache,
-    family: FamilyId,
-) {
-    let mut position = 0;
-    for line in lines {
-        position += line.head.length as usize;
-        if let Some(&offsets) = cache.behind(line.body).as_chunks().0.first_chunk() {
-            addresses.fill_in(&mut text[position..], offsets, family);
-        }
-        position += line.body.length as usize;
-    }
-}
-
 impl Print for Printer<'_> {
     #[inline]
     fn sample(&mut self, text: &mut Vec<u8>, sample: &Sample) {
@@ -167,9 +146,7 @@ impl Print for Printer<'_> {
             self.line(text, sample);
         }
         if let Some(family) = sample.thread.family {
-            let line = &mut text[start..];
-            let offsets = find_placeholders(line);
-            self.real_addresses.fill_in(line, offsets, family);
+            self.placeholders.fill_in(&mut text[start..], family);
         }
     }
 
@@ -212,7 +189,8 @@ impl Print for Printer<'_> {
             let lines = self.repeats.print(text, heads, &self.cache);
             if let Some(family) = self.queued_family {
                 let copies = &mut text[start..];
-                fill_in_copies(&mut self.real_addresses, copies, lines, &self.cache, family);
+                self.placeholders
+                    .fill_in_copies(copies, lines, &self.cache, family);
             }
             self.head.trim();
         }

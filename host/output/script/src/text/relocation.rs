@@ -9,10 +9,16 @@
 //! filled in    <four spaces> 5 5 0 0 0 0 0 0 1            2 3 4
 //! ```
 //!
+//! In JSON, where an address is not padded, the columns before its digits have the end of the key.
+//! A relocated address stands only for real ones of one length, so the line's length is fixed too.
+//!
 //! Escaped text never has a NUL, so a search finds the placeholders. To spare a search of each
 //! copy, the cache has their offsets behind the body.
 
+use super::repeats::Line;
+use super::site_cache::SiteCache;
 use crate::digits::{ADDRESS_WIDTH, hex};
+use ptframe_samples::Address;
 use ptframe_session::{FamilyId, Session};
 
 const MARK: u8 = 0;
@@ -23,16 +29,24 @@ const PAGE_WIDTH: usize = ADDRESS_WIDTH - PAGE_SHIFT as usize / 4;
 const PAGE_OFFSET: usize = PAGE_WIDTH - size_of::<u64>();
 const CACHED_PAGES: usize = 1024;
 
-/// Appends the placeholder for a relocated address.
-pub fn append_placeholder(text: &mut Vec<u8>, relocated: u64) {
-    let start = text.len();
-    hex(text, relocated, ADDRESS_WIDTH);
-    let (marks, page) = text[start..start + PAGE_WIDTH].split_at_mut(PAGE_OFFSET);
-    marks.fill(MARK);
-    page.copy_from_slice(&(relocated >> PAGE_SHIFT).to_ne_bytes());
+/// Appends an address in a column of [`ADDRESS_WIDTH`], or its placeholder if it is relocated.
+pub fn append_address(text: &mut Vec<u8>, session: &Session, address: Address) {
+    hex(text, address.value, ADDRESS_WIDTH);
+    mark_if_relocated(text, session, address);
 }
 
-/// The offsets in a body of its placeholders, which are at most a branch's source and target.
+/// Turns the last [`ADDRESS_WIDTH`] bytes of `text` into the placeholder of a relocated address.
+pub fn mark_if_relocated(text: &mut [u8], session: &Session, address: Address) {
+    if session.is_relocated(address.space)
+        && let Some(columns) = text.last_chunk_mut::<ADDRESS_WIDTH>()
+    {
+        let (marks, page) = columns[..PAGE_WIDTH].split_at_mut(PAGE_OFFSET);
+        marks.fill(MARK);
+        page.copy_from_slice(&(address.value >> PAGE_SHIFT).to_ne_bytes());
+    }
+}
+
+/// The offsets in a repeated body of its placeholders, which are a branch's source and target.
 pub type Offsets = [[u8; 4]; 2];
 
 /// Finds the placeholders of a body. One that it lacks gets an offset beyond any text.
@@ -59,35 +73,73 @@ struct RealPage {
 }
 
 /// Fills in placeholders.
-pub struct RealAddresses<'a> {
+pub struct Placeholders<'a> {
     session: &'a Session,
+    /// The text that comes before an address's digits.
+    prefix: &'static [u8],
     pages: Box<[RealPage; CACHED_PAGES]>,
 }
 
-impl<'a> RealAddresses<'a> {
-    pub fn new(session: &'a Session) -> Self {
+impl<'a> Placeholders<'a> {
+    /// For addresses that are padded with spaces.
+    pub fn in_columns(session: &'a Session) -> Self {
+        Self::after(session, &[b' '; PAGE_WIDTH])
+    }
+
+    /// For addresses that follow `prefix`, which must be long enough to fill a placeholder.
+    pub fn after(session: &'a Session, prefix: &'static [u8]) -> Self {
         let vacant = RealPage {
             relocated: 0,
             family: FamilyId::EMPTY,
             digits: [0; _],
         };
-        RealAddresses {
+        Placeholders {
             session,
+            prefix,
             pages: Box::new([vacant; _]),
         }
     }
 
-    /// Replaces the placeholders of the body at the start of `text` with the addresses that they
-    /// have in `family`.
-    #[inline(always)]
-    pub fn fill_in(&mut self, text: &mut [u8], offsets: Offsets, family: FamilyId) {
-        for offset in offsets {
-            if let Some(rest) = text.get_mut(u32::from_ne_bytes(offset) as usize..)
-                && let Some(columns) = rest.first_chunk_mut::<PAGE_WIDTH>()
-                && let Some(&page) = columns.last_chunk()
-            {
-                *columns = self.digits_of(u64::from_ne_bytes(page), family);
+    /// Replaces all placeholders in `text` with the addresses that they have in `family`.
+    #[inline]
+    pub fn fill_in(&mut self, text: &mut [u8], family: FamilyId) {
+        let mut searched = 0;
+        while let Some(distance) = text
+            .get(searched..)
+            .and_then(|rest| memchr::memchr(MARK, rest))
+        {
+            self.fill_in_one(text, searched + distance, family);
+            searched += distance + ADDRESS_WIDTH;
+        }
+    }
+
+    /// The same for a `text` that is a copy of `lines`, which needs no search.
+    #[inline(never)]
+    pub fn fill_in_copies(
+        &mut self,
+        text: &mut [u8],
+        lines: &[Line],
+        cache: &SiteCache,
+        family: FamilyId,
+    ) {
+        let mut position = 0;
+        for line in lines {
+            position += line.head.length as usize;
+            for offset in cache.placeholders(line.body) {
+                let offset = u32::from_ne_bytes(offset) as usize;
+                self.fill_in_one(&mut text[position..], offset, family);
             }
+            position += line.body.length as usize;
+        }
+    }
+
+    #[inline(always)]
+    fn fill_in_one(&mut self, text: &mut [u8], offset: usize, family: FamilyId) {
+        if let Some(rest) = text.get_mut(offset..)
+            && let Some(columns) = rest.first_chunk_mut::<PAGE_WIDTH>()
+            && let Some(&page) = columns.last_chunk()
+        {
+            *columns = self.digits_of(u64::from_ne_bytes(page), family);
         }
     }
 
@@ -98,21 +150,25 @@ impl<'a> RealAddresses<'a> {
         let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHED_PAGES.ilog2());
         let cached = &mut self.pages[hash as usize];
         if cached.relocated != relocated || cached.family != family {
-            *cached = real_page(self.session, relocated, family);
+            *cached = real_page(self.session, self.prefix, relocated, family);
         }
         cached.digits
     }
 }
 
 #[cold]
-fn real_page(session: &Session, relocated: u64, family: FamilyId) -> RealPage {
+fn real_page(session: &Session, prefix: &[u8], relocated: u64, family: FamilyId) -> RealPage {
     let address = relocated << PAGE_SHIFT;
-    let bias = session.bias_at(family, address).unwrap_or(0);
-    let mut text = Vec::new();
-    hex(&mut text, address.wrapping_sub(bias), ADDRESS_WIDTH);
+    let real = session.restore(family, address);
+    let mut text = prefix.to_vec();
+    hex(
+        &mut text,
+        real.map_or(address, |(_, real)| real) >> PAGE_SHIFT,
+        0,
+    );
     RealPage {
         relocated,
         family,
-        digits: std::array::from_fn(|column| text[column]),
+        digits: text.last_chunk().copied().unwrap_or_default(),
     }
 }

@@ -1,5 +1,6 @@
 //! The text of each line's body, by event and site, and the bodies of each step.
 
+use super::relocation::{Offsets, find_placeholders};
 use super::span::Span;
 use ptframe_samples::Site;
 
@@ -112,16 +113,15 @@ impl SiteCache {
         }
         let spans = grow_to(&mut self.spans, event, Vec::new());
         *grow_to(spans, index(site), UNKNOWN) = Span::append(&mut self.text, body);
+        self.text
+            .extend_from_slice(find_placeholders(body).as_flattened());
     }
 
-    /// Stores some bytes right behind the body that was cached last.
-    pub fn add_trailer(&mut self, trailer: &[u8]) {
-        self.text.extend_from_slice(trailer);
-    }
-
-    /// Returns the text behind a body, which starts with its trailer.
+    /// Returns where a body has placeholders. That is stored right behind it.
     #[inline]
-    pub fn behind(&self, body: Span) -> &[u8] {
-        &self.text[(body.start + body.length) as usize..]
+    pub fn placeholders(&self, body: Span) -> Offsets {
+        let behind = &self.text[(body.start + body.length) as usize..];
+        let offsets = behind.as_chunks().0.first_chunk();
+        offsets.copied().unwrap_or([[u8::MAX; _]; _])
     }
 }

@@ -3,7 +3,7 @@
 use super::options::TextOptions;
 use super::relocation;
 use super::span::Span;
-use crate::digits::{ADDRESS_WIDTH, hex, pad_from};
+use crate::digits::{hex, pad_from};
 use crate::fields::{Field, FieldSet};
 use ptframe_engine::Decoding;
 use ptframe_isa::MAX_INSTRUCTION_BYTES;
@@ -49,11 +49,7 @@ impl<'a> Symbolizer<'a> {
 
     /// Appends the address alone.
     pub fn number(&self, text: &mut Vec<u8>, address: Address) {
-        if Some(address.space) == self.session().relocated_space() {
-            relocation::append_placeholder(text, address.value);
-        } else {
-            hex(text, address.value, ADDRESS_WIDTH);
-        }
+        relocation::append_address(text, self.session(), address);
     }
 
     /// Appends the address, and then its symbol and its binary as `fields` ask.

@@ -44,16 +44,20 @@ impl<'a, 'b> PathCursor<'a, 'b> {
 
     /// Moves to the end of a path that [`PathCursor::find`] returned.
     #[inline(always)]
-    pub fn advance(&mut self, slot: usize, path: &'a Path) {
+    pub fn advance(&mut self, path: &'a Path) {
         self.instructions += u64::from(path.instructions);
         self.returns
             .pop_and_push(path.pops_return(), path.calls, path.call_count());
-        // Programs repeat themselves. So each path remembers which one came two after it, and that
-        // one is loaded from memory early.
-        prefetch(self.slots, path.prefetch_slot.get() as usize);
-        self.before_last.prefetch_slot.set(slot as u32);
         self.before_last = self.last;
         self.last = path;
+    }
+
+    /// Call this before [`PathCursor::advance`]. Programs repeat themselves, so each path remembers
+    /// which one came two after it, and that one is loaded from memory early.
+    #[inline(always)]
+    pub fn prefetch_after(&self, slot: usize, path: &Path) {
+        prefetch(self.slots, path.prefetch_slot.get() as usize);
+        self.before_last.prefetch_slot.set(slot as u32);
     }
 
     /// The slot of the last path, or `None` if the cursor has not moved.

@@ -9,9 +9,9 @@ use super::packet_run::RunBoundary;
 use super::path::Path;
 use super::tnt_batch::{BatchLoop, BatchProgress, MAX_STEPS, NARROW_GROUP, WIDE_GROUP};
 use crate::flow::{Flow, NEEDS_FINE_TIME};
-use crate::packet::{Reader, TntBits};
+use crate::packet::{CommonPacket, Reader, TntBits};
 use crate::settings::Detail;
-use ptframe_sdk::wants;
+use ptframe_sdk::{Exit, wants};
 
 /// The number of bits in a full one-byte TNT.
 const SHORT_TNT_BITS: u32 = 6;
@@ -46,13 +46,23 @@ impl Flow<'_, '_> {
         if !self.may_use_fast_path() || reader.item_size != 0 {
             return TntBits::EMPTY;
         }
+        // Rare packets come in rows, around each system call for example.
+        if CommonPacket::at(reader.bytes, reader.position).is_none() {
+            return TntBits::EMPTY;
+        }
         // The next sample's trace may be another thread's, so the slow path must enter it.
         let left_in_sample = self.sample_end.saturating_sub(self.interval_offset);
         let limit = left_in_sample.min(reader.bytes.len() as u64);
         let bytes = &reader.bytes[..limit as usize];
         self.refresh_block();
+        if self.blocks[self.position.block].shape.exit == Exit::NoCode {
+            return TntBits::EMPTY;
+        }
         if !self.wants(NEEDS_FINE_TIME) {
             reader.position = self.run_tnt_batches(bytes, reader.position);
+        }
+        if CommonPacket::at(bytes, reader.position).is_none() {
+            return TntBits::EMPTY;
         }
         let end = self.drive_packet_loop(NO_BITS, bytes, reader);
         reader.position = end.position;
@@ -168,7 +178,10 @@ impl Flow<'_, '_> {
         } else {
             kernel_start..u64::MAX
         };
-        while position >= self.batch_resumes_at && self.timer.coarse < until {
+        while position >= self.batch_resumes_at
+            && self.timer.coarse < until
+            && CommonPacket::at(bytes, position).is_some()
+        {
             let mut boundary = RunBoundary {
                 position,
                 last_ip: self.last_ip,
@@ -212,7 +225,7 @@ impl Flow<'_, '_> {
     fn try_packet_run(&mut self) -> Option<BatchProgress> {
         let saved_position = self.position;
         let saved_branch_flags = self.branch_flags;
-        let saved_calls = self.returns.calls().to_vec();
+        self.returns.save(&mut self.batch.saved_calls);
         if !self.batch.uses_narrow_groups && self.paths.is_half_full() {
             *self.paths = PathCache::default();
             self.batch.uses_narrow_groups = true;
@@ -237,7 +250,7 @@ impl Flow<'_, '_> {
         }
         self.position = saved_position;
         self.branch_flags = saved_branch_flags;
-        self.returns.restore(&saved_calls);
+        self.returns.restore(&self.batch.saved_calls);
         None
     }
 

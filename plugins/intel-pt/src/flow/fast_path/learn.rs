@@ -2,7 +2,7 @@
 
 use super::key::PathKey;
 use super::path::{Path, PathEnd};
-use crate::flow::blocks::{KIND_FLAGS, shape_of};
+use crate::flow::blocks::{KIND_FLAGS, leaves_its_space, shape_of};
 use crate::flow::position::Position;
 use ptframe_sdk::abi::RELOCATED_START;
 use ptframe_sdk::{BlockCache, BlockId, Exit, Host, Place, SharedCode};
@@ -83,6 +83,9 @@ pub fn learn(
             }
             Exit::Conditional if !bits.is_empty() => {
                 let taken = bits_after.next() == Some(true);
+                if taken && leaves_its_space(&shape) {
+                    break;
+                }
                 blocks.follow(block, taken, host)
             }
             Exit::Indirect => {
@@ -148,7 +151,7 @@ pub fn learn(
 }
 
 /// Whether the direct branches from `block` on soon reach a branch that a packet decides, without
-/// an emulated `ptwrite` or a change of thread on the way.
+/// an emulated `ptwrite` or a change of thread or space on the way.
 fn soon_needs_packet(
     mut block: BlockId,
     blocks: &mut BlockCache,
@@ -160,7 +163,8 @@ fn soon_needs_packet(
         if shape.exit != Exit::Direct {
             return matches!(shape.exit, Exit::Conditional | Exit::Indirect);
         }
-        if shape.tag & tag::EMULATED_PTWRITE != 0 || Some(shape.target) == rules.switch_address {
+        let needs_slow_path = shape.tag & tag::EMULATED_PTWRITE != 0 || leaves_its_space(&shape);
+        if needs_slow_path || Some(shape.target) == rules.switch_address {
             return false;
         }
         block = blocks.follow(block, true, host).to;

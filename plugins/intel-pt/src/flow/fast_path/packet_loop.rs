@@ -203,7 +203,8 @@ impl PacketLoop<'_, '_, '_, '_> {
             cold_path();
             return Err(Stop::TokensFull);
         }
-        self.cursor.advance(slot, path);
+        self.cursor.prefetch_after(slot, path);
+        self.cursor.advance(path);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use crate::time::Timer;
 
 /// This many entries are few enough that their steps fit in the batch loop's buffer, even with
 /// narrow groups.
-const MAX_ENTRIES: usize = 1024;
+const MAX_ENTRIES: usize = 896;
 /// An entry with this many bits is full. That leaves room in a `u64` for one more TNT, and for the
 /// bits that the batch loop still holds from the entry before.
 const FULL_ENTRY_BITS: u32 = 42;

@@ -14,6 +14,7 @@ use super::key::PathKey;
 use super::packet_run::PacketRun;
 use crate::packet::TntBits;
 use crate::state::ReturnStack;
+use ptframe_sdk::BlockId;
 use std::hint::{black_box, cold_path};
 
 /// The limit on the steps of one run. Each pushes at most two calls, and all of those must fit in
@@ -23,12 +24,14 @@ pub const MAX_STEPS: usize = 16_000;
 pub const WIDE_GROUP: u32 = 10;
 /// The number of TNT bits in a key for code that branches at random, which would need too many
 /// paths with wide groups.
-pub const NARROW_GROUP: u32 = 4;
+pub const NARROW_GROUP: u32 = 3;
 
 /// The memory that a worker reuses for every run.
 pub struct BatchBuffers {
     pub(super) run: PacketRun,
     pub(super) steps: Box<[u32; MAX_STEPS]>,
+    /// The return stack at the start of the run, for the case that it cannot be followed.
+    pub(super) saved_calls: Vec<BlockId>,
     /// This is set for good once wide groups have filled half of the path cache.
     pub(super) uses_narrow_groups: bool,
 }
@@ -38,6 +41,7 @@ impl Default for BatchBuffers {
         BatchBuffers {
             run: PacketRun::default(),
             steps: Box::new([0; _]),
+            saved_calls: Vec::new(),
             uses_narrow_groups: false,
         }
     }
@@ -75,10 +79,10 @@ impl BatchLoop<'_, '_> {
         loop {
             while self.progress.bits_left >= GROUP {
                 let oldest = self.progress.bits >> (self.progress.bits_left - GROUP);
-                self.follow_bits(TntBits(oldest), GROUP)?;
+                self.follow_bits::<GROUP>(TntBits(oldest), GROUP)?;
             }
             if self.progress.target != PathKey::VACANT {
-                self.follow_target()?;
+                self.follow_target::<GROUP>()?;
             }
             let Some(entry) = entries.get(self.progress.entries) else {
                 break;
@@ -89,23 +93,23 @@ impl BatchLoop<'_, '_> {
             self.progress.entries += 1;
         }
         while self.progress.bits_left != 0 {
-            self.follow_bits(TntBits(self.progress.bits), self.progress.bits_left)?;
+            self.follow_bits::<GROUP>(TntBits(self.progress.bits), self.progress.bits_left)?;
         }
         Ok(())
     }
 
     /// Follows the remaining bits and then the target, which mostly takes one path.
     #[inline(always)]
-    fn follow_target(&mut self) -> Result<(), PathKey> {
+    fn follow_target<const GROUP: u32>(&mut self) -> Result<(), PathKey> {
         loop {
             let bits = TntBits(self.progress.bits);
             // A key has no room for both a target and a block to return to.
             if self.cursor.last.next_returns() && self.progress.bits_left != 0 {
-                self.follow_bits(bits, self.progress.bits_left)?;
+                self.follow_bits::<GROUP>(bits, self.progress.bits_left)?;
                 continue;
             }
             let bits = bits.newest(self.progress.bits_left);
-            let unused = self.follow_path(self.progress.target.preceded_by(bits))?;
+            let unused = self.follow_path::<GROUP>(self.progress.target.preceded_by(bits))?;
             // A target that was not reached counts as one.
             let Some(unused_bits) = unused.checked_sub(1) else {
                 self.progress.bits_left = 0;
@@ -118,15 +122,15 @@ impl BatchLoop<'_, '_> {
 
     /// Follows one path for the newest `count` of `bits`. It may use only some of them.
     #[inline(always)]
-    fn follow_bits(&mut self, bits: TntBits, count: u32) -> Result<(), PathKey> {
+    fn follow_bits<const GROUP: u32>(&mut self, bits: TntBits, count: u32) -> Result<(), PathKey> {
         let bits = bits.newest(count);
         // Both `if`s must be real branches in the machine code. Then most look-ups wait neither for
         // the return stack, nor for the number of bits that the path before them left unused.
         let unused = if self.cursor.last.next_returns() {
             cold_path();
-            self.follow_path(PathKey::of_bits(bits, self.cursor.returns.top()))?
+            self.follow_path::<GROUP>(PathKey::of_bits(bits, self.cursor.returns.top()))?
         } else {
-            self.follow_path(PathKey::of_bits(bits, ReturnStack::NOTHING))?
+            self.follow_path::<GROUP>(PathKey::of_bits(bits, ReturnStack::NOTHING))?
         };
         self.progress.bits_left -= count;
         if unused != 0 {
@@ -140,7 +144,7 @@ impl BatchLoop<'_, '_> {
     /// Looks up the path for `key`, stores its step, and moves to its end. Returns
     /// [`Path::unused`](super::path::Path::unused).
     #[inline(always)]
-    fn follow_path(&mut self, key: PathKey) -> Result<u8, PathKey> {
+    fn follow_path<const GROUP: u32>(&mut self, key: PathKey) -> Result<u8, PathKey> {
         let Some((slot, path)) = self.cursor.find(key) else {
             cold_path();
             return Err(key);
@@ -151,7 +155,11 @@ impl BatchLoop<'_, '_> {
         };
         *free_step = path.step;
         self.progress.steps += 1;
-        self.cursor.advance(slot, path);
+        // Where narrow groups are needed, no path says which will follow.
+        if GROUP != NARROW_GROUP {
+            self.cursor.prefetch_after(slot, path);
+        }
+        self.cursor.advance(path);
         Ok(path.unused)
     }
 }
