@@ -15,7 +15,7 @@ from support.recordings import Recording
 from . import chart
 from .measure import LONG_SECONDS, Run, RunFailed, best_seconds, best_seconds_beside, best_seconds_in_turns, race
 from .results import Report, Result
-from .rows import ROWS, Alone, Row, perf_binaries
+from .rows import DEFAULT_ROWS, ROWS, Alone, Row, perf_binaries
 from .workloads import workload as make_workload
 
 
@@ -163,8 +163,8 @@ def _positive(text: str) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser("tests/bench/run", epilog="rows: " + ", ".join(row.name for row in ROWS))
     add = parser.add_argument
-    add("--scale", type=_positive, default=10, help="the size of the workloads (default 10)")
-    add("--rows", default="*", help="names or patterns, such as 'pt-*,report'")
+    add("--scale", type=_positive, default=10, help="the length of the single programs (default 10)")
+    add("--rows", default=DEFAULT_ROWS, help=f"names or patterns; '*' takes hours (default {DEFAULT_ROWS})")
     add("--workloads", default="*", help="names or patterns, such as 'python-*'")
     add("--repeats", type=_positive, default=3, help="the least number of runs of a short command (default 3)")
     add("--json", type=Path, default=tools.CACHE / "benchmark.json", metavar="FILE", help="where the JSON is saved")

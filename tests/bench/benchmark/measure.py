@@ -17,9 +17,9 @@ from support.tools import Command
 
 Sink = Literal["null", "pipe", "file"]
 # A run that takes longer varies little, and is not repeated.
-LONG_SECONDS = 10.0
+LONG_SECONDS = 3.0
 # Two commands of ptframe's take turns for at least this long.
-TURNS_SECONDS = 10.0
+TURNS_SECONDS = 5.0
 
 
 class RunFailed(Exception):

@@ -11,11 +11,22 @@ from support.recordings import WORKLOADS, Recording
 
 from . import drivers, gauges
 from .measure import Run, RunFailed, Sink
-from .workloads import ARM_SYSTEM, DENSE, DENSE_ARM_SYSTEM, MANY_CPUS, SNAPSHOT, X86_SYSTEMS, on_one_cpu
+from .workloads import (
+    ARM_SYSTEM,
+    COPIES,
+    DENSE,
+    DENSE_ARM_SYSTEM,
+    MANY_CPUS,
+    SNAPSHOT,
+    SWITCHES,
+    X86_SYSTEMS,
+    on_one_cpu,
+)
 
-PT = [name for name in WORKLOADS if name.endswith("pt") and name != "ls-pt"]
+PT = [name for name in WORKLOADS if name.endswith("pt") and name not in ("ls-pt", "random-pt")]
 ETM = ["python-etm", "python-cpu-etm"]
-OUTPUTS = ["python-pt", "gzip-pt", "whole-system"]
+OUTPUTS = ["short-processes", "forking-server"]
+DEFAULT_ROWS = "real-*,growth-*,output-*,pt-stats,pt-random"
 
 Runs = Callable[[Recording], list[Run]]
 
@@ -138,11 +149,15 @@ ROWS = [
     Row("real-cores-stats", "`stats` on two cores against one", SEVERAL, ptframe(STATS, 2), ptframe(STATS), 1.8),
     Row("real-cores-text", "Text on two cores against one", SEVERAL, ptframe(TEXT, 2), ptframe(TEXT), 1.8),
     Row("real-cores-report", "`report` on two cores against one", SEVERAL, ptframe("report", 2), ptframe("report"), 1.7),
+    Row("growth-stats", "`stats` at ten times the processes", list(COPIES), ptframe(STATS), perf("e"), 15),
+    Row("growth-heap", "Its peak heap", list(COPIES), ptframe(STATS), HEAP, 128),
+    Row("growth-switches", "`stats` with a switch every 100 blocks", [SWITCHES], ptframe(STATS), perf("e"), 1),
     Row("output-jsonl", "JSON lines against text", OUTPUTS, ptframe(f"{TEXT} --format jsonl"), ptframe(TEXT), 1 / 4),
     Row("output-sqlite", "SQLite against text", OUTPUTS, ptframe("export --format sqlite"), ptframe(TEXT), 1 / 20),
     Row("output-last", "`report --last` against `report`", OUTPUTS, ptframe("report --last 20"), ptframe("report"), 1),
     Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 20, True),
-    Row("pt-bolt", "PT `export --format bolt` against the same", PT, ptframe("export --format bolt"), perf("e"), 12),
+    Row("pt-random", "The same on code that branches at random", ["random-pt"], ptframe(STATS), perf("e"), 4),
+    Row("pt-bolt", "PT `export --format bolt` against perf's decoding", PT, ptframe("export --format bolt"), perf("e"), 12),
     Row("pt-text", "PT `decode --itrace=be` against perf's", PT, ptframe(TEXT), BRANCHES, 25, True),
     Row("pt-libipt", "PT `stats` against libipt's block decoder", PT, ptframe(STATS), library("libipt"), 10, True),
     Row("etm-stats", "ETM `stats` against perf's sparse samples", ETM, ptframe(STATS), SPARSE, 30, True),

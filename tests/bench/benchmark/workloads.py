@@ -7,12 +7,17 @@ from functools import cache
 from pathlib import Path
 
 from support import system_arm64, system_x86
-from support.recordings import WORKLOADS, Recording, make_workloads, record
+from support.recordings import ONE_SLICE, WORKLOADS, Log, Recording, make_workloads, record
 
 # See fixtures/systems/x86/README.md.
-X86_SYSTEMS = ["short-processes", "forking-server", "reloading", "whole-system", "text-pokes"]
+X86_SYSTEMS = ["short-processes", "forking-server", "reloading", "jit", "whole-system", "text-pokes"]
 # See fixtures/systems/arm64/README.md.
 ARM_SYSTEM, DENSE_ARM_SYSTEM = "nvhe-process", "vhe-process-dense"
+ARM_ROUNDS = 20
+# /bin/true in this many processes.
+COPIES = {"1000-copies": 1000, "10000-copies": 10_000}
+# Three programs that take turns after every few branches.
+SWITCHES = "many-switches"
 # Python on a shared CoreSight sink, by the options that encode it.
 DENSE, MANY_CPUS, ONE_CPU = "python-dense-etm", "python-64-etm", "python-1-etm"
 SHARED_SINKS = {
@@ -25,17 +30,22 @@ SNAPSHOT = "bugfix-exact-match"
 
 
 def workload(name: str, scale: int) -> Recording:
-    """`scale` sets the length of all but the whole systems and the snapshot."""
+    """`scale` sets the length of the single programs."""
     if name in WORKLOADS:
         return _programs(scale)[name]
     if name in SHARED_SINKS:
-        return _shared_sinks(scale)[name]
+        return _shared_sinks()[name]
+    if name in COPIES:
+        return _copies(name)
+    if name == SWITCHES:
+        mixed = _programs(1)["mixed-pt"]
+        return record(mixed.path.with_name(f"{name}.data"), "pt-cpu --slice-blocks=100", mixed.logs, mixed.symfs)
     if name in X86_SYSTEMS:
         return _x86_systems()[name]
     if name == SNAPSHOT:
         snapshot = Path(os.environ["PTFRAME_SHARED"]) / "recordings/coresight" / SNAPSHOT
         return Recording(snapshot, snapshot)
-    folder = system_arm64.make_recordings()
+    folder = system_arm64.make_recordings(ARM_ROUNDS)
     return Recording(folder / name, folder / name.split("-")[0] / "root")
 
 
@@ -49,9 +59,16 @@ def _programs(scale: int) -> dict[str, Recording]:
     return make_workloads(scale)
 
 
+def _copies(name: str) -> Recording:
+    ls = _programs(1)["ls-pt"]
+    log = Log(ls.path.with_name("true"), "x86-64")
+    recording = record(ls.path.with_name(f"{name}.data"), f"pt-cpu {ONE_SLICE}", [log] * COPIES[name], ls.symfs)
+    return replace(recording, logs=(), instructions=COPIES[name] * log.counts()["instructions"])
+
+
 @cache
-def _shared_sinks(scale: int) -> dict[str, Recording]:
-    python = _programs(scale)["python-etm"]
+def _shared_sinks() -> dict[str, Recording]:
+    python = _programs(1)["python-etm"]
     recordings = {}
     for name, options in SHARED_SINKS.items():
         path = python.path.with_name(f"{name}.data")
@@ -70,4 +87,6 @@ def _x86_systems() -> dict[str, Recording]:
             truth.unlink()
     instructions = json.loads(summary.read_text())
     root = system.folder / "root"
-    return {name: Recording(system.folder / f"{name}.data", root, (), instructions[name]) for name in X86_SYSTEMS}
+    recordings = {name: Recording(system.folder / f"{name}.data", root, (), instructions[name]) for name in X86_SYSTEMS}
+    recordings["jit"] = replace(recordings["jit"], injected=system.folder / "jit-injected.data")
+    return recordings

@@ -29,6 +29,7 @@ WORKLOADS = {
     "mixed-cyc-pt": ["python3", "gzip", "cc1"],
     "mawk-pt": ["mawk"],
     "xz-pt": ["xz"],
+    "random-pt": ["random"],
     "gzip-bts": ["gzip-short"],
     "python-etm": ["python3-arm"],
     "python-cpu-etm": ["python3-arm"],
@@ -59,13 +60,15 @@ class Recording:
     logs: Sequence[Log] = ()
     # How many instructions ran, for a recording without such logs.
     instructions: int | None = None
+    # The recording after `perf inject --jit`, if perf needs that.
+    injected: Path | None = None
 
     def ptframe(self, subcommand: str, *options: str | Path) -> Command:
         return [tools.ptframe(), subcommand, "-i", self.path, "--symfs", self.symfs, *options]
 
     def perf(self, *options: str | Path, binary: Path | None = None) -> Command:
         """`perf script`. Without `--symfs` it would read code from separate debug files."""
-        return [binary or tools.perf(), "script", "-i", self.path, "--symfs", self.symfs, *options]
+        return [binary or tools.perf(), "script", "-i", self.injected or self.path, "--symfs", self.symfs, *options]
 
     def count(self, key: str) -> int:
         """A count of the logs, over all processes."""
@@ -115,6 +118,6 @@ def _workload(folder: Path, name: str) -> Recording:
 
 
 def _builder_version() -> str:
-    patterns = ["fixtures/src/**/*.rs", "fixtures/log-*", "fixtures/*workload*", "sdk/testkit/src/recording/*.rs"]
+    patterns = ["fixtures/src/**/*.rs", "fixtures/log-*", "fixtures/*workload*", "fixtures/*.c", "sdk/testkit/src/recording/*.rs"]
     sources = sorted(path for pattern in patterns for path in tools.ROOT.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -15,10 +15,13 @@ from support import tools
 from support.tools import Command
 
 
-def make_recordings() -> Path:
-    """The folder of all recordings. Unless it is in the cache, this boots two systems."""
+def make_recordings(rounds: int = 0) -> Path:
+    """The folder of all recordings. Unless it is in the cache, this boots two systems.
+
+    `rounds` is how many more times each runs its workload.
+    """
     script = tools.ROOT / "fixtures/systems/arm64/make-system"
-    command: Command = ["env", f"PTFRAME_SYSTEM_ARM64_BIN={tools.system_arm64()}", script]
+    command: Command = ["env", f"PTFRAME_SYSTEM_ARM64_BIN={tools.system_arm64()}", f"SYSTEM_ROUNDS={rounds}", script]
     return Path(tools.output(command, timeout=3000).strip())
 
 
