@@ -25,6 +25,8 @@ from .workloads import (
 
 PT = [name for name in WORKLOADS if name.endswith("pt") and name not in ("ls-pt", "random-pt")]
 ETM = ["python-etm", "python-cpu-etm"]
+# perf takes three minutes to print the system with text pokes, which differs only in its decoding.
+PRINTED = [name for name in X86_SYSTEMS if name != "text-pokes"]
 OUTPUTS = ["short-processes", "forking-server"]
 DEFAULT_ROWS = "real-*,growth-*,output-*,pt-stats,pt-random"
 
@@ -140,8 +142,8 @@ SPARSE = perf("i100000000i")
 DENSE_ETM, SEVERAL = [DENSE, DENSE_ARM_SYSTEM], ["short-processes", "whole-system"]
 ROWS = [
     Row("real-stats", "Systems: PT `stats` against perf's decoding", X86_SYSTEMS, ptframe(STATS), perf("e"), 15, True),
-    Row("real-text", "Systems: PT branches against perf's", X86_SYSTEMS, ptframe(TEXT), BRANCHES, 30, True),
-    Row("real-report", "Systems: `report` against perf's calls", X86_SYSTEMS, ptframe("report"), CALLS, 15, True),
+    Row("real-text", "Systems: PT branches against perf's", PRINTED, ptframe(TEXT), BRANCHES, 30, True),
+    Row("real-report", "Systems: `report` against perf's calls", PRINTED, ptframe("report"), CALLS, 15, True),
     Row("real-etm", "Systems: ETM `stats` against perf's samples", [ARM_SYSTEM], ptframe(STATS), SPARSE, 40, True),
     Row("real-dense", "The same with dense timestamps", DENSE_ETM, ptframe(STATS), SPARSE, 30, True),
     Row("real-sink", "64 CPUs on one sink against one", [MANY_CPUS], ptframe(STATS), one_cpu(STATS), 0.5),
