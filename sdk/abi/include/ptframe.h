@@ -234,9 +234,9 @@ typedef struct ptframe_edge {
      * back. 0 must mean the plugin's usual instruction set, because the host passes 0 when it does
      * not know. */
     uint8_t isa;
-    /* The exception level of the run: 0 to 3, or `NO_LEVEL`. */
+    /* The exception level of the run: 0 to 3, one that the plugin names, or `NO_LEVEL`. */
     uint8_t level;
-    /* The exception level at `target`: 0 to 3, or `NO_LEVEL`. */
+    /* The exception level at `target`: 0 to 3, one that the plugin names, or `NO_LEVEL`. */
     uint8_t target_level;
     /* Must be 0. */
     uint32_t reserved;
@@ -585,6 +585,137 @@ typedef struct ptframe_shared_code_table {
     ptframe_shared_region (*region)(void *handle, uint32_t space, uint64_t address);
 } ptframe_shared_code_table;
 
+/* ---- The extensions for a plugin's own samples (spec/samples.md) ---- */
+
+/* The id of the plugin's `ptframe_sample_kinds_table`. */
+#define PTFRAME_SAMPLE_KINDS_ID "ptframe.sample-kinds.1"
+/* The id of the host's `ptframe_samples_table`. */
+#define PTFRAME_SAMPLES_ID "ptframe.samples.1"
+/* The most kinds of sample that a plugin can declare. */
+#define PTFRAME_MAX_SAMPLE_KINDS 32
+/* The letters of `--itrace` that can ask for a kind of sample. */
+#define PTFRAME_SAMPLE_LETTERS "abfimoptwxyIM"
+
+/* A kind of sample, which users see as an event with this name. */
+typedef struct ptframe_sample_kind {
+    /* The event's name, made like a plugin's name. */
+    ptframe_text name;
+    /* The names of a sample's `values`, made like a plugin's name. An unused one is empty. */
+    ptframe_text value_names[3];
+    /* `PTFRAME_SAMPLE_KIND_*` bits. */
+    uint32_t flags;
+    /* The one of `PTFRAME_SAMPLE_LETTERS` that asks for it. */
+    uint8_t letter;
+    /* Must be 0. */
+    uint8_t reserved[3];
+} ptframe_sample_kind;
+
+/* It is shown if the user gives no `--itrace`. */
+#define PTFRAME_SAMPLE_KIND_DEFAULT (UINT32_C(1) << 0)
+/* With `--itrace=iNi`, the host shows every Nth of a stream's samples of this kind. With a period
+ * in another unit, it shows none. */
+#define PTFRAME_SAMPLE_KIND_PERIODIC (UINT32_C(1) << 1)
+/* `report` has a column for it. */
+#define PTFRAME_SAMPLE_KIND_REPORTED (UINT32_C(1) << 2)
+/* It is like the events that perf makes of SPE: its text has no `values` and no flags, and
+ * `--itrace=s` skips none. */
+#define PTFRAME_SAMPLE_KIND_HARDWARE (UINT32_C(1) << 3)
+/* Its `addr` is the sample's `data_address`. */
+#define PTFRAME_SAMPLE_KIND_DATA_ADDRESS (UINT32_C(1) << 8)
+/* Its `addr` is the sample's `target`. If a kind has both flags, this one counts. */
+#define PTFRAME_SAMPLE_KIND_TARGET (UINT32_C(1) << 9)
+/* It has the sample's `physical_address`. */
+#define PTFRAME_SAMPLE_KIND_PHYSICAL_ADDRESS (UINT32_C(1) << 10)
+/* It has the sample's `data_source`. */
+#define PTFRAME_SAMPLE_KIND_DATA_SOURCE (UINT32_C(1) << 11)
+/* It has the sample's `weight`. */
+#define PTFRAME_SAMPLE_KIND_WEIGHT (UINT32_C(1) << 12)
+
+/* What the hardware has observed of one instruction. It may be a sample of several kinds at once. */
+typedef struct ptframe_sample {
+    /* Its time in ticks, which becomes the current time, or 0 for the current time. */
+    uint64_t time;
+    /* The address of the instruction. */
+    uint64_t address;
+    /* Where a branch went, or 0. */
+    uint64_t target;
+    /* The virtual address of the data, or 0. */
+    uint64_t data_address;
+    /* The physical address of the data, or 0. */
+    uint64_t physical_address;
+    /* Where the data came from, as perf's `data_src`. */
+    uint64_t data_source;
+    /* Its cost, such as a latency in cycles. */
+    uint64_t weight;
+    /* The numbers that its kinds name. */
+    uint64_t values[3];
+    /* Bit `n` is set if it is of the kind with index `n`. At least one must be. */
+    uint32_t kinds;
+    /* The `PTFRAME_BRANCH_*` flags, if it is a branch. Without `TAKEN`, it fell through. */
+    uint32_t flags;
+    /* The address space of `address`. */
+    uint32_t space;
+    /* The address space of `target`. */
+    uint32_t target_space;
+    /* The address space of `data_address`. */
+    uint32_t data_space;
+    /* The privilege level, as in an edge. */
+    uint8_t level;
+    /* The instruction set, as in an edge. */
+    uint8_t isa;
+    /* Must be 0. */
+    uint8_t reserved[2];
+} ptframe_sample;
+
+PTFRAME_SLICE(ptframe_sample_kinds, ptframe_sample_kind);
+PTFRAME_SLICE(ptframe_samples, ptframe_sample);
+
+/* The plugin's table. */
+typedef struct ptframe_sample_kinds_table {
+    /* Returns the kinds of sample that an instance reports. They stay valid until `close`. */
+    ptframe_sample_kinds (*kinds)(const void *instance);
+} ptframe_sample_kinds_table;
+
+/* The host's table. */
+typedef struct ptframe_samples_table {
+    /* Reports samples of the current actor, in order. `handle` is that of the host's own table. */
+    void (*samples)(void *handle, ptframe_samples samples);
+} ptframe_samples_table;
+
+/* ---- The extension that describes a plugin's machine (spec/architecture.md) ---- */
+
+/* The id of the plugin's `ptframe_architecture_table`. */
+#define PTFRAME_ARCHITECTURE_ID "ptframe.architecture.1"
+/* A guest's levels are those of the host plus this, if the plugin has named them. */
+#define PTFRAME_GUEST_LEVELS 4
+/* The most levels that a plugin can name. */
+#define PTFRAME_MAX_LEVELS 8
+
+/* What an instruction does to the flow. */
+typedef struct ptframe_instruction {
+    /* The target of a direct branch, or 0. */
+    uint64_t target;
+    /* Its length in bytes, or 0 if there is no instruction. */
+    uint32_t length;
+    /* The kind of branch, as an edge's flags without `TAKEN`, or 0. */
+    uint32_t flags;
+} ptframe_instruction;
+
+PTFRAME_SLICE(ptframe_texts, ptframe_text);
+
+/* The plugin's table. Its functions return a status, and either may be null. */
+typedef struct ptframe_architecture_table {
+    /* The name of each level by its number. A number that is not used has an empty one. Without
+     * any, the names are Arm's. */
+    ptframe_texts levels;
+    /* Describes the instruction at the start of `code`, or leaves `*instruction` as it is. */
+    uint32_t (*classify)(const void *instance, uint8_t isa, uint64_t address, ptframe_bytes code,
+                         ptframe_instruction *instruction, ptframe_writer *error);
+    /* Like the `disassemble` of the plugin's own table, but it knows the recording. */
+    uint32_t (*disassemble)(const void *instance, uint8_t isa, uint32_t syntax, uint64_t address,
+                            ptframe_bytes code, ptframe_writer *out, ptframe_writer *error);
+} ptframe_architecture_table;
+
 /* ---- The plugin ---- */
 
 /* A plugin's name, and the recordings and options that it accepts. */
@@ -639,6 +770,9 @@ typedef struct ptframe_description {
 /* The plugin reports a `GAP` wherever an AUX record says that the buffer was full. Without this
  * flag, the host puts that gap at the time of the record. */
 #define PTFRAME_DESCRIPTION_MARKS_FULL_BUFFERS (UINT32_C(1) << 7)
+/* The plugin reports no edges, only samples of its own. The host then makes no samples of branches
+ * or instructions, and no call stacks. */
+#define PTFRAME_DESCRIPTION_NO_FLOW (UINT32_C(1) << 8)
 
 /* The trace of one CPU or one thread. Offsets in it run from 0 to `length`, and only the plugin
  * knows what they mean. */
@@ -904,6 +1038,11 @@ PTFRAME_AT(ptframe_segment, start, 0);
 PTFRAME_AT(ptframe_segment, end, 8);
 PTFRAME_AT(ptframe_segment, stream, 16);
 PTFRAME_AT(ptframe_segment, reserved, 20);
+
+PTFRAME_SIZE(ptframe_sample_kind, 72);
+PTFRAME_SIZE(ptframe_sample, 104);
+PTFRAME_SIZE(ptframe_instruction, 16);
+PTFRAME_SIZE(ptframe_architecture_table, 32);
 
 PTFRAME_SIZE(ptframe_plugin_table, 160);
 PTFRAME_AT(ptframe_plugin_table, abi_version, 0);

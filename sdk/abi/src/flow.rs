@@ -43,9 +43,9 @@ pub struct Edge {
     /// back. 0 must mean the plugin's usual instruction set, because the host passes 0 when it does
     /// not know.
     pub isa: u8,
-    /// The exception level of the run: 0 to 3, or [`NO_LEVEL`].
+    /// The exception level of the run: 0 to 3, one that the plugin names, or [`NO_LEVEL`].
     pub level: u8,
-    /// The exception level at `target`: 0 to 3, or [`NO_LEVEL`].
+    /// The exception level at `target`: 0 to 3, one that the plugin names, or [`NO_LEVEL`].
     pub target_level: u8,
     /// Must be 0.
     pub reserved: u32,

@@ -50,6 +50,12 @@ impl<'a> Input<'a> {
     pub fn wants(&self, mask: u32) -> bool {
         self.wants & mask != 0
     }
+
+    /// Returns whether the host knows the extension with this id, be it its own or a plugin's.
+    pub fn host_knows(&self, id: &str) -> bool {
+        let ids = self.property("extensions").unwrap_or_default();
+        ids.split(' ').any(|known| known == id)
+    }
 }
 
 /// Returns the last value for `key`, if it is UTF-8.

@@ -12,20 +12,24 @@
 
 #![deny(missing_docs)]
 
+mod architecture;
 mod events;
 mod flow;
 mod host;
 mod input;
 mod plugin;
+mod samples;
 mod shared_code;
 mod slice;
 
 pub use abi_stable;
+pub use architecture::*;
 pub use events::*;
 pub use flow::*;
 pub use host::*;
 pub use input::*;
 pub use plugin::*;
+pub use samples::*;
 pub use shared_code::*;
 pub use slice::*;
 

@@ -190,6 +190,9 @@ impl Description {
     /// The plugin reports a `GAP` wherever an AUX record says that the buffer was full. Without
     /// this flag, the host puts that gap at the time of the record.
     pub const MARKS_FULL_BUFFERS: u32 = 1 << 7;
+    /// The plugin reports no edges, only samples of its own. The host then makes no samples of
+    /// branches or instructions, and no call stacks.
+    pub const NO_FLOW: u32 = 1 << 8;
 }
 
 impl Default for Description {

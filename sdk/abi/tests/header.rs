@@ -2,7 +2,7 @@
 
 use ptframe_abi::abi_stable::StableAbi;
 use ptframe_abi::abi_stable::type_layout::{TLData, TLPrimitive, TypeLayout};
-use ptframe_abi::{LAYOUT, SharedCodeTable};
+use ptframe_abi::{ArchitectureTable, LAYOUT, SampleKindsTable, SamplesTable, SharedCodeTable};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -69,7 +69,14 @@ fn every_field_lies_right_after_the_one_before_in_both_languages() {
     let mut all = BTreeMap::new();
     collect_structs(LAYOUT.table, &mut all);
     assert_eq!(all.len(), 19);
-    collect_structs(SharedCodeTable::LAYOUT, &mut all);
+    for extension in [
+        SharedCodeTable::LAYOUT,
+        SampleKindsTable::LAYOUT,
+        SamplesTable::LAYOUT,
+        ArchitectureTable::LAYOUT,
+    ] {
+        collect_structs(extension, &mut all);
+    }
     let mut assertions = String::new();
     for (name, layout) in all {
         let mut offset = 0;

@@ -2,7 +2,8 @@
  *
  * The trace has a record for each taken branch: two little-endian 64-bit words, its source and its
  * target. The two low bits of the target give the kind of branch. A source of 0 begins the trace,
- * and a target of 0 ends it.
+ * and a target of 0 ends it. A fourth kind of record says that an instruction stalled, and for how
+ * many cycles. That becomes a sample of the plugin's own.
  *
  * ptframe calls `open_log` once, and splits each stream into segments at the places that
  * `next_sync` finds. It then calls `decode` for each segment, on many threads at once. */
@@ -16,12 +17,13 @@ enum {
     RECORD_SIZE = 2 * WORD_SIZE,
     INSTRUCTION_SIZE = 4,
     /* The bits of a record's second word that hold its kind. */
-    KIND_MASK = 3,
+    KIND_BITS = 2,
+    KIND_MASK = (1 << KIND_BITS) - 1,
     /* A run of this many bytes without a taken branch is treated as damage. */
     MAX_RUN_SIZE = 1 << 20
 };
 
-enum kind { JUMP, CALL, RETURN, RESERVED };
+enum kind { JUMP, CALL, RETURN, STALL };
 
 struct record {
     uint64_t source;
@@ -127,7 +129,37 @@ static void report_event(const ptframe_host_table *host, const ptframe_scope *sc
     host->event(host->handle, &event);
 }
 
-/* Reports one segment: first the thread that runs, and then an edge for each record. */
+/* Reports a stall as a sample of the first kind in `kinds`. An older host has no table for that,
+ * and still gets the branches. */
+static void report_stall(const ptframe_host_table *host, const ptframe_scope *scope,
+                         struct record record) {
+    const ptframe_samples_table *table =
+        host->extension(host->handle, (ptframe_text)PTFRAME_TEXT(PTFRAME_SAMPLES_ID));
+    uint64_t cycles = record.target >> KIND_BITS;
+    ptframe_sample sample = {.address = record.source,
+                             .weight = cycles,
+                             .values = {cycles},
+                             .kinds = 1 << 0,
+                             .space = space_of(scope, record.source),
+                             .target_space = scope->low_space,
+                             .data_space = scope->low_space,
+                             .level = PTFRAME_NO_LEVEL};
+    if (table)
+        table->samples(host->handle, (ptframe_samples){&sample, 1});
+}
+
+/* Returns the target of the last branch before the offset `at`, or 0. That branch may lie in
+ * another segment. Reading it anyway makes the result the same wherever the host splits. */
+static uint64_t last_target(const uint8_t *bytes, uint64_t at) {
+    for (; at > 0; at -= RECORD_SIZE) {
+        struct record record = record_at(bytes + at - RECORD_SIZE);
+        if (record.kind != STALL)
+            return record.target;
+    }
+    return 0;
+}
+
+/* Reports one segment: first the thread that runs, and then an edge or a sample for each record. */
 static uint32_t decode(const void *instance, void **worker, const ptframe_input *input,
                        const ptframe_segment *segment, const ptframe_host_table *host,
                        ptframe_writer *error) {
@@ -149,24 +181,45 @@ static uint32_t decode(const void *instance, void **worker, const ptframe_input 
 
     for (uint64_t at = segment->start; at < segment->end; at += RECORD_SIZE) {
         uint64_t size = segment->end - at;
-        if (size > RECORD_SIZE)
-            size = RECORD_SIZE;
-        if (size < RECORD_SIZE || record_at(bytes + at).kind == RESERVED) {
+        if (size < RECORD_SIZE) {
             /* Damage is reported as an event, and does not make `decode` fail. */
             report_event(host, &scope, PTFRAME_EVENT_ERROR, PTFRAME_ERROR_BAD_PACKET, at);
             report_event(host, &scope, PTFRAME_EVENT_SKIPPED, PTFRAME_ERROR_BAD_PACKET, size);
             continue;
         }
-        /* The record before may lie in another segment. Reading it anyway makes the result the
-         * same wherever the host splits the stream. */
-        uint64_t start = at > 0 ? record_at(bytes + at - RECORD_SIZE).target : 0;
-        ptframe_edge edge = edge_of(start, record_at(bytes + at), &scope);
+        struct record record = record_at(bytes + at);
+        if (record.kind == STALL) {
+            report_stall(host, &scope, record);
+            continue;
+        }
+        ptframe_edge edge = edge_of(last_target(bytes, at), record, &scope);
         /* The host gives the edge a number, its step, and the step as a token says that it ran. A
          * fast decoder would cache steps in its worker, and report a thousand tokens at a time. */
         uint32_t step = host->edge(host->handle, &edge);
         host->tokens(host->handle, (ptframe_u32s){&step, 1});
     }
     return PTFRAME_STATUS_OK;
+}
+
+/* The plugin's one kind of sample. The host shows it by default, and with `--itrace=M`. */
+static ptframe_sample_kinds kinds(const void *instance) {
+    (void)instance;
+    static const ptframe_sample_kind stall = {
+        .name = PTFRAME_TEXT("stall"),
+        .value_names = {PTFRAME_TEXT("cycles")},
+        .flags = PTFRAME_SAMPLE_KIND_DEFAULT | PTFRAME_SAMPLE_KIND_REPORTED |
+                 PTFRAME_SAMPLE_KIND_WEIGHT,
+        .letter = 'M'};
+    return (ptframe_sample_kinds){&stall, 1};
+}
+
+/* Offers the host the table in which it finds `kinds`. */
+static const void *extension(ptframe_text id) {
+    static const ptframe_sample_kinds_table kinds_table = {kinds};
+    const char *wanted = PTFRAME_SAMPLE_KINDS_ID;
+    if (id.count == strlen(wanted) && memcmp(id.pointer, wanted, id.count) == 0)
+        return &kinds_table;
+    return NULL;
 }
 
 /* The numbers that identify this format in a recording's AUXTRACE_INFO record. Those with the top
@@ -184,6 +237,7 @@ static const ptframe_plugin_table table = {
     .close = free,
     .next_sync = next_sync,
     .decode = decode,
+    .extension = extension,
 };
 
 const ptframe_plugin_table *ptframe_plugin_v1(void) {

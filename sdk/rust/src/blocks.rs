@@ -19,7 +19,8 @@ pub struct Place {
     pub space: u32,
     /// The instruction set, as in [`Edge::isa`].
     pub isa: u8,
-    /// The exception level: 0 to 3, or [`NO_LEVEL`](crate::NO_LEVEL). Note that the default is 0.
+    /// The exception level: 0 to 3, one that the plugin names, or [`NO_LEVEL`](crate::NO_LEVEL).
+    /// Note that the default is 0.
     pub level: u8,
     /// The [`branch`] flags that every edge from here carries, such as `IN_TRANSACTION`.
     pub flags: u16,
@@ -118,6 +119,19 @@ impl Block {
             level: place.level,
             target_level: place.level,
             reserved: 0,
+        }
+    }
+
+    /// Returns the edge in which only the block's first `instructions` run, up to the address
+    /// `end`. For an interrupt there, give the edge a target and flags.
+    pub fn edge_until(&self, end: u64, instructions: u32) -> Edge {
+        Edge {
+            end,
+            target: end,
+            instructions,
+            flags: self.place.flags.into(),
+            last_length: 0,
+            ..self.edge_not_taken()
         }
     }
 

@@ -1,6 +1,9 @@
 //! The trait that a plugin implements.
 
-use crate::{Description, Host, Info, Input, Offer, Segment, Stream, SyncPoint};
+use crate::{
+    Description, Host, Info, Input, Instruction, Offer, SampleKind, Segment, Stream, SyncPoint,
+    Text,
+};
 use std::fmt;
 
 /// The reason why a recording or a segment cannot be decoded at all. Damage inside a trace is not
@@ -27,6 +30,11 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     /// The extensions that the plugin offers to the host: see [`Extension`](crate::Extension).
     const EXTENSIONS: &'static [Offer] = &[];
 
+    /// The name of each privilege level by its number: 0 for programs, 1 for a kernel, 2 for a
+    /// hypervisor and 3 for firmware, and 4 more for those of a guest. A number that is not used
+    /// has an empty name. The default names are Arm's.
+    const LEVELS: &'static [Text<'static>] = &[];
+
     /// The caches of one decoding thread, which are kept from segment to segment. The result must
     /// be the same with a new worker as with a used one.
     type Worker: Default + Send;
@@ -47,6 +55,11 @@ pub trait Decoder: Sized + Send + Sync + 'static {
     /// Returns a stream for each traced CPU or thread. [`Queue`](crate::Queue) finds them for most
     /// formats.
     fn streams(&self) -> &[Stream];
+
+    /// Returns the kinds of the samples that the decoder reports with [`Host::samples`].
+    fn sample_kinds(&self) -> &[SampleKind] {
+        &[]
+    }
 
     /// Returns the first place at or after the offset `from` where decoding of a stream can start.
     /// `from` may lie past the stream's end.
@@ -99,5 +112,23 @@ pub trait Decoder: Sized + Send + Sync + 'static {
         _out: &mut dyn fmt::Write,
     ) -> fmt::Result {
         Ok(())
+    }
+
+    /// Like [`disassemble`](Self::disassemble), for a decoder that needs the recording's settings.
+    fn disassemble_recorded(
+        &self,
+        isa: u8,
+        syntax: Syntax,
+        address: u64,
+        code: &[u8],
+        out: &mut dyn fmt::Write,
+    ) -> fmt::Result {
+        Self::disassemble(isa, syntax, address, code, out)
+    }
+
+    /// Says what the instruction at the start of `code` does to the flow. The host needs that where
+    /// it has an address without an edge, as in a sample.
+    fn classify(&self, _isa: u8, _address: u64, _code: &[u8]) -> Option<Instruction> {
+        None
     }
 }

@@ -1,7 +1,10 @@
 //! Extensions, by which the ABI grows: a plugin and a host may each offer tables of functions that
 //! the other does not know.
 
-use ptframe_abi::Opaque;
+use ptframe_abi::{
+    ARCHITECTURE_ID, ArchitectureTable, Opaque, SAMPLE_KINDS_ID, SAMPLES_ID, SHARED_CODE_ID,
+    SampleKindsTable, SamplesTable, SharedCodeTable,
+};
 use std::ptr;
 
 /// The table of functions of an addition to the ABI. The crate that defines the addition implements
@@ -36,6 +39,26 @@ pub unsafe trait Extension: Sync + 'static {
     /// The extension's id: a reversed domain name, a topic and a version. Ids that start with
     /// `ptframe.` are ptframe's.
     const ID: &'static str;
+}
+
+// SAFETY: the ABI gives the id to this layout.
+unsafe impl Extension for SharedCodeTable {
+    const ID: &'static str = SHARED_CODE_ID;
+}
+
+// SAFETY: the ABI gives the id to this layout.
+unsafe impl Extension for SampleKindsTable {
+    const ID: &'static str = SAMPLE_KINDS_ID;
+}
+
+// SAFETY: the ABI gives the id to this layout.
+unsafe impl Extension for SamplesTable {
+    const ID: &'static str = SAMPLES_ID;
+}
+
+// SAFETY: the ABI gives the id to this layout.
+unsafe impl Extension for ArchitectureTable {
+    const ID: &'static str = ARCHITECTURE_ID;
 }
 
 /// An [`Extension`]'s table together with its id, as a plugin or a host offers it.

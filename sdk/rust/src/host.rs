@@ -1,8 +1,8 @@
 //! A decoder's view of the host.
 
 use crate::burst::{BATCH_TOKENS, Burst};
-use crate::{Code, Context, Edge, Event, Extension, NONE, Scope, Slice, Text, event};
-use ptframe_abi::{HostTable, SharedCodeTable, SharedRegion};
+use crate::{Code, Context, Edge, Event, Extension, NONE, Sample, Scope, Slice, Text, event};
+use ptframe_abi::{HostTable, SamplesTable, SharedCodeTable, SharedRegion};
 
 /// The host, as a decoder sees it during one segment. It answers questions about threads and code,
 /// and takes the decoder's reports in order.
@@ -165,6 +165,24 @@ impl<'a> Host<'a> {
         self.flush();
         // SAFETY: see `new`.
         unsafe { (self.table.event)(self.table.handle, event) }
+    }
+
+    /// Reports samples of the [kinds](crate::Decoder::sample_kinds) that the decoder has declared,
+    /// after everything reported so far. Some hundreds make a good batch.
+    ///
+    /// A host without [`SAMPLES_ID`](crate::abi::SAMPLES_ID) drops them. A decoder that is of no
+    /// use then should ask [`Input::host_knows`](crate::Input::host_knows) in `open`, and fail.
+    pub fn samples(&mut self, samples: &[Sample]) {
+        if samples.is_empty() {
+            return;
+        }
+        self.flush();
+        if let Some(table) = self.extension::<SamplesTable>() {
+            // SAFETY: see `new`.
+            unsafe { (table.samples)(self.table.handle, Slice::new(samples)) }
+        }
+        // The samples may have moved the current time, so the next one is sent whole.
+        self.time = None;
     }
 
     /// Reports that the decoder lost track of execution at `address`. `kind` is one of the

@@ -88,12 +88,14 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Join a recording's buffers into streams | [`Queue`] |
+//! | Join a recording's buffers into streams, and read them | [`Queue`], [`Reader`] |
 //! | Read code, and report flow, times and damage | [`Host`] |
 //! | Walk code without decoding it again | [`BlockCache`] |
 //! | Learn code once for all processes | [`SharedCode`] |
 //! | Report quickly from an inner loop | [`Host::burst`], [`Host::steps`], [`prefetch()`] |
 //! | Decode one stream on many threads | [`Decoder::next_sync`] |
+//! | Report samples of your own | [`Decoder::sample_kinds`], [`Host::samples`] |
+//! | Name privilege levels, and describe instructions | [`Decoder::LEVELS`], [`Decoder::classify`] |
 //! | Offer or use a later addition to the ABI | [`Extension`] |
 //! | Test without ptframe | the `ptframe-testkit` crate |
 
@@ -108,6 +110,7 @@ mod host;
 mod panics;
 mod prefetch;
 mod queues;
+mod reader;
 mod shared_code;
 mod table;
 
@@ -120,10 +123,11 @@ pub use prefetch::prefetch;
 pub use ptframe_abi as abi;
 pub use ptframe_abi::{
     Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input,
-    MAX_PATH_EDGES, NO_LEVEL, NONE, Property, Scope, Segment, Slice, Stream, SyncPoint, Text,
-    branch, error, event, sample_key, wants,
+    Instruction, MAX_PATH_EDGES, NO_LEVEL, NONE, Property, Sample, SampleKind, Scope, Segment,
+    Slice, Stream, SyncPoint, Text, branch, error, event, sample_key, wants,
 };
 pub use queues::{Owner, Piece, Queue};
+pub use reader::Reader;
 pub use shared_code::SharedCode;
 pub use table::table;
 

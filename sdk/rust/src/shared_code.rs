@@ -1,14 +1,9 @@
 //! Finds the place at which to cache a block, so that it is learned only once, however many
 //! processes run it and wherever they have it.
 
-use crate::{Exit, Extension, Host, Place, Shape, branch};
-use ptframe_abi::{RELOCATED_START, SHARED_CODE_ID, SHARED_SPACE, SharedCodeTable, SharedRegion};
+use crate::{Exit, Host, Place, Shape, branch};
+use ptframe_abi::{RELOCATED_START, SHARED_SPACE, SharedRegion};
 use rustc_hash::FxHashMap;
-
-// SAFETY: the ABI gives the id to this layout.
-unsafe impl Extension for SharedCodeTable {
-    const ID: &'static str = SHARED_CODE_ID;
-}
 
 /// After this many crossings from one space's code to another's, learning all of a real space's code
 /// anew has become the cheaper way.

@@ -3,10 +3,13 @@
 
 use crate::panics::catch_panic;
 use crate::{
-    Decoder, Description, Error, Host, Input, NONE, Offer, Segment, Slice, Stream, SyncPoint,
-    Syntax, Text,
+    Decoder, Description, Error, Host, Input, Instruction, NONE, Offer, SampleKind, Segment, Slice,
+    Stream, SyncPoint, Syntax, Text,
 };
-use ptframe_abi::{ABI_VERSION, HostTable, Opaque, PluginTable, Writer, status, syntax};
+use ptframe_abi::{
+    ABI_VERSION, ArchitectureTable, HostTable, Opaque, PluginTable, SampleKindsTable, Writer,
+    status, syntax,
+};
 use std::fmt::{self, Write};
 
 /// Returns the table of a decoder, for a host that has it built in. A shared object uses
@@ -214,17 +217,88 @@ unsafe extern "C" fn disassemble<D: Decoder>(
     let mut out = unsafe { HostWriter(&*out) };
     // SAFETY: as above.
     let error = unsafe { &*error };
-    let style = if style == syntax::VENDOR {
-        Syntax::Vendor
-    } else {
-        Syntax::Usual
-    };
     status_of(error, || {
-        D::disassemble(isa, style, address, &code, &mut out)?;
+        D::disassemble(isa, syntax_of(style), address, &code, &mut out)?;
         Ok(())
     })
 }
 
+fn syntax_of(style: u32) -> Syntax {
+    if style == syntax::VENDOR {
+        Syntax::Vendor
+    } else {
+        Syntax::Usual
+    }
+}
+
+unsafe extern "C" fn disassemble_recorded<D: Decoder>(
+    instance: *const Opaque,
+    isa: u8,
+    style: u32,
+    address: u64,
+    code: Slice<u8>,
+    out: *mut Writer,
+    error: *mut Writer,
+) -> u32 {
+    // SAFETY: the instance is the box that `open` made.
+    let decoder = unsafe { &*instance.cast::<D>() };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let mut out = unsafe { HostWriter(&*out) };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
+        decoder.disassemble_recorded(isa, syntax_of(style), address, &code, &mut out)?;
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn classify<D: Decoder>(
+    instance: *const Opaque,
+    isa: u8,
+    address: u64,
+    code: Slice<u8>,
+    instruction: *mut Instruction,
+    error: *mut Writer,
+) -> u32 {
+    // SAFETY: the instance is the box that `open` made.
+    let decoder = unsafe { &*instance.cast::<D>() };
+    // SAFETY: the host passes pointers that are valid during the call.
+    let instruction = unsafe { &mut *instruction };
+    // SAFETY: as above.
+    let error = unsafe { &*error };
+    status_of(error, || {
+        if let Some(found) = decoder.classify(isa, address, &code) {
+            *instruction = found;
+        }
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn sample_kinds<D: Decoder>(
+    instance: *const Opaque,
+) -> Slice<'static, SampleKind> {
+    // SAFETY: the instance is the box that `open` made, and the host keeps the kinds no longer.
+    let decoder: &'static D = unsafe { &*instance.cast::<D>() };
+    // After a panic there are no kinds, and the host refuses the first sample that names one.
+    Slice::new(catch_panic(|| decoder.sample_kinds()).unwrap_or_default())
+}
+
 extern "C" fn extension<D: Decoder>(id: Text) -> *const Opaque {
-    Offer::find(D::EXTENSIONS, &id)
+    let offered = Offer::find(D::EXTENSIONS, &id);
+    if !offered.is_null() {
+        return offered;
+    }
+    let architecture = const {
+        &ArchitectureTable {
+            levels: Slice::new(D::LEVELS),
+            classify: Some(classify::<D>),
+            disassemble: Some(disassemble_recorded::<D>),
+        }
+    };
+    let kinds = const {
+        &SampleKindsTable {
+            kinds: sample_kinds::<D>,
+        }
+    };
+    Offer::find(&[Offer::of(architecture), Offer::of(kinds)], &id)
 }

@@ -1,8 +1,8 @@
 //! A host with one thread and some code, which keeps a list of what a decoder reports.
 
 use ptframe_sdk::abi::token;
-use ptframe_sdk::driver::{Failure, Instance, Services};
-use ptframe_sdk::{Code, Context, Edge, Event, Scope, Segment, Slice, event};
+use ptframe_sdk::driver::{Failure, Instance, KNOWN_EXTENSIONS, Services};
+use ptframe_sdk::{Code, Context, Edge, Event, Property, Sample, Scope, Segment, Slice, event};
 use std::collections::HashMap;
 
 /// The address space of the machine's own code.
@@ -60,6 +60,7 @@ pub struct MockHost<'a> {
     context: Context,
     time: u64,
     reports: Vec<Report>,
+    samples: Vec<(Sample, Context)>,
 }
 
 struct Region<'a> {
@@ -69,6 +70,15 @@ struct Region<'a> {
 }
 
 impl<'a> MockHost<'a> {
+    /// The properties for an input, which tell a plugin that this host knows all extensions.
+    pub const PROPERTIES: &'static [Property<'static>] =
+        &[Property::new("extensions", KNOWN_EXTENSIONS)];
+
+    /// Returns the decoder's own samples since the last call, each with the context of its actor.
+    pub fn take_samples(&mut self) -> Vec<(Sample, Context)> {
+        std::mem::take(&mut self.samples)
+    }
+
     /// Adds a region of 64-bit code that starts at `address`.
     pub fn with_code(self, address: u64, bytes: &'a [u8]) -> Self {
         self.with_region(HOST_SPACE, address, bytes)
@@ -218,6 +228,21 @@ impl<'a> Services<'a> for MockHost<'a> {
                     }
                 }
             }
+        }
+    }
+
+    fn samples(&mut self, samples: &[Sample]) {
+        for sample in samples {
+            if sample.time != 0 {
+                self.time = sample.time;
+            }
+            self.samples.push((
+                Sample {
+                    time: self.time,
+                    ..*sample
+                },
+                self.context,
+            ));
         }
     }
 

@@ -1,10 +1,11 @@
 //! The calls that a plugin takes once it has opened a recording.
 
+use super::declarations::{DeclaredKind, check_sample_kinds};
 use super::failure::{Failure, checked, with_writer};
 use super::plugin::Plugin;
 use super::services::{Services, host_table};
-use crate::{Description, Input, NONE, Segment, Slice, Stream, SyncPoint, Syntax};
-use ptframe_abi::Opaque;
+use crate::{Description, Input, Instruction, NONE, Segment, Slice, Stream, SyncPoint, Syntax};
+use ptframe_abi::{ArchitectureTable, Opaque, SampleKindsTable};
 use std::ptr;
 use std::sync::OnceLock;
 
@@ -16,6 +17,7 @@ pub struct Instance<'a> {
     input: Input<'a>,
     description: Description,
     streams: Vec<Stream>,
+    sample_kinds: Vec<DeclaredKind>,
     first_failure: OnceLock<Failure>,
 }
 
@@ -44,14 +46,26 @@ impl<'a> Instance<'a> {
         checked(|error| unsafe {
             open(&input, &mut handle, &mut description, &mut streams, error)
         })?;
-        Ok(Instance {
+        let mut instance = Instance {
             plugin,
             handle,
             input,
             description,
             streams: streams.to_vec(),
+            sample_kinds: Vec::new(),
             first_failure: OnceLock::new(),
-        })
+        };
+        if let Some(table) = plugin.extension::<SampleKindsTable>() {
+            // SAFETY: the handle came from `open`.
+            let kinds = unsafe { (table.kinds)(handle) };
+            let has_flow = description.flags & Description::NO_FLOW == 0;
+            check_sample_kinds(&kinds, has_flow).map_err(|message| Failure {
+                message,
+                panicked: false,
+            })?;
+            instance.sample_kinds = kinds.iter().map(DeclaredKind::of).collect();
+        }
+        Ok(instance)
     }
 
     /// Returns the plugin that this is an instance of.
@@ -72,6 +86,38 @@ impl<'a> Instance<'a> {
     /// Returns the recording's streams. Other calls name a stream by its index here.
     pub fn streams(&self) -> &[Stream] {
         &self.streams
+    }
+
+    /// Returns the kinds of sample that the plugin has declared, which are well formed.
+    pub fn sample_kinds(&self) -> &[DeclaredKind] {
+        &self.sample_kinds
+    }
+
+    /// Returns what the instruction at the start of `code` does to the flow.
+    ///
+    /// There is no answer if the plugin has none, fails, or gives more bytes than `code` has. A
+    /// failure is kept for [`Instance::first_failure`].
+    pub fn classify(&self, isa: u8, address: u64, code: &[u8]) -> Option<Instruction> {
+        let classify = self.plugin.extension::<ArchitectureTable>()?.classify?;
+        let mut found = Instruction::default();
+        // SAFETY: the handle came from `open`, and the pointers are valid during the call.
+        let result = checked(|error| unsafe {
+            classify(
+                self.handle,
+                isa,
+                address,
+                Slice::new(code),
+                &mut found,
+                error,
+            )
+        });
+        if let Err(failure) = result {
+            self.record_failure(failure);
+            return None;
+        }
+        (1..=code.len())
+            .contains(&(found.length as usize))
+            .then_some(found)
     }
 
     /// Returns the first sync point of a stream at or after the offset `from`.
@@ -145,8 +191,8 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// Does what [`Plugin::disassemble`] does, and also keeps a failure for
-    /// [`Instance::first_failure`].
+    /// Does what [`Plugin::disassemble`] does, with the recording's settings. It keeps a failure
+    /// for [`Instance::first_failure`].
     pub fn disassemble(
         &self,
         isa: u8,
@@ -155,7 +201,26 @@ impl<'a> Instance<'a> {
         code: &[u8],
         out: &mut Vec<u8>,
     ) {
-        if let Err(failure) = self.plugin.try_disassemble(isa, style, address, code, out) {
+        let table = self.plugin.extension::<ArchitectureTable>();
+        let result = match table.and_then(|table| table.disassemble) {
+            Some(disassemble) => with_writer(&mut |text| out.extend(text), |out| {
+                let style = super::plugin::syntax_number(style);
+                // SAFETY: the handle came from `open`, and the rest is valid during the call.
+                checked(|error| unsafe {
+                    disassemble(
+                        self.handle,
+                        isa,
+                        style,
+                        address,
+                        Slice::new(code),
+                        out,
+                        error,
+                    )
+                })
+            }),
+            None => self.plugin.try_disassemble(isa, style, address, code, out),
+        };
+        if let Err(failure) = result {
             self.record_failure(failure);
         }
     }

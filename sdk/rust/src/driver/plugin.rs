@@ -1,9 +1,10 @@
 //! A plugin's checked table, and the calls that need no recording.
 
+use super::declarations::{ARM_LEVELS, check_levels};
 use super::failure::{Failure, checked, with_writer};
 use super::name::{NAME_RULE, is_name};
 use crate::{Extension, Info, Slice, Syntax, Text};
-use ptframe_abi::{ABI_VERSION, PluginTable, syntax};
+use ptframe_abi::{ABI_VERSION, ArchitectureTable, PluginTable, syntax};
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
@@ -61,12 +62,28 @@ impl Plugin {
         if !is_name(&name) {
             return Err(format!("its name {name:?} is not made of {NAME_RULE}"));
         }
-        Ok(Plugin(table))
+        let plugin = Plugin(table);
+        check_levels(plugin.declared_levels())?;
+        Ok(plugin)
     }
 
     /// Returns the plugin's name, and the recordings and options that it accepts.
     pub fn info(&self) -> &'static Info {
         &self.0.info
+    }
+
+    /// Returns the name of each privilege level by its number, or an empty one if it is not used.
+    pub fn level_names(&self) -> Vec<String> {
+        match self.declared_levels() {
+            [] => ARM_LEVELS.map(String::from).into(),
+            names => names.iter().map(|name| name.to_text().into()).collect(),
+        }
+    }
+
+    /// Returns the names that the plugin itself gives to levels, which may be none.
+    pub fn declared_levels(&self) -> &'static [Text<'static>] {
+        let table = self.extension::<ArchitectureTable>();
+        table.map_or(&[], |table| table.levels.get_all())
     }
 
     /// Returns the plugin's table of C functions.
@@ -127,10 +144,7 @@ impl Plugin {
         let Some(disassemble) = self.0.disassemble else {
             return Ok(());
         };
-        let style = match style {
-            Syntax::Usual => syntax::USUAL,
-            Syntax::Vendor => syntax::VENDOR,
-        };
+        let style = syntax_number(style);
         with_writer(&mut |text| out.extend(text), |out| {
             // SAFETY: the slice and the writers are valid during the call.
             checked(|error| unsafe {
@@ -171,5 +185,12 @@ impl Plugin {
 
     fn table_address(&self) -> usize {
         ptr::from_ref(self.0).addr()
+    }
+}
+
+pub(super) fn syntax_number(style: Syntax) -> u32 {
+    match style {
+        Syntax::Usual => syntax::USUAL,
+        Syntax::Vendor => syntax::VENDOR,
     }
 }

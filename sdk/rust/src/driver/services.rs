@@ -1,7 +1,7 @@
 //! Wraps a host that is written in Rust in the ABI's table of C functions.
 
-use crate::{Code, Context, Edge, Event, Offer, Scope, Slice, Text};
-use ptframe_abi::{HostTable, Opaque, SHARED_CODE_ID, SharedCodeTable, SharedRegion};
+use crate::{Code, Context, Edge, Event, Offer, Sample, Scope, Slice, Text};
+use ptframe_abi::{HostTable, Opaque, SamplesTable, SharedCodeTable, SharedRegion};
 use std::ptr;
 
 /// The host's side of a `decode` call, with a method for each function of [`HostTable`]. The code
@@ -25,11 +25,19 @@ pub trait Services<'a> {
         SharedRegion::unshared(space)
     }
 
+    /// Takes samples, which come after all the tokens so far. By default they are dropped.
+    fn samples(&mut self, _samples: &[Sample]) {}
+
     /// Returns the further extensions that this host offers to the plugin.
     fn extensions(&self) -> &[Offer] {
         &[]
     }
 }
+
+/// The value of the property `extensions` for a host that makes use of all that [`Services`] and
+/// [`Instance`](super::Instance) offer.
+pub const KNOWN_EXTENSIONS: &str =
+    "ptframe.architecture.1 ptframe.sample-kinds.1 ptframe.samples.1 ptframe.shared-code.1";
 
 /// Makes the table through which a plugin calls `services`. It must not be used after the borrow of
 /// `services` ends.
@@ -75,17 +83,27 @@ pub(super) fn host_table<'c, S: Services<'c>>(services: &mut S) -> HostTable {
         // SAFETY: as above.
         unsafe { (*host.cast::<S>()).shared_region(space, address) }
     }
+    unsafe extern "C" fn samples<'c, S: Services<'c>>(host: *mut Opaque, samples: Slice<Sample>) {
+        // SAFETY: as above.
+        unsafe { (*host.cast::<S>()).samples(&samples) }
+    }
     unsafe extern "C" fn extension<'c, S: Services<'c>>(
         host: *mut Opaque,
         id: Text,
     ) -> *const Opaque {
-        if *id == *SHARED_CODE_ID.as_bytes() {
-            let table: &'static SharedCodeTable = const {
-                &SharedCodeTable {
-                    region: region::<S>,
-                }
-            };
-            return ptr::from_ref(table).cast();
+        let shared_code = const {
+            &SharedCodeTable {
+                region: region::<S>,
+            }
+        };
+        let samples = const {
+            &SamplesTable {
+                samples: samples::<S>,
+            }
+        };
+        let table = Offer::find(&[Offer::of(shared_code), Offer::of(samples)], &id);
+        if !table.is_null() {
+            return table;
         }
         // SAFETY: as above.
         let offers = unsafe { (*host.cast::<S>()).extensions() };

@@ -14,6 +14,7 @@
 //! ```
 
 mod damage;
+mod extensions;
 mod machine;
 mod observer;
 mod random;
@@ -29,8 +30,8 @@ pub use observer::{Observer, Verdict};
 pub use wants::WANTS_EVERYTHING;
 
 use crate::MockHost;
-use ptframe_sdk::Input;
-use ptframe_sdk::driver::Plugin;
+use ptframe_sdk::driver::{KNOWN_EXTENSIONS, Plugin};
+use ptframe_sdk::{Input, Property, Slice};
 use splits::Baseline;
 use std::sync::Mutex;
 
@@ -40,9 +41,27 @@ pub fn check_tables(plugin: Plugin, observer: &mut dyn Observer) {
     observer.trying("an unknown extension");
     observer.finished("extensions", tables::extensions(plugin));
     observer.trying("random bytes as instructions");
-    observer.finished("instructions", tables::instructions(plugin));
+    let result = tables::instructions(plugin);
+    finish_if_tried(
+        observer,
+        "instructions",
+        result,
+        "it has neither of their functions",
+    );
     let verdict = damage::empty(plugin, &Mutex::new(MockHost::default()), observer);
     observer.finished("empty input", verdict);
+}
+
+fn finish_if_tried(
+    observer: &mut dyn Observer,
+    check: &str,
+    result: Result<Option<String>, String>,
+    why_not: &str,
+) {
+    match result.transpose() {
+        Some(verdict) => observer.finished(check, verdict),
+        None => observer.not_tried(check, why_not),
+    }
 }
 
 /// Runs the checks that decode a recording, and tells `observer` each result. If plain decoding
@@ -53,8 +72,11 @@ pub fn check_recording<'a>(
     machine: impl Machine<'a>,
     observer: &mut dyn Observer,
 ) {
+    let mut properties = input.properties.to_vec();
+    properties.push(Property::new(extensions::PROPERTY, KNOWN_EXTENSIONS));
     let input = Input {
         wants: input.wants | WANTS_EVERYTHING,
+        properties: Slice::new(&properties),
         ..input
     };
     let machine = Mutex::new(machine);
@@ -69,8 +91,26 @@ pub fn check_recording<'a>(
     observer.finished("decoding", Ok(baseline.summary()));
     let verdict = baseline.check_repeats(observer);
     observer.finished("results repeat", verdict);
-    let verdict = baseline.check_splits(observer);
-    observer.finished("any split equals no split", verdict);
+    let result = baseline.check_splits(observer);
+    finish_if_tried(
+        observer,
+        "any split equals no split",
+        result,
+        "it finds no sync point in this recording",
+    );
+    observer.trying("random bytes as instructions of the recording");
+    let result = extensions::architecture(baseline.instance());
+    finish_if_tried(
+        observer,
+        "architecture",
+        result,
+        "it describes no instruction",
+    );
+    observer.trying("a host that knows no extensions");
+    observer.finished(
+        "older host",
+        extensions::older_host(plugin, input, &machine),
+    );
     let verdict = damage::cut(plugin, input, &machine, observer);
     observer.finished("cut input", verdict);
     let verdict = damage::corrupt(plugin, input, &machine, observer);

@@ -10,4 +10,8 @@ pub trait Observer {
     fn trying(&mut self, _what: &str) {}
     /// Is called when a check ends, with the check's name and result.
     fn finished(&mut self, check: &str, verdict: Verdict);
+    /// Is called in place of `finished` for a check that has nothing to try, with the reason.
+    fn not_tried(&mut self, check: &str, reason: &str) {
+        self.finished(check, Ok(format!("not tried, because {reason}")));
+    }
 }

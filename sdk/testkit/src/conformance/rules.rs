@@ -1,16 +1,30 @@
-//! The contract's rules for single edges and events. ptframe itself checks only those whose breach
-//! could harm it.
+//! The contract's rules for single edges, samples and events. ptframe itself checks only those
+//! whose breach could harm it.
 
-use ptframe_sdk::{Description, Edge, Event, NO_LEVEL, event};
+use ptframe_sdk::driver::{ARM_LEVELS, Instance};
+use ptframe_sdk::{Description, Edge, Event, NO_LEVEL, Sample, event};
 
 const MAX_INSTRUCTIONS: u32 = 1 << 24;
-const MAX_LEVEL: u8 = 3;
+
+/// Whether a level is one that the plugin has named, or else one of Arm's, or `NO_LEVEL`.
+fn is_level(level: u8, instance: &Instance) -> bool {
+    let is_named = match instance.plugin().declared_levels() {
+        [] => usize::from(level) < ARM_LEVELS.len(),
+        names => names
+            .get(usize::from(level))
+            .is_some_and(|name| !name.is_empty()),
+    };
+    is_named || level == NO_LEVEL
+}
 
 /// Checks one edge, and describes the first rule that it breaks.
-pub fn edge(edge: &Edge) -> Result<(), String> {
+pub fn edge(edge: &Edge, instance: &Instance) -> Result<(), String> {
     let length = edge.end.wrapping_sub(edge.start);
-    let is_level = |level| level <= MAX_LEVEL || level == NO_LEVEL;
     let faults = [
+        (
+            instance.description().flags & Description::NO_FLOW != 0,
+            "comes from a plugin that has set NO_FLOW",
+        ),
         (
             length > u32::MAX.into(),
             "ends before it starts, or 4 GiB after",
@@ -28,8 +42,8 @@ pub fn edge(edge: &Edge) -> Result<(), String> {
             "has a last instruction that is longer than its run",
         ),
         (
-            !is_level(edge.level) || !is_level(edge.target_level),
-            "has a level that is not 0 to 3 or NO_LEVEL",
+            !is_level(edge.level, instance) || !is_level(edge.target_level, instance),
+            "has a level that is not one of the machine's, or NO_LEVEL",
         ),
         (edge.reserved != 0, "has a reserved field that is not zero"),
     ];
@@ -39,6 +53,21 @@ pub fn edge(edge: &Edge) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Checks one sample, and describes the first rule that it breaks.
+pub fn sample(sample: &Sample, instance: &Instance) -> Result<(), String> {
+    let fault =
+        if sample.kinds == 0 || u64::from(sample.kinds) >> instance.sample_kinds().len() != 0 {
+            "is of no kind, or of one that is not declared"
+        } else if !is_level(sample.level, instance) {
+            "has a level that is not one of the machine's, or NO_LEVEL"
+        } else if sample.reserved != [0; _] {
+            "has a reserved field that is not zero"
+        } else {
+            return Ok(());
+        };
+    Err(format!("a sample {fault}: {sample:x?}"))
 }
 
 /// Checks one event, and describes the first rule that it breaks.

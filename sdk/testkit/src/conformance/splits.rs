@@ -6,7 +6,7 @@ use super::observer::{Observer, Verdict};
 use super::random::Random;
 use super::strict_host::StrictHost;
 use super::transcript::{Entry, Transcript};
-use ptframe_sdk::driver::Plugin;
+use ptframe_sdk::driver::{Instance, Plugin};
 use ptframe_sdk::{Input, SyncPoint};
 use std::sync::Mutex;
 
@@ -30,8 +30,11 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
         for stream in host.streams() {
             transcripts.push(host.decode(stream, &[], None, None)?);
         }
-        if transcripts.iter().all(|transcript| transcript.edges == 0) {
-            let fault = "it reports no edge, so this recording can show nothing; \
+        if transcripts
+            .iter()
+            .all(|transcript| transcript.edges + transcript.samples == 0)
+        {
+            let fault = "it reports no edge or sample, so this recording can show nothing; \
                          is the traced code at hand?";
             return Err(fault.into());
         }
@@ -42,11 +45,19 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
         })
     }
 
+    pub fn instance(&self) -> &Instance<'a> {
+        &self.host.instance
+    }
+
     pub fn summary(&self) -> String {
         let streams = self.transcripts.len();
         let edges: u64 = self.transcripts.iter().map(|stream| stream.edges).sum();
         let errors: u64 = self.transcripts.iter().map(|stream| stream.errors).sum();
-        format!("streams: {streams}, edges: {edges}, trace errors: {errors}")
+        let samples = match self.transcripts.iter().map(|stream| stream.samples).sum() {
+            0u64 => String::new(),
+            count => format!(", samples: {count}"),
+        };
+        format!("streams: {streams}, edges: {edges}{samples}, trace errors: {errors}")
     }
 
     /// Checks that the result depends neither on the worker, nor on the instance, nor on other
@@ -87,7 +98,8 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
     }
 
     /// Checks that the result does not depend on where the streams are split.
-    pub fn check_splits(&self, observer: &mut dyn Observer) -> Verdict {
+    /// There is no result if they cannot be split at all.
+    pub fn check_splits(&self, observer: &mut dyn Observer) -> Result<Option<String>, String> {
         let host = &self.host;
         let mut random = Random(2);
         let mut count = 0;
@@ -107,12 +119,8 @@ impl<'a, 'code, M: Machine<'code>> Baseline<'a, M> {
                 self.compare(stream, &how, |page| host.decode(stream, &cuts, None, page))?;
             }
         }
-        if count == 0 {
-            return Ok("not tried, because it finds no sync point in this recording".into());
-        }
-        Ok(format!(
-            "at all {count} sync points, and at random choices of them"
-        ))
+        Ok((count != 0)
+            .then(|| format!("at all {count} sync points, and at random choices of them")))
     }
 
     /// Compares a stream's baseline with what `decode` gives. `how` describes `decode`.

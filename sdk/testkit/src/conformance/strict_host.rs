@@ -7,8 +7,8 @@ use super::transcript::{Item, Transcript};
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{Failure, Instance, Plugin, Services, Worker};
 use ptframe_sdk::{
-    Code, Context, Description, Edge, Event, Input, MAX_PATH_EDGES, NONE, Scope, Segment, Stream,
-    SyncPoint, event,
+    Code, Context, Description, Edge, Event, Input, MAX_PATH_EDGES, NONE, Sample, Scope, Segment,
+    Stream, SyncPoint, event,
 };
 use std::collections::{HashMap, HashSet};
 use std::iter;
@@ -233,7 +233,7 @@ impl<'code, M: Machine<'code>> Services<'code> for DecodeCall<'_, M> {
     }
 
     fn edge(&mut self, edge: &Edge) -> u32 {
-        self.require(rules::edge(edge));
+        self.require(rules::edge(edge, &self.host.instance));
         self.check_space(edge.space, edge.start);
         self.check_space(edge.target_space, edge.target);
         lock(self.steps).step(vec![*edge])
@@ -265,6 +265,19 @@ impl<'code, M: Machine<'code>> Services<'code> for DecodeCall<'_, M> {
                     }
                 }
             }
+        }
+    }
+
+    fn samples(&mut self, samples: &[Sample]) {
+        for sample in samples {
+            self.require(rules::sample(sample, &self.host.instance));
+            self.check_space(sample.space, sample.address);
+            self.check_space(sample.target_space, sample.target);
+            self.check_space(sample.data_space, sample.data_address);
+            if sample.time != 0 {
+                self.time = sample.time;
+            }
+            self.add(Item::Sample(Sample { time: 0, ..*sample }));
         }
     }
 

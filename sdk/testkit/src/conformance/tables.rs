@@ -62,11 +62,10 @@ pub fn extensions(plugin: Plugin) -> Verdict {
     }
 }
 
-/// Checks that `instruction_length` and `disassemble` do not fail on random bytes.
-pub fn instructions(plugin: Plugin) -> Verdict {
+/// Bytes to take for an instruction, with their instruction set and their address.
+pub fn random_instructions() -> impl Iterator<Item = (u8, u64, Vec<u8>)> {
     let mut random = Random(1);
-    let mut text = Vec::new();
-    for attempt in 0..INSTRUCTION_TRIES {
+    (0..INSTRUCTION_TRIES).map(move |attempt| {
         // Half of the tries are of the usual instruction set, and the rest cover all the others.
         let isa = if attempt % 2 == 0 {
             0
@@ -74,8 +73,16 @@ pub fn instructions(plugin: Plugin) -> Verdict {
             (attempt / 2) as u8
         };
         let length = random.below(MAX_INSTRUCTION_BYTES + 1);
-        let code: Vec<u8> = (0..length).map(|_| random.next() as u8).collect();
-        let address = [0, u64::MAX - 1, random.next()][attempt % 3];
+        let code = (0..length).map(|_| random.next() as u8).collect();
+        (isa, [0, u64::MAX - 1, random.next()][attempt % 3], code)
+    })
+}
+
+/// Checks that `instruction_length` and `disassemble` do not fail on random bytes. There is no
+/// result if the plugin has neither.
+pub fn instructions(plugin: Plugin) -> Result<Option<String>, String> {
+    let mut text = Vec::new();
+    for (isa, address, code) in random_instructions() {
         plugin.instruction_length(isa, &code);
         for syntax in [Syntax::Usual, Syntax::Vendor] {
             text.clear();
@@ -87,7 +94,8 @@ pub fn instructions(plugin: Plugin) -> Verdict {
             ));
         }
     }
-    Ok(format!(
-        "{INSTRUCTION_TRIES} runs of random bytes are taken without a failure"
-    ))
+    let has_either =
+        plugin.table().instruction_length.is_some() || plugin.table().disassemble.is_some();
+    Ok(has_either
+        .then(|| format!("{INSTRUCTION_TRIES} runs of random bytes are taken without a failure")))
 }

@@ -1,7 +1,7 @@
 //! What a plugin reported for a stream, in a form that does not depend on how it was grouped into
 //! steps, batches and segments.
 
-use ptframe_sdk::{Edge, event};
+use ptframe_sdk::{Edge, Sample, event};
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,6 +13,8 @@ const PAGE_ENTRIES: u64 = 4096;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
     Edge(Edge),
+    /// Its time is 0, as the entry has that.
+    Sample(Sample),
     Clock(u64),
     Event {
         kind: u32,
@@ -54,6 +56,7 @@ impl fmt::Display for Entry {
                 )?;
                 write!(f, "flags {flags:#x}, space {space})")?;
             }
+            Item::Sample(sample) => write!(f, "{sample:x?}")?,
             Item::Clock(ticks) => write!(f, "the clock at {ticks}")?,
             Item::Event {
                 kind,
@@ -79,6 +82,7 @@ impl fmt::Display for Entry {
 #[derive(Default)]
 pub struct Transcript {
     pub edges: u64,
+    pub samples: u64,
     pub errors: u64,
     pub skipped_bytes: u64,
     /// The entries of `wanted_page`.
@@ -114,6 +118,7 @@ impl Transcript {
     pub fn add(&mut self, item: Item, time: u64, actor: u32) {
         match item {
             Item::Edge(_) => self.edges += 1,
+            Item::Sample(_) => self.samples += 1,
             Item::Event {
                 kind: event::ERROR, ..
             } => self.errors += 1,

@@ -20,6 +20,7 @@ const EI_NIDENT: usize = 16;
 const ELFDATA2LSB: u8 = 1;
 const EV_CURRENT: u8 = 1;
 const ET_EXEC: u16 = 2;
+const EM_RISCV: u16 = 243;
 const PT_LOAD: u32 = 1;
 const PT_NOTE: u32 = 4;
 const PF_X: u32 = 1;
@@ -73,7 +74,9 @@ pub enum Machine {
 /// A little-endian executable with one section of code, function symbols and an optional build id.
 #[derive(Clone, Debug)]
 pub struct Elf {
-    machine: Machine,
+    /// The header's `e_machine`.
+    machine: u16,
+    is_64_bit: bool,
     base: u64,
     code: Vec<u8>,
     symbols: Vec<Symbol>,
@@ -105,11 +108,28 @@ impl Elf {
     /// Makes a program whose code starts at the address `base`.
     pub fn program(machine: Machine, base: u64, code: &[u8]) -> Elf {
         Elf {
-            machine,
+            machine: machine as u16,
+            is_64_bit: matches!(machine, Machine::X86_64 | Machine::Aarch64),
             base,
             code: code.into(),
             symbols: Vec::new(),
             build_id: None,
+        }
+    }
+
+    /// Makes a program for RV64.
+    pub fn riscv64(base: u64, code: &[u8]) -> Elf {
+        Elf {
+            machine: EM_RISCV,
+            ..Elf::program(Machine::Aarch64, base, code)
+        }
+    }
+
+    /// Makes a program for RV32.
+    pub fn riscv32(base: u64, code: &[u8]) -> Elf {
+        Elf {
+            is_64_bit: false,
+            ..Elf::riscv64(base, code)
         }
     }
 
@@ -218,19 +238,15 @@ impl Elf {
         bytes
     }
 
-    fn is_64_bit(&self) -> bool {
-        matches!(self.machine, Machine::X86_64 | Machine::Aarch64)
-    }
-
     fn class(&self) -> Class {
-        if self.is_64_bit() { CLASS_64 } else { CLASS_32 }
+        if self.is_64_bit { CLASS_64 } else { CLASS_32 }
     }
 
     /// Returns fields that are each as wide as an address.
     fn address_sized(&self, values: &[u64]) -> Fields {
         let mut fields = Fields::new();
         for &value in values {
-            fields = if self.is_64_bit() {
+            fields = if self.is_64_bit {
                 fields.u64(value)
             } else {
                 fields.u32(value as u32)
@@ -289,7 +305,7 @@ impl Elf {
             .bytes(&[class.id, ELFDATA2LSB, EV_CURRENT])
             .resize(EI_NIDENT)
             .u16(ET_EXEC)
-            .u16(self.machine as u16)
+            .u16(self.machine)
             .u32(EV_CURRENT.into())
             .append(self.address_sized(&[entry_point, segments_offset, sections_offset as u64]))
             .u32(flags)
@@ -308,7 +324,7 @@ impl Elf {
         // The offset, the virtual and physical addresses, and the sizes in the file and in memory.
         let place = self.address_sized(&[section.offset as u64, address, address, size, size]);
         let header = Fields::new().u32(kind);
-        let header = if self.is_64_bit() {
+        let header = if self.is_64_bit {
             header.u32(flags).append(place)
         } else {
             header.append(place).u32(flags)
@@ -348,7 +364,7 @@ impl Elf {
             let place = self.address_sized(&[symbol.address, symbol.size]);
             let kind = Fields::new().u8(GLOBAL_FUNCTION).u8(0).u16(TEXT_SECTION);
             table = table.u32(names.len() as u32);
-            table = if self.is_64_bit() {
+            table = if self.is_64_bit {
                 table.append(kind).append(place)
             } else {
                 table.append(place).append(kind)
