@@ -5,6 +5,7 @@ use crate::losses::Losses;
 use crate::trace::Trace;
 use crate::view::View;
 use ptframe_engine::{Amount, CountedPart, Decoding, EdgeCount};
+use ptframe_sdk::driver::DeclaredKind;
 use ptframe_session::{Session, SpaceId};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -19,6 +20,10 @@ pub struct Counts {
     pub instructions: u64,
     /// The branches that were taken, with both ends in the trace.
     pub taken_branches: u64,
+    /// The samples of the plugin's own kinds, such as the records of Arm's SPE.
+    pub samples: u64,
+    /// How many of those were of each kind. One sample can be of several.
+    pub sample_kinds: Vec<KindCounts>,
     /// The binaries that ran, the one with the most instructions first.
     pub binaries: Vec<BinaryCounts>,
     /// The threads that ran, in the same order. A thread has an entry for each of its names.
@@ -37,6 +42,9 @@ pub struct BinaryCounts {
     pub instructions: u64,
     /// See [`Counts::taken_branches`].
     pub taken_branches: u64,
+    /// See [`Counts::samples`].
+    #[serde(skip_serializing_if = "is_zero")]
+    pub samples: u64,
 }
 
 /// How much one thread has run under one name.
@@ -53,6 +61,25 @@ pub struct ThreadCounts {
     pub instructions: u64,
     /// See [`Counts::taken_branches`].
     pub taken_branches: u64,
+    /// See [`Counts::samples`].
+    #[serde(skip_serializing_if = "is_zero")]
+    pub samples: u64,
+}
+
+/// How many samples there were of one of the plugin's own kinds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct KindCounts {
+    /// The name of its event.
+    pub name: String,
+    /// The letter of [`Itrace`](crate::Itrace) that asks for it.
+    pub letter: char,
+    /// The number of its samples.
+    pub samples: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Trace {
@@ -83,9 +110,25 @@ impl Counts {
         let mut total = Amount::default();
         let mut binaries = BTreeMap::<_, Amount>::new();
         let mut threads = BTreeMap::<_, Amount>::new();
-        for (by_binary, by_thread) in
-            decoding.count(|part| (by_binary(decoding.session(), &part), part.threads))?
-        {
+        let kind = |kind: &DeclaredKind| KindCounts {
+            name: kind.name.clone(),
+            letter: kind.letter,
+            samples: 0,
+        };
+        let mut sample_kinds: Vec<_> = decoding.sample_kinds().iter().map(kind).collect();
+        let digest = |part: CountedPart| {
+            (
+                by_binary(decoding.session(), &part),
+                part.threads,
+                part.samples,
+            )
+        };
+        for (by_binary, by_thread, samples) in decoding.count(digest)? {
+            for (key, sum) in samples {
+                for (index, kind) in sample_kinds.iter_mut().enumerate() {
+                    kind.samples += sum.count * u64::from(key.kinds >> index & 1);
+                }
+            }
             for (name, amount) in by_binary {
                 total += amount;
                 *binaries.entry(name).or_default() += amount;
@@ -100,6 +143,7 @@ impl Counts {
             name: name.into(),
             instructions: amount.instructions,
             taken_branches: amount.taken_branches,
+            samples: amount.samples,
         });
         let threads = largest_first(threads).map(|((pid, tid, comm), amount)| ThreadCounts {
             pid,
@@ -107,10 +151,13 @@ impl Counts {
             comm: comm.to_string(),
             instructions: amount.instructions,
             taken_branches: amount.taken_branches,
+            samples: amount.samples,
         });
         Ok(Counts {
             instructions: total.instructions,
             taken_branches: total.taken_branches,
+            samples: total.samples,
+            sample_kinds,
             binaries: binaries.collect(),
             threads: threads.collect(),
             losses: Losses::of(decoding),
@@ -145,6 +192,12 @@ fn by_binary<'a>(session: &'a Session, part: &CountedPart) -> BTreeMap<&'a str, 
         while let Some(next) = edges.next_if(is_near) {
             *amount += next.amount;
         }
+    }
+    for (key, sum) in &part.samples {
+        binaries
+            .entry(session.locate(key.space, key.address).dso)
+            .or_default()
+            .samples += sum.count;
     }
     binaries
 }

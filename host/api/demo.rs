@@ -16,9 +16,11 @@ macro_rules! fixture {
 }
 
 static X86_PROGRAM: &[u8] = fixture!("demo-x86-64");
+static ARM_PROGRAM: &[u8] = fixture!("demo-arm64");
+static RISCV_PROGRAM: &[u8] = fixture!("demo-riscv64");
 
 /// The first is the default.
-pub static DEMOS: [Demo; 3] = [
+pub static DEMOS: [Demo; 6] = [
     Demo {
         plugin: "intel-pt",
         recording: fixture!("intel-pt.data"),
@@ -32,6 +34,21 @@ pub static DEMOS: [Demo; 3] = [
     Demo {
         plugin: "cs-etm",
         recording: fixture!("cs-etm.data"),
-        program: fixture!("demo-arm64"),
+        program: ARM_PROGRAM,
+    },
+    Demo {
+        plugin: "arm-spe",
+        recording: fixture!("arm-spe.data"),
+        program: ARM_PROGRAM,
+    },
+    Demo {
+        plugin: "riscv-etrace",
+        recording: fixture!("riscv-etrace.data"),
+        program: RISCV_PROGRAM,
+    },
+    Demo {
+        plugin: "riscv-ntrace",
+        recording: fixture!("riscv-ntrace.data"),
+        program: RISCV_PROGRAM,
     },
 ];

@@ -99,7 +99,7 @@ mod trace;
 mod view;
 
 pub use calls::{Call, Function};
-pub use counts::{BinaryCounts, Counts, ThreadCounts};
+pub use counts::{BinaryCounts, Counts, KindCounts, ThreadCounts};
 pub use description::{
     Binary, Description, Dropped, Event, InputKind, Machine, Stream, TimeSpan, TraceData,
 };

@@ -288,5 +288,6 @@ fn lacks_sync_point(decoding: &Decoding, found: &ptframe_engine::Losses) -> bool
     let mut streams = 0..decoding.streams().len() as u32;
     !selects_no_trace
         && !decoding.seen().edges
+        && !decoding.seen().samples
         && streams.all(|stream| instance.next_sync(stream, 0).is_none())
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, OfKind, Result};
 use crate::guest_clock;
 use crate::note::{Note, NoteKind};
 use crate::options::Options;
-use crate::raw::{RawFile, SnapshotTrace};
+use crate::raw::{RawFiles, SnapshotTrace};
 use crate::trace::Trace;
 use anyhow::{Context, bail};
 use ptframe_engine::{RawTrace, Recording, Source};
@@ -193,9 +193,7 @@ impl<'a> Opener<'a> {
         }
         let raw: Box<dyn RawTrace> = match inputs.kind {
             Kind::Perf => return self.read_perf_data(&path),
-            Kind::Raw => Box::new(
-                RawFile::open(&path).with_context(|| format!("cannot read {}", path.display()))?,
-            ),
+            Kind::Raw => Box::new(RawFiles::open(inputs)?),
             Kind::Snapshot => Box::new(self.read_snapshot(inputs)?),
         };
         Ok(Source::Raw(raw))
@@ -320,7 +318,7 @@ impl<'a> Opener<'a> {
         };
         match named {
             None => Ok(Some(self.loader.for_auxtrace_type(kind)?)),
-            Some(plugin) if plugin.info().auxtrace_types.contains(&kind) => Ok(Some(plugin)),
+            Some(plugin) if may_decode(plugin, kind) => Ok(Some(plugin)),
             Some(plugin) => bail!(
                 "the {} plugin does not decode this recording's trace, which is {}",
                 plugin.info().name.to_text(),
@@ -328,6 +326,12 @@ impl<'a> Opener<'a> {
             ),
         }
     }
+}
+
+/// A plugin that lists no type of trace is for a format that has no number yet, and takes any.
+fn may_decode(plugin: Plugin, auxtrace_type: u32) -> bool {
+    let types = &plugin.info().auxtrace_types;
+    types.is_empty() || types.contains(&auxtrace_type)
 }
 
 fn check_options(plugin: Plugin, inputs: &Inputs) -> anyhow::Result<()> {

@@ -27,6 +27,8 @@ pub struct Options {
     pub plugin_options: Vec<(String, String)>,
     /// The file is trace without perf's records. That needs a `plugin`, and `images` for the code.
     pub raw: bool,
+    /// With `raw`, the files of further CPUs. The first file is then that of CPU 0.
+    pub more_raw_files: Vec<PathBuf>,
     /// The one buffer of an Arm snapshot to decode. By default all are.
     pub buffer: Option<String>,
     /// The number of threads that decode. By default there is one for each core.
@@ -219,6 +221,7 @@ impl Options {
         inputs.plugin_options.clone_from(&self.plugin_options);
         if self.raw {
             inputs.kind = Kind::Raw;
+            inputs.more_raw_files.clone_from(&self.more_raw_files);
         }
         if let Some(guest) = &self.guest_data {
             ensure!(

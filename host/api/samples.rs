@@ -23,6 +23,7 @@ use std::str::FromStr;
 /// | `i1i`, `i10us` | every instruction; one each 10 µs |
 /// | `g`, `l` | with call chains, with last branches |
 /// | `w`, `p` | PTWRITE payloads, power events |
+/// | `f`, `m`, `t`, `a`, `M` | a plugin's own, such as SPE's: see [`Counts::sample_kinds`](crate::Counts) |
 /// | `e` | a [`SampleKind::Gap`] for each error |
 ///
 /// The recording's own samples always come among them.
@@ -52,7 +53,8 @@ pub enum SampleKind {
     Branch,
     /// The instruction at which a period of instructions, time or cycles has ended.
     Instruction,
-    /// Anything else in the trace, such as a PTWRITE or a PEBS sample. [`Sample::event`] says what.
+    /// Anything else in the trace, such as a PTWRITE, a PEBS sample or one of a plugin's own.
+    /// [`Sample::event`] says what.
     Event,
     /// A sample that the kernel took while it recorded.
     Recorded,
@@ -110,7 +112,7 @@ impl<'a> Sample<'a> {
         self.sample.flags
     }
 
-    /// The Arm exception level of `ip`.
+    /// The privilege level of `ip`: see [`Trace::levels`].
     pub fn level(&self) -> Option<u8> {
         (self.sample.level != NO_LEVEL).then_some(self.sample.level)
     }
@@ -121,6 +123,32 @@ impl<'a> Sample<'a> {
             Details::Payload { value, .. } => Some(*value),
             _ => None,
         }
+    }
+
+    /// The cost of the sampled operation, such as its latency in cycles, or 0.
+    pub fn weight(&self) -> u64 {
+        self.sample.extras.map_or(0, |extras| extras.weight)
+    }
+
+    /// Where its data came from, as perf's `data_src`, or 0.
+    pub fn data_source(&self) -> u64 {
+        self.sample.extras.map_or(0, |extras| extras.data_source)
+    }
+
+    /// The physical address of its data, or 0.
+    pub fn physical_address(&self) -> u64 {
+        self.sample
+            .extras
+            .map_or(0, |extras| extras.physical_address)
+    }
+
+    /// The names and the numbers that a plugin gives to a sample of its own.
+    pub fn values(&self) -> impl Iterator<Item = (&'a str, u64)> + use<'a> {
+        let values = match self.sample.details {
+            Some(Details::Values(values)) => &values[..],
+            _ => &[],
+        };
+        values.iter().map(|(name, value)| (name.as_str(), *value))
     }
 
     /// The instruction, and then the return addresses outwards. It is empty unless the chain was

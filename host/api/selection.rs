@@ -20,7 +20,7 @@ pub struct Selection {
     pub tids: Vec<i32>,
     /// Names of threads.
     pub comms: Vec<String>,
-    /// Arm exception levels.
+    /// Privilege levels, by their numbers: see [`Trace::levels`](crate::Trace::levels).
     pub levels: Vec<u8>,
     /// Binaries, by their paths or the last parts of those.
     pub binaries: Vec<String>,

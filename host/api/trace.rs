@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::note::Note;
-use ptframe_engine::Recording;
+use ptframe_engine::{LevelNames, Recording};
 use ptframe_inputs::Inputs;
 use ptframe_loader::Loader;
 use ptframe_sdk::driver::Plugin;
@@ -40,6 +40,15 @@ impl Trace {
     pub fn plugin(&self) -> Option<String> {
         let plugin = (*self.plugin.as_ref().ok()?)?;
         Some(plugin.info().name.to_text().into())
+    }
+
+    /// The number and the name of each privilege level of its machine, such as `EL1` or `S`.
+    pub fn levels(&self) -> Vec<(u8, String)> {
+        let names = LevelNames::of(self.plugin.clone().ok().flatten());
+        names
+            .iter()
+            .map(|(level, name)| (level, name.into()))
+            .collect()
     }
 }
 

@@ -74,6 +74,17 @@ pub fn require_trace(job: &Job) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a recording that has no flow, for a command that needs call stacks.
+pub fn require_flow(job: &Job) -> Result<()> {
+    require_trace(job)?;
+    ensure!(
+        job.has_flow(),
+        "this trace has only samples of single instructions, and so no calls; \
+         `ptframe report` shows them by function and by instruction"
+    );
+    Ok(())
+}
+
 /// Tells the outcome, and puts the output in place unless the decode has failed.
 pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCode> {
     let failed = outcome.failed;

@@ -29,6 +29,10 @@ pub struct ArchiveContents {
 pub fn gather_archive(trace: &Trace, folder: &Path) -> anyhow::Result<ArchiveContents> {
     let recording = &trace.recording;
     let mut inputs = trace.inputs.clone();
+    anyhow::ensure!(
+        inputs.more_raw_files.is_empty(),
+        "an archive holds one raw trace, so make one for each file"
+    );
     // A perf.data says by itself which plugin it needs.
     if inputs.kind != Kind::Perf || trace.plugin_is_chosen {
         inputs.plugin_name = trace.plugin().or(inputs.plugin_name);

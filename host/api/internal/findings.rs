@@ -4,6 +4,8 @@ use crate::losses::Losses;
 use crate::record_counts::{NoTrace, RecordCounts};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::kind;
+use ptframe_sdk::SampleKind;
+use ptframe_sdk::driver::DeclaredKind;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What a decode has found, apart from its result.
@@ -22,7 +24,11 @@ pub struct Findings {
     pub has_branch_stacks: bool,
     /// Whether the plugin has found any branch or run, selected or not.
     pub has_edges: bool,
-    /// Whether any of those has instructions.
+    /// Whether it has reported samples of its own.
+    pub has_plugin_samples: bool,
+    /// The name of each kind of those, and the letters of `--itrace` that ask for it.
+    pub sample_kinds: Vec<(String, String)>,
+    /// Whether any edge has instructions.
     pub has_instructions: bool,
     /// Whether lines were to be printed, and there were none.
     pub printed_nothing: bool,
@@ -44,7 +50,7 @@ pub enum Unmatched {
     Pids(BTreeSet<i32>),
     Tids(BTreeSet<i32>),
     Comms(BTreeSet<String>),
-    Levels(BTreeSet<u8>),
+    Levels(Vec<String>),
     BinariesAndSymbols,
 }
 
@@ -85,6 +91,12 @@ impl Findings {
             has_samples: counts.samples != 0,
             has_branch_stacks: counts.has_branch_stacks,
             has_edges: seen.edges,
+            has_plugin_samples: seen.samples,
+            sample_kinds: decoding
+                .sample_kinds()
+                .iter()
+                .map(name_and_letters)
+                .collect(),
             has_instructions: seen.instructions,
             printed_nothing,
             unmatched,
@@ -93,6 +105,15 @@ impl Findings {
             span,
         }
     }
+}
+
+fn name_and_letters(kind: &DeclaredKind) -> (String, String) {
+    let period = if kind.has(SampleKind::PERIODIC) {
+        "1i"
+    } else {
+        ""
+    };
+    (kind.name.clone(), format!("{}{period}", kind.letter))
 }
 
 /// All that is present, if none of it is wanted.
@@ -134,13 +155,23 @@ fn unmatched_threads(decoding: &Decoding, counts: &RecordCounts) -> Option<Unmat
 fn unmatched_code(decoding: &Decoding) -> Option<Unmatched> {
     let selection = decoding.selection();
     let seen = decoding.seen();
-    if !seen.edges {
+    if !seen.edges && !seen.samples {
         return None;
     }
     let levels = BTreeSet::from_iter(seen.levels());
     if !selection.levels.is_empty() && !selection.levels.iter().any(|level| levels.contains(level))
     {
-        return Some(Unmatched::Levels(levels));
+        let has_own_names = decoding
+            .plugin()
+            .is_some_and(|plugin| !plugin.declared_levels().is_empty());
+        let name = |level: u8| {
+            if has_own_names {
+                decoding.level_names().text(level).into()
+            } else {
+                level.to_string()
+            }
+        };
+        return Some(Unmatched::Levels(levels.into_iter().map(name).collect()));
     }
     (selection.filters_addresses() && !seen.selected_edges).then_some(Unmatched::BinariesAndSymbols)
 }

@@ -5,7 +5,9 @@ use crate::counts::Counts;
 use crate::trace::Trace;
 use crate::view::View;
 use ptframe_engine::{Decoding, Written};
-use ptframe_report::{Endings, Latency, Profile, TimelineOptions, UnknownFunction, Weight};
+use ptframe_report::{
+    Endings, Latency, Profile, Sampled, TimelineOptions, UnknownFunction, Weight,
+};
 use ptframe_sdk::driver::Plugin;
 use std::cell::Cell;
 use std::io::{self, Seek, Write};
@@ -55,6 +57,16 @@ impl Job<'_> {
     /// Whether the trace has times on the recording's clock. Other timestamps have no known unit.
     pub fn is_timed(&self) -> bool {
         self.decoding.timing().matches_records
+    }
+
+    /// Whether the plugin follows execution, and does not only report samples.
+    pub fn has_flow(&self) -> bool {
+        self.decoding.has_flow()
+    }
+
+    /// Whether the plugin has declared kinds of sample.
+    pub fn has_sample_kinds(&self) -> bool {
+        !self.decoding.sample_kinds().is_empty()
     }
 
     /// Whether the recording is a folder with a copy of the kernel's code.
@@ -115,6 +127,12 @@ impl Job<'_> {
     /// The cost of each call path.
     pub fn profile(&self) -> io::Result<Profile> {
         Profile::of(self.decoding)
+    }
+
+    /// The plugin's own samples. Unlike the other methods that decode, it may follow one of them.
+    pub fn sampled(&self, by_weight: bool) -> io::Result<Sampled> {
+        self.decoding.forget_losses();
+        Sampled::of(self.decoding, by_weight)
     }
 
     /// How long the calls of a function took, with the `keep` slowest of them.

@@ -38,9 +38,9 @@ pub struct SelectionArguments {
     /// Only threads with these names
     #[arg(short = 'c', long, value_name = "NAMES", value_delimiter = ',')]
     comms: Vec<String>,
-    /// Only code at these Arm exception levels, as in 0,1
-    #[arg(long = "el", value_name = "LEVELS", value_delimiter = ',', value_parser = level)]
-    levels: Vec<u8>,
+    /// Only code at these privilege levels, as in 0,1 on Arm or U,S on RISC-V
+    #[arg(long = "el", value_name = "LEVELS", value_delimiter = ',')]
+    levels: Vec<String>,
     /// Only code in these binaries
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     dsos: Vec<String>,
@@ -50,7 +50,8 @@ pub struct SelectionArguments {
 }
 
 impl SelectionArguments {
-    /// Returns the library's selection. It takes the trace to turn percentages into times.
+    /// Returns the library's selection. It takes the trace to turn percentages into times, and
+    /// names into levels.
     pub fn resolve(&self, trace: &Trace) -> Result<Selection> {
         let mut selection = Selection::default();
         if let Some(text) = &self.time {
@@ -61,11 +62,35 @@ impl SelectionArguments {
         selection.pids = self.pid.clone();
         selection.tids = self.tid.clone();
         selection.comms = self.comms.clone();
-        selection.levels = self.levels.clone();
+        let levels = self
+            .levels
+            .iter()
+            .map(|text| level_of(text, trace).with_context(|| format!("--el {text}")));
+        selection.levels = levels.collect::<Result<_>>()?;
         selection.binaries = self.dsos.clone();
         selection.symbols = self.symbols.clone();
         Ok(selection)
     }
+}
+
+/// Finds a level of the trace's machine by its name or its number.
+fn level_of(text: &str, trace: &Trace) -> Result<u8> {
+    let levels = trace.levels();
+    let is_meant = |(number, name): &&(u8, String)| {
+        name.eq_ignore_ascii_case(text.trim()) || text.trim().parse() == Ok(*number)
+    };
+    if let Some(&(number, _)) = levels.iter().find(is_meant) {
+        return Ok(number);
+    }
+    let is_arm = levels.iter().any(|(_, name)| name == "EL0");
+    if is_arm && let Ok(number) = level(text) {
+        return Ok(number);
+    }
+    let names: Vec<_> = levels
+        .iter()
+        .map(|(number, name)| format!("{name} ({number})"))
+        .collect();
+    bail!("the levels are {}", names.join(", "))
 }
 
 /// Parses an Arm exception level, such as `1` or `EL1`.

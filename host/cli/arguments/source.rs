@@ -21,9 +21,10 @@ pub struct SourceArguments {
     /// Use the recording that is built in; --plugin chooses its format
     #[arg(long, group = "what")]
     pub demo: bool,
-    /// A file of trace without perf's records; needs --plugin, and --image for the code
+    /// A file of trace without perf's records; needs --plugin, and --image for the code. Repeat
+    /// it for each CPU that has a file of its own
     #[arg(long, value_name = "TRACE", group = "what", requires = "plugin")]
-    pub raw: Option<PathBuf>,
+    pub raw: Vec<PathBuf>,
     /// The decoder [default: the one for the recording's trace]
     #[arg(long, value_name = "NAME|PATH")]
     pub plugin: Option<String>,
@@ -58,7 +59,7 @@ impl SourceArguments {
     }
 
     fn named(&self) -> impl Iterator<Item = &PathBuf> {
-        self.paths.iter().chain(&self.input).chain(&self.raw)
+        self.paths.iter().chain(&self.input).chain(self.raw.first())
     }
 
     /// The same arguments once for each recording that they name.
@@ -88,7 +89,8 @@ impl SourceArguments {
         let mut options = files.to_options()?;
         options.plugin = self.plugin.clone();
         options.plugin_options = self.options.clone();
-        options.raw = self.raw.is_some();
+        options.raw = !self.raw.is_empty();
+        options.more_raw_files = self.raw.iter().skip(1).cloned().collect();
         options.buffer = self.buffer.clone();
         options.jobs = jobs;
         options.trust_timestamps = self.trusts_timestamps;

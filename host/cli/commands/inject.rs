@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// What `perf inject --itrace` makes when it is given no letters.
-const DEFAULT_ITRACE: &str = "iybxwpoIe";
+const DEFAULT_ITRACE: &str = "iybxwpoIefmtaM";
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,10 +1,10 @@
 //! `ptframe report`.
 
 use crate::arguments::{ClockArguments, DecodingArguments, WeightName, choose_weight};
-use crate::run::{self, Needs, require_trace};
+use crate::run::{self, Needs, require_flow};
 use anyhow::Result;
 use ptframe::internal::Job;
-use ptframe_report::{Profile, Pruning, Sort, Weight, json, text};
+use ptframe_report::{Profile, Pruning, Sampled, Sort, Weight, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -25,7 +25,8 @@ pub struct Arguments {
     /// Show who called the function NAME, and who called them
     #[arg(long, value_name = "NAME", group = "view")]
     callers: Option<String>,
-    /// Show how long the calls of NAME took: percentiles, a histogram and the slowest
+    /// Show how long the calls of NAME took: percentiles, a histogram and the slowest. For SPE,
+    /// show the samples of its instructions
     #[arg(long, value_name = "NAME", group = "view")]
     function: Option<String>,
     /// Show each thread's last N calls and returns, and its final stack
@@ -35,7 +36,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// What shares, order and latency go by [default: instructions; for --function, time if the
-    /// trace has it]
+    /// trace has it]. For SPE, time is the samples' latency
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "last")]
     weight: Option<WeightName>,
     /// The order of the functions [default: own]
@@ -88,8 +89,13 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
-    require_trace(job)?;
     let mut out = Vec::new();
+    let needs_calls = arguments.tree || arguments.callers.is_some() || arguments.last.is_some();
+    if !job.has_flow() && !needs_calls {
+        arguments.write_samples(job, &mut out)?;
+        return Ok(out);
+    }
+    require_flow(job)?;
     if let Some(count) = arguments.last {
         let endings = job.endings(count)?;
         if arguments.json {
@@ -107,7 +113,10 @@ fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
         }
     } else {
         let weight = choose_weight(arguments.weight, Weight::Instructions, job)?;
-        arguments.write_profile(&job.profile()?, weight, &mut out)?;
+        let profile = job.profile()?;
+        let shows_samples = job.has_sample_kinds() && !needs_calls;
+        let sampled = shows_samples.then(|| job.sampled(false)).transpose()?;
+        arguments.write_profile(&profile, sampled.as_ref(), weight, &mut out)?;
     }
     Ok(out)
 }
@@ -121,7 +130,36 @@ impl Arguments {
         }
     }
 
-    fn write_profile(&self, profile: &Profile, weight: Weight, out: &mut dyn Write) -> Result<()> {
+    /// The number of functions to show.
+    fn function_limit(&self) -> usize {
+        self.limit(if self.json {
+            usize::MAX
+        } else {
+            FUNCTIONS_SHOWN
+        })
+    }
+
+    /// Writes the report of a trace that has only samples.
+    fn write_samples(&self, job: &Job, out: &mut dyn Write) -> Result<()> {
+        let mut sampled = job.sampled(matches!(self.weight, Some(WeightName::Time)))?;
+        if let Some(name) = &self.function {
+            sampled.keep_function(name)?;
+        }
+        if self.json {
+            json::sampled(&sampled, self.function_limit(), out)?;
+        } else {
+            text::sampled(&sampled, self.function_limit(), out)?;
+        }
+        Ok(())
+    }
+
+    fn write_profile(
+        &self,
+        profile: &Profile,
+        sampled: Option<&Sampled>,
+        weight: Weight,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         let default_min_share = if self.json { 0.0 } else { MIN_SHARE_SHOWN };
         let pruning = Pruning {
             min_share: self.min_share.unwrap_or(default_min_share),
@@ -130,10 +168,10 @@ impl Arguments {
         let (key, rows) = match &self.callers {
             Some(name) => ("callers", profile.callers(name, pruning, weight)?),
             None if self.tree => ("tree", profile.tree(pruning, weight)),
-            None => return self.write_functions(profile, weight, out),
+            None => return self.write_functions(profile, sampled, weight, out),
         };
         if self.json {
-            json::rows(profile, key, &rows, out)?;
+            json::rows(profile, key, &rows, None, out)?;
         } else {
             text::tree(profile, &rows, weight, key, out)?;
         }
@@ -143,6 +181,7 @@ impl Arguments {
     fn write_functions(
         &self,
         profile: &Profile,
+        sampled: Option<&Sampled>,
         weight: Weight,
         out: &mut dyn Write,
     ) -> Result<()> {
@@ -152,16 +191,14 @@ impl Arguments {
             SortName::Calls => Sort::Calls,
         };
         let all = profile.by_function(sort, weight);
-        let default_limit = if self.json {
-            usize::MAX
-        } else {
-            FUNCTIONS_SHOWN
-        };
-        let (rows, rest) = all.split_at(self.limit(default_limit).min(all.len()));
+        let (rows, rest) = all.split_at(self.function_limit().min(all.len()));
         if self.json {
-            json::rows(profile, "functions", rows, out)?;
-        } else {
-            text::functions(profile, rows, rest.len(), weight, out)?;
+            return Ok(json::rows(profile, "functions", rows, sampled, out)?);
+        }
+        text::functions(profile, rows, rest.len(), weight, out)?;
+        if let Some(sampled) = sampled.filter(|sampled| sampled.total.samples != 0) {
+            writeln!(out)?;
+            text::sampled(sampled, self.function_limit(), out)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
 use anyhow::Result;
-use ptframe::{BinaryCounts, Counts, Losses, ThreadCounts};
+use ptframe::{BinaryCounts, Counts, KindCounts, Losses, ThreadCounts};
 use ptframe_text::escaped;
 use serde::Serialize;
 use std::io::{self, BufWriter, Write};
@@ -26,6 +26,12 @@ struct Stats {
     plugin: Option<String>,
     instructions: u64,
     taken_branches: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sample_kinds: Vec<KindCounts>,
+    #[serde(skip)]
+    has_flow: bool,
     errors: u64,
     trace_bytes: u64,
     undecoded_bytes: u64,
@@ -41,7 +47,11 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         ..Needs::default()
     };
     let (stats, outcome) = run::decode(&arguments.decoding, needs, |job| {
-        Ok(Stats::new(job.trace().plugin(), job.counts()?))
+        Ok(Stats::new(
+            job.trace().plugin(),
+            job.has_flow(),
+            job.counts()?,
+        ))
     })?;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
@@ -54,7 +64,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Stats {
-    fn new(plugin: Option<String>, counts: Counts) -> Stats {
+    fn new(plugin: Option<String>, has_flow: bool, counts: Counts) -> Stats {
         let Losses {
             errors,
             trace_bytes,
@@ -65,6 +75,9 @@ impl Stats {
             plugin,
             instructions: counts.instructions,
             taken_branches: counts.taken_branches,
+            samples: (!counts.sample_kinds.is_empty()).then_some(counts.samples),
+            sample_kinds: counts.sample_kinds,
+            has_flow,
             errors,
             trace_bytes,
             undecoded_bytes,
@@ -74,10 +87,53 @@ impl Stats {
     }
 
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "{:>15} instructions", self.instructions)?;
-        writeln!(out, "{:>15} taken branches", self.taken_branches)?;
+        if self.has_flow {
+            writeln!(out, "{:>15} instructions", self.instructions)?;
+            writeln!(out, "{:>15} taken branches", self.taken_branches)?;
+        }
+        if let Some(samples) = self.samples {
+            writeln!(out, "{samples:>15} samples")?;
+        }
         writeln!(out, "{:>15} errors", self.errors)?;
         writeln!(out, "{:>15} bytes of trace", self.trace_bytes)?;
+        if self.has_flow {
+            self.print_flow(out)?;
+        }
+        match self.samples {
+            Some(total @ 1..) => self.print_samples(total, out),
+            _ => Ok(()),
+        }
+    }
+
+    fn print_samples(&self, total: u64, out: &mut impl Write) -> io::Result<()> {
+        let kinds = self
+            .sample_kinds
+            .iter()
+            .map(|kind| (kind.samples, kind.name.clone()));
+        let binaries = self
+            .binaries
+            .iter()
+            .map(|binary| (binary.samples, binary.name.clone()));
+        let threads = self
+            .threads
+            .iter()
+            .map(|thread| (thread.samples, thread_name(thread)));
+        let tables: [(&str, Vec<_>); 3] = [
+            ("kind", kinds.collect()),
+            ("binary", binaries.collect()),
+            ("thread", threads.collect()),
+        ];
+        for (title, rows) in tables {
+            writeln!(out, "\n{:>15} {:>7}  {title}", "samples", "share")?;
+            for (samples, name) in rows.into_iter().filter(|&(samples, _)| samples != 0) {
+                let share = 100.0 * samples as f64 / total as f64;
+                writeln!(out, "{samples:>15} {share:>6.2}%  {}", escaped(&name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn print_flow(&self, out: &mut impl Write) -> io::Result<()> {
         heading(out, "binary")?;
         for binary in &self.binaries {
             self.row(
@@ -89,7 +145,7 @@ impl Stats {
         }
         heading(out, "thread")?;
         for thread in &self.threads {
-            let name = format!("{} {}/{}", thread.comm, thread.pid, thread.tid);
+            let name = thread_name(thread);
             self.row(out, thread.instructions, thread.taken_branches, &name)?;
         }
         Ok(())
@@ -109,6 +165,10 @@ impl Stats {
             escaped(name)
         )
     }
+}
+
+fn thread_name(thread: &ThreadCounts) -> String {
+    format!("{} {}/{}", thread.comm, thread.pid, thread.tid)
 }
 
 fn heading(out: &mut impl Write, title: &str) -> io::Result<()> {

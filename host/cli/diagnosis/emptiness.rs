@@ -38,8 +38,8 @@ pub fn no_trace(why: &NoTrace) -> String {
             };
             format!(
                 "the recording has no hardware trace, {samples}\n  \
-                 record with `ptframe record`, or with perf's event intel_pt//, intel_bts// or \
-                 cs_etm//"
+                 record with `ptframe record`, or with perf's event intel_pt//, intel_bts//, \
+                 cs_etm// or arm_spe//"
             )
         }
         _ => "the trace is empty".into(),
@@ -50,6 +50,14 @@ pub fn no_trace(why: &NoTrace) -> String {
 pub fn no_samples(findings: &Findings, chosen: &Selection, prints_branches: bool) -> String {
     if let Some(filters) = selection::described(findings, chosen) {
         return format!("no sample of the kinds asked for passes {filters}");
+    }
+    if findings.has_plugin_samples && !findings.has_edges {
+        let mut text = "the trace decodes, but has no sample of the kinds asked for".to_string();
+        for kinds in findings.sample_kinds.chunk_by(|one, next| one.1 == next.1) {
+            let names: Vec<_> = kinds.iter().map(|(name, _)| name.as_str()).collect();
+            text += &format!("\n  --itrace={} prints {}", kinds[0].1, names.join(" and "));
+        }
+        return text;
     }
     let message = if !findings.has_plugin {
         "none of the recording's samples was printed\n  check --graph-function and --dlfilter"

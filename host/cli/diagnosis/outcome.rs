@@ -62,7 +62,12 @@ pub fn outcome(
     };
     let is_empty = match demand {
         Demand::Samples { .. } => findings.printed_nothing,
-        _ => !uses_samples && findings.has_plugin && !findings.has_edges,
+        _ => {
+            !uses_samples
+                && findings.has_plugin
+                && !findings.has_edges
+                && !findings.has_plugin_samples
+        }
     };
     let may_be_unmatched = !matches!(demand, Demand::Samples { .. }) || findings.printed_nothing;
 

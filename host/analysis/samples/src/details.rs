@@ -33,6 +33,8 @@ pub enum Details {
         is_enabled: bool,
         branch_target: Option<u64>,
     },
+    /// The names and the values in a sample of a plugin's own kind.
+    Values(Vec<(String, u64)>),
     /// The sample's addresses and flags say all that there is.
     Nothing,
 }
@@ -184,6 +186,11 @@ const KINDS_BY_CONFIG: [u32; 9] = [
     event::INTERRUPT_FLAG,
 ];
 
+/// The `config` of the synthetic event of a plugin's own kind of sample. It is far from perf's.
+pub(crate) const VALUES_CONFIG: u64 = 1 << 32;
+/// The room for the name of a value in raw data, which is that of the longest.
+const NAME_BYTES: usize = 64;
+
 /// The `config` of perf's synthetic event for a kind of event.
 pub(crate) fn config_of(kind: u32) -> Option<u64> {
     let config = KINDS_BY_CONFIG.iter().position(|&listed| listed == kind)?;
@@ -265,6 +272,7 @@ impl Details {
                 let flags = u64::from(is_enabled) | u64::from(branch_target.is_some()) << 1;
                 (flags, vec![branch_target.unwrap_or(0)])
             }
+            Details::Values(ref values) => return values_to_raw(values),
             Details::Nothing => return Vec::new(),
         };
         let mut raw = (flags as u32).to_le_bytes().to_vec();
@@ -276,6 +284,9 @@ impl Details {
     pub(crate) fn from_raw(config: u64, raw: &[u8]) -> Option<Details> {
         let (flags, rest) = raw.split_first_chunk()?;
         let flags = u64::from(u32::from_le_bytes(*flags));
+        if config == VALUES_CONFIG {
+            return values_from_raw(flags, rest);
+        }
         let flag = |bit: u32| bits(flags, bit, 1) != 0;
         let word = || rest.first_chunk().copied().map(u64::from_le_bytes);
         Some(match *KINDS_BY_CONFIG.get(config as usize)? {
@@ -308,6 +319,30 @@ impl Details {
             _ => return None,
         })
     }
+}
+
+/// The number of values, and then each value and its name, padded with zeros.
+fn values_to_raw(values: &[(String, u64)]) -> Vec<u8> {
+    let mut raw = (values.len() as u32).to_le_bytes().to_vec();
+    for (name, value) in values {
+        raw.extend(value.to_le_bytes());
+        raw.extend(name.bytes().chain(std::iter::repeat(0)).take(NAME_BYTES));
+    }
+    raw
+}
+
+fn values_from_raw(count: u64, raw: &[u8]) -> Option<Details> {
+    let value = |entry: &[u8; size_of::<u64>() + NAME_BYTES]| {
+        let (value, name) = entry.split_first_chunk()?;
+        let name = str::from_utf8(name).ok()?.trim_end_matches('\0');
+        ptframe_sdk::driver::is_name(name).then(|| (name.into(), u64::from_le_bytes(*value)))
+    };
+    let entries = raw.as_chunks().0.get(..count as usize)?;
+    entries
+        .iter()
+        .map(value)
+        .collect::<Option<_>>()
+        .map(Details::Values)
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! The kinds of sample in a run: the recording's events, and after them the synthesized ones.
 
-use crate::details::config_of;
+use crate::details::{VALUES_CONFIG, config_of};
 use crate::itrace::{Itrace, Period};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, attr_flag, attr_type, branch_sample_type, sample_type};
-use ptframe_sdk::{Description, event};
+use ptframe_sdk::driver::DeclaredKind;
+use ptframe_sdk::{Description, SampleKind, event};
 
 /// The attribute type that perf gives to events such as `ptwrite` and `cbr`.
 pub const SYNTHETIC_TYPE: u32 = 1 << 31;
@@ -29,10 +30,26 @@ pub struct EventList {
     pub instructions: Option<usize>,
     /// The same for samples of cycles.
     pub cycles: Option<usize>,
+    /// The wanted kinds of the plugin's own samples.
+    pub declared: Vec<DeclaredEvent>,
+    /// The bits of those in a plugin's sample.
+    pub declared_bits: u32,
     /// Each wanted kind of a plugin's event, and its index.
     by_kind: Vec<(u32, usize)>,
     /// The recorded samples get call chains from the trace.
     adds_chains: bool,
+}
+
+/// A kind of sample that the plugin has declared, as an event.
+#[derive(Clone, Debug)]
+pub struct DeclaredEvent {
+    pub kind: DeclaredKind,
+    /// Its index among the events.
+    pub index: usize,
+    /// Its bit in the `kinds` of a plugin's sample.
+    pub(crate) bit: u32,
+    /// One of this many is wanted.
+    pub(crate) period: u64,
 }
 
 impl EventList {
@@ -47,10 +64,11 @@ impl EventList {
             attrs,
             ..EventList::default()
         };
-        if decoding.instance().is_some() {
+        if decoding.instance().is_some() && decoding.has_flow() {
             list.add_synthesized(decoding, itrace);
             list.adds_chains = itrace.add_chains;
         }
+        list.add_declared(decoding, itrace);
         list
     }
 
@@ -64,6 +82,56 @@ impl EventList {
     pub fn of_kind(&self, kind: u32) -> Option<usize> {
         let &(_, index) = self.by_kind.iter().find(|&&(listed, _)| listed == kind)?;
         Some(index)
+    }
+
+    /// The plugin's kind of sample that an event is, if it is one.
+    #[inline]
+    pub fn declared_kind(&self, event: usize) -> Option<&DeclaredKind> {
+        let first = self.declared.first()?;
+        Some(&self.declared.get(event.checked_sub(first.index)?)?.kind)
+    }
+
+    fn add_declared(&mut self, decoding: &Decoding, itrace: &Itrace) {
+        use sample_type::{
+            ADDR, BRANCH_STACK, CALLCHAIN, DATA_SRC, PERIOD, PHYS_ADDR, RAW, WEIGHT,
+        };
+        let description = decoding.description();
+        let mut attr = template(self.attrs.get(description.attr as usize), description);
+        // perf takes the fields of all events of a type from the first, so all have the same.
+        attr.sample_type |= ADDR | WEIGHT | DATA_SRC | PHYS_ADDR;
+        if decoding.has_flow() && itrace.chains {
+            attr.sample_type |= CALLCHAIN;
+        }
+        if decoding.has_flow() && itrace.last_branches {
+            attr.sample_type |= BRANCH_STACK;
+            attr.branch_sample_type |= branch_sample_type::HW_INDEX;
+        }
+        for (position, kind) in decoding.sample_kinds().iter().enumerate() {
+            let Some(period) = itrace.period_of(kind) else {
+                continue;
+            };
+            let mut attr = Attr {
+                name: kind.name.clone(),
+                sample_period: period,
+                ..attr.clone()
+            };
+            if !kind.has(SampleKind::HARDWARE) {
+                attr.kind = SYNTHETIC_TYPE;
+                attr.config = VALUES_CONFIG;
+                attr.sample_type = attr.sample_type & !PERIOD | RAW;
+            } else if kind.has(SampleKind::PERIODIC) {
+                attr.config = HARDWARE_INSTRUCTIONS;
+            }
+            let index = self.add(attr);
+            let bit = 1 << position;
+            self.declared.push(DeclaredEvent {
+                kind: kind.clone(),
+                index,
+                bit,
+                period,
+            });
+            self.declared_bits |= bit;
+        }
     }
 
     fn add_synthesized(&mut self, decoding: &Decoding, itrace: &Itrace) {

@@ -1,11 +1,13 @@
 //! The `--itrace` option.
 
-use ptframe_sdk::wants;
+use ptframe_sdk::driver::DeclaredKind;
+use ptframe_sdk::{SampleKind, wants};
 use std::str::FromStr;
 
 const DEFAULT_PERIOD: Period = Period::Nanoseconds(100_000);
 const DEFAULT_CHAIN_LENGTH: usize = 16;
 const DEFAULT_LAST_BRANCHES: usize = 64;
+const ACCESS_LETTERS: &str = "fmtaM";
 /// The most entries of a call chain or a branch stack.
 const MAX_STACK_SIZE: u64 = 1024;
 
@@ -51,6 +53,11 @@ pub struct Itrace {
     pub hardware_samples: bool,
     /// `I`: interrupt events, and changes of the interrupt flag.
     pub interrupts: bool,
+    /// `f`, `m`, `t`, `a` and `M`, in that order: a plugin's samples of the first and the last
+    /// level of cache, the TLB, remote accesses, and memory.
+    pub accesses: [bool; ACCESS_LETTERS.len()],
+    /// The plugin's samples are those that it shows by default, whatever their letters.
+    pub default_kinds: bool,
     /// `e`: errors.
     pub errors: bool,
     /// `e-o`: no errors for overflows.
@@ -110,6 +117,8 @@ impl Itrace {
         power: false,
         hardware_samples: false,
         interrupts: false,
+        accesses: [false; _],
+        default_kinds: false,
         errors: false,
         hide_overflow: false,
         hide_lost_data: false,
@@ -138,6 +147,7 @@ impl Itrace {
         power: true,
         hardware_samples: true,
         interrupts: true,
+        default_kinds: true,
         errors: true,
         ..Itrace::NONE
     };
@@ -149,6 +159,35 @@ impl Itrace {
             || self.last_branches
             || self.add_last_branches
             || self.depths
+    }
+
+    /// Which one in how many samples of a plugin's own kind is wanted, if any is.
+    ///
+    /// For example, `--itrace=fi10i` wants every sample of a kind with the letter `f`, and every
+    /// tenth of a periodic kind with the letter `i`.
+    pub(crate) fn period_of(&self, kind: &DeclaredKind) -> Option<u64> {
+        let has_letter = match kind.letter {
+            'i' => self.instructions,
+            'y' => self.cycles,
+            // The other letters were then not given by the user.
+            _ if self.default_kinds => false,
+            'b' => self.branches,
+            'x' => self.transactions,
+            'w' => self.payloads,
+            'p' => self.power,
+            'o' => self.hardware_samples,
+            'I' => self.interrupts,
+            other => ACCESS_LETTERS
+                .find(other)
+                .is_some_and(|index| self.accesses[index]),
+        };
+        match self.period {
+            Period::Instructions(period) if has_letter && kind.has(SampleKind::PERIODIC) => {
+                Some(period)
+            }
+            _ if has_letter && !kind.has(SampleKind::PERIODIC) => Some(1),
+            _ => (self.default_kinds && kind.has(SampleKind::DEFAULT)).then_some(1),
+        }
     }
 
     /// The [`wants`] bits for the plugin. Ask for `CYCLES` as well to get instructions per cycle.
@@ -243,11 +282,11 @@ impl Itrace {
                         only_on_error: flags.contains("+e"),
                     });
                 }
-                // These are perf's letters for memory traces, which have no effect on a branch
-                // trace.
-                'f' | 'm' | 't' | 'a' | 'M' => {}
                 ' ' | ',' => {}
-                _ => return Err(before.error("no such letter")),
+                _ => {
+                    let index = ACCESS_LETTERS.find(letter);
+                    self.accesses[index.ok_or_else(|| before.error("no such letter"))?] = true;
+                }
             }
         }
         self.branches |= self.calls || self.returns;

@@ -19,7 +19,7 @@ mod sink;
 mod synthesizer;
 
 pub use details::{ControlFlowEvent, Details, Frequency, SleepEntry, SleepExit, SleepRequest};
-pub use event_list::{EventList, SYNTHETIC_TYPE};
+pub use event_list::{DeclaredEvent, EventList, SYNTHETIC_TYPE};
 pub use itrace::{Itrace, ItraceError, Log, Period};
 pub use recorded::recorded_samples;
 pub use sample::{Address, Branch, Extras, Ipc, Registers, Sample, Site};

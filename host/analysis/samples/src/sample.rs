@@ -81,7 +81,7 @@ pub struct Registers {
     pub values: Vec<(u32, u64)>,
 }
 
-/// The fields that only the hardware's and the kernel's samples have.
+/// The fields that only the hardware's, the kernel's and a plugin's own samples have.
 #[derive(Clone, Debug, Default)]
 pub struct Extras<'a> {
     /// The sample's index among the records, if it is a recorded one.

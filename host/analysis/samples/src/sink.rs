@@ -65,6 +65,17 @@ pub trait SampleSink {
     /// `edges`, and will be the same whenever the step runs.
     fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
+    /// Offers at once the samples of all `events` that one of a plugin's own is of. `sample` has
+    /// what they have in common. If the sink does not take them, they follow one by one.
+    #[inline]
+    fn sample_of_kinds(
+        &mut self,
+        _sample: &Sample,
+        _events: impl Iterator<Item = usize>,
+    ) -> Result<bool, Self::Stop> {
+        Ok(false)
+    }
+
     /// Takes a gap, in the form of perf's error record.
     fn error(&mut self, _error: &AuxtraceError) -> Result<(), Self::Stop> {
         Ok(())

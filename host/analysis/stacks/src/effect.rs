@@ -4,6 +4,7 @@ use crate::address_cache::AddressCache;
 use crate::frame::ReturnAddress;
 use crate::functions::{FunctionId, Functions, Naming, Place};
 use crate::roles::Role;
+use ptframe_sdk::abi::GUEST_LEVELS;
 use ptframe_sdk::{Edge, NO_LEVEL, branch};
 use ptframe_session::SpaceId;
 
@@ -207,7 +208,7 @@ fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
 /// Whether an edge goes between a kernel and a hypervisor or firmware. Their code is in no kernel's
 /// space, but it is not user space either.
 fn crosses_privileged_levels(edge: &Edge) -> bool {
-    let is_privileged = |level: u8| level != 0 && level != NO_LEVEL;
+    let is_privileged = |level: u8| !level.is_multiple_of(GUEST_LEVELS) && level != NO_LEVEL;
     edge.level != edge.target_level && is_privileged(edge.level) && is_privileged(edge.target_level)
 }
 

@@ -1,7 +1,7 @@
 //! The export formats that are made from call stacks.
 
 use crate::arguments::{WeightName, choose_weight};
-use crate::run::require_trace;
+use crate::run::require_flow;
 use anyhow::{Result, bail, ensure};
 use ptframe::internal::Job;
 use ptframe_report::{TimelineOptions, Weight, write_folded, write_html};
@@ -75,7 +75,7 @@ impl StackArguments {
         job: &Job,
         out: &mut (dyn Write + Send),
     ) -> Result<()> {
-        require_trace(job)?;
+        require_flow(job)?;
         let default = if format == StackFormat::Perfetto {
             Weight::Time
         } else {

@@ -103,4 +103,8 @@ impl Observer for Printer {
         };
         _ = say(&line);
     }
+
+    fn not_tried(&mut self, check: &str, reason: &str) {
+        _ = say(&format!("skipped {check}: {reason}"));
+    }
 }

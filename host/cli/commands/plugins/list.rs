@@ -41,8 +41,8 @@ pub fn run() -> Result<ExitCode> {
     }
     if names.is_empty() {
         say(
-            "There is no plugin. Install ptframe-plugin-intel-pt, ptframe-plugin-intel-bts or \
-             ptframe-plugin-cs-etm.",
+            "There is no plugin. Install ptframe-plugin-intel-pt, or the like for intel-bts, \
+             cs-etm, arm-spe, riscv-ntrace or riscv-etrace.",
         )?;
     }
     for folder in &plugins.folders {

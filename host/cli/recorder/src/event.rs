@@ -2,7 +2,7 @@
 
 use crate::plan::Plan;
 use crate::request::Request;
-use crate::system::{PMUS, System};
+use crate::system::{MAX_PARANOID_FOR_KERNEL, PMUS, System};
 use crate::tracer::Tracer;
 
 /// The `mtc_period` that gives a timing packet for every 8 ticks of the crystal clock.
@@ -11,6 +11,8 @@ const USUAL_MTC_PERIOD: u32 = 3;
 const USUAL_PSB_PERIOD: u32 = 3;
 /// The `psb_period` that gives the most sync points.
 const MIN_PSB_PERIOD: u32 = 0;
+/// SPE samples one in this many operations. At the hardware's shortest period, samples collide.
+const USUAL_SPE_PERIOD: i64 = 4096;
 
 /// The settings of the event that perf is to record.
 pub(crate) struct Event {
@@ -29,6 +31,7 @@ pub(crate) fn choose(tracer: Tracer, system: &System, request: &Request, plan: &
         Tracer::IntelPt => intel_pt(system, request, plan),
         Tracer::CoreSight => coresight(system, request, plan),
         Tracer::IntelBts => intel_bts(request, plan),
+        Tracer::ArmSpe => arm_spe(system, request, plan),
     }
 }
 
@@ -144,6 +147,33 @@ fn intel_bts(request: &Request, plan: &mut Plan) -> Event {
         terms: Vec::new(),
         per_thread: true,
         needs_timestamps: false,
+    }
+}
+
+fn arm_spe(system: &System, request: &Request, plan: &mut Plan) -> Event {
+    if request.guest {
+        plan.add_problem("Arm SPE cannot sample guests");
+    }
+    if request.tracer.is_none() {
+        plan.add_warning(
+            "this machine has only Arm SPE, which samples single instructions and shows no calls",
+        );
+    }
+    let pmus = Tracer::ArmSpe.pmus(system);
+    let min_periods = pmus
+        .iter()
+        .filter_map(|pmu| system.number(&format!("{PMUS}/{pmu}/caps/min_interval")));
+    let period = min_periods.fold(USUAL_SPE_PERIOD, i64::max);
+    // Jitter keeps the samples from falling in step with a loop.
+    let mut terms = vec![format!("ts_enable=1,jitter=1,period={period}")];
+    // The kernel shows physical addresses only to those who may trace it.
+    if system.may_trace_at(MAX_PARANOID_FOR_KERNEL) {
+        terms.push("pa_enable=1".into());
+    }
+    Event {
+        terms,
+        per_thread: request.per_thread,
+        needs_timestamps: request.per_thread,
     }
 }
 

@@ -2,12 +2,10 @@
 
 use crate::plan::Plan;
 use crate::request::Request;
-use crate::system::{Capability, DEFAULT_PARANOID_LEVEL, PMUS, System};
+use crate::system::{Capability, DEFAULT_PARANOID_LEVEL, MAX_PARANOID_FOR_KERNEL, PMUS, System};
 use crate::tracer::Tracer;
 use crate::{buffers, event, filter};
 
-/// The highest `perf_event_paranoid` at which any user may trace the kernel.
-const MAX_PARANOID_FOR_KERNEL: i64 = 1;
 /// The highest `perf_event_paranoid` at which any user may trace their own programs.
 const MAX_PARANOID_FOR_USER: i64 = 2;
 
@@ -51,7 +49,11 @@ fn plan_for(tracer: Tracer, system: &System, request: &Request) -> Plan {
     };
     plan.arguments = vec![
         "-e".into(),
-        format!("{}/{}/{modifiers}", tracer.pmu(), event.terms.join(",")),
+        format!(
+            "{}/{}/{modifiers}",
+            tracer.event_name(system),
+            event.terms.join(",")
+        ),
     ];
     // A filter applies to the event before it.
     if let Some(filter) = filter::choose(tracer, system, request, &mut plan) {
@@ -124,10 +126,8 @@ fn check_permissions(system: &System, tracer: Tracer, traces_kernel: bool, plan:
     } else {
         ("tracing", MAX_PARANOID_FOR_USER)
     };
-    let is_privileged =
-        system.has_capability(Capability::Perfmon) || system.has_capability(Capability::SysAdmin);
-    let level = system.paranoid_level().unwrap_or(DEFAULT_PARANOID_LEVEL);
-    if !is_privileged && level > max_level {
+    if !system.may_trace_at(max_level) {
+        let level = system.paranoid_level().unwrap_or(DEFAULT_PARANOID_LEVEL);
         plan.add_problem(format!(
             "{what} is not permitted, because kernel.perf_event_paranoid is {level}\n  \
              run as root or with CAP_PERFMON, \

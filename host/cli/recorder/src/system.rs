@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 pub(crate) const PMUS: &str = "sys/bus/event_source/devices";
 /// The kernel's default for `perf_event_paranoid`.
 pub(crate) const DEFAULT_PARANOID_LEVEL: i64 = 2;
+/// The highest `perf_event_paranoid` at which any user may trace the kernel.
+pub(crate) const MAX_PARANOID_FOR_KERNEL: i64 = 1;
 const MIN_PAGE_KIB: u64 = 4;
 const MAX_PAGE_KIB: u64 = 256;
 
@@ -155,6 +157,13 @@ impl System {
     /// Returns `kernel.perf_event_paranoid`. The higher it is, the less an ordinary user may do.
     pub(crate) fn paranoid_level(&self) -> Option<i64> {
         self.number("proc/sys/kernel/perf_event_paranoid")
+    }
+
+    /// Whether this process may do what any user may up to this `perf_event_paranoid`.
+    pub(crate) fn may_trace_at(&self, max_level: i64) -> bool {
+        self.has_capability(Capability::Perfmon)
+            || self.has_capability(Capability::SysAdmin)
+            || self.paranoid_level().unwrap_or(DEFAULT_PARANOID_LEVEL) <= max_level
     }
 
     /// Returns `ulimit -l` in KiB, or `None` if there is no limit. An unknown limit is taken as 0.

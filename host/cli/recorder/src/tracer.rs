@@ -2,7 +2,7 @@
 
 use crate::system::{PMUS, System};
 
-/// A kind of hardware that traces branches.
+/// A kind of hardware that traces branches, or samples instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tracer {
     /// Intel Processor Trace.
@@ -11,11 +11,18 @@ pub enum Tracer {
     CoreSight,
     /// Intel Branch Trace Store.
     IntelBts,
+    /// The Arm Statistical Profiling Extension.
+    ArmSpe,
 }
 
 impl Tracer {
     /// Every tracer, with the best first.
-    pub const ALL: [Tracer; 3] = [Tracer::IntelPt, Tracer::CoreSight, Tracer::IntelBts];
+    pub const ALL: [Tracer; 4] = [
+        Tracer::IntelPt,
+        Tracer::CoreSight,
+        Tracer::IntelBts,
+        Tracer::ArmSpe,
+    ];
 
     /// Returns the name of the plugin that decodes this hardware's trace.
     pub fn plugin(self) -> &'static str {
@@ -23,6 +30,7 @@ impl Tracer {
             Tracer::IntelPt => "intel-pt",
             Tracer::CoreSight => "cs-etm",
             Tracer::IntelBts => "intel-bts",
+            Tracer::ArmSpe => "arm-spe",
         }
     }
 
@@ -31,8 +39,27 @@ impl Tracer {
         self.plugin().replace('-', "_")
     }
 
+    /// Returns the machine's PMUs of this kind. SPE has one for each kind of CPU, such as
+    /// `arm_spe_0`.
+    pub(crate) fn pmus(self, system: &System) -> Vec<String> {
+        let mut names = system.names_in(PMUS);
+        match self {
+            Tracer::ArmSpe => names.retain(|name| name.starts_with("arm_spe_")),
+            _ => names.retain(|name| *name == self.pmu()),
+        }
+        names
+    }
+
+    /// Returns the name of the PMU in an event. Without its number, it stands for all of them.
+    pub(crate) fn event_name(self, system: &System) -> String {
+        match &self.pmus(system)[..] {
+            [only] => only.clone(),
+            _ => self.pmu(),
+        }
+    }
+
     pub(crate) fn is_present(self, system: &System) -> bool {
-        system.exists(&format!("{PMUS}/{}", self.pmu()))
+        !self.pmus(system).is_empty()
     }
 
     /// Returns the most likely reason why the kernel does not offer this hardware.
@@ -40,7 +67,11 @@ impl Tracer {
         let is_arm = system.cpu_info("CPU implementer").is_some();
         let is_intel = system.cpu_info("vendor_id").as_deref() == Some("GenuineIntel");
         match self {
-            Tracer::CoreSight if !is_arm => "the CPU is not an Arm one",
+            Tracer::CoreSight | Tracer::ArmSpe if !is_arm => "the CPU is not an Arm one",
+            Tracer::ArmSpe => {
+                "the CPU and the firmware must have it, and the kernel needs its driver \
+                 (modprobe arm_spe_pmu) and kpti=off; virtual machines have none"
+            }
             Tracer::CoreSight => {
                 "the firmware must describe the trace units, \
                  and the kernel needs their drivers (modprobe coresight-etm4x)"

@@ -3,6 +3,7 @@
 //! Other modules add the methods that do the work: `counting`, `ordered` and `instructions`.
 
 use crate::gap::Gap;
+use crate::levels::LevelNames;
 use crate::losses::{Cause, Loss, Losses};
 use crate::parallel::{lock, map_in_parallel};
 use crate::plugin_input::PluginInput;
@@ -12,11 +13,11 @@ use crate::table::{EdgeTable, Interner, Seen};
 use crate::thread_context::ThreadContext;
 use crate::timing::Timing;
 use ptframe_perf_data::kind;
-use ptframe_sdk::driver::{Failure, Instance, Plugin};
+use ptframe_sdk::driver::{DeclaredKind, Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, wants};
 use ptframe_session::{Query, Session};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// A plugin has refused a recording.
 #[derive(Debug, thiserror::Error)]
@@ -73,8 +74,10 @@ pub struct Decoding<'a> {
     settings: Settings<'a>,
     description: Description,
     timing: Timing,
+    level_names: LevelNames,
     pub(crate) interner: Mutex<Interner>,
     pub(crate) losses: Mutex<Losses>,
+    wanted_sample_kinds: AtomicU32,
     pub(crate) definitions: AtomicU64,
 }
 
@@ -118,8 +121,10 @@ impl<'a> Decoding<'a> {
             settings,
             description,
             timing: Timing::of(&description, last_aux_time),
+            level_names: LevelNames::of(plugin),
             interner: Mutex::default(),
             losses: Mutex::default(),
+            wanted_sample_kinds: AtomicU32::new(u32::MAX),
             definitions: AtomicU64::new(0),
         })
     }
@@ -148,6 +153,36 @@ impl<'a> Decoding<'a> {
 
     pub fn streams(&self) -> &[Stream] {
         self.instance().map_or(&[], Instance::streams)
+    }
+
+    /// The kinds of sample that the plugin has declared.
+    #[inline]
+    pub fn sample_kinds(&self) -> &[DeclaredKind] {
+        self.instance().map_or(&[], Instance::sample_kinds)
+    }
+
+    /// Whether the plugin follows execution, and does not only report samples.
+    pub fn has_flow(&self) -> bool {
+        self.description.flags & Description::NO_FLOW == 0
+    }
+
+    #[inline]
+    pub fn level_names(&self) -> &LevelNames {
+        &self.level_names
+    }
+
+    /// Forgets what decoding has lost, so that a second pass does not count it again.
+    pub fn forget_losses(&self) {
+        *lock(&self.losses) = Losses::default();
+    }
+
+    /// Lets windows leave out the plugin's samples that are of none of these kinds.
+    pub fn want_only_sample_kinds(&self, kinds: u32) {
+        self.wanted_sample_kinds.store(kinds, Ordering::Relaxed);
+    }
+
+    pub(crate) fn wanted_sample_kinds(&self) -> u32 {
+        self.wanted_sample_kinds.load(Ordering::Relaxed)
     }
 
     pub fn settings(&self) -> &Settings<'a> {
@@ -290,6 +325,9 @@ impl<'a> Decoding<'a> {
         let session = self.session();
         match self.input.sample_holding(buffer) {
             Some(sample) => sample.index as u32,
+            None if self.recording.format().quirks.untimed_trace_comes_last => {
+                self.recording.records().len() as u32
+            }
             None => session.records_before(session.untimed_position(stream.tid)) as u32,
         }
     }

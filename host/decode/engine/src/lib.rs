@@ -16,6 +16,7 @@ mod decoding;
 mod event;
 mod gap;
 mod instructions;
+mod levels;
 mod losses;
 mod ordered;
 mod parallel;
@@ -28,7 +29,7 @@ mod table;
 mod thread_context;
 mod timing;
 
-pub use counting::{Amount, CountedPart, EdgeCount, ThreadCount};
+pub use counting::{Amount, CountedPart, EdgeCount, SampleKey, SampleSum, ThreadCount};
 pub use decoding::{
     Decoding, OpenError, Settings, WANTS_FAMILIES, WANTS_HISTORY, WANTS_NO_ADDRESSES,
     WANTS_OWN_SPACES,
@@ -36,6 +37,7 @@ pub use decoding::{
 pub use event::Event;
 pub use gap::{Gap, GapSource};
 pub use instructions::Instruction;
+pub use levels::LevelNames;
 pub use losses::{Cause, Loss, Losses};
 pub use ordered::{At, Consumer, Order, Output, Window, Written};
 pub use plugin_input::PluginInput;

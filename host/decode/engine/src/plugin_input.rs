@@ -2,6 +2,7 @@
 
 use crate::recording::{Recording, Source};
 use ptframe_perf_data::{AuxBuffer, PerfData, Record, RecordRef, attr_type, kind};
+use ptframe_sdk::driver::KNOWN_EXTENSIONS;
 use ptframe_sdk::{Attr, AuxRecord, Buffer, Clock, Input, Property, Slice};
 use ptframe_session::Session;
 
@@ -32,7 +33,7 @@ pub(crate) struct HoldingSample {
 impl<'a> PluginInput<'a> {
     /// `options` are the user's keys and values for the plugin.
     pub fn new(recording: &'a Recording, options: &'a [(String, String)]) -> Self {
-        let input = match &recording.source {
+        let mut input = match &recording.source {
             Source::Perf(data) => PluginInput::of_perf_data(data, &recording.session),
             Source::Raw(raw) => {
                 let buffer = |(queue, bytes)| Buffer {
@@ -46,6 +47,9 @@ impl<'a> PluginInput<'a> {
                 }
             }
         };
+        input
+            .properties
+            .push(Property::new("extensions", KNOWN_EXTENSIONS));
         PluginInput {
             options: as_properties(options),
             ..input

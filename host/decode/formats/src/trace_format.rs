@@ -43,6 +43,12 @@ pub struct Quirks {
     pub last_branches_end_with_trace: bool,
     /// The code in error lines about lost data, if it is not the usual one.
     pub lost_data_code: Option<u32>,
+    /// The text has no error lines.
+    pub prints_no_errors: bool,
+    /// Untimed trace comes after all records, and not where its thread exits.
+    pub untimed_trace_comes_last: bool,
+    /// The first sampling period of an untimed stream is one short, as perf counts an empty record.
+    pub first_untimed_period_is_short: bool,
 }
 
 const NO_QUIRKS: Quirks = Quirks {
@@ -50,6 +56,9 @@ const NO_QUIRKS: Quirks = Quirks {
     last_branches_are_predicted: false,
     last_branches_end_with_trace: false,
     lost_data_code: None,
+    prints_no_errors: false,
+    untimed_trace_comes_last: false,
+    first_untimed_period_is_short: false,
 };
 
 const UNKNOWN: TraceFormat = TraceFormat {
@@ -105,6 +114,13 @@ pub static FORMATS: [TraceFormat; 6] = [
     TraceFormat {
         auxtrace_type: 4,
         name: "Arm SPE",
+        plugin: Some("arm-spe"),
+        quirks: Quirks {
+            prints_no_errors: true,
+            untimed_trace_comes_last: true,
+            first_untimed_period_is_short: true,
+            ..NO_QUIRKS
+        },
         ..UNKNOWN
     },
     TraceFormat {

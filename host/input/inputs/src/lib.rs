@@ -21,6 +21,8 @@ pub enum Kind {
 pub struct Inputs {
     pub kind: Kind,
     pub path: PathBuf,
+    /// The files of a raw trace after the first.
+    pub more_raw_files: Vec<PathBuf>,
     /// The one buffer of a snapshot to decode.
     pub buffer: Option<String>,
     /// Never a path.
@@ -46,6 +48,7 @@ impl Inputs {
         Inputs {
             kind: Kind::Perf,
             path: path.into(),
+            more_raw_files: Vec::new(),
             buffer: None,
             plugin_name: None,
             plugin_options: Vec::new(),
@@ -59,6 +62,7 @@ impl Inputs {
     pub fn files(&self) -> Vec<PathBuf> {
         let session = &self.session;
         let mut files = vec![self.path.clone()];
+        files.extend_from_slice(&self.more_raw_files);
         files.extend(self.guest_recording.iter().map(|guest| guest.path.clone()));
         let mut kallsyms = vec![&session.kallsyms, &session.guest_kallsyms];
         let mut others = vec![

@@ -1,11 +1,16 @@
-//! The tables of the trace's own events: `ptwrite` and the five for power.
+//! The tables of the trace's own events: `ptwrite`, the five for power, and a plugin's samples.
 
 use crate::schema::Table;
 use crate::store::{Rows, Store, row};
-use ptframe_samples::Details;
+use ptframe_samples::{Details, Extras};
 
 /// Adds the row of an event whose sample has this `id`, if its kind has a table.
-pub(crate) fn add_event_row<S: Store>(rows: &mut Rows<S>, id: u64, details: &Details) {
+pub(crate) fn add_event_row<S: Store>(
+    rows: &mut Rows<S>,
+    id: u64,
+    details: &Details,
+    extras: Option<&Extras>,
+) {
     match *details {
         Details::Payload {
             value,
@@ -30,6 +35,21 @@ pub(crate) fn add_event_row<S: Store>(rows: &mut Rows<S>, id: u64, details: &Det
             let deepest = exit.deepest_c_state();
             let row = row![id, deepest, exit.last_c_state(), exit.wake_reason()];
             rows.add(Table::Pwrx, row);
+        }
+        Details::Values(ref values) => {
+            let extras = extras.cloned().unwrap_or_default();
+            let [first, second, third] =
+                [0, 1, 2].map(|index| values.get(index).map_or(0, |&(_, value)| value));
+            let row = row![
+                id,
+                extras.weight,
+                extras.data_source,
+                extras.physical_address,
+                first,
+                second,
+                third
+            ];
+            rows.add(Table::PluginSamples, row);
         }
         _ => {}
     }

@@ -8,7 +8,7 @@ use crate::store::{Store, row};
 use crate::switches::Switches;
 use ptframe_engine::{At, Decoding, EdgeId, Order, ThreadContext, ThreadContextId};
 use ptframe_samples::{
-    EventList, Itrace, Sample, SampleAndCallSink, SampleSink, Site, Synthesizer,
+    Details, EventList, Itrace, Sample, SampleAndCallSink, SampleSink, Site, Synthesizer,
 };
 use ptframe_sdk::{Edge, branch};
 use ptframe_stacks::{
@@ -16,12 +16,14 @@ use ptframe_stacks::{
 };
 use std::io;
 
-/// The samples of a database: those of `decode --itrace=bwpo`.
+/// The samples of a database: those of `decode --itrace=bwpo`, and those that a plugin has by
+/// default.
 pub(crate) const ITRACE: Itrace = Itrace {
     branches: true,
     payloads: true,
     power: true,
     hardware_samples: true,
+    default_kinds: true,
     ..Itrace::NONE
 };
 
@@ -42,6 +44,7 @@ pub(crate) fn export(decoding: &Decoding, store: impl Store) -> io::Result<()> {
         edge: None,
         cycles: vec![0; decoding.streams().len()],
         switches: Switches::default(),
+        value_count: 0,
     };
     Synthesizer::new(decoding, &ITRACE, &events).run_with_calls(&mut export)?;
     export.calls.names.finish()
@@ -64,6 +67,8 @@ struct Export<'a, S> {
     /// For each stream, the cycles that its next edge has taken.
     cycles: Vec<u64>,
     switches: Switches,
+    /// The number of rows in `plugin_values`.
+    value_count: u64,
 }
 
 /// The columns of a sample that say where it is.
@@ -100,6 +105,24 @@ fn slot<T: Clone>(list: &mut Vec<Option<T>>, index: u32) -> &mut Option<T> {
 }
 
 impl<S: Store> Export<'_, S> {
+    /// Adds the rows that describe the event of its first sample, and returns its id.
+    #[cold]
+    fn add_event(&mut self, sample: &Sample) -> u64 {
+        let id = self
+            .calls
+            .names
+            .event(&self.events.attrs[sample.event].name);
+        self.event_ids[sample.event] = Some(id);
+        if let Some(Details::Values(values)) = sample.details {
+            for (position, (name, _)) in (1u32..).zip(values) {
+                self.value_count += 1;
+                let row = row![self.value_count, id, position, name.as_str()];
+                self.calls.names.rows.add(Table::PluginValues, row);
+            }
+        }
+        id
+    }
+
     fn branch_columns(&mut self, sample: &Sample) -> BranchColumns {
         let names = &mut self.calls.names;
         let mut look_up = || {
@@ -144,9 +167,10 @@ impl<S: Store> SampleSink for Export<'_, S> {
             None => look_up(),
         };
         let BranchColumns { from, to, kind } = self.branch_columns(sample);
-        let name = &self.events.attrs[sample.event].name;
-        let event =
-            *self.event_ids[sample.event].get_or_insert_with(|| self.calls.names.event(name));
+        let event = match self.event_ids[sample.event] {
+            Some(id) => id,
+            None => self.add_event(sample),
+        };
 
         self.calls.sample_count += 1;
         let id = self.calls.sample_count;
@@ -168,7 +192,7 @@ impl<S: Store> SampleSink for Export<'_, S> {
         ];
         self.calls.names.rows.add(Table::Samples, row);
         if let Some(details) = sample.details {
-            add_event_row(&mut self.calls.names.rows, id, details);
+            add_event_row(&mut self.calls.names.rows, id, details, sample.extras);
         }
         self.calls.names.rows.check()
     }

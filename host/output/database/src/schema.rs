@@ -21,6 +21,9 @@ pub(crate) enum Table {
     Exstop,
     Pwrx,
     ContextSwitches,
+    /// These two are ptframe's own.
+    PluginSamples,
+    PluginValues,
 }
 
 /// The indexes by which the viewer finds a call's children. They are made last, which is faster
@@ -50,6 +53,8 @@ impl Table {
             Self::Exstop,
             Self::Pwrx,
             Self::ContextSwitches,
+            Self::PluginSamples,
+            Self::PluginValues,
         ]
         .into_iter()
     }
@@ -74,6 +79,8 @@ impl Table {
             Self::Exstop => "exstop",
             Self::Pwrx => "pwrx",
             Self::ContextSwitches => "context_switches",
+            Self::PluginSamples => "plugin_samples",
+            Self::PluginValues => "plugin_values",
         }
     }
 
@@ -104,6 +111,8 @@ impl Table {
             Self::Pwre => "cstate:integer subcstate:integer hw:boolean",
             Self::Exstop => "exact_ip:boolean",
             Self::Pwrx => "deepest_cstate:integer last_cstate:integer wake_reason:integer",
+            Self::PluginSamples => "weight data_src phys_addr value_1 value_2 value_3",
+            Self::PluginValues => "evsel_id position:integer name:text",
             Self::ContextSwitches => {
                 "machine_id time cpu:integer thread_out_id comm_out_id thread_in_id comm_in_id \
                  flags:integer"

@@ -67,6 +67,12 @@ fn added_fields(options: &Options, list: &EventList, has_samples: bool) -> u64 {
     if !has_samples && list.branches.is_some() {
         fields |= sample_type::ADDR;
     }
+    if !has_samples && !list.declared.is_empty() {
+        fields |= sample_type::ADDR
+            | sample_type::WEIGHT
+            | sample_type::DATA_SRC
+            | sample_type::PHYS_ADDR;
+    }
     fields
 }
 

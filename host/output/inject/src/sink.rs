@@ -6,7 +6,7 @@ use ptframe_perf_data::{
     Attr, AuxtraceError, BranchEntry, CpuMode, NewSample, PerfData, RecordedSample, SampleBuilder,
     SampleEncoder, Writer, callchain_context, kind, sample_type,
 };
-use ptframe_samples::{Branch, SYNTHETIC_TYPE, Sample, SampleSink};
+use ptframe_samples::{Branch, Extras, SYNTHETIC_TYPE, Sample, SampleSink};
 use ptframe_session::Session;
 use std::io::{self, Seek, Write};
 
@@ -132,6 +132,7 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             Some(details) if format.attr.kind == SYNTHETIC_TYPE => details.to_raw(),
             _ => Vec::new(),
         };
+        let extra = |field: fn(&Extras) -> u64| sample.extras.map_or(0, field);
         let new = NewSample {
             cpumode: sample.cpu_mode(self.session),
             ip: sample.ip.value,
@@ -144,6 +145,9 @@ impl<'a, W: Write + Seek> Sink<'a, W> {
             callchain: &self.chain,
             raw: &raw,
             branch_stack: &self.branches,
+            weight: extra(|extras| extras.weight),
+            data_source: extra(|extras| extras.data_source),
+            physical_address: extra(|extras| extras.physical_address),
         };
         self.writer.write_sample(&format.encoder, &new)?;
         self.samples += 1;

@@ -2,7 +2,7 @@
 
 use crate::latency::{HISTOGRAM_BINS, PERCENTILES, SlowCall};
 use crate::text::time_range;
-use crate::{Endings, Latency, Profile, Row, Weight};
+use crate::{Endings, Latency, Profile, Row, Sampled, SampledRow, Tally, Weight};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -15,6 +15,8 @@ struct Costs<'a> {
     gaps: u64,
     #[serde(flatten)]
     rows: std::collections::BTreeMap<&'a str, Vec<JsonRow<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sampled: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -31,8 +33,14 @@ struct JsonRow<'a> {
     guessed: bool,
 }
 
-/// Writes the profile's totals, and `rows` under `key`.
-pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+/// Writes the profile's totals, `rows` under `key`, and any of the plugin's own samples.
+pub fn rows(
+    profile: &Profile,
+    key: &str,
+    rows: &[Row],
+    sampled: Option<&Sampled>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let time = |nanoseconds| profile.timed.then_some(nanoseconds);
     let rows = rows.iter().map(|row| JsonRow {
         name: &row.function.name,
@@ -52,8 +60,38 @@ pub fn rows(profile: &Profile, key: &str, rows: &[Row], out: &mut dyn Write) -> 
         threads: profile.threads,
         gaps: profile.gaps,
         rows: [(key, rows.collect())].into(),
+        sampled: sampled.map(|sampled| sampled_object(sampled, usize::MAX)),
     };
     write(&costs, out)
+}
+
+/// Writes a plugin's own samples, for the first `limit` functions and as many instructions.
+pub fn sampled(sampled: &Sampled, limit: usize, out: &mut dyn Write) -> io::Result<()> {
+    write(&json!({"sampled": sampled_object(sampled, limit)}), out)
+}
+
+fn sampled_object(sampled: &Sampled, limit: usize) -> Value {
+    let tally = |tally: &Tally| {
+        let kinds = sampled.kinds.iter().enumerate();
+        let kinds: Map<String, Value> = kinds
+            .map(|(index, (name, _))| (name.clone(), tally.of_kind(index).into()))
+            .collect();
+        json!({"samples": tally.samples, "weight": sampled.has_weights.then_some(tally.weight), "kinds": kinds})
+    };
+    let row = |row: &SampledRow| {
+        let mut object = tally(&row.tally);
+        object["name"] = json!(row.function.name);
+        object["binary"] = json!(row.function.binary);
+        if let Some(instruction) = row.instruction {
+            object["symoff"] = json!(instruction.symbol_offset);
+            object["file_offset"] = json!(format!("{:#x}", instruction.file_offset));
+        }
+        object
+    };
+    let mut object = tally(&sampled.total);
+    object["functions"] = sampled.functions.iter().take(limit).map(row).collect();
+    object["instructions"] = sampled.instructions.iter().take(limit).map(row).collect();
+    object
 }
 
 /// Writes the report of `--function`.

@@ -8,6 +8,8 @@
 //! | [`Latency`] | how long one function's calls took | text, JSON |
 //! | [`Endings`] | each thread's last calls and final stack | text, JSON |
 //! | `perfetto` | only the open calls | a timeline, as it goes |
+//!
+//! [`Sampled`] needs no calls: it sums a plugin's own samples by function and by instruction.
 
 mod cost;
 mod endings;
@@ -18,6 +20,7 @@ mod latency;
 mod names;
 mod perfetto;
 mod profile;
+mod sampled;
 pub mod text;
 mod threads;
 
@@ -29,3 +32,4 @@ pub use latency::Latency;
 pub use names::{Function, UnknownFunction};
 pub use perfetto::{TimelineOptions, write_perfetto};
 pub use profile::{Profile, Pruning, Row, Sort};
+pub use sampled::{Sampled, SampledInstruction, SampledRow, Tally};

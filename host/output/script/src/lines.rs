@@ -44,6 +44,7 @@ pub fn write(
         &options.itrace
     };
     let events = EventList::new(decoding, itrace);
+    decoding.want_only_sample_kinds(events.declared_bits);
     let job = Job {
         decoding,
         itrace,
@@ -56,7 +57,7 @@ pub fn write(
             job.print(filter, out, || text::Printer::new(decoding, &format))
         }
         Format::JsonLines => job.print(filter, out, || jsonl::Printer::new(decoding, &events)),
-        Format::Ranges => job.print(filter, out, || ranges::Printer),
+        Format::Ranges => job.print(filter, out, || ranges::Printer(decoding.level_names())),
     };
     Ok(written?)
 }
@@ -229,6 +230,20 @@ impl<P: Print> SampleSink for WindowSink<'_, '_, '_, '_, P> {
         if !self.has_filters {
             self.printer.keep_step(step, event, edges);
         }
+    }
+
+    #[inline]
+    fn sample_of_kinds(
+        &mut self,
+        sample: &Sample,
+        events: impl Iterator<Item = usize>,
+    ) -> io::Result<bool> {
+        self.print_queued();
+        self.output.flush_if_full()?;
+        Ok(!self.has_filters
+            && self
+                .printer
+                .sample_of_kinds(&mut self.output.text, sample, events))
     }
 
     fn error(&mut self, error: &AuxtraceError) -> io::Result<()> {

@@ -27,6 +27,18 @@ pub(crate) trait Print: Send {
     /// Notes that the lines of `step` are those just printed for `event` at `edges`.
     fn keep_step(&mut self, _step: u32, _event: usize, _edges: impl Iterator<Item = EdgeId>) {}
 
+    /// See [`SampleSink::sample_of_kinds`](ptframe_samples::SampleSink::sample_of_kinds). No line
+    /// may be queued.
+    #[inline]
+    fn sample_of_kinds(
+        &mut self,
+        _text: &mut Vec<u8>,
+        _sample: &Sample,
+        _events: impl Iterator<Item = usize>,
+    ) -> bool {
+        false
+    }
+
     /// Prints a gap in the trace.
     fn error(&mut self, _text: &mut Vec<u8>, _error: &AuxtraceError) {}
 

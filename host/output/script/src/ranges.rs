@@ -2,13 +2,13 @@
 
 use crate::digits::{decimal, hex};
 use crate::print::Print;
-use crate::text::level_name;
+use ptframe_engine::LevelNames;
 use ptframe_samples::Run;
 
 /// Prints runs, and nothing else.
-pub struct Printer;
+pub struct Printer<'a>(pub &'a LevelNames);
 
-impl Print for Printer {
+impl Print for Printer<'_> {
     #[inline]
     fn run(&mut self, text: &mut Vec<u8>, run: &Run) {
         for number in [run.thread.source.into(), run.start, run.end] {
@@ -17,7 +17,7 @@ impl Print for Printer {
         }
         decimal(text, run.instructions);
         text.push(b' ');
-        text.extend_from_slice(level_name(run.level).as_bytes());
+        text.extend_from_slice(self.0.text(run.level).as_bytes());
         text.push(b'\n');
     }
 }

@@ -19,8 +19,8 @@ pub fn is_thunk(symbol: &str) -> bool {
     x86::is_thunk(symbol) || arm::is_thunk(symbol)
 }
 
-/// Whether an instruction always branches, by its disassembly. Plugin ABI 1 tells an instruction's
-/// length and text, but not its kind.
+/// Whether an instruction always branches, by its disassembly. This is for plugins that tell an
+/// instruction's length and text, but not its kind.
 pub fn always_branches(disassembly: &str) -> bool {
     x86::always_branches(disassembly) || arm::always_branches(disassembly)
 }

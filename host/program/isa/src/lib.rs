@@ -18,6 +18,7 @@ mod arm;
 mod arm64_linux;
 mod machine;
 mod register_names;
+mod riscv;
 mod x86;
 
 pub use any_machine::{

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::architecture::Architecture;
-use crate::{arm, x86};
+use crate::{arm, riscv, x86};
 
 /// The architecture that an ELF file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub enum Machine {
     Arm,
     /// AArch64.
     Arm64,
+    /// RV32 and RV64.
+    RiscV,
     /// Any other `e_machine`.
     Other(u16),
 }
@@ -28,6 +30,7 @@ impl Machine {
             x86::EM_X86_64 => Self::X86_64,
             arm::EM_ARM => Self::Arm,
             arm::EM_AARCH64 => Self::Arm64,
+            riscv::EM_RISCV => Self::RiscV,
             other => Self::Other(other),
         }
     }
@@ -38,8 +41,22 @@ impl Machine {
             "i386" | "i486" | "i586" | "i686" => Some(Self::X86),
             "x86_64" => Some(Self::X86_64),
             "aarch64" | "arm64" => Some(Self::Arm64),
+            "riscv32" | "riscv64" => Some(Self::RiscV),
             _ if name.starts_with("arm") => Some(Self::Arm),
             _ => None,
+        }
+    }
+
+    /// What `uname -m` calls it, given the class of one of its ELF files.
+    pub fn uname(self, is_64_bit: bool) -> Option<&'static str> {
+        match self {
+            Self::X86 => Some("i686"),
+            Self::X86_64 => Some("x86_64"),
+            Self::Arm => Some("arm"),
+            Self::Arm64 => Some("aarch64"),
+            Self::RiscV if is_64_bit => Some("riscv64"),
+            Self::RiscV => Some("riscv32"),
+            Self::Other(_) => None,
         }
     }
 
@@ -60,6 +77,7 @@ impl Machine {
             Self::X86_64 => &x86::X86_64,
             Self::Arm => &arm::Arm,
             Self::Arm64 => &arm::Arm64,
+            Self::RiscV => &riscv::RiscV,
             Self::Other(_) => &Unknown,
         }
     }
@@ -72,12 +90,22 @@ impl fmt::Display for Machine {
             Self::X86_64 => formatter.write_str("x86-64"),
             Self::Arm => formatter.write_str("32-bit Arm"),
             Self::Arm64 => formatter.write_str("arm64"),
+            Self::RiscV => formatter.write_str("RISC-V"),
             Self::Other(number) => write!(formatter, "ELF machine {number}"),
         }
     }
 }
 
-/// A machine without a module, which gets the default answers.
+/// A machine without a module, which mostly gets the default answers.
 struct Unknown;
 
-impl Architecture for Unknown {}
+impl Architecture for Unknown {
+    fn has_mapping_symbols(&self) -> bool {
+        true
+    }
+
+    /// Every machine that has mapping symbols starts them with a dollar sign.
+    fn is_mapping_symbol(&self, name: &[u8]) -> bool {
+        name.starts_with(b"$")
+    }
+}

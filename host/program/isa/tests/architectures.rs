@@ -44,7 +44,7 @@ fn the_slot_of_an_x86_64_stub_is_counted_from_the_end_of_its_jump() {
 
 #[test]
 fn the_plt_of_an_unknown_machine_goes_by_its_entry_size() {
-    let unknown = Machine::from_elf(243).architecture();
+    let unknown = Machine::from_elf(258).architecture();
     let sizes = PltSizes {
         header: 16,
         stub: 16,

@@ -5,7 +5,7 @@ use super::loop_guard::LoopGuard;
 use super::position::Position;
 use super::{Flow, FlowLost, FlowResult};
 use crate::packet::{CompressedIp, Packet, Reader, TntBits};
-use ptframe_sdk::{Edge, Exit, Link, Place, Shape, error};
+use ptframe_sdk::{Exit, Link, Place, Shape, error};
 use ptframe_x86::{count_until, tag};
 
 impl Flow<'_, '_> {
@@ -221,15 +221,8 @@ impl Flow<'_, '_> {
         if instructions == 0 {
             return;
         }
-        let block = self.real_block();
-        self.host.edge(&Edge {
-            end,
-            target: end,
-            instructions,
-            flags: block.place.flags.into(),
-            last_length: 0,
-            ..block.edge_not_taken()
-        });
+        self.host
+            .edge(&self.real_block().edge_until(end, instructions));
         self.timer.instructions += u64::from(instructions);
         self.move_to(end);
     }

@@ -1,8 +1,10 @@
 //! Walks windows, and makes the samples that `--itrace` asks for.
 //!
 //! The state that lasts from window to window is here. The walk through one window is in `walk`,
-//! and has its methods in `flow`, `events` and `errors` too, by what they make samples of.
+//! and has its methods in `flow`, `events`, `declared` and `errors` too, by what they make samples
+//! of.
 
+mod declared;
 mod errors;
 mod events;
 mod flow;
@@ -20,6 +22,7 @@ use crate::period::Sampler;
 use crate::recorded::CounterValues;
 use crate::sample::Address;
 use crate::sink::SampleSink;
+use declared::DeclaredState;
 use ptframe_engine::{Decoding, Order, Window};
 use ptframe_perf_data::sample_type;
 use ptframe_sdk::{Description, branch, wants};
@@ -49,6 +52,7 @@ pub struct Synthesizer<'a> {
     history: Option<Box<History<'a>>>,
     sample_history: SampleHistory,
     counter_values: CounterValues,
+    declared: DeclaredState,
 }
 
 /// What is counted for each stream separately, as perf does for each queue.
@@ -69,7 +73,8 @@ impl<'a> Synthesizer<'a> {
             counters: Counters::default(),
             instructions_at_last_sample: 0,
         };
-        let keeps_history = itrace.needs_history() && decoding.instance().is_some();
+        let keeps_history =
+            itrace.needs_history() && decoding.instance().is_some() && decoding.has_flow();
         let quirks = decoding.recording().format().quirks;
         Synthesizer {
             decoding,
@@ -86,6 +91,7 @@ impl<'a> Synthesizer<'a> {
             history: keeps_history.then(|| Box::new(History::new(decoding, itrace))),
             sample_history: SampleHistory::default(),
             counter_values: CounterValues::default(),
+            declared: DeclaredState::new(decoding, itrace, &events.declared),
         }
     }
 
@@ -101,6 +107,7 @@ impl<'a> Synthesizer<'a> {
             .iter()
             .any(|attr| attr.samples(sample_type::READ));
         skips_instructions
+            || self.events.declared.iter().any(|event| event.period != 1)
             || reads_counters
             || self.accuracy.is_some()
             || self.itrace.skip != 0

@@ -234,6 +234,11 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
         Ok(())
     }
 
+    #[inline]
+    fn sample(&mut self, at: &At, sample: &ptframe_sdk::Sample) -> Result<(), S::Stop> {
+        self.declared_samples(at, sample)
+    }
+
     fn gap(&mut self, gap: &Gap) -> Result<(), S::Stop> {
         if let Some(history) = &mut self.state.history {
             history.gap(gap);

@@ -68,6 +68,10 @@ impl<S: SampleAndCallSink> Consumer for SampleAndCallWalk<'_, '_, S> {
         self.samples.event(at, event)
     }
 
+    fn sample(&mut self, at: &At, sample: &ptframe_sdk::Sample) -> Result<(), Self::Stop> {
+        Consumer::sample(&mut self.samples, at, sample)
+    }
+
     fn gap(&mut self, gap: &Gap) -> Result<(), Self::Stop> {
         self.calls.gap(gap, self.samples.sink);
         self.samples.gap(gap)

@@ -12,7 +12,7 @@ use crate::parallel::{WorkQueue, lock, on_each_thread};
 use crate::segments::{self, Batch, Plan, Sink};
 use crate::table::Interner;
 use crate::thread_context::ThreadContextId;
-use ptframe_sdk::{Description, Event};
+use ptframe_sdk::{Description, Event, Sample};
 use rustc_hash::FxHashMap;
 
 /// After this many new steps, a worker looks whether the older ones still run.
@@ -90,6 +90,15 @@ impl<'a> Counter<'a> {
         live * MAX_STEPS_PER_LIVE_STEP < before.len()
     }
 
+    #[inline]
+    fn selects(&mut self, thread: ThreadContextId) -> bool {
+        let ask = || {
+            self.decoding
+                .with_table(|shared| shared.selects_thread(thread))
+        };
+        *self.selects_thread.entry(thread).or_insert_with(ask)
+    }
+
     fn learn_steps(&mut self) {
         let filters_edges = self.decoding.selection().filters_edges();
         match &self.own_interner {
@@ -117,12 +126,14 @@ impl Sink for Counter<'_> {
         if batch.step_limit as usize > self.tallies.known_steps() {
             self.learn_steps();
         }
-        let ask = || {
-            self.decoding
-                .with_table(|shared| shared.selects_thread(batch.thread))
-        };
-        if *self.selects_thread.entry(batch.thread).or_insert_with(ask) {
+        if self.selects(batch.thread) {
             self.tallies.add(batch.thread, batch.tokens);
+        }
+    }
+
+    fn samples(&mut self, thread: ThreadContextId, samples: &[Sample]) {
+        if self.selects(thread) {
+            self.tallies.add_samples(self.decoding, thread, samples);
         }
     }
 

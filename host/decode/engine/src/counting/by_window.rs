@@ -5,6 +5,7 @@ use super::tallies::Tallies;
 use crate::decoding::Decoding;
 use crate::ordered::{At, Consumer, Order, Window};
 use crate::table::EdgeTable;
+use ptframe_sdk::Sample;
 use ptframe_sdk::abi::token;
 use std::io;
 
@@ -15,7 +16,14 @@ pub(super) fn count<T: Send>(
     let count_window = |tallies: &mut Tallies, window: &Window| {
         let table = window.table();
         tallies.learn_steps(table, decoding.selection().filters_edges());
-        window.walk(Order::Thread, &mut Counter { table, tallies })
+        window.walk(
+            Order::Thread,
+            &mut Counter {
+                decoding,
+                table,
+                tallies,
+            },
+        )
     };
     let parts = decoding.in_parallel(Tallies::default, count_window)?;
     let finish =
@@ -24,6 +32,7 @@ pub(super) fn count<T: Send>(
 }
 
 struct Counter<'a> {
+    decoding: &'a Decoding<'a>,
     table: &'a EdgeTable,
     tallies: &'a mut Tallies,
 }
@@ -43,6 +52,14 @@ impl Consumer for Counter<'_> {
             self.tallies.add(at.thread, &tokens[..count]);
         }
         Ok(count)
+    }
+
+    fn sample(&mut self, at: &At, sample: &Sample) -> io::Result<()> {
+        if at.is_selected() {
+            self.tallies
+                .add_samples(self.decoding, at.thread, std::slice::from_ref(sample));
+        }
+        Ok(())
     }
 
     /// A step whose first edge is cut by an end of the range.

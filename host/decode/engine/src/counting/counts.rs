@@ -1,5 +1,6 @@
 //! The results of counting.
 
+use super::samples::{SampleKey, SampleSum};
 use crate::table::{EdgeId, EdgeTable, is_whole_branch};
 use crate::thread_context::ThreadContext;
 use ptframe_sdk::Edge;
@@ -12,6 +13,8 @@ pub struct Amount {
     pub instructions: u64,
     /// Those with both ends traced.
     pub taken_branches: u64,
+    /// The plugin's own samples, each counted once however many kinds it is of.
+    pub samples: u64,
 }
 
 impl AddAssign for Amount {
@@ -19,6 +22,7 @@ impl AddAssign for Amount {
     fn add_assign(&mut self, other: Amount) {
         self.instructions += other.instructions;
         self.taken_branches += other.taken_branches;
+        self.samples += other.samples;
     }
 }
 
@@ -46,6 +50,8 @@ pub struct CountedPart {
     pub(super) corrections: FxHashMap<EdgeId, i64>,
     /// In no order.
     pub threads: Vec<ThreadCount>,
+    /// The plugin's own samples, in no order.
+    pub samples: Vec<(SampleKey, SampleSum)>,
 }
 
 impl CountedPart {

@@ -8,9 +8,11 @@ mod by_segment;
 mod by_window;
 mod counts;
 mod grouping;
+mod samples;
 mod tallies;
 
 pub use counts::{Amount, CountedPart, EdgeCount, ThreadCount};
+pub use samples::{SampleKey, SampleSum};
 
 use crate::decoding::Decoding;
 use ptframe_sdk::Edge;

@@ -1,9 +1,11 @@
 //! One worker's counts of steps and threads.
 
 use super::counts::{Amount, CountedPart, ThreadCount};
+use super::samples::SampleTallies;
 use crate::decoding::Decoding;
 use crate::table::{EdgeId, EdgeTable, Step, is_whole_branch};
 use crate::thread_context::ThreadContextId;
+use ptframe_sdk::Sample;
 use rustc_hash::FxHashMap;
 
 /// The low bits of a [`Tally::size`], which count taken branches.
@@ -21,6 +23,7 @@ pub(super) struct Tallies {
     by_step: Vec<Tally>,
     by_thread: FxHashMap<ThreadContextId, Amount>,
     corrections: FxHashMap<EdgeId, i64>,
+    samples: SampleTallies,
 }
 
 impl Tallies {
@@ -61,7 +64,21 @@ impl Tallies {
         *self.by_thread.entry(thread).or_default() += Amount {
             instructions: size >> BRANCH_BITS,
             taken_branches: size & ((1 << BRANCH_BITS) - 1),
+            samples: 0,
         };
+    }
+
+    /// Counts samples of the plugin's own, whose thread and times are selected.
+    pub fn add_samples(
+        &mut self,
+        decoding: &Decoding,
+        thread: ThreadContextId,
+        samples: &[Sample],
+    ) {
+        let selected = samples
+            .iter()
+            .filter(|sample| self.samples.add(decoding, sample));
+        self.by_thread.entry(thread).or_default().samples += selected.count() as u64;
     }
 
     /// Adds instructions of one run of an edge, or takes away some that have been counted.
@@ -97,6 +114,7 @@ impl Tallies {
             runs,
             corrections: self.corrections,
             threads,
+            samples: self.samples.finish(),
         }
     }
 }

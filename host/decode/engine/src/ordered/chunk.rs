@@ -2,6 +2,7 @@
 
 use crate::event::Event;
 use crate::thread_context::ThreadContextId;
+use ptframe_sdk::Sample;
 use ptframe_sdk::abi::token;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -9,9 +10,11 @@ pub(super) enum Body {
     /// Never starts with a move in time.
     Tokens(Vec<u32>),
     Event(Box<Event>),
+    /// Never empty, and in the order of their times.
+    Samples(Vec<Sample>),
 }
 
-/// One thread's batch of tokens, or one event. Its times are in ticks.
+/// One thread's batch of tokens or samples, or one event. Its times are in ticks.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Chunk {
     pub thread: ThreadContextId,
@@ -24,15 +27,31 @@ impl Chunk {
     pub fn tokens(&self) -> &[u32] {
         match &self.body {
             Body::Tokens(tokens) => tokens,
-            Body::Event(_) => &[],
+            Body::Event(_) | Body::Samples(_) => &[],
         }
     }
 
-    /// The time of its event or its last step. That can be before its end, if it also holds the
-    /// move in time that dates the next chunk's first step.
+    pub fn samples(&self) -> &[Sample] {
+        match &self.body {
+            Body::Samples(samples) => samples,
+            Body::Tokens(_) | Body::Event(_) => &[],
+        }
+    }
+
+    pub fn of_samples(thread: ThreadContextId, samples: Vec<Sample>) -> Chunk {
+        Chunk {
+            thread,
+            time: samples.first().map_or(0, |sample| sample.time),
+            end_time: samples.last().map_or(0, |sample| sample.time),
+            body: Body::Samples(samples),
+        }
+    }
+
+    /// The time of its event, or its last step or sample. That can be before its end, if it also
+    /// holds the move in time that dates the next chunk's first step.
     pub fn last_activity(&self) -> Option<u64> {
         let Body::Tokens(tokens) = &self.body else {
-            return Some(self.time);
+            return Some(self.end_time);
         };
         let last = tokens
             .iter()
@@ -45,6 +64,7 @@ impl Chunk {
     pub fn bytes(&self) -> usize {
         let body = match &self.body {
             Body::Tokens(tokens) => size_of_val(&tokens[..]),
+            Body::Samples(samples) => size_of_val(&samples[..]),
             Body::Event(event) => size_of::<Event>() + event.data.len(),
         };
         size_of::<Chunk>() + body
@@ -55,8 +75,13 @@ impl Chunk {
         let mut behind = floor.saturating_sub(self.time);
         self.time = self.time.max(floor);
         self.end_time = self.end_time.max(floor);
-        let Body::Tokens(tokens) = &mut self.body else {
-            return;
+        let tokens = match &mut self.body {
+            Body::Tokens(tokens) => tokens,
+            Body::Samples(samples) => {
+                let earlier = samples.iter_mut().take_while(|sample| sample.time < floor);
+                return earlier.for_each(|sample| sample.time = floor);
+            }
+            Body::Event(_) => return,
         };
         for word in tokens {
             if behind == 0 {
@@ -76,12 +101,21 @@ impl Chunk {
 
     /// Removes and returns the part up to the time `last`, if that is neither nothing nor all.
     pub fn split_off_until(&mut self, last: u64) -> Option<Chunk> {
-        let Body::Tokens(tokens) = &mut self.body else {
-            return None;
-        };
         if last < self.time || self.end_time <= last {
             return None;
         }
+        let tokens = match &mut self.body {
+            Body::Tokens(tokens) => tokens,
+            Body::Samples(samples) => {
+                let count = samples.partition_point(|sample| sample.time <= last);
+                self.time = samples.get(count)?.time;
+                return Some(Chunk::of_samples(
+                    self.thread,
+                    samples.drain(..count).collect(),
+                ));
+            }
+            Body::Event(_) => return None,
+        };
         let mut head_length = 0;
         let mut head_end = self.time;
         loop {

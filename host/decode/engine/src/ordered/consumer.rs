@@ -3,7 +3,7 @@
 use crate::event::Event;
 use crate::gap::Gap;
 use crate::thread_context::ThreadContextId;
-use ptframe_sdk::Edge;
+use ptframe_sdk::{Edge, Sample};
 use std::ops::Range;
 
 /// Where and when something happened, and whether the selection includes that.
@@ -89,6 +89,12 @@ pub trait Consumer {
 
     /// The plugin has reported an event other than an error.
     fn event(&mut self, _at: &At, _event: &Event) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
+    /// The plugin has reported a sample of its own.
+    #[inline]
+    fn sample(&mut self, _at: &At, _sample: &Sample) -> Result<(), Self::Stop> {
         Ok(())
     }
 

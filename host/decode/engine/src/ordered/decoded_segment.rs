@@ -40,9 +40,18 @@ pub(super) struct SegmentRecorder {
     chunks: Vec<Chunk>,
     bytes: usize,
     rest: Option<io::Result<SpillWriter>>,
+    /// A bit for each kind of the plugin's samples that need not be kept.
+    unwanted_kinds: u32,
 }
 
 impl SegmentRecorder {
+    pub fn new(wanted_sample_kinds: u32) -> Self {
+        SegmentRecorder {
+            unwanted_kinds: !wanted_sample_kinds,
+            ..Self::default()
+        }
+    }
+
     pub fn finish(self) -> io::Result<DecodedSegment> {
         let rest = self.rest.map(|writer| writer?.into_reader());
         let rest = rest.transpose().map_err(|error| {
@@ -78,6 +87,21 @@ impl Sink for SegmentRecorder {
         });
     }
 
+    fn samples(&mut self, thread: ThreadContextId, samples: &[ptframe_sdk::Sample]) {
+        // The last one stays in any case, as it tells how far the stream's time has come.
+        let Some((&last, earlier)) = samples.split_last() else {
+            return;
+        };
+        let mut kept = Vec::with_capacity(samples.len());
+        kept.extend(
+            earlier
+                .iter()
+                .filter(|sample| sample.kinds & !self.unwanted_kinds != 0),
+        );
+        kept.push(last);
+        self.push(Chunk::of_samples(thread, kept));
+    }
+
     fn event(&mut self, thread: ThreadContextId, time: u64, event: &ptframe_sdk::Event) {
         let body = Body::Event(Box::new(event.into()));
         self.push(Chunk {
@@ -95,6 +119,19 @@ mod tests {
     use crate::event::Event;
 
     fn nth_chunk(number: u64) -> Chunk {
+        if number.is_multiple_of(5) {
+            let sample = ptframe_sdk::Sample {
+                time: number,
+                address: 1,
+                target: 2,
+                weight: 3,
+                values: [4, 5, 6],
+                kinds: 7,
+                level: 1,
+                ..Default::default()
+            };
+            return Chunk::of_samples(ThreadContextId(0), vec![sample; 30]);
+        }
         if !number.is_multiple_of(3) {
             return Chunk::of_tokens(number, number + 1, &[number as u32; 1024]);
         }

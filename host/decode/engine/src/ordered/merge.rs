@@ -41,6 +41,8 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 const RECORDS_AT_A_TIME: usize = 256;
 /// What an event counts for in the size of a window, in tokens.
 const EVENT_SIZE: usize = 4;
+/// The same for a plugin's own sample, which may print a line for each of its kinds.
+const SAMPLE_SIZE: usize = 4;
 
 /// A place in the order of everything.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -268,7 +270,8 @@ impl<'a> Merge<'a> {
         if let Some(next) = chunks.front() {
             self.chunk_ends.push(next.end_key, stream);
         }
-        let size = first.chunk.tokens().len().max(EVENT_SIZE);
+        let size = first.chunk.tokens().len() + first.chunk.samples().len() * SAMPLE_SIZE;
+        let size = size.max(EVENT_SIZE);
         if self
             .missing_files
             .hides(self.decoding, first.end_key, &first.chunk)

@@ -178,7 +178,7 @@ fn decode_ahead(
     index: usize,
     worker: Option<&mut Worker>,
 ) -> io::Result<DecodedSegment> {
-    let mut recorder = SegmentRecorder::default();
+    let mut recorder = SegmentRecorder::new(decoding.wanted_sample_kinds());
     if let Some(worker) = worker {
         segments::decode(decoding, plan, &plan.segments[index], worker, &mut recorder);
     }

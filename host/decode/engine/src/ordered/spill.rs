@@ -6,11 +6,14 @@
 use super::chunk::{Body, Chunk};
 use crate::event::Event;
 use crate::thread_context::ThreadContextId;
+use ptframe_sdk::Sample;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 /// Marks an event, in place of a count of tokens.
 const EVENT: u64 = u64::MAX;
+/// The same for samples, whose count follows.
+const SAMPLES: u64 = u64::MAX - 1;
 
 pub(super) struct SpillWriter(BufWriter<File>);
 
@@ -30,6 +33,10 @@ impl SpillWriter {
                     .iter()
                     .try_for_each(|word| self.0.write_all(&word.to_ne_bytes()))
             }
+            Body::Samples(samples) => {
+                self.words([SAMPLES, samples.len() as u64])?;
+                samples.iter().try_for_each(|sample| self.sample(sample))
+            }
             Body::Event(event) => {
                 self.words([
                     EVENT,
@@ -42,6 +49,28 @@ impl SpillWriter {
                 self.0.write_all(&event.data)
             }
         }
+    }
+
+    fn sample(&mut self, sample: &Sample) -> io::Result<()> {
+        self.words([
+            sample.time,
+            sample.address,
+            sample.target,
+            sample.data_address,
+        ])?;
+        self.words([sample.physical_address, sample.data_source, sample.weight])?;
+        self.words(sample.values)?;
+        self.words(
+            [
+                sample.kinds,
+                sample.flags,
+                sample.space,
+                sample.target_space,
+                sample.data_space,
+            ]
+            .map(u64::from),
+        )?;
+        self.words([sample.level, sample.isa].map(u64::from))
     }
 
     pub fn into_reader(self) -> io::Result<SpillReader> {
@@ -64,6 +93,13 @@ impl SpillReader {
         let [thread, time, end_time, token_count] = self.words()?;
         let body = if token_count == EVENT {
             Body::Event(Box::new(self.event()?))
+        } else if token_count == SAMPLES {
+            let [count] = self.words()?;
+            Body::Samples(
+                (0..count)
+                    .map(|_| self.sample())
+                    .collect::<io::Result<_>>()?,
+            )
         } else {
             let bytes = self.bytes(4 * token_count)?;
             let (words, _) = bytes.as_chunks();
@@ -75,6 +111,32 @@ impl SpillReader {
             end_time,
             body,
         }))
+    }
+
+    fn sample(&mut self) -> io::Result<Sample> {
+        let [time, address, target, data_address] = self.words()?;
+        let [physical_address, data_source, weight] = self.words()?;
+        let values = self.words()?;
+        let [kinds, flags, space, target_space, data_space] = self.words()?.map(|word| word as u32);
+        let [level, isa] = self.words()?.map(|word| word as u8);
+        Ok(Sample {
+            time,
+            address,
+            target,
+            data_address,
+            physical_address,
+            data_source,
+            weight,
+            values,
+            kinds,
+            flags,
+            space,
+            target_space,
+            data_space,
+            level,
+            isa,
+            reserved: [0; _],
+        })
     }
 
     fn event(&mut self) -> io::Result<Event> {

@@ -9,7 +9,7 @@ use crate::gap::{Gap, GapSource};
 use crate::table::EdgeTable;
 use crate::thread_context::ThreadContextId;
 use ptframe_sdk::abi::token;
-use ptframe_sdk::{Description, event};
+use ptframe_sdk::{Description, Sample, event};
 
 /// A chunk with the sort key of its end.
 pub(super) struct KeyedChunk {
@@ -100,7 +100,12 @@ impl<'w> Window<'w> {
         consumer: &mut C,
     ) -> Result<(), C::Stop> {
         if cursor.tokens.is_empty() {
-            self.start_chunk(cursor, consumer)?;
+            if cursor.samples.is_empty() {
+                self.start_chunk(cursor, consumer)?;
+            }
+            if !cursor.samples.is_empty() {
+                return self.advance_in_samples(cursor, stop_at_time, consumer);
+            }
         }
         let selects_by_time = self.decoding.selects_by_time();
         let mut at = cursor.at;
@@ -137,6 +142,30 @@ impl<'w> Window<'w> {
         Ok(())
     }
 
+    /// Delivers the rest of a chunk's samples, or with `only_one` the next.
+    #[inline(never)]
+    fn advance_in_samples<C: Consumer>(
+        &self,
+        cursor: &mut Cursor,
+        only_one: bool,
+        consumer: &mut C,
+    ) -> Result<(), C::Stop> {
+        let (due, rest) = cursor
+            .samples
+            .split_at(if only_one { 1 } else { cursor.samples.len() });
+        cursor.samples = rest;
+        let selects_by_time = self.decoding.selects_by_time();
+        for sample in due {
+            cursor.at.time = sample.time;
+            if selects_by_time {
+                cursor.at = self.select_times(cursor.at);
+            }
+            consumer.sample(&cursor.at, sample)?;
+            cursor.at.pass();
+        }
+        Ok(())
+    }
+
     fn start_chunk<C: Consumer>(
         &self,
         cursor: &mut Cursor,
@@ -147,6 +176,7 @@ impl<'w> Window<'w> {
         };
         cursor.chunks = rest;
         cursor.tokens = chunk.tokens();
+        cursor.samples = chunk.samples();
         cursor.at = self.select_times(At {
             thread: chunk.thread,
             thread_is_selected: self.table.selects_thread(chunk.thread),
@@ -209,6 +239,7 @@ struct Cursor<'a> {
     at: At,
     /// What is left of the current chunk.
     tokens: &'a [u32],
+    samples: &'a [Sample],
     /// The chunks after it.
     chunks: &'a [KeyedChunk],
 }
@@ -228,6 +259,7 @@ impl<'a> Cursor<'a> {
         Cursor {
             at,
             tokens: &[],
+            samples: &[],
             chunks: &lane.chunks,
         }
     }
@@ -237,6 +269,9 @@ impl<'a> Cursor<'a> {
     fn key(&self, is_timed: bool) -> Option<u64> {
         if !self.tokens.is_empty() {
             return Some(self.at.time);
+        }
+        if let Some(sample) = self.samples.first() {
+            return Some(sample.time);
         }
         let next = self.chunks.first()?;
         Some(if is_timed {

@@ -4,6 +4,7 @@ mod lender;
 mod open_gap;
 mod plan;
 mod queries;
+mod samples;
 mod scan_tokens;
 mod services;
 mod sharing;

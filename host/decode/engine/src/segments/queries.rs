@@ -53,7 +53,8 @@ impl<'a> Decoding<'a> {
             _ => u64::MAX,
         };
         let addresses = self.settings().wants & (WANTS_FAMILIES | WANTS_NO_ADDRESSES);
-        let needs_family = addresses == WANTS_FAMILIES && session.has_relocated_code();
+        let needs_family =
+            addresses == WANTS_FAMILIES && self.has_flow() && session.has_relocated_code();
         let thread = ThreadContext {
             pid: placement.thread.pid,
             tid: placement.thread.tid,

@@ -3,6 +3,7 @@
 use super::lender::Lender;
 use super::open_gap::{OpenGap, SyncTimes};
 use super::plan::{Plan, PlannedSegment};
+use super::samples::{MAX_BATCH_SAMPLES, SampleChecker};
 use super::scan_tokens::scan_tokens;
 use super::sharing::Sharer;
 use crate::decoding::Decoding;
@@ -13,7 +14,7 @@ use crate::thread_context::ThreadContextId;
 use ptframe_sdk::abi::SharedRegion;
 use ptframe_sdk::abi::token;
 use ptframe_sdk::driver::{self, Worker};
-use ptframe_sdk::{Code, Context, Edge, Event, NONE, Scope, Stream, Text, error, event};
+use ptframe_sdk::{Code, Context, Edge, Event, NONE, Sample, Scope, Stream, Text, error, event};
 use ptframe_session::SpaceId;
 use std::sync::atomic::Ordering;
 
@@ -38,6 +39,9 @@ pub(crate) trait Sink {
     fn batch(&mut self, batch: &Batch);
 
     fn event(&mut self, thread: ThreadContextId, time: u64, event: &Event);
+
+    /// Takes some samples of the plugin's own kinds, which all have their times.
+    fn samples(&mut self, thread: ThreadContextId, samples: &[Sample]);
 
     /// Where steps are numbered, if not for all workers together.
     fn own_interner(&mut self) -> Option<&mut Interner> {
@@ -69,6 +73,7 @@ pub(crate) fn decode(
         known_steps: 0,
         lender: Lender::new(decoding.session()),
         sharer: Sharer::new(decoding),
+        sample_checker: SampleChecker::default(),
         definitions: 0,
         losses: Losses {
             trace_bytes: bytes,
@@ -98,6 +103,11 @@ pub(crate) fn decode(
         services.losses.failures.insert(message);
     }
     lock(&decoding.losses).absorb(services.losses);
+    if services.sample_checker.seen.samples {
+        lock(&decoding.interner)
+            .seen
+            .absorb(services.sample_checker.seen);
+    }
     let definitions = &decoding.definitions;
     definitions.fetch_add(services.definitions, Ordering::Relaxed);
     (decoding.settings().progress)(bytes, plan.bytes);
@@ -119,6 +129,7 @@ struct Services<'a, S> {
     known_steps: u32,
     lender: Lender<'a>,
     sharer: Sharer<'a>,
+    sample_checker: SampleChecker,
     /// How many times the plugin has described an edge.
     definitions: u64,
     losses: Losses,
@@ -351,6 +362,26 @@ impl<'a, S: Sink> driver::Services<'a> for Services<'a, S> {
     fn tokens(&mut self, tokens: &[u32]) {
         for batch in tokens.chunks(MAX_BATCH_TOKENS) {
             self.take_batch(batch);
+        }
+    }
+
+    fn samples(&mut self, samples: &[Sample]) {
+        for batch in samples.chunks(MAX_BATCH_SAMPLES) {
+            if let Err(what) = self
+                .sample_checker
+                .take(self.decoding, batch, &mut self.time)
+            {
+                self.violate(what);
+            }
+            if self.violation.is_some() {
+                return;
+            }
+            self.prepare_to_send();
+            self.unseen_since = None;
+            if self.gap.is_some() {
+                self.close_gap(self.sample_checker.batch[0].time);
+            }
+            self.sink.samples(self.thread, &self.sample_checker.batch);
         }
     }
 

@@ -11,7 +11,7 @@ use std::hash::{BuildHasher, Hash};
 
 /// Keeps the sum over a path within `u32`.
 const MAX_EDGE_INSTRUCTIONS: u32 = 1 << 24;
-const MAX_LEVEL: u8 = 3;
+const MAX_LEVEL: u8 = ptframe_sdk::abi::MAX_LEVELS as u8 - 1;
 
 /// An [`EdgeTable`], with the indexes that find its entries by their contents.
 #[derive(Default)]
@@ -23,29 +23,44 @@ pub(crate) struct Interner {
     thread_index: FxHashMap<ThreadContext, ThreadContextId>,
 }
 
-/// What there has been among the edges, which helps to explain an empty result.
+/// What there has been among the edges and samples, which helps to explain an empty result.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Seen {
     pub edges: bool,
     pub instructions: bool,
-    /// Whether any edge was in the selected levels, binaries and symbols.
+    /// Whether the plugin has reported a sample of its own.
+    pub samples: bool,
+    /// Whether any edge or such sample was in the selected levels, binaries and symbols.
     pub selected_edges: bool,
     /// Bit `n` stands for exception level `n`.
     levels: u8,
 }
 
+#[inline]
+fn level_bit(level: u8) -> u8 {
+    if level <= MAX_LEVEL { 1 << level } else { 0 }
+}
+
 impl Seen {
     fn of(edge: &Edge, selection: EdgeSelection) -> Seen {
-        let bit = |level: u8| if level <= MAX_LEVEL { 1 << level } else { 0 };
         Seen {
             edges: true,
+            samples: false,
             instructions: edge.instructions != 0,
             selected_edges: selection.run || selection.branch,
-            levels: bit(edge.level) | bit(edge.target_level),
+            levels: level_bit(edge.level) | level_bit(edge.target_level),
         }
     }
 
+    #[inline]
+    pub(crate) fn add_sample(&mut self, level: u8, is_selected: impl FnOnce() -> bool) {
+        self.samples = true;
+        self.levels |= level_bit(level);
+        self.selected_edges = self.selected_edges || is_selected();
+    }
+
     pub(crate) fn absorb(&mut self, other: Seen) {
+        self.samples |= other.samples;
         self.edges |= other.edges;
         self.instructions |= other.instructions;
         self.selected_edges |= other.selected_edges;

@@ -1,5 +1,7 @@
 //! `perf_mem_data_src`: where a sampled memory access found its data.
 
+use std::collections::BTreeMap;
+
 use ptframe_text::append;
 
 use super::helpers::text_if;
@@ -62,20 +64,29 @@ const HOPS: [&str; 5] = [
 ];
 
 /// The `data_src` field of `perf script`, which is as wide as the widest value so far.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct DataSrcColumn {
     width: usize,
+    /// The text of each value so far. Hardware gives only a few.
+    texts: BTreeMap<u64, Vec<u8>>,
 }
 
 impl DataSrcColumn {
     /// perf cuts the field here.
     const MAX_WIDTH: usize = 99;
+    const MAX_TEXTS: usize = 1024;
 
     /// Appends a value in hexadecimal and in words, padded to the column's width.
     pub fn print(&mut self, out: &mut Vec<u8>, value: u64) {
         let start = out.len();
-        append!(out, "{value:16x} ");
-        data_src(out, value);
+        if self.texts.len() == Self::MAX_TEXTS {
+            self.texts.clear();
+        }
+        out.extend_from_slice(self.texts.entry(value).or_insert_with(|| {
+            let mut text = format!("{value:16x} ").into_bytes();
+            data_src(&mut text, value);
+            text
+        }));
         self.width = self.width.max(out.len() - start).min(Self::MAX_WIDTH);
         out.resize(start + self.width, b' ');
     }

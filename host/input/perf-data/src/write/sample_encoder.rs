@@ -7,21 +7,6 @@ use crate::format::branch::FLAG_WIDTHS;
 use crate::sample_type::*;
 use crate::{Attr, BranchEntry, ByteOrder, CpuMode, branch_sample_type, kind};
 
-/// The fields after the branch stack. A new sample leaves them empty, which takes one word each.
-const EMPTY_FIELDS: [u64; 11] = [
-    REGS_USER,
-    STACK_USER,
-    WEIGHT | WEIGHT_STRUCT,
-    DATA_SRC,
-    TRANSACTION,
-    REGS_INTR,
-    PHYS_ADDR,
-    CGROUP,
-    DATA_PAGE_SIZE,
-    CODE_PAGE_SIZE,
-    AUX,
-];
-
 /// A sample to write. Its event's `sample_type` picks the fields that are written.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NewSample<'a> {
@@ -47,6 +32,12 @@ pub struct NewSample<'a> {
     pub raw: &'a [u8],
     /// The last branches, with the newest first.
     pub branch_stack: &'a [BranchEntry],
+    /// The cost, such as a latency.
+    pub weight: u64,
+    /// Where the data came from.
+    pub data_source: u64,
+    /// The physical address of the data.
+    pub physical_address: u64,
 }
 
 /// An encoder that turns the samples of one event into records.
@@ -105,8 +96,14 @@ impl SampleEncoder {
         if attr.samples(BRANCH_STACK) {
             self.branch_stack(body, sample.branch_stack);
         }
-        let empty_fields = EMPTY_FIELDS.iter().filter(|&&field| attr.samples(field));
-        body.zero_words(empty_fields.count());
+        // A field that a new sample leaves empty takes one word.
+        let empty_words = |fields: u64| (attr.sample_type & fields).count_ones() as usize;
+        body.zero_words(empty_words(REGS_USER | STACK_USER));
+        body.u64_if(attr.samples(WEIGHT | WEIGHT_STRUCT), sample.weight);
+        body.u64_if(attr.samples(DATA_SRC), sample.data_source);
+        body.zero_words(empty_words(TRANSACTION | REGS_INTR));
+        body.u64_if(attr.samples(PHYS_ADDR), sample.physical_address);
+        body.zero_words(empty_words(CGROUP | DATA_PAGE_SIZE | CODE_PAGE_SIZE | AUX));
     }
 
     #[inline]

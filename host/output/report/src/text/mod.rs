@@ -1,6 +1,9 @@
 //! The reports as text for a terminal.
 
+mod sampled;
 mod table;
+
+pub use sampled::sampled;
 
 use crate::endings::{CallEvent, Ending, Place};
 use crate::latency::{HISTOGRAM_BINS, PERCENTILES};

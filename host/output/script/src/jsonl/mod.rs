@@ -10,19 +10,20 @@
 //!
 //! Members that no site fixes, such as a call chain, go before the body's closing brace.
 
+mod declared;
 mod head;
 mod members;
 
 use crate::digits::{decimal, hex};
 use crate::print::Print;
 use crate::text::{
-    Placeholders, RepeatQueue, SiteCache, flag_text, level_name, mark_if_relocated, synthetic_text,
+    Placeholders, RepeatQueue, SiteCache, flag_text, mark_if_relocated, synthetic_text,
 };
 use head::{HEAD_BLOCK, Head};
 use members::{key, member, thread_members, time_member};
-use ptframe_engine::{Decoding, EdgeId, RealAddresses};
+use ptframe_engine::{Decoding, EdgeId, LevelNames, RealAddresses};
 use ptframe_perf_data::AuxtraceError;
-use ptframe_samples::{Address, Branch, EventList, Sample, Site, Stamp};
+use ptframe_samples::{Address, Branch, Details, EventList, Sample, Site, Stamp};
 use ptframe_sdk::NO_LEVEL;
 use ptframe_session::{FamilyId, Session};
 use ptframe_text::append;
@@ -40,6 +41,7 @@ const LINE_END: &[u8] = b"}\n";
 /// Prints samples and errors as JSON.
 pub struct Printer<'a> {
     session: &'a Session,
+    level_names: &'a LevelNames,
     events: &'a EventList,
     address_objects: FxHashMap<Address, Box<[u8]>>,
     head: Head<'a>,
@@ -51,9 +53,10 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(decoding: &Decoding<'a>, events: &'a EventList) -> Self {
+    pub fn new(decoding: &'a Decoding<'a>, events: &'a EventList) -> Self {
         Printer {
             session: decoding.session(),
+            level_names: decoding.level_names(),
             events,
             address_objects: FxHashMap::default(),
             head: Head::new(events),
@@ -72,10 +75,11 @@ impl<'a> Printer<'a> {
         let flag_words: Vec<&str> = padded_flags.split_whitespace().collect();
         member(text, "flags", flag_words.join(" "));
         if sample.level != NO_LEVEL {
-            member(text, "el", level_name(sample.level));
+            member(text, "el", self.level_names.text(sample.level));
         }
         self.address_member(text, "ip", sample.ip, sample);
-        if sample.addr.value != 0 || Some(sample.event) == self.events.branches {
+        let has_addr = sample.addr.value != 0 || Some(sample.event) == self.events.branches;
+        if has_addr && self.events.declared_kind(sample.event).is_none() {
             self.address_member(text, "addr", sample.addr, sample);
         }
         text.extend_from_slice(LINE_END);
@@ -107,7 +111,12 @@ impl<'a> Printer<'a> {
             member(text, "instructions", ipc.instructions);
             member(text, "cycles", ipc.cycles);
         }
-        if let Some(details) = sample.details {
+        if let Some(kind) = self.events.declared_kind(sample.event) {
+            declared::members(text, self.session, kind, sample);
+        }
+        if let Some(Details::Values(values)) = sample.details {
+            declared::values(text, values);
+        } else if let Some(details) = sample.details {
             let mut synthetic = Vec::new();
             synthetic_text(&mut synthetic, details);
             member(text, "synth", String::from_utf8_lossy(&synthetic).trim());

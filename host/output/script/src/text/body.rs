@@ -4,12 +4,12 @@ use super::branch_code::{InstructionCache, Listing};
 use super::branch_stack::BranchStacks;
 use super::call_indent;
 use super::chain::Chains;
-use super::flags::{flag_text, level_name};
+use super::flags::flag_text;
 use super::format::{EventFormat, TextFormat};
 use super::source_code::SourceCode;
 use super::symbolizer::Symbolizer;
 use super::synthetic::synthetic_text;
-use crate::digits::{ADDRESS_WIDTH, hex};
+use crate::digits::{ADDRESS_WIDTH, hex, padded_decimal};
 use crate::fields::{Field, FieldSet};
 use ptframe_engine::Decoding;
 use ptframe_isa::MAX_INSTRUCTION_BYTES;
@@ -20,6 +20,8 @@ use ptframe_session::Query;
 use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+
+const WEIGHT_WIDTH: usize = 16;
 
 /// The instruction that the fields `insn`, `insnlen` and `disasm` of a line show.
 #[derive(Clone, Copy)]
@@ -72,10 +74,11 @@ impl<'a> Body<'a> {
             text.extend_from_slice(&event.name);
         }
         if event.fields.has(Field::Flags) {
-            append!(text, "  {:21} ", flag_text(sample.flags));
+            let flags = if event.hides_flags { 0 } else { sample.flags };
+            append!(text, "  {:21} ", flag_text(flags));
         }
         if event.fields.has(Field::Level) {
-            append!(text, " {:3}", level_name(sample.level));
+            append!(text, " {:3}", self.symbolizer.level_name(sample.level));
         }
         if event.is_branch {
             self.branch_fields(text, event, sample);
@@ -172,7 +175,7 @@ impl<'a> Body<'a> {
             self.data_source.print(text, extras.data_source);
         }
         if fields.has(Field::Weight) {
-            append!(text, "{:16}", extras.weight);
+            padded_decimal(text, extras.weight, WEIGHT_WIDTH);
         }
         if fields.has(Field::InstructionLatency) {
             append!(text, "{:16}", extras.instruction_latency);

@@ -10,6 +10,7 @@ use crate::fields::{Field, FieldSet};
 use ptframe_isa::MAX_INSTRUCTION_BYTES;
 use ptframe_perf_data::BranchFlags;
 use ptframe_samples::{Address, Branch, Sample};
+use ptframe_sdk::branch;
 use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -208,12 +209,15 @@ impl Listing<'_, '_> {
         }
     }
 
-    /// Whether the instruction is an unconditional branch. This goes by its text, because plugins
-    /// do not tell an instruction's kind.
+    /// Whether the instruction is an unconditional branch. If the plugin does not tell an
+    /// instruction's kind, this goes by its text.
     fn always_branches(&self, at: Address) -> bool {
         let isa = self.sample.isa;
         let mut buffer = [0; MAX_INSTRUCTION_BYTES];
         let code = self.symbolizer.instruction(at, isa, 0, &mut buffer);
+        if let Some(flags) = self.symbolizer.classify(at, isa, code) {
+            return flags & (branch::BRANCH | branch::CONDITIONAL) == branch::BRANCH;
+        }
         let mut text = Vec::new();
         self.symbolizer.disassembly(&mut text, at, isa, code);
         ptframe_isa::always_branches(&String::from_utf8_lossy(&text))

@@ -1,4 +1,4 @@
-//! The `flags` and `el` fields. Tools parse these words, so they never change.
+//! The `flags` field. Tools parse these words, so they never change.
 
 use ptframe_sdk::branch::*;
 
@@ -59,13 +59,6 @@ fn letters(flags: u32) -> String {
         }
     }
     text
-}
-
-/// Returns the field `el`: the name of an exception level, or `-` for none.
-pub fn level_name(level: u8) -> &'static str {
-    ["EL0", "EL1", "EL2", "EL3"]
-        .get(usize::from(level))
-        .unwrap_or(&"-")
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use crate::fields::{EventType, Field, FieldError, FieldSet, TypeFields};
 use ptframe_engine::Decoding;
 use ptframe_perf_data::{Attr, ClockData, attr_type, branch_sample_type, sample_type};
 use ptframe_samples::{EventList, Sample};
-use ptframe_sdk::branch;
+use ptframe_sdk::{SampleKind, branch};
 use ptframe_text::escape;
 
 /// `PERF_COUNT_SW_DUMMY`, the event that only carries sideband records.
@@ -20,6 +20,9 @@ pub struct TextFormat<'a> {
     pub time_of_day: Option<ClockData>,
     /// Some lines are indented by the depth of the call stack.
     pub has_indented_lines: bool,
+    /// The lines of one of a plugin's own samples are the same for all kinds, apart from their
+    /// names.
+    pub kinds_differ_only_in_name: bool,
 }
 
 /// What the lines of one event hold.
@@ -41,11 +44,24 @@ pub struct EventFormat {
     pub shows_chains: bool,
     /// A start of trace shows the instruction that ended the trace, as perf does for Intel PT.
     pub repeats_last_instruction: bool,
+    /// Its samples have flags that perf's do not, as with Arm's SPE.
+    pub hides_flags: bool,
+    /// It is a plugin's own kind, and has a field that differs between the samples of one site.
+    shows_sample_data: bool,
     /// It has a field whose text depends on earlier lines.
     has_stateful_field: bool,
 }
 
 impl EventFormat {
+    /// Whether its lines start with its name, and are otherwise those of another event.
+    fn differs_only_in_name(&self, other: &EventFormat) -> bool {
+        self.fields.has(Field::Event)
+            && self.fields == other.fields
+            && !self.is_branch
+            && self.hides_flags == other.hides_flags
+            && self.is_synthetic == other.is_synthetic
+    }
+
     /// Whether the body of this sample's line is the same for every sample at its site.
     #[inline]
     pub fn is_fixed_by_site(&self, sample: &Sample) -> bool {
@@ -53,6 +69,7 @@ impl EventFormat {
         let carries_instruction_over = self.repeats_last_instruction
             && sample.flags & (branch::TRACE_BEGIN | branch::TRACE_END) != 0;
         !self.has_stateful_field
+            && !self.shows_sample_data
             && !shows_ipc
             && !carries_instruction_over
             && sample.chain.is_none()
@@ -84,6 +101,13 @@ impl EventFormat {
         if is_branch && of_type.is_default && attr.samples(sample_type::ADDR) {
             fields.set(Field::Addr, true);
         }
+        let declared = events.declared_kind(index);
+        let sample_data = [
+            Field::Addr,
+            Field::Weight,
+            Field::PhysicalAddress,
+            Field::Synth,
+        ];
         let quirks = decoding.recording().format().quirks;
         EventFormat {
             fields,
@@ -98,6 +122,8 @@ impl EventFormat {
             repeats_last_instruction: quirks.trace_start_repeats_instruction
                 && Some(index) == events.branches
                 && fields.has_any(&[Field::InsnLength, Field::Insn, Field::Disasm]),
+            hides_flags: declared.is_some_and(|kind| kind.has(SampleKind::HARDWARE)),
+            shows_sample_data: declared.is_some() && fields.has_any(&sample_data),
             has_stateful_field: fields.has_any(&[Field::SourceCode, Field::DataSource]),
         }
     }
@@ -124,8 +150,16 @@ impl<'a> TextFormat<'a> {
             let of_type = by_type[EventType::of(attr) as usize];
             formats.push(EventFormat::new(decoding, events, index, options, of_type));
         }
+        let mut kinds = (0..formats.len())
+            .filter(|&index| events.declared_kind(index).is_some())
+            .map(|index| &formats[index]);
+        let first_kind = kinds.clone().next();
+        let kinds_differ_only_in_name = !options.relative_time
+            && !options.delta_time
+            && first_kind.is_some_and(|first| kinds.all(|kind| kind.differs_only_in_name(first)));
         Ok(TextFormat {
             options,
+            kinds_differ_only_in_name,
             has_indented_lines: formats.iter().any(|event| event.is_indented),
             events: formats,
             time_of_day,

@@ -32,7 +32,7 @@ mod span;
 mod symbolizer;
 mod synthetic;
 
-pub(crate) use flags::{flag_text, level_name};
+pub(crate) use flags::flag_text;
 pub(crate) use format::TextFormat;
 pub use options::{Sideband, TextOptions};
 pub(crate) use printer::Printer;

@@ -26,6 +26,8 @@ pub(crate) struct Printer<'a> {
     decoding: &'a Decoding<'a>,
     format: &'a TextFormat<'a>,
     head: Head,
+    /// The heads of a plugin's own samples, which are cached in the same way as those of branches.
+    kinds_head: Head,
     body: Body<'a>,
     cache: SiteCache,
     repeats: RepeatQueue<HEAD_BLOCK, BODY_BLOCK>,
@@ -41,6 +43,7 @@ impl<'a> Printer<'a> {
             decoding,
             format,
             head: Head::default(),
+            kinds_head: Head::default(),
             body: Body::new(decoding, format),
             cache: SiteCache::default(),
             repeats: RepeatQueue::default(),
@@ -202,8 +205,53 @@ impl Print for Printer<'_> {
         }
     }
 
+    #[inline]
+    fn sample_of_kinds(
+        &mut self,
+        text: &mut Vec<u8>,
+        sample: &Sample,
+        events: impl Iterator<Item = usize>,
+    ) -> bool {
+        if !self.format.kinds_differ_only_in_name {
+            return false;
+        }
+        let (Some(site), Some(thread_id)) = (self.cache_site(sample), sample.thread_id) else {
+            return false;
+        };
+        let stamp = Stamp {
+            event: sample.event,
+            thread: sample.thread,
+            thread_id,
+            time: sample.time,
+        };
+        let head = self
+            .kinds_head
+            .cached_for_branch(&stamp)
+            .unwrap_or_else(|| {
+                self.kinds_head.trim();
+                self.kinds_head.render_for_branch(self.format, &stamp)
+            });
+        if self.cache.get(sample.event, site).is_none() {
+            let start = text.len();
+            self.body.print(text, sample);
+            self.cache.insert(sample.event, site, &text[start..]);
+            text.truncate(start);
+        }
+        let body = self.cache.get(sample.event, site).unwrap_or_default();
+        let after_name = &body[self.format.events[sample.event].name.len()..];
+        let head = head.of(&self.kinds_head.branch_text);
+        for event in events {
+            text.extend_from_slice(head);
+            text.extend_from_slice(&self.format.events[event].name);
+            text.extend_from_slice(after_name);
+        }
+        true
+    }
+
     fn error(&mut self, text: &mut Vec<u8>, error: &AuxtraceError) {
-        auxtrace_error(text, error);
+        if !self.decoding.recording().format().quirks.prints_no_errors {
+            auxtrace_error(text, error);
+        }
     }
 
     fn sideband(&mut self, text: &mut Vec<u8>, index: usize) {

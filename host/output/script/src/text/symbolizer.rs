@@ -39,6 +39,20 @@ impl<'a> Symbolizer<'a> {
         self.decoding.session()
     }
 
+    pub fn level_name(&self, level: u8) -> &'a str {
+        self.decoding.level_names().text(level)
+    }
+
+    /// Returns the branch flags of an instruction, if the plugin tells them.
+    pub fn classify(&self, address: Address, isa: u8, code: &[u8]) -> Option<u32> {
+        Some(
+            self.decoding
+                .instance()?
+                .classify(isa, address.value, code)?
+                .flags,
+        )
+    }
+
     pub fn locate(&self, address: Address) -> Location<'a> {
         self.session().locate(address.space, address.value)
     }

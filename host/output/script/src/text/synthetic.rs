@@ -1,4 +1,4 @@
-//! The `synth` field: what a power, PTWRITE or interrupt event says.
+//! The `synth` field: what a power, PTWRITE or interrupt event says, or a plugin's own sample.
 
 use crate::digits::pad_from;
 use ptframe_samples::Details;
@@ -63,6 +63,12 @@ pub fn synthetic_text(text: &mut Vec<u8>, details: &Details) {
             let before = u8::from(!is_enabled);
             let after = u8::from(is_enabled);
             append!(text, " IFLAG: {before}->{after} {way} branch");
+        }
+        Details::Values(ref values) => {
+            for (name, value) in values {
+                append!(text, " {name}: {value}");
+            }
+            text.push(b' ');
         }
         Details::Nothing => return,
     }

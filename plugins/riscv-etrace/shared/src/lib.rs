@@ -1,0 +1,4 @@
+//! The riscv-etrace plugin as a shared object. It is a crate of its own, because one program cannot
+//! hold two crates that export the plugin entry point.
+
+ptframe_sdk::export!(ptframe_riscv_etrace::ETrace);
