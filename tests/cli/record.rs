@@ -352,3 +352,40 @@ fn real_perf_is_run_and_never_a_link_to_ptframe() {
         "tsc=1,mtc=1,mtc_period=3,psb_period=3/u -m 512K,1M -o out -- ls -l\n"
     );
 }
+
+#[test]
+fn spe_is_sampled_with_times_and_at_a_period_that_every_kind_of_cpu_has() {
+    let server = || {
+        System::bare()
+            .with("proc/cpuinfo", "CPU implementer\t: 0x41")
+            .with(&format!("{PMUS}/arm_spe_0/caps/min_interval"), "1024")
+    };
+    let event = |system: System| {
+        system
+            .settings("--plugin arm-spe")
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .replace('\'', "")
+    };
+    assert_eq!(
+        event(server()),
+        "arm_spe_0/ts_enable=1,jitter=1,period=4096/u"
+    );
+    assert_eq!(
+        event(server().into_root()),
+        "arm_spe_0/ts_enable=1,jitter=1,period=4096,pa_enable=1/u"
+    );
+    let two_kinds = server().with(&format!("{PMUS}/arm_spe_1/caps/min_interval"), "8192");
+    assert_eq!(
+        event(two_kinds),
+        "arm_spe/ts_enable=1,jitter=1,period=8192/u"
+    );
+
+    assert!(server().dry_run("").errors.contains("has only Arm SPE"));
+    server()
+        .into_root()
+        .refuses("--guest", "cannot sample guests");
+    server().refuses("--function main@/bin/ls", "needs address filters");
+    System::arm("0x488").refuses("--plugin arm-spe", "modprobe arm_spe_pmu");
+}

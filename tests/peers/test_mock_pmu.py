@@ -49,3 +49,16 @@ def test_perf_finds_the_function_to_filter(mock, tmp_path):
     tools.output([*environment, *record])
     filters = re.findall(rb"filter 0x[0-9a-f]+/0x[0-9a-f]+@([^\0]+)", data.read_bytes())
     assert filters == [bytes(program)]
+
+
+@pytest.mark.parametrize("options", ["", "--per-thread"])
+def test_perf_opens_the_spe_event_that_was_asked_for(mock, tmp_path, options):
+    data = tmp_path / "perf.data"
+    environment = ["env", f"PTFRAME_PERF={mock / 'perf'}", f"HOME={tmp_path}"]
+    record = [tools.ptframe(), "record", "--plugin", "arm-spe", "--system-root", mock, *options.split()]
+    tools.output([*environment, *record, "-o", data, "true"])
+    event = tools.output([tools.perf(), "evlist", "-v", "-i", data]).splitlines()[0]
+    assert event.startswith("arm_spe_0/")
+    for setting in ("config: 0x10003", "sample_freq }: 4096", "exclude_kernel: 1", "TIME"):
+        assert setting in event
+    assert " freq: 1" not in event

@@ -70,7 +70,7 @@ def test_the_host_with_only_cs_etm_decodes_etm_and_names_the_package_for_pt(debs
     assert "built in" not in run(ptframe, "plugins", cwd=tmp_path).stdout
 
 
-@pytest.mark.parametrize("plugin", ["cs-etm", "intel-bts", "intel-pt"])
+@pytest.mark.parametrize("plugin", ["arm-spe", "cs-etm", "intel-bts", "intel-pt", "riscv-etrace", "riscv-ntrace"])
 def test_a_loaded_plugin_gives_the_bytes_of_the_built_in_one(debs, tmp_path, plugin):
     packaged = unpack(debs, ["ptframe", f"ptframe-plugin-{plugin}"], tmp_path) / "bin/ptframe"
     library = tools.ptframe().parent / f"libptframe_plugin_{plugin.replace('-', '_')}.so"
@@ -84,7 +84,7 @@ def test_a_loaded_plugin_gives_the_bytes_of_the_built_in_one(debs, tmp_path, plu
 
 
 def test_the_packages_hold_the_manuals_and_a_header_that_compiles(debs, tmp_path):
-    assert len(debs) == 5
+    assert len(debs) == 8
     prefix = unpack(debs, ["ptframe", "ptframe-dev"], tmp_path)
     assert "itrace" in tools.output(["zcat", prefix / "share/man/man1/ptframe-decode.1.gz"])
     for path in ("bash-completion/completions/ptframe", "zsh/vendor-completions/_ptframe"):

@@ -18,6 +18,6 @@ def test_pt_from_hardware(name):
     assert_same_packets(tools.shared() / "recordings/intel-pt" / name)
 
 
-@pytest.mark.parametrize("encoding", ["pt --long-tnt --sync-period=200", "pt-cyc", "bts"])
+@pytest.mark.parametrize("encoding", ["pt --long-tnt --sync-period=200", "pt-cyc", "bts", "spe-cpu --seed=1 --contexts"])
 def test_fixture(programs, encoding):
     assert_same_packets(programs(encoding, "demo").path)

@@ -18,6 +18,7 @@ from .workloads import (
     DENSE_ARM_SYSTEM,
     MANY_CPUS,
     SNAPSHOT,
+    SPE,
     SWITCHES,
     X86_SYSTEMS,
     on_one_cpu,
@@ -136,6 +137,7 @@ def loaded_plugin(_: Recording) -> str:
 
 
 STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
+SPE_TEXT = "decode --itrace=fmtbaM"
 BRANCHES, CALLS = perf("be", races=True), perf("cre", races=True)
 HEAP, SERIAL = Alone(gauges.heap), Alone(gauges.serial_share)
 SPARSE = perf("i100000000i")
@@ -167,6 +169,8 @@ ROWS = [
     Row("etm-hardware", "The same on a trace from hardware", [SNAPSHOT], ptframe(STATS), library("opencsd"), None),
     Row("etm-text", "ETM `decode --itrace=be` against perf's", ETM, ptframe(TEXT), BRANCHES, 30, True),
     Row("bts-text", "BTS `decode --itrace=be` against perf's", ["gzip-bts"], ptframe(TEXT), perf("be"), 10, True),
+    Row("spe-text", "SPE `decode --itrace=fmtbaM` against perf's", SPE, ptframe(SPE_TEXT), perf("fmtbaM"), 15),
+    Row("spe-cores", "The same on two cores against one", SPE, ptframe(SPE_TEXT, 2), ptframe(SPE_TEXT), None),
     Row("report", "`report` against `perf script --itrace=cre`", PT, ptframe("report"), CALLS, 15, True),
     Row("folded", "`export --format folded` against the same", PT, ptframe(FOLDED), CALLS, 15),
     Row("cores-stats", "`stats` on two cores against one", PT, ptframe(STATS, 2), ptframe(STATS), 1.8),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from support import system_arm64, system_x86
+from support import system_arm64, system_x86, tools
 from support.recordings import ONE_SLICE, WORKLOADS, Log, Recording, make_workloads, record
 
 # See fixtures/systems/x86/README.md.
@@ -25,6 +25,9 @@ SHARED_SINKS = {
     MANY_CPUS: "--threads=64 --cpus=64",
     ONE_CPU: "--threads=64 --cpus=1",
 }
+# SPE on four CPUs: Python, and 40 processes of a small program.
+PYTHON_SPE, DEMO_SPE = "python-spe", "demo-spe"
+SPE = [PYTHON_SPE, DEMO_SPE]
 # A trace from hardware, in the shared folder.
 SNAPSHOT = "bugfix-exact-match"
 
@@ -40,6 +43,8 @@ def workload(name: str, scale: int) -> Recording:
     if name == SWITCHES:
         mixed = _programs(1)["mixed-pt"]
         return record(mixed.path.with_name(f"{name}.data"), "pt-cpu --slice-blocks=100", mixed.logs, mixed.symfs)
+    if name in SPE:
+        return replace(_sampled(name), logs=())
     if name in X86_SYSTEMS:
         return _x86_systems()[name]
     if name == SNAPSHOT:
@@ -57,6 +62,15 @@ def on_one_cpu(recording: Recording) -> Recording:
 @cache
 def _programs(scale: int) -> dict[str, Recording]:
     return make_workloads(scale)
+
+
+def _sampled(name: str) -> Recording:
+    python = _programs(1)["python-etm"]
+    path = python.path.with_name(f"{name}.data")
+    if name == PYTHON_SPE:
+        return record(path, "spe-cpu --threads=4", python.logs, python.symfs)
+    symfs = tools.ROOT / "fixtures/programs/arm64"
+    return record(path, "spe-cpu --sample-period=1", [Log(symfs / "demo", "arm64")] * 40, symfs)
 
 
 def _copies(name: str) -> Recording:

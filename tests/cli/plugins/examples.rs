@@ -119,6 +119,53 @@ fn the_c_example_decodes() {
     assert_branch_log_decodes("sdk/examples/c/branch_log.c", "sdk/abi/include");
 }
 
+#[test]
+fn the_c_example_has_a_sample_that_the_host_has_never_heard_of() {
+    let bench = Bench::new();
+    bench.compile(
+        "plugin.so",
+        "sdk/examples/c/branch_log.c",
+        "sdk/abi/include",
+        &[],
+    );
+    let program = Elf::program(Machine::Aarch64, 0x1000, &[0; 0x10]).symbol("main", 0x1000, 0x10);
+    program.write(bench.path("app")).unwrap();
+    let stall = |cycles: u64| cycles << 2 | 3;
+    let log = [0, 0x1000, 0x1004, stall(40), 0x1004, stall(20), 0x100c, 0];
+    bench.write("log", log.map(u64::to_le_bytes).as_flattened());
+    let input = "--raw log --image app";
+    let output = |command: &str| {
+        lines(
+            &bench
+                .run(&format!("{command} {input} --plugin ./plugin.so"))
+                .success(),
+        )
+    };
+
+    assert_eq!(
+        output("decode --itrace=M -F event,synth,ip,sym"),
+        ["stall: cycles: 40 1004 main", "stall: cycles: 20 1004 main"]
+    );
+    let report = output("report");
+    assert!(
+        report
+            .iter()
+            .any(|line| line.contains("stall") && line.contains("instruction")),
+        "{report:#?}"
+    );
+    assert!(
+        report.contains(&"100.00% 2 2 30.0 main+0x4 app".into()),
+        "{report:#?}"
+    );
+    let checks = bench
+        .run(&format!("plugins check ./plugin.so {input}"))
+        .success();
+    assert!(
+        checks.contains("samples: 2") && checks.contains("older host: it decodes"),
+        "{checks}"
+    );
+}
+
 pub fn assert_branch_log_decodes(source: &str, include: &str) {
     let bench = Bench::new();
     bench.compile("plugin.so", source, include, &["-Wextra", "-pedantic"]);

@@ -47,6 +47,7 @@ fn check(input: &[u8]) {
         Some(1) => Plugin::of::<ptframe_intel_pt::IntelPt>(),
         Some(2) => Plugin::of::<ptframe_intel_bts::IntelBts>(),
         Some(3) => Plugin::of::<ptframe_cs_etm::CsEtm>(),
+        Some(4) => Plugin::of::<ptframe_arm_spe::ArmSpe>(),
         _ => return,
     };
     let recording = Recording {
@@ -86,7 +87,8 @@ fn start() {
             &fs::read(program.binary()).unwrap(),
         );
     }
-    let traces = Format::ALL.map(|(_, format)| program(format.isa()).recording(format));
+    let formats = Format::ALL.into_iter().chain(Format::SAMPLED);
+    let traces = formats.map(|(_, format)| program(format.isa()).recording(format));
     let outputs = [
         Output::FILE,
         Output::PIPE,
@@ -97,7 +99,6 @@ fn start() {
     let packed = compressed(&sideband[1]);
     seed!(
         traces
-            .iter()
             .map(|recording| recording.to_bytes())
             .chain(sideband)
             .chain([packed])

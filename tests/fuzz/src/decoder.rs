@@ -78,12 +78,21 @@ pub fn check(plugin: Plugin, input: Input, host: impl Fn() -> MockHost<'static>)
         Ok(instance) => instance,
         Err(failure) => return assert!(!failure.panicked, "{failure}"),
     };
-    let whole = host().decode(&instance).unwrap();
+    let mut whole_host = host();
+    let whole = whole_host.decode(&instance).unwrap();
     let mut seams = 0;
-    let everywhere = host().decode_split(&instance, |_| {
+    let mut split_host = host();
+    let everywhere = split_host.decode_split(&instance, |_| {
         seams += 1;
         true
     });
+    let samples = |host: &mut MockHost| {
+        Vec::from_iter(host.take_samples().into_iter().map(|(sample, _)| sample))
+    };
+    assert!(
+        samples(&mut whole_host) == samples(&mut split_host),
+        "a split changes the samples"
+    );
     let mut splits = vec![everywhere];
     if seams > 1 {
         splits.push(host().decode_split(&instance, |offset| offset.count_ones() % 2 == 0));

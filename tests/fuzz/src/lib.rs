@@ -2,6 +2,7 @@
 
 pub mod coresight;
 pub mod decoder;
+pub mod riscv;
 pub mod x86;
 
 use ptframe_images::{Finder, Image, Options};

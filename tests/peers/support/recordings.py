@@ -92,7 +92,7 @@ def record_with_files(folder: Path, encoding: str, log: Log) -> Recording:
 
 def record_programs(folder: Path, encoding: str, *names: str) -> Recording:
     """Records programs of fixtures/programs, which run at once."""
-    isa = "arm64" if encoding.startswith("etm") else "x86-64"
+    isa = "arm64" if encoding.startswith(("etm", "spe")) else "x86-64"
     symfs = tools.ROOT / "fixtures/programs" / isa
     return record(folder / "perf.data", encoding, [Log(symfs / name, isa) for name in names], symfs)
 
