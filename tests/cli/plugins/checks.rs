@@ -9,7 +9,7 @@ fn the_built_in_plugins_conform() {
         let run = run(["plugins", "check", plugin, "--demo"]);
         assert_eq!(
             (run.status, run.output.matches("ok  ").count()),
-            (Some(0), 10),
+            (Some(0), 11),
             "{plugin}: {run:#?}"
         );
     }
@@ -94,14 +94,9 @@ fn workers_may_share_steps_unless_the_plugin_promises_not_to() {
 fn the_table_is_checked_without_a_recording() {
     let bench = Bench::new();
     bench.compile_faulty("good.so", &[]);
-    assert_eq!(
-        bench
-            .run("plugins check good.so")
-            .success()
-            .matches("ok  ")
-            .count(),
-        5
-    );
+    let checks = bench.run("plugins check good.so").success();
+    assert_eq!(checks.matches("ok  ").count(), 4);
+    assert!(checks.contains("skipped instructions: "), "{checks}");
     bench.compile_faulty("bad.so", &["-DANSWERS_EVERY_ID"]);
     let run = bench.run("plugins check bad.so");
     assert!(

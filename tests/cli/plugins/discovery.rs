@@ -206,7 +206,6 @@ fn a_manifest_must_describe_its_library() {
 #[test]
 fn an_unknown_type_of_trace_is_named() {
     for (kind, name) in [
-        (4, "Arm SPE"),
         (5, "s390 CPUMSF"),
         (6, "HiSilicon PTT"),
         (99, "AUXTRACE type 99"),
