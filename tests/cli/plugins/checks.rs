@@ -103,6 +103,8 @@ fn the_table_is_checked_without_a_recording() {
         run.status == Some(1) && run.output.contains("FAILED  extensions: "),
         "{run:?}"
     );
+    // The host must not take its answer for the table of a later extension.
+    assert!(run.output.contains("ok      table: "), "{run:?}");
     assert_one_line(
         &bench.run("plugins check good.so absent.data").refusal(),
         "absent.data",

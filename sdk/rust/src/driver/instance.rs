@@ -55,7 +55,7 @@ impl<'a> Instance<'a> {
             sample_kinds: Vec::new(),
             first_failure: OnceLock::new(),
         };
-        if let Some(table) = plugin.extension::<SampleKindsTable>() {
+        if let Some(table) = plugin.trusted_extension::<SampleKindsTable>() {
             // SAFETY: the handle came from `open`.
             let kinds = unsafe { (table.kinds)(handle) };
             let has_flow = description.flags & Description::NO_FLOW == 0;
@@ -98,7 +98,10 @@ impl<'a> Instance<'a> {
     /// There is no answer if the plugin has none, fails, or gives more bytes than `code` has. A
     /// failure is kept for [`Instance::first_failure`].
     pub fn classify(&self, isa: u8, address: u64, code: &[u8]) -> Option<Instruction> {
-        let classify = self.plugin.extension::<ArchitectureTable>()?.classify?;
+        let classify = self
+            .plugin
+            .trusted_extension::<ArchitectureTable>()?
+            .classify?;
         let mut found = Instruction::default();
         // SAFETY: the handle came from `open`, and the pointers are valid during the call.
         let result = checked(|error| unsafe {
@@ -201,7 +204,7 @@ impl<'a> Instance<'a> {
         code: &[u8],
         out: &mut Vec<u8>,
     ) {
-        let table = self.plugin.extension::<ArchitectureTable>();
+        let table = self.plugin.trusted_extension::<ArchitectureTable>();
         let result = match table.and_then(|table| table.disassemble) {
             Some(disassemble) => with_writer(&mut |text| out.extend(text), |out| {
                 let style = super::plugin::syntax_number(style);

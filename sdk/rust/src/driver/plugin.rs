@@ -82,7 +82,7 @@ impl Plugin {
 
     /// Returns the names that the plugin itself gives to levels, which may be none.
     pub fn declared_levels(&self) -> &'static [Text<'static>] {
-        let table = self.extension::<ArchitectureTable>();
+        let table = self.trusted_extension::<ArchitectureTable>();
         table.map_or(&[], |table| table.levels.get_all())
     }
 
@@ -159,6 +159,20 @@ impl Plugin {
         // SAFETY: the id is valid during the call, and `Extension` promises that the table with
         // this id is an `E`.
         unsafe { extension(Text::of(E::ID)).cast::<E>().as_ref() }
+    }
+
+    /// Like [`Plugin::extension`], for a table that the host asks every plugin for. One that
+    /// answers every id has none: a host of ABI 1.0 never asked, so that fault did no harm there.
+    pub(super) fn trusted_extension<E: Extension>(&self) -> Option<&'static E> {
+        let extension = self.0.extension?;
+        // SAFETY: the id is valid during the call, and the answer is not read.
+        let answers_every_id =
+            !unsafe { extension(Text::of("ptframe.never-assigned.1")) }.is_null();
+        if answers_every_id {
+            None
+        } else {
+            self.extension()
+        }
     }
 
     /// Returns the first failure of `next_sync`, `instruction_length` or `disassemble` **in the
