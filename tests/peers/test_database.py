@@ -57,7 +57,7 @@ def test_postgres_holds_what_sqlite_holds(programs, psql, tmp_path):
         return {"t": "1", "f": "0", "None": ""}.get(text, re.sub(r"(\.\d)0$", r"\1", text))
 
     names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
-    assert len(names) == 34
+    assert len(names) == 36
     for name in names:
         query = (
             f"SELECT * FROM {name} ORDER BY 1, 3" if name == "comm_threads_view" else f"SELECT * FROM {name} ORDER BY 1"
@@ -92,4 +92,5 @@ def test_tables_and_views_have_the_columns_of_perfs_script(programs, tmp_path):
         names = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]
         return {name: [column[1] for column in database.execute(f"PRAGMA table_info({name})")] for name in names}
 
-    assert schema(ours) == schema(theirs)
+    own_tables = {"plugin_samples", "plugin_values"}
+    assert {name: columns for name, columns in schema(ours).items() if name not in own_tables} == schema(theirs)

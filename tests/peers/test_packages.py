@@ -109,7 +109,9 @@ def test_cargo_install_gives_a_ptframe_that_works_outside_the_checkout(tmp_path,
     assert (tmp_path / "acme/sdk/rust/src/lib.rs").is_file()
 
 
-def test_the_sdk_crates_pass_cargo_package():
+def test_the_sdk_crates_pass_cargo_package(tmp_path):
     crates = [f"--package=ptframe-{name}" for name in ("abi", "sdk", "testkit")]
-    build("cargo", "package", "--allow-dirty", "--manifest-path", tools.ROOT / "Cargo.toml", *crates)
-    assert "/include/ptframe.h" in tools.output(["tar", "-tf", TARGET / "package/ptframe-abi-1.0.0.crate"])
+    # Cargo takes a packaged crate for a published one, which never changes, so a used folder would have old code.
+    package = ["cargo", "package", "--allow-dirty", "--target-dir", tmp_path]
+    build(*package, "--manifest-path", tools.ROOT / "Cargo.toml", *crates)
+    assert "/include/ptframe.h" in tools.output(["tar", "-tf", tmp_path / "package/ptframe-abi-1.0.0.crate"])
