@@ -18,6 +18,7 @@ pub struct Instance<'a> {
     description: Description,
     streams: Vec<Stream>,
     sample_kinds: Vec<DeclaredKind>,
+    architecture: Option<&'static ArchitectureTable>,
     first_failure: OnceLock<Failure>,
 }
 
@@ -53,6 +54,7 @@ impl<'a> Instance<'a> {
             description,
             streams: streams.to_vec(),
             sample_kinds: Vec::new(),
+            architecture: plugin.trusted_extension(),
             first_failure: OnceLock::new(),
         };
         if let Some(table) = plugin.trusted_extension::<SampleKindsTable>() {
@@ -98,10 +100,7 @@ impl<'a> Instance<'a> {
     /// There is no answer if the plugin has none, fails, or gives more bytes than `code` has. A
     /// failure is kept for [`Instance::first_failure`].
     pub fn classify(&self, isa: u8, address: u64, code: &[u8]) -> Option<Instruction> {
-        let classify = self
-            .plugin
-            .trusted_extension::<ArchitectureTable>()?
-            .classify?;
+        let classify = self.architecture?.classify?;
         let mut found = Instruction::default();
         // SAFETY: the handle came from `open`, and the pointers are valid during the call.
         let result = checked(|error| unsafe {
@@ -204,8 +203,7 @@ impl<'a> Instance<'a> {
         code: &[u8],
         out: &mut Vec<u8>,
     ) {
-        let table = self.plugin.trusted_extension::<ArchitectureTable>();
-        let result = match table.and_then(|table| table.disassemble) {
+        let result = match self.architecture.and_then(|table| table.disassemble) {
             Some(disassemble) => with_writer(&mut |text| out.extend(text), |out| {
                 let style = super::plugin::syntax_number(style);
                 // SAFETY: the handle came from `open`, and the rest is valid during the call.
