@@ -7,8 +7,8 @@ use crate::packet::State;
 use crate::settings::{OPTIONS, Settings};
 use ptframe_riscv::{Harts, Isa, Walker, Worker};
 use ptframe_sdk::{
-    Decoder, Description, Error, Host, Info, Input, Instruction, Queue, Segment, Slice, Stream,
-    SyncPoint, Syntax, Text, wants,
+    Decoder, Description, Error, Host, Info, Input, Instruction, Segment, Slice, Stream, SyncPoint,
+    Syntax, Text, wants,
 };
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -102,12 +102,8 @@ impl Decoder for ETrace {
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
-        let size = input
-            .buffers
-            .get(buffer)
-            .map_or(0, |buffer| buffer.bytes.len());
-        let mut queue = Queue::default();
-        queue.push(buffer, 0..size, false);
+        let queue = ptframe_riscv::queue_of_buffer(input, buffer);
+        let size = queue.length() as usize;
         dump::packets(size, queue.reader(input, 0), &self.settings, out)
     }
 

@@ -7,8 +7,8 @@ use crate::parser::Messages;
 use crate::settings::{OPTIONS, Settings};
 use ptframe_riscv::{Harts, Isa, Walker, Worker};
 use ptframe_sdk::{
-    Decoder, Description, Error, Host, Info, Input, Instruction, Queue, Segment, Slice, Stream,
-    SyncPoint, Syntax, Text, wants,
+    Decoder, Description, Error, Host, Info, Input, Instruction, Segment, Slice, Stream, SyncPoint,
+    Syntax, Text, wants,
 };
 use std::collections::BTreeSet;
 use std::fmt;
@@ -119,12 +119,8 @@ impl Decoder for NTrace {
     }
 
     fn dump(&self, input: &Input, buffer: usize, out: &mut dyn fmt::Write) -> fmt::Result {
-        let size = input
-            .buffers
-            .get(buffer)
-            .map_or(0, |buffer| buffer.bytes.len());
-        let mut queue = Queue::default();
-        queue.push(buffer, 0..size, false);
+        let queue = ptframe_riscv::queue_of_buffer(input, buffer);
+        let size = queue.length() as usize;
         let messages = Messages::new(queue.reader(input, 0), &self.settings, None);
         dump::messages(size, messages, self.settings.common.source_bits != 0, out)
     }

@@ -63,6 +63,17 @@ impl Harts {
     }
 }
 
+/// A queue with all of one buffer, for a dump. It is empty if there is no such buffer.
+pub fn queue_of_buffer(input: &Input, buffer: usize) -> Queue {
+    let size = input
+        .buffers
+        .get(buffer)
+        .map_or(0, |buffer| buffer.bytes.len());
+    let mut queue = Queue::default();
+    queue.push(buffer, 0..size, false);
+    queue
+}
+
 /// The stream of the hart with this source id in one of `queue_count` queues.
 fn stream(queue: &Queue, queue_count: usize, source: u32, source_bits: u32) -> Stream {
     let mut stream = queue.stream();

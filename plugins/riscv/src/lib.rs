@@ -13,7 +13,7 @@ mod text;
 mod walker;
 
 pub use block::{Prefix, tag};
-pub use harts::Harts;
+pub use harts::{Harts, queue_of_buffer};
 pub use instruction::{Isa, classify, length};
 pub use privilege::{LEVELS, Privilege};
 pub use progress::Progress;

@@ -3,7 +3,6 @@
 use crate::decoder::{self, Choices};
 use ptframe_cs_etm::CsEtm;
 use ptframe_sdk::driver::Plugin;
-use ptframe_sdk::{Input, Property, Slice};
 use ptframe_testkit::MockHost;
 
 pub const TOP: u64 = 0x1000;
@@ -78,17 +77,7 @@ pub fn check(
         "framing",
         choices.one_of(["none", "frames", "tpiu", "dstream"]),
     ));
-    let options: Vec<Property> = options
-        .iter()
-        .map(|(key, value)| Property::new(key, value))
-        .collect();
-    let input = Input {
-        wants,
-        buffers: Slice::new(&buffers),
-        options: Slice::new(&options),
-        ..Input::default()
-    };
-    decoder::check(Plugin::of::<CsEtm>(), input, host);
+    decoder::check_raw(Plugin::of::<CsEtm>(), wants, &buffers, &options, host);
 }
 
 /// For ETMv3 and PTM, which have the same registers.

@@ -1,7 +1,7 @@
 //! Runs a plugin through its table, under the mock host.
 
 use ptframe_sdk::driver::Plugin;
-use ptframe_sdk::{Buffer, Input};
+use ptframe_sdk::{Buffer, Input, Property, Slice};
 use ptframe_testkit::MockHost;
 
 /// The bytes before the trace in a decoder's input, which choose its settings.
@@ -69,6 +69,28 @@ pub fn seeds(traces: &[Vec<u8>]) -> Vec<Vec<u8>> {
         .iter()
         .flat_map(|trace| settings.map(|settings| [&settings[..], trace].concat()))
         .collect()
+}
+
+/// Does [`check`] for raw trace, with the plugin's options as keys and values.
+pub fn check_raw(
+    plugin: Plugin,
+    wants: u32,
+    buffers: &[Buffer],
+    options: &[(&str, &str)],
+    host: impl Fn() -> MockHost<'static>,
+) {
+    let options: Vec<_> = options
+        .iter()
+        .map(|(key, value)| Property::new(key, value))
+        .collect();
+    let input = Input {
+        wants,
+        buffers: Slice::new(buffers),
+        options: Slice::new(&options),
+        properties: Slice::new(MockHost::PROPERTIES),
+        ..Input::default()
+    };
+    check(plugin, input, host);
 }
 
 /// The plugin may refuse the input. If it does not, it must decode it to the same reports however

@@ -2,7 +2,6 @@
 
 use crate::decoder::{self, Choices};
 use ptframe_sdk::driver::Plugin;
-use ptframe_sdk::{Input, Property, Slice};
 use ptframe_testkit::MockHost;
 
 pub const TOP: u64 = 0x1000;
@@ -52,16 +51,5 @@ pub fn check(
         ("src-bits", choices.one_of(["0", "0", "2", "8"])),
     ];
     options.extend(own_options(&mut choices));
-    let options: Vec<_> = options
-        .into_iter()
-        .map(|(key, value)| Property::new(key, value))
-        .collect();
-    let input = Input {
-        wants,
-        buffers: Slice::new(&buffers),
-        options: Slice::new(&options),
-        properties: Slice::new(MockHost::PROPERTIES),
-        ..Input::default()
-    };
-    decoder::check(plugin, input, host);
+    decoder::check_raw(plugin, wants, &buffers, &options, host);
 }
