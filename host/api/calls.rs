@@ -119,7 +119,7 @@ struct Sink<'a> {
     timing: Timing,
     visit: &'a mut (dyn FnMut(&Call) -> ControlFlow<()> + Send),
     /// By [`FunctionId`].
-    functions: Vec<ptframe_report::Function>,
+    functions: Vec<ptframe_report::FunctionName>,
     contexts: FxHashMap<ThreadContextId, ThreadContext>,
     threads: FxHashMap<ThreadId, ThreadState>,
     /// The thread context that runs now, if its instructions are selected.
@@ -134,7 +134,7 @@ impl Observer for Sink<'_> {
     fn enter(&mut self, change: Change<OpenCall>, _: FunctionId, _: Entry) -> OpenCall {
         let new_functions = &change.functions.all()[self.functions.len()..];
         self.functions
-            .extend(new_functions.iter().map(ptframe_report::Function::of));
+            .extend(new_functions.iter().map(ptframe_report::FunctionName::of));
         let gaps_before = self.threads.entry(change.now.thread).or_default().gaps;
         OpenCall {
             start: *change.now,

@@ -3,6 +3,12 @@
 /// The name that the recordings give to the program.
 pub const PROGRAM_NAME: &str = "/ptframe/demo";
 
+/// The name that the program's debug information gives to its source, and that source.
+pub const SOURCE: (&str, &[u8]) = (
+    "/ptframe/src/demo.c",
+    include_bytes!("../../fixtures/programs/demo.c"),
+);
+
 pub struct Demo {
     pub plugin: &'static str,
     pub recording: &'static [u8],

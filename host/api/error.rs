@@ -27,8 +27,10 @@ pub enum ErrorKind {
     Input,
     /// There is no plugin for the trace, or the plugin refuses it.
     Plugin,
-    /// A temporary file cannot be written.
+    /// A temporary file or an output cannot be written.
     Io,
+    /// The trace has no answer to a [`Query`](crate::Query), as when its function never ran.
+    Query,
 }
 
 impl Error {
@@ -38,6 +40,13 @@ impl Error {
             kind,
             message: format!("{cause:#}"),
             notes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn of_report(error: ptframe_report::Error) -> Error {
+        match error {
+            ptframe_report::Error::Io(cause) => Error::new(ErrorKind::Io, cause),
+            _ => Error::new(ErrorKind::Query, error),
         }
     }
 

@@ -24,6 +24,7 @@
 //! | [`Trace::samples`] | each branch, instruction or event, in order | `decode` |
 //! | [`Trace::calls`] | each call, with its times and its size | `export --format sqlite` |
 //! | [`Trace::profile`] | the cost of each function and call path | `report` |
+//! | [`Trace::report`] | latency, source lines, differences and files | `report`, `annotate`, `diff`, `export` |
 //! | [`Trace::losses`] | what could not be decoded, and why | the warnings |
 //!
 //! Each but the first decodes the trace anew, on all cores, and also gives its [`Losses`]. Look at
@@ -92,8 +93,10 @@ mod options;
 mod profile;
 mod raw;
 mod record_counts;
+mod report;
 mod samples;
 mod selection;
+mod symbols;
 mod thread;
 mod trace;
 mod view;
@@ -109,8 +112,15 @@ pub use missing::{Attempt, BinaryKind, MissingCode, MissingReason};
 pub use note::{Note, NoteKind};
 pub use options::{GuestData, Options, PlacedImage};
 pub use profile::{Cost, Profile, ProfileRow};
+pub use ptframe_report::{
+    AnnotatedFunction, AnnotatedInstruction, AnnotatedLine, Annotation, AnnotationOptions, Branch,
+    BranchTarget, By, CallChoice, CallEvent, Change, Difference, Ending, Endings, ExplainedCall,
+    Explanation, Figures, FinalFrame, FunctionName, Grain, Latency, LineChange, Listing, Loop,
+    Parting, Place, Query, SlowCall, SourceRow, SourceTable, ThreadName, Totals, Ways, Weight,
+};
 pub use ptframe_sdk::branch;
 pub use record_counts::NoTrace;
+pub use report::{Answer, ExportFormat, ExportOptions, Report};
 pub use samples::{Itrace, Location, Sample, SampleKind};
 pub use selection::Selection;
 pub use thread::Thread;

@@ -26,6 +26,8 @@ pub enum NoteKind {
     Code,
     /// The plugin has something to say.
     Decoder,
+    /// Debug information or a source file is missing, so a result has fewer lines.
+    Source,
 }
 
 impl Note {

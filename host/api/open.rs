@@ -139,11 +139,9 @@ impl<'a> Opener<'a> {
                 format!("there is no demo for the {name} plugin"),
             ));
         };
-        inputs
-            .session
-            .finder
-            .memory_files
-            .push((demo::PROGRAM_NAME.into(), demo.program));
+        let files = [(demo::PROGRAM_NAME, demo.program), demo::SOURCE];
+        let files = files.map(|(name, content)| (name.into(), content));
+        inputs.session.finder.memory_files.extend(files);
         let data = PerfData::from_static(demo.recording).of_kind(ErrorKind::Input)?;
         Ok((inputs, Source::Perf(Box::new(data))))
     }

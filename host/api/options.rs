@@ -39,6 +39,8 @@ pub struct Options {
     pub build_id_cache: Option<PathBuf>,
     /// More folders in which files are looked for, by build id, by path and by name.
     pub search: Vec<PathBuf>,
+    /// Folders that the debug information names, each with the folder that has those sources now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
     /// Download missing files from the servers in `DEBUGINFOD_URLS`.
     pub debuginfod: bool,
     /// Code that the recording does not map.
@@ -243,6 +245,7 @@ impl Options {
         finder.symfs.clone_from(&self.symfs);
         finder.build_id_cache = self.build_id_cache.clone().or(finder.build_id_cache);
         finder.extra_folders.clone_from(&self.search);
+        finder.source_map.clone_from(&self.source_map);
         finder.demangle = !self.no_demangle;
         if self.debuginfod {
             ensure!(
@@ -268,6 +271,11 @@ impl Options {
                 "--search {}: not a folder; unpack it first",
                 folder.display()
             );
+        }
+        for (_, folder) in &self.source_map {
+            folder
+                .metadata()
+                .with_context(|| format!("--source-map {}", folder.display()))?;
         }
         let optional = [
             ("--symfs", &self.symfs),

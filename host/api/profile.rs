@@ -1,6 +1,6 @@
 //! The cost of each function and of each call path.
 
-use crate::error::Result;
+use crate::error::{ErrorKind, OfKind, Result};
 use crate::losses::Losses;
 use crate::trace::Trace;
 use crate::view::View;
@@ -41,6 +41,8 @@ pub struct ProfileRow<'a> {
     pub calls: u64,
     /// At least once it was found running, and the trace does not show who called it.
     pub is_guessed: bool,
+    /// It is inlined code, which has rows only if a [`Query`](crate::Query) asks for them.
+    pub is_inlined: bool,
 }
 
 impl Trace {
@@ -53,15 +55,24 @@ impl Trace {
 impl View<'_> {
     /// See [`Trace::profile`].
     pub fn profile(&self) -> Result<Profile> {
-        let (tree, losses) = self.decode(
-            ptframe_stacks::WANTS | ptframe_engine::WANTS_NO_ADDRESSES,
-            ptframe_report::Profile::of,
-        )?;
+        let (tree, losses) = self.decode(ptframe_report::Reporter::WANTS, |decoding| {
+            ptframe_report::Profile::of(decoding, &Default::default())
+        })?;
         Ok(Profile { tree, losses })
     }
 }
 
+/// Every row of a tree.
+const UNPRUNED: Pruning = Pruning {
+    min_share: 0.0,
+    max_depth: u32::MAX,
+};
+
 impl Profile {
+    pub(crate) fn new(tree: ptframe_report::Profile, losses: Losses) -> Profile {
+        Profile { tree, losses }
+    }
+
     /// The cost of everything.
     pub fn total(&self) -> Cost {
         Cost::of(self.tree.total())
@@ -78,14 +89,23 @@ impl Profile {
     /// The call tree under each name of threads. Each row is followed by its callees, the one with
     /// the most instructions first.
     pub fn tree(&self) -> impl ExactSizeIterator<Item = ProfileRow<'_>> {
-        let everything = Pruning {
-            min_share: 0.0,
-            max_depth: u32::MAX,
-        };
         self.tree
-            .tree(everything, Weight::Instructions)
+            .tree(UNPRUNED, Weight::Instructions)
             .into_iter()
             .map(ProfileRow::of)
+    }
+
+    /// The function `name`, followed by its callers, each of those by theirs, and so on. A row has
+    /// the figures of that function, for the calls that came that way.
+    ///
+    /// # Errors
+    /// If the name fits no function, or several.
+    pub fn callers(&self, name: &str) -> Result<impl ExactSizeIterator<Item = ProfileRow<'_>>> {
+        let rows = self.tree.callers(name, UNPRUNED, Weight::Instructions);
+        Ok(rows
+            .of_kind(ErrorKind::Query)?
+            .into_iter()
+            .map(ProfileRow::of))
     }
 
     /// What the profile lacks.
@@ -123,6 +143,7 @@ impl<'a> ProfileRow<'a> {
             total: Cost::of(row.total),
             calls: row.calls,
             is_guessed: row.guessed,
+            is_inlined: row.function.is_inlined,
         }
     }
 }

@@ -48,7 +48,11 @@ enum Command {
     Stats(commands::stats::Arguments),
     /// Show where instructions and time went, who called what, and what ran last
     Report(commands::report::Arguments),
-    /// Write a flame graph, a timeline, a database or a compiler's profile
+    /// Show source or assembly, with how often each line and each branch ran
+    Annotate(commands::annotate::Arguments),
+    /// Compare two recordings or builds, by function or by line
+    Diff(commands::diff::Arguments),
+    /// Write a flame graph, a timeline, coverage, a database or a compiler's profile
     Export(commands::export::Arguments),
     /// Sum compiler profiles that were exported on different machines
     Merge(commands::merge::Arguments),
@@ -92,6 +96,8 @@ fn run_command(command: Command) -> anyhow::Result<ExitCode> {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Stats(arguments) => commands::stats::run(arguments),
         Command::Report(arguments) => commands::report::run(arguments),
+        Command::Annotate(arguments) => commands::annotate::run(arguments),
+        Command::Diff(arguments) => commands::diff::run(arguments),
         Command::Export(arguments) => commands::export::run(arguments),
         Command::Merge(arguments) => commands::merge::run(arguments),
         Command::Inject(arguments) => commands::inject::run(arguments),
@@ -106,10 +112,7 @@ fn run_command(command: Command) -> anyhow::Result<ExitCode> {
 
 /// Whether the reader of the output has stopped reading, as `head` does. That is not a failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    messages::io_cause(error).is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn main() -> ExitCode {

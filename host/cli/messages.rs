@@ -41,3 +41,11 @@ pub fn shrank(path: &Path) -> String {
         path.display()
     )
 }
+
+/// The failure to read or to write that has caused an error, if one has.
+pub fn io_cause(error: &anyhow::Error) -> Option<&io::Error> {
+    error.chain().find_map(|cause| match cause.downcast_ref() {
+        Some(ptframe_report::Error::Io(cause)) => Some(cause),
+        _ => cause.downcast_ref(),
+    })
+}

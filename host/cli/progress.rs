@@ -28,6 +28,10 @@ impl Progress {
     /// Adds `bytes` to the part of `total` that has been decoded.
     pub fn advance(&self, bytes: u64, total: u64) {
         if !self.0.is_hidden() {
+            // Some reports decode the trace several times.
+            if self.0.position() >= total {
+                self.0.reset();
+            }
             self.0.set_length(total);
             self.0.inc(bytes);
         }

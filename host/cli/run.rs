@@ -2,13 +2,14 @@
 
 use crate::arguments::DecodingArguments;
 use crate::diagnosis::{self, Demand, Outcome};
-use crate::messages::{tell, warn};
+use crate::messages::{io_cause, tell, warn};
 use crate::progress::Progress;
 use crate::staging::StagedFile;
 use crate::{inputs, memory_limit};
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use ptframe::Query;
 use ptframe::internal::{self, Job};
-use std::io;
+use ptframe_report::Reporter;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -31,6 +32,9 @@ pub fn decode<T>(
 ) -> Result<(T, Outcome)> {
     let jobs = memory_limit::fit_jobs(arguments.jobs, arguments.source.path());
     let trace = arguments.source.open(&arguments.files, jobs)?;
+    if arguments.verbose != 0 {
+        crate::commands::info::tell(&trace, &arguments.source);
+    }
     let sizes = inputs::Sizes::of(&trace);
     let selection = arguments.selection.resolve(&trace)?;
     let progress = Progress::new(needs.streams_to_output);
@@ -54,7 +58,7 @@ pub fn decode<T>(
             std::mem::forget(trace);
             Ok((result, outcome))
         }
-        Err(error) if error.chain().any(|cause| cause.is::<io::Error>()) => Err(error),
+        Err(error) if io_cause(&error).is_some() => Err(error),
         Err(error) => {
             // What was lost is often why the command has nothing to give.
             for warning in diagnosis::of_losses(&trace, &findings) {
@@ -65,24 +69,23 @@ pub fn decode<T>(
     }
 }
 
-/// Refuses a recording that has no trace, for a command that cannot use samples.
-pub fn require_trace(job: &Job) -> Result<()> {
-    ensure!(
-        job.trace().plugin().is_some(),
-        "the recording holds no hardware trace; `perf report` reads its samples"
-    );
-    Ok(())
-}
-
-/// Refuses a recording that has no flow, for a command that needs call stacks.
-pub fn require_flow(job: &Job) -> Result<()> {
-    require_trace(job)?;
-    ensure!(
-        job.has_flow(),
-        "this trace has only samples of single instructions, and so no calls; \
-         `ptframe report` shows them by function and by instruction"
-    );
-    Ok(())
+/// The same for work that answers a query.
+pub fn report<T>(
+    arguments: &DecodingArguments,
+    query: &Query,
+    wants: u32,
+    work: impl FnOnce(&Job, &mut Reporter) -> Result<T>,
+) -> Result<(T, Outcome)> {
+    let needs = Needs {
+        wants,
+        ..Needs::default()
+    };
+    let ((answer, note), mut outcome) = decode(arguments, needs, |job| {
+        let mut reporter = job.reporter(query);
+        Ok((work(job, &mut reporter)?, reporter.note()))
+    })?;
+    outcome.note = note;
+    Ok((answer, outcome))
 }
 
 /// Tells the outcome, and puts the output in place unless the decode has failed.

@@ -403,8 +403,8 @@ fn manifest_that_asks_too_much_is_refused() {
     let (folder, manifest, text) = archived_demo();
     let cases = [
         (
-            text.replace("version = 1", "version = 2\nnew = true"),
-            "it has version 2, and this ptframe reads version 1",
+            text.replace("version = 1", "version = 3\nnew = true"),
+            "it has version 3, and this ptframe reads",
         ),
         (
             text.replace("version = 1", ""),

@@ -194,10 +194,8 @@ fn a_command_that_perf_runs_can_call_perf_again() {
 #[test]
 fn as_ptframe_an_option_of_perfs_is_refused_by_name() {
     for (argument, name) in [
-        ("--xed", "--xed"),
         ("--switch-on=x", "--switch-on"),
-        ("-D", "-D"),
-        ("-sa.py", "-s"),
+        ("--switch-off=x", "--switch-off"),
     ] {
         let message = run(["script", "--demo", argument]).refusal();
         assert!(
@@ -382,5 +380,31 @@ fn a_filter_that_fails_ends_the_run() {
         Run::of(filtered(&case, "--dlarg count").stdout(full))
             .refusal()
             .contains("No space left")
+    );
+}
+
+#[test]
+fn perfs_habits_do_what_their_users_mean() {
+    let output = |line: &str| run(line.split(' ').chain(["--demo"])).success();
+    assert_eq!(output("script -D"), output("dump"));
+    assert_eq!(output("report --stdio"), output("report"));
+    assert!(output("script --insn-trace --xed").contains("\tcallq 0x"));
+
+    let header = output("script --header-only");
+    assert!(header.lines().all(|line| line.starts_with('#')) && header.contains("# arch : x86_64"));
+    assert_eq!(output("script --header"), header + &output("script"));
+
+    let verbose = run(["script", "--demo", "-v"]);
+    assert!(
+        verbose.errors.contains("/ptframe/demo"),
+        "{}",
+        verbose.errors
+    );
+    assert_eq!(verbose.success(), output("script"));
+
+    let message = run(["script", "--demo", "-sa.py"]).refusal();
+    assert!(
+        message.contains("ptframe inject") && message.contains("perf script"),
+        "{message}"
     );
 }

@@ -13,7 +13,7 @@ use std::path::Path;
 /// The `config` of the software event that perf uses for sideband, which never counts.
 const SOFTWARE_DUMMY: u64 = 9;
 
-/// What is not in a new archive.
+/// What is in a new archive, and what is not.
 pub struct ArchiveContents {
     /// The binaries that the trace needs, and that were not found.
     pub missing: Vec<MissingCode>,
@@ -21,12 +21,18 @@ pub struct ArchiveContents {
     pub left_behind: Vec<String>,
     /// The names of those whose files are cut short.
     pub damaged: Vec<String>,
+    /// How many source files it has.
+    pub sources: usize,
     /// What was noticed about the code and its files.
     pub notes: Vec<String>,
 }
 
 /// Fills the empty `folder`. If that fails, the error is a [`ptframe_archive::Error`].
-pub fn gather_archive(trace: &Trace, folder: &Path) -> anyhow::Result<ArchiveContents> {
+pub fn gather_archive(
+    trace: &Trace,
+    with_sources: bool,
+    folder: &Path,
+) -> anyhow::Result<ArchiveContents> {
     let recording = &trace.recording;
     let mut inputs = trace.inputs.clone();
     anyhow::ensure!(
@@ -41,7 +47,7 @@ pub fn gather_archive(trace: &Trace, folder: &Path) -> anyhow::Result<ArchiveCon
         Source::Perf(data) => data.file_bytes(),
         Source::Raw(raw) => raw.buffers().first().copied().unwrap_or_default(),
     };
-    ptframe_archive::gather(&inputs, content, &recording.session, folder)?;
+    ptframe_archive::gather(&inputs, content, &recording.session, with_sources, folder)?;
 
     let archived =
         Trace::open(folder, &Options::default()).context("the archive would not open")?;
@@ -58,6 +64,7 @@ pub fn gather_archive(trace: &Trace, folder: &Path) -> anyhow::Result<ArchiveCon
             .filter(|binary| binary.image().damage().is_some())
             .map(|binary| binary.name().into())
             .collect(),
+        sources: archived.inputs.session.finder.source_copies.len(),
         notes: recording.session.notes(),
     })
 }

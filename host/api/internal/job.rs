@@ -5,15 +5,13 @@ use crate::counts::Counts;
 use crate::trace::Trace;
 use crate::view::View;
 use ptframe_engine::{Decoding, Written};
-use ptframe_report::{
-    Endings, Latency, Profile, Sampled, TimelineOptions, UnknownFunction, Weight,
-};
+use ptframe_report::{Query, Reporter};
 use ptframe_sdk::driver::Plugin;
 use std::cell::Cell;
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
-/// A view whose plugin is open. Call one of the methods that decode, once.
+/// A view whose plugin is open. Its findings are those of the last decode.
 pub struct Job<'a> {
     trace: &'a Trace,
     decoding: &'a Decoding<'a>,
@@ -52,11 +50,6 @@ impl Job<'_> {
     /// How many times the plugin has described an edge, which it does when it learns code.
     pub fn definitions(&self) -> u64 {
         self.decoding.definitions()
-    }
-
-    /// Whether the trace has times on the recording's clock. Other timestamps have no known unit.
-    pub fn is_timed(&self) -> bool {
-        self.decoding.timing().matches_records
     }
 
     /// Whether the plugin follows execution, and does not only report samples.
@@ -124,39 +117,9 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// The cost of each call path.
-    pub fn profile(&self) -> io::Result<Profile> {
-        Profile::of(self.decoding)
-    }
-
-    /// The plugin's own samples. Unlike the other methods that decode, it may follow one of them.
-    pub fn sampled(&self, by_weight: bool) -> io::Result<Sampled> {
-        self.decoding.forget_losses();
-        Sampled::of(self.decoding, by_weight)
-    }
-
-    /// How long the calls of a function took, with the `keep` slowest of them.
-    pub fn latency(
-        &self,
-        name: &str,
-        weight: Weight,
-        keep: usize,
-    ) -> io::Result<Result<Latency, UnknownFunction>> {
-        Latency::of(self.decoding, name, weight, keep)
-    }
-
-    /// Each thread's last `count` calls and returns.
-    pub fn endings(&self, count: usize) -> io::Result<Endings> {
-        Endings::of(self.decoding, count)
-    }
-
-    /// Writes a timeline for Perfetto.
-    pub fn write_perfetto(
-        &self,
-        options: TimelineOptions,
-        out: &mut (dyn Write + Send),
-    ) -> io::Result<()> {
-        ptframe_report::write_perfetto(self.decoding, options, out)
+    /// What answers a query, by function or by line.
+    pub fn reporter(&self, query: &Query) -> Reporter<'_> {
+        Reporter::new(self.decoding, query)
     }
 
     /// Fills an empty file with an SQLite database.

@@ -8,6 +8,7 @@ mod check;
 mod dump;
 mod files;
 mod findings;
+mod header;
 mod job;
 mod setup;
 
@@ -16,6 +17,7 @@ pub use check::check_plugin;
 pub use dump::dump;
 pub use files::{check_decodable, files_read, open_all_binaries, opened_files, sampled_span};
 pub use findings::{Findings, Unmatched};
+pub use header::header;
 pub use job::{Job, run};
 pub use ptframe_engine::{WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
 pub use setup::Setup;

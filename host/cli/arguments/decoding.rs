@@ -15,6 +15,9 @@ pub struct DecodingArguments {
     /// Exit with status 1 if any of the recording was lost or not decoded
     #[arg(long)]
     pub strict: bool,
+    /// First say which decoder is used, and where each binary is found
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    pub verbose: u8,
     /// Split streams at the first sync point after every BYTES. The output is the same for any size
     #[arg(long, value_name = "BYTES", hide = true)]
     pub segment_bytes: Option<u64>,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Code and symbols")]
 pub struct FileArguments {
-    /// Look for files only under FOLDER
+    /// Look for binaries only under FOLDER, and for sources first there
     #[arg(long, value_name = "FOLDER")]
     pub symfs: Option<PathBuf>,
     /// perf's build-id cache [default: ~/.debug]
@@ -16,6 +16,9 @@ pub struct FileArguments {
     /// Also look in FOLDER, by build id (an unpacked `perf archive`), by path and by name
     #[arg(long = "search", value_name = "FOLDER")]
     pub extra_folders: Vec<PathBuf>,
+    /// Find the sources that were compiled in the folder OLD in the folder NEW
+    #[arg(long, value_name = "OLD=NEW", value_parser = old_and_new)]
+    source_map: Vec<(PathBuf, PathBuf)>,
     /// Download missing files from the servers in DEBUGINFOD_URLS
     #[arg(long)]
     pub debuginfod: bool,
@@ -60,6 +63,11 @@ pub struct FileArguments {
     demangle: bool,
 }
 
+fn old_and_new(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("expected OLD=NEW")?;
+    Ok((old.into(), new.into()))
+}
+
 impl FileArguments {
     /// Returns the library's options. Those that are not about files keep their defaults.
     pub fn to_options(&self) -> Result<Options> {
@@ -67,6 +75,7 @@ impl FileArguments {
         options.symfs = self.symfs.clone();
         options.build_id_cache = self.build_id_cache.clone();
         options.search = self.extra_folders.clone();
+        options.source_map = self.source_map.clone();
         options.debuginfod = self.debuginfod;
         options.images = self.images.clone();
         options.vmlinux = self.vmlinux.clone();

@@ -68,9 +68,28 @@ impl SelectionArguments {
             .map(|text| level_of(text, trace).with_context(|| format!("--el {text}")));
         selection.levels = levels.collect::<Result<_>>()?;
         selection.binaries = self.dsos.clone();
-        selection.symbols = self.symbols.clone();
+        selection.symbols = whole_names(&self.symbols, trace);
         Ok(selection)
     }
+}
+
+/// The names of the symbols that the user means. In perf's place, a name means only itself.
+pub fn whole_names(names: &[String], trace: &Trace) -> Vec<String> {
+    if crate::stand_in::is_called_as_perf() {
+        return names.into();
+    }
+    let mut whole = Vec::new();
+    for name in names {
+        match trace.symbols_named(name) {
+            Ok(symbols) => whole.extend(symbols),
+            // As for any name that no symbol has, the other names still apply.
+            Err(choices) => {
+                crate::messages::warn(&choices.to_string());
+                whole.push(name.clone());
+            }
+        }
+    }
+    whole
 }
 
 /// Finds a level of the trace's machine by its name or its number.

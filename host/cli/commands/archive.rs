@@ -18,6 +18,9 @@ pub struct Arguments {
     /// Make no archive, and exit with status 1, if a binary is missing
     #[arg(long)]
     strict: bool,
+    /// Also copy the source files that the debug information names, for `annotate`
+    #[arg(long, alias = "source")]
+    sources: bool,
     #[command(flatten)]
     source: SourceArguments,
     #[command(flatten)]
@@ -29,6 +32,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments {
         output,
         strict,
+        sources,
         source,
         files,
     } = arguments;
@@ -37,7 +41,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let sizes = inputs::Sizes::of(&trace);
     let out = output.unwrap_or_else(|| default_output(source.path()));
     let staged = StagedFolder::create(&out, &[source.path()])?;
-    let contents = internal::gather_archive(&trace, &staged.path()).map_err(|error| {
+    let contents = internal::gather_archive(&trace, sources, &staged.path()).map_err(|error| {
         if let Some(path) = fatal::shrunk_file() {
             return anyhow!(shrank(&path));
         }
@@ -53,6 +57,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     // The notes say what is wrong with damaged files.
     let failed = strict && !(warnings.is_empty() && contents.damaged.is_empty());
     warnings.extend(contents.notes);
+    if sources && contents.sources == 0 {
+        warnings
+            .push("no source file was found; build with -g, or pass --source-map OLD=NEW".into());
+    }
     if !failed {
         staged.commit_whole(ptframe_archive::is_part_of_archive)?;
         let out = out.display();
@@ -61,7 +69,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             &format!("wrote {out}; read it with `ptframe decode {out}`"),
         );
     }
-    Ok(Outcome { warnings, failed }.tell())
+    Ok(Outcome {
+        warnings,
+        failed,
+        ..Outcome::default()
+    }
+    .tell())
 }
 
 fn default_output(recording: &Path) -> PathBuf {

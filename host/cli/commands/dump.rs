@@ -3,6 +3,7 @@
 use crate::arguments::{FileArguments, SourceArguments};
 use crate::{diagnosis, standard_output};
 use anyhow::Result;
+use ptframe::Trace;
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
@@ -20,10 +21,15 @@ pub struct Arguments {
 /// Prints the dump on standard output.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let trace = arguments.source.open(&arguments.files, None)?;
-    diagnosis::tell_damage(&trace);
+    print(&trace, &arguments.source)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the dump of a trace that was opened from `source`.
+pub fn print(trace: &Trace, source: &SourceArguments) -> Result<()> {
+    diagnosis::tell_damage(trace);
     let file = standard_output::for_streaming()?;
     let mut out = BufWriter::with_capacity(standard_output::BUFFER_BYTES, file);
-    ptframe::internal::dump(&trace, &arguments.source.path().to_string_lossy(), &mut out)?;
-    out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    ptframe::internal::dump(trace, &source.path().to_string_lossy(), &mut out)?;
+    Ok(out.flush()?)
 }

@@ -1,7 +1,9 @@
 //! One module for each command, with its options and its `run`.
 
+pub mod annotate;
 pub mod archive;
 pub mod decode;
+pub mod diff;
 pub mod dump;
 pub mod export;
 pub mod info;

@@ -1,23 +1,26 @@
 //! `ptframe report`.
 
-use crate::arguments::{ClockArguments, DecodingArguments, WeightName, choose_weight};
-use crate::run::{self, Needs, require_flow};
-use anyhow::Result;
+use crate::arguments::{
+    ClockArguments, DecodingArguments, PerfHabits, PrintingArguments, QueryArguments, limit_or,
+};
+use crate::run;
+use anyhow::{Result, bail, ensure};
 use ptframe::internal::Job;
-use ptframe_report::{Profile, Pruning, Sampled, Sort, Weight, json, text};
+use ptframe::{By, Grain, Query};
+use ptframe_report::{Pruning, Reporter, Sort, Weight, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-/// The default `--limit` for the table of functions.
-const FUNCTIONS_SHOWN: usize = 30;
-/// The default `--limit` for the slowest calls of a function.
+/// The default `--limit` for a table.
+const ROWS_SHOWN: usize = 30;
+/// The default `--limit` for the slowest calls of a function, and for the lines that explain one.
 const SLOWEST_SHOWN: usize = 10;
 /// The default `--min-share` for text, in percent.
 const MIN_SHARE_SHOWN: f64 = 1.0;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("view"))]
-#[command(group = clap::ArgGroup::new("trees").args(["tree", "callers"]))]
+#[command(group = clap::ArgGroup::new("trees").args(["tree", "callers", "call"]).multiple(true))]
 pub struct Arguments {
     /// Show the call tree
     #[arg(long, group = "view")]
@@ -25,26 +28,25 @@ pub struct Arguments {
     /// Show who called the function NAME, and who called them
     #[arg(long, value_name = "NAME", group = "view")]
     callers: Option<String>,
-    /// Show how long the calls of NAME took: percentiles, a histogram and the slowest. For SPE,
-    /// show the samples of its instructions
-    #[arg(long, value_name = "NAME", group = "view")]
+    /// Show how long the calls of NAME took: percentiles, a histogram and the slowest. With --tree,
+    /// --by or --call, show only what those calls ran. For SPE, show the samples of its instructions
+    #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Show each thread's last N calls and returns, and its final stack
-    #[arg(long, value_name = "N", group = "view")]
+    /// Show why the slowest call of --function was slower than a typical one
+    #[arg(long, group = "view", requires = "function")]
+    explain: bool,
+    /// Show each thread's last N calls and returns, and its final stack. With --by, its last N
+    /// lines or branches
+    #[arg(long, value_name = "N", group = "view", conflicts_with_all = ["function", "weight"])]
     last: Option<usize>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    /// What shares, order and latency go by [default: instructions; for --function, time if the
-    /// trace has it]. For SPE, time is the samples' latency
-    #[arg(long, value_enum, ignore_case = true, conflicts_with = "last")]
-    weight: Option<WeightName>,
+    /// What the rows of the table are [default: function]
+    #[arg(long, value_enum, ignore_case = true, conflicts_with_all = ["tree", "callers", "explain"])]
+    by: Option<Rows>,
     /// The order of the functions [default: own]
     #[arg(long, value_enum, ignore_case = true, conflicts_with = "view")]
     sort: Option<SortName>,
-    /// Show N functions or slowest calls, or all for 0 [default: 30 functions, all in JSON; 10
-    /// calls]
-    #[arg(long, value_name = "N", conflicts_with_all = ["trees", "last"])]
+    /// Show N rows or slowest calls, or all for 0 [default: 30 rows, all in JSON; 10 calls]
+    #[arg(long, value_name = "N", conflicts_with_all = ["tree", "callers", "last"])]
     limit: Option<usize>,
     /// Leave out the branches of a tree below PERCENT [default: 1, and 0 in JSON]
     #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "trees")]
@@ -56,6 +58,40 @@ pub struct Arguments {
     decoding: DecodingArguments,
     #[command(flatten)]
     clock: ClockArguments,
+    #[command(flatten)]
+    query: QueryArguments,
+    #[command(flatten)]
+    printing: PrintingArguments,
+    #[command(flatten)]
+    habits: PerfHabits,
+}
+
+/// The values of `--by`.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Rows {
+    #[value(alias = "functions", alias = "call", alias = "calls")]
+    Function,
+    #[value(alias = "lines")]
+    Line,
+    #[value(alias = "files")]
+    File,
+    #[value(alias = "binaries", alias = "dso")]
+    Binary,
+    #[value(alias = "branches")]
+    Branch,
+}
+
+impl Rows {
+    /// `None` for functions, which come from the call stacks.
+    pub fn of_source(self) -> Option<By> {
+        match self {
+            Rows::Function => None,
+            Rows::Line => Some(By::Line),
+            Rows::File => Some(By::File),
+            Rows::Binary => Some(By::Binary),
+            Rows::Branch => Some(By::Branch),
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,117 +108,194 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     }
 }
 
+/// The report that the options choose.
+#[derive(Clone, Copy)]
+enum View<'a> {
+    Functions,
+    Tree,
+    Callers(&'a str),
+    Table(By),
+    Latency,
+    Explanation,
+    Endings(usize, Grain),
+}
+
 /// Prints the report that the options choose.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
-    let mut wants = ptframe_stacks::WANTS;
-    if arguments.last.is_none() {
-        wants |= ptframe::internal::WANTS_NO_ADDRESSES;
+    let is_text = !arguments.printing.json;
+    if let Some(status) = arguments.habits.run_instead(&arguments.decoding, is_text)? {
+        return Ok(status);
     }
-    let needs = Needs {
-        wants,
-        ..Needs::default()
+    let view = arguments.view()?;
+    let query = arguments.query.to_query(arguments.function.as_ref());
+    let wants = match view {
+        View::Endings(..) => ptframe_stacks::WANTS,
+        View::Table(_) => Reporter::wants_for_counts(&query),
+        _ => Reporter::WANTS,
     };
-    let (report, outcome) = run::decode(&arguments.decoding, needs, |job| report(&arguments, job))?;
+    let (report, outcome) = run::report(&arguments.decoding, &query, wants, |job, reporter| {
+        arguments.habits.print_header(job.trace(), is_text)?;
+        let mut out = Vec::new();
+        if !job.has_flow() && matches!(view, View::Functions | View::Latency) {
+            arguments.write_samples(&query, reporter, &mut out)?;
+        } else {
+            arguments.write(view, job, reporter, &mut out)?;
+        }
+        Ok(out)
+    })?;
     io::stdout().write_all(&report)?;
     Ok(outcome.tell())
 }
 
-fn report(arguments: &Arguments, job: &Job) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
-    let needs_calls = arguments.tree || arguments.callers.is_some() || arguments.last.is_some();
-    if !job.has_flow() && !needs_calls {
-        arguments.write_samples(job, &mut out)?;
-        return Ok(out);
-    }
-    require_flow(job)?;
-    if let Some(count) = arguments.last {
-        let endings = job.endings(count)?;
-        if arguments.json {
-            json::endings(&endings, &mut out)?;
-        } else {
-            text::endings(&endings, &mut out)?;
-        }
-    } else if let Some(name) = &arguments.function {
-        let weight = choose_weight(arguments.weight, Weight::Time, job)?;
-        let latency = job.latency(name, weight, arguments.limit(SLOWEST_SHOWN))??;
-        if arguments.json {
-            json::latency(&latency, &mut out)?;
-        } else {
-            text::latency(&latency, &mut out)?;
-        }
-    } else {
-        let weight = choose_weight(arguments.weight, Weight::Instructions, job)?;
-        let profile = job.profile()?;
-        let shows_samples = job.has_sample_kinds() && !needs_calls;
-        let sampled = shows_samples.then(|| job.sampled(false)).transpose()?;
-        arguments.write_profile(&profile, sampled.as_ref(), weight, &mut out)?;
-    }
-    Ok(out)
-}
-
 impl Arguments {
-    fn limit(&self, default: usize) -> usize {
-        match self.limit {
-            None => default,
-            Some(0) => usize::MAX,
-            Some(limit) => limit,
-        }
+    fn view(&self) -> Result<View<'_>> {
+        let by = self.by.and_then(Rows::of_source);
+        let view = if let Some(count) = self.last {
+            let grain = match by {
+                None => Grain::Call,
+                Some(By::Line) => Grain::Line,
+                Some(By::Branch) => Grain::Branch,
+                Some(_) => bail!("--last goes back by function, line or branch"),
+            };
+            View::Endings(count, grain)
+        } else if let Some(name) = &self.callers {
+            View::Callers(name)
+        } else if self.explain {
+            View::Explanation
+        } else if let Some(by) = by {
+            View::Table(by)
+        } else if self.tree || self.query.call.is_some() && self.by.is_none() {
+            View::Tree
+        } else if self.function.is_some() && self.by.is_none() {
+            View::Latency
+        } else {
+            View::Functions
+        };
+        ensure!(
+            self.sort.is_none() || matches!(view, View::Functions),
+            "--sort applies only to the table of functions"
+        );
+        let is_tree = matches!(view, View::Tree | View::Callers(_));
+        ensure!(
+            is_tree || self.min_share.is_none() && self.max_depth.is_none(),
+            "--min-share and --max-depth apply only to a tree"
+        );
+        ensure!(
+            !is_tree || self.limit.is_none(),
+            "--limit does not apply to a tree; use --min-share or --max-depth"
+        );
+        Ok(view)
     }
 
-    /// The number of functions to show.
-    fn function_limit(&self) -> usize {
-        self.limit(if self.json {
-            usize::MAX
-        } else {
-            FUNCTIONS_SHOWN
-        })
-    }
-
-    /// Writes the report of a trace that has only samples.
-    fn write_samples(&self, job: &Job, out: &mut dyn Write) -> Result<()> {
-        let mut sampled = job.sampled(matches!(self.weight, Some(WeightName::Time)))?;
-        if let Some(name) = &self.function {
-            sampled.keep_function(name)?;
-        }
-        if self.json {
-            json::sampled(&sampled, self.function_limit(), out)?;
-        } else {
-            text::sampled(&sampled, self.function_limit(), out)?;
+    fn write(
+        &self,
+        view: View,
+        job: &Job,
+        reporter: &mut Reporter,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let is_json = self.printing.json;
+        let style = self.printing.style();
+        match view {
+            View::Functions => self.write_functions(job, reporter, out)?,
+            View::Tree => self.write_tree(None, reporter, out)?,
+            View::Callers(name) => self.write_tree(Some(name), reporter, out)?,
+            View::Table(by) => {
+                let table = reporter.table(by, self.rows())?;
+                if is_json {
+                    json::write(&table, out)?;
+                } else {
+                    text::source_table(&table, style, out)?;
+                }
+            }
+            View::Latency => {
+                let latency = reporter.latency(limit_or(self.limit, SLOWEST_SHOWN))?;
+                if is_json {
+                    json::latency(&latency, out)?;
+                } else {
+                    text::latency(&latency, style, out)?;
+                }
+            }
+            View::Explanation => {
+                let explanation =
+                    reporter.explain(self.printing.rows(self.limit, SLOWEST_SHOWN))?;
+                if is_json {
+                    json::write(&explanation, out)?;
+                } else {
+                    text::explanation(&explanation, style, out)?;
+                }
+            }
+            View::Endings(count, grain) => {
+                let endings = reporter.endings(count, grain)?;
+                if is_json {
+                    json::write(&endings, out)?;
+                } else {
+                    text::endings(&endings, style, out)?;
+                }
+            }
         }
         Ok(())
     }
 
-    fn write_profile(
+    /// The number of rows to show in a table.
+    fn rows(&self) -> usize {
+        self.printing.rows(self.limit, ROWS_SHOWN)
+    }
+
+    /// Writes the report of a trace that has only samples.
+    fn write_samples(
         &self,
-        profile: &Profile,
-        sampled: Option<&Sampled>,
-        weight: Weight,
+        query: &Query,
+        reporter: &mut Reporter,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let default_min_share = if self.json { 0.0 } else { MIN_SHARE_SHOWN };
+        if query.instructions.is_some() || query.call.is_some() {
+            bail!(ptframe_report::Error::NoFlow);
+        }
+        let sampled = reporter.sampled(query.weight == Some(Weight::Time))?;
+        if self.printing.json {
+            json::sampled(&sampled, self.rows(), out)?;
+        } else {
+            text::sampled(&sampled, self.rows(), self.printing.style(), out)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the call tree, or with a name the tree of its callers.
+    fn write_tree(
+        &self,
+        name: Option<&str>,
+        reporter: &mut Reporter,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let is_json = self.printing.json;
+        let default_min_share = if is_json { 0.0 } else { MIN_SHARE_SHOWN };
         let pruning = Pruning {
             min_share: self.min_share.unwrap_or(default_min_share),
             max_depth: self.max_depth.unwrap_or(u32::MAX),
         };
-        let (key, rows) = match &self.callers {
-            Some(name) => ("callers", profile.callers(name, pruning, weight)?),
-            None if self.tree => ("tree", profile.tree(pruning, weight)),
-            None => return self.write_functions(profile, sampled, weight, out),
+        let profile = match name {
+            Some(name) => reporter.profile_that_has(name)?,
+            None => reporter.profile()?,
         };
-        if self.json {
-            json::rows(profile, key, &rows, None, out)?;
+        let weight = reporter.weight(Weight::Instructions)?;
+        let (key, rows) = match name {
+            Some(name) => ("callers", profile.callers(name, pruning, weight)?),
+            None => ("tree", profile.tree(pruning, weight)),
+        };
+        if is_json {
+            json::rows(&profile, key, &rows, None, out)?;
         } else {
-            text::tree(profile, &rows, weight, key, out)?;
+            text::tree(&profile, &rows, weight, key, self.printing.style(), out)?;
         }
         Ok(())
     }
 
     fn write_functions(
         &self,
-        profile: &Profile,
-        sampled: Option<&Sampled>,
-        weight: Weight,
+        job: &Job,
+        reporter: &mut Reporter,
         out: &mut dyn Write,
     ) -> Result<()> {
         let sort = match self.sort.unwrap_or(SortName::Own) {
@@ -190,15 +303,26 @@ impl Arguments {
             SortName::Total => Sort::Total,
             SortName::Calls => Sort::Calls,
         };
+        let profile = reporter.profile()?;
+        let weight = reporter.weight(Weight::Instructions)?;
+        let shows_samples = job.has_sample_kinds() && self.function.is_none();
+        let sampled = shows_samples.then(|| reporter.sampled(false)).transpose()?;
         let all = profile.by_function(sort, weight);
-        let (rows, rest) = all.split_at(self.function_limit().min(all.len()));
-        if self.json {
-            return Ok(json::rows(profile, "functions", rows, sampled, out)?);
+        let (rows, rest) = all.split_at(self.rows().min(all.len()));
+        if self.printing.json {
+            return Ok(json::rows(
+                &profile,
+                "functions",
+                rows,
+                sampled.as_ref(),
+                out,
+            )?);
         }
-        text::functions(profile, rows, rest.len(), weight, out)?;
+        let style = self.printing.style();
+        text::functions(&profile, rows, rest.len(), weight, style, out)?;
         if let Some(sampled) = sampled.filter(|sampled| sampled.total.samples != 0) {
             writeln!(out)?;
-            text::sampled(sampled, self.function_limit(), out)?;
+            text::sampled(&sampled, self.rows(), style, out)?;
         }
         Ok(())
     }

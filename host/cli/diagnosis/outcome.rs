@@ -1,9 +1,10 @@
 //! Chooses the warnings that end a decode, and its exit status.
 
 use super::{emptiness, losses, selection};
-use crate::messages::warn;
+use crate::messages::{tell, warn};
 use ptframe::internal::{Findings, Setup};
 use ptframe::{Cause, NoTrace, NoteKind, Selection, Trace};
+use std::path::Path;
 use std::process::ExitCode;
 
 /// What a command makes its result of, which decides when that result is empty.
@@ -22,16 +23,33 @@ pub enum Demand {
 }
 
 /// How a decode went. It is told last, so that it is not lost above the output.
+#[derive(Default)]
 #[must_use]
 pub struct Outcome {
+    /// What a view of the source has had to do without.
+    pub note: Option<String>,
     pub warnings: Vec<String>,
     /// Whether the exit status is 1, and an output must not be put in place.
     pub failed: bool,
 }
 
 impl Outcome {
+    /// Takes in the outcome of one of several recordings.
+    pub fn add(&mut self, recording: &Path, other: Outcome) {
+        let named = |warning| format!("{}: {warning}", recording.display());
+        self.warnings.extend(other.warnings.iter().map(named));
+        if let Some(note) = other.note.as_ref().map(named) {
+            let before = self.note.take().map(|before| before + "\n  ");
+            self.note = Some(before.unwrap_or_default() + &note);
+        }
+        self.failed |= other.failed;
+    }
+
     /// Prints the warnings, and returns the exit status.
     pub fn tell(self) -> ExitCode {
+        if let Some(note) = &self.note {
+            tell("note", note);
+        }
         for warning in &self.warnings {
             warn(warning);
         }
@@ -91,6 +109,7 @@ pub fn outcome(
     warnings.extend(why_empty);
     let plugin_failed = has_cause(|cause| matches!(cause, Cause::PluginFailed(_)));
     Outcome {
+        note: None,
         warnings,
         failed: plugin_failed || strict && !findings.losses.is_empty(),
     }

@@ -6,8 +6,10 @@ mod real_perf;
 pub use options::refusal_of_perf_option;
 pub use real_perf::{perf_command, programs_on_path};
 
+use crate::arguments::PerfHabits;
 use crate::{Command, CommandLine};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use ptframe_script::FieldSelection;
 use std::env;
@@ -92,6 +94,11 @@ fn check_options(options: &ArgMatches) -> Result<()> {
     let values = |id| options.try_get_raw(id).ok().flatten().into_iter().flatten();
     if let Some(name) = values("paths").next() {
         bail!("it runs perf's script `{}`", name.display());
+    }
+    // ptframe does what their users mean, but does not print what perf would.
+    for id in PerfHabits::IDS.into_iter().chain(["verbose", "xed"]) {
+        let is_given = options.value_source(id) == Some(ValueSource::CommandLine);
+        ensure!(!is_given, "it has --{}", id.replace('_', "-"));
     }
     let mut lists = ["comms", "dsos", "symbols", "stop_bt"]
         .into_iter()

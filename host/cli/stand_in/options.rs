@@ -6,33 +6,18 @@ use clap::error::{ContextKind, ErrorKind};
 /// Groups of such options, each with the nearest thing that ptframe has.
 const UNSUPPORTED: &[(&[&str], Option<&str>)] = &[
     (
-        &["-D", "--dump-raw-trace", "--dump-unsorted-raw-trace"],
-        Some("`ptframe dump`"),
-    ),
-    (
-        &["-I", "--show-info", "--header", "--header-only"],
-        Some("`ptframe info`"),
-    ),
-    (
         &["-s", "--script", "-g", "--gen-script", "-l", "--list"],
-        Some("--format jsonl, --dlfilter or `ptframe export`"),
+        Some(
+            "`ptframe inject --itrace=b -o branches.data`, and then `perf script -i branches.data \
+             -s SCRIPT`; or --format jsonl",
+        ),
     ),
-    (&["--xed"], Some("--insn-trace=disasm")),
     (
         &["--switch-on", "--switch-off", "--show-on-off-events"],
         Some("--time"),
     ),
     (
-        &[
-            "-a",
-            "--all-cpus",
-            "-d",
-            "--debug-mode",
-            "-L",
-            "--Latency",
-            "-v",
-            "--verbose",
-        ],
+        &["-a", "--all-cpus", "-d", "--debug-mode", "-L", "--Latency"],
         None,
     ),
     (

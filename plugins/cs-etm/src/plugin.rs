@@ -84,6 +84,10 @@ impl Decoder for CsEtm {
         Some(instruction.length.into())
     }
 
+    fn classify(&self, isa: u8, address: u64, code: &[u8]) -> Option<ptframe_sdk::Instruction> {
+        isa::describe(IsaMode(isa).isa(), address, code)
+    }
+
     fn disassemble(
         isa: u8,
         _syntax: Syntax,

@@ -93,6 +93,10 @@ impl Decoder for IntelBts {
         ptframe_x86::instruction_length(isa, code)
     }
 
+    fn classify(&self, isa: u8, address: u64, code: &[u8]) -> Option<ptframe_sdk::Instruction> {
+        ptframe_x86::Instruction::decode(isa, address, code).map(Into::into)
+    }
+
     fn disassemble(
         isa: u8,
         syntax: Syntax,

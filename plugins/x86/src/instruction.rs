@@ -49,3 +49,13 @@ impl Instruction {
         }
     }
 }
+
+impl From<Instruction> for ptframe_sdk::Instruction {
+    fn from(instruction: Instruction) -> Self {
+        ptframe_sdk::Instruction {
+            target: instruction.target,
+            length: instruction.length.into(),
+            flags: instruction.flags,
+        }
+    }
+}

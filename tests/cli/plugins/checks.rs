@@ -9,7 +9,7 @@ fn the_built_in_plugins_conform() {
         let run = run(["plugins", "check", plugin, "--demo"]);
         assert_eq!(
             (run.status, run.output.matches("ok  ").count()),
-            (Some(0), 11),
+            (Some(0), 12),
             "{plugin}: {run:#?}"
         );
     }

@@ -174,6 +174,13 @@ pub fn ends_trace(edge: &Edge) -> bool {
     edge.flags & branch::TRACE_END != 0 || edge.target == 0 && !is_ordinary
 }
 
+/// Whether the edge's flags and target are those of its last instruction. CoreSight gives those of
+/// an interrupt or a fault to whatever ran before it, such as a branch that was not taken.
+pub fn ends_with_branch(edge: &Edge) -> bool {
+    const EXCEPTION: u32 = branch::CALL | branch::INTERRUPT;
+    edge.last_length != 0 && edge.flags & EXCEPTION != EXCEPTION
+}
+
 fn action_by_flags(edge: &Edge, functions: &Functions) -> Action {
     let has = |flags: u32| edge.flags & flags != 0;
     if begins_trace(edge) {

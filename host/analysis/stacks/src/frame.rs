@@ -141,6 +141,17 @@ pub struct Frame<D> {
 }
 
 impl<D> Frame<D> {
+    /// A frame that is only shown to an observer, and never returned from.
+    pub(crate) fn unlinked(function: FunctionId, entry: Entry, data: D) -> Frame<D> {
+        Frame {
+            function,
+            entry,
+            data,
+            linkage: Linkage::unknown(function),
+            in_retpoline: false,
+        }
+    }
+
     /// Where its caller goes on, if the trace has shown that.
     pub fn return_address(&self) -> Option<ReturnAddress> {
         let returns_to = self.linkage.returns_to;

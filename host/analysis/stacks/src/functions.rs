@@ -3,10 +3,11 @@
 use crate::address_cache::AddressCache;
 use crate::roles::Role;
 use crate::unwind_table::UnwindTable;
-use ptframe_images::{Image, Symbol};
+use ptframe_images::{Image, Scope, SourceLine, Symbol};
 use ptframe_session::{ImageId, Location, Session, SpaceId};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 /// A function's number, counted from 0 in the order in which the trace comes to them. A function
 /// has the same number in all processes.
@@ -14,7 +15,7 @@ use std::borrow::Cow;
 pub struct FunctionId(pub u32);
 
 /// What a function is known by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Naming {
     /// The symbol with this index in its image. A part that the compiler split off as `NAME.cold`
     /// belongs to `NAME`.
@@ -23,12 +24,14 @@ pub enum Naming {
     Unwind(u64),
     /// Only a call to this offset tells of it.
     CallTarget(u64),
+    /// The inlined call whose scope has this number in its image.
+    Inlined(u32),
     /// Whatever else is in the image.
     Rest,
 }
 
 /// A function, which need not have a symbol.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Function<'a> {
     /// The binary that holds it, unless it is at an unmapped address.
     pub image: Option<(ImageId, &'a Image)>,
@@ -36,6 +39,8 @@ pub struct Function<'a> {
     pub dso: &'a str,
     /// What it is known by within the binary.
     pub naming: Naming,
+    /// Its scope, if it is an inlined call.
+    pub inlined: Option<Arc<Scope>>,
     /// One of its addresses in `space`: its start, if it has one.
     pub address: u64,
     /// The first address space in which it was seen.
@@ -59,14 +64,43 @@ impl<'a> Function<'a> {
             Naming::Unwind(offset) | Naming::CallTarget(offset) => {
                 format!("{file}+{offset:#x}").into()
             }
+            Naming::Inlined(_) => {
+                let name = self.inlined.as_ref().map(|scope| &scope.function.name);
+                name.cloned().unwrap_or_default().into()
+            }
             Naming::Rest if file.starts_with('[') => file.into(),
             Naming::Rest => format!("[{file}]").into(),
         }
     }
 
+    /// The same, with what perf leaves mangled demangled too.
+    pub fn full_name(&self) -> Cow<'a, str> {
+        match self.symbol() {
+            Some(symbol) => symbol.full_name(),
+            None => self.name(),
+        }
+    }
+
+    /// The line at which its definition starts. This reads DWARF.
+    pub fn first_line(&self) -> Option<SourceLine> {
+        if let Some(scope) = &self.inlined {
+            return scope.function.line.clone();
+        }
+        let (_, image) = self.image?;
+        let position = image.position(self.symbol()?.start);
+        let real = position.scope.iter().flat_map(Scope::outwards).last();
+        let declared = real.and_then(|scope| scope.function.line.as_ref());
+        declared.or(position.line_at(0)).cloned()
+    }
+
+    /// Its symbol, if it has one.
+    pub fn symbol(&self) -> Option<Symbol<'a>> {
+        symbol_of(self.image, self.naming)
+    }
+
     /// The other symbols that start where its own does.
     pub fn aliases(&self) -> Vec<Cow<'a, str>> {
-        match symbol_of(self.image, self.naming) {
+        match self.symbol() {
             Some(symbol) => symbol.aliases().collect(),
             None => Vec::new(),
         }
@@ -101,8 +135,8 @@ pub struct Functions<'a> {
     list: Vec<Function<'a>>,
     ids: FxHashMap<FunctionKey, FunctionId>,
     unwind_tables: FxHashMap<ImageId, UnwindTable>,
-    /// The index of each symbol by its name, for the images in which a cold part has run.
-    symbols_by_name: FxHashMap<ImageId, FxHashMap<Cow<'a, str>, u32>>,
+    /// The symbol that each cold part belongs to, for the images in which one has run.
+    cold_owners: FxHashMap<ImageId, FxHashMap<u32, u32>>,
 }
 
 impl<'a> Functions<'a> {
@@ -114,7 +148,7 @@ impl<'a> Functions<'a> {
             list: Vec::new(),
             ids: FxHashMap::default(),
             unwind_tables: FxHashMap::default(),
-            symbols_by_name: FxHashMap::default(),
+            cold_owners: FxHashMap::default(),
         }
     }
 
@@ -143,6 +177,33 @@ impl<'a> Functions<'a> {
         self.find_or_add(space, address, true)
     }
 
+    /// The inlined call `scope`, which has an instruction at `location`.
+    pub(crate) fn inlined(
+        &mut self,
+        space: SpaceId,
+        location: &Location,
+        scope: &Arc<Scope>,
+    ) -> FunctionId {
+        let real = self.at(space, location.address);
+        let real = &self.list[real.0 as usize];
+        let key = FunctionKey {
+            image: real.image_id(),
+            naming: Naming::Inlined(scope.id),
+            is_kernel: real.is_kernel,
+            is_guest: real.is_guest,
+        };
+        let function = Function {
+            naming: key.naming,
+            inlined: Some(scope.clone()),
+            role: Role::Ordinary,
+            ..real.clone()
+        };
+        *self.ids.entry(key).or_insert_with(|| {
+            self.list.push(function);
+            FunctionId(self.list.len() as u32 - 1)
+        })
+    }
+
     fn find_or_add(&mut self, space: SpaceId, address: u64, is_called: bool) -> Place {
         let location = self.session.locate(space, address);
         let (naming, start) = match self.identify(&location) {
@@ -166,6 +227,7 @@ impl<'a> Functions<'a> {
                 image: location.image,
                 dso: location.dso,
                 naming,
+                inlined: None,
                 address: address.wrapping_sub(location.offset).wrapping_add(start),
                 space,
                 is_kernel,
@@ -188,16 +250,11 @@ impl<'a> Functions<'a> {
             let start = self.unwind_table(id, image).start_of(location.offset)?;
             return Some((Naming::Unwind(start), start));
         };
-        let name = symbol.linkage_name();
-        if let Some((hot_name, _)) = name.split_once(".cold") {
-            let by_name = self.symbols_by_name.entry(id).or_insert_with(|| {
-                let all = symbols.iter();
-                all.map(|symbol| (symbol.linkage_name(), symbol.index))
-                    .collect()
-            });
-            if let Some(hot_part) = by_name.get(hot_name).and_then(|&index| symbols.get(index)) {
-                symbol = hot_part;
-            }
+        if symbol.is_cold_part() {
+            let owners = self.cold_owners.entry(id);
+            let owners = owners.or_insert_with(|| symbols.owners_of_cold_parts());
+            let owner = owners.get(&symbol.index);
+            symbol = owner.and_then(|&it| symbols.get(it)).unwrap_or(symbol);
         }
         Some((Naming::Symbol(symbol.index), symbol.start))
     }

@@ -13,30 +13,40 @@
 //! | `threads` | keeps a stack and a clock for each thread |
 //! | `walk` | applies the user's selection, and drives a sink |
 //! | `skim` | drives a sink that needs single edges only where a thread's trace breaks off |
+//! | `refined` | drives a sink edge by edge, with inlined frames or within chosen calls |
+//! | `naming` | says which functions a user means by a name |
 
 #![deny(missing_docs)]
 
 mod address_cache;
+mod cost;
 mod editor;
 mod effect;
 mod effect_cache;
 mod frame;
 mod functions;
+mod naming;
 mod observer;
+mod refined;
 mod roles;
 mod skim;
 mod stack;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod time_sharing;
 mod unwind_table;
 mod walk;
 
-pub use effect::{begins_trace, ends_trace};
+pub use cost::{Cost, Weight};
+pub use effect::{begins_trace, ends_trace, ends_with_branch};
 pub use frame::{Entry, Exit, Frame, ReturnAddress};
 pub use functions::{Function, FunctionId, Functions, Naming};
-pub use observer::{Change, Now, Observer, ThreadId};
+pub use naming::{FunctionName, NameError, Target};
+pub use observer::{Change, Now, Observer, ThreadId, of_thread};
+pub use refined::{ChosenCall, Focus, Framing, Inlining, follow_frames};
 pub use skim::skim_calls;
 pub use stack::{MAX_DEPTH, Stack};
-pub use threads::Stacks;
-pub use walk::{CallSink, CallWalk, GapCause, Selected, WANTS, follow_calls};
+pub use threads::{Stacks, ThreadKey};
+pub use time_sharing::TimeSharing;
+pub use walk::{CallSink, CallWalk, GapCause, Run, Selected, WANTS, follow_calls};

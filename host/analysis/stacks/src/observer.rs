@@ -25,7 +25,26 @@ pub struct Now {
     pub busy: u64,
 }
 
+/// A sink's state for a thread, made on first use.
+#[inline]
+pub fn of_thread<T: Default>(states: &mut Vec<T>, thread: ThreadId) -> &mut T {
+    let index = thread.0 as usize;
+    if index >= states.len() {
+        states.resize_with(index + 1, T::default);
+    }
+    &mut states[index]
+}
+
 impl Now {
+    /// The state after some more instructions, before their time has passed.
+    #[inline]
+    pub fn after(&self, instructions: u32) -> Now {
+        Now {
+            instructions: self.instructions + u64::from(instructions),
+            ..*self
+        }
+    }
+
     /// The state of a thread that has not run yet.
     pub(crate) fn start(thread: ThreadId, context: ThreadContextId) -> Now {
         Now {

@@ -10,18 +10,18 @@
 //! skimmed           A  B                     D
 //! ```
 
-use crate::threads::Stacks;
+use crate::functions::Functions;
 use crate::walk::{CallSink, CallWalk};
 use ptframe_engine::{At, Consumer, Decoding, EdgeTable, Event, Gap};
 
-/// Like [`follow_calls`](crate::follow_calls) with [`CallSink::BY_EDGE`], but leaves out most calls
-/// of [`CallSink::edge`]. The sink sees the same frames at the same times, and is told of their
+/// Like [`follow_frames`](crate::follow_frames) with [`CallSink::BY_EDGE`], but leaves out most
+/// edges, and all runs. The sink sees the same frames at the same times, and is told of their
 /// cause by [`Observer::skimmed_branch`](crate::Observer::skimmed_branch). At the start of an
 /// edge, its time may have passed already.
 pub fn skim_calls<'a, S: CallSink>(
     decoding: &Decoding<'a>,
     sink: &mut S,
-) -> Result<Stacks<'a, S::Data>, S::Stop> {
+) -> Result<Functions<'a>, S::Stop> {
     let mut walk = CallWalk::new(decoding);
     let mut plain_edges = BitSet::default();
     let mut plain_steps = BitSet::default();
@@ -84,7 +84,8 @@ struct Skim<'w, 'a, S: CallSink> {
 impl<S: CallSink> Skim<'_, '_, S> {
     fn run_by_edge(&mut self, mut at: At, step: u32) {
         for &id in self.table.edges_of(self.table.step(step)) {
-            self.walk.begin_edge(&at, id, self.table, self.sink);
+            let edge = self.walk.begin_edge(&at, id, self.table, self.sink);
+            self.sink.branch(self.walk.stacks.now(), &at, &edge);
             self.walk.end_edge(&at, id, self.table, self.sink);
             at.pass();
         }

@@ -106,8 +106,8 @@ impl<D> Thread<D> {
 }
 
 /// What makes two thread contexts one thread, with one stack.
-#[derive(PartialEq, Eq, Hash)]
-struct ThreadKey {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadKey {
     /// The host's process that runs the guest, for a guest's thread.
     guest: Option<i32>,
     tid: i32,
@@ -125,7 +125,13 @@ impl ThreadKey {
         }
     }
 
-    fn of(context: &ThreadContext) -> ThreadKey {
+    /// Whether a context is one of this thread's.
+    pub fn is(&self, context: &ThreadContext) -> bool {
+        self.tid == context.tid && *self == ThreadKey::of(context)
+    }
+
+    /// The thread of a context. Unlike a [`ThreadId`], it is the same in every decode.
+    pub fn of(context: &ThreadContext) -> ThreadKey {
         let cpu = match context.guest {
             Some((_, vcpu)) => (-1, vcpu),
             None => (context.cpu, context.source),
@@ -427,6 +433,29 @@ impl<'a, D> Stacks<'a, D> {
     /// The functions that have been seen so far.
     pub fn functions(&self) -> &Functions<'a> {
         &self.functions
+    }
+
+    pub(crate) fn functions_mut(&mut self) -> &mut Functions<'a> {
+        &mut self.functions
+    }
+
+    pub(crate) fn into_functions(self) -> Functions<'a> {
+        self.functions
+    }
+
+    /// How far a thread has come.
+    pub(crate) fn now_of(&self, thread: ThreadId) -> &Now {
+        if thread == self.now.thread {
+            &self.now
+        } else {
+            &self.threads[thread.0 as usize].now
+        }
+    }
+
+    /// How many instructions a thread has run.
+    pub(crate) fn instructions_of(&self, thread: &ThreadKey) -> u64 {
+        let id = self.ids.get(thread);
+        id.map_or(0, |&id| self.now_of(id).instructions)
     }
 
     /// How far the thread of the last step has come.

@@ -3,7 +3,9 @@
 //! The selection never keeps a step from the stacks, because what is selected may stand on calls
 //! that are not.
 
+use crate::functions::Functions;
 use crate::observer::{Now, Observer, ThreadId};
+use crate::refined::Inlining;
 use crate::threads::Stacks;
 use ptframe_engine::{
     At, Consumer, Decoding, EdgeId, EdgeSelection, EdgeTable, Event, Gap, Order, Recording,
@@ -11,6 +13,7 @@ use ptframe_engine::{
 };
 use ptframe_sdk::{Edge, event, wants};
 use std::io;
+use std::ops::Range;
 
 /// What [`follow_calls`] needs in `Settings::wants`.
 pub const WANTS: u32 = wants::TIME | WANTS_HISTORY | WANTS_FAMILIES;
@@ -22,6 +25,27 @@ pub struct Selected {
     pub run: bool,
     /// Whether the code that they lead to is. It may be in another function or at another level.
     pub target: bool,
+}
+
+impl Selected {
+    /// `is_selected` says whether the edge's thread and time are.
+    #[inline]
+    pub(crate) fn of(is_selected: bool, edge: EdgeSelection) -> Selected {
+        Selected {
+            run: is_selected && edge.run,
+            target: is_selected && edge.target,
+        }
+    }
+}
+
+/// Instructions of an edge that run in one frame, and are all selected alike.
+pub struct Run<'e> {
+    /// The edge's number.
+    pub id: EdgeId,
+    /// The whole edge.
+    pub edge: &'e Edge,
+    /// The indexes of the instructions in it.
+    pub part: Range<u32>,
 }
 
 /// Why a thread's trace does not go on from where it was.
@@ -41,8 +65,12 @@ pub trait CallSink: Observer + Send {
     /// Why it may end the walk.
     type Stop: From<io::Error> + Send;
 
-    /// Whether [`Self::edge`] is to be called, which is several times slower.
+    /// Whether [`follow_frames`](crate::follow_frames) must call [`Self::edge`], [`Self::run`] and
+    /// [`Self::branch`], which is several times slower.
     const BY_EDGE: bool = false;
+
+    /// How it takes inlined calls, if it is given any.
+    const INLINING: Inlining = Inlining::Whole;
 
     /// How strictly it needs different threads to be in order.
     const ORDER: Order = Order::Thread;
@@ -57,8 +85,22 @@ pub trait CallSink: Observer + Send {
         selected: Selected,
     );
 
+    /// The thread that runs has come into the [`Focus`](crate::Focus), or gone out of it.
+    fn refocus(&mut self, now: &Now, thread: &ThreadContext, selected: Selected) {
+        self.turn(Some(now), now.context, thread, selected);
+    }
+
     /// An edge is about to run. `now` is at its start.
     fn edge(&mut self, _now: &Now, _at: &At, _id: EdgeId, _edge: &Edge) {}
+
+    /// Some of its instructions run. `now` is before the first of them.
+    fn run(&mut self, _now: &Now, _run: &Run) {}
+
+    /// All of them have run, and its branch is about to change the stack.
+    fn branch(&mut self, _start: &Now, _at: &At, _edge: &Edge) {}
+
+    /// A selected thread has written a value to the trace, as with PTWRITE.
+    fn payload(&mut self, _now: &Now, _value: u64) {}
 
     /// Trace is missing from the time `ticks` on. `thread` is `None` if it has not run yet.
     fn gap(
@@ -76,11 +118,20 @@ pub trait CallSink: Observer + Send {
     }
 }
 
-/// Decodes the trace into `sink`. Returns the emptied stacks, which still know all functions.
+/// The sink for a walk that only has to find the functions that run.
+impl CallSink for () {
+    type Stop = io::Error;
+
+    const INLINING: Inlining = Inlining::Exact;
+
+    fn turn(&mut self, _: Option<&Now>, _: ThreadContextId, _: &ThreadContext, _: Selected) {}
+}
+
+/// Decodes the trace into `sink`, without single edges. Returns the functions that it has come to.
 pub fn follow_calls<'a, S: CallSink>(
     decoding: &Decoding<'a>,
     sink: &mut S,
-) -> Result<Stacks<'a, S::Data>, S::Stop> {
+) -> Result<Functions<'a>, S::Stop> {
     let mut walk = CallWalk::new(decoding);
     decoding.in_order(|window| {
         let table = window.table();
@@ -127,7 +178,8 @@ impl<'a, D> CallWalk<'a, D> {
         }
     }
 
-    /// Tells the sink of an edge. [`Self::end_edge`] must follow.
+    /// Tells the sink of an edge, and returns it with its real addresses. [`Self::end_edge`] must
+    /// follow.
     #[inline]
     pub fn begin_edge(
         &mut self,
@@ -135,7 +187,8 @@ impl<'a, D> CallWalk<'a, D> {
         id: EdgeId,
         table: &EdgeTable,
         sink: &mut impl CallSink<Data = D>,
-    ) {
+    ) -> Edge {
+        self.fast_path_thread = None;
         self.update_turn(
             at.thread,
             at.is_selected(),
@@ -146,6 +199,7 @@ impl<'a, D> CallWalk<'a, D> {
         self.stacks.arrive(at, id, table, sink);
         let edge = self.stacks.real().edge(table.edge(id));
         sink.edge(self.stacks.now(), at, id, &edge);
+        edge
     }
 
     /// Lets the edge's branch change the stack.
@@ -160,7 +214,8 @@ impl<'a, D> CallWalk<'a, D> {
         self.stacks.edge(at, id, table, sink);
     }
 
-    /// Takes an event of the plugin. Only a restart matters to the stacks.
+    /// Takes an event of the plugin. Only a restart matters to the stacks, and a payload to
+    /// the sink.
     pub fn event(
         &mut self,
         at: &At,
@@ -168,6 +223,16 @@ impl<'a, D> CallWalk<'a, D> {
         table: &EdgeTable,
         sink: &mut impl CallSink<Data = D>,
     ) {
+        if event.kind == event::PAYLOAD
+            && at.is_selected()
+            && let Some(thread) = self.stacks.thread_of(table.thread(at.thread))
+        {
+            let now = Now {
+                time: at.time,
+                ..*self.stacks.now_of(thread)
+            };
+            sink.payload(&now, event.values[0]);
+        }
         if event.kind != event::RESTART {
             return;
         }
@@ -191,10 +256,10 @@ impl<'a, D> CallWalk<'a, D> {
     }
 
     /// Leaves every frame.
-    pub fn finish<S: CallSink<Data = D>>(mut self, sink: &mut S) -> Result<Stacks<'a, D>, S::Stop> {
+    pub fn finish<S: CallSink<Data = D>>(mut self, sink: &mut S) -> Result<Functions<'a>, S::Stop> {
         self.stacks.finish(sink);
         sink.flush()?;
-        Ok(self.stacks)
+        Ok(self.stacks.into_functions())
     }
 
     /// Whether the steps at `at` go on from the last edge, and are all selected as that was.
@@ -202,6 +267,22 @@ impl<'a, D> CallWalk<'a, D> {
     pub(crate) fn goes_on_alike(&self, at: &At) -> bool {
         let is_alike = |turn: Turn| turn.selected.run == at.is_selected();
         !self.filters_edges && self.stacks.goes_on(at) && self.turn.is_some_and(is_alike)
+    }
+
+    /// Runs a step, without telling the sink of its edges.
+    #[inline(always)]
+    pub(crate) fn step<S: CallSink<Data = D>>(
+        &mut self,
+        at: &At,
+        step: u32,
+        table: &EdgeTable,
+        sink: &mut S,
+    ) {
+        if self.fast_path_thread == Some(at.thread) {
+            self.stacks.step(at, step, table, sink);
+        } else {
+            self.select_and_run_step(at, step, table, sink);
+        }
     }
 
     /// Runs a step after finding out what is selected of it.
@@ -213,7 +294,7 @@ impl<'a, D> CallWalk<'a, D> {
         table: &EdgeTable,
         sink: &mut S,
     ) {
-        if !S::BY_EDGE && !self.filters_edges && !at.cuts_edge() {
+        if !self.filters_edges && !at.cuts_edge() {
             self.update_turn(at.thread, at.is_selected(), EdgeSelection::ALL, table, sink);
             if !self.selects_by_time {
                 self.fast_path_thread = Some(at.thread);
@@ -223,12 +304,7 @@ impl<'a, D> CallWalk<'a, D> {
         }
         let mut at = *at;
         for &id in table.edges_of(table.step(step)) {
-            if S::BY_EDGE {
-                self.begin_edge(&at, id, table, sink);
-                self.end_edge(&at, id, table, sink);
-            } else {
-                self.edge_in_parts(&at, id, table, sink);
-            }
+            self.edge_in_parts(&at, id, table, sink);
             at.pass();
         }
     }
@@ -266,10 +342,7 @@ impl<'a, D> CallWalk<'a, D> {
         table: &EdgeTable,
         sink: &mut impl CallSink<Data = D>,
     ) {
-        let selected = Selected {
-            run: is_selected && edge.run,
-            target: is_selected && edge.target,
-        };
+        let selected = Selected::of(is_selected, edge);
         let turn = Some(Turn { thread, selected });
         if self.turn != turn {
             let before = self.turn.is_some().then(|| self.stacks.now());
@@ -297,12 +370,7 @@ impl<S: CallSink> Consumer for WindowWalk<'_, '_, S> {
 
     #[inline(always)]
     fn step(&mut self, at: &At, step: u32) -> Result<(), S::Stop> {
-        if self.walk.fast_path_thread == Some(at.thread) {
-            self.walk.stacks.step(at, step, self.table, self.sink);
-        } else {
-            self.walk
-                .select_and_run_step(at, step, self.table, self.sink);
-        }
+        self.walk.step(at, step, self.table, self.sink);
         Ok(())
     }
 

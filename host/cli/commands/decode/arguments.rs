@@ -24,6 +24,9 @@ pub struct OutputArguments {
     #[arg(long, value_name = "STYLE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "raw")]
     pub insn_trace: Option<InstructionStyle>,
+    /// Disassemble, in place of printing bytes. Alone, it is --insn-trace=disasm
+    #[arg(long)]
+    pub xed: bool,
     /// The syntax of x86 disassembly
     #[arg(short = 'M', long = "disassembler-style", value_name = "SYNTAX")]
     #[arg(value_enum, default_value_t = X86Syntax::Att)]

@@ -4,7 +4,9 @@ mod arguments;
 mod dlfilter;
 mod options;
 
-use crate::arguments::DecodingArguments;
+pub use arguments::X86Syntax;
+
+use crate::arguments::{DecodingArguments, PerfHabits, whole_names};
 use crate::diagnosis::Demand;
 use crate::run::{self, Needs};
 use anyhow::Result;
@@ -24,11 +26,17 @@ pub struct Arguments {
     sideband: SidebandArguments,
     #[command(flatten)]
     dlfilter: dlfilter::Arguments,
+    #[command(flatten)]
+    habits: PerfHabits,
 }
 
 /// Prints the recording's samples on standard output.
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut options = options::resolve(arguments.output, arguments.stacks, &arguments.sideband)?;
+    let is_text = options.format == ptframe_script::Format::Text;
+    if let Some(status) = arguments.habits.run_instead(&arguments.decoding, is_text)? {
+        return Ok(status);
+    }
     let needs = Needs {
         wants: options.wants() | arguments.dlfilter.wants(),
         demand: Demand::Samples {
@@ -39,6 +47,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         streams_to_output: true,
     };
     let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
+        let trace = job.trace();
+        options.graph_functions = whole_names(&options.graph_functions, trace);
+        options.text.stop_at = whole_names(&options.text.stop_at, trace);
+        arguments.habits.print_header(trace, is_text)?;
         options.text.disassembler = job.disassembler();
         arguments.dlfilter.write(job, &options)
     })?;

@@ -15,14 +15,17 @@ const CALL_TRACE_DSO_WIDTH: usize = 50;
 
 /// Returns the settings, or an error for options that are malformed or do not go together.
 pub fn resolve(
-    output: OutputArguments,
+    mut output: OutputArguments,
     stacks: StackArguments,
     sideband: &SidebandArguments,
 ) -> Result<Options> {
+    let traces_calls = stacks.call_trace || stacks.call_ret_trace;
+    if output.xed && output.itrace.is_none() && output.fields.is_empty() && !traces_calls {
+        output.insn_trace = Some(InstructionStyle::Disasm);
+    }
     let fields = fields(&output, &stacks)?;
     let mut itrace = itrace(&output, &stacks)?;
     itrace.depths = fields.has_anywhere(Field::CallIndent) || !stacks.graph_function.is_empty();
-    let traces_calls = stacks.call_trace || stacks.call_ret_trace;
     let default_max_stack = DEFAULT_MAX_STACK.max(itrace.chain_length);
     let text = TextOptions {
         fields,
@@ -77,6 +80,9 @@ fn fields(output: &OutputArguments, stacks: &StackArguments) -> Result<FieldSele
     }
     for list in &output.fields {
         fields.apply(list).with_context(|| format!("-F {list}"))?;
+    }
+    if output.xed {
+        fields.apply("-insn,+disasm")?;
     }
     Ok(fields)
 }

@@ -1,15 +1,18 @@
 //! `ptframe export`.
 
 mod profiles;
-mod stacks;
+mod reports;
+mod timeline;
 
 use crate::arguments::{ClockArguments, DecodingArguments};
+use crate::messages::tell;
 use crate::run::{self, Needs};
 use crate::staging::StagedFile;
 use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Result, ensure};
+use ptframe::ExportFormat;
 use ptframe::internal::Job;
-use stacks::{StackArguments, StackFormat};
+use reports::ReportArguments;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,21 +29,27 @@ pub struct Arguments {
     #[arg(long)]
     from_first_segment: bool,
     #[command(flatten)]
-    stacks: StackArguments,
-    #[command(flatten)]
     decoding: DecodingArguments,
     #[command(flatten)]
     clock: ClockArguments,
+    #[command(flatten)]
+    reports: ReportArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// One page with a flame graph and a call tree
+    /// One page with a flame graph, tables and annotated source
     Html,
     /// Folded stacks, for flame graph tools
     Folded,
     /// A timeline of calls for Perfetto
     Perfetto,
+    /// Coverage of lines, functions and branches, for `genhtml`
+    Lcov,
+    /// Costs by line and by call, for KCachegrind
+    Callgrind,
+    /// Stacks with lines, for pprof
+    Pprof,
     /// Branches and calls in perf's database schema
     Sqlite,
     /// The same, as a script for `psql`
@@ -66,11 +75,11 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         !from_first_segment || matches!(arguments.format, Format::Autofdo),
         "--from-first-segment applies only to --format autofdo"
     );
-    if !matches!(
+    if matches!(
         arguments.format,
-        Format::Html | Format::Folded | Format::Perfetto
+        Format::Sqlite | Format::Postgres | Format::Bolt | Format::Autofdo | Format::Llvm
     ) {
-        arguments.stacks.check(None)?;
+        arguments.reports.check(None)?;
     }
     let options = |format| ptframe_pgo::Options {
         format,
@@ -79,9 +88,6 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let export_profiles =
         |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
     match arguments.format {
-        Format::Html => export_stacks(&arguments, StackFormat::Html),
-        Format::Folded => export_stacks(&arguments, StackFormat::Folded),
-        Format::Perfetto => export_stacks(&arguments, StackFormat::Perfetto),
         Format::Sqlite => export_sqlite(&arguments),
         Format::Postgres => export_stream(&arguments, ptframe_database::wants(), |job, out| {
             Ok(job.write_postgres(out)?)
@@ -89,14 +95,29 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         Format::Bolt => export_profiles(ptframe_pgo::Format::Bolt),
         Format::Autofdo => export_profiles(ptframe_pgo::Format::AutoFdo),
         Format::Llvm => export_profiles(ptframe_pgo::Format::Llvm),
+        Format::Html => export_report(&arguments, ExportFormat::Html),
+        Format::Folded => export_report(&arguments, ExportFormat::Folded),
+        Format::Perfetto => export_report(&arguments, ExportFormat::Perfetto),
+        Format::Lcov => export_report(&arguments, ExportFormat::Lcov),
+        Format::Callgrind => export_report(&arguments, ExportFormat::Callgrind),
+        Format::Pprof => export_report(&arguments, ExportFormat::Pprof),
     }
 }
 
-fn export_stacks(arguments: &Arguments, format: StackFormat) -> Result<ExitCode> {
-    arguments.stacks.check(Some(format))?;
-    let write = |job: &Job, out: &mut (dyn Write + Send)| arguments.stacks.write(format, job, out);
-    let wants = ptframe_stacks::WANTS | ptframe::internal::WANTS_NO_ADDRESSES;
-    export_stream(arguments, wants, write)
+fn export_report(arguments: &Arguments, format: ExportFormat) -> Result<ExitCode> {
+    let reports = &arguments.reports;
+    reports.check(Some(format))?;
+    let query = reports.to_query(format);
+    export_stream(arguments, format.wants(&query), |job, out| {
+        let mut reporter = job.reporter(&query);
+        reports.write(format, &mut reporter, out)?;
+        if reports.needs_lines(format)
+            && let Some(note) = reporter.note()
+        {
+            tell("note", &note);
+        }
+        Ok(())
+    })
 }
 
 fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {

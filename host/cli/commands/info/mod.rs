@@ -6,6 +6,7 @@ mod text;
 use crate::arguments::{FileArguments, SourceArguments};
 use anyhow::Result;
 use facts::Facts;
+use ptframe::Trace;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -34,4 +35,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     io::stdout().write_all(&text)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the description on standard error, for `--verbose`.
+pub fn tell(trace: &Trace, source: &SourceArguments) {
+    // There is nowhere left to report a failure to.
+    _ = io::stderr().write_all(&text::of(&Facts::of(trace, source)));
 }

@@ -171,9 +171,14 @@ impl<'a> Decoding<'a> {
         &self.level_names
     }
 
-    /// Forgets what decoding has lost, so that a second pass does not count it again.
-    pub fn forget_losses(&self) {
-        *lock(&self.losses) = Losses::default();
+    /// Forgets what an earlier pass has lost, so that the next does not count it again.
+    pub(crate) fn forget_losses(&self) {
+        let mut losses = lock(&self.losses);
+        *losses = Losses {
+            // A plugin need not repeat these.
+            notes: std::mem::take(&mut losses.notes),
+            ..Losses::default()
+        };
     }
 
     /// Lets windows leave out the plugin's samples that are of none of these kinds.

@@ -3,6 +3,7 @@
 use crate::decoding::Decoding;
 use ptframe_sdk::Edge;
 use ptframe_session::SpaceId;
+use std::ops::Range;
 
 /// One instruction of an edge's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,16 @@ impl Decoding<'_> {
             next = address.wrapping_add(length.into());
             Instruction { address, length }
         })
+    }
+
+    /// Those of them that have these indexes.
+    pub fn instructions_in(
+        &self,
+        edge: &Edge,
+        part: Range<u32>,
+    ) -> impl Iterator<Item = Instruction> {
+        let all = self.instructions(edge);
+        all.take(part.end as usize).skip(part.start as usize)
     }
 
     fn instruction_length(&self, edge: &Edge, address: u64) -> Option<u32> {

@@ -82,6 +82,17 @@ impl Timing {
         nanoseconds.try_into().unwrap_or(u64::MAX)
     }
 
+    /// The same for many short lengths. What one loses by rounding goes to the next, so that they
+    /// add up.
+    pub fn durations(&self) -> impl FnMut(u64) -> u64 {
+        let mut ticks_so_far = 0u64;
+        move |ticks| {
+            let before = self.duration(ticks_so_far);
+            ticks_so_far = ticks_so_far.saturating_add(ticks);
+            self.duration(ticks_so_far) - before
+        }
+    }
+
     /// The first tick that is not before a time.
     pub fn first_tick(&self, nanoseconds: u64) -> u64 {
         if nanoseconds == 0 {

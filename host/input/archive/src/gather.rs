@@ -1,7 +1,7 @@
 //! Decides which files an archive needs.
 
 use crate::error::Result;
-use crate::manifest::{self, InnerPath, Manifest, Number, VERSION};
+use crate::manifest::{self, FIRST_VERSION, InnerPath, Manifest, Number, VERSION};
 use crate::names::{GUEST_RECORDING, is_part_of_perf_folder, recording_name};
 use crate::store::Store;
 use ptframe_images::{Role, UsedFile, is_jitdump};
@@ -15,7 +15,13 @@ use std::path::Path;
 ///
 /// `content` is the bytes of the recording, because a pipe cannot be read again. It is not used if
 /// the recording is a folder.
-pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path) -> Result<()> {
+pub fn gather(
+    inputs: &Inputs,
+    content: &[u8],
+    session: &Session,
+    with_sources: bool,
+    folder: &Path,
+) -> Result<()> {
     let mut store = Store::new(folder);
     let file = InnerPath(recording_name(inputs.kind).into());
     match inputs.kind {
@@ -41,8 +47,17 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
         .iter()
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
+    let sources = if with_sources {
+        sources(&mut store, session)?
+    } else {
+        Vec::new()
+    };
     let manifest = Manifest {
-        version: VERSION,
+        version: if sources.is_empty() {
+            FIRST_VERSION
+        } else {
+            VERSION
+        },
         recording: manifest::Recording {
             kind: inputs.kind,
             file,
@@ -59,6 +74,7 @@ pub fn gather(inputs: &Inputs, content: &[u8], session: &Session, folder: &Path)
         placements,
         guests: guests.collect(),
         guest_data,
+        sources,
     };
     manifest.write(folder)
 }
@@ -205,6 +221,25 @@ fn images(store: &mut Store, session: &Session) -> Result<Vec<manifest::Image>> 
         });
     }
     Ok(images)
+}
+
+/// Stores the source files that the binaries name, as far as they are found.
+fn sources(store: &mut Store, session: &Session) -> Result<Vec<manifest::Source>> {
+    let mut sources = Vec::new();
+    let mut tried = FxHashSet::default();
+    for binary in session.images().filter(|binary| is_needed(binary)) {
+        for name in binary.image().source_names() {
+            if tried.insert(name.clone())
+                && let Some(source) = binary.image().source(&name)
+            {
+                sources.push(manifest::Source {
+                    file: store.add(&name, source.path.as_deref(), &source.bytes)?,
+                    name: name.to_string(),
+                });
+            }
+        }
+    }
+    Ok(sources)
 }
 
 /// Lists the code that `--image` or a snapshot places. Missing files are added to `images`.

@@ -8,8 +8,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The version of the format.
-pub const VERSION: i64 = 1;
+/// The version of the format, as long as an archive has no sources.
+pub const FIRST_VERSION: i64 = 1;
+/// The version that has `[[sources]]`. It is written only for those, so that older releases read
+/// all other archives.
+pub const VERSION: i64 = 2;
 /// The limit on a manifest's size. Each file takes about 300 bytes of it, and `perf inject --jit`
 /// makes a file for each function.
 const MAX_BYTES: u64 = 256 << 20;
@@ -31,6 +34,16 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guests: Vec<Guest>,
     pub guest_data: Option<GuestData>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+}
+
+/// `[[sources]]`: the copy of a source file, under the name that the debug information has for it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub name: String,
+    pub file: InnerPath,
 }
 
 /// `[recording]`: the trace itself, and the options that say how to read it.
@@ -205,14 +218,14 @@ impl Manifest {
         // A newer version may have any other keys, so it is refused before they are.
         let table: toml::Table = toml::from_str(&text).map_err(explain)?;
         match table.get("version").and_then(toml::Value::as_integer) {
-            Some(VERSION) => {}
+            Some(FIRST_VERSION..=VERSION) => {}
             Some(newer) if newer > VERSION => {
                 return Err(format!(
-                    "it has version {newer}, and this ptframe reads version {VERSION}; \
+                    "it has version {newer}, and this ptframe reads up to version {VERSION}; \
                      upgrade ptframe"
                 ));
             }
-            _ => return Err(format!("it must start with `version = {VERSION}`")),
+            _ => return Err(format!("it must start with `version = {FIRST_VERSION}`")),
         }
         let manifest: Manifest = toml::from_str(&text).map_err(explain)?;
         manifest.check()?;

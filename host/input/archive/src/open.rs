@@ -32,9 +32,17 @@ pub fn add_to_inputs(folder: &Path, inputs: &mut Inputs) -> Result<()> {
     if session.finder.symfs.is_none() {
         session.finder.symfs = Some(folder.join(ROOT));
     }
+    // Someone else's DWARF could name any file here, and a page would then hold its text.
+    session.finder.sources_in_place = false;
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
     for image in manifest.images {
         session.finder.copies.push(copied_file(image, &absolute));
+    }
+    for source in manifest.sources {
+        session
+            .finder
+            .source_copies
+            .insert(source.name, source.file.under(&absolute));
     }
     for placement in &manifest.placements {
         session.images.extend(raw_images(placement, &absolute)?);

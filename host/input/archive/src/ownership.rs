@@ -54,6 +54,7 @@ fn copies(manifest: &Manifest, folder: &Path) -> FxHashSet<PathBuf> {
     for placement in &manifest.placements {
         listed.push(placement.file.clone());
     }
+    listed.extend(manifest.sources.iter().map(|source| source.file.clone()));
     let guests = manifest.guests.iter().map(|guest| &guest.kernel);
     for kernel in guests.chain([&manifest.kernel]) {
         listed.extend(kernel.vmlinux.clone());

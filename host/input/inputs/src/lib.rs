@@ -82,6 +82,7 @@ impl Inputs {
             files.push(copy.path.clone());
             files.extend_from_slice(&copy.debug_files);
         }
+        files.extend(session.finder.source_copies.values().cloned());
         files.extend(session.images.iter().map(|image| image.path.clone()));
         files
     }

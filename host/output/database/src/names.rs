@@ -278,7 +278,7 @@ impl<'a, S: Store> NameTables<'a, S> {
             Naming::Unwind(start) | Naming::CallTarget(start) => {
                 self.made_up_symbol(dso, key, start, &function.name())
             }
-            Naming::Rest => self.made_up_symbol(dso, key, 0, &function.name()),
+            Naming::Inlined(_) | Naming::Rest => self.made_up_symbol(dso, key, 0, &function.name()),
         }
     }
 

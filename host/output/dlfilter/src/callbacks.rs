@@ -233,7 +233,7 @@ unsafe extern "C" fn srcline(context: *mut c_void, line: *mut u32) -> *const c_c
         let location = session.locate(sample.ip.space, sample.ip.value);
         let (_, image) = location.image?;
         let source = image.source_line(location.offset)?;
-        Some((context.locations.strings.get(source.file), source.line))
+        Some((context.locations.strings.get(&*source.file), source.line))
     };
     // SAFETY: as above.
     unsafe { deliver(with_sample(context, answer), line) }

@@ -1,9 +1,9 @@
 //! The reports as JSON. Trees are flat lists with depths, because parsers limit nesting.
 
-use crate::latency::{HISTOGRAM_BINS, PERCENTILES, SlowCall};
+use crate::latency::{HISTOGRAM_BINS, PERCENTILES};
 use crate::text::time_range;
-use crate::{Endings, Latency, Profile, Row, Sampled, SampledRow, Tally, Weight};
-use serde::Serialize;
+use crate::{Latency, Profile, Row, Sampled, SampledRow, SlowCall, Tally, Weight};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
 
@@ -31,6 +31,8 @@ struct JsonRow<'a> {
     total_time_ns: Option<u64>,
     calls: u64,
     guessed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inlined: bool,
 }
 
 /// Writes the profile's totals, `rows` under `key`, and any of the plugin's own samples.
@@ -52,6 +54,7 @@ pub fn rows(
         total_time_ns: time(row.total.nanoseconds),
         calls: row.calls,
         guessed: row.guessed,
+        inlined: row.function.is_inlined,
     });
     let total = profile.total();
     let costs = Costs {
@@ -82,6 +85,9 @@ fn sampled_object(sampled: &Sampled, limit: usize) -> Value {
         let mut object = tally(&row.tally);
         object["name"] = json!(row.function.name);
         object["binary"] = json!(row.function.binary);
+        if row.function.is_inlined {
+            object["inlined"] = json!(true);
+        }
         if let Some(instruction) = row.instruction {
             object["symoff"] = json!(instruction.symbol_offset);
             object["file_offset"] = json!(format!("{:#x}", instruction.file_offset));
@@ -110,28 +116,16 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     let histogram: Value = bins
         .map(|(bin, calls)| json!({"from": bin.start(), "to": bin.end(), "calls": calls}))
         .collect();
-    let time = |nanoseconds: u64| latency.timed.then_some(nanoseconds);
     let slow_call = |call: &SlowCall| {
-        json!({
-            "pid": call.thread.pid,
-            "tid": call.thread.tid,
-            "comm": call.thread.comm,
-            "latency_ns": time(call.end - call.start),
-            "running_ns": time(call.running),
-            "start_ns": time(call.start),
-            "end_ns": time(call.end),
-            "time": latency.timed.then(|| time_range(call.start, call.end)),
-            "instructions": call.instructions,
-            "after_instruction": call.first_instruction,
-            "has_gap": call.has_gap,
-            "caller": call.caller,
-        })
+        let mut object = json!(call);
+        object["time"] = json!(time_range(call));
+        object
     };
     let report = json!({
         "functions": latency.functions,
         "unit": if latency.weight == Weight::Time { "ns" } else { "instructions" },
         "calls": values.count(),
-        "incomplete_calls": latency.incomplete,
+        "incomplete_calls": latency.incomplete_calls,
         "gaps": latency.gaps,
         "latency": (values.count() != 0).then_some(summary),
         "histogram": histogram,
@@ -140,12 +134,13 @@ pub fn latency(latency: &Latency, out: &mut dyn Write) -> io::Result<()> {
     write(&report, out)
 }
 
-/// Writes the report of `--last`.
-pub fn endings(endings: &Endings, out: &mut dyn Write) -> io::Result<()> {
-    write(endings, out)
+/// Many readers of JSON round numbers of more than 53 bits.
+pub(crate) fn hexadecimal<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{address:#x}"))
 }
 
-fn write(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+/// Writes any report that is its own JSON.
+pub fn write(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     let text = serde_json::to_string_pretty(report)?;
     // JSON allows DEL and the C1 controls in a string, but a terminal would obey them.
     for part in text.split_inclusive(|character| ('\x7f'..='\u{9f}').contains(&character)) {

@@ -1,35 +1,48 @@
-//! Call trees, and the reports, flame graphs and timelines made from them.
+//! Reports by function and by source line, flame graphs, timelines and coverage.
 //!
-//! Each is made by one of four sinks for `ptframe_stacks::follow_calls`:
+//! A [`Reporter`] turns a [`Query`] into the decodes that answer it. The answers are plain data,
+//! which `text` and `json` print:
 //!
-//! | Sink | Keeps | Written as |
+//! | Answer | Holds | Made from |
 //! |---|---|---|
-//! | [`Profile`] | the cost of each call path | tables, JSON, folded stacks, a page |
-//! | [`Latency`] | how long one function's calls took | text, JSON |
-//! | [`Endings`] | each thread's last calls and final stack | text, JSON |
-//! | `perfetto` | only the open calls | a timeline, as it goes |
+//! | [`Profile`] | the cost of each call path | call stacks |
+//! | [`Latency`] | how long one function's calls took | call stacks |
+//! | [`Explanation`] | a slow call against a typical one | call stacks, edge by edge |
+//! | [`Endings`] | each thread's last events and final stack | call stacks |
+//! | [`SourceTable`], [`Annotation`] | the counts of lines and branches | counts |
+//! | [`Difference`] | two recordings side by side | two profiles, or their lines |
+//! | [`Sampled`] | a plugin's own samples | counts |
 //!
-//! [`Sampled`] needs no calls: it sums a plugin's own samples by function and by instruction.
+//! `html`, `perfetto` and `formats` write files.
 
-mod cost;
+mod diff;
 mod endings;
-mod folded;
+mod explain;
+mod formats;
 mod html;
 pub mod json;
 mod latency;
-mod names;
 mod perfetto;
 mod profile;
+mod query;
+mod reporter;
 mod sampled;
+mod source;
 pub mod text;
 mod threads;
 
-pub use cost::{Cost, Weight};
-pub use endings::Endings;
-pub use folded::write_folded;
-pub use html::write_html;
-pub use latency::Latency;
-pub use names::{Function, UnknownFunction};
-pub use perfetto::{TimelineOptions, write_perfetto};
-pub use profile::{Profile, Pruning, Row, Sort};
+pub use diff::{Change, Difference, Figures, Measurement, ProfilePair, Totals};
+pub use endings::{CallEvent, Ending, Endings, FinalFrame, Grain, Place};
+pub use explain::{ExplainedCall, Explanation, LineChange, Parting, Ways};
+pub use latency::{Latency, SlowCall};
+pub use perfetto::TimelineOptions;
+pub use profile::{Profile, ProfileSum, Pruning, Row, Sort};
+pub use ptframe_stacks::{Cost, FunctionName, NameError, Weight};
+pub use query::{CallChoice, Error, Query};
+pub use reporter::Reporter;
 pub use sampled::{Sampled, SampledInstruction, SampledRow, Tally};
+pub use source::{
+    AnnotatedFunction, AnnotatedInstruction, AnnotatedLine, Annotation, AnnotationOptions, Branch,
+    BranchTarget, By, Listing, Loop, SourceRow, SourceTable,
+};
+pub use threads::ThreadName;

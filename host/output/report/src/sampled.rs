@@ -1,9 +1,9 @@
 //! A plugin's own samples, by function and by instruction.
 
-use crate::names::{Function, UnknownFunction};
+use crate::{FunctionName, NameError};
 use ptframe_engine::{Decoding, SampleKey, SampleSum};
 use ptframe_sdk::SampleKind;
-use ptframe_stacks::Functions;
+use ptframe_stacks::{Functions, Target};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
@@ -43,7 +43,7 @@ impl Tally {
 /// The samples of a function, or of one of its instructions.
 #[derive(Clone, Debug)]
 pub struct SampledRow {
-    pub function: Function,
+    pub function: FunctionName,
     pub instruction: Option<SampledInstruction>,
     pub tally: Tally,
 }
@@ -71,15 +71,16 @@ pub struct Sampled {
 }
 
 impl Sampled {
-    /// Decodes the trace, and sums its samples.
-    pub fn of(decoding: &Decoding, by_weight: bool) -> io::Result<Sampled> {
+    /// Decodes the trace, and sums its samples. With `inline`, each counts for its innermost
+    /// function.
+    pub(crate) fn of(decoding: &Decoding, by_weight: bool, inline: bool) -> io::Result<Sampled> {
         let session = decoding.session();
         let mut known = Functions::new(session);
+        let mut names = BTreeMap::new();
         let mut total = Tally::default();
         let mut functions = BTreeMap::<_, Tally>::new();
         let mut instructions = BTreeMap::<_, Tally>::new();
         for (key, sum) in decoding.count(|part| part.samples)?.into_iter().flatten() {
-            let function = known.at(key.space, key.address);
             let location = session.locate(key.space, key.address);
             let instruction = SampledInstruction {
                 file_offset: if location.image.is_some() {
@@ -89,19 +90,23 @@ impl Sampled {
                 },
                 symbol_offset: session.symbol(&location).map(|symbol| symbol.offset),
             };
+            let (real, innermost) = names.entry((key.space, key.address)).or_insert_with(|| {
+                let real = known.name_at(key.space, key.address, false);
+                (real, known.name_at(key.space, key.address, inline))
+            });
             total.add(&key, sum);
             functions
-                .entry((function, None))
+                .entry((innermost.clone(), None))
                 .or_default()
                 .add(&key, sum);
             instructions
-                .entry((function, Some(instruction)))
+                .entry((real.clone(), Some(instruction)))
                 .or_default()
                 .add(&key, sum);
         }
         let [functions, instructions] = [functions, instructions].map(|tallies| {
-            let row = |((id, instruction), tally)| SampledRow {
-                function: Function::of(known.get(id)),
+            let row = |((function, instruction), tally)| SampledRow {
+                function,
                 instruction,
                 tally,
             };
@@ -130,19 +135,10 @@ impl Sampled {
     }
 
     /// Keeps only the rows of the functions with this name.
-    pub fn keep_function(&mut self, name: &str) -> Result<(), UnknownFunction> {
-        if !self
-            .functions
-            .iter()
-            .any(|row| row.function.is_called(name))
-        {
-            return Err(UnknownFunction::new(
-                name,
-                self.functions.iter().map(|row| &row.function),
-            ));
-        }
-        self.functions.retain(|row| row.function.is_called(name));
-        self.instructions.retain(|row| row.function.is_called(name));
+    pub(crate) fn keep_function(&mut self, name: &str) -> Result<(), NameError> {
+        let target = Target::among(name, self.functions.iter().map(|row| &row.function))?;
+        self.functions.retain(|row| target.has(&row.function));
+        self.instructions.retain(|row| target.has(&row.function));
         Ok(())
     }
 }

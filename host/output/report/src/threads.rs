@@ -1,16 +1,30 @@
-//! What the sinks of this crate share: state by thread, and the words for gaps.
+//! What the sinks of this crate share: the words for threads and for gaps.
 
+use ptframe_engine::ThreadContext;
 use ptframe_sdk::error;
-use ptframe_stacks::{GapCause, ThreadId};
+use ptframe_stacks::GapCause;
+use serde::Serialize;
 
-/// A sink's state for a thread, made on first use.
-#[inline]
-pub(crate) fn of_thread<T: Default>(states: &mut Vec<T>, thread: ThreadId) -> &mut T {
-    let index = thread.0 as usize;
-    if index >= states.len() {
-        states.resize_with(index + 1, T::default);
+/// A thread, under the name that it had at the time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct ThreadName {
+    /// Its process, or -1.
+    pub pid: i32,
+    /// Its own id, or -1.
+    pub tid: i32,
+    /// Its name.
+    pub comm: String,
+}
+
+impl ThreadName {
+    pub(crate) fn of(context: &ThreadContext) -> ThreadName {
+        ThreadName {
+            pid: context.pid,
+            tid: context.tid,
+            comm: context.comm.to_string(),
+        }
     }
-    &mut states[index]
 }
 
 /// The cause of a gap, as reports and timelines name it.

@@ -13,8 +13,11 @@
 
 mod cpp;
 mod java;
+mod names;
 mod ocaml;
 mod rust;
+
+pub use names::{Ambiguous, choose, is_whole_name, last_identifier, plain_path, shorten};
 
 /// Demangles a C++, Rust, OCaml or Java name. Returns `None` if it is not mangled, or not
 /// understood.
@@ -26,4 +29,16 @@ pub fn demangle(name: &str) -> Option<String> {
     rust::demangle_v0(name)
         .or_else(|| ocaml::demangle(name))
         .or_else(|| java::demangle(name))
+}
+
+/// Like [`demangle`], and also what perf leaves mangled: Rust's closures, and the suffix `.llvm.N`
+/// that ThinLTO gives to a private function. Reports show these names.
+pub fn demangle_fully(name: &str) -> Option<String> {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let bare = match name.rsplit_once(".llvm.") {
+        Some((bare, number)) if is_number(number) => bare,
+        _ => name,
+    };
+    let demangled = rust::demangle_legacy(bare).or_else(|| demangle(bare));
+    demangled.or_else(|| (bare != name).then(|| bare.into()))
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+/// The length of the hash that ends a name in the older mangling.
+const HASH_DIGITS: usize = 16;
 /// The escapes of the older mangling that perf knows.
 const ESCAPES: [(&str, char); 13] = [
     ("$C$", ','),
@@ -24,6 +26,23 @@ pub(crate) fn demangle_v0(name: &str) -> Option<String> {
     if !name.starts_with("_R") {
         return None;
     }
+    without_hashes(name)
+}
+
+/// Demangles a name in the older mangling, with all its escapes. Only its hash tells it from C++.
+pub(crate) fn demangle_legacy(name: &str) -> Option<String> {
+    let has_hash = name.match_indices("17h").any(|(at, _)| {
+        let rest = &name.as_bytes()[at + 3..];
+        rest.get(HASH_DIGITS) == Some(&b'E')
+            && rest[..HASH_DIGITS].iter().all(u8::is_ascii_hexdigit)
+    });
+    if !name.starts_with("_ZN") || !has_hash {
+        return None;
+    }
+    without_hashes(name)
+}
+
+fn without_hashes(name: &str) -> Option<String> {
     let demangled = rustc_demangle::try_demangle(name).ok()?;
     let mut text = String::new();
     write!(text, "{demangled:#}").ok()?;
@@ -79,5 +98,5 @@ fn is_legacy_hash(text: &str) -> bool {
         };
         seen |= 1 << value;
     }
-    text.len() == 16 && (5..=15).contains(&seen.count_ones())
+    text.len() == HASH_DIGITS && (5..=15).contains(&seen.count_ones())
 }

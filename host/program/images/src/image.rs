@@ -1,17 +1,18 @@
 //! One piece of code, with its names and source lines.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::build_id::BuildId;
 use crate::bytes::Bytes;
 use crate::compression;
 use crate::contents::{Contents, Lazy, lazy};
-use crate::dwarf::{Dwarf, Frame, SourceLine};
+use crate::dwarf::{Dwarf, Frame, Position, SourceLine};
 use crate::elf::{self, Elf, ElfLayout, SourceFiles};
 use crate::file::LoadedFile;
-use crate::find::Finder;
+use crate::find::{Finder, SourceFile};
 use crate::missing::Missing;
 use crate::paths::{is_vdso, short_name};
 use crate::symbols::{Symbol, SymbolTable};
@@ -189,11 +190,11 @@ impl Image {
         let after = lines.partition_point(|start| start.offset <= offset);
         if let Some(start) = lines[..after].last() {
             return Some(SourceLine {
-                file: start.file.to_string(),
+                file: start.file.clone(),
                 line: start.line,
             });
         }
-        self.dwarf()?.line(self.dwarf_address(offset))
+        self.dwarf()?.line(self.linked_address(offset))
     }
 
     /// What `perf script -F srcline` prints. That is `file.c:12`; or `??:0` for a function without
@@ -206,7 +207,7 @@ impl Image {
             Some(line) if full_path => format!("{line:#}"),
             Some(line) => line.to_string(),
             None => {
-                let address = self.dwarf_address(offset);
+                let address = self.linked_address(offset);
                 format!("{}[{address:x}]", short_name(&self.name))
             }
         }
@@ -216,9 +217,59 @@ impl Image {
     /// and the real one last. There are none without DWARF.
     pub fn frames(&self, offset: u64) -> Vec<Frame> {
         match self.dwarf() {
-            Some(dwarf) => dwarf.frames(self.dwarf_address(offset), self.demangles()),
+            Some(dwarf) => dwarf.frames(self.linked_address(offset), self.demangles()),
             None => Vec::new(),
         }
+    }
+
+    /// The line and the inlined calls of the instruction at `offset`.
+    pub fn position(&self, offset: u64) -> Position {
+        if self.contents.lines.is_empty()
+            && let Some(dwarf) = self.dwarf()
+        {
+            return dwarf.position(self.linked_address(offset), self.demangles());
+        }
+        Position {
+            line: self.source_line(offset).filter(|line| line.line != 0),
+            scope: None,
+        }
+    }
+
+    /// The linked addresses at which the statements of `line` begin, in order. They are those of the
+    /// compilation unit that has the instruction at `offset`.
+    pub fn statement_starts(&self, offset: u64, line: &SourceLine) -> Vec<u64> {
+        let starts = |dwarf: &Dwarf| dwarf.statement_starts(self.linked_address(offset), line);
+        self.dwarf().map(starts).unwrap_or_default()
+    }
+
+    /// Whether a position has lacked its inlined calls, because those are in a `.dwo` file.
+    pub fn has_met_split_dwarf(&self) -> bool {
+        let dwarf = self.dwarf.get().and_then(Option::as_deref);
+        dwarf.is_some_and(Dwarf::has_met_skeleton)
+    }
+
+    /// Whether it has a table of source lines. This looks for a debug file, but reads no table.
+    pub fn has_lines(&self) -> bool {
+        !self.contents.lines.is_empty() || !self.dwarf_files().is_empty()
+    }
+
+    /// Whether such a table has been looked for in vain.
+    pub fn was_found_without_lines(&self) -> bool {
+        self.dwarf_files.get().is_some() && !self.has_lines()
+    }
+
+    /// The source files that its DWARF names.
+    pub fn source_names(&self) -> BTreeSet<Arc<str>> {
+        self.dwarf().map(Dwarf::files).unwrap_or_default()
+    }
+
+    /// Looks for the source file that a [`Position`] names, and reads it.
+    pub fn source(&self, name: &str) -> Option<SourceFile> {
+        let finder = self.finder.as_ref()?;
+        finder.find_source(name, self.build_id()).or_else(|| {
+            let mut spellings = self.dwarf()?.spellings(name).into_iter();
+            spellings.find_map(|spelled| finder.find_source(&spelled, None))
+        })
     }
 
     /// The files that code, names and source lines come from. This looks for them all, but reads no
@@ -258,8 +309,8 @@ impl Image {
             .is_some_and(|finder| finder.options.demangle)
     }
 
-    /// The address by which DWARF knows the byte at `offset`.
-    fn dwarf_address(&self, offset: u64) -> u64 {
+    /// The address by which DWARF and `objdump` know the byte at `offset`.
+    pub fn linked_address(&self, offset: u64) -> u64 {
         let Some(elf) = self.elf() else {
             return offset;
         };
@@ -280,8 +331,11 @@ impl Image {
         let source_files = self
             .source_files
             .get_or_init(|| SourceFiles::new(elf).into());
-        let file = source_files.file_at(self.dwarf_address(offset))?;
-        Some(SourceLine { file, line: 0 })
+        let file = source_files.file_at(self.linked_address(offset))?;
+        Some(SourceLine {
+            file: file.into(),
+            line: 0,
+        })
     }
 
     fn find_debug_file(&self, is_useful: impl Fn(&Elf) -> bool) -> Option<LoadedFile> {

@@ -37,9 +37,9 @@ mod used_file;
 mod user_image;
 
 pub use build_id::BuildId;
-pub use dwarf::{Frame, SourceLine};
+pub use dwarf::{Declaration, Frame, Position, Scope, SourceLine};
 pub use elf::{ElfLayout, Segment};
-pub use find::{CopiedFile, Finder, MappedFile, Options};
+pub use find::{CopiedFile, Finder, MappedFile, Options, SourceFile};
 pub use image::Image;
 pub use jit::{JitCode, Jitdump, is_jitdump};
 pub use kernel::{Kernel, KernelMap, KernelOptions, Module, Trampoline};

@@ -70,6 +70,11 @@ impl Binary {
         &self.image
     }
 
+    /// The same, to be kept for longer than the session.
+    pub fn shared_image(&self) -> Arc<Image> {
+        self.image.clone()
+    }
+
     /// The whole image, or why it is not there. The first call looks for the file.
     pub fn bytes(&self) -> Result<&[u8], &Missing> {
         match &self.missing {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ptframe_images::{Image, Reason};
+use ptframe_images::{Image, Position, Reason};
 
 use crate::binaries::{Binary, BinaryKind};
 use crate::ids::{ImageId, MachineId, SpaceId};
@@ -44,6 +44,12 @@ impl<'a> Location<'a> {
             return None;
         }
         Some(binary.image.long_name())
+    }
+
+    /// The line and the inlined calls of the instruction here.
+    pub fn position(&self) -> Position {
+        let position = self.image.map(|(_, image)| image.position(self.offset));
+        position.unwrap_or_default()
     }
 
     /// What perf prints as `dsoff`. It differs from [`Self::offset`] only in kernel modules.

@@ -11,7 +11,7 @@ mod mode;
 mod t32;
 mod undefined;
 
-pub use classify::classify;
+pub use classify::{classify, describe};
 pub use disassemble::disassemble;
 pub use instruction::{Indirect, Instruction, InstructionKind, Isa};
 pub use mode::{IsaMode, OptionalWaypoints};

@@ -27,6 +27,7 @@ pub(super) fn count<T: Send>(
     let Some(instance) = decoding.instance() else {
         return Vec::new();
     };
+    decoding.forget_losses();
     let plan = Plan::of(decoding);
     let pieces = group_by_process(decoding, instance, &plan);
     let queue = WorkQueue::new(pieces.chunk_by(|a, b| a.pid == b.pid).map(<[_]>::len));

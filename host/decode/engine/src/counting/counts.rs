@@ -37,6 +37,8 @@ pub struct ThreadCount {
 #[derive(Clone, Copy, Debug)]
 pub struct EdgeCount<'a> {
     pub edge: &'a Edge,
+    /// How often its last instruction ran.
+    pub runs: u64,
     pub amount: Amount,
 }
 
@@ -76,7 +78,8 @@ impl CountedPart {
         if selection.branch && is_whole_branch(edge) {
             amount.taken_branches = runs;
         }
-        EdgeCount { edge, amount }
+        let runs = if selection.run { runs } else { 0 };
+        EdgeCount { edge, runs, amount }
     }
 
     pub(super) fn sorted_edges(&self) -> Vec<(Edge, u64)> {

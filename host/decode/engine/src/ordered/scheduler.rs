@@ -101,6 +101,7 @@ fn run<S: Send, E: From<io::Error> + Send>(
     new_state: impl Fn() -> S + Sync,
     parallel: impl Fn(&mut S, &Window, &mut Output) -> Result<(), E> + Sync,
 ) -> Result<(Written, Vec<S>), E> {
+    decoding.forget_losses();
     let plan = Plan::of(decoding);
     let progress = SharedProgress::new(plan.segments.len());
     let destination = Destination::new(&progress, out);

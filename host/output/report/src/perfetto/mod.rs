@@ -1,23 +1,25 @@
 //! A timeline of calls in Perfetto's format, written while the trace is decoded.
 
-mod inlines;
 mod labels;
 mod options;
 mod packets;
+mod size;
 mod track;
 
 pub use options::TimelineOptions;
+pub use size::estimate_bytes;
 
-use crate::names::Thread;
-use crate::threads::{gap_name, of_thread};
-use crate::{Function, Weight};
-use inlines::{Chain, Inlines};
+use crate::threads::ThreadName;
+use crate::threads::gap_name;
+use crate::{FunctionName, Weight};
 use labels::{Label, Labels};
 use packets::Packets;
 use ptframe_engine::{At, Decoding, EdgeId, Order, ThreadContext, ThreadContextId};
 use ptframe_sdk::{Edge, branch};
+use ptframe_stacks::of_thread;
 use ptframe_stacks::{
-    CallSink, Change, Entry, Exit, Frame, FunctionId, GapCause, Now, Observer, Selected, ThreadId,
+    CallSink, Change, Entry, Exit, Frame, Framing, FunctionId, GapCause, Now, Observer, Selected,
+    ThreadId,
 };
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
@@ -29,12 +31,13 @@ const STRAY_GAPS: u32 = u32::MAX;
 /// Decodes the trace, and writes its timeline.
 pub fn write_perfetto(
     decoding: &Decoding,
+    framing: &Framing,
     options: TimelineOptions,
     out: &mut (dyn Write + Send),
 ) -> io::Result<()> {
     let mut labels = Labels::default();
-    let untraced = labels.get("[untraced]", "pause");
-    let switched_out = labels.get("[switched out]", "pause");
+    let untraced = labels.get("[untraced]", "pause", None);
+    let switched_out = labels.get("[switched out]", "pause", None);
     let mut timeline = Timeline {
         decoding,
         out,
@@ -43,7 +46,6 @@ pub fn write_perfetto(
             packets: Packets::new(),
             labels,
         },
-        inlines: Inlines::new(),
         functions: Vec::new(),
         untraced,
         switched_out,
@@ -53,7 +55,7 @@ pub fn write_perfetto(
         streams: Vec::new(),
         has_stray_gaps: false,
     };
-    ptframe_stacks::follow_calls(decoding, &mut timeline)?;
+    ptframe_stacks::follow_frames(decoding, framing, &mut timeline)?;
     for thread in &mut timeline.threads {
         thread.pause(thread.track.time(), None, &mut timeline.output);
     }
@@ -63,8 +65,6 @@ pub fn write_perfetto(
 #[derive(Default)]
 struct ThreadTrack {
     track: Track,
-    /// For each frame, the inlined functions that are open in it.
-    frames: Vec<Chain>,
     /// Its last edge's context, stream, time in ticks, and end in instructions.
     context: Option<ThreadContextId>,
     stream: u32,
@@ -92,28 +92,6 @@ impl ThreadTrack {
                 .write_pause(label, start, end, gap.is_some(), output);
         }
     }
-
-    /// Ends and begins inlined functions in the top frame.
-    #[inline]
-    fn inline(&mut self, chain: Chain, instructions: u64, inlines: &Inlines, output: &mut Output) {
-        let Some(open) = self.frames.last_mut().filter(|open| **open != chain) else {
-            return;
-        };
-        let old = inlines.labels(*open);
-        let new = inlines.labels(chain);
-        *open = chain;
-        let common = old
-            .iter()
-            .zip(new)
-            .take_while(|(old, new)| old == new)
-            .count();
-        for _ in &old[common..] {
-            self.track.mark(Mark::End, instructions, output);
-        }
-        for &label in &new[common..] {
-            self.track.mark(Mark::Begin(label), instructions, output);
-        }
-    }
 }
 
 /// The sink that writes the slices.
@@ -121,12 +99,11 @@ struct Timeline<'t> {
     decoding: &'t Decoding<'t>,
     out: &'t mut (dyn Write + Send),
     output: Output,
-    inlines: Inlines,
     /// Each function's label, and then that of a guessed frame of it.
     functions: Vec<[Option<Label>; 2]>,
     untraced: Label,
     switched_out: Label,
-    contexts: FxHashMap<ThreadContextId, Thread>,
+    contexts: FxHashMap<ThreadContextId, ThreadName>,
     selected: bool,
     threads: Vec<ThreadTrack>,
     /// The thread that ran last on each stream.
@@ -198,16 +175,23 @@ impl Observer for Timeline<'_> {
             .resize(change.functions.all().len(), [None; 2]);
         let label = *self.functions[id.0 as usize][usize::from(entry.is_guessed())]
             .get_or_insert_with(|| {
-                let Function { mut name, binary } = Function::of(change.functions.get(id));
+                let function = change.functions.get(id);
+                let FunctionName {
+                    mut name, binary, ..
+                } = FunctionName::of(function);
+                if function.inlined.is_some() {
+                    name += FunctionName::INLINED;
+                }
                 if entry.is_guessed() {
                     name += " ?";
                 }
-                self.output.labels.get(&name, &binary)
+                self.output
+                    .labels
+                    .get(&name, &binary, function.first_line())
             });
         self.close_gap(change.now);
         let thread = &mut self.threads[change.now.thread.0 as usize];
         let output = &mut self.output;
-        thread.frames.push(Chain::default());
         thread
             .track
             .mark(Mark::Begin(label), change.now.instructions, output);
@@ -217,13 +201,6 @@ impl Observer for Timeline<'_> {
         self.close_gap(change.now);
         let thread = &mut self.threads[change.now.thread.0 as usize];
         let output = &mut self.output;
-        thread.inline(
-            Chain::default(),
-            change.now.instructions,
-            &self.inlines,
-            output,
-        );
-        thread.frames.pop();
         thread
             .track
             .mark(Mark::End, change.now.instructions, output);
@@ -247,11 +224,11 @@ impl CallSink for Timeline<'_> {
         self.selected = selected.run;
         self.contexts
             .entry(id)
-            .or_insert_with(|| Thread::of(context));
+            .or_insert_with(|| ThreadName::of(context));
     }
 
     #[inline]
-    fn edge(&mut self, now: &Now, at: &At, id: EdgeId, edge: &Edge) {
+    fn edge(&mut self, now: &Now, at: &At, _: EdgeId, edge: &Edge) {
         let thread = of_thread(&mut self.threads, now.thread);
         let begins = edge.flags & branch::TRACE_BEGIN != 0;
         let goes_on = thread.context == Some(at.thread)
@@ -262,20 +239,12 @@ impl CallSink for Timeline<'_> {
         if begins || !goes_on {
             self.resume(now, at, begins);
         }
+    }
+
+    #[inline]
+    fn branch(&mut self, now: &Now, at: &At, edge: &Edge) {
         let thread = &mut self.threads[now.thread.0 as usize];
         let output = &mut self.output;
-        if self.selected && output.options.inlines {
-            self.inlines
-                .learn(id, edge, self.decoding, &mut output.labels);
-            for &(before, chain) in self.inlines.changes(id) {
-                thread.inline(
-                    chain,
-                    now.instructions + u64::from(before),
-                    &self.inlines,
-                    output,
-                );
-            }
-        }
         thread.instructions = now.instructions + u64::from(edge.instructions);
         if std::mem::replace(&mut thread.ticks, at.time) != at.time
             && output.options.clock == Weight::Time
@@ -288,12 +257,31 @@ impl CallSink for Timeline<'_> {
         }
     }
 
+    /// The focus can change within an edge, and without any pause.
+    fn refocus(&mut self, now: &Now, _: &ThreadContext, selected: Selected) {
+        self.selected = selected.run;
+        let thread = of_thread(&mut self.threads, now.thread);
+        if thread.context.is_some() && thread.selected != selected.run {
+            thread.selected = selected.run;
+            let mark = Mark::Select(selected.run);
+            thread.track.mark(mark, now.instructions, &mut self.output);
+        }
+    }
+
+    fn payload(&mut self, now: &Now, value: u64) {
+        let thread = of_thread(&mut self.threads, now.thread);
+        if thread.context.is_some() {
+            let mark = Mark::Payload(value);
+            thread.track.mark(mark, now.instructions, &mut self.output);
+        }
+    }
+
     fn gap(&mut self, thread: Option<ThreadId>, ticks: u64, cause: GapCause, selected: bool) {
         if !selected {
             return;
         }
         let name = format!("[gap: {}]", gap_name(cause));
-        let label = self.output.labels.get(&name, "gap");
+        let label = self.output.labels.get(&name, "gap", None);
         let time = self.nanoseconds(ticks);
         if let Some(thread) = thread {
             of_thread(&mut self.threads, thread)

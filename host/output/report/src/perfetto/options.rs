@@ -1,6 +1,6 @@
 //! What the user can choose about a timeline.
 
-use crate::cost::Weight;
+use crate::Weight;
 
 /// The clock of a timeline, and what is trimmed from it.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +11,15 @@ pub struct TimelineOptions {
     pub max_depth: usize,
     /// Shorter slices are left out. It is in the clock's unit.
     pub min_duration: u64,
-    /// Whether inlined functions get slices.
-    pub inlines: bool,
+}
+
+impl TimelineOptions {
+    /// A timeline with every call.
+    pub fn untrimmed(clock: Weight) -> TimelineOptions {
+        TimelineOptions {
+            clock,
+            max_depth: usize::MAX,
+            min_duration: 0,
+        }
+    }
 }

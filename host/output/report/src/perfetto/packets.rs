@@ -2,6 +2,8 @@
 //!
 //! Field numbers are those of `perfetto_trace.proto`.
 
+use crate::formats::protobuf::{message, number, text};
+use ptframe_images::SourceLine;
 use rustc_hash::FxHashSet;
 
 mod trace {
@@ -22,20 +24,32 @@ mod packet {
 
 mod track_event {
     pub const CATEGORY_IIDS: u64 = 3;
+    pub const DEBUG_ANNOTATIONS: u64 = 4;
     pub const TYPE: u64 = 9;
     pub const NAME_IID: u64 = 10;
     pub const TRACK_UUID: u64 = 11;
+    pub const NAME: u64 = 23;
+    pub const SOURCE_LOCATION_IID: u64 = 34;
 
     pub const SLICE_BEGIN: u64 = 1;
     pub const SLICE_END: u64 = 2;
+    pub const INSTANT: u64 = 3;
+}
+
+mod annotation {
+    pub const UINT_VALUE: u64 = 3;
+    pub const NAME: u64 = 10;
 }
 
 mod interned {
     pub const EVENT_CATEGORIES: u64 = 1;
     pub const EVENT_NAMES: u64 = 2;
+    pub const SOURCE_LOCATIONS: u64 = 4;
 
     pub const IID: u64 = 1;
+    /// For a source location, this is its file.
     pub const NAME: u64 = 2;
+    pub const LINE_NUMBER: u64 = 4;
 }
 
 mod track {
@@ -54,11 +68,12 @@ const SEQUENCE: u64 = 1;
 /// Set in the uuid of a process's track, to keep it apart from those of threads.
 const PROCESS_TRACK: u64 = 1 << 32;
 
-/// An interned name, and its category.
+/// An interned name, with its category and its source location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interned {
     pub name: u32,
     pub category: u32,
+    pub location: Option<u32>,
 }
 
 /// Appends packets to `bytes`, which the caller may drain at any time.
@@ -67,6 +82,7 @@ pub struct Packets {
     pub bytes: Vec<u8>,
     names: u32,
     categories: u32,
+    locations: u32,
     processes: FxHashSet<i32>,
 }
 
@@ -119,10 +135,39 @@ impl Packets {
         self.intern(interned::EVENT_CATEGORIES, self.categories, name)
     }
 
+    pub fn new_location(&mut self, line: &SourceLine) -> u32 {
+        self.locations += 1;
+        let id = self.locations;
+        self.packet(packet::NEEDS_STATE, |out| {
+            message(out, packet::INTERNED_DATA, |out| {
+                message(out, interned::SOURCE_LOCATIONS, |out| {
+                    number(out, interned::IID, id.into());
+                    text(out, interned::NAME, &line.file);
+                    number(out, interned::LINE_NUMBER, line.line.into());
+                });
+            });
+        });
+        id
+    }
+
+    /// Writes a value that the program has put into the trace.
+    pub fn payload(&mut self, track: u32, time: u64, value: u64) {
+        self.event(track, time, track_event::INSTANT, |out| {
+            text(out, track_event::NAME, &format!("ptwrite {value:#x}"));
+            message(out, track_event::DEBUG_ANNOTATIONS, |out| {
+                text(out, annotation::NAME, "payload");
+                number(out, annotation::UINT_VALUE, value);
+            });
+        });
+    }
+
     pub fn begin(&mut self, track: u32, time: u64, label: Interned) {
         self.event(track, time, track_event::SLICE_BEGIN, |out| {
             number(out, track_event::NAME_IID, label.name.into());
             number(out, track_event::CATEGORY_IIDS, label.category.into());
+            if let Some(location) = label.location {
+                number(out, track_event::SOURCE_LOCATION_IID, location.into());
+            }
         });
     }
 
@@ -169,54 +214,5 @@ impl Packets {
             number(out, packet::SEQUENCE_FLAGS, flags);
             content(out);
         });
-    }
-}
-
-#[inline]
-fn varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
-#[inline]
-fn number(out: &mut Vec<u8>, field: u64, value: u64) {
-    varint(out, field << 3);
-    varint(out, value);
-}
-
-fn text(out: &mut Vec<u8>, field: u64, value: &str) {
-    message(out, field, |out| out.extend_from_slice(value.as_bytes()));
-}
-
-/// The length comes first, so one byte is kept for it, which is nearly always enough.
-#[inline]
-fn message(out: &mut Vec<u8>, field: u64, content: impl FnOnce(&mut Vec<u8>)) {
-    varint(out, field << 3 | 2);
-    let at = out.len();
-    out.push(0);
-    content(out);
-    match out.len() - at - 1 {
-        length @ ..0x80 => out[at] = length as u8,
-        length => {
-            let mut prefix = Vec::new();
-            varint(&mut prefix, length as u64);
-            out.splice(at..=at, prefix);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_message_gets_a_longer_length() {
-        let mut out = Vec::new();
-        message(&mut out, 1, |out| text(out, 2, &"x".repeat(300)));
-        assert_eq!(out[..7], [0x0a, 0xaf, 0x02, 0x12, 0xac, 0x02, b'x']);
-        assert_eq!(out.len(), 306);
     }
 }

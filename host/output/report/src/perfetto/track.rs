@@ -4,7 +4,7 @@ use super::labels::{Label, Labels};
 use super::options::TimelineOptions;
 use super::packets::Packets;
 use crate::Weight;
-use crate::names::Thread;
+use crate::threads::ThreadName;
 
 /// Marks beyond this many between two timestamps are not spread, so that memory stays flat.
 const MAX_WAITING: usize = 1 << 16;
@@ -21,6 +21,8 @@ pub struct Output {
 pub enum Mark {
     Begin(Label),
     End,
+    /// The program has written this value to the trace.
+    Payload(u64),
     /// The thread starts or stops being selected.
     Select(bool),
 }
@@ -87,7 +89,7 @@ impl Track {
 pub struct Slices {
     pub uuid: u32,
     /// The thread's name, until that has been written.
-    pub undescribed: Option<Thread>,
+    pub undescribed: Option<ThreadName>,
     open: Vec<(Label, u64)>,
     /// How many of `open` have had their start written.
     written: usize,
@@ -104,6 +106,15 @@ impl Slices {
                     self.end(self.open.len() - 1, time, output);
                 }
                 self.open.pop();
+            }
+            Mark::Payload(value) => {
+                let depth = if self.selected {
+                    output.options.max_depth
+                } else {
+                    0
+                };
+                self.write_starts(depth, output);
+                output.packets.payload(self.uuid, time, value);
             }
             Mark::Select(true) => {
                 for (_, start) in &mut self.open {

@@ -2,10 +2,11 @@
 //! on.
 
 use super::paths::{Label, Paths};
-use crate::threads::of_thread;
 use ptframe_engine::{ThreadContext, ThreadContextId};
+use ptframe_stacks::of_thread;
 use ptframe_stacks::{
-    CallSink, Change, Entry, Exit, Frame, FunctionId, MAX_DEPTH, Now, Observer, Selected, ThreadId,
+    CallSink, Change, Entry, Exit, Frame, FunctionId, Inlining, MAX_DEPTH, Now, Observer, Selected,
+    ThreadId, TimeSharing,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -14,8 +15,6 @@ use std::sync::Arc;
 const MIN_PATHS_TO_COMPACT: usize = 1 << 16;
 /// Threads come and go, so a compaction keeps only the placeholders of this many that ran last.
 const MAX_OPEN_PLACEHOLDERS: usize = 64;
-/// Time is shared among at most this many pieces of run before a timestamp.
-const MAX_WAITING: usize = 1 << 12;
 
 /// How many instructions and busy ticks a thread has run.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +46,8 @@ struct Thread {
     charged: Progress,
     /// How far it had come when its last turn ended.
     end_of_turn: Progress,
-    /// The paths that have run since the last timestamp, with their instructions.
-    waiting: Vec<(u32, u64)>,
+    /// The paths that have run since the last timestamp.
+    waiting: TimeSharing<u32>,
     last_turn: u64,
     selected: bool,
     was_selected: bool,
@@ -66,36 +65,14 @@ impl Thread {
         paths.counts_mut(self.path).instructions += instructions;
         self.was_selected |= instructions != 0;
         if ticks != 0 {
-            self.share(instructions, ticks, paths);
+            self.waiting.add_last(self.path, instructions);
+            self.waiting.share(ticks, |path, ticks| {
+                let counts = paths.counts_mut(path);
+                counts.ticks = counts.ticks.saturating_add(ticks);
+            });
         } else if timed {
-            if self.waiting.len() == MAX_WAITING {
-                self.waiting.clear();
-            }
-            self.waiting.push((self.path, instructions));
+            self.waiting.add(self.path, instructions);
         }
-    }
-
-    /// Timestamps come only with certain branches, so the function that one falls in has not taken
-    /// all the time since the last. The paths that ran meanwhile share it by their instructions.
-    #[inline(never)]
-    fn share(&mut self, instructions: u64, ticks: u64, paths: &mut Paths) {
-        let all = self
-            .waiting
-            .iter()
-            .fold(instructions, |sum, &(_, instructions)| sum + instructions);
-        let rate = ticks as f64 / all.max(1) as f64;
-        let mut done = 0;
-        let mut given = 0;
-        let mut give = |path: u32, until: u64| {
-            let counts = paths.counts_mut(path);
-            counts.ticks = counts.ticks.saturating_add(until - given);
-            given = until;
-        };
-        for (path, instructions) in self.waiting.drain(..) {
-            done += instructions;
-            give(path, ((done as f64 * rate + 0.5) as u64).min(ticks));
-        }
-        give(self.path, ticks);
     }
 }
 
@@ -152,6 +129,27 @@ impl Collector {
             paths: self.paths,
             comms: self.comms,
         }
+    }
+
+    /// Moves a thread to a child of its path.
+    #[inline(always)]
+    pub fn descend(&mut self, now: &Now, label: Label, entry: Entry, is_outermost: bool) {
+        self.charge_until(now);
+        self.current.path = if is_outermost {
+            self.outermost(label, entry)
+        } else {
+            self.paths.child(self.current.path, label)
+        };
+        let counts = self.paths.counts_mut(self.current.path);
+        counts.calls += u64::from(entry.is_call() && self.selected.target);
+        counts.guessed |= entry.is_guessed();
+    }
+
+    /// Moves a thread to the parent of its path.
+    #[inline(always)]
+    pub fn ascend(&mut self, now: &Now) {
+        self.charge_until(now);
+        self.current.path = self.paths.parent(self.current.path);
     }
 
     /// Charges what the thread has run since its last change.
@@ -244,7 +242,7 @@ impl Collector {
             thread.path = number(thread.path);
             thread.comm = number(thread.comm);
             thread.placeholder = thread.placeholder.map(number);
-            for (path, _) in &mut thread.waiting {
+            for path in thread.waiting.owners_mut() {
                 *path = number(*path);
             }
         }
@@ -260,26 +258,20 @@ impl Observer for Collector {
 
     #[inline(always)]
     fn enter(&mut self, change: Change<()>, function: FunctionId, entry: Entry) {
-        self.charge_until(change.now);
         let label = Label::of_function(function);
-        self.current.path = match change.callers {
-            [] => self.outermost(label, entry),
-            _ => self.paths.child(self.current.path, label),
-        };
-        let counts = self.paths.counts_mut(self.current.path);
-        counts.calls += u64::from(entry.is_call() && self.selected.target);
-        counts.guessed |= entry.is_guessed();
+        self.descend(change.now, label, entry, change.callers.is_empty());
     }
 
     #[inline(always)]
     fn leave(&mut self, change: Change<()>, _: Frame<()>, _: Exit) {
-        self.charge_until(change.now);
-        self.current.path = self.paths.parent(self.current.path);
+        self.ascend(change.now);
     }
 }
 
 impl CallSink for Collector {
     type Stop = std::io::Error;
+
+    const INLINING: Inlining = Inlining::Exact;
 
     fn turn(
         &mut self,
@@ -291,8 +283,7 @@ impl CallSink for Collector {
         if let Some(now) = before {
             self.switch(now);
             self.current.end_of_turn = Progress::of(now);
-            // A thread that never runs again should hold little.
-            self.current.waiting.shrink_to(MAX_WAITING / 16);
+            self.current.waiting.shrink();
         }
         self.selected = selected;
         self.context = None;

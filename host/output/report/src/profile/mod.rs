@@ -1,27 +1,35 @@
 //! The cost of every call path.
 
+mod by_line;
 mod collector;
+mod nodes;
 mod paths;
+mod sum;
 mod views;
 
+pub(crate) use by_line::{LineProfile, Subject};
+pub(crate) use nodes::{Node, ROOT};
+pub use sum::ProfileSum;
 pub use views::{Pruning, Row, Sort};
 
-use crate::{Cost, Function};
+use crate::{Cost, FunctionName};
 use collector::{Collected, Collector};
-use paths::{Label, Paths};
+use nodes::{in_preorder, sorted};
+use paths::Label;
 use ptframe_engine::Decoding;
+use ptframe_stacks::Framing;
 use std::io;
 
-const ROOT: u32 = 0;
+const ROOT_NAME: &str = "all";
 
 /// A call tree. Under the root are the names of threads, and under those the outermost frames.
 ///
 /// Functions and siblings are sorted by name, so nothing in it depends on how the trace was
 /// decoded.
 pub struct Profile {
-    pub(crate) functions: Vec<Function>,
+    pub(crate) functions: Vec<FunctionName>,
     /// The other names of functions, each after an index into `functions`.
-    aliases: Vec<(u32, Function)>,
+    aliases: Vec<(u32, FunctionName)>,
     /// In preorder.
     pub(crate) nodes: Vec<Node>,
     pub(crate) timed: bool,
@@ -29,70 +37,42 @@ pub struct Profile {
     pub(crate) gaps: u64,
 }
 
-/// One call path.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Node {
-    pub function: u32,
-    pub parent: u32,
-    /// The first node after its subtree.
-    pub end: u32,
-    pub depth: u32,
-    pub own: Cost,
-    pub total: Cost,
-    pub calls: u64,
-    /// At least once, the trace did not show this frame being called from its parent.
-    pub guessed: bool,
-}
-
 impl Profile {
     /// Decodes the trace, and builds its call tree.
-    pub fn of(decoding: &Decoding) -> io::Result<Profile> {
-        let mut collector = Collector::new(decoding.timing().matches_records);
-        let stacks = ptframe_stacks::follow_calls(decoding, &mut collector)?;
+    pub fn of(decoding: &Decoding, framing: &Framing) -> io::Result<Profile> {
+        let timing = decoding.timing();
+        let mut collector = Collector::new(timing.matches_records);
+        let known = ptframe_stacks::follow_frames(decoding, framing, &mut collector)?;
         let Collected {
             paths,
             comms,
             threads,
         } = collector.finish();
-        let without_binary = |name: &str| Function {
-            name: name.into(),
-            binary: String::new(),
-        };
+        let without_binary = |name: &str| FunctionName::new(name, "", false);
         // The root's function comes first, and then those of the labels.
-        let all: Vec<Function> = std::iter::once(without_binary("all"))
-            .chain(comms.iter().map(|comm| without_binary(comm)))
-            .chain(stacks.functions().all().iter().map(Function::of))
-            .collect();
+        let mut all = vec![without_binary(ROOT_NAME)];
+        all.extend(comms.iter().map(|comm| without_binary(comm)));
+        let mut aliases = Vec::new();
+        for function in known.all() {
+            let mut names = FunctionName::all_of(function).into_iter();
+            all.extend(names.next());
+            aliases.extend(names.map(|alias| (all.len() as u32 - 1, alias)));
+        }
         let (functions, ranks) = sorted(all);
+        for (index, _) in &mut aliases {
+            *index = ranks[*index as usize];
+        }
         let rank = |label: Label| match label.function() {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
-        let mut aliases = Vec::new();
-        for (function, &rank) in stacks
-            .functions()
-            .all()
-            .iter()
-            .zip(&ranks[1 + comms.len()..])
-        {
-            aliases.extend(
-                Function::aliases_of(function)
-                    .into_iter()
-                    .map(|alias| (rank, alias)),
-            );
-        }
-        let timed = decoding.timing().matches_records;
-        let gaps = decoding.losses().gaps();
-        let nodes = in_preorder(&paths, ranks[0], rank, |ticks| {
-            decoding.timing().duration(ticks)
-        });
         Ok(Profile {
+            nodes: in_preorder(&paths, ranks[0], rank, |ticks| timing.duration(ticks)),
             functions,
             aliases,
-            nodes,
-            timed,
+            timed: timing.matches_records,
             threads,
-            gaps,
+            gaps: decoding.losses().gaps(),
         })
     }
 
@@ -105,7 +85,7 @@ impl Profile {
         &self.nodes[index as usize]
     }
 
-    fn function(&self, index: u32) -> &Function {
+    fn function(&self, index: u32) -> &FunctionName {
         &self.functions[index as usize]
     }
 
@@ -115,106 +95,4 @@ impl Profile {
             inside(self.node(child).end)
         })
     }
-}
-
-/// The distinct functions in order, and the place among them of each that was given.
-fn sorted(all: Vec<Function>) -> (Vec<Function>, Vec<u32>) {
-    let mut numbered: Vec<(Function, usize)> = all.into_iter().zip(0..).collect();
-    numbered.sort_unstable();
-    let mut functions = Vec::new();
-    let mut ranks = vec![0; numbered.len()];
-    for (function, index) in numbered {
-        if functions.last() != Some(&function) {
-            functions.push(function);
-        }
-        ranks[index] = functions.len() as u32 - 1;
-    }
-    (functions, ranks)
-}
-
-/// A path that is not yet a node. Sorting brings together those that become one node.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct PendingPath {
-    /// An index among the nodes.
-    parent: u32,
-    function: u32,
-    path: u32,
-}
-
-/// Merges the siblings that have the same name, and leaves out what the filter hid completely.
-fn in_preorder(
-    paths: &Paths,
-    root: u32,
-    rank: impl Fn(Label) -> u32,
-    nanoseconds: impl Fn(u64) -> u64,
-) -> Vec<Node> {
-    let children = paths.children();
-    let mut nodes = vec![Node {
-        function: root,
-        ..Node::default()
-    }];
-    // The next to be written is last.
-    let mut pending: Vec<PendingPath> = Vec::new();
-    let mut open = ROOT;
-    let mut merged = vec![Paths::ROOT];
-    loop {
-        let first = pending.len();
-        for path in merged.drain(..) {
-            children.for_each(path, |child, label| {
-                pending.push(PendingPath {
-                    parent: open,
-                    function: rank(label),
-                    path: child,
-                })
-            });
-        }
-        pending[first..].sort_unstable_by(|a, b| b.cmp(a));
-        let next = pending.last().copied();
-        while open != next.map_or(ROOT, |next| next.parent) {
-            open = close(&mut nodes, open);
-        }
-        let Some(PendingPath {
-            parent, function, ..
-        }) = next
-        else {
-            break;
-        };
-        let mut node = Node {
-            function,
-            parent,
-            depth: nodes[parent as usize].depth + 1,
-            ..Node::default()
-        };
-        let mut ticks = 0u64;
-        let is_same =
-            |other: &mut PendingPath| other.parent == parent && other.function == function;
-        while let Some(PendingPath { path, .. }) = pending.pop_if(is_same) {
-            let counts = paths.counts(path);
-            node.own.instructions += counts.instructions;
-            ticks = ticks.saturating_add(counts.ticks);
-            node.calls += counts.calls;
-            node.guessed |= counts.guessed;
-            merged.push(path);
-        }
-        node.own.nanoseconds = nanoseconds(ticks);
-        open = nodes.len() as u32;
-        nodes.push(Node {
-            total: node.own,
-            ..node
-        });
-    }
-    nodes[ROOT as usize].end = nodes.len() as u32;
-    nodes
-}
-
-/// Ends a node's subtree, and gives its parent.
-fn close(nodes: &mut Vec<Node>, index: u32) -> u32 {
-    let node = nodes[index as usize];
-    let end = nodes.len() as u32;
-    nodes[index as usize].end = end;
-    nodes[node.parent as usize].total += node.total;
-    if end == index + 1 && node.calls == 0 && node.total == Cost::default() {
-        nodes.pop();
-    }
-    node.parent
 }

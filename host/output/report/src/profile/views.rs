@@ -2,7 +2,8 @@
 //! callers.
 
 use super::{Node, Profile, ROOT};
-use crate::{Cost, Function, UnknownFunction, Weight};
+use crate::{Cost, FunctionName, NameError, Weight};
+use ptframe_stacks::Target;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -26,7 +27,7 @@ pub struct Pruning {
 /// A function, or in a tree one path to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Row<'a> {
-    pub function: &'a Function,
+    pub function: &'a FunctionName,
     pub depth: u32,
     pub own: Cost,
     pub total: Cost,
@@ -35,7 +36,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn empty(function: &'a Function, depth: u32) -> Row<'a> {
+    fn empty(function: &'a FunctionName, depth: u32) -> Row<'a> {
         Row {
             function,
             depth,
@@ -137,14 +138,11 @@ impl Profile {
         name: &str,
         pruning: Pruning,
         weight: Weight,
-    ) -> Result<Vec<Row<'_>>, UnknownFunction> {
-        let mut named: Vec<bool> = self
-            .functions
-            .iter()
-            .map(|function| function.is_called(name))
-            .collect();
+    ) -> Result<Vec<Row<'_>>, NameError> {
+        let target = self.target(name)?;
+        let mut named: Vec<bool> = self.functions.iter().map(|it| target.has(it)).collect();
         for (index, alias) in &self.aliases {
-            named[*index as usize] |= alias.is_called(name);
+            named[*index as usize] |= target.has(alias);
         }
         let mut calls = Vec::<Call>::new();
         let mut outermost = FxHashMap::<u32, usize>::default();
@@ -173,7 +171,10 @@ impl Profile {
             calls.push(call);
         }
         if calls.is_empty() {
-            return Err(UnknownFunction::new(name, self.functions.iter()));
+            return Err(NameError::Unknown {
+                name: name.into(),
+                near: Vec::new(),
+            });
         }
         let mut rows = Vec::new();
         let mut pending = self.group(calls, 0, weight);
@@ -203,6 +204,16 @@ impl Profile {
             pending.extend(self.group(calls, row.depth + 1, weight));
         }
         Ok(rows)
+    }
+
+    /// Whether any function has this name.
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        !matches!(self.target(name), Err(NameError::Unknown { .. }))
+    }
+
+    fn target(&self, name: &str) -> Result<Target, NameError> {
+        let aliases = self.aliases.iter().map(|(_, alias)| alias);
+        Target::among(name, self.functions.iter().chain(aliases))
     }
 
     /// Sums calls by the function that they have reached, the heaviest last.

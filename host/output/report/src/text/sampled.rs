@@ -1,19 +1,33 @@
 //! The tables of a plugin's own samples.
 
+use super::more;
+use super::names::{Names, Style};
 use super::table::Align::{Left, Right};
 use super::table::{Table, count, counted, share};
 use crate::sampled::{Sampled, SampledRow};
 use std::io::{self, Write};
 
 /// Writes the first `limit` functions, and as many instructions.
-pub fn sampled(sampled: &Sampled, limit: usize, out: &mut dyn Write) -> io::Result<()> {
+pub fn sampled(
+    sampled: &Sampled,
+    limit: usize,
+    style: Style,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     write!(out, "{}", counted(sampled.total.samples, "sample"))?;
     if sampled.by_weight {
         write!(out, "; shares are of their summed latency")?;
     }
     writeln!(out)?;
-    rows(sampled, &sampled.functions, limit, "function", out)?;
-    rows(sampled, &sampled.instructions, limit, "instruction", out)
+    rows(sampled, &sampled.functions, limit, "function", style, out)?;
+    rows(
+        sampled,
+        &sampled.instructions,
+        limit,
+        "instruction",
+        style,
+        out,
+    )
 }
 
 fn rows(
@@ -21,6 +35,7 @@ fn rows(
     all: &[SampledRow],
     limit: usize,
     noun: &str,
+    style: Style,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let (shown, rest) = all.split_at(limit.min(all.len()));
@@ -40,24 +55,18 @@ fn rows(
             format!("{:.1}", row.tally.weight as f64 / row.tally.samples as f64)
         });
     }
-    table.column(noun, Left, name);
+    let names = Names::of(shown.iter().map(|row| &*row.function.name), style);
+    table.column(noun, Left, |row| name(row, &names));
     table.column("binary", Left, |row| row.function.short_binary().into());
     writeln!(out)?;
     table.write(out)?;
-    if !rest.is_empty() {
-        writeln!(
-            out,
-            "  and {}; --limit 0 shows all",
-            counted(rest.len() as u64, &format!("more {noun}"))
-        )?;
-    }
-    Ok(())
+    more(rest.len(), noun, out)
 }
 
-fn name(row: &SampledRow) -> String {
-    let function = &row.function.name;
+fn name(row: &SampledRow, names: &Names) -> String {
+    let function = names.marked(&row.function, false);
     match row.instruction {
-        None => function.clone(),
+        None => function,
         Some(instruction) => match instruction.symbol_offset {
             Some(offset) => format!("{function}+{offset:#x}"),
             None => format!("{:#x} in {function}", instruction.file_offset),

@@ -111,6 +111,12 @@ pub fn seconds(nanoseconds: u64) -> String {
     )
 }
 
+/// By how much `new` exceeds `old`, with its sign: `+1,200`.
+pub fn signed(old: u64, new: u64, amount: fn(u64) -> String) -> String {
+    let sign = if new < old { '-' } else { '+' };
+    format!("{sign}{}", amount(new.abs_diff(old)))
+}
+
 /// `part` as a percentage of `whole`.
 pub fn share(part: u64, whole: u64) -> String {
     format!("{:.2}%", 100.0 * part as f64 / whole.max(1) as f64)

@@ -215,7 +215,7 @@ impl Listing<'_, '_> {
         let isa = self.sample.isa;
         let mut buffer = [0; MAX_INSTRUCTION_BYTES];
         let code = self.symbolizer.instruction(at, isa, 0, &mut buffer);
-        if let Some(flags) = self.symbolizer.classify(at, isa, code) {
+        if let Some(flags @ 1..) = self.symbolizer.classify(at, isa, code) {
             return flags & (branch::BRANCH | branch::CONDITIONAL) == branch::BRANCH;
         }
         let mut text = Vec::new();

@@ -3,6 +3,7 @@
 use super::symbolizer::Symbolizer;
 use crate::digits::{ADDRESS_WIDTH, hex};
 use crate::fields::{Field, FieldSet};
+use ptframe_images::SourceLine;
 use ptframe_samples::Address;
 use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
@@ -62,14 +63,18 @@ impl Chains {
 
 fn frame_text(symbolizer: &Symbolizer, frame: FrameKey) -> FrameText {
     let mut text = Vec::new();
+    let mut line_of_call = None;
     if symbolizer.options.inlined_frames {
-        inlined_functions(&mut text, symbolizer, frame);
+        line_of_call = inlined_functions(&mut text, symbolizer, frame);
     }
     text.push(b'\t');
     hex(&mut text, frame.address.value, ADDRESS_WIDTH);
     symbolizer.symbol_and_dso(&mut text, frame.address, frame.fields);
     if frame.fields.has(Field::SourceLine) {
-        symbolizer.source_line(&mut text, "\n  ", frame.address);
+        match line_of_call {
+            Some(line) => source_line(&mut text, symbolizer, &line),
+            None => symbolizer.source_line(&mut text, "\n  ", frame.address),
+        }
     }
     text.push(b'\n');
     FrameText {
@@ -87,19 +92,24 @@ fn ends_chain(symbolizer: &Symbolizer, address: Address) -> bool {
     symbol.is_some_and(|symbol| stop_at.iter().any(|name| name == symbol.name))
 }
 
-/// Appends a line for each function that was inlined at the address, the innermost first.
-fn inlined_functions(text: &mut Vec<u8>, symbolizer: &Symbolizer, frame: FrameKey) {
+/// Appends a line for each function that was inlined at the address, the innermost first. If there
+/// is any, returns the line at which the real function calls the outermost.
+fn inlined_functions(
+    text: &mut Vec<u8>,
+    symbolizer: &Symbolizer,
+    frame: FrameKey,
+) -> Option<SourceLine> {
     let location = symbolizer.locate(frame.address);
-    let Some((_, image)) = location.image else {
-        return;
-    };
+    let (_, image) = location.image?;
     // A return address may already belong to the next inlined function, so look inside the call.
     let offset = location
         .offset
         .saturating_sub(frame.is_return_address.into());
     let mut functions = image.frames(offset);
-    // The outermost is the real function, which has the frame's own line.
-    functions.pop();
+    let real_function = functions.pop()?;
+    if functions.is_empty() {
+        return None;
+    }
     let symbol = symbolizer.session().symbol(&location);
     for inlined in functions {
         text.push(b'\t');
@@ -114,6 +124,23 @@ fn inlined_functions(text: &mut Vec<u8>, symbolizer: &Symbolizer, frame: FrameKe
                 append!(text, "+{:#x}", symbol.offset);
             }
         }
-        text.extend_from_slice(b" (inlined)\n");
+        text.extend_from_slice(b" (inlined)");
+        if frame.fields.has(Field::SourceLine)
+            && let Some(line) = &inlined.source
+        {
+            source_line(text, symbolizer, line);
+        }
+        text.push(b'\n');
     }
+    real_function.source
+}
+
+fn source_line(text: &mut Vec<u8>, symbolizer: &Symbolizer, line: &SourceLine) {
+    let line = if symbolizer.options.full_source_paths {
+        format!("{line:#}")
+    } else {
+        line.to_string()
+    };
+    text.extend_from_slice(b"\n  ");
+    escape(text, line.as_bytes());
 }

@@ -4,6 +4,7 @@ use ptframe_session::Location;
 use ptframe_text::{append, escape};
 use rustc_hash::FxHashMap;
 use std::fs;
+use std::sync::Arc;
 
 /// The largest source file that is read. Its path comes from the traced binary, so it could name
 /// any file.
@@ -13,9 +14,9 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 #[derive(Default)]
 pub struct SourceCode {
     /// The lines of each file, by its path.
-    files: FxHashMap<String, Vec<Box<[u8]>>>,
+    files: FxHashMap<Arc<str>, Vec<Box<[u8]>>>,
     /// The file and line that were last shown, by tid.
-    shown: FxHashMap<i32, (String, u32)>,
+    shown: FxHashMap<i32, (Arc<str>, u32)>,
 }
 
 impl SourceCode {

@@ -74,3 +74,20 @@ fn names_that_nest_or_grow_without_end_stay() {
         assert_eq!(demangle(&name), None, "{name}");
     }
 }
+
+#[test]
+fn reports_get_closures_and_thin_lto_suffixes_demangled() {
+    let closure = "_ZN8closures6handle28_$u7b$$u7b$closure$u7d$$u7d$17h8c46a1b2c3d4e5f6E";
+    for (name, full) in [
+        (closure, Some("closures::handle::{{closure}}")),
+        (
+            "_ZN3app3run17h8c46a1b2c3d4e5f6E.llvm.1234",
+            Some("app::run"),
+        ),
+        ("_ZL4worki.llvm.99", Some("work(int)")),
+        ("work.llvm.99", Some("work")),
+        ("work.llvm.ir", None),
+    ] {
+        assert_eq!(ptframe_demangle::demangle_fully(name).as_deref(), full);
+    }
+}

@@ -1,6 +1,6 @@
 //! Where files are looked for. `finder` has the [`Finder`] and the places that all searches share;
-//! `binary`, `debug_file` and `debuginfod` each add one search to it, and `container` adds the
-//! files that only a running process sees.
+//! `binary`, `debug_file`, `source` and `debuginfod` each add one search to it, and `container`
+//! adds the files that only a running process sees.
 
 mod binary;
 mod container;
@@ -10,6 +10,7 @@ mod debuginfod;
 mod finder;
 mod mapped_file;
 mod options;
+mod source;
 mod vdso;
 
 pub use copies::CopiedFile;
@@ -17,3 +18,4 @@ pub use finder::Finder;
 pub(crate) use finder::file_in_cache_entry;
 pub use mapped_file::MappedFile;
 pub use options::Options;
+pub use source::SourceFile;

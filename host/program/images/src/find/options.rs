@@ -1,5 +1,6 @@
 //! The settings of the search for files.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 
@@ -20,6 +21,12 @@ pub struct Options {
     pub extra_folders: Vec<PathBuf>,
     /// Files that are tried before any other file of their name.
     pub copies: Vec<CopiedFile>,
+    /// Folders that DWARF names, each with the folder that holds those sources now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// An archive's copy of each source file, by the name that DWARF has for it.
+    pub source_copies: BTreeMap<String, PathBuf>,
+    /// Whether a source may be read from the very path that DWARF has for it.
+    pub sources_in_place: bool,
     /// The cache that debuginfod clients share.
     pub debuginfod_cache: Option<PathBuf>,
     /// The servers to download from, into `debuginfod_cache`. There are none unless the user asks;
@@ -49,6 +56,9 @@ impl Default for Options {
             build_id_cache: None,
             extra_folders: Vec::new(),
             copies: Vec::new(),
+            source_map: Vec::new(),
+            source_copies: BTreeMap::new(),
+            sources_in_place: true,
             debuginfod_cache: None,
             debuginfod_urls: Vec::new(),
             memory_files: Vec::new(),

@@ -1,6 +1,7 @@
 //! A sorted table of named ranges, whatever file they came from.
 
 mod builder;
+mod cold;
 mod entry;
 mod names;
 mod overlap;

@@ -84,6 +84,14 @@ impl Names {
         c_string(table, name.offset as usize)
     }
 
+    /// The name with what perf leaves mangled demangled too, if that differs from its bytes.
+    pub fn fully_demangled(&self, name: Name) -> Option<String> {
+        if !self.demangle || name.stub {
+            return None;
+        }
+        ptframe_demangle::demangle_fully(&String::from_utf8_lossy(self.raw(name)))
+    }
+
     /// The name as perf prints it.
     pub fn shown(&self, name: Name) -> Cow<'_, str> {
         let mut text = String::from_utf8_lossy(self.raw(name));

@@ -161,6 +161,12 @@ impl<'a> Symbol<'a> {
             .get_or_init(|| self.table.names.shown(self.entry().name).into())
     }
 
+    /// The name as reports print it: see [`ptframe_demangle::demangle_fully`].
+    pub fn full_name(&self) -> Cow<'a, str> {
+        let demangled = self.table.names.fully_demangled(self.entry().name);
+        demangled.map_or_else(|| self.name().into(), Cow::Owned)
+    }
+
     /// The demangled names of the other symbols that start here, which perf never prints.
     pub fn aliases(&self) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
         let table = self.table;

@@ -1,6 +1,6 @@
 //! Folded stacks: a line `comm;root;...;leaf COUNT` for each call path that has a cost of its own.
 
-use crate::{Profile, Weight};
+use crate::{Cost, FunctionName, Profile, ProfilePair, Weight};
 use ptframe_text::escape;
 use std::io::{self, Write};
 
@@ -14,16 +14,35 @@ pub fn write_folded(
     mark_guesses: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    write(profile, None, weight, mark_guesses, out)
+}
+
+impl ProfilePair {
+    /// Writes folded stacks with two counts, the old and the new, as `flamegraph.pl` reads them.
+    pub fn write_folded(&self, weight: Weight, out: &mut dyn Write) -> io::Result<()> {
+        write(&self.new, Some(&self.old), weight, false, out)
+    }
+}
+
+fn write(
+    profile: &Profile,
+    old: Option<&[Cost]>,
+    weight: Weight,
+    mark_guesses: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    // Flame graph tools know this suffix, and colour such frames.
+    let suffix = |function: &FunctionName| if function.is_inlined { "_[i]" } else { "" };
     let names: Vec<Vec<u8>> = profile
         .functions
         .iter()
-        .map(|function| frame_name(&function.name))
+        .map(|function| [&frame_name(&function.name), suffix(function).as_bytes()].concat())
         .collect();
     // The text of the current path, and its length up to each depth.
     let mut path = Vec::new();
     let mut lengths = vec![0];
     let mut text = Vec::with_capacity(BUFFER_BYTES);
-    for node in &profile.nodes[1..] {
+    for (index, node) in profile.nodes.iter().enumerate().skip(1) {
         lengths.truncate(node.depth as usize);
         path.truncate(lengths[lengths.len() - 1]);
         if node.depth > 1 {
@@ -34,8 +53,12 @@ pub fn write_folded(
             path.extend_from_slice(b" ?");
         }
         lengths.push(path.len());
-        if node.own.by(weight) != 0 {
+        let old = old.map(|costs| costs[index].by(weight));
+        if node.own.by(weight) != 0 || old.is_some_and(|old| old != 0) {
             text.extend_from_slice(&path);
+            if let Some(old) = old {
+                write!(text, " {old}")?;
+            }
             writeln!(text, " {}", node.own.by(weight))?;
         }
         if text.len() >= BUFFER_BYTES {

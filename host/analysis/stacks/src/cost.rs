@@ -7,14 +7,18 @@ use std::ops::{Add, AddAssign, Sub};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Weight {
+    /// The number of instructions.
     Instructions,
+    /// The time in traced code.
     Time,
 }
 
 /// How many instructions some code ran, and how long that took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
+    /// The instructions that were decoded.
     pub instructions: u64,
+    /// The time in traced code, or 0 if that is not known.
     pub nanoseconds: u64,
 }
 
