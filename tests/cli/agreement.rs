@@ -90,6 +90,18 @@ impl<'a> Subject<'a> {
         self.output(line).lines().map(number).sum()
     }
 
+    fn sum_rows(&self, line: &str) -> u64 {
+        let table = self.json(line);
+        let rows = table["rows"].as_array().unwrap().iter();
+        rows.map(|row| row["instructions"].as_u64().unwrap()).sum()
+    }
+
+    fn callgrind_instructions(&self) -> u64 {
+        let text = self.output("export --format callgrind -o -");
+        let totals = text.split_once("\ntotals: ").unwrap().1;
+        totals.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     /// The bytes of an export, or of all files in its folder.
     fn exported(&self, format: &str) -> Vec<u8> {
         let out = self.folder.join(format!("out.{format}"));
@@ -133,6 +145,12 @@ impl<'a> Subject<'a> {
                 self.json("report --json")["instructions"].as_u64().unwrap(),
             ),
             ("folded", self.sum_column("export --format folded -o -", 0)),
+            (
+                "inlined",
+                self.sum_column("export --format folded --inline -o -", 0),
+            ),
+            ("lines", self.sum_rows("report --by line --json")),
+            ("callgrind", self.callgrind_instructions()),
         ] {
             assert_eq!(count, instructions, "instructions of {output}, {what}");
         }

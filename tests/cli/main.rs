@@ -28,6 +28,7 @@ mod right_code;
 mod riscv;
 mod scale;
 mod sharing;
+mod source;
 mod splits;
 mod stack_recovery;
 mod stand_in;

@@ -359,12 +359,15 @@ fn output_is_the_same_for_any_threads_and_segments() {
         sync_period: 256,
         ..Format::PT_CYC
     });
-    let exports = ["html", "folded --weight time", "perfetto"]
+    let exports = ["html", "folded --weight time", "perfetto", "lcov", "pprof"]
         .map(|format| format!("export -o - --format {format}"));
     let reports = [
         "report --tree",
         "report --function swap",
         "report --last 20",
+        "report --inline",
+        "report --function partition --explain",
+        "annotate --assembly",
     ]
     .map(String::from);
     for line in exports.iter().chain(&reports) {

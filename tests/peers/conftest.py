@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from support import tools
-from support.recordings import Log, make_workloads, record_programs, record_with_files
+from support.recordings import Log, compile_program, isa_of, make_workloads, record_programs, record_with_files
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,15 +38,14 @@ def hosted_program(tmp_path_factory):
     """`hosted_program("signals.c", "pt")` builds a file of programs/ with the system's libraries, and records a run."""
     logs = {}
 
-    def build(source, encoding):
-        if source not in logs:
+    def build(source, encoding, flags="-O1 -fno-inline"):
+        isa = isa_of(encoding)
+        if (source, isa, flags) not in logs:
             binary = tmp_path_factory.mktemp("hosted") / source.partition(".")[0]
-            compiler = "gcc" if source.endswith(".c") else "g++"
-            path = tools.ROOT / "tests/peers/programs" / source
-            tools.output([compiler, "-O1", "-g", "-fno-inline", "-o", binary, path])
-            tools.output([tools.ROOT / "fixtures/log-run", "x86-64", binary, binary])
-            logs[source] = Log(binary, "x86-64")
-        return record_with_files(tmp_path_factory.mktemp("recording"), encoding, logs[source])
+            compile_program(source, isa, flags, binary)
+            tools.output([tools.ROOT / "fixtures/log-run", isa, binary, binary])
+            logs[source, isa, flags] = Log(binary, isa)
+        return record_with_files(tmp_path_factory.mktemp("recording"), encoding, logs[source, isa, flags])
 
     return build
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections import Counter, defaultdict, namedtuple
 
@@ -11,10 +12,11 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 
 from support import tools
-from support.recordings import TIMING_PERIOD_NS, Recording
+from support.recordings import SOURCE_MAP, TIMING_PERIOD_NS, Recording
 
 HOSTILE = "</script>'; --<img src=x>"
-Slice = namedtuple("Slice", "thread path start end")
+# An instant is a slice without length.
+Slice = namedtuple("Slice", "thread path start end line")
 
 
 def export(recording, out, *options):
@@ -39,10 +41,12 @@ def slices(path):
     assert trace.ByteSize() == size, "a field is not in the schema"
     assert trace.packet[0].sequence_flags == trace.packet[0].SEQ_INCREMENTAL_STATE_CLEARED
     names, categories, threads, stacks, times, found = {}, set(), {}, defaultdict(list), Counter(), []
+    lines = {0: None}
     for packet in trace.packet:
         assert packet.trusted_packet_sequence_id == 1
         names.update((name.iid, name.name) for name in packet.interned_data.event_names)
         categories.update(category.iid for category in packet.interned_data.event_categories)
+        lines.update((at.iid, f"{at.file_name}:{at.line_number}") for at in packet.interned_data.source_locations)
         if packet.track_descriptor.HasField("thread"):
             threads[packet.track_descriptor.uuid] = packet.track_descriptor.thread.thread_name
         if packet.HasField("track_event"):
@@ -52,11 +56,15 @@ def slices(path):
             times[event.track_uuid] = packet.timestamp
             if event.type == TrackEvent.TYPE_SLICE_BEGIN:
                 assert categories.issuperset(event.category_iids)
-                stack.append((names[event.name_iid], packet.timestamp))
+                stack.append((names[event.name_iid], packet.timestamp, lines[event.source_location_iid]))
+                continue
+            if event.type == TrackEvent.TYPE_INSTANT:
+                stack.append((event.name, packet.timestamp, None))
             else:
                 assert event.type == TrackEvent.TYPE_SLICE_END
-                frames = tuple(name for name, _ in stack)
-                found.append(Slice(threads[event.track_uuid], frames, stack.pop()[1], packet.timestamp))
+            frames = tuple(name for name, *_ in stack)
+            _, start, line = stack.pop()
+            found.append(Slice(threads[event.track_uuid], frames, start, packet.timestamp, line))
     assert not any(stacks.values())
     return found
 
@@ -108,6 +116,41 @@ def test_the_page_zooms_and_searches(browser, programs, tmp_path):
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
 
+def test_the_page_opens_on_the_hot_path_and_keeps_its_view_in_the_url(browser, programs, tmp_path):
+    browser.get(export(programs("pt-cyc", "slow_path"), tmp_path / "page.html", SOURCE_MAP).as_uri())
+    assert text(browser, "tr.selected .label") == text(browser, "#function") == "app::Ring<60>::compact()"
+    assert text(browser, "tr.hottest").startswith("892 6,067 30")
+    assert "slow_path" in text(browser, "#legend")
+
+    browser.find_element("css selector", "[value=flat]").click()
+    rows = browser.find_elements("css selector", "#rows .label")
+    assert rows[0].text == "app::Ring<60>::compact()"
+    next(row for row in rows if "::push" in row.text).click()
+    assert "if (used == size)" in text(browser, "#lines")
+    assert "taken 1, not taken 99" in text(browser, "#lines")
+
+    browser.find_element("css selector", "[value=bottom-up]").click()
+    url, shown = browser.current_url, text(browser, "main")
+    browser.get("about:blank")
+    browser.get(url)
+    assert text(browser, "main") == shown
+    browser.find_element("id", "inline").click()
+    assert "compact" not in text(browser, "#rows")
+    assert browser.get_log("browser") == []
+
+
+def test_the_page_of_a_difference_opens_on_what_changed(browser, programs, tmp_path):
+    old = programs("pt", "demo")
+    old_path = old.path.rename(tmp_path / "old.data")
+    new = programs("pt", "demo", "demo")
+    page = tmp_path / "page.html"
+    tools.output([tools.ptframe(), "diff", old_path, new.path, "--symfs", new.symfs, "--format=html", "-o", page])
+    browser.get(page.as_uri())
+    assert text(browser, "#summary").startswith("34,648 → 69,296 instructions")
+    assert text(browser, "tr.selected td").startswith("+")
+    assert browser.get_log("browser") == []
+
+
 def test_a_name_stays_text_in_the_page_and_the_timeline(browser, programs, tmp_path):
     original = programs("pt", "demo")
     binary = next(path for path in original.symfs.rglob("demo") if path.is_file())
@@ -140,6 +183,27 @@ def test_the_timeline_holds_every_call_and_inlined_frames(programs, tmp_path, en
     main = next(one for one in found if one.path[-1] == "main")
     call = report(recording, "--function", "main")["slowest"][0]
     assert main.end - main.start == pytest.approx(call["latency_ns"] or call["instructions"], rel=0.002)
+
+
+@pytest.mark.parametrize(("source", "suffix"), [("slow_path.cc", "::compact()"), ("slow_path.rs", "::compact")])
+def test_an_inlined_call_is_one_slice_with_its_line(hosted_program, tmp_path, source, suffix):
+    recording = hosted_program(source, "pt-cyc", "-O2")
+    found = slices(export(recording, tmp_path / "out.perfetto", "--function=handle"))
+    compactions = [one for one in found if one.path[-1].endswith(f"{suffix} [inlined]")]
+    assert len(compactions) == 3
+    assert all(f"{source}:" in one.line for one in compactions)
+    slowest = slices(export(recording, tmp_path / "out.perfetto", "--function=handle", "--call=slowest"))
+    assert sum(one.path[-1].endswith(f"{suffix} [inlined]") for one in slowest) == 1
+
+
+def test_payloads_are_instants_on_the_timeline(tmp_path):
+    tools.output([tools.builder(), "scenarios", tmp_path])
+    recording = Recording(tmp_path / "ptwrite/perf.data", tmp_path / "ptwrite")
+    samples = tools.output(recording.ptframe("decode", "--itrace=w", "-F", "synth"))
+    payloads = re.findall(r"payload: (0x\w+)", samples)
+    names = [one.path[-1] for one in slices(export(recording, tmp_path / "out.perfetto"))]
+    assert payloads
+    assert [name for name in names if name.startswith("ptwrite")] == [f"ptwrite {payload}" for payload in payloads]
 
 
 def test_trimming_only_leaves_slices_out(programs, tmp_path):

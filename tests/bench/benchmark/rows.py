@@ -159,6 +159,7 @@ ROWS = [
     Row("output-jsonl", "JSON lines against text", OUTPUTS, ptframe(f"{TEXT} --format jsonl"), ptframe(TEXT), 1 / 4),
     Row("output-sqlite", "SQLite against text", OUTPUTS, ptframe("export --format sqlite"), ptframe(TEXT), 1 / 20),
     Row("output-last", "`report --last` against `report`", OUTPUTS, ptframe("report --last 20"), ptframe("report"), 1),
+    Row("source-annotate", "`annotate` against `stats`", PT, ptframe("annotate"), ptframe(STATS), 1 / 2),
     Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 20, True),
     Row("pt-random", "The same on code that branches at random", ["random-pt"], ptframe(STATS), perf("e"), 4),
     Row("pt-bolt", "PT `export --format bolt` against perf's decoding", PT, ptframe("export --format bolt"), perf("e"), 12),

@@ -15,6 +15,7 @@ PROGRAMS = ["demo", "recursion", "tail_calls", "long_jump", "retpoline", "corout
 # perf names the code of `coroutine` after a variable, whose segment has the same offset in the file.
 NAMED_BY_PERF = [name for name in PROGRAMS if name != "coroutine"]
 ONE_SLICE = "--slice-blocks=1000000000"
+SOURCE_MAP = f"--source-map=/ptframe/src={tools.ROOT / 'fixtures/programs'}"
 # The fixtures have an MTC packet or an ETM timestamp every 800 ticks at 2.4 GHz.
 TIMING_PERIOD_NS = 334
 
@@ -75,6 +76,22 @@ class Recording:
         return sum(log.counts()[key] for log in self.logs)
 
 
+def isa_of(encoding: str) -> str:
+    return "arm64" if encoding.startswith(("etm", "spe")) else "x86-64"
+
+
+def compile_program(source: str, isa: str, flags: str, binary: Path) -> None:
+    """Builds a file of programs/ with DWARF. For Arm it is static, so that QEMU needs no libraries."""
+    path = tools.ROOT / "tests/peers/programs" / source
+    if path.suffix == ".rs":
+        command = ["rustc", flags.replace("-O", "-Copt-level=")]
+    else:
+        command = ["gcc" if path.suffix == ".c" else "g++", *flags.split()]
+        if isa == "arm64":
+            command = [f"aarch64-linux-gnu-{command[0]}", *command[1:], "-static"]
+    tools.output([*command, "-g", "-o", binary, path])
+
+
 def record(path: Path, encoding: str, logs: Sequence[Log], symfs: Path) -> Recording:
     """`encoding` is a format of `ptframe-fixtures record` and its options, such as `pt --long-tnt`."""
     name, *options = encoding.split()
@@ -92,7 +109,7 @@ def record_with_files(folder: Path, encoding: str, log: Log) -> Recording:
 
 def record_programs(folder: Path, encoding: str, *names: str) -> Recording:
     """Records programs of fixtures/programs, which run at once."""
-    isa = "arm64" if encoding.startswith(("etm", "spe")) else "x86-64"
+    isa = isa_of(encoding)
     symfs = tools.ROOT / "fixtures/programs" / isa
     return record(folder / "perf.data", encoding, [Log(symfs / name, isa) for name in names], symfs)
 
