@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Io,
     /// The trace has no answer to a [`Query`](crate::Query), as when its function never ran.
     Query,
+    /// The flag of [`View::cancel_on`](crate::View::cancel_on) was set.
+    Cancelled,
 }
 
 impl Error {
@@ -43,7 +45,13 @@ impl Error {
         }
     }
 
-    pub(crate) fn of_report(error: ptframe_report::Error) -> Error {
+    #[doc(hidden)]
+    pub fn of_io(cause: std::io::Error) -> Error {
+        Error::new(ErrorKind::Io, cause)
+    }
+
+    #[doc(hidden)]
+    pub fn of_report(error: ptframe_report::Error) -> Error {
         match error {
             ptframe_report::Error::Io(cause) => Error::new(ErrorKind::Io, cause),
             _ => Error::new(ErrorKind::Query, error),

@@ -25,6 +25,7 @@
 //! | [`Trace::calls`] | each call, with its times and its size | `export --format sqlite` |
 //! | [`Trace::profile`] | the cost of each function and call path | `report` |
 //! | [`Trace::report`] | latency, source lines, differences and files | `report`, `annotate`, `diff`, `export` |
+//! | [`Trace::batches`], [`Trace::write_parquet`] | tables, in Arrow's form | `export --format parquet` |
 //! | [`Trace::losses`] | what could not be decoded, and why | the warnings |
 //!
 //! Each but the first decodes the trace anew, on all cores, and also gives its [`Losses`]. Look at
@@ -97,10 +98,13 @@ mod report;
 mod samples;
 mod selection;
 mod symbols;
+mod table;
 mod thread;
 mod trace;
 mod view;
 
+pub use arrow_array;
+pub use arrow_schema;
 pub use calls::{Call, Function};
 pub use counts::{BinaryCounts, Counts, KindCounts, ThreadCounts};
 pub use description::{
@@ -110,7 +114,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use losses::{Cause, Loss, Losses};
 pub use missing::{Attempt, BinaryKind, MissingCode, MissingReason};
 pub use note::{Note, NoteKind};
-pub use options::{GuestData, Options, PlacedImage};
+pub use options::{BinaryCache, GuestData, Options, PlacedImage};
 pub use profile::{Cost, Profile, ProfileRow};
 pub use ptframe_report::{
     AnnotatedFunction, AnnotatedInstruction, AnnotatedLine, Annotation, AnnotationOptions, Branch,
@@ -119,10 +123,12 @@ pub use ptframe_report::{
     Parting, Place, Query, SlowCall, SourceRow, SourceTable, ThreadName, Totals, Ways, Weight,
 };
 pub use ptframe_sdk::branch;
+pub use ptframe_tables::Table;
 pub use record_counts::NoTrace;
 pub use report::{Answer, ExportFormat, ExportOptions, Report};
 pub use samples::{Itrace, Location, Sample, SampleKind};
 pub use selection::Selection;
+pub use table::TableOptions;
 pub use thread::Thread;
 pub use trace::Trace;
 pub use view::View;

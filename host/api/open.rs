@@ -37,13 +37,14 @@ impl Trace {
     /// If an option is wrong, or the recording cannot be read. If there is just no plugin for its
     /// trace, it opens and has a description, and decoding gives the error.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Trace> {
-        Opener::new(options).open(|opener| opener.read_path(path.as_ref()))
+        let name = path.as_ref().display().to_string();
+        Opener::new(options).open(name, |opener| opener.read_path(path.as_ref()))
     }
 
     /// Opens the recording that is built in: a real run of a small program, in a synthetic
     /// encoding. [`Options::plugin`] chooses the format, which is Intel PT by default.
     pub fn demo(options: &Options) -> Result<Trace> {
-        Opener::new(options).open(Opener::read_demo)
+        Opener::new(options).open("demo".into(), Opener::read_demo)
     }
 }
 
@@ -70,7 +71,11 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn open(mut self, read: impl FnOnce(&mut Self) -> Result<(Inputs, Source)>) -> Result<Trace> {
+    fn open(
+        mut self,
+        name: String,
+        read: impl FnOnce(&mut Self) -> Result<(Inputs, Source)>,
+    ) -> Result<Trace> {
         let opened = self.load_chosen_plugin().and_then(|()| {
             let (mut inputs, source) = read(&mut self)?;
             let recording = self.build_session(&mut inputs, source)?;
@@ -100,6 +105,7 @@ impl<'a> Opener<'a> {
         );
         match opened {
             Ok((inputs, recording, plugin)) => Ok(Trace {
+                name,
                 recording,
                 plugin,
                 inputs,

@@ -71,7 +71,14 @@ pub struct Options {
     pub trust_timestamps: bool,
     /// Give symbols as they are in the file.
     pub no_demangle: bool,
+    /// With the same cache, the traces of many recordings read each binary's tables only once.
+    pub binary_cache: Option<BinaryCache>,
 }
+
+/// The symbols and the DWARF of binaries, by their build ids. Its clones are the same cache, and it
+/// holds what was read until the last of them is dropped.
+#[derive(Clone, Debug, Default)]
+pub struct BinaryCache(ptframe_images::SharedTables);
 
 /// A file, or a part of one, at an address of the traced machine.
 ///
@@ -243,6 +250,7 @@ impl Options {
     fn finder(&self) -> Result<ptframe_images::Options> {
         let mut finder = ptframe_images::Options::from_environment();
         finder.symfs.clone_from(&self.symfs);
+        finder.shared_tables = self.binary_cache.clone().map(|cache| cache.0);
         finder.build_id_cache = self.build_id_cache.clone().or(finder.build_id_cache);
         finder.extra_folders.clone_from(&self.search);
         finder.source_map.clone_from(&self.source_map);

@@ -28,7 +28,7 @@ use std::str::FromStr;
 ///
 /// The recording's own samples always come among them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Itrace(ptframe_samples::Itrace);
+pub struct Itrace(pub(crate) ptframe_samples::Itrace);
 
 impl FromStr for Itrace {
     type Err = Error;

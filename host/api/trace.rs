@@ -14,6 +14,7 @@ use std::path::PathBuf;
 /// It owns all that it needs, and is `Send` and `Sync`. Binaries are opened when a decode first
 /// needs them, and stay open until the trace is dropped.
 pub struct Trace {
+    pub(crate) name: String,
     pub(crate) recording: Recording,
     /// `None` if the recording holds no trace. An error waits here until something is decoded.
     pub(crate) plugin: Result<Option<Plugin>>,
@@ -31,6 +32,11 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// The path that it was opened with, or `demo`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// What was noticed while it was opened.
     pub fn notes(&self) -> &[Note] {
         &self.notes

@@ -1,10 +1,11 @@
 //! A part of a trace, and the one way in which any result is decoded from it.
 
-use crate::error::{ErrorKind, OfKind, Result};
+use crate::error::{Error, ErrorKind, OfKind, Result};
 use crate::losses::Losses;
 use crate::selection::Selection;
 use crate::trace::Trace;
 use ptframe_engine::{Decoding, PluginInput, Settings, WANTS_NO_ADDRESSES};
+use std::sync::atomic::AtomicBool;
 use std::{fmt, io};
 
 /// The part of a [`Trace`] that a [`Selection`] includes. It has the same results as a trace.
@@ -13,6 +14,7 @@ pub struct View<'a> {
     pub(crate) trace: &'a Trace,
     selection: Selection,
     progress: &'a (dyn Fn(u64, u64) + Sync),
+    is_cancelled: Option<&'a AtomicBool>,
     pub(crate) segment_bytes: Option<u64>,
 }
 
@@ -23,6 +25,7 @@ impl Trace {
             trace: self,
             selection: selection.clone(),
             progress: &|_, _| {},
+            is_cancelled: None,
             segment_bytes: None,
         }
     }
@@ -43,6 +46,14 @@ impl<'a> View<'a> {
     /// that were just decoded, and the number that will be in all.
     pub fn on_progress(self, progress: &'a (dyn Fn(u64, u64) + Sync)) -> View<'a> {
         View { progress, ..self }
+    }
+
+    /// Has any decode of the view end soon after `flag` is set, with [`ErrorKind::Cancelled`].
+    pub fn cancel_on(self, flag: &'a AtomicBool) -> View<'a> {
+        View {
+            is_cancelled: Some(flag),
+            ..self
+        }
     }
 
     /// See [`Trace::losses`].
@@ -74,10 +85,15 @@ impl<'a> View<'a> {
             selection: self.selection.to_engine(),
             segment_bytes: self.segment_bytes,
             progress: self.progress,
+            is_cancelled: self.is_cancelled,
         };
         let decoding = Decoding::open(recording, &input, plugin.clone()?, settings)
             .of_kind(ErrorKind::Plugin)?;
-        Ok(work(&decoding))
+        let result = work(&decoding);
+        if decoding.settings().has_been_cancelled() {
+            return Err(Error::new(ErrorKind::Cancelled, "the decode was cancelled"));
+        }
+        Ok(result)
     }
 
     /// Runs one decode, and gives its result with what it has lost.

@@ -11,7 +11,6 @@
 
 mod arguments;
 mod commands;
-mod diagnosis;
 mod fatal;
 mod inputs;
 mod memory_limit;
@@ -19,6 +18,7 @@ mod messages;
 mod profile_files;
 mod progress;
 mod run;
+mod several;
 mod staging;
 mod stand_in;
 mod standard_output;

@@ -1,7 +1,7 @@
 //! Fits the number of threads to `ulimit -v` and `ulimit -d`.
 
-use crate::diagnosis::words::{count, size};
 use crate::messages::tell;
+use ptframe::internal::diagnosis::words::{count, size};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::{fs, thread};

@@ -1,8 +1,11 @@
 //! Messages on standard error.
 
+use ptframe::Trace;
+use ptframe::internal::diagnosis::{self, Outcome};
 use ptframe::{Note, NoteKind};
 use std::io::{self, Write};
 use std::path::Path;
+use std::process::ExitCode;
 
 /// The exit status that goes with an error: the input cannot be used, the output cannot be written,
 /// or the command line is wrong.
@@ -48,4 +51,22 @@ pub fn io_cause(error: &anyhow::Error) -> Option<&io::Error> {
         Some(ptframe_report::Error::Io(cause)) => Some(cause),
         _ => cause.downcast_ref(),
     })
+}
+
+/// Prints a decode's note and warnings, and returns the exit status.
+pub fn tell_outcome(outcome: Outcome) -> ExitCode {
+    if let Some(note) = &outcome.note {
+        tell("note", note);
+    }
+    for warning in &outcome.warnings {
+        warn(warning);
+    }
+    ExitCode::from(u8::from(outcome.failed))
+}
+
+/// Warns of damage to the file, for a command that ends without an [`Outcome`].
+pub fn tell_damage(trace: &Trace) {
+    for warning in diagnosis::damage(trace) {
+        warn(&warning);
+    }
 }

@@ -1,15 +1,15 @@
 //! What every decoding command does around its own work.
 
 use crate::arguments::DecodingArguments;
-use crate::diagnosis::{self, Demand, Outcome};
 use crate::messages::{io_cause, tell, warn};
 use crate::progress::Progress;
 use crate::staging::StagedFile;
-use crate::{inputs, memory_limit};
+use crate::{inputs, memory_limit, several};
 use anyhow::Result;
-use ptframe::Query;
+use ptframe::internal::diagnosis::{self, Demand, Outcome};
 use ptframe::internal::{self, Job};
-use ptframe_report::Reporter;
+use ptframe::{Query, Trace};
+use ptframe_report::{Reporter, Summand};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -24,12 +24,36 @@ pub struct Needs {
     pub streams_to_output: bool,
 }
 
+impl Needs {
+    /// Those of a command that prints nothing until the trace is decoded.
+    pub fn of(wants: u32) -> Needs {
+        Needs {
+            wants,
+            ..Needs::default()
+        }
+    }
+}
+
 /// Opens the recording, runs `work` on it, and finds out what was not decoded.
 pub fn decode<T>(
     arguments: &DecodingArguments,
     needs: Needs,
     work: impl FnOnce(&Job) -> Result<T>,
 ) -> Result<(T, Outcome)> {
+    let (result, outcome, trace) = decode_and_keep(arguments, needs, work)?;
+    if !arguments.source.is_one_of_several() {
+        // The command is about to exit, and freeing each of a JIT's functions takes long.
+        std::mem::forget(trace);
+    }
+    Ok((result, outcome))
+}
+
+/// The same, and gives the open recording too.
+pub fn decode_and_keep<T>(
+    arguments: &DecodingArguments,
+    needs: Needs,
+    work: impl FnOnce(&Job) -> Result<T>,
+) -> Result<(T, Outcome, Trace)> {
     let jobs = memory_limit::fit_jobs(arguments.jobs, arguments.source.path());
     let trace = arguments.source.open(&arguments.files, jobs)?;
     if arguments.verbose != 0 {
@@ -44,7 +68,7 @@ pub fn decode<T>(
     drop(progress);
     inputs::note_trace(&trace);
     sizes.check()?;
-    let (result, findings) = ran.inspect_err(|_| diagnosis::tell_damage(&trace))?;
+    let (result, findings) = ran.inspect_err(|_| crate::messages::tell_damage(&trace))?;
     match result {
         Ok(result) => {
             let outcome = diagnosis::outcome(
@@ -54,9 +78,7 @@ pub fn decode<T>(
                 needs.demand,
                 arguments.strict,
             );
-            // The command is about to exit, and freeing each of a JIT's functions takes long.
-            std::mem::forget(trace);
-            Ok((result, outcome))
+            Ok((result, outcome, trace))
         }
         Err(error) if io_cause(&error).is_some() => Err(error),
         Err(error) => {
@@ -69,17 +91,20 @@ pub fn decode<T>(
     }
 }
 
-/// The same for work that answers a query.
+/// The same for work that answers a query. With a `summand`, it may be about several recordings.
 pub fn report<T>(
     arguments: &DecodingArguments,
     query: &Query,
-    wants: u32,
+    needs: Needs,
+    summand: Option<Summand>,
     work: impl FnOnce(&Job, &mut Reporter) -> Result<T>,
 ) -> Result<(T, Outcome)> {
-    let needs = Needs {
-        wants,
-        ..Needs::default()
-    };
+    let recordings = arguments.each();
+    if let Some(summand) = summand
+        && recordings.len() > 1
+    {
+        return several::report(&recordings, query, needs, summand, work);
+    }
     let ((answer, note), mut outcome) = decode(arguments, needs, |job| {
         let mut reporter = job.reporter(query);
         Ok((work(job, &mut reporter)?, reporter.note()))
@@ -91,7 +116,7 @@ pub fn report<T>(
 /// Tells the outcome, and puts the output in place unless the decode has failed.
 pub fn finish(staged: StagedFile, outcome: Outcome, out: &Path) -> Result<ExitCode> {
     let failed = outcome.failed;
-    let status = outcome.tell();
+    let status = crate::messages::tell_outcome(outcome);
     if failed && staged.is_held_back() {
         return Ok(leave_unwritten(out));
     }

@@ -2,11 +2,15 @@
 
 use super::findings::Findings;
 use crate::counts::Counts;
+use crate::error::{Error, ErrorKind, OfKind};
+use crate::table::TableOptions;
 use crate::trace::Trace;
 use crate::view::View;
-use ptframe_engine::{Decoding, Written};
-use ptframe_report::{Query, Reporter};
+use arrow_array::RecordBatch;
+use ptframe_engine::{Decoding, PluginInput, Settings, Written};
+use ptframe_report::{BinaryNames, Query, Reporter, Sum};
 use ptframe_sdk::driver::Plugin;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
 use std::io::{self, Seek, Write};
 use std::path::Path;
@@ -39,6 +43,33 @@ pub fn run<T>(
         decoding.release_memory();
         (result, findings)
     })
+}
+
+/// Lends `work` a reporter that answers from `sum`. `examples` has a recording of each plugin, and
+/// the job is that of the first.
+pub fn report_sum<T>(
+    examples: &[Trace],
+    query: &Query,
+    sum: Sum,
+    work: impl FnOnce(&Job, &mut Reporter) -> T,
+) -> crate::error::Result<T> {
+    let inputs = examples
+        .iter()
+        .map(|it| PluginInput::new(&it.recording, &it.inputs.plugin_options));
+    let inputs: Vec<PluginInput> = inputs.collect();
+    let mut decodings = Vec::new();
+    for (trace, input) in examples.iter().zip(&inputs) {
+        let plugin = trace.plugin.clone()?;
+        let opened = Decoding::open(&trace.recording, input, plugin, Settings::default());
+        decodings.push(opened.of_kind(ErrorKind::Plugin)?);
+    }
+    let job = Job {
+        trace: &examples[0],
+        decoding: &decodings[0],
+        printed_nothing: Cell::new(false),
+    };
+    let mut reporter = Reporter::of_sum(&decodings, query, sum).map_err(Error::of_report)?;
+    Ok(work(&job, &mut reporter))
 }
 
 impl Job<'_> {
@@ -94,6 +125,15 @@ impl Job<'_> {
         Counts::of(self.decoding)
     }
 
+    /// The names that the binaries with these paths have among several recordings.
+    pub fn binary_names(
+        &self,
+        names: &mut BinaryNames,
+        paths: FxHashSet<&str>,
+    ) -> FxHashMap<String, String> {
+        names.of(self.decoding.session(), paths)
+    }
+
     /// Writes the lines of `decode`.
     pub fn write_lines(
         &self,
@@ -120,6 +160,24 @@ impl Job<'_> {
     /// What answers a query, by function or by line.
     pub fn reporter(&self, query: &Query) -> Reporter<'_> {
         Reporter::new(self.decoding, query)
+    }
+
+    /// Writes a table as a Parquet file.
+    pub fn write_parquet(
+        &self,
+        options: &TableOptions,
+        out: &mut (dyn Write + Send),
+    ) -> Result<(), ptframe_tables::Error> {
+        ptframe_tables::write_parquet(self.decoding, &options.request(self.trace.name()), out)
+    }
+
+    /// Hands each batch of a table to `take`.
+    pub fn read_batches(
+        &self,
+        options: &TableOptions,
+        take: &mut (dyn FnMut(RecordBatch) -> io::Result<()> + Send),
+    ) -> Result<(), ptframe_tables::Error> {
+        ptframe_tables::read_batches(self.decoding, &options.request(self.trace.name()), take)
     }
 
     /// Fills an empty file with an SQLite database.

@@ -5,6 +5,7 @@
 
 mod archive;
 mod check;
+pub mod diagnosis;
 mod dump;
 mod files;
 mod findings;
@@ -18,6 +19,6 @@ pub use dump::dump;
 pub use files::{check_decodable, files_read, open_all_binaries, opened_files, sampled_span};
 pub use findings::{Findings, Unmatched};
 pub use header::header;
-pub use job::{Job, run};
+pub use job::{Job, report_sum, run};
 pub use ptframe_engine::{WANTS_NO_ADDRESSES, WANTS_OWN_SPACES};
 pub use setup::Setup;

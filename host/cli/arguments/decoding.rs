@@ -4,6 +4,7 @@ use super::files::FileArguments;
 use super::selection::SelectionArguments;
 use super::source::SourceArguments;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 #[derive(clap::Args, Clone)]
 pub struct DecodingArguments {
@@ -28,12 +29,21 @@ pub struct DecodingArguments {
 }
 
 impl DecodingArguments {
+    /// The same arguments for other recordings.
+    pub fn with_paths(&self, paths: Vec<PathBuf>) -> DecodingArguments {
+        DecodingArguments {
+            source: self.source.with_paths(paths),
+            ..self.clone()
+        }
+    }
+
     /// The same arguments once for each recording that they name. Only commands that call this take
     /// several.
     pub fn each(&self) -> Vec<DecodingArguments> {
+        let rest = self.with_paths(Vec::new());
         let with_source = |source| DecodingArguments {
             source,
-            ..self.clone()
+            ..rest.clone()
         };
         self.source.each().into_iter().map(with_source).collect()
     }

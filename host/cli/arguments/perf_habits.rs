@@ -43,9 +43,14 @@ impl PerfHabits {
         Ok(Some(ExitCode::SUCCESS))
     }
 
+    /// Whether the header is asked for.
+    pub fn has_header(&self) -> bool {
+        self.header || self.header_only
+    }
+
     /// Prints the header, if it is asked for. `is_text` says whether the rest of the output is.
     pub fn print_header(&self, trace: &Trace, is_text: bool) -> Result<()> {
-        if self.header || self.header_only {
+        if self.has_header() {
             ensure!(
                 is_text,
                 "--header goes only with text; `ptframe info --json` has its facts"

@@ -4,15 +4,15 @@ use super::files::FileArguments;
 use crate::inputs;
 use crate::messages::tell_note;
 use anyhow::{Result, bail};
-use ptframe::{NoteKind, Trace};
+use ptframe::{BinaryCache, NoteKind, Trace};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArguments {
-    /// A perf.data file or folder, an archive, an Arm snapshot folder, or - for standard input
-    /// [default: perf.data]
+    /// A perf.data file or folder, an archive, an Arm snapshot folder, or - for standard input.
+    /// Counts, reports, flame graphs, coverage and profiles add up several [default: perf.data]
     #[arg(value_name = "PATH", group = "what")]
     paths: Vec<PathBuf>,
     /// The same as PATH
@@ -43,6 +43,9 @@ pub struct SourceArguments {
     /// Whether this follows another recording, for which the notes that hold for all were told.
     #[arg(skip)]
     is_later: bool,
+    /// What it shares with the other recordings, if it is one of several.
+    #[arg(skip)]
+    cache: Option<BinaryCache>,
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -67,13 +70,35 @@ impl SourceArguments {
         if self.named().count() < 2 {
             return vec![self.clone()];
         }
+        let cache = BinaryCache::default();
+        // A copy of thousands of paths for each would take quadratic time.
+        let rest = self.with_paths(Vec::new());
         let only = |(index, path): (usize, &PathBuf)| Self {
             paths: vec![path.clone()],
-            input: Vec::new(),
             is_later: index != 0,
-            ..self.clone()
+            cache: Some(cache.clone()),
+            ..rest.clone()
         };
         self.named().enumerate().map(only).collect()
+    }
+
+    /// The same arguments for other recordings.
+    pub fn with_paths(&self, paths: Vec<PathBuf>) -> SourceArguments {
+        SourceArguments {
+            paths,
+            input: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether they name no recording.
+    pub fn is_default(&self) -> bool {
+        self.named().next().is_none() && !self.demo
+    }
+
+    /// Whether it has come from [`Self::each`], with others.
+    pub fn is_one_of_several(&self) -> bool {
+        self.cache.is_some()
     }
 
     /// Opens the recording, and tells what was noticed. That it is damaged is left to the caller,
@@ -93,6 +118,7 @@ impl SourceArguments {
         options.more_raw_files = self.raw.iter().skip(1).cloned().collect();
         options.buffer = self.buffer.clone();
         options.jobs = jobs;
+        options.binary_cache = self.cache.clone();
         options.trust_timestamps = self.trusts_timestamps;
         let opened = if self.demo {
             Trace::demo(&options)

@@ -4,10 +4,10 @@ use super::decode::X86Syntax;
 use crate::arguments::{
     ClockArguments, DecodingArguments, PrintingArguments, QueryArguments, limit_or,
 };
-use crate::run;
+use crate::run::{self, Needs};
 use anyhow::Result;
 use ptframe::AnnotationOptions;
-use ptframe_report::{Reporter, json, text};
+use ptframe_report::{Reporter, Summand, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -48,10 +48,15 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     options.assembly = arguments.assembly;
     options.intel_syntax = matches!(arguments.syntax, X86Syntax::Intel);
     let query = arguments.query.to_query(arguments.function.as_ref());
-    let wants = Reporter::wants_for_annotation(&query);
-    let (annotation, outcome) = run::report(&arguments.decoding, &query, wants, |_, reporter| {
-        Ok(reporter.annotate(&options)?)
-    })?;
+    let needs = Needs::of(Reporter::wants_for_annotation(&query));
+    let summand = Some(Summand::Annotation);
+    let (annotation, outcome) = run::report(
+        &arguments.decoding,
+        &query,
+        needs,
+        summand,
+        |_, reporter| Ok(reporter.annotate(&options)?),
+    )?;
     let mut out = Vec::new();
     if arguments.printing.json {
         json::write(&annotation, &mut out)?;
@@ -64,5 +69,5 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         text::annotation(&annotation, detail, style, &mut out)?;
     }
     io::stdout().write_all(&out)?;
-    Ok(outcome.tell())
+    Ok(crate::messages::tell_outcome(outcome))
 }

@@ -1,11 +1,11 @@
 //! `ptframe archive`.
 
 use crate::arguments::{FileArguments, SourceArguments};
-use crate::diagnosis::{self, Outcome, words};
 use crate::messages::{shrank, tell};
 use crate::staging::{StagedFolder, cannot_write};
 use crate::{fatal, inputs};
 use anyhow::{Result, anyhow};
+use ptframe::internal::diagnosis::{self, Outcome, words};
 use ptframe::internal::{self, ArchiveContents};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -37,7 +37,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         files,
     } = arguments;
     let trace = source.open(&files, None)?;
-    diagnosis::tell_damage(&trace);
+    crate::messages::tell_damage(&trace);
     let sizes = inputs::Sizes::of(&trace);
     let out = output.unwrap_or_else(|| default_output(source.path()));
     let staged = StagedFolder::create(&out, &[source.path()])?;
@@ -69,12 +69,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             &format!("wrote {out}; read it with `ptframe decode {out}`"),
         );
     }
-    Ok(Outcome {
+    Ok(crate::messages::tell_outcome(Outcome {
         warnings,
         failed,
         ..Outcome::default()
-    }
-    .tell())
+    }))
 }
 
 fn default_output(recording: &Path) -> PathBuf {

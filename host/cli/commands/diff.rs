@@ -2,14 +2,14 @@
 
 use super::report::Rows;
 use crate::arguments::{ClockArguments, DecodingArguments, PrintingArguments, QueryArguments};
-use crate::diagnosis::Outcome;
-use crate::run;
+use crate::run::{self, Needs};
 use crate::staging::StagedFile;
 use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Context, Result, bail};
 use ptframe::internal::Job;
+use ptframe::internal::diagnosis::Outcome;
 use ptframe::{Difference, Query, Weight};
-use ptframe_report::{ProfilePair, Reporter, json, text};
+use ptframe_report::{ProfilePair, Reporter, Summand, json, text};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,9 +18,17 @@ use std::process::ExitCode;
 const CHANGES_SHOWN: usize = 30;
 
 #[derive(clap::Args)]
-#[command(override_usage = "ptframe diff [OPTIONS] <OLD> <NEW>")]
+#[command(
+    override_usage = "ptframe diff [OPTIONS] <OLD> <NEW>\n       ptframe diff [OPTIONS] --old <PATH>... --new <PATH>..."
+)]
 #[command(mut_arg("paths", |paths| paths.help("The old recording, and then the new one")))]
 pub struct Arguments {
+    /// Several old recordings, which are added up
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "new")]
+    old: Vec<PathBuf>,
+    /// Several new recordings
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "old")]
+    new: Vec<PathBuf>,
     /// What to compare [default: function]
     #[arg(long, value_enum, ignore_case = true)]
     by: Option<Rows>,
@@ -58,20 +66,18 @@ enum Format {
 /// Prints what has changed, or writes a flame graph of it.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
-    let Ok(recordings) = <[_; 2]>::try_from(arguments.decoding.each()) else {
-        bail!("diff compares two recordings: ptframe diff OLD NEW");
-    };
+    let recordings = arguments.sides()?;
     let query = arguments.query.to_query(arguments.function.as_ref());
     let weight = query.weight.unwrap_or(Weight::Instructions);
     if let Some((format, out)) = arguments.format.zip(arguments.output.as_deref()) {
         return write_flame_graph(&recordings, &query, weight, format, out);
     }
     let by = arguments.by.and_then(Rows::of_source);
-    let wants = match by {
-        Some(_) => Reporter::wants_for_counts(&query),
-        None => Reporter::WANTS,
+    let (wants, summand) = match by {
+        Some(_) => (Reporter::wants_for_counts(&query), Summand::Counts),
+        None => (Reporter::WANTS, Summand::Profile),
     };
-    let ([old, new], outcome) = of_both(&recordings, &query, wants, |_, reporter| {
+    let ([old, new], outcome) = of_both(&recordings, &query, wants, summand, |_, reporter| {
         Ok(reporter.measurement(by)?)
     })?;
     let mut difference = Difference::of(&old, &new, weight);
@@ -84,7 +90,21 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         text::difference(&difference, limit, arguments.printing.style(), &mut out)?;
     }
     io::stdout().write_all(&out)?;
-    Ok(outcome.tell())
+    Ok(crate::messages::tell_outcome(outcome))
+}
+
+impl Arguments {
+    /// The arguments for the old recordings, and for the new ones.
+    fn sides(&self) -> Result<[DecodingArguments; 2]> {
+        if self.old.is_empty() {
+            if let Ok(sides) = self.decoding.each().try_into() {
+                return Ok(sides);
+            }
+        } else if self.decoding.source.is_default() {
+            return Ok([&self.old, &self.new].map(|it| self.decoding.with_paths(it.clone())));
+        }
+        bail!("diff compares two recordings: ptframe diff OLD NEW; or several: --old A B --new C D")
+    }
 }
 
 fn write_flame_graph(
@@ -94,12 +114,22 @@ fn write_flame_graph(
     format: Format,
     out: &Path,
 ) -> Result<ExitCode> {
-    let inputs = recordings.each_ref().map(|it| it.source.path());
+    let each: Vec<_> = recordings
+        .iter()
+        .flat_map(DecodingArguments::each)
+        .collect();
+    let inputs: Vec<&Path> = each.iter().map(|it| it.source.path()).collect();
     let mut staged = StagedFile::create(out, &inputs)?;
-    let ([old, new], outcome) = of_both(recordings, query, Reporter::WANTS, |job, reporter| {
-        staged.check_against(job.trace())?;
-        Ok(reporter.profile()?)
-    })?;
+    let ([old, new], outcome) = of_both(
+        recordings,
+        query,
+        Reporter::WANTS,
+        Summand::Profile,
+        |job, reporter| {
+            staged.check_against(job.trace())?;
+            Ok(reporter.profile()?)
+        },
+    )?;
     let pair = ProfilePair::of(&old, &new);
     staged.fill(|file| {
         let mut file = BufWriter::with_capacity(BUFFER_BYTES, file);
@@ -112,22 +142,27 @@ fn write_flame_graph(
     run::finish(staged, outcome, out)
 }
 
-/// Asks the same of each recording. Each message names its recording.
+/// Asks the same of each side. Each message names its recording.
 fn of_both<T>(
     [old, new]: &[DecodingArguments; 2],
     query: &Query,
     wants: u32,
+    summand: Summand,
     ask: impl Fn(&Job, &mut Reporter) -> Result<T>,
 ) -> Result<([T; 2], Outcome)> {
     let mut both = Outcome::default();
-    let mut of_one = |recording: &DecodingArguments| {
-        let path = recording.source.path();
-        let (answer, outcome) = run::report(recording, query, wants, |job, reporter| {
-            ask(job, reporter).with_context(|| path.display().to_string())
+    let mut of_one = |side: &DecodingArguments, option: &str| {
+        let name = match &side.each()[..] {
+            [only] => only.source.path().display().to_string(),
+            _ => option.into(),
+        };
+        let needs = Needs::of(wants);
+        let (answer, outcome) = run::report(side, query, needs, Some(summand), |job, reporter| {
+            ask(job, reporter).with_context(|| name.clone())
         })?;
-        both.add(path, outcome);
+        both.add(&name, outcome);
         anyhow::Ok(answer)
     };
-    let answers = [of_one(old)?, of_one(new)?];
+    let answers = [of_one(old, "--old")?, of_one(new, "--new")?];
     Ok((answers, both))
 }

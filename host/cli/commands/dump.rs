@@ -1,7 +1,7 @@
 //! `ptframe dump`.
 
 use crate::arguments::{FileArguments, SourceArguments};
-use crate::{diagnosis, standard_output};
+use crate::standard_output;
 use anyhow::Result;
 use ptframe::Trace;
 use std::io::{BufWriter, Write};
@@ -27,7 +27,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 /// Prints the dump of a trace that was opened from `source`.
 pub fn print(trace: &Trace, source: &SourceArguments) -> Result<()> {
-    diagnosis::tell_damage(trace);
+    crate::messages::tell_damage(trace);
     let file = standard_output::for_streaming()?;
     let mut out = BufWriter::with_capacity(standard_output::BUFFER_BYTES, file);
     ptframe::internal::dump(trace, &source.path().to_string_lossy(), &mut out)?;

@@ -23,16 +23,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// The format that the profiles must have [default: that of the first]
-    #[arg(long, value_name = "bolt|autofdo|llvm", value_parser = format)]
+    #[arg(long, value_name = "bolt|autofdo|llvm")]
     format: Option<Format>,
-}
-
-fn format(name: &str) -> Result<Format, &'static str> {
-    let is_named = |format: &Format| format.to_string().eq_ignore_ascii_case(name);
-    [Format::Bolt, Format::AutoFdo, Format::Llvm]
-        .into_iter()
-        .find(is_named)
-        .ok_or("expected bolt, autofdo or llvm")
 }
 
 /// Sums the profiles into one file, or by name into a folder.

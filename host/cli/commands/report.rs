@@ -3,11 +3,11 @@
 use crate::arguments::{
     ClockArguments, DecodingArguments, PerfHabits, PrintingArguments, QueryArguments, limit_or,
 };
-use crate::run;
+use crate::run::{self, Needs};
 use anyhow::{Result, bail, ensure};
 use ptframe::internal::Job;
 use ptframe::{By, Grain, Query};
-use ptframe_report::{Pruning, Reporter, Sort, Weight, json, text};
+use ptframe_report::{Pruning, Reporter, Sort, Summand, Weight, json, text};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -134,18 +134,40 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         View::Table(_) => Reporter::wants_for_counts(&query),
         _ => Reporter::WANTS,
     };
-    let (report, outcome) = run::report(&arguments.decoding, &query, wants, |job, reporter| {
-        arguments.habits.print_header(job.trace(), is_text)?;
-        let mut out = Vec::new();
-        if !job.has_flow() && matches!(view, View::Functions | View::Latency) {
-            arguments.write_samples(&query, reporter, &mut out)?;
-        } else {
-            arguments.write(view, job, reporter, &mut out)?;
-        }
-        Ok(out)
-    })?;
+    let summand = match view {
+        View::Functions | View::Tree => Some(Summand::Profile),
+        View::Callers(name) => Some(Summand::ProfileThatHas(name)),
+        View::Table(By::Branch) => Some(Summand::Flow),
+        View::Table(_) => Some(Summand::Counts),
+        View::Latency => Some(Summand::Latency(limit_or(arguments.limit, SLOWEST_SHOWN))),
+        View::Explanation | View::Endings(..) => None,
+    };
+    if arguments.decoding.each().len() > 1 {
+        ensure!(summand.is_some(), "--explain and --last take one recording");
+        ensure!(
+            !arguments.habits.has_header(),
+            "--header takes one recording"
+        );
+    }
+    let needs = Needs::of(wants);
+    let (report, outcome) = run::report(
+        &arguments.decoding,
+        &query,
+        needs,
+        summand,
+        |job, reporter| {
+            arguments.habits.print_header(job.trace(), is_text)?;
+            let mut out = Vec::new();
+            if !job.has_flow() && matches!(view, View::Functions | View::Latency) {
+                arguments.write_samples(&query, reporter, &mut out)?;
+            } else {
+                arguments.write(view, job, reporter, &mut out)?;
+            }
+            Ok(out)
+        },
+    )?;
     io::stdout().write_all(&report)?;
-    Ok(outcome.tell())
+    Ok(crate::messages::tell_outcome(outcome))
 }
 
 impl Arguments {
@@ -305,7 +327,8 @@ impl Arguments {
         };
         let profile = reporter.profile()?;
         let weight = reporter.weight(Weight::Instructions)?;
-        let shows_samples = job.has_sample_kinds() && self.function.is_none();
+        let shows_samples =
+            job.has_sample_kinds() && self.function.is_none() && !reporter.is_of_sum();
         let sampled = shows_samples.then(|| reporter.sampled(false)).transpose()?;
         let all = profile.by_function(sort, weight);
         let (rows, rest) = all.split_at(self.rows().min(all.len()));

@@ -66,7 +66,7 @@ pub struct Ipc {
 /// A small number for the place of a sample, for caches. Samples of one event and one synthesizer
 /// that have the same site have the same flags, level and instruction, and the same places in the
 /// same files. Their addresses differ if processes have those files in different places.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Site {
     Branch(EdgeId),
     Instruction(u32),

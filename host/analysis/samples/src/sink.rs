@@ -81,6 +81,11 @@ pub trait SampleSink {
         Ok(())
     }
 
+    /// Takes a gap for which perf has no error: a repeat of the last, or a hole between snapshots.
+    fn quiet_gap(&mut self, _error: &AuxtraceError) -> Result<(), Self::Stop> {
+        Ok(())
+    }
+
     /// The record at `index` is due, and is neither a sample nor about the trace's buffers.
     fn sideband(&mut self, _index: usize) -> Result<(), Self::Stop> {
         Ok(())

@@ -15,16 +15,17 @@ const MAX_FUNCTION_BYTES: u64 = 4 << 20;
 
 /// Reads the code of functions with a plugin's help.
 pub struct Code<'a> {
-    instance: Option<&'a Instance<'a>>,
+    /// By [`ExecutedFunction::decoder`].
+    instances: Vec<Option<&'a Instance<'a>>>,
     /// For each image, by its address, the cold parts of its functions by their symbols.
     cold_parts: FxHashMap<*const Image, FxHashMap<u32, Vec<Range<u64>>>>,
 }
 
 impl<'a> Code<'a> {
-    /// Reads the instruction sets that the plugin of `decoding` knows.
-    pub fn new(decoding: &'a Decoding<'a>) -> Code<'a> {
+    /// Reads the instruction sets that the plugins of `decodings` know.
+    pub fn new(decodings: &'a [Decoding<'a>]) -> Code<'a> {
         Code {
-            instance: decoding.instance(),
+            instances: decodings.iter().map(Decoding::instance).collect(),
             cold_parts: FxHashMap::default(),
         }
     }
@@ -32,10 +33,8 @@ impl<'a> Code<'a> {
     /// The instructions of a function that have run, each with all that is known of its kind.
     pub fn instructions_that_ran(&self, function: &ExecutedFunction) -> Vec<Instruction> {
         let mut all = function.instructions.clone();
-        if let Some(image) = &function.image {
-            for instruction in &mut all {
-                self.describe(image, instruction);
-            }
+        for instruction in &mut all {
+            self.describe(function, instruction);
         }
         all
     }
@@ -63,7 +62,7 @@ impl<'a> Code<'a> {
                     isa: function.isa,
                     ..Instruction::default()
                 };
-                self.describe(image, &mut instruction);
+                self.describe(function, &mut instruction);
                 offset += u64::from(instruction.length);
                 // After data, or bytes that are not understood, only code that ran is certain.
                 if instruction.length == 0 || offset > limit {
@@ -79,11 +78,14 @@ impl<'a> Code<'a> {
     }
 
     /// An instruction as text, with the addresses that its file is linked at.
-    pub fn disassembly(&self, image: &Image, instruction: &Instruction, syntax: Syntax) -> String {
+    pub fn disassembly(
+        &self,
+        function: &ExecutedFunction,
+        instruction: &Instruction,
+        syntax: Syntax,
+    ) -> String {
         let mut text = Vec::new();
-        if let (Some(instance), Some(bytes)) = (self.instance, bytes_at(image, instruction.offset))
-        {
-            let address = image.linked_address(instruction.offset);
+        if let Some((instance, address, bytes)) = self.read(function, instruction.offset) {
             instance.disassemble(instruction.isa, syntax, address, bytes, &mut text);
         }
         String::from_utf8_lossy(&text).into()
@@ -91,13 +93,11 @@ impl<'a> Code<'a> {
 
     /// Adds what the bytes of an instruction say. Edges do not tell of a branch that never ran, nor
     /// in all formats of one that was never taken.
-    fn describe(&self, image: &Image, instruction: &mut Instruction) {
+    fn describe(&self, function: &ExecutedFunction, instruction: &mut Instruction) {
         instruction.is_indirect = instruction.taken.len() > 1 && !instruction.is_return();
-        let (Some(instance), Some(bytes)) = (self.instance, bytes_at(image, instruction.offset))
-        else {
+        let Some((instance, address, bytes)) = self.read(function, instruction.offset) else {
             return;
         };
-        let address = image.linked_address(instruction.offset);
         let Some(found) = instance.classify(instruction.isa, address, bytes) else {
             if instruction.length == 0 {
                 let length = instance.instruction_length(instruction.isa, bytes);
@@ -113,6 +113,18 @@ impl<'a> Code<'a> {
             found.flags & (branch::CALL | branch::SYSCALL | branch::INTERRUPT) == branch::CALL;
         instruction.is_indirect |=
             found.flags & branch::INDIRECT_JUMP != 0 || is_plain_call && found.target == 0;
+    }
+
+    /// A function's plugin, and the linked address and the bytes at `offset` in its image.
+    fn read<'f>(
+        &self,
+        function: &'f ExecutedFunction,
+        offset: u64,
+    ) -> Option<(&'a Instance<'a>, u64, &'f [u8])> {
+        let instance = (*self.instances.get(function.decoder as usize)?)?;
+        let image = function.image.as_ref()?;
+        let bytes = image.bytes().ok()?.get(usize::try_from(offset).ok()?..)?;
+        Some((instance, image.linked_address(offset), bytes))
     }
 
     /// The offsets of a function's symbol, and of the parts that the compiler split off as cold.
@@ -140,8 +152,4 @@ fn cold_parts_of(image: &Image) -> FxHashMap<u32, Vec<Range<u64>>> {
         parts.entry(owner).or_default().extend(extent);
     }
     parts
-}
-
-fn bytes_at(image: &Image, offset: u64) -> Option<&[u8]> {
-    image.bytes().ok()?.get(usize::try_from(offset).ok()?..)
 }

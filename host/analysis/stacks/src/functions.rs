@@ -93,6 +93,14 @@ impl<'a> Function<'a> {
         declared.or(position.line_at(0)).cloned()
     }
 
+    /// The offset in its image at which a real function starts, if that is known.
+    pub fn start(&self) -> Option<u64> {
+        match self.naming {
+            Naming::Unwind(offset) | Naming::CallTarget(offset) => Some(offset),
+            _ => Some(self.symbol()?.start),
+        }
+    }
+
     /// Its symbol, if it has one.
     pub fn symbol(&self) -> Option<Symbol<'a>> {
         symbol_of(self.image, self.naming)

@@ -23,6 +23,7 @@ mod cost;
 mod editor;
 mod effect;
 mod effect_cache;
+mod ended_calls;
 mod frame;
 mod functions;
 mod naming;
@@ -40,6 +41,7 @@ mod walk;
 
 pub use cost::{Cost, Weight};
 pub use effect::{begins_trace, ends_trace, ends_with_branch};
+pub use ended_calls::{EndedCall, follow_ended_calls};
 pub use frame::{Entry, Exit, Frame, ReturnAddress};
 pub use functions::{Function, FunctionId, Functions, Naming};
 pub use naming::{FunctionName, NameError, Target};

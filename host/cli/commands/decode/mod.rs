@@ -7,10 +7,10 @@ mod options;
 pub use arguments::X86Syntax;
 
 use crate::arguments::{DecodingArguments, PerfHabits, whole_names};
-use crate::diagnosis::Demand;
 use crate::run::{self, Needs};
 use anyhow::Result;
 use arguments::{OutputArguments, SidebandArguments, StackArguments};
+use ptframe::internal::diagnosis::Demand;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -54,5 +54,5 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         options.text.disassembler = job.disassembler();
         arguments.dlfilter.write(job, &options)
     })?;
-    Ok(outcome.tell())
+    Ok(crate::messages::tell_outcome(outcome))
 }

@@ -2,16 +2,18 @@
 
 mod profiles;
 mod reports;
+mod table;
 mod timeline;
 
-use crate::arguments::{ClockArguments, DecodingArguments};
-use crate::messages::tell;
+use crate::arguments::DecodingArguments;
 use crate::run::{self, Needs};
 use crate::staging::StagedFile;
 use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Result, ensure};
 use ptframe::ExportFormat;
 use ptframe::internal::Job;
+use ptframe::internal::diagnosis::Demand;
+use ptframe_report::{Reporter, Summand};
 use reports::ReportArguments;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -31,9 +33,9 @@ pub struct Arguments {
     #[command(flatten)]
     decoding: DecodingArguments,
     #[command(flatten)]
-    clock: ClockArguments,
-    #[command(flatten)]
     reports: ReportArguments,
+    #[command(flatten)]
+    table: table::TableArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,6 +52,8 @@ enum Format {
     Callgrind,
     /// Stacks with lines, for pprof
     Pprof,
+    /// A table for DuckDB, pandas or Spark
+    Parquet,
     /// Branches and calls in perf's database schema
     Sqlite,
     /// The same, as a script for `psql`
@@ -65,7 +69,10 @@ enum Format {
 
 /// Writes the format that was chosen.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    arguments.clock.apply_to(&mut arguments.decoding);
+    arguments.decoding.source.trusts_timestamps = arguments.table.only_trusts_timestamps();
+    if !matches!(arguments.format, Format::Parquet) {
+        arguments.table.refuse()?;
+    }
     arguments.decoding.files.prefers_kcore = matches!(
         arguments.format,
         Format::Bolt | Format::Autofdo | Format::Llvm
@@ -88,10 +95,13 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let export_profiles =
         |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
     match arguments.format {
+        Format::Parquet => export_parquet(&arguments),
         Format::Sqlite => export_sqlite(&arguments),
-        Format::Postgres => export_stream(&arguments, ptframe_database::wants(), |job, out| {
-            Ok(job.write_postgres(out)?)
-        }),
+        Format::Postgres => export_stream(
+            &arguments,
+            Needs::of(ptframe_database::wants()),
+            |job, out| Ok(job.write_postgres(out)?),
+        ),
         Format::Bolt => export_profiles(ptframe_pgo::Format::Bolt),
         Format::Autofdo => export_profiles(ptframe_pgo::Format::AutoFdo),
         Format::Llvm => export_profiles(ptframe_pgo::Format::Llvm),
@@ -108,15 +118,36 @@ fn export_report(arguments: &Arguments, format: ExportFormat) -> Result<ExitCode
     let reports = &arguments.reports;
     reports.check(Some(format))?;
     let query = reports.to_query(format);
-    export_stream(arguments, format.wants(&query), |job, out| {
-        let mut reporter = job.reporter(&query);
-        reports.write(format, &mut reporter, out)?;
-        if reports.needs_lines(format)
-            && let Some(note) = reporter.note()
-        {
-            tell("note", &note);
+    let summand = match format {
+        ExportFormat::Html => Some(Summand::Page),
+        ExportFormat::Folded => Some(Summand::Profile),
+        ExportFormat::Lcov => Some(Summand::Flow),
+        _ => None,
+    };
+    let (mut staged, needs) = stage(arguments, Needs::of(format.wants(&query)))?;
+    let write = |job: &Job, reporter: &mut Reporter| {
+        fill(&mut staged, job, |out| reports.write(format, reporter, out))
+    };
+    let ((), mut outcome) = run::report(&arguments.decoding, &query, needs, summand, write)?;
+    outcome.note.take_if(|_| !reports.needs_lines(format));
+    run::finish(staged, outcome, &arguments.output)
+}
+
+fn export_parquet(arguments: &Arguments) -> Result<ExitCode> {
+    let options = arguments
+        .table
+        .to_options(arguments.reports.query_of_table()?)?;
+    let needs = Needs {
+        wants: options.wants(),
+        demand: Demand::of_table(options.table),
+        ..Needs::default()
+    };
+    export_stream(arguments, needs, |job, out| {
+        match job.write_parquet(&options, out) {
+            // The cause tells a closed pipe or a full disk.
+            Err(ptframe_tables::Error::Io(cause)) => Err(cause.into()),
+            written => Ok(written?),
         }
-        Ok(())
     })
 }
 
@@ -124,10 +155,7 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
     let staged =
         StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?
             .with_side_files(ptframe_database::SQLITE_SIDE_FILES);
-    let needs = Needs {
-        wants: ptframe_database::wants(),
-        ..Needs::default()
-    };
+    let needs = Needs::of(ptframe_database::wants());
     let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
         staged.check_against(job.trace())?;
         job.write_sqlite(&staged.path()).map_err(|error| {
@@ -144,22 +172,32 @@ fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
 /// Exports a format that is written from start to end.
 fn export_stream(
     arguments: &Arguments,
-    wants: u32,
+    needs: Needs,
     write: impl FnOnce(&Job, &mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<ExitCode> {
-    let mut staged = StagedFile::create(&arguments.output, &[arguments.decoding.source.path()])?;
-    let needs = Needs {
-        wants,
-        streams_to_output: arguments.output == Path::new("-"),
-        ..Needs::default()
-    };
+    let (mut staged, needs) = stage(arguments, needs)?;
     let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
-        staged.check_against(job.trace())?;
-        staged.fill(|file| {
-            let mut out = BufWriter::with_capacity(BUFFER_BYTES, file);
-            write(job, &mut out)?;
-            Ok(out.flush()?)
-        })
+        fill(&mut staged, job, |out| write(job, out))
     })?;
     run::finish(staged, outcome, &arguments.output)
+}
+
+fn stage(arguments: &Arguments, mut needs: Needs) -> Result<(StagedFile, Needs)> {
+    needs.streams_to_output = arguments.output == Path::new("-");
+    let recordings = arguments.decoding.each();
+    let inputs: Vec<&Path> = recordings.iter().map(|it| it.source.path()).collect();
+    Ok((StagedFile::create(&arguments.output, &inputs)?, needs))
+}
+
+fn fill(
+    staged: &mut StagedFile,
+    job: &Job,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    staged.check_against(job.trace())?;
+    staged.fill(|file| {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, file);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    })
 }

@@ -1,12 +1,12 @@
 //! The export formats that are profiles for compilers.
 
 use crate::arguments::DecodingArguments;
-use crate::diagnosis::Demand;
 use crate::messages::warn;
 use crate::profile_files::write_folder;
 use crate::run::{self, Needs};
 use crate::staging::StagedFolder;
 use anyhow::{Result, ensure};
+use ptframe::internal::diagnosis::Demand;
 use ptframe_pgo::{Options, ProfileSet};
 use std::path::Path;
 use std::process::ExitCode;
@@ -48,7 +48,7 @@ pub fn export(arguments: &DecodingArguments, options: Options, out: &Path) -> Re
             }
         }
         failed |= outcome.failed;
-        _ = outcome.tell();
+        _ = crate::messages::tell_outcome(outcome);
     }
     ensure!(!set.is_empty(), "{}", reasons.join("\n"));
     for reason in &reasons {

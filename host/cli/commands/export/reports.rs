@@ -2,11 +2,11 @@
 
 use super::timeline::TimelineArguments;
 use crate::arguments::QueryArguments;
-use crate::diagnosis::words::count;
 use crate::messages::warn;
 use anyhow::{Result, bail, ensure};
 use ptframe::ExportFormat::{self, Callgrind, Folded, Html, Lcov, Perfetto, Pprof};
 use ptframe::Query;
+use ptframe::internal::diagnosis::words::count;
 use ptframe_report::Reporter;
 use std::io::Write;
 
@@ -40,6 +40,14 @@ impl ReportArguments {
         let mut query = self.query.to_query(self.function.as_ref());
         query.inline |= matches!(format, Html | Perfetto) && !self.no_inline;
         query
+    }
+
+    /// The query for a table. Options of other formats are refused.
+    pub fn query_of_table(&self) -> Result<Query> {
+        self.check_format(None)?;
+        let query = self.query.to_query(self.function.as_ref());
+        ensure!(query.weight.is_none(), "--weight does not apply to a table");
+        Ok(query)
     }
 
     /// Whether the user wants to hear of missing debug information.
@@ -79,34 +87,38 @@ impl ReportArguments {
         const ALL: &[ExportFormat] = &[Html, Folded, Perfetto, Lcov, Callgrind, Pprof];
         const WITH_WEIGHT: &[ExportFormat] = &[Html, Folded, Perfetto, Callgrind, Pprof];
         let query = self.query.to_query(self.function.as_ref());
-        let options: [(&str, bool, &[ExportFormat]); 10] = [
-            ("--function", query.function.is_some(), ALL),
-            ("--instructions", query.instructions.is_some(), ALL),
-            ("--inline", query.inline, ALL),
-            ("--weight", query.weight.is_some(), WITH_WEIGHT),
-            ("--no-inline", self.no_inline, &[Html, Perfetto]),
-            ("--no-source", self.no_source, &[Html]),
-            ("--mark-guesses", self.mark_guesses, &[Folded]),
-            ("--all-files", self.all_files, &[Lcov]),
-            (
-                "--max-depth",
-                self.timeline.max_depth.is_some(),
-                &[Perfetto],
-            ),
-            (
-                "--min-duration",
-                self.timeline.min_duration.is_some(),
-                &[Perfetto],
-            ),
-        ];
-        for (option, is_given, formats) in options {
-            let names = formats.iter().map(|it| format!("{it:?}").to_lowercase());
-            ensure!(
-                !is_given || format.is_some_and(|format| formats.contains(&format)),
-                "{option} applies only to --format {}",
-                names.collect::<Vec<_>>().join(", ")
-            );
-        }
-        Ok(())
+        refuse("--function", query.function.is_some(), ALL, format)?;
+        refuse("--instructions", query.instructions.is_some(), ALL, format)?;
+        refuse("--inline", query.inline, ALL, format)?;
+        refuse("--weight", query.weight.is_some(), WITH_WEIGHT, format)?;
+        self.check_format(format)
     }
+
+    /// The same for the options that are no part of a query.
+    fn check_format(&self, format: Option<ExportFormat>) -> Result<()> {
+        let has_depth = self.timeline.max_depth.is_some();
+        let has_duration = self.timeline.min_duration.is_some();
+        refuse("--no-inline", self.no_inline, &[Html, Perfetto], format)?;
+        refuse("--no-source", self.no_source, &[Html], format)?;
+        refuse("--mark-guesses", self.mark_guesses, &[Folded], format)?;
+        refuse("--all-files", self.all_files, &[Lcov], format)?;
+        refuse("--max-depth", has_depth, &[Perfetto], format)?;
+        refuse("--min-duration", has_duration, &[Perfetto], format)
+    }
+}
+
+/// Fails if an option is given, and `format` is not one of its `formats`.
+fn refuse(
+    option: &str,
+    is_given: bool,
+    formats: &[ExportFormat],
+    format: Option<ExportFormat>,
+) -> Result<()> {
+    let names = formats.iter().map(|it| format!("{it:?}").to_lowercase());
+    ensure!(
+        !is_given || format.is_some_and(|format| formats.contains(&format)),
+        "{option} applies only to --format {}",
+        names.collect::<Vec<_>>().join(", ")
+    );
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! The options of a timeline, and the warning about one that no viewer could open.
 
-use crate::diagnosis::words::size;
 use crate::messages::warn;
 use anyhow::{Result, bail};
+use ptframe::internal::diagnosis::words::size;
 use ptframe_report::{Reporter, TimelineOptions, Weight};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;

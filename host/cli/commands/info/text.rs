@@ -1,7 +1,7 @@
 //! The text of `info`: a section for each topic, with its title in the margin.
 
 use super::facts::Facts;
-use crate::diagnosis::words::{count, seconds, size};
+use ptframe::internal::diagnosis::words::{count, seconds, size};
 use ptframe::{Binary, BinaryKind, Description, Dropped, InputKind, Stream, TraceData};
 use ptframe_text::escape;
 

@@ -71,7 +71,7 @@ fn check(arguments: Arguments) -> Result<ExitCode> {
         printer.trying("opening the recording");
         source.plugin = Some(library);
         let trace = source.open(&files, None)?;
-        crate::diagnosis::tell_damage(&trace);
+        crate::messages::tell_damage(&trace);
         ensure!(
             trace.plugin().is_some(),
             "{} holds no trace",

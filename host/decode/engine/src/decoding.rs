@@ -17,7 +17,7 @@ use ptframe_sdk::driver::{DeclaredKind, Failure, Instance, Plugin};
 use ptframe_sdk::{Description, Stream, wants};
 use ptframe_session::{Query, Session};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 /// A plugin has refused a recording.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +52,16 @@ pub struct Settings<'a> {
     pub segment_bytes: Option<u64>,
     /// Called from any thread with the bytes of trace just decoded, and the number in all.
     pub progress: &'a (dyn Fn(u64, u64) + Sync),
+    /// Once this is set, no further segment is decoded, and results mean nothing.
+    pub is_cancelled: Option<&'a AtomicBool>,
+}
+
+impl Settings<'_> {
+    /// Whether the decode has been cancelled.
+    pub fn has_been_cancelled(&self) -> bool {
+        self.is_cancelled
+            .is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
 }
 
 impl Default for Settings<'_> {
@@ -62,6 +72,7 @@ impl Default for Settings<'_> {
             selection: Selection::default(),
             segment_bytes: None,
             progress: &|_, _| {},
+            is_cancelled: None,
         }
     }
 }

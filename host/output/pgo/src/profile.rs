@@ -26,6 +26,18 @@ impl fmt::Display for Format {
     }
 }
 
+impl std::str::FromStr for Format {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Format, &'static str> {
+        let is_named = |format: &Format| format.to_string().eq_ignore_ascii_case(name);
+        [Format::Bolt, Format::AutoFdo, Format::Llvm]
+            .into_iter()
+            .find(is_named)
+            .ok_or("expected bolt, autofdo or llvm")
+    }
+}
+
 /// Which binary a profile is of. Only AutoFDO's text keeps this.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BinaryIdentity {

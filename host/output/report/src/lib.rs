@@ -28,6 +28,7 @@ mod query;
 mod reporter;
 mod sampled;
 mod source;
+mod sum;
 pub mod text;
 mod threads;
 
@@ -45,4 +46,5 @@ pub use source::{
     AnnotatedFunction, AnnotatedInstruction, AnnotatedLine, Annotation, AnnotationOptions, Branch,
     BranchTarget, By, Listing, Loop, SourceRow, SourceTable,
 };
+pub use sum::{BinaryNames, Sum, Summand};
 pub use threads::ThreadName;

@@ -44,7 +44,7 @@ pub enum Error {
     NoTrace,
     #[error(
         "this trace has only samples of single instructions, and so no calls; \
-         `ptframe report` shows them by function and by instruction"
+         `ptframe report` shows those of one recording, and with `--by line` of several"
     )]
     NoFlow,
     #[error(
@@ -64,4 +64,8 @@ pub enum Error {
     NoLines,
     #[error("the branches of two builds cannot be paired; use --by line")]
     UnpairedBranches,
+    #[error("samples of single instructions, as SPE has them, cannot be added to exact counts")]
+    SamplesAndFlow,
+    #[error("it has no time, and the recordings before it have; --weight instructions takes all")]
+    NoTimeForSum,
 }

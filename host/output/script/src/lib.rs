@@ -19,4 +19,4 @@ mod text;
 pub use fields::{Field, FieldError, FieldSelection};
 pub use lines::{Filter, write};
 pub use options::{Error, Format, Options};
-pub use text::{Sideband, TextOptions};
+pub use text::{Sideband, TextOptions, details_text, flag_words};

@@ -15,6 +15,7 @@ use crate::file::LoadedFile;
 use crate::find::{Finder, SourceFile};
 use crate::missing::Missing;
 use crate::paths::{is_vdso, short_name};
+use crate::shared_tables::{Key, Tables};
 use crate::symbols::{Symbol, SymbolTable};
 use crate::used_file::{Role, UsedFile};
 
@@ -28,9 +29,9 @@ pub struct Image {
     contents: Lazy<Contents>,
     // These are boxed, because a JIT can have a million images that never need them.
     symbol_file: OnceLock<Option<Box<LoadedFile>>>,
-    symbols: OnceLock<Box<SymbolTable>>,
+    symbols: OnceLock<Arc<SymbolTable>>,
     dwarf_files: OnceLock<Vec<LoadedFile>>,
-    dwarf: OnceLock<Option<Box<Dwarf>>>,
+    dwarf: OnceLock<Option<Arc<Dwarf>>>,
     source_files: OnceLock<Box<SourceFiles>>,
 }
 
@@ -178,9 +179,13 @@ impl Image {
     pub fn symbols(&self) -> &SymbolTable {
         match &self.contents.symbols {
             Some(symbols) => symbols,
-            None => self
-                .symbols
-                .get_or_init(|| self.read_symbols().unwrap_or_default().into()),
+            None => self.symbols.get_or_init(|| {
+                let read = || self.read_symbols().unwrap_or_default().into();
+                match self.shared_tables(self.symbol_file()) {
+                    Some(shared) => shared.symbols.get_or_init(read).clone(),
+                    None => read(),
+                }
+            }),
         }
     }
 
@@ -388,16 +393,40 @@ impl Image {
     }
 
     fn dwarf(&self) -> Option<&Dwarf> {
-        let dwarf = self.dwarf.get_or_init(|| {
+        let read = || {
             let mut files = self
                 .dwarf_files()
                 .iter()
                 .filter_map(|file| file.elf.as_deref());
             let own = files.next()?;
-            let shared = files.next();
-            Dwarf::new(own, shared).map(Box::new)
-        });
+            let common = files.next();
+            Dwarf::new(own, common).map(Arc::new)
+        };
+        let dwarf = self
+            .dwarf
+            .get_or_init(|| match self.shared_tables(self.dwarf_files()) {
+                Some(shared) => shared.dwarf.get_or_init(read).clone(),
+                None => read(),
+            });
         dwarf.as_deref()
+    }
+
+    /// What other recordings have read from the same binary and debug files. A module's symbols
+    /// depend on how it was loaded.
+    fn shared_tables<'a>(
+        &'a self,
+        debug_files: impl IntoIterator<Item = &'a LoadedFile>,
+    ) -> Option<Arc<Tables>> {
+        let shared = self.finder.as_ref()?.options.shared_tables.as_ref()?;
+        if !self.contents.sections.is_empty() || self.contents.file_offset != 0 {
+            return None;
+        }
+        let files = self.code_file().into_iter().chain(debug_files);
+        Some(shared.of(Key {
+            build_id: self.elf()?.build_id?,
+            sizes: files.map(|file| file.bytes.len()).collect(),
+            demangles: self.demangles(),
+        }))
     }
 }
 

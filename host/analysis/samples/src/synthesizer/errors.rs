@@ -2,7 +2,7 @@
 
 use super::walk::Walk;
 use crate::sink::SampleSink;
-use ptframe_engine::{Gap, GapSource};
+use ptframe_engine::{At, Gap, GapSource};
 use ptframe_perf_data::AuxtraceError;
 use ptframe_sdk::error;
 
@@ -16,10 +16,9 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         let (machine_pid, vcpu) = match (gap.source, gap.thread.guest) {
             // As in perf, an error that is already a record is passed on whatever the options.
             (GapSource::Recorded(error), _) => return self.sink.error(&error),
-            (GapSource::Repeat, _) => return Ok(()),
             (GapSource::FullBuffer, _) => (0, 0),
-            (GapSource::Decoder, Some((pid, vcpu))) => (pid, vcpu as i32),
-            (GapSource::Decoder, None) => (0, -1),
+            (_, Some((pid, vcpu))) => (pid, vcpu as i32),
+            (_, None) => (0, -1),
         };
         let itrace = self.state.itrace;
         let is_hidden = match gap.code {
@@ -40,7 +39,7 @@ impl<S: SampleSink> Walk<'_, '_, S> {
         } else {
             gap.message
         };
-        self.sink.error(&AuxtraceError {
+        let error = AuxtraceError {
             kind: INSTRUCTION_TRACE_ERROR,
             code,
             cpu: gap.thread.cpu,
@@ -51,6 +50,30 @@ impl<S: SampleSink> Walk<'_, '_, S> {
             message,
             machine_pid,
             vcpu,
+        };
+        match gap.source {
+            GapSource::Repeat => self.sink.quiet_gap(&error),
+            _ => self.sink.error(&error),
+        }
+    }
+
+    /// Reports that what follows does not continue what came before.
+    pub(super) fn report_restart(&mut self, at: &At) -> Result<(), S::Stop> {
+        if !self.state.itrace.errors || !at.time_is_selected {
+            return Ok(());
+        }
+        let thread = self.table.thread(at.thread);
+        self.sink.quiet_gap(&AuxtraceError {
+            kind: INSTRUCTION_TRACE_ERROR,
+            code: error::LOST_DATA as u32,
+            cpu: thread.cpu,
+            pid: thread.pid,
+            tid: thread.tid,
+            ip: 0,
+            time: self.state.decoding.timing().sample_time(at.time),
+            message: b"The trace starts again",
+            machine_pid: 0,
+            vcpu: -1,
         })
     }
 }

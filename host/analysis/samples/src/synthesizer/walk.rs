@@ -225,6 +225,10 @@ impl<S: SampleSink> Consumer for Walk<'_, '_, S> {
                     history.restart(self.table.thread(at.thread), at.stream);
                 }
                 self.stream(at).sampler.trace_ended();
+                let is_counted_elsewhere = event.values[0] != 0;
+                if !is_counted_elsewhere {
+                    self.report_restart(at)?;
+                }
             }
             event::LOG => self.sink.log(&event.data)?,
             event::INSTRUCTION => self.instruction_without_flow(at, event)?,

@@ -2,10 +2,12 @@
 
 use super::{BinaryKey, Executed, ExecutedFunction, Instruction, Taken};
 use ptframe_engine::Decoding;
+use ptframe_images::Image;
 use ptframe_sdk::{Edge, branch};
 use ptframe_session::{ImageId, Location, SpaceId};
 use ptframe_stacks::{FunctionId, FunctionName, Functions, ends_with_branch};
 use rustc_hash::FxHashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -138,6 +140,7 @@ impl<'a> Builder<'a> {
             gaps: self.decoding.losses().gaps(),
             ..Executed::default()
         };
+        let mut hashes = FxHashMap::default();
         for (function, instructions) in self.functions.all().iter().zip(by_function) {
             if instructions.is_empty() {
                 continue;
@@ -151,11 +154,17 @@ impl<'a> Builder<'a> {
                     image.bytes().ok()?.len(),
                 ))
             });
-            let key = built.unwrap_or_else(|| BinaryKey::Other(function.dso.into(), id));
+            let key = built.unwrap_or_else(|| {
+                let hash = hashes
+                    .entry(id)
+                    .or_insert_with(|| content_hash(image.as_deref()));
+                BinaryKey::Other(function.dso.into(), *hash)
+            });
             let function = ExecutedFunction {
                 names: FunctionName::all_of(function),
                 image,
                 naming: function.naming,
+                decoder: 0,
                 isa: instructions[0].isa,
                 instructions,
             };
@@ -163,6 +172,18 @@ impl<'a> Builder<'a> {
         }
         executed
     }
+}
+
+/// What tells apart images without build ids. A JIT's functions may differ only in their names.
+fn content_hash(image: Option<&Image>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    if let Some(image) = image {
+        image.bytes().ok().hash(&mut hasher);
+        for symbol in image.symbols().iter() {
+            (symbol.start, symbol.linkage_name()).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
 }
 
 impl Instruction {

@@ -9,7 +9,6 @@ use builder::Builder;
 use ptframe_engine::{At, CountedPart, Decoding};
 use ptframe_images::{Image, Symbol};
 use ptframe_sdk::branch;
-use ptframe_session::ImageId;
 use ptframe_stacks::{Cost, Focus, Framing, FunctionName, Naming};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -34,7 +33,8 @@ pub struct Executed {
 enum BinaryKey {
     /// The size tells a kernel's file from a copy of its memory.
     Built(String, usize),
-    Other(String, Option<ImageId>),
+    /// A name, and a hash of the content.
+    Other(String, u64),
 }
 
 /// A real function, with the code that is inlined into it.
@@ -46,6 +46,8 @@ pub struct ExecutedFunction {
     pub image: Option<Arc<Image>>,
     /// What it is known by in the binary.
     pub naming: Naming,
+    /// The number of the plugin that knows its instructions, among those of a [`Code`](crate::Code).
+    pub decoder: u32,
     /// Its instruction set. If it never ran, that of another function of its binary.
     pub isa: u8,
     /// Those that ran, by their offsets.
@@ -130,11 +132,11 @@ impl Executed {
         let mut binaries = BTreeMap::new();
         for ((key, _), function) in &self.functions {
             if let Some(image) = function.image.as_ref().filter(|image| image.has_lines()) {
-                let binary = function.name().binary.clone();
-                binaries.insert(key.clone(), (image.clone(), binary, function.isa));
+                binaries.insert(key.clone(), (image.clone(), function.without_code()));
             }
         }
-        for (key, (image, binary, isa)) in binaries {
+        for (key, (image, neighbour)) in binaries {
+            let binary = &neighbour.name().binary;
             for symbol in image.symbols().iter() {
                 let naming = Naming::Symbol(symbol.index);
                 let is_function = !symbol.is_stub() && !symbol.is_cold_part();
@@ -143,14 +145,36 @@ impl Executed {
                     && image.position(symbol.start).line.is_some()
                 {
                     entry.insert(ExecutedFunction {
-                        names: vec![FunctionName::new(&symbol.full_name(), &binary, false)],
-                        image: Some(image.clone()),
+                        names: vec![FunctionName::new(&symbol.full_name(), binary, false)],
                         naming,
-                        isa,
-                        instructions: Vec::new(),
+                        ..neighbour.without_code()
                     });
                 }
             }
+        }
+    }
+
+    /// Prepares it for [`Self::add`]: says who has decoded it, and renames its binaries.
+    pub fn relabel(&mut self, decoder: u32, rename: impl Fn(&FunctionName) -> FunctionName) {
+        for function in self.functions.values_mut() {
+            function.decoder = decoder;
+            function.names = function.names.iter().map(&rename).collect();
+            let instructions = function.instructions.iter_mut();
+            for taken in instructions.flat_map(|it| &mut it.taken) {
+                let renamed = rename(&taken.function);
+                if renamed != *taken.function {
+                    taken.function = renamed.into();
+                }
+            }
+        }
+    }
+
+    /// Adds what another recording has run.
+    pub fn add(&mut self, other: Executed) {
+        self.is_timed &= other.is_timed;
+        self.gaps += other.gaps;
+        for ((key, _), function) in other.functions {
+            self.add_function(key, function);
         }
     }
 
@@ -213,6 +237,15 @@ impl ExecutedFunction {
         match self.naming {
             Naming::Symbol(index) => self.image.as_ref()?.symbols().get(index),
             _ => None,
+        }
+    }
+
+    fn without_code(&self) -> ExecutedFunction {
+        ExecutedFunction {
+            names: self.names.clone(),
+            image: self.image.clone(),
+            instructions: Vec::new(),
+            ..*self
         }
     }
 

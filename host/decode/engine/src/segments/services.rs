@@ -58,6 +58,9 @@ pub(crate) fn decode(
     worker: &mut Worker,
     sink: &mut impl Sink,
 ) {
+    if decoding.settings().has_been_cancelled() {
+        return;
+    }
     let segment = &planned.segment;
     let bytes = segment.end - segment.start;
     let mut services = Services {

@@ -43,17 +43,22 @@ impl<'a> FunctionPairing<'a> {
 
     /// What a function has in common with itself on the other side.
     pub fn key(&self, function: &'a FunctionName) -> (&'a str, Option<&'a str>) {
-        let binary = self.binaries.get(function.short_binary());
+        let binary = self.binaries.get(binary_of(function));
         let name = self.renamed.get(&*function.name).copied();
         (name.unwrap_or(&function.name), binary.copied())
     }
+}
+
+/// A side that is a sum may have several builds of one binary.
+fn binary_of(function: &FunctionName) -> &str {
+    crate::sum::without_build(function.short_binary())
 }
 
 fn binaries_and_names<'a>(
     functions: impl Iterator<Item = &'a FunctionName>,
 ) -> (BTreeSet<&'a str>, BTreeSet<&'a str>) {
     functions
-        .map(|function| (function.short_binary(), &*function.name))
+        .map(|function| (binary_of(function), &*function.name))
         .unzip()
 }
 

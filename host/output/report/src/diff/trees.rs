@@ -18,8 +18,9 @@ impl ProfilePair {
     pub fn of(old: &Profile, new: &Profile) -> ProfilePair {
         let names = new_names(old, new);
         let mut sum = ProfileSum::default();
-        sum.add(new, Clone::clone);
-        sum.add(old, |function| names[function].clone());
+        for side in [new, old] {
+            sum.add(side, |function| names[function].clone());
+        }
         let mut both = sum.finish();
         let nodes: FxHashMap<(u32, &FunctionName), u32> = (0..)
             .zip(&both.nodes)
@@ -55,7 +56,7 @@ impl ProfilePair {
     }
 }
 
-/// The name in the new recording of each function and thread of the old one, or else its own.
+/// The name in the new recording of each function and thread of both, or else its own.
 fn new_names<'a>(
     old: &'a Profile,
     new: &'a Profile,
@@ -64,7 +65,7 @@ fn new_names<'a>(
     let key = |function: &'a FunctionName| (pairing.key(function), function.is_inlined);
     let in_new: FxHashMap<_, _> = new.functions.iter().map(|it| (key(it), it)).collect();
     let mut names = FxHashMap::default();
-    for function in &old.functions {
+    for function in old.functions.iter().chain(&new.functions) {
         let paired = in_new.get(&key(function)).copied();
         names.insert(function, paired.unwrap_or(function));
     }

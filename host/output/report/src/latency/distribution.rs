@@ -41,6 +41,20 @@ impl Distribution {
         self.sum += u128::from(value);
     }
 
+    pub fn add_all(&mut self, other: &Distribution) {
+        let length = self.buckets.len().max(other.buckets.len());
+        self.buckets.resize(length, Bucket::default());
+        for (bucket, other) in self.buckets.iter_mut().zip(&other.buckets) {
+            bucket.count += other.count;
+            bucket.largest = bucket.largest.max(other.largest);
+        }
+        if other.count != 0 && (self.count == 0 || other.smallest < self.smallest) {
+            self.smallest = other.smallest;
+        }
+        self.count += other.count;
+        self.sum += other.sum;
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

@@ -8,6 +8,7 @@ use distribution::Distribution;
 use ptframe_engine::Decoding;
 use ptframe_stacks::{ChosenCall, Framing, Target, ThreadKey};
 use serde::Serialize;
+use std::cmp::Reverse;
 use std::{fmt, io};
 
 /// The name and share in a thousand of each percentile that is reported.
@@ -34,6 +35,8 @@ pub struct Latency {
     /// The number of places at which trace is missing.
     pub gaps: u64,
     pub(crate) timed: bool,
+    /// How many calls `slowest` may hold.
+    pub(crate) max_listed: usize,
     pub(crate) distribution: Distribution,
 }
 
@@ -60,6 +63,9 @@ pub struct SlowCall {
     pub has_gap: bool,
     /// The function that called it.
     pub caller: Option<FunctionName>,
+    /// The recording that it is in, if several were measured together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
     #[serde(skip)]
     key: ThreadKey,
 }
@@ -90,6 +96,27 @@ impl Latency {
         let mut timer = timer::Timer::new(decoding, target, weight, keep);
         ptframe_stacks::follow_frames(decoding, &framing, &mut timer)?;
         Ok(timer.finish())
+    }
+
+    /// Adds the slowest calls of another recording, which were measured in the same unit.
+    pub(crate) fn add(&mut self, other: Latency) {
+        self.functions.extend(other.functions);
+        self.functions.sort();
+        self.functions.dedup();
+        self.incomplete_calls += other.incomplete_calls;
+        self.gaps += other.gaps;
+        self.timed &= other.timed;
+        self.distribution.add_all(&other.distribution);
+        self.slowest.extend(other.slowest);
+    }
+
+    /// Puts the calls in order again after [`Self::add`].
+    pub(crate) fn keep_slowest(&mut self) {
+        self.slowest.sort_by_key(|call| match self.weight {
+            Weight::Time => Reverse(call.latency_ns.unwrap_or(0)),
+            Weight::Instructions => Reverse(call.instructions),
+        });
+        self.slowest.truncate(self.max_listed);
     }
 
     /// The number of complete calls.

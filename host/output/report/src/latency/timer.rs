@@ -101,6 +101,10 @@ impl<'t> Timer<'t> {
             functions: self.seen.into_iter().collect(),
             weight: self.weight,
             timed: self.decoding.timing().matches_records,
+            max_listed: match self.keep {
+                Keep::Slowest(count) | Keep::First(count) => count,
+                Keep::NearestTo(_) => 1,
+            },
             distribution: self.distribution,
             incomplete_calls: self.incomplete,
             slowest: kept.map(|kept| kept.call).collect(),
@@ -163,6 +167,7 @@ impl<'t> Timer<'t> {
             end_ns: time(end),
             thread: thread.clone(),
             key: *key,
+            recording: None,
             after_instruction: call.start.instructions,
             instructions,
             latency_ns: time(end - start),

@@ -17,7 +17,7 @@ use collector::{Collected, Collector};
 use nodes::{in_preorder, sorted};
 use paths::Label;
 use ptframe_engine::Decoding;
-use ptframe_stacks::Framing;
+use ptframe_stacks::{Framing, Functions};
 use std::io;
 
 const ROOT_NAME: &str = "all";
@@ -40,6 +40,14 @@ pub struct Profile {
 impl Profile {
     /// Decodes the trace, and builds its call tree.
     pub fn of(decoding: &Decoding, framing: &Framing) -> io::Result<Profile> {
+        Ok(Profile::with_functions(decoding, framing)?.0)
+    }
+
+    /// The same, with the functions that its names stand for.
+    pub fn with_functions<'a>(
+        decoding: &Decoding<'a>,
+        framing: &Framing,
+    ) -> io::Result<(Profile, Functions<'a>)> {
         let timing = decoding.timing();
         let mut collector = Collector::new(timing.matches_records);
         let known = ptframe_stacks::follow_frames(decoding, framing, &mut collector)?;
@@ -66,14 +74,15 @@ impl Profile {
             Ok(function) => ranks[1 + comms.len() + function.0 as usize],
             Err(comm) => ranks[1 + comm as usize],
         };
-        Ok(Profile {
+        let profile = Profile {
             nodes: in_preorder(&paths, ranks[0], rank, |ticks| timing.duration(ticks)),
             functions,
             aliases,
             timed: timing.matches_records,
             threads,
             gaps: decoding.losses().gaps(),
-        })
+        };
+        Ok((profile, known))
     }
 
     /// The cost of all that is selected.

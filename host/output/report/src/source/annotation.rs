@@ -222,11 +222,11 @@ impl Annotator<'_, '_> {
                 continue;
             }
             let instruction = &located.instructions[index];
-            let text = image.map(|image| self.code.disassembly(image, instruction, syntax));
+            let text = self.code.disassembly(located.function, instruction, syntax);
             let branch = located.branch(index).filter(|_| !self.executed.is_sampled);
             assembly.push(AnnotatedInstruction {
                 address: located.address(instruction.offset),
-                text: text.unwrap_or_default(),
+                text,
                 runs: instruction.count(),
                 time_ns: time_of(instruction.cost, self.executed),
                 function: located.name_at(position).name,

@@ -75,11 +75,14 @@ pub fn latency(latency: &Latency, style: Style, out: &mut dyn Write) -> io::Resu
         .column("instructions", Right, |call| count(call.instructions))
         .column("--time", Left, |call| time_range(call).unwrap_or_default())
         .column("after instruction", Right, |call| {
-            if latency.timed {
+            if call.start_ns.is_some() {
                 String::new()
             } else {
                 count(call.after_instruction)
             }
+        })
+        .column("recording", Left, |call| {
+            call.recording.clone().unwrap_or_default()
         })
         .column("thread", Left, |call| thread_name(&call.thread))
         .column("trace", Left, |call| {

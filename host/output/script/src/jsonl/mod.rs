@@ -17,7 +17,7 @@ mod members;
 use crate::digits::{decimal, hex};
 use crate::print::Print;
 use crate::text::{
-    Placeholders, RepeatQueue, SiteCache, flag_text, mark_if_relocated, synthetic_text,
+    Placeholders, RepeatQueue, SiteCache, details_text, flag_words, mark_if_relocated,
 };
 use head::{HEAD_BLOCK, Head};
 use members::{key, member, thread_members, time_member};
@@ -71,9 +71,7 @@ impl<'a> Printer<'a> {
     #[inline(never)]
     fn uncached_body(&mut self, text: &mut Vec<u8>, sample: &Sample) {
         let start = text.len();
-        let padded_flags = flag_text(sample.flags);
-        let flag_words: Vec<&str> = padded_flags.split_whitespace().collect();
-        member(text, "flags", flag_words.join(" "));
+        member(text, "flags", flag_words(sample.flags));
         if sample.level != NO_LEVEL {
             member(text, "el", self.level_names.text(sample.level));
         }
@@ -117,9 +115,7 @@ impl<'a> Printer<'a> {
         if let Some(Details::Values(values)) = sample.details {
             declared::values(text, values);
         } else if let Some(details) = sample.details {
-            let mut synthetic = Vec::new();
-            synthetic_text(&mut synthetic, details);
-            member(text, "synth", String::from_utf8_lossy(&synthetic).trim());
+            member(text, "synth", details_text(details));
         }
         if let Some(chain) = sample.chain {
             self.list(text, "callchain", chain, Self::address);

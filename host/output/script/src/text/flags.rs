@@ -61,6 +61,11 @@ fn letters(flags: u32) -> String {
     text
 }
 
+/// The same without its padding, as in `tr end syscall`.
+pub fn flag_words(flags: u32) -> String {
+    Vec::from_iter(flag_text(flags).split_whitespace()).join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,7 +32,7 @@ mod span;
 mod symbolizer;
 mod synthetic;
 
-pub(crate) use flags::flag_text;
+pub use flags::flag_words;
 pub(crate) use format::TextFormat;
 pub use options::{Sideband, TextOptions};
 pub(crate) use printer::Printer;
@@ -40,4 +40,4 @@ pub(crate) use relocation::{Placeholders, mark_if_relocated};
 pub(crate) use repeats::RepeatQueue;
 pub(crate) use site_cache::SiteCache;
 pub(crate) use span::Span;
-pub(crate) use synthetic::synthetic_text;
+pub use synthetic::details_text;

@@ -95,3 +95,10 @@ fn as_letters(payload: u64) -> String {
         String::new()
     }
 }
+
+/// The text of `-F synth`, without its padding.
+pub fn details_text(details: &Details) -> String {
+    let mut text = Vec::new();
+    synthetic_text(&mut text, details);
+    String::from_utf8_lossy(&text).trim().into()
+}

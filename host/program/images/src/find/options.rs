@@ -27,6 +27,8 @@ pub struct Options {
     pub source_copies: BTreeMap<String, PathBuf>,
     /// Whether a source may be read from the very path that DWARF has for it.
     pub sources_in_place: bool,
+    /// Where symbols and DWARF are kept for other recordings, if anywhere.
+    pub shared_tables: Option<crate::SharedTables>,
     /// The cache that debuginfod clients share.
     pub debuginfod_cache: Option<PathBuf>,
     /// The servers to download from, into `debuginfod_cache`. There are none unless the user asks;
@@ -59,6 +61,7 @@ impl Default for Options {
             source_map: Vec::new(),
             source_copies: BTreeMap::new(),
             sources_in_place: true,
+            shared_tables: None,
             debuginfod_cache: None,
             debuginfod_urls: Vec::new(),
             memory_files: Vec::new(),

@@ -2,8 +2,8 @@
 
 use super::selection;
 use super::words::{count, size};
-use ptframe::internal::Findings;
-use ptframe::{NoTrace, Selection};
+use crate::internal::Findings;
+use crate::{NoTrace, Selection};
 
 /// The warning for trace in which decoding cannot start.
 pub const NO_SYNC_POINT: &str = "the trace has no sync point, so there is no place to start \

@@ -1,11 +1,8 @@
 //! Chooses the warnings that end a decode, and its exit status.
 
 use super::{emptiness, losses, selection};
-use crate::messages::{tell, warn};
-use ptframe::internal::{Findings, Setup};
-use ptframe::{Cause, NoTrace, NoteKind, Selection, Trace};
-use std::path::Path;
-use std::process::ExitCode;
+use crate::internal::{Findings, Setup};
+use crate::{Cause, Description, NoTrace, NoteKind, Selection, Table, Trace};
 
 /// What a command makes its result of, which decides when that result is empty.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -15,11 +12,23 @@ pub enum Demand {
     Trace,
     /// The trace, or else recorded branch stacks.
     TraceOrBranchStacks,
+    /// The trace, or else recorded samples.
+    TraceOrSamples,
     /// Samples, whether recorded or made from the trace, which it prints.
     Samples {
         /// Whether every branch is one of them.
         has_branches: bool,
     },
+}
+
+impl Demand {
+    /// That of a table.
+    pub fn of_table(table: Table) -> Demand {
+        match table {
+            Table::Samples => Demand::TraceOrSamples,
+            _ => Demand::Trace,
+        }
+    }
 }
 
 /// How a decode went. It is told last, so that it is not lost above the output.
@@ -28,6 +37,7 @@ pub enum Demand {
 pub struct Outcome {
     /// What a view of the source has had to do without.
     pub note: Option<String>,
+    /// What was not decoded, and why.
     pub warnings: Vec<String>,
     /// Whether the exit status is 1, and an output must not be put in place.
     pub failed: bool,
@@ -35,25 +45,14 @@ pub struct Outcome {
 
 impl Outcome {
     /// Takes in the outcome of one of several recordings.
-    pub fn add(&mut self, recording: &Path, other: Outcome) {
-        let named = |warning| format!("{}: {warning}", recording.display());
+    pub fn add(&mut self, recording: &str, other: Outcome) {
+        let named = |warning| format!("{recording}: {warning}");
         self.warnings.extend(other.warnings.iter().map(named));
         if let Some(note) = other.note.as_ref().map(named) {
             let before = self.note.take().map(|before| before + "\n  ");
             self.note = Some(before.unwrap_or_default() + &note);
         }
         self.failed |= other.failed;
-    }
-
-    /// Prints the warnings, and returns the exit status.
-    pub fn tell(self) -> ExitCode {
-        if let Some(note) = &self.note {
-            tell("note", note);
-        }
-        for warning in &self.warnings {
-            warn(warning);
-        }
-        ExitCode::from(u8::from(self.failed))
     }
 }
 
@@ -72,7 +71,7 @@ pub fn outcome(
     let uses_samples = match demand {
         Demand::Trace => false,
         Demand::TraceOrBranchStacks => findings.has_branch_stacks,
-        Demand::Samples { .. } => findings.has_samples,
+        Demand::TraceOrSamples | Demand::Samples { .. } => findings.has_samples,
     };
     let no_trace = match findings.no_trace.as_ref() {
         Some(NoTrace::NotAskedFor { .. }) if uses_samples => None,
@@ -127,6 +126,24 @@ pub fn of_losses(trace: &Trace, findings: &Findings) -> Vec<String> {
     warnings
 }
 
+/// What is wrong with a recording, as far as that shows without a decode.
+pub fn of_description(trace: &Trace, description: &Description) -> Vec<String> {
+    let mut warnings = damage(trace);
+    warnings.extend(description.trace.absence.as_ref().map(emptiness::no_trace));
+    warnings.extend(description.trace.error.iter().map(ToString::to_string));
+    let lost = description.lost;
+    if lost.records != 0 {
+        warnings.push(losses::dropped_records(lost.records, &Setup::of(trace)));
+    } else if lost.samples != 0 {
+        warnings.push(losses::dropped_samples(lost.samples));
+    }
+    if lost.partial_buffers != 0 && description.trace.bytes != 0 {
+        warnings.push(losses::partial_buffers(lost.partial_buffers));
+    }
+    warnings.extend(description.notes.iter().map(|note| note.text.clone()));
+    warnings
+}
+
 /// What is wrong with the recording's file.
 pub fn damage(trace: &Trace) -> Vec<String> {
     let notes = trace
@@ -134,11 +151,4 @@ pub fn damage(trace: &Trace) -> Vec<String> {
         .iter()
         .filter(|note| note.kind == NoteKind::Damage);
     notes.map(|note| note.text.clone()).collect()
-}
-
-/// Warns of damage to the file, for a command that ends without an [`Outcome`].
-pub fn tell_damage(trace: &Trace) {
-    for warning in damage(trace) {
-        warn(&warning);
-    }
 }

@@ -1,9 +1,12 @@
 //! `ptframe stats`.
 
+mod sum;
+
 use crate::arguments::{ClockArguments, DecodingArguments};
 use crate::run::{self, Needs};
 use anyhow::Result;
-use ptframe::{BinaryCounts, Counts, KindCounts, Losses, ThreadCounts};
+use ptframe::internal::Job;
+use ptframe::{BinaryCounts, KindCounts, Losses, ThreadCounts};
 use ptframe_text::escaped;
 use serde::Serialize;
 use std::io::{self, BufWriter, Write};
@@ -21,7 +24,7 @@ pub struct Arguments {
 }
 
 /// The object of `--json`.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Stats {
     plugin: Option<String>,
     instructions: u64,
@@ -36,23 +39,27 @@ struct Stats {
     trace_bytes: u64,
     undecoded_bytes: u64,
     binaries: Vec<BinaryCounts>,
-    threads: Vec<ThreadCounts>,
+    threads: Vec<ThreadRow>,
+    #[serde(flatten)]
+    several: Option<sum::Several>,
+}
+
+#[derive(Serialize)]
+struct ThreadRow {
+    #[serde(flatten)]
+    counts: ThreadCounts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recording: Option<String>,
 }
 
 /// Prints the counts, as text or JSON.
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     arguments.clock.apply_to(&mut arguments.decoding);
-    let needs = Needs {
-        wants: ptframe::internal::WANTS_NO_ADDRESSES,
-        ..Needs::default()
+    let needs = Needs::of(ptframe::internal::WANTS_NO_ADDRESSES);
+    let (stats, outcome) = match &arguments.decoding.each()[..] {
+        [only] => run::decode(only, needs, Stats::of)?,
+        several => sum::stats_of(several, needs)?,
     };
-    let (stats, outcome) = run::decode(&arguments.decoding, needs, |job| {
-        Ok(Stats::new(
-            job.trace().plugin(),
-            job.has_flow(),
-            job.counts()?,
-        ))
-    })?;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&stats)?)?;
@@ -60,30 +67,60 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         stats.print(&mut out)?;
     }
     out.flush()?;
-    Ok(outcome.tell())
+    Ok(crate::messages::tell_outcome(outcome))
 }
 
 impl Stats {
-    fn new(plugin: Option<String>, has_flow: bool, counts: Counts) -> Stats {
+    fn of(job: &Job) -> Result<Stats> {
+        let counts = job.counts()?;
+        let row = |counts| ThreadRow {
+            counts,
+            recording: None,
+        };
         let Losses {
             errors,
             trace_bytes,
             undecoded_bytes,
             ..
         } = counts.losses;
-        Stats {
-            plugin,
+        Ok(Stats {
+            plugin: job.trace().plugin(),
             instructions: counts.instructions,
             taken_branches: counts.taken_branches,
             samples: (!counts.sample_kinds.is_empty()).then_some(counts.samples),
             sample_kinds: counts.sample_kinds,
-            has_flow,
+            has_flow: job.has_flow(),
             errors,
             trace_bytes,
             undecoded_bytes,
             binaries: counts.binaries,
-            threads: counts.threads,
+            threads: counts.threads.into_iter().map(row).collect(),
+            several: None,
+        })
+    }
+
+    /// The title and the rows of the last table: the threads, or else several recordings. A row has
+    /// instructions, taken branches and samples, and a name.
+    fn parts(&self) -> (&str, Vec<([u64; 3], String)>) {
+        if let Some(several) = &self.several {
+            let row = |it: &sum::RecordingRow| {
+                (
+                    [it.instructions, it.taken_branches, it.samples],
+                    it.name.clone(),
+                )
+            };
+            return ("recording", several.recordings.iter().map(row).collect());
         }
+        let row = |it: &ThreadCounts| {
+            (
+                [it.instructions, it.taken_branches, it.samples],
+                thread_name(it),
+            )
+        };
+        (
+            "thread",
+            self.threads.iter().map(|it| row(&it.counts)).collect(),
+        )
     }
 
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
@@ -114,14 +151,14 @@ impl Stats {
             .binaries
             .iter()
             .map(|binary| (binary.samples, binary.name.clone()));
-        let threads = self
-            .threads
-            .iter()
-            .map(|thread| (thread.samples, thread_name(thread)));
+        let (title, parts) = self.parts();
+        let parts = parts
+            .into_iter()
+            .map(|([.., samples], name)| (samples, name));
         let tables: [(&str, Vec<_>); 3] = [
             ("kind", kinds.collect()),
             ("binary", binaries.collect()),
-            ("thread", threads.collect()),
+            (title, parts.collect()),
         ];
         for (title, rows) in tables {
             writeln!(out, "\n{:>15} {:>7}  {title}", "samples", "share")?;
@@ -143,10 +180,10 @@ impl Stats {
                 &binary.name,
             )?;
         }
-        heading(out, "thread")?;
-        for thread in &self.threads {
-            let name = thread_name(thread);
-            self.row(out, thread.instructions, thread.taken_branches, &name)?;
+        let (title, parts) = self.parts();
+        heading(out, title)?;
+        for ([instructions, taken_branches, _], name) in parts {
+            self.row(out, instructions, taken_branches, &name)?;
         }
         Ok(())
     }

@@ -1,26 +1,29 @@
 //! Turns a query into the decodes that answer it.
 
+mod exports;
+mod several;
+
 use crate::diff::Measurement;
-use crate::formats::{callgrind, folded, lcov, pprof};
-use crate::html::{self, PageSource};
 use crate::latency::{Keep, Latency};
-use crate::profile::LineProfile;
 use crate::source::{self, Annotation, AnnotationOptions, By, SourceTable};
+use crate::sum::Results;
 use crate::text::counted;
-use crate::{
-    CallChoice, Endings, Error, Explanation, Grain, Profile, Query, Sampled, TimelineOptions,
-    Weight, perfetto,
-};
+use crate::{CallChoice, Endings, Error, Explanation, Grain, Profile, Query, Sampled, Weight};
 use ptframe_engine::Decoding;
 use ptframe_source::{Code, Executed, SourceFiles};
 use ptframe_stacks::{Focus, Framing, Target};
-use std::io::Write;
 
 type Result<T> = std::result::Result<T, Error>;
 
 /// Answers a query about one trace. Each method decodes it, some of them several times.
 pub struct Reporter<'a> {
     decoding: &'a Decoding<'a>,
+    /// That alone, or for a sum one of each plugin.
+    decodings: &'a [Decoding<'a>],
+    /// The results of several recordings, which take the place of a decode.
+    summed: Results,
+    is_of_sum: bool,
+    is_timed: bool,
     query: Query,
     /// The query as the stacks take it, once that has been worked out.
     framing: Option<Framing>,
@@ -52,6 +55,10 @@ impl<'a> Reporter<'a> {
     pub fn new(decoding: &'a Decoding<'a>, query: &Query) -> Reporter<'a> {
         Reporter {
             decoding,
+            decodings: std::slice::from_ref(decoding),
+            summed: Results::default(),
+            is_of_sum: false,
+            is_timed: decoding.timing().matches_records,
             query: query.clone(),
             framing: None,
             sources: SourceFiles::default(),
@@ -60,34 +67,40 @@ impl<'a> Reporter<'a> {
 
     /// What the answers so far lack for want of debug information or sources.
     pub fn note(&mut self) -> Option<String> {
+        self.note_binaries();
+        self.sources.note()
+    }
+
+    fn note_binaries(&mut self) {
         let session = self.decoding.session();
         if self.query.inline {
             self.sources.note_binaries_without_dwarf(session);
         }
         self.sources.note_split_dwarf(session);
-        self.sources.note()
     }
 
     /// The weight that was asked for, or else `default` if the trace allows it.
     pub fn weight(&self, default: Weight) -> Result<Weight> {
-        let is_timed = self.decoding.timing().matches_records;
         match self.query.weight {
-            Some(Weight::Time) if !is_timed => Err(Error::NoTime),
+            Some(Weight::Time) if !self.is_timed => Err(Error::NoTime),
             Some(weight) => Ok(weight),
-            None if is_timed => Ok(default),
+            None if self.is_timed => Ok(default),
             None => Ok(Weight::Instructions),
         }
     }
 
     /// The cost of each call path.
     pub fn profile(&mut self) -> Result<Profile> {
-        Ok(Profile::of(self.decoding, &self.framing()?)?)
+        match self.summed.profile.take() {
+            Some(profile) => Ok(profile),
+            None => Ok(Profile::of(self.decoding, &self.framing()?)?),
+        }
     }
 
     /// The same, with inlined frames if `name` is found only among those.
     pub fn profile_that_has(&mut self, name: &str) -> Result<Profile> {
         let profile = self.profile()?;
-        if self.query.inline || profile.has_function(name) {
+        if self.query.inline || self.is_of_sum || profile.has_function(name) {
             return Ok(profile);
         }
         let framing = Framing {
@@ -99,7 +112,10 @@ impl<'a> Reporter<'a> {
 
     /// How long the function's calls took, with the `keep` slowest of them.
     pub fn latency(&mut self, keep: usize) -> Result<Latency> {
-        Ok(self.measure("a latency", Keep::Slowest(keep))?.1)
+        match self.summed.latency.take() {
+            Some(latency) => Ok(latency),
+            None => Ok(self.measure("a latency", Keep::Slowest(keep))?.1),
+        }
     }
 
     /// The slowest call, or the one that the query chooses, against a typical one.
@@ -156,7 +172,7 @@ impl<'a> Reporter<'a> {
         }
         let weight = self.weight(Weight::Instructions)?;
         let executed = self.executed()?;
-        let code = &mut Code::new(self.decoding);
+        let code = &mut Code::new(self.decodings);
         let inline = self.query.inline;
         Ok(SourceTable::of(
             &executed,
@@ -172,15 +188,11 @@ impl<'a> Reporter<'a> {
     /// The function's source with its counts, or else that of the hottest functions.
     pub fn annotate(&mut self, options: &AnnotationOptions) -> Result<Annotation> {
         let name = self.query.function.clone();
-        let mut executed = if self.query.call.is_some() {
-            self.executed()?
-        } else {
-            self.executed_within(&self.framing_of_calls().focus)?
-        };
+        let mut executed = self.executed_to_annotate()?;
         let inline = self.query.inline;
         let target = name.map(|name| source::find_function(&mut executed, &name, inline));
         let target = target.transpose()?;
-        let code = &mut Code::new(self.decoding);
+        let code = &mut Code::new(self.decodings);
         Ok(Annotation::of(
             &executed,
             target.as_ref(),
@@ -202,79 +214,18 @@ impl<'a> Reporter<'a> {
         Ok(Measurement::of_source(&executed, by, &mut self.sources))
     }
 
-    /// Writes coverage for lcov, and returns the number of gaps that make it a lower bound.
-    pub fn write_lcov(&mut self, all_files: bool, out: &mut dyn Write) -> Result<u64> {
-        self.require_flow()?;
-        let mut executed = self.executed()?;
-        executed.add_functions_that_never_ran();
-        let code = &mut Code::new(self.decoding);
-        lcov::write(&executed, code, &mut self.sources, all_files, out)?;
-        Ok(executed.gaps)
-    }
-
-    pub fn write_html(&mut self, with_source: bool, out: &mut dyn Write) -> Result<()> {
-        let mut framing = self.framing()?;
-        let weight = self.weight(Weight::Instructions)?;
-        let executed = Executed::of(self.decoding, &framing.focus, false)?;
-        // Following the trace edge by edge would find nothing.
-        framing.inline &= executed.has_lines();
-        let mut source = PageSource::default();
-        if with_source {
-            source = PageSource::of(&executed, &mut Code::new(self.decoding), &mut self.sources);
+    /// A function alone does not narrow these counts.
+    fn executed_to_annotate(&mut self) -> Result<Executed> {
+        if self.query.call.is_some() || self.is_of_sum {
+            return self.executed();
         }
-        drop(executed);
-        let profile = Profile::of(self.decoding, &framing)?;
-        Ok(html::write_html(&profile, &source, weight, out)?)
-    }
-
-    pub fn write_folded(&mut self, mark_guesses: bool, out: &mut dyn Write) -> Result<()> {
-        let profile = self.profile()?;
-        let weight = self.weight(Weight::Instructions)?;
-        Ok(folded::write_folded(&profile, weight, mark_guesses, out)?)
-    }
-
-    pub fn write_callgrind(&mut self, out: &mut dyn Write) -> Result<()> {
-        Ok(callgrind::write(&self.line_profile()?, out)?)
-    }
-
-    pub fn write_pprof(&mut self, out: &mut dyn Write) -> Result<()> {
-        let weight = self.weight(Weight::Instructions)?;
-        Ok(pprof::write(&self.line_profile()?, weight, out)?)
-    }
-
-    /// About how many bytes a timeline will have, if that can be told without making it.
-    pub fn timeline_bytes(&self, options: TimelineOptions) -> Result<Option<u64>> {
-        self.require_flow()?;
-        let is_trimmed = options.min_duration != 0 || options.max_depth != usize::MAX;
-        if is_trimmed || self.query.function.is_some() || self.query.instructions.is_some() {
-            return Ok(None);
-        }
-        let bytes = perfetto::estimate_bytes(self.decoding, self.query.inline)?;
-        Ok(Some(bytes))
-    }
-
-    pub fn write_perfetto(
-        &mut self,
-        options: TimelineOptions,
-        out: &mut (dyn Write + Send),
-    ) -> Result<()> {
-        let framing = self.framing()?;
-        Ok(perfetto::write_perfetto(
-            self.decoding,
-            &framing,
-            options,
-            out,
-        )?)
-    }
-
-    fn line_profile(&mut self) -> Result<LineProfile> {
-        let profile = LineProfile::of(self.decoding, &self.framing()?)?;
-        let session = self.decoding.session();
-        self.sources.note_binaries_without_dwarf(session);
-        Ok(profile)
+        self.executed_within(&self.framing_of_calls().focus)
     }
 
     fn executed(&mut self) -> Result<Executed> {
+        if let Some(executed) = self.summed.executed.take() {
+            return Ok(executed);
+        }
         let query = &self.query;
         if query.function.is_none() && query.call.is_none() {
             return self.executed_within(&self.framing_of_calls().focus);
@@ -292,7 +243,8 @@ impl<'a> Reporter<'a> {
         Ok(Executed::of(self.decoding, focus, with_time)?)
     }
 
-    fn require_flow(&self) -> Result<()> {
+    /// Fails unless the trace shows the way that execution took.
+    pub fn require_flow(&self) -> Result<()> {
         self.decoding.instance().ok_or(Error::NoTrace)?;
         self.decoding.has_flow().then_some(()).ok_or(Error::NoFlow)
     }
@@ -310,7 +262,7 @@ impl<'a> Reporter<'a> {
     }
 
     /// The whole query. A function or a call takes a decode to find.
-    fn framing(&mut self) -> Result<Framing> {
+    pub fn framing(&mut self) -> Result<Framing> {
         self.require_flow()?;
         self.weight(Weight::Instructions)?;
         if let Some(framing) = &self.framing {

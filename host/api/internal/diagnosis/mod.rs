@@ -8,7 +8,5 @@ mod outcome;
 mod selection;
 pub mod words;
 
-pub use emptiness::no_trace;
 pub use files::missing_file;
-pub use losses::{dropped_records, dropped_samples, partial_buffers};
-pub use outcome::{Demand, Outcome, damage, of_losses, outcome, tell_damage};
+pub use outcome::{Demand, Outcome, damage, of_description, of_losses, outcome};

@@ -1,6 +1,6 @@
 //! What to do about each loss. No advice names a step that the user has already taken.
 
-use ptframe::internal::Setup;
+use crate::internal::Setup;
 
 const MIB: u64 = 1 << 20;
 /// The sizes to suggest for perf's two buffers, unless the recording had them already.

@@ -1,8 +1,8 @@
 //! Filters that let nothing through, or that cannot work on this recording.
 
 use super::words::{first_few, seconds};
-use ptframe::Selection;
-use ptframe::internal::{Findings, Unmatched};
+use crate::Selection;
+use crate::internal::{Findings, Unmatched};
 
 /// Returns the warning for a filter that by itself matches nothing, with what it could match.
 pub fn matching_nothing(unmatched: &Unmatched, chosen: &Selection) -> String {

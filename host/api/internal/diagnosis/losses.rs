@@ -2,8 +2,8 @@
 
 use super::words::{MAX_LISTED, count, first_few, one_line, share, size};
 use super::{advice, files};
-use ptframe::internal::{Findings, Setup};
-use ptframe::{Cause, Loss, Losses};
+use crate::internal::{Findings, Setup};
+use crate::{Cause, Loss, Losses};
 
 /// One cause in the summary.
 struct Entry {

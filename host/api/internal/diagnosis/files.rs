@@ -2,8 +2,8 @@
 
 use super::advice;
 use super::words::{count, one_line};
-use ptframe::internal::Setup;
-use ptframe::{Attempt, BinaryKind, MissingCode, MissingReason};
+use crate::internal::Setup;
+use crate::{Attempt, BinaryKind, MissingCode, MissingReason};
 
 /// The most paths that are shown for one binary. A module is looked for at dozens.
 const MAX_PATHS_SHOWN: usize = 3;
