@@ -1,6 +1,7 @@
 //! All outputs count the same instructions and branches, on every scenario and with every filter.
 
 use crate::support::{Case, Run, ptframe};
+use crate::tables::Rows;
 use ptframe_fixtures::packets::{EL0, EL1, etm4, frames, pt};
 use ptframe_fixtures::{Elf, Format, Machine, Program, Scenario, Tracer};
 use rusqlite::Connection;
@@ -96,6 +97,15 @@ impl<'a> Subject<'a> {
         rows.map(|row| row["instructions"].as_u64().unwrap()).sum()
     }
 
+    fn table(&self, options: &str) -> Rows {
+        self.output(&format!("export --format parquet -o out.parquet {options}"));
+        Rows::read(&self.folder.join("out.parquet"))
+    }
+
+    fn sum_table(&self, table: &str, column: &str) -> u64 {
+        self.table(&format!("--table {table}")).sum(column)
+    }
+
     fn callgrind_instructions(&self) -> u64 {
         let text = self.output("export --format callgrind -o -");
         let totals = text.split_once("\ntotals: ").unwrap().1;
@@ -150,6 +160,7 @@ impl<'a> Subject<'a> {
                 self.sum_column("export --format folded --inline -o -", 0),
             ),
             ("lines", self.sum_rows("report --by line --json")),
+            ("parquet", self.sum_table("functions", "own_instructions")),
             ("callgrind", self.callgrind_instructions()),
         ] {
             assert_eq!(count, instructions, "instructions of {output}, {what}");
@@ -173,6 +184,37 @@ impl<'a> Subject<'a> {
             branches.iter().filter(is_taken).count() as u64,
             taken_branches,
             "taken branches, {what}"
+        );
+        assert_eq!(
+            self.sum_table("edges", "count"),
+            taken_branches,
+            "edges, {what}"
+        );
+        let rows = self.table("--itrace=b");
+        let in_table = rows
+            .0
+            .iter()
+            .filter(|row| row["event"].as_str().unwrap().starts_with("branches"));
+        let in_table = in_table.map(|row| {
+            format!(
+                "{} {:#x} {:#x}",
+                row["flags"],
+                row["ip"].as_u64().unwrap(),
+                row["addr"].as_u64().unwrap()
+            )
+        });
+        let in_text = branches.iter().map(|it| {
+            format!(
+                "{} {} {}",
+                it["flags"],
+                it["ip"]["address"].as_str().unwrap(),
+                it["addr"]["address"].as_str().unwrap()
+            )
+        });
+        assert_eq!(
+            Vec::from_iter(in_table),
+            Vec::from_iter(in_text),
+            "parquet, {what}"
         );
         let count = branches.len() as u64;
         assert_eq!(

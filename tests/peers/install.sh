@@ -26,7 +26,7 @@ install_workload_packages() {
     install_packages gcc libc6-dev qemu-user python3 gzip mawk xz-utils linux-perf
 }
 
-# Sets `python_tools` to a folder that holds pytest, ruff and mypy.
+# Sets `python_tools` to a folder that holds pytest, ruff and mypy, beside the packages that the tests import.
 install_python_tools() {
     local venv=$PTFRAME_PEERS_CACHE/venv requirements=$root/tests/peers/requirements.txt
     python_tools=$venv/bin
@@ -35,6 +35,11 @@ install_python_tools() {
     /usr/bin/python3 -m venv --clear "$venv"
     "$python_tools/pip" install --quiet --disable-pip-version-check -r "$requirements"
     cp "$requirements" "$venv/"
+}
+
+# Builds the Python package from the checkout, and installs it beside those tools.
+install_python_package() {
+    "$python_tools/pip" install --quiet --disable-pip-version-check --force-reinstall "$root"
 }
 
 # Sets PTFRAME_PERF to perf 6.12. Fails if it is not set, not in the cache, and the shared folder is not there.

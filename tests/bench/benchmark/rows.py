@@ -29,6 +29,7 @@ ETM = ["python-etm", "python-cpu-etm"]
 # perf takes three minutes to print the system with text pokes, which differs only in its decoding.
 PRINTED = [name for name in X86_SYSTEMS if name != "text-pokes"]
 OUTPUTS = ["short-processes", "forking-server"]
+DRIVERS = tools.ROOT / "tests/bench/drivers"
 DEFAULT_ROWS = "real-*,growth-*,output-*,pt-stats,pt-random"
 
 Runs = Callable[[Recording], list[Run]]
@@ -92,6 +93,32 @@ def twice(words: str, cores: int) -> Runs:
     return runs
 
 
+def copies(count: int, words: str, times: int = 1) -> Runs:
+    """One command on `count` recordings, so many times in turn."""
+
+    def runs(recording: Recording) -> list[Run]:
+        command: list[str | Path] = [tools.ptframe(), *words.split(), "-j1", "--symfs", recording.symfs]
+        command += [recording.path] * count
+        script = f'for _ in $(seq {times}); do "$@" || exit; done'
+        return [Run(f"ptframe {words} on {count} recordings, {times} time(s)", ["sh", "-c", script, "-", *command])]
+
+    return runs
+
+
+def python_aggregation(recording: Recording) -> list[Run]:
+    """Counts the branches from each function, with DuckDB. The time includes starting Python."""
+    command = [tools.python(), DRIVERS / "count_with_duckdb.py", recording.path, recording.symfs]
+    return [Run("Python and DuckDB", command, prints=recording.count("taken_branches"))]
+
+
+def perf_aggregation(recording: Recording) -> list[Run]:
+    def run(name: str, path: Path) -> Run:
+        command = recording.perf("--itrace=b", "-s", DRIVERS / "count_in_perf.py", binary=path)
+        return Run(f"{name} script -s", command, peer=True, races=True)
+
+    return [run(name, path) for name, path in perf_binaries().items()]
+
+
 def one_cpu(words: str) -> Runs:
     return lambda recording: ptframe(words)(on_one_cpu(recording))
 
@@ -137,6 +164,7 @@ def loaded_plugin(_: Recording) -> str:
 
 
 STATS, TEXT, FOLDED = "stats", "decode --itrace=be", "export --format folded"
+PARQUET = "export --format parquet"
 SPE_TEXT = "decode --itrace=fmtbaM"
 BRANCHES, CALLS = perf("be", races=True), perf("cre", races=True)
 HEAP, SERIAL = Alone(gauges.heap), Alone(gauges.serial_share)
@@ -160,6 +188,12 @@ ROWS = [
     Row("output-sqlite", "SQLite against text", OUTPUTS, ptframe("export --format sqlite"), ptframe(TEXT), 1 / 20),
     Row("output-last", "`report --last` against `report`", OUTPUTS, ptframe("report --last 20"), ptframe("report"), 1),
     Row("source-annotate", "`annotate` against `stats`", PT, ptframe("annotate"), ptframe(STATS), 1 / 2),
+    Row("tables-parquet", "Parquet against text", PT, ptframe(PARQUET), ptframe(TEXT), 1 / 4),
+    Row("tables-cores", "The same on two cores against one", PT, ptframe(PARQUET, 2), ptframe(PARQUET), None),
+    Row("tables-heap", "Its peak heap on two cores", PT, ptframe(PARQUET, 2), HEAP, 256),
+    Row("tables-python", "A count in Python against `perf script -s`", ["python-pt"], python_aggregation, perf_aggregation, 50),
+    Row("several-stats", "`stats` on 1,000 recordings against ten on 100", ["ls-pt"], copies(1000, STATS), copies(100, STATS, 10), 0.8),
+    Row("several-report", "The same for `report`", ["ls-pt"], copies(1000, "report"), copies(100, "report", 10), 0.8),
     Row("pt-stats", "PT `stats` against `perf script --itrace=e`", PT, ptframe(STATS), perf("e"), 20, True),
     Row("pt-random", "The same on code that branches at random", ["random-pt"], ptframe(STATS), perf("e"), 4),
     Row("pt-bolt", "PT `export --format bolt` against perf's decoding", PT, ptframe("export --format bolt"), perf("e"), 12),

@@ -37,6 +37,11 @@ def perf() -> Path:
     return _locate("PTFRAME_PERF", CACHE / "perf-6.12/perf")
 
 
+def python() -> Path:
+    """The interpreter that has the package `ptframe`."""
+    return _locate("PTFRAME_PYTHON", CACHE / "venv/bin/python")
+
+
 def shared() -> Path:
     return _locate("PTFRAME_SHARED", ROOT.parent / "shared")
 
