@@ -93,6 +93,8 @@ def test_ctrl_c_ends_a_decode(workloads, work):
     # The signal comes when the decode has started its thread.
     program = f"""
 import os, signal, threading, time, ptframe, pyarrow
+# A shell's background job starts with the signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 trace = ptframe.open({str(recording.path)!r}, symfs={str(recording.symfs)!r}, jobs=1)
 threads = lambda: set(os.listdir("/proc/self/task"))
 def interrupt():
@@ -116,7 +118,7 @@ def test_pip_installs_one_abi3_wheel_from_a_git_url(tmp_path):
     tools.output([sys.executable, "-m", "venv", tmp_path / "venv"])
     python = tmp_path / "venv/bin/python"
     build = ["env", f"CARGO_TARGET_DIR={tools.CACHE / 'python-from-git'}", "MATURIN_PEP517_ARGS=--profile dev"]
-    build += ["CARGO_PROFILE_DEV_DEBUG=false", "CARGO_PROFILE_DEV_OPT_LEVEL=0"]
+    build += ["CARGO_PROFILE_DEV_DEBUG=false", "CARGO_PROFILE_DEV_OPT_LEVEL=0", "CARGO_INCREMENTAL=0"]
     tools.output([*build, python, "-m", "pip", "install", f"git+{tools.ROOT.as_uri()}"], timeout=1800)
     assert "-abi3-" in next(tmp_path.rglob("ptframe-*.dist-info/WHEEL")).read_text()
     program = "import ptframe; trace = ptframe.demo(); print(trace.counts()['instructions'], *map(len, trace.table()))"

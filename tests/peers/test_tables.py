@@ -54,7 +54,9 @@ def test_duckdb_counts_what_stats_report_and_the_log_do(workloads, tmp_path, nam
     assert set(in_samples) == set(rows(f"SELECT {ends}, sum(count) FROM t GROUP BY ALL", edges))
 
     functions, calls = parquet(recording, tmp_path, "functions"), parquet(recording, tmp_path, "calls")
-    assert rows("SELECT sum(own_instructions) FROM t", functions) == [(recording.count("instructions"),)]
+    assert rows("SELECT sum(own_instructions) FROM t", functions) == [(stats["instructions"],)]
+    # BTS has no record of what ran after the last branch.
+    assert stats["instructions"] == recording.count("instructions") or name == "gzip-bts"
     expected = {(row["name"], row["binary"], row["calls"]) for row in report["functions"] if row["calls"]}
     assert set(rows("SELECT function, dso, calls FROM t WHERE calls > 0", functions)) == expected
     assert set(rows("SELECT function, dso, count(*) FROM t WHERE has_start GROUP BY ALL", calls)) == expected
