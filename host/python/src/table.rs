@@ -12,6 +12,7 @@ use ptframe::internal::diagnosis::Demand;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use std::ffi::{c_int, c_void};
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
@@ -115,9 +116,14 @@ impl Table {
 /// Only the text of an exception gets through a stream. So Ctrl-C is raised again, for the moment
 /// at which the reader has returned.
 fn repeat_interrupt(py: Python, error: &PyErr) {
+    extern "C" fn raise(_: *mut c_void) -> c_int {
+        Python::attach(|py| PyKeyboardInterrupt::new_err(()).restore(py));
+        -1
+    }
     if error.is_instance_of::<PyKeyboardInterrupt>(py) {
-        // SAFETY: it only sets a flag, and may be called from any thread at any time.
-        unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+        // A signal would also strike in C code, such as that which prints the reader's exception.
+        // SAFETY: `raise` lives as long as the process, and does not read its argument.
+        unsafe { pyo3::ffi::Py_AddPendingCall(Some(raise), std::ptr::null_mut()) };
     }
 }
 
