@@ -102,7 +102,9 @@ def interrupt():
     os.kill(os.getpid(), signal.SIGINT)
 before = threads()
 threading.Thread(target=interrupt).start()
-{work}
+# A reader wraps the interrupt in its own exception. It is raised again after the next call.
+try: {work}
+except pyarrow.ArrowInvalid: time.sleep(0)
 print("finished")
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=False)
