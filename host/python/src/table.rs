@@ -108,7 +108,8 @@ impl Table {
     }
 
     fn __repr__(&self) -> String {
-        let (table, recording) = (self.options.table, self.trace.opened.name());
+        let table = self.options.table;
+        let recording = self.trace.opened.name();
         format!("<ptframe.Table {table} of {recording:?}>")
     }
 }

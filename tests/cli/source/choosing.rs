@@ -65,7 +65,8 @@ fn a_call_is_chosen_by_number_by_latency_or_by_instructions() {
     assert_eq!(stacks("--function handle --call 61"), of_call);
     assert_ne!(stacks("--function handle --call 60"), of_call);
 
-    let (start, count) = (&slowest["after_instruction"], &slowest["instructions"]);
+    let start = &slowest["after_instruction"];
+    let count = &slowest["instructions"];
     let of_range = stacks(&format!("--instructions {start}+{count}"));
     assert_eq!(of_range.replace("_start;main;", ""), of_call);
     let lines = json(&case, "report --by line --function handle --call 61");

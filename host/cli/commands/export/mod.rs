@@ -129,7 +129,9 @@ fn export_report(arguments: &Arguments, format: ExportFormat) -> Result<ExitCode
         fill(&mut staged, job, |out| reports.write(format, reporter, out))
     };
     let ((), mut outcome) = run::report(&arguments.decoding, &query, needs, summand, write)?;
-    outcome.note.take_if(|_| !reports.needs_lines(format));
+    if !reports.needs_lines(format) {
+        outcome.note = None;
+    }
     run::finish(staged, outcome, &arguments.output)
 }
 

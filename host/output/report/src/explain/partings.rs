@@ -153,10 +153,14 @@ impl Comparison<'_> {
             if edge.flags & branch::CONDITIONAL == 0 {
                 let function = self.function_at(edge.target_space, edge.target);
                 let is_local = function == self.function_at(edge.space, edge.source());
-                let line = self.position(edge.target_space, edge.target).line;
+                let line = if is_local {
+                    self.position(edge.target_space, edge.target).line
+                } else {
+                    None
+                };
                 ways.targets.push(BranchTarget {
                     function: function.name,
-                    line: line.filter(|_| is_local).map(|line| line.line),
+                    line: line.map(|line| line.line),
                     count: *count,
                 });
             }

@@ -134,8 +134,10 @@ impl Files<'_> {
                 name: name.clone(),
                 calls: 0,
             });
-            let symbol = real.symbol().filter(|_| !function.name.is_inlined);
-            let symbol = symbol.map(|it| it.linkage_name()).unwrap_or_default();
+            let symbol = match real.symbol() {
+                Some(symbol) if !function.name.is_inlined => symbol.linkage_name(),
+                _ => "".into(),
+            };
             // Such a part is called by the function's own first test.
             if !symbol.contains(".part.") {
                 known.calls += function.calls;

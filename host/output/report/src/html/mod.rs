@@ -106,7 +106,11 @@ fn write(
         instructions: column(|node| node.own.instructions),
         time: profile.timed.then(|| column(|node| node.own.nanoseconds)),
         old_instructions: old_column(Weight::Instructions),
-        old_time: old_column(Weight::Time).filter(|_| profile.timed),
+        old_time: if profile.timed {
+            old_column(Weight::Time)
+        } else {
+            None
+        },
     };
     // Only a `<` can end a script element or start a comment in it, and in JSON one can only stand
     // in a string.

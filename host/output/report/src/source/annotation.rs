@@ -223,7 +223,11 @@ impl Annotator<'_, '_> {
             }
             let instruction = &located.instructions[index];
             let text = self.code.disassembly(located.function, instruction, syntax);
-            let branch = located.branch(index).filter(|_| !self.executed.is_sampled);
+            let branch = if self.executed.is_sampled {
+                None
+            } else {
+                located.branch(index)
+            };
             assembly.push(AnnotatedInstruction {
                 address: located.address(instruction.offset),
                 text,

@@ -33,8 +33,10 @@ pub(crate) fn find_function(
 /// Inlined functions count with `inline`, and also if no real function fits.
 fn find_among(executed: &Executed, name: &str, inline: bool) -> Result<Target, NameError> {
     let real = executed.functions().flat_map(|function| &function.names);
-    let inlined = executed.functions().filter(|_| inline);
-    let inlined: BTreeSet<FunctionName> = inlined.flat_map(inlined_into).collect();
+    let mut inlined = BTreeSet::new();
+    if inline {
+        inlined.extend(executed.functions().flat_map(inlined_into));
+    }
     match Target::among(name, real.chain(&inlined)) {
         Err(NameError::Unknown { .. }) if !inline => find_among(executed, name, true),
         found => found,

@@ -191,19 +191,16 @@ impl Printer<'_> {
     fn add_line(&self, line: &AnnotatedLine, rows: &mut Vec<Row>) {
         let text = expand_tabs(line.source.as_deref().unwrap_or("?"));
         let indent = " ".repeat(text.len() - text.trim_start_matches(' ').len());
-        let has_run = line.total_instructions != 0;
-        let time = line.total_time_ns.filter(|_| has_run).map(duration);
-        rows.push(Row {
+        let mut row = Row {
             runs: line.runs.map(count).unwrap_or_default(),
-            instructions: if has_run {
-                count(line.total_instructions)
-            } else {
-                String::new()
-            },
-            time: time.unwrap_or_default(),
             place: line.line.to_string(),
-            text,
-        });
+            ..Row::of_text(text)
+        };
+        if line.total_instructions != 0 {
+            row.instructions = count(line.total_instructions);
+            row.time = line.total_time_ns.map(duration).unwrap_or_default();
+        }
+        rows.push(row);
         for note in notes_of(line, &self.targets) {
             rows.push(Row::of_text(format!("{indent}^ {note}")));
         }
@@ -235,10 +232,8 @@ impl Printer<'_> {
                 shown = Some(place);
             }
             let mut text = format!("    {}", expand_tabs(&instruction.text));
-            if let Some(branch) = instruction
-                .branch
-                .as_ref()
-                .filter(|_| instruction.runs != 0)
+            if let Some(branch) = &instruction.branch
+                && instruction.runs != 0
             {
                 text = format!("{text:44}  {}", branch_note(branch, &self.targets));
             }
