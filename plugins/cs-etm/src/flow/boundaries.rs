@@ -24,6 +24,8 @@ impl<'a> Flow<'a, '_> {
     /// Ends the trace of the current chunk, and moves to the next one.
     pub fn start_chunk(&mut self, chunk: &'a Chunk) {
         self.end_trace();
+        // ETMv3's last atom is counted only now, and its error must not reach into the next chunk.
+        self.close_gap();
         self.report_full_buffer();
         if chunk.follows_loss {
             self.report_restart(Counted::Here);
@@ -47,6 +49,7 @@ impl<'a> Flow<'a, '_> {
     /// because no run follows it, but it still counts.
     pub fn end_stream(&mut self) {
         self.end_trace_with(branch::NO_SAMPLE);
+        self.close_gap();
         self.report_full_buffer();
         self.out.flush();
     }

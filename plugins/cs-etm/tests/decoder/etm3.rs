@@ -1,6 +1,6 @@
 //! ETMv3 and PTM.
 
-use ptframe_sdk::NO_LEVEL;
+use ptframe_sdk::{NO_LEVEL, error};
 
 use crate::support::*;
 
@@ -83,6 +83,25 @@ fn etm3_counts_every_instruction() {
     );
     assert_eq!(recording.lines(), THERE_AND_BACK);
     assert_eq!(recording.instructions(), 4 + 4 + 3);
+}
+
+#[test]
+fn an_error_at_a_buffers_last_atom_costs_only_that_buffers_bytes() {
+    let eeen = 0xcc;
+    let eeee = 0x90;
+    let e = 0x84;
+    let good = etm3_trace(&[&[eeen, eeee], RETURN_TO_ARM, &[e]]);
+    let without_target = etm3_trace(&[&[eeen, eeee, e]]);
+    let first = [&good[..], &without_target].concat();
+    let alone = || raw(&[("protocol", "etm3")], &first);
+    let second = [&[0; 60][..], &good].concat();
+    for recording in [alone(), alone().buffer(-1, first.len() as u64, &second)] {
+        assert_eq!(
+            recording.skipped(error::MISMATCH),
+            without_target.len() as u64
+        );
+        assert!(crate::splits::splits_agree(&recording, 0) > 0);
+    }
 }
 
 #[test]
