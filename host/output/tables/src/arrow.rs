@@ -22,7 +22,7 @@ pub fn record_batch(schema: &SchemaRef, batch: &dyn Batch) -> Result<RecordBatch
     RecordBatch::try_new(schema.clone(), arrays)
 }
 
-pub fn array(column: &Keyed, data_type: &DataType, rows: usize) -> Result<ArrayRef, ArrowError> {
+fn array(column: &Keyed, data_type: &DataType, rows: usize) -> Result<ArrayRef, ArrowError> {
     if column.values.iter().all(|value| *value == Value::Null) {
         return Ok(new_null_array(data_type, rows));
     }

@@ -1,15 +1,19 @@
 //! Writes a Parquet file, with a row group for each batch. Those are encoded on several threads.
 
+mod delta;
+mod hybrid;
+mod lists;
 mod pages;
 mod row_group;
+#[cfg(test)]
+mod tests;
 
 use crate::request::{Error, Request};
 use crate::rows;
 use parquet::arrow::ArrowWriter;
-use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::WriterProperties;
 use ptframe_engine::Decoding;
 use row_group::Encoder;
 use std::collections::VecDeque;
@@ -20,8 +24,6 @@ use std::panic::resume_unwind;
 const GROUP_ROWS: usize = 1 << 21;
 /// One thread makes the rows, and cannot keep more than this many busy.
 const MAX_ENCODERS: usize = 8;
-/// Traces repeat so much that the fastest levels compress them well.
-const ZSTD_LEVEL: i32 = 1;
 
 /// Decodes the trace, and writes one of its tables. The bytes are the same for any number of
 /// threads.
@@ -31,13 +33,15 @@ pub fn write_parquet(
     out: &mut (dyn Write + Send),
 ) -> Result<(), Error> {
     let schema = request.schema()?;
-    let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties(&schema)?));
+    let properties = WriterProperties::builder()
+        .set_created_by(format!("ptframe version {}", env!("CARGO_PKG_VERSION")))
+        .set_offset_index_disabled(true);
+    let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties.build()));
     let opened = writer.and_then(ArrowWriter::into_serialized_writer);
-    let (mut file, factory) = opened.map_err(io_error)?;
+    let (mut file, _) = opened.map_err(io_error)?;
     let encoder = &Encoder {
         schema,
         columns: file.schema_descr().columns().to_vec(),
-        factory,
     };
     let encoders = (decoding.settings().jobs - 1).min(MAX_ENCODERS);
     std::thread::scope(|scope| {
@@ -68,24 +72,6 @@ pub fn write_parquet(
     }
     file.close().map_err(io_error)?;
     Ok(())
-}
-
-/// The settings for the columns that Arrow's writer encodes.
-fn properties(schema: &arrow_schema::Schema) -> io::Result<WriterProperties> {
-    let level = ZstdLevel::try_new(ZSTD_LEVEL).map_err(io_error)?;
-    let mut properties = WriterProperties::builder()
-        .set_created_by(format!("ptframe version {}", env!("CARGO_PKG_VERSION")))
-        .set_compression(Compression::ZSTD(level))
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true);
-    for field in schema.fields() {
-        if *field.data_type() == arrow_schema::DataType::Int64 {
-            properties = properties
-                .set_column_dictionary_enabled(field.name().as_str().into(), false)
-                .set_column_encoding(field.name().as_str().into(), Encoding::DELTA_BINARY_PACKED);
-        }
-    }
-    Ok(properties.build())
 }
 
 /// Takes a failure to write out of its wrapping, so that a closed pipe is still known as one.

@@ -1,18 +1,21 @@
-//! The pages of a column that has a dictionary (Parquet's `Encodings.md`).
-//!
-//! A page of data says which rows are not null, and then has an index for each of those. Both are in
-//! the "RLE/bit-packing hybrid": runs that either repeat one value, or list a multiple of 8. Indexes
-//! here are whole bytes wide, so listing them is a plain copy, and zstd finds what repeats.
+//! The pages of a column (Parquet's `Encodings.md`). A page of data says which rows are not null,
+//! and then has the values of those.
 
-use super::ZSTD_LEVEL;
+use super::delta;
+use super::hybrid::{list_indexes, list_levels, pack_bits, repeat_first_index, repeat_validity};
+use super::lists::{Lists, plain_text};
 use crate::batch::{Dictionary, Value};
 use arrow_schema::DataType;
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
 use std::io;
 
-/// The indexes of a page stay in the CPU's cache until they are compressed.
-const PAGE_ROWS: usize = 1 << 17;
+/// The values of a page stay in the CPU's cache until they are compressed.
+pub const PAGE_ROWS: usize = 1 << 17;
+/// A page of lists ends with the row that brings it to this size.
+const LIST_PAGE_BYTES: usize = 1 << 20;
+/// Traces repeat so much that the fastest levels compress them well.
+const ZSTD_LEVEL: i32 = 1;
 
 /// A page, and its size before compression.
 pub type Compressed = (Page, usize);
@@ -35,8 +38,7 @@ impl Compressor {
         self.plain.clear();
         for value in values {
             if let Value::Text(text) = value {
-                self.plain.extend((text.len() as u32).to_le_bytes());
-                self.plain.extend(text.as_bytes());
+                plain_text(text, &mut self.plain);
             } else {
                 let width = if *of == DataType::Int32 { 4 } else { 8 };
                 let bytes = value.number().unwrap_or(0).to_le_bytes();
@@ -53,7 +55,7 @@ impl Compressor {
     }
 
     /// `indexes` are those of a [`Dictionary`], and `keys` those of its column.
-    pub fn data_pages(
+    pub fn index_pages(
         &mut self,
         indexes: &[u32],
         keys: &[u32],
@@ -61,8 +63,10 @@ impl Compressor {
     ) -> io::Result<Vec<Compressed>> {
         if indexes.iter().all(|&index| index == indexes[0]) {
             self.plain.clear();
-            repeat_one(indexes[0], rows, &mut self.plain);
-            return Ok(vec![self.data_page(rows)?]);
+            let is_valid = indexes[0] != Dictionary::NULL;
+            repeat_validity(is_valid, rows, &mut self.plain);
+            repeat_first_index(if is_valid { rows } else { 0 }, &mut self.plain);
+            return Ok(vec![self.data_page(rows, Encoding::RLE_DICTIONARY)?]);
         }
         let has_nulls = indexes.contains(&Dictionary::NULL);
         let valid = indexes.iter().filter(|&&index| index != Dictionary::NULL);
@@ -79,7 +83,8 @@ impl Compressor {
             }
             self.plain.clear();
             if has_nulls && of_rows.iter().fold(0, |most, &it| it.max(most)) == Dictionary::NULL {
-                list_validity(&of_rows, &mut self.plain);
+                let is_valid = |&index: &u32| u8::from(index != Dictionary::NULL);
+                list_levels::<1, _>(&of_rows, is_valid, &mut self.plain);
                 of_rows.retain(|&index| index != Dictionary::NULL);
             } else {
                 repeat_validity(true, part.len(), &mut self.plain);
@@ -89,82 +94,61 @@ impl Compressor {
                 0x100..0x1_0000 => list_indexes::<2>(&of_rows, &mut self.plain),
                 _ => list_indexes::<3>(&of_rows, &mut self.plain),
             }
-            pages.push(self.data_page(part.len())?);
+            pages.push(self.data_page(part.len(), Encoding::RLE_DICTIONARY)?);
         }
         Ok(pages)
     }
 
-    fn data_page(&mut self, rows: usize) -> io::Result<Compressed> {
+    /// Numbers, as their differences.
+    pub fn delta_page(&mut self, rows: &[Option<i64>]) -> io::Result<Compressed> {
+        let numbers = self.start_page(rows);
+        delta::write(&numbers, &mut self.plain);
+        self.data_page(rows.len(), Encoding::DELTA_BINARY_PACKED)
+    }
+
+    /// Truth values, as bits.
+    pub fn truth_page(&mut self, rows: &[Option<i64>]) -> io::Result<Compressed> {
+        let truths = self.start_page(rows);
+        pack_bits::<1, _>(&truths, |&truth| u8::from(truth != 0), &mut self.plain);
+        self.data_page(rows.len(), Encoding::PLAIN)
+    }
+
+    pub fn list_pages(&mut self, rows: &[Value]) -> io::Result<Vec<Compressed>> {
+        let mut pages = Vec::new();
+        let mut lists = Lists::default();
+        for (index, &row) in rows.iter().enumerate() {
+            lists.push(row);
+            if lists.bytes() >= LIST_PAGE_BYTES || index + 1 == rows.len() {
+                self.plain.clear();
+                let levels = lists.finish(&mut self.plain);
+                pages.push(self.data_page(levels, Encoding::PLAIN)?);
+            }
+        }
+        Ok(pages)
+    }
+
+    /// Writes which rows are null, and returns the values of the others.
+    fn start_page(&mut self, rows: &[Option<i64>]) -> Vec<i64> {
+        let mut values = Vec::with_capacity(rows.len());
+        values.extend(rows.iter().flatten());
+        self.plain.clear();
+        if values.len() == rows.len() {
+            repeat_validity(true, rows.len(), &mut self.plain);
+        } else {
+            list_levels::<1, _>(rows, |row| row.is_some().into(), &mut self.plain);
+        }
+        values
+    }
+
+    fn data_page(&mut self, levels: usize, encoding: Encoding) -> io::Result<Compressed> {
         let page = Page::DataPage {
             buf: self.zstd.compress(&self.plain)?.into(),
-            num_values: rows as u32,
-            encoding: Encoding::RLE_DICTIONARY,
+            num_values: levels as u32,
+            encoding,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
         Ok((page, self.plain.len()))
     }
-}
-
-/// Writes a page on which all rows have the first index, or are all null.
-fn repeat_one(index: u32, rows: usize, out: &mut Vec<u8>) {
-    repeat_validity(index != Dictionary::NULL, rows, out);
-    let bits_per_index = 1;
-    out.push(bits_per_index);
-    if index != Dictionary::NULL {
-        run_header(rows << 1, out);
-        out.push(0);
-    }
-}
-
-fn repeat_validity(is_valid: bool, rows: usize, out: &mut Vec<u8>) {
-    let mut run = Vec::new();
-    run_header(rows << 1, &mut run);
-    run.push(is_valid.into());
-    append_with_length(&run, out);
-}
-
-fn list_validity(indexes: &[u32], out: &mut Vec<u8>) {
-    let mut run = Vec::new();
-    run_header(indexes.len().div_ceil(8) << 1 | 1, &mut run);
-    let bits = |eight: &[u32]| {
-        let is_valid = eight.iter().map(|&it| u8::from(it != Dictionary::NULL));
-        is_valid
-            .enumerate()
-            .fold(0, |byte, (at, bit)| byte | bit << at)
-    };
-    let (whole, rest) = indexes.as_chunks::<8>();
-    run.extend(whole.iter().map(|eight| bits(eight)));
-    run.extend((!rest.is_empty()).then(|| bits(rest)));
-    append_with_length(&run, out);
-}
-
-fn list_indexes<const BYTES: usize>(indexes: &[u32], out: &mut Vec<u8>) {
-    out.push(8 * BYTES as u8);
-    if indexes.is_empty() {
-        return;
-    }
-    let groups = indexes.len().div_ceil(8);
-    run_header(groups << 1 | 1, out);
-    let start = out.len();
-    out.resize(start + groups * 8 * BYTES, 0);
-    let (slots, _) = out[start..].as_chunks_mut::<BYTES>();
-    for (slot, index) in slots.iter_mut().zip(indexes) {
-        slot.copy_from_slice(&index.to_le_bytes()[..BYTES]);
-    }
-}
-
-fn append_with_length(runs: &[u8], out: &mut Vec<u8>) {
-    out.extend((runs.len() as u32).to_le_bytes());
-    out.extend(runs);
-}
-
-/// A run's length and, in the lowest bit, whether it is a list. It is a ULEB-128.
-fn run_header(mut header: usize, out: &mut Vec<u8>) {
-    while header >= 0x80 {
-        out.push(header as u8 | 0x80);
-        header >>= 7;
-    }
-    out.push(header as u8);
 }

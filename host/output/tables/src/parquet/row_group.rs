@@ -1,117 +1,158 @@
 //! Encodes the columns of one row group.
 //!
 //! Arrow's writer would hash each value of a column to find its dictionary, which takes ten times as
-//! long as decoding the trace. A batch has its dictionaries already, so those columns are made of
-//! [pages](super::pages) directly. Times, counts and lists go through Arrow's writer.
+//! long as decoding the trace. A batch has its dictionaries already, so columns are made of
+//! [pages](super::pages) directly. The `parquet` crate then handles no single value, and need not be
+//! optimised, which would take a tenth of the time of a build.
 
-use super::{io_error, pages};
-use crate::arrow;
+use super::io_error;
+use super::pages::{Compressed, Compressor, PAGE_ROWS};
 use crate::batch::{Batch, Keyed};
 use arrow_schema::{DataType, SchemaRef};
 use bytes::Bytes;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{CompressedPage, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::io::{self, Write};
 
 pub struct Encoder {
     pub schema: SchemaRef,
     pub columns: Vec<ColumnDescPtr>,
-    pub factory: ArrowRowGroupWriterFactory,
 }
 
 /// One column of a row group, ready to be written.
-pub enum Chunk {
-    OfArrow(ArrowColumnChunk),
-    OfPages(Bytes, ColumnCloseResult),
+pub struct Chunk {
+    bytes: Bytes,
+    description: ColumnCloseResult,
 }
 
 impl Encoder {
     pub fn encode(&self, batch: &dyn Batch) -> Result<Vec<Chunk>> {
         let rows = batch.rows();
-        let mut compressor = pages::Compressor::new()?;
+        let mut compressor = Compressor::new()?;
         // Columns such as `ip` and `file_offset` often differ only in their dictionaries.
-        let mut data_pages = FxHashMap::default();
+        let mut index_pages = FxHashMap::default();
         let mut chunks = Vec::new();
-        let writers = self.factory.create_column_writers(0)?;
-        for (index, mut writer) in writers.into_iter().enumerate() {
-            let field = self.schema.field(index);
+        for (index, field) in self.schema.fields().iter().enumerate() {
             let column = batch.column(index);
-            if !has_dictionary(field.data_type(), &column) {
-                let array = arrow::array(&column, field.data_type(), rows)?;
-                for leaf in compute_leaves(field, &array)? {
-                    writer.write(&leaf)?;
+            let mut pages = Vec::new();
+            let mut statistics = None;
+            match field.data_type() {
+                DataType::List(_) => {
+                    pages = compressor.list_pages(&column.gather(&column.values, rows))?;
                 }
-                chunks.push(Chunk::OfArrow(writer.close()?));
-                continue;
+                DataType::Boolean => {
+                    for page in numbers(&column, rows).chunks(PAGE_ROWS) {
+                        pages.push(compressor.truth_page(page)?);
+                    }
+                }
+                DataType::Int64 if column.values.len() > 1 => {
+                    let numbers = numbers(&column, rows);
+                    for page in numbers.chunks(PAGE_ROWS) {
+                        pages.push(compressor.delta_page(page)?);
+                    }
+                    statistics = Some(range_of(&numbers));
+                }
+                data_type => {
+                    let dictionary = column.dictionary();
+                    pages.push(compressor.dictionary_page(&dictionary.values, data_type)?);
+                    let others = match index_pages.entry((column.keys.as_ptr(), dictionary.indexes))
+                    {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(new) => {
+                            let pages = compressor.index_pages(&new.key().1, column.keys, rows)?;
+                            new.insert(pages)
+                        }
+                    };
+                    pages.extend_from_slice(others);
+                }
             }
-            let dictionary = column.dictionary();
-            let first = compressor.dictionary_page(&dictionary.values, field.data_type())?;
-            let others = match data_pages.entry((column.keys.as_ptr(), dictionary.indexes)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let pages = compressor.data_pages(&new.key().1, column.keys, rows)?;
-                    new.insert(pages)
-                }
-            };
-            let all = std::iter::once(&first).chain(&*others);
-            chunks.push(chunk_of(all, self.columns[index].clone(), rows)?);
+            chunks.push(chunk_of(
+                pages,
+                statistics,
+                self.columns[index].clone(),
+                rows,
+            )?);
         }
         Ok(chunks)
     }
 }
 
-fn has_dictionary(data_type: &DataType, column: &Keyed) -> bool {
-    match data_type {
-        DataType::Boolean | DataType::List(_) => false,
-        DataType::Int64 => column.values.len() == 1,
-        _ => true,
-    }
+/// The number of each row.
+fn numbers(column: &Keyed, rows: usize) -> Vec<Option<i64>> {
+    let of_entries = column
+        .values
+        .iter()
+        .map(|value| Some(value.number()? as i64));
+    column.gather(&Vec::from_iter(of_entries), rows)
 }
 
-/// Joins a dictionary's page and the pages of data.
-fn chunk_of<'a>(
-    pages: impl Iterator<Item = &'a pages::Compressed>,
+/// With this a reader can pass over the row groups that are outside a span of time.
+fn range_of(numbers: &[Option<i64>]) -> Statistics {
+    let valid = || numbers.iter().copied().flatten();
+    let nulls = numbers.len() - valid().count();
+    Statistics::int64(
+        valid().min(),
+        valid().max(),
+        None,
+        Some(nulls as u64),
+        false,
+    )
+}
+
+/// Joins the pages of a column. If it has a dictionary, that is the first.
+fn chunk_of(
+    pages: Vec<Compressed>,
+    statistics: Option<Statistics>,
     column: ColumnDescPtr,
     rows: usize,
 ) -> Result<Chunk> {
     let mut out = TrackedWrite::new(Vec::new());
     let mut writer = SerializedPageWriter::new(&mut out);
-    let mut written = Vec::new();
+    let mut encodings = BTreeSet::from([Encoding::RLE]);
+    let mut dictionary_bytes = None;
+    let mut plain_bytes = 0;
+    let mut levels = 0;
     for (page, size) in pages {
-        written.push(writer.write_page(CompressedPage::new(page.clone(), *size))?);
+        encodings.insert(page.encoding());
+        let is_dictionary = page.is_dictionary_page();
+        let written = writer.write_page(CompressedPage::new(page, size))?;
+        plain_bytes += written.uncompressed_size as i64;
+        if is_dictionary {
+            dictionary_bytes = Some(written.bytes_written as i64);
+        } else {
+            levels += i64::from(written.num_values);
+        }
     }
     let bytes = Bytes::from(out.into_inner()?);
-    let plain_size: usize = written.iter().map(|page| page.uncompressed_size).sum();
-    let metadata = ColumnChunkMetaData::builder(column)
-        .set_encodings(vec![
-            Encoding::PLAIN,
-            Encoding::RLE,
-            Encoding::RLE_DICTIONARY,
-        ])
+    let mut metadata = ColumnChunkMetaData::builder(column)
+        .set_encodings(Vec::from_iter(encodings))
         .set_compression(Compression::ZSTD(Default::default()))
-        .set_num_values(rows as i64)
+        .set_num_values(levels)
         .set_total_compressed_size(bytes.len() as i64)
-        .set_total_uncompressed_size(plain_size as i64)
-        .set_dictionary_page_offset(Some(0))
-        .set_data_page_offset(written[0].bytes_written as i64)
-        .build()?;
-    let closed = ColumnCloseResult {
+        .set_total_uncompressed_size(plain_bytes)
+        .set_dictionary_page_offset(dictionary_bytes.and(Some(0)))
+        .set_data_page_offset(dictionary_bytes.unwrap_or(0));
+    if let Some(statistics) = statistics {
+        metadata = metadata.set_statistics(statistics);
+    }
+    let description = ColumnCloseResult {
         bytes_written: bytes.len() as u64,
         rows_written: rows as u64,
-        metadata,
+        metadata: metadata.build()?,
         bloom_filter: None,
         column_index: None,
         offset_index: None,
     };
-    Ok(Chunk::OfPages(bytes, closed))
+    Ok(Chunk { bytes, description })
 }
 
 /// Writes a row group, unless encoding it has failed.
@@ -122,10 +163,7 @@ pub fn append<W: Write + Send>(
     let write = |chunks: Vec<Chunk>| {
         let mut group = file.next_row_group()?;
         for chunk in chunks {
-            match chunk {
-                Chunk::OfArrow(chunk) => chunk.append_to_row_group(&mut group)?,
-                Chunk::OfPages(bytes, closed) => group.append_column(&bytes, closed)?,
-            }
+            group.append_column(&chunk.bytes, chunk.description)?;
         }
         group.close().map(drop)
     };
