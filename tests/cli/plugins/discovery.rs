@@ -49,6 +49,47 @@ fn with_path(bench: &Bench, line: &str, folder: &str) -> Run {
 }
 
 #[test]
+fn a_prefix_may_have_its_plugins_in_lib64_or_a_multiarch_folder() {
+    let bench = bench(1);
+    fs::create_dir_all(bench.path("prefix/bin")).unwrap();
+    let program = bench.path("prefix/bin/ptframe");
+    Run::of(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_ptframe"))
+            .arg(&program),
+    )
+    .success();
+    let run = |line: &str| {
+        let mut command = Command::new(&program);
+        command.env_clear().current_dir(bench.path(""));
+        Run::of(command.args(line.split_whitespace())).success()
+    };
+
+    place(&bench, "prefix/lib/ptframe/plugins", "intel-pt", 1, 0x1000);
+    std::os::unix::fs::symlink("lib", bench.path("prefix/lib64")).unwrap();
+    assert!(
+        !run("plugins").contains("lib64"),
+        "a link is no second folder"
+    );
+    fs::remove_file(bench.path("prefix/lib64")).unwrap();
+
+    place(
+        &bench,
+        "prefix/lib64/ptframe/plugins",
+        "intel-pt",
+        1,
+        0x2000,
+    );
+    assert_eq!(lines(&run(DECODE))[0], "2000");
+    let multiarch = format!(
+        "prefix/lib/{}-linux-gnu/ptframe/plugins",
+        std::env::consts::ARCH
+    );
+    place(&bench, &multiarch, "intel-pt", 1, 0x3000);
+    assert_eq!(lines(&run(DECODE))[0], "3000");
+}
+
+#[test]
 fn each_place_shadows_the_next() {
     let bench = bench(1);
     let folders = [

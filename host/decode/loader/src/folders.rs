@@ -3,7 +3,7 @@
 
 use std::env;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const PATH_VARIABLE: &str = "PTFRAME_PLUGIN_PATH";
 
@@ -49,11 +49,33 @@ pub fn user_folder() -> Option<PathBuf> {
     Some(data.join("ptframe/plugins"))
 }
 
-/// `PREFIX/lib/ptframe/plugins`, for the program `PREFIX/bin/ptframe`.
-fn prefix_folder() -> Option<PathBuf> {
-    let program = env::current_exe().ok()?;
-    let prefix = program.parent()?.parent()?;
-    Some(prefix.join("lib/ptframe/plugins"))
+/// `PREFIX/LIBDIR/ptframe/plugins`, for the program `PREFIX/bin/ptframe`. `LIBDIR` is Debian's
+/// multiarch folder, then Fedora's `lib64`, and then `lib`.
+fn prefix_folders() -> Vec<PathBuf> {
+    let program = env::current_exe().unwrap_or_default();
+    let Some(prefix) = program.parent().and_then(Path::parent) else {
+        return Vec::new();
+    };
+    let plain = prefix.join("lib/ptframe/plugins");
+    let mut folders = Vec::new();
+    for libraries in [&multiarch_folder(), "lib64"] {
+        let folder = prefix.join(libraries).join("ptframe/plugins");
+        // Most systems lack these, and on some `lib64` is a link to `lib`.
+        if folder.is_dir() && folder.canonicalize().ok() != plain.canonicalize().ok() {
+            folders.push(folder);
+        }
+    }
+    folders.push(plain);
+    folders
+}
+
+/// Debian's folder for this machine's libraries, such as `lib/aarch64-linux-gnu`.
+fn multiarch_folder() -> String {
+    let machine = match env::consts::ARCH {
+        "powerpc64" if cfg!(target_endian = "little") => "powerpc64le",
+        machine => machine,
+    };
+    format!("lib/{machine}-linux-gnu")
 }
 
 /// The folders in the order of the search, and a warning for each entry that is left out.
@@ -79,7 +101,7 @@ pub(crate) fn search_path() -> (Vec<Folder>, Vec<String>) {
     if let Some(path) = user_folder() {
         add(path, FolderKind::User);
     }
-    if let Some(path) = prefix_folder() {
+    for path in prefix_folders() {
         add(path, FolderKind::Prefix);
     }
     (folders, warnings)
