@@ -70,6 +70,11 @@
 //! # Ok::<(), ptframe::Error>(())
 //! ```
 //!
+//! # Cargo features
+//! All are on by default. `parquet` has [`Trace::batches`] and [`Trace::write_parquet`], and
+//! `capstone` disassembles Arm and RISC-V code. Each decoder has a feature with its name, such as
+//! `intel-pt`, which builds it in. `sqlite` is only for the command.
+//!
 //! # What stays
 //! What is documented here keeps working in later releases. Structs and enums may gain fields and
 //! variants. The crates that this one is built from are internal and change freely, apart from the
@@ -98,12 +103,15 @@ mod report;
 mod samples;
 mod selection;
 mod symbols;
+#[cfg(feature = "parquet")]
 mod table;
 mod thread;
 mod trace;
 mod view;
 
+#[cfg(feature = "parquet")]
 pub use arrow_array;
+#[cfg(feature = "parquet")]
 pub use arrow_schema;
 pub use calls::{Call, Function};
 pub use counts::{BinaryCounts, Counts, KindCounts, ThreadCounts};
@@ -123,11 +131,13 @@ pub use ptframe_report::{
     Parting, Place, Query, SlowCall, SourceRow, SourceTable, ThreadName, Totals, Ways, Weight,
 };
 pub use ptframe_sdk::branch;
+#[cfg(feature = "parquet")]
 pub use ptframe_tables::Table;
 pub use record_counts::NoTrace;
 pub use report::{Answer, ExportFormat, ExportOptions, Report};
 pub use samples::{Itrace, Location, Sample, SampleKind};
 pub use selection::Selection;
+#[cfg(feature = "parquet")]
 pub use table::TableOptions;
 pub use thread::Thread;
 pub use trace::Trace;

@@ -27,7 +27,7 @@ use clap::{Parser, Subcommand};
 use std::io;
 use std::process::ExitCode;
 
-/// Decodes Intel PT, Intel BTS and Arm CoreSight traces.
+/// Decodes hardware traces: Intel PT and BTS, Arm CoreSight and SPE, and RISC-V.
 #[derive(Parser)]
 #[command(name = "ptframe", version)]
 struct CommandLine {

@@ -123,7 +123,10 @@ pub fn report<T>(
     let answered = internal::report_sum(&decoded.examples, query, sum, |job, reporter| {
         anyhow::Ok((work(job, reporter)?, reporter.note()))
     });
-    match answered.map_err(anyhow::Error::from).flatten() {
+    match answered
+        .map_err(anyhow::Error::from)
+        .and_then(|result| result)
+    {
         Ok((answer, note)) => {
             decoded.outcome.note = note;
             Ok((answer, decoded.outcome))

@@ -21,7 +21,9 @@ fn export_with(fault: &str) -> Run {
 fn a_plugin_that_crashes_is_named() {
     let run = export_with("segfaults");
     assert_eq!(run.status, None);
-    assert_one_line(&run.errors, "SIGSEGV, most likely in the plugin faulty (/");
+    // Under emulation, QEMU has the last word.
+    let ours = run.errors.split("qemu: uncaught").next().unwrap();
+    assert_one_line(ours, "SIGSEGV, most likely in the plugin faulty (/");
 }
 
 #[test]

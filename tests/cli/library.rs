@@ -21,6 +21,32 @@ fn open(case: &Case) -> Trace {
 }
 
 #[test]
+fn a_differential_flame_graph_has_the_counts_of_both_recordings() {
+    let trace = open(&demo());
+    let mut query = ptframe::Query::default();
+    query.weight = Some(ptframe::Weight::Instructions);
+    let report = trace.report(&query);
+    let mut folded = Vec::new();
+    report
+        .export_diff(&report, ptframe::ExportFormat::Folded, &mut folded)
+        .unwrap();
+    let folded = String::from_utf8(folded).unwrap();
+    for column in [0, 1] {
+        let count = |line: &str| {
+            line.rsplit(' ')
+                .nth(column)
+                .unwrap()
+                .parse::<u64>()
+                .unwrap()
+        };
+        assert_eq!(
+            folded.lines().map(count).sum::<u64>(),
+            trace.counts().unwrap().instructions
+        );
+    }
+}
+
+#[test]
 fn counts_and_the_profile_have_the_instructions_of_the_logged_run() {
     let truth = Program::load("demo", Isa::X86).truth();
     let case = demo();

@@ -219,7 +219,7 @@ static FILTERS: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("filters.so");
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stand_in/filters.c");
     assert!(
-        Command::new("cc")
+        crate::support::c_compiler()
             .args(["-shared", "-fPIC", "-o"])
             .arg(&library)
             .arg(source)

@@ -119,3 +119,8 @@ impl Case {
             .collect()
     }
 }
+
+/// The compiler for the machine that the tests are built for.
+pub fn c_compiler() -> Command {
+    Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
+}

@@ -3,22 +3,19 @@
 use super::findings::Findings;
 use crate::counts::Counts;
 use crate::error::{Error, ErrorKind, OfKind};
-use crate::table::TableOptions;
 use crate::trace::Trace;
 use crate::view::View;
-use arrow_array::RecordBatch;
 use ptframe_engine::{Decoding, PluginInput, Settings, Written};
 use ptframe_report::{BinaryNames, Query, Reporter, Sum};
 use ptframe_sdk::driver::Plugin;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
-use std::io::{self, Seek, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 /// A view whose plugin is open. Its findings are those of the last decode.
 pub struct Job<'a> {
     trace: &'a Trace,
-    decoding: &'a Decoding<'a>,
+    pub(crate) decoding: &'a Decoding<'a>,
     printed_nothing: Cell<bool>,
 }
 
@@ -162,26 +159,9 @@ impl Job<'_> {
         Reporter::new(self.decoding, query)
     }
 
-    /// Writes a table as a Parquet file.
-    pub fn write_parquet(
-        &self,
-        options: &TableOptions,
-        out: &mut (dyn Write + Send),
-    ) -> Result<(), ptframe_tables::Error> {
-        ptframe_tables::write_parquet(self.decoding, &options.request(self.trace.name()), out)
-    }
-
-    /// Hands each batch of a table to `take`.
-    pub fn read_batches(
-        &self,
-        options: &TableOptions,
-        take: &mut (dyn FnMut(RecordBatch) -> io::Result<()> + Send),
-    ) -> Result<(), ptframe_tables::Error> {
-        ptframe_tables::read_batches(self.decoding, &options.request(self.trace.name()), take)
-    }
-
     /// Fills an empty file with an SQLite database.
-    pub fn write_sqlite(&self, path: &Path) -> io::Result<()> {
+    #[cfg(feature = "sqlite")]
+    pub fn write_sqlite(&self, path: &std::path::Path) -> io::Result<()> {
         ptframe_database::write_sqlite(self.decoding, path)
     }
 
@@ -194,7 +174,7 @@ impl Job<'_> {
     pub fn inject(
         &self,
         options: &ptframe_inject::Options,
-        out: impl Write + Seek + Send,
+        out: &mut dyn ptframe_inject::Output,
     ) -> Result<u64, ptframe_inject::Error> {
         ptframe_inject::write(self.decoding, options, out)
     }

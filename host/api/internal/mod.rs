@@ -12,6 +12,8 @@ mod findings;
 mod header;
 mod job;
 mod setup;
+#[cfg(feature = "parquet")]
+mod tables;
 
 pub use archive::{ArchiveContents, gather_archive};
 pub use check::check_plugin;

@@ -31,6 +31,7 @@ pub struct Arguments {
     new: Vec<PathBuf>,
     /// What to compare [default: function]
     #[arg(long, value_enum, ignore_case = true)]
+    #[arg(value_name = "function|line|file|binary", hide_possible_values = true)]
     by: Option<Rows>,
     /// Compare only what the calls of NAME ran
     #[arg(long, value_name = "NAME")]

@@ -95,6 +95,7 @@ impl StagedFile {
 
     /// Has the files whose names are OUT's plus one of `suffixes` removed when OUT is replaced.
     /// They are parts of the old content, and would be taken for parts of the new.
+    #[cfg(feature = "sqlite")]
     pub fn with_side_files(mut self, suffixes: &'static [&'static str]) -> StagedFile {
         self.side_files = suffixes;
         self
@@ -138,6 +139,7 @@ impl StagedFile {
     }
 
     /// Where [`file`](Self::file) is for now.
+    #[cfg(feature = "sqlite")]
     pub fn path(&self) -> PathBuf {
         match &self.staged {
             Some((scratch, _)) => scratch.new_output(),

@@ -20,6 +20,20 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     text
 }
 
+/// The longest start of `text` that has at most `max_bytes`.
+pub fn head(text: &str, max_bytes: usize) -> &str {
+    let mut ends = (0..=max_bytes.min(text.len())).rev();
+    ends.find_map(|end| text.get(..end)).unwrap_or_default()
+}
+
+/// The longest end of `text` that has at most `max_bytes`.
+pub fn tail(text: &str, max_bytes: usize) -> &str {
+    let mut starts = text.len().saturating_sub(max_bytes)..text.len();
+    starts
+        .find_map(|start| text.get(start..))
+        .unwrap_or_default()
+}
+
 /// Appends text from a recording so that it can neither drive a terminal nor start a line.
 ///
 /// Control characters other than tab become `\xNN`, as do bytes that are not UTF-8 and that a
@@ -69,6 +83,18 @@ mod tests {
     #[test]
     fn a_latin_1_comment_does_not_spoil_the_other_lines() {
         assert_eq!(decode(b"# caf\xe9\nkey=1"), "# caf\u{fffd}\nkey=1");
+    }
+
+    #[test]
+    fn a_cut_splits_no_character() {
+        assert_eq!(
+            [0, 1, 2, 3, 9].map(|bytes| head("aéb", bytes)),
+            ["", "a", "a", "aé", "aéb"]
+        );
+        assert_eq!(
+            [0, 1, 2, 3, 9].map(|bytes| tail("aéb", bytes)),
+            ["", "b", "b", "éb", "aéb"]
+        );
     }
 
     #[test]

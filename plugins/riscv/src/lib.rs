@@ -4,6 +4,8 @@
 #![forbid(unsafe_code)]
 
 mod block;
+#[cfg(feature = "capstone")]
+mod capstone;
 mod harts;
 mod instruction;
 mod privilege;

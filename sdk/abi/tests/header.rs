@@ -51,7 +51,7 @@ fn compile(assertions: &str) {
         "-xc",
         "-",
     ];
-    let mut compiler = Command::new("cc")
+    let mut compiler = Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
         .args(arguments)
         .stdin(Stdio::piped())
         .spawn()

@@ -92,7 +92,7 @@
 //! | Read code, and report flow, times and damage | [`Host`] |
 //! | Walk code without decoding it again | [`BlockCache`] |
 //! | Learn code once for all processes | [`SharedCode`] |
-//! | Report quickly from an inner loop | [`Host::burst`], [`Host::steps`], [`prefetch()`] |
+//! | Report quickly from an inner loop | [`Host::burst`], [`Host::steps`], [`prefetch`], [`cold_path`] |
 //! | Decode one stream on many threads | [`Decoder::next_sync`] |
 //! | Report samples of your own | [`Decoder::sample_kinds`], [`Host::samples`] |
 //! | Name privilege levels, and describe instructions | [`Decoder::LEVELS`], [`Decoder::classify`] |
@@ -106,9 +106,9 @@ mod burst;
 mod decoder;
 pub mod driver;
 mod extension;
+mod hints;
 mod host;
 mod panics;
-mod prefetch;
 mod queues;
 mod reader;
 mod shared_code;
@@ -118,8 +118,8 @@ pub use blocks::{Block, BlockCache, BlockId, Exit, Link, Place, Shape};
 pub use burst::Burst;
 pub use decoder::{Decoder, Error, Syntax};
 pub use extension::{Extension, Offer};
+pub use hints::{cold_path, prefetch};
 pub use host::Host;
-pub use prefetch::prefetch;
 pub use ptframe_abi as abi;
 pub use ptframe_abi::{
     Attr, AuxRecord, Buffer, Clock, Code, Context, Description, Edge, Event, Info, Input,

@@ -29,7 +29,7 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     result.map_err(|payload| pending.unwrap_or_else(|| payload_text(&*payload).to_owned()))
 }
 
-/// Returns the message of a panic that the hook did not see.
+/// Returns the message of a panic.
 fn payload_text(payload: &dyn Any) -> &str {
     if let Some(text) = payload.downcast_ref::<&str>() {
         text
@@ -61,7 +61,7 @@ fn install_hook() {
 }
 
 fn describe(info: &PanicHookInfo) -> String {
-    let message = info.payload_as_str().unwrap_or(NO_MESSAGE);
+    let message = payload_text(info.payload());
     match info.location() {
         Some(location) => format!("{message} ({}:{})", location.file(), location.line()),
         None => message.to_owned(),

@@ -1,6 +1,6 @@
 //! Builds plugins outside the workspace, with `cc` and with cargo.
 
-use crate::support::{Run, ptframe};
+use crate::support::{Run, c_compiler, ptframe};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,7 +41,7 @@ impl Bench {
     /// Builds a C file of the checkout, against the header in the folder `include`.
     pub fn compile(&self, library: &str, source: &str, include: &str, flags: &[&str]) {
         fs::create_dir_all(self.path(library).parent().unwrap()).unwrap();
-        let mut command = Command::new("cc");
+        let mut command = c_compiler();
         command
             .args(["-std=c11", "-Wall", "-Werror", "-shared", "-fPIC"])
             .args(flags)
@@ -120,8 +120,11 @@ pub fn cargo(project: &Path, arguments: &[&str]) -> String {
 /// Builds a project whose library is `lib{name}.so`, and copies that to the bench as `plugin.so`.
 pub fn build(project: &Path, name: &str, bench: &Bench) {
     cargo(project, &["build"]);
+    let machine = std::env::var("CARGO_BUILD_TARGET").unwrap_or_default();
     fs::copy(
-        target_folder().join(format!("debug/lib{name}.so")),
+        target_folder()
+            .join(machine)
+            .join(format!("debug/lib{name}.so")),
         bench.path("plugin.so"),
     )
     .unwrap();

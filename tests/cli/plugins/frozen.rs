@@ -13,6 +13,8 @@ fn frozen_plugin(from: &str, to: &str) -> Bench {
     let bench = Bench::new();
     let project = project_folder("frozen");
     copy_sources(&in_checkout("sdk/frozen/1.0"), &project, &|text| {
+        // Any compiler that builds today's ptframe builds it too.
+        let text = text.replace("rust-version = \"1.95\"\n", "");
         text.replace(from, to)
     });
     build(&project.join("rust"), "frozen", &bench);

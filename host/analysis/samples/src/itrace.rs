@@ -117,7 +117,7 @@ impl Itrace {
         power: false,
         hardware_samples: false,
         interrupts: false,
-        accesses: [false; _],
+        accesses: [false; ACCESS_LETTERS.len()],
         default_kinds: false,
         errors: false,
         hide_overflow: false,

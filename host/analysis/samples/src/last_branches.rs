@@ -107,7 +107,8 @@ impl LastBranches {
     /// Empties the rings of the threads that last ran on `stream`.
     pub fn restart(&mut self, stream: u32) {
         let on_stream = (stream, 0)..=(stream, u32::MAX);
-        for (_, thread) in self.in_use.extract_if(on_stream, |_| true) {
+        while let Some(&(stream, thread)) = self.in_use.range(on_stream.clone()).next() {
+            self.in_use.remove(&(stream, thread));
             self.by_thread[thread as usize] = Ring::default();
         }
     }

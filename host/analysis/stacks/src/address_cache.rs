@@ -31,7 +31,7 @@ impl<'a> AddressCache<'a> {
         let family = None;
         AddressCache {
             real: RealAddresses { session, family },
-            slots: [VACANT; _],
+            slots: [VACANT; CACHED_SLOTS],
         }
     }
 
@@ -63,7 +63,7 @@ impl<'a> AddressCache<'a> {
         let number = address / RELOCATED_SLOT_BYTES;
         let slot = &mut self.slots[number as usize % CACHED_SLOTS];
         if slot.number != number {
-            std::hint::cold_path();
+            ptframe_sdk::cold_path();
             let (space, real) = self.real.place(space, address);
             let bias = address.wrapping_sub(real);
             *slot = CachedSlot {

@@ -642,11 +642,11 @@ impl<'a, D> Stacks<'a, D> {
         self.ready = None;
         self.forked.clear();
         let on_streams = (first, ThreadId(0))..=(last, ThreadId(u32::MAX));
-        let mut ids: Vec<ThreadId> = self
-            .in_use
-            .extract_if(on_streams, |_| true)
-            .map(|(_, id)| id)
-            .collect();
+        let mut ids = Vec::new();
+        while let Some(&(stream, id)) = self.in_use.range(on_streams.clone()).next() {
+            self.in_use.remove(&(stream, id));
+            ids.push(id);
+        }
         ids.sort_unstable();
         for id in ids {
             let thread = &mut self.threads[id.0 as usize];

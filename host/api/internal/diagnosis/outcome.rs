@@ -2,7 +2,7 @@
 
 use super::{emptiness, losses, selection};
 use crate::internal::{Findings, Setup};
-use crate::{Cause, Description, NoTrace, NoteKind, Selection, Table, Trace};
+use crate::{Cause, Description, NoTrace, NoteKind, Selection, Trace};
 
 /// What a command makes its result of, which decides when that result is empty.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -19,16 +19,6 @@ pub enum Demand {
         /// Whether every branch is one of them.
         has_branches: bool,
     },
-}
-
-impl Demand {
-    /// That of a table.
-    pub fn of_table(table: Table) -> Demand {
-        match table {
-            Table::Samples => Demand::TraceOrSamples,
-            _ => Demand::Trace,
-        }
-    }
 }
 
 /// How a decode went. It is told last, so that it is not lost above the output.

@@ -1,7 +1,11 @@
 //! `ptframe export`.
 
+#[cfg(feature = "parquet")]
+mod parquet;
 mod profiles;
 mod reports;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod table;
 mod timeline;
 
@@ -12,7 +16,6 @@ use crate::standard_output::BUFFER_BYTES;
 use anyhow::{Result, ensure};
 use ptframe::ExportFormat;
 use ptframe::internal::Job;
-use ptframe::internal::diagnosis::Demand;
 use ptframe_report::{Reporter, Summand};
 use reports::ReportArguments;
 use std::io::{BufWriter, Write};
@@ -95,8 +98,14 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let export_profiles =
         |format| profiles::export(&arguments.decoding, options(format), &arguments.output);
     match arguments.format {
-        Format::Parquet => export_parquet(&arguments),
-        Format::Sqlite => export_sqlite(&arguments),
+        #[cfg(feature = "parquet")]
+        Format::Parquet => parquet::export(&arguments),
+        #[cfg(not(feature = "parquet"))]
+        Format::Parquet => left_out("parquet"),
+        #[cfg(feature = "sqlite")]
+        Format::Sqlite => sqlite::export(&arguments),
+        #[cfg(not(feature = "sqlite"))]
+        Format::Sqlite => left_out("sqlite"),
         Format::Postgres => export_stream(
             &arguments,
             Needs::of(ptframe_database::wants()),
@@ -135,40 +144,13 @@ fn export_report(arguments: &Arguments, format: ExportFormat) -> Result<ExitCode
     run::finish(staged, outcome, &arguments.output)
 }
 
-fn export_parquet(arguments: &Arguments) -> Result<ExitCode> {
-    let options = arguments
-        .table
-        .to_options(arguments.reports.query_of_table()?)?;
-    let needs = Needs {
-        wants: options.wants(),
-        demand: Demand::of_table(options.table),
-        ..Needs::default()
-    };
-    export_stream(arguments, needs, |job, out| {
-        match job.write_parquet(&options, out) {
-            // The cause tells a closed pipe or a full disk.
-            Err(ptframe_tables::Error::Io(cause)) => Err(cause.into()),
-            written => Ok(written?),
-        }
-    })
-}
-
-fn export_sqlite(arguments: &Arguments) -> Result<ExitCode> {
-    let staged =
-        StagedFile::create_seekable(&arguments.output, &[arguments.decoding.source.path()])?
-            .with_side_files(ptframe_database::SQLITE_SIDE_FILES);
-    let needs = Needs::of(ptframe_database::wants());
-    let ((), outcome) = run::decode(&arguments.decoding, needs, |job| {
-        staged.check_against(job.trace())?;
-        job.write_sqlite(&staged.path()).map_err(|error| {
-            if ptframe_database::is_from_sqlite(&error) {
-                anyhow::Error::new(error).context(staged.cannot_write())
-            } else {
-                error.into()
-            }
-        })
-    })?;
-    run::finish(staged, outcome, &arguments.output)
+/// Refuses a format whose cargo feature, of the same name, was left out.
+#[cfg(not(all(feature = "parquet", feature = "sqlite")))]
+fn left_out(format: &str) -> Result<ExitCode> {
+    anyhow::bail!(
+        "this ptframe cannot write --format {format}: it was built without the cargo feature \
+         {format}\n  build it again with --features {format}"
+    )
 }
 
 /// Exports a format that is written from start to end.

@@ -43,6 +43,7 @@ impl ReportArguments {
     }
 
     /// The query for a table. Options of other formats are refused.
+    #[cfg(feature = "parquet")]
     pub fn query_of_table(&self) -> Result<Query> {
         self.check_format(None)?;
         let query = self.query.to_query(self.function.as_ref());

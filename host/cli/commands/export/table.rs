@@ -1,14 +1,13 @@
 //! The options of `--format parquet`.
 
 use anyhow::{Result, ensure};
-use ptframe::{Query, Table, TableOptions};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Parquet")]
 pub struct TableArguments {
     /// What a row is [default: samples]
     #[arg(long, value_name = "samples|calls|edges|functions|gaps")]
-    table: Option<Table>,
+    pub table: Option<String>,
     /// The columns, or with + and - changes to the usual ones, as in +file,+line
     #[arg(
         long,
@@ -16,11 +15,11 @@ pub struct TableArguments {
         value_delimiter = ',',
         allow_hyphen_values = true
     )]
-    columns: Vec<String>,
+    pub columns: Vec<String>,
     /// The samples, as for `decode` [default: b]. Other tables and formats take only T, which
     /// treats CoreSight's timestamps as the kernel's time
     #[arg(long, value_name = "LETTERS")]
-    itrace: Option<String>,
+    pub itrace: Option<String>,
 }
 
 impl TableArguments {
@@ -40,15 +39,5 @@ impl TableArguments {
             "--itrace takes only T, unless the format is parquet"
         );
         Ok(())
-    }
-
-    /// The library's options, which have been checked.
-    pub fn to_options(&self, query: Query) -> Result<TableOptions> {
-        let mut options = TableOptions::new(self.table.unwrap_or(Table::Samples));
-        options.columns.clone_from(&self.columns);
-        options.query = query;
-        options.itrace = self.itrace.as_deref().map(str::parse).transpose()?;
-        options.schema()?;
-        Ok(options)
     }
 }

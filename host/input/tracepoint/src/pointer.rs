@@ -40,14 +40,13 @@ pub fn format(
 
 /// Formats an address as `symbol` for `%ps`, as `symbol+offset` for `%pS`, and else as a number.
 fn kernel_address(extension: &[u8], address: u64, symbols: KernelSymbols<'_>) -> String {
-    match extension {
-        [b's' | b'f', ..] if let Some((name, _)) = symbols(address) => name,
-        [b'S' | b'F', ..] if let Some((name, offset)) = symbols(address) => {
-            format!("{name}+{offset:#x}")
-        }
-        [] if address == 0 => "(nil)".into(),
-        _ => format!("{address:#x}"),
-    }
+    let text = match extension {
+        [b's' | b'f', ..] => symbols(address).map(|(name, _)| name),
+        [b'S' | b'F', ..] => symbols(address).map(|(name, offset)| format!("{name}+{offset:#x}")),
+        [] if address == 0 => Some("(nil)".into()),
+        _ => None,
+    };
+    text.unwrap_or_else(|| format!("{address:#x}"))
 }
 
 /// Formats a `sockaddr`, which starts with the family and then the port in network byte order.

@@ -10,6 +10,7 @@ pub(crate) enum Value<'a> {
     Text(&'a str),
 }
 
+#[cfg(feature = "sqlite")]
 impl Value<'_> {
     #[inline(always)]
     pub fn number(self) -> Option<i64> {

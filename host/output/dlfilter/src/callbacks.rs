@@ -68,7 +68,7 @@ impl<'a> Context<'a> {
             comm: None,
             ip: Location::default(),
             addr: Location::default(),
-            instruction: [0; _],
+            instruction: [0; MAX_INSTRUCTION_BYTES],
         }
     }
 

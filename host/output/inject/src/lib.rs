@@ -13,12 +13,13 @@ use ptframe_perf_data::Writer;
 use ptframe_samples::{EventList, Synthesizer};
 use std::io::{Seek, Write};
 
+/// Where a recording is written. Its header comes last, and so it must be able to seek.
+pub trait Output: Write + Seek + Send {}
+
+impl<T: Write + Seek + Send> Output for T {}
+
 /// Writes the new recording, and returns the number of samples that were made from the trace.
-pub fn write(
-    decoding: &Decoding,
-    options: &Options,
-    out: impl Write + Seek + Send,
-) -> Result<u64, Error> {
+pub fn write(decoding: &Decoding, options: &Options, out: &mut dyn Output) -> Result<u64, Error> {
     let input = decoding.recording().perf_data().ok_or(Error::NotPerfData)?;
     let list = EventList::new(decoding, &options.itrace);
     let events = events::output_events(decoding, options, &list);

@@ -113,7 +113,7 @@ fn file_name(path: &str) -> String {
         .find(|part| !part.is_empty())
         .unwrap_or("unnamed")
         .replace(char::is_control, "_");
-    let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
+    let name = ptframe_text::head(&name, MAX_NAME_BYTES);
     match name.strip_prefix('.') {
         Some(rest) => format!("_{rest}"),
         None => name.into(),

@@ -4,6 +4,8 @@
 mod a32;
 mod a64;
 mod bits;
+#[cfg(feature = "capstone")]
+mod capstone;
 mod classify;
 mod disassemble;
 mod instruction;

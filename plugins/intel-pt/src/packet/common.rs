@@ -21,7 +21,7 @@ impl CommonPacket {
     /// with its length. The result is `None` for any other packet, and in the last 8 bytes.
     #[inline(always)]
     pub fn at(bytes: &[u8], position: usize) -> Option<(CommonPacket, usize)> {
-        let &[header, ref payload @ ..] = bytes.array_windows::<9>().nth(position)?;
+        let &[header, ref payload @ ..] = bytes.windows(9).nth(position)?.first_chunk::<9>()?;
         let payload = u64::from_le_bytes(*payload);
         if header & 1 == 0 && header > opcode::EXTENDED {
             Some((CommonPacket::Tnt(header >> 1), 1))

@@ -18,7 +18,7 @@ pub fn whole_queues(input: &Input) -> PaddedQueues {
     let queues = Queue::all(input);
     let mut padding = vec![0; input.buffers.len()];
     for queue in &queues {
-        for [piece, next] in queue.pieces.array_windows() {
+        for (piece, next) in queue.pieces.iter().zip(queue.pieces.iter().skip(1)) {
             let buffer = &input.buffers[piece.buffer];
             padding[piece.buffer] = padding_of(buffer, &input.buffers[next.buffer]);
         }

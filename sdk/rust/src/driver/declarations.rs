@@ -53,7 +53,7 @@ pub(super) fn check_sample_kinds(kinds: &[SampleKind], has_flow: bool) -> Result
             "it declares more than {MAX_SAMPLE_KINDS} kinds of sample"
         ));
     }
-    if kinds.iter().any(|kind| kind.reserved != [0; _]) {
+    if kinds.iter().any(|kind| kind.reserved != [0; 3]) {
         return Err("a kind of sample has a reserved field that is not zero".into());
     }
     let kinds: Vec<_> = kinds.iter().map(DeclaredKind::of).collect();

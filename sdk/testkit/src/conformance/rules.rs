@@ -62,7 +62,7 @@ pub fn sample(sample: &Sample, instance: &Instance) -> Result<(), String> {
             "is of no kind, or of one that is not declared"
         } else if !is_level(sample.level, instance) {
             "has a level that is not one of the machine's, or NO_LEVEL"
-        } else if sample.reserved != [0; _] {
+        } else if sample.reserved != [0; 2] {
             "has a reserved field that is not zero"
         } else {
             return Ok(());

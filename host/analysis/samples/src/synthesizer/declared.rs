@@ -139,12 +139,13 @@ impl<S: SampleSink> Walk<'_, '_, S> {
                     *value = reported.values[index];
                 }
             }
+            let extras = extras(event, reported);
             let sample = Sample {
                 event: event.index,
                 period: event.period,
                 addr: second_address(event, reported),
                 details: Some(details),
-                extras: Some(&extras(event, reported)),
+                extras: Some(&extras),
                 ..*common
             };
             self.deliver(&sample, at.is_selected())

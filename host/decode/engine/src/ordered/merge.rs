@@ -398,7 +398,8 @@ impl<'a> Merge<'a> {
         });
         spans.sort_unstable();
         spans
-            .array_windows()
-            .any(|[first, second]| first.tid == second.tid && second.start < first.end)
+            .iter()
+            .zip(spans.iter().skip(1))
+            .any(|(first, second)| first.tid == second.tid && second.start < first.end)
     }
 }

@@ -135,7 +135,7 @@ impl SpillReader {
             data_space,
             level,
             isa,
-            reserved: [0; _],
+            reserved: Default::default(),
         })
     }
 

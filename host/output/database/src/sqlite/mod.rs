@@ -2,9 +2,11 @@
 
 mod batch;
 
+use crate::export::export;
 use crate::schema::{self, INDEXES, Table};
 use crate::store::{Store, Value};
 use batch::{Batch, insertion};
+use ptframe_engine::Decoding;
 use rusqlite::{Connection, OpenFlags};
 use std::io;
 use std::path::Path;
@@ -12,14 +14,30 @@ use std::path::Path;
 /// The size of the file's pages. With four times SQLite's default, it starts fewer new ones.
 const PAGE_BYTES: u32 = 16 << 10;
 
+/// The suffixes of the files in which SQLite keeps parts of a database, beside its main file.
+pub const SQLITE_SIDE_FILES: &[&str] = &["-wal", "-shm", "-journal"];
+
+/// Writes an SQLite database into the empty file at `path`. After an error, the file is of no use.
+pub fn write_sqlite(decoding: &Decoding, path: &Path) -> io::Result<()> {
+    let store = Sqlite::create(path).map_err(io::Error::other)?;
+    export(decoding, store)
+}
+
+/// Whether an error of [`write_sqlite`] is about the database, and not about the decode.
+pub fn is_from_sqlite(error: &io::Error) -> bool {
+    error
+        .get_ref()
+        .is_some_and(|cause| cause.is::<rusqlite::Error>() || cause.is::<IndexError>())
+}
+
 /// A failure while the indexes were made. SQLite sorts their rows in temporary files, and does not
 /// say which disk is full.
 #[derive(Debug, thiserror::Error)]
 #[error("sorting for its indexes, which needs room in TMPDIR ({})", std::env::temp_dir().display())]
-pub(crate) struct IndexError(#[source] rusqlite::Error);
+struct IndexError(#[source] rusqlite::Error);
 
 /// An SQLite database that is filled in one transaction.
-pub(crate) struct Sqlite {
+struct Sqlite {
     connection: Connection,
     /// For each table, the rows that wait. That of a table with text stays empty.
     batches: Vec<Batch>,

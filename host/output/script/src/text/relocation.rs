@@ -91,12 +91,12 @@ impl<'a> Placeholders<'a> {
         let vacant = RealPage {
             relocated: 0,
             family: FamilyId::EMPTY,
-            digits: [0; _],
+            digits: [0; PAGE_WIDTH],
         };
         Placeholders {
             session,
             prefix,
-            pages: Box::new([vacant; _]),
+            pages: Box::new([vacant; CACHED_PAGES]),
         }
     }
 

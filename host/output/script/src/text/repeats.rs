@@ -56,7 +56,7 @@ impl<const HEAD_BLOCK: usize, const BODY_BLOCK: usize> Default
 {
     fn default() -> Self {
         RepeatQueue {
-            steps: [QueuedStep::default(); _],
+            steps: [QueuedStep::default(); MAX_STEPS],
             count: 0,
             lines: vec![Line::default(); MAX_STEPS * MAX_PATH_EDGES + USUAL_LINES],
         }
@@ -167,13 +167,21 @@ fn copy<const BLOCK: usize>(room: &mut [MaybeUninit<u8>], source: &[u8], span: S
     let source = &source[span.start as usize..];
     let length = span.length as usize;
     if length <= BLOCK && source.len() >= BLOCK {
-        room[..BLOCK].write_copy_of_slice(&source[..BLOCK]);
+        write(room, &source[..BLOCK]);
     } else if length <= BLOCK + SECOND_BLOCK && source.len() >= BLOCK + SECOND_BLOCK {
-        room[..BLOCK + SECOND_BLOCK].write_copy_of_slice(&source[..BLOCK + SECOND_BLOCK]);
+        write(room, &source[..BLOCK + SECOND_BLOCK]);
     } else {
-        room[..length].write_copy_of_slice(&source[..length]);
+        write(room, &source[..length]);
     }
     length
+}
+
+/// Copies `bytes` to the start of `room`. It is `write_copy_of_slice` for Rust before 1.93.
+#[inline(always)]
+fn write(room: &mut [MaybeUninit<u8>], bytes: &[u8]) {
+    // SAFETY: `MaybeUninit<u8>` has the layout of `u8`, and nothing is written through this slice.
+    let bytes = unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) };
+    room[..bytes.len()].copy_from_slice(bytes);
 }
 
 #[cfg(test)]

@@ -122,6 +122,6 @@ impl SiteCache {
     pub fn placeholders(&self, body: Span) -> Offsets {
         let behind = &self.text[(body.start + body.length) as usize..];
         let offsets = behind.as_chunks().0.first_chunk();
-        offsets.copied().unwrap_or([[u8::MAX; _]; _])
+        offsets.copied().unwrap_or([[u8::MAX; 4]; 2])
     }
 }

@@ -134,7 +134,7 @@ impl<'a> Symbolizer<'a> {
         };
         let start = text.len();
         // As in perf, the last column stays blank.
-        let end = name.floor_char_boundary(width.saturating_sub(1));
+        let end = ptframe_text::head(name, width.saturating_sub(1)).len();
         escape(text, &name.as_bytes()[..end]);
         pad_from(text, start, width);
     }

@@ -52,7 +52,7 @@ impl Finder {
         }
         let route = format!("source{}", utf8_percent_encode(name, ESCAPED_IN_URLS));
         // A long name is cut to what a file system allows, and its checksum keeps it apart.
-        let tail = &name[name.ceil_char_boundary(name.len().saturating_sub(MAX_CACHED_NAME))..];
+        let tail = ptframe_text::tail(name, MAX_CACHED_NAME);
         let checksum = crc32fast::hash(name.as_bytes());
         let file_name = format!("source-{checksum:08x}-{}", tail.replace('/', "#"));
         self.ask_cache_and_servers(build_id, &route, &file_name, tried, open)

@@ -103,7 +103,7 @@ impl Names {
         if name.stub {
             let text = text.to_mut();
             text.push_str("@plt");
-            text.truncate(text.floor_char_boundary(MAX_STUB_NAME_LENGTH));
+            text.truncate(ptframe_text::head(text, MAX_STUB_NAME_LENGTH).len());
         }
         text
     }

@@ -21,7 +21,7 @@ pub fn compile(flags: &[&str]) -> Vec<u8> {
     let source = folder.write("hello.c", SOURCE);
     let program = folder.path("hello");
     assert!(
-        Command::new("cc")
+        Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
             .args(flags)
             .arg(source)
             .arg("-o")

@@ -28,7 +28,7 @@ pub fn find_path(table: PathTable, slots: &[Path], key: PathKey) -> Option<(usiz
     if path.key == key {
         return Some((first, path));
     }
-    std::hint::cold_path();
+    ptframe_sdk::cold_path();
     for probes in 1..table.size() {
         let slot = table.slot(key, probes);
         let path = slots.get(slot)?;

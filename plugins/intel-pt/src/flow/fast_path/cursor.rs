@@ -63,6 +63,10 @@ impl<'a, 'b> PathCursor<'a, 'b> {
     /// The slot of the last path, or `None` if the cursor has not moved.
     #[inline]
     pub fn last_slot(&self) -> Option<usize> {
-        self.slots.element_offset(self.last)
+        let last = std::ptr::from_ref(self.last);
+        let slots = self.slots.as_ptr_range();
+        slots
+            .contains(&last)
+            .then(|| (last.addr() - slots.start.addr()) / size_of::<Path>())
     }
 }

@@ -8,8 +8,8 @@ use super::key::PathKey;
 use crate::packet::{CommonPacket, Reader, TntBits};
 use crate::state::{LastIp, ReturnStack};
 use crate::time::Timer;
+use ptframe_sdk::cold_path;
 use ptframe_sdk::{Burst, SharedCode, wants};
-use std::hint::cold_path;
 
 /// [`TntBits::EMPTY`] in the one byte that a short TNT needs.
 pub const NO_BITS: u8 = TntBits::EMPTY.0 as u8;

@@ -40,7 +40,7 @@ pub struct PacketRun {
 impl Default for PacketRun {
     fn default() -> Self {
         PacketRun {
-            entries: Box::new([RunEntry::EMPTY; _]),
+            entries: Box::new([RunEntry::EMPTY; MAX_ENTRIES + 1]),
             last: 0,
         }
     }

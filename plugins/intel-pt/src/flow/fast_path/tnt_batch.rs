@@ -15,7 +15,8 @@ use super::packet_run::PacketRun;
 use crate::packet::TntBits;
 use crate::state::ReturnStack;
 use ptframe_sdk::BlockId;
-use std::hint::{black_box, cold_path};
+use ptframe_sdk::cold_path;
+use std::hint::black_box;
 
 /// The limit on the steps of one run. Each pushes at most two calls, and all of those must fit in
 /// a [`StackView`](crate::state::StackView).
@@ -40,7 +41,7 @@ impl Default for BatchBuffers {
     fn default() -> Self {
         BatchBuffers {
             run: PacketRun::default(),
-            steps: Box::new([0; _]),
+            steps: Box::new([0; MAX_STEPS]),
             saved_calls: Vec::new(),
             uses_narrow_groups: false,
         }

@@ -1,13 +1,13 @@
 //! The recordings of `--demo`: a real run of a small program of ours, in each format's encoding.
+//!
+//! The files are those of the crate `ptframe-fixtures`. They are linked into this folder, because a
+//! packaged crate holds no file of another.
 
 /// The name that the recordings give to the program.
 pub const PROGRAM_NAME: &str = "/ptframe/demo";
 
 /// The name that the program's debug information gives to its source, and that source.
-pub const SOURCE: (&str, &[u8]) = (
-    "/ptframe/src/demo.c",
-    include_bytes!("../../fixtures/programs/demo.c"),
-);
+pub const SOURCE: (&str, &[u8]) = ("/ptframe/src/demo.c", include_bytes!("demo.c"));
 
 pub struct Demo {
     pub plugin: &'static str,
@@ -17,7 +17,7 @@ pub struct Demo {
 
 macro_rules! fixture {
     ($name:literal) => {
-        include_bytes!(concat!("../../fixtures/demo/", $name))
+        include_bytes!(concat!("fixtures/", $name))
     };
 }
 

@@ -1,4 +1,9 @@
-//! Prefetching, for tables that are too large for the CPU's caches.
+//! Hints to the CPU and to the compiler, for inner loops.
+
+/// Tells the compiler that this branch is rare. It is `std::hint::cold_path` for Rust before 1.95.
+#[cold]
+#[inline(always)]
+pub fn cold_path() {}
 
 /// Asks the CPU to start loading `list[index]`, which will soon be read. `index` may be out of
 /// bounds. It does nothing except on x86-64.

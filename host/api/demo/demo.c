@@ -1,0 +1,1 @@
+../../../fixtures/programs/demo.c
