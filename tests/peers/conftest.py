@@ -6,6 +6,7 @@ import pytest
 
 from support import tools
 from support.recordings import Log, compile_program, isa_of, make_workloads, record_programs, record_with_files
+from support.scenarios import write_scenarios
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -23,8 +24,15 @@ def workloads():
 def scenarios(tmp_path_factory):
     """The folder that holds guest-pt, nvhe-etm and vhe-etm."""
     folder = tmp_path_factory.mktemp("scenarios")
-    tools.output([tools.shared() / "scenarios/make-scenarios", folder])
+    write_scenarios(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of other people's recordings. A test that takes it is in the group `recordings`."""
+    assert tools.RECORDINGS.is_dir(), f"{tools.RECORDINGS} does not exist: see tests/peers/recordings.md"
+    return tools.RECORDINGS
 
 
 @pytest.fixture
@@ -48,6 +56,20 @@ def hosted_program(tmp_path_factory):
         return record_with_files(tmp_path_factory.mktemp("recording"), encoding, logs[source, isa, flags])
 
     return build
+
+
+def pytest_itemcollected(item):
+    if "recordings" in item.fixturenames:
+        item.add_marker("recordings")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not tools.RECORDINGS.is_dir():
+        terminalreporter.write_line(
+            f"NOT TESTED: other people's recordings, because {tools.RECORDINGS} does not exist. "
+            "See tests/peers/recordings.md.",
+            yellow=True,
+        )
 
 
 def pytest_sessionfinish(session):

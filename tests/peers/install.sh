@@ -42,13 +42,12 @@ install_python_package() {
     "$python_tools/pip" install --quiet --disable-pip-version-check --force-reinstall "$root"
 }
 
-# Sets PTFRAME_PERF to perf 6.12. Fails if it is not set, not in the cache, and the shared folder is not there.
+# Sets PTFRAME_PERF to perf 6.12, unless it is set.
 install_reference_perf() {
     local folder=$PTFRAME_PEERS_CACHE/perf-6.12
     [[ -z ${PTFRAME_PERF:-} ]] || return 0
     if ! "$folder/perf" version &>/dev/null; then
-        [[ -x $PTFRAME_SHARED/get-perf ]] || return 1
-        as_root "$PTFRAME_SHARED/get-perf" "$folder" >&2 || return 1
+        "$root/tests/peers/get-perf" "$folder" >&2 || return 1
     fi
     export PTFRAME_PERF=$folder/perf
 }

@@ -37,8 +37,8 @@ def test_last_branches_of_etm_as_perf(programs):
 
 @pytest.mark.parametrize("field", ["brstack", "brstackoff"])
 @pytest.mark.parametrize("name", ["branch-4.14", "branch_stack_spec", "callgraph_and_branch-3.4"])
-def test_recorded_branch_stacks_as_perf(tmp_path, name, field):
-    assert_as_perf(Recording(tools.shared() / f"recordings/lbr/perf.data.{name}", tmp_path), f"-F ip,dso,{field}", 300)
+def test_recorded_branch_stacks_as_perf(recordings, tmp_path, name, field):
+    assert_as_perf(Recording(recordings / f"lbr/perf.data.{name}", tmp_path), f"-F ip,dso,{field}", 300)
 
 
 @pytest.mark.parametrize("name", ["python-pt", "gzip-pt", "cc1-pt"])
@@ -64,7 +64,9 @@ def stacks_of(request, hosted_program, tmp_path_factory):
         binary = folder / source.partition(".")[0]
         compiler = "aarch64-linux-gnu-" + ("gcc" if source.endswith(".c") else "g++")
         tools.output([compiler, "-O1", "-fno-inline", "-o", binary, tools.ROOT / "tests/peers/programs" / source])
-        tools.output([tools.ROOT / "fixtures/log-run", "arm64", binary, "-L", ARM_ROOT, binary])
+        # Otherwise this loader would take another version's libc on a machine that has libc6:arm64.
+        libraries = ["-L", ARM_ROOT, "-E", "LD_LIBRARY_PATH=/lib"]
+        tools.output([tools.ROOT / "fixtures/log-run", "arm64", binary, *libraries, binary])
         return record_with_files(folder, "etm", Log(binary, "arm64"))
 
     def stacks(source):

@@ -1,32 +1,37 @@
 """CoreSight traces from boards, models and phones, and the scenarios with exception levels."""
 
+import lzma
+
 import pytest
 
 from support import tools
 from support.compare import assert_same_output
+from support.ranges import join_ranges
 
-SNAPSHOTS = sorted(path.parent for path in tools.shared().glob("recordings/coresight/*/snapshot.ini"))
+SNAPSHOTS = sorted(path.parent for path in tools.RECORDINGS.glob("coresight/*/snapshot.ini"))
 WITH_CODE = [folder.name for folder in SNAPSHOTS if (folder / "expected.xz").exists()]
 WITHOUT_CODE = [folder.name for folder in SNAPSHOTS if folder.name not in WITH_CODE]
 SIMPLEPERF = ["perf_etm", "perf_kernel", "perf_with_missing_aux_data", "perf_with_unformatted_trace"]
 
 
 @pytest.mark.parametrize("name", WITH_CODE)
-def test_snapshot_gives_the_ranges_of_opencsd(name):
-    report = tools.output([tools.shared() / "recordings/check-coresight", tools.ptframe(), name])
-    assert report == "1 passed, 0 failed\n"
+def test_snapshot_gives_the_ranges_of_opencsd(recordings, name):
+    folder = recordings / "coresight" / name
+    buffer, *expected = lzma.decompress((folder / "expected.xz").read_bytes()).decode().splitlines()
+    printed = tools.output([tools.ptframe(), "decode", folder, "--buffer", buffer, "--format", "ranges"])
+    assert [str(joined) for joined in join_ranges(printed.splitlines())] == expected
 
 
 @pytest.mark.parametrize("name", WITHOUT_CODE)
-def test_snapshot_without_code_parses(name):
-    folder = tools.shared() / "recordings/coresight" / name
+def test_snapshot_without_code_parses(recordings, name):
+    folder = recordings / "coresight" / name
     assert tools.output([tools.ptframe(), "dump", folder]).count("\n") > 5
     tools.output([tools.ptframe(), "decode", folder, "--format", "ranges"])
 
 
 @pytest.mark.parametrize("name", SIMPLEPERF)
-def test_simpleperf_recording_opens(name):
-    path = tools.shared() / f"recordings/simpleperf/{name}.data"
+def test_simpleperf_recording_opens(recordings, name):
+    path = recordings / f"simpleperf/{name}.data"
     assert "instructions" in tools.output([tools.ptframe(), "stats", "--json", "-i", path])
 
 

@@ -10,8 +10,6 @@ import pytest
 
 from support import tools
 
-RECORDINGS = tools.shared() / "recordings"
-PT = RECORDINGS / "intel-pt/perf.data.intel_pt-4.14"
 SNAPSHOTS = ["TC2", "juno-ret-stck", "juno_r1_1", "ete_ip", "rme_test", "a55-test-tpiu"]
 FIELDS = ["--itrace=be", "-F", "comm,tid,ip,addr,sym,symoff,dso,dsoff"]
 
@@ -28,11 +26,12 @@ def printed(*arguments, **options):
     return result.stdout
 
 
-def test_summary_names_absent_binaries_with_the_build_ids_that_perf_lists(tmp_path):
-    result = ptframe("stats", "--strict", PT, "--symfs", tmp_path)
+def test_summary_names_absent_binaries_with_the_build_ids_that_perf_lists(recordings, tmp_path):
+    path = recordings / "intel-pt/perf.data.intel_pt-4.14"
+    result = ptframe("stats", "--strict", path, "--symfs", tmp_path)
     assert result.returncode == 1
     listed = [
-        line.split(maxsplit=1) for line in tools.output([tools.perf(), "buildid-list", "-f", "-i", PT]).splitlines()
+        line.split(maxsplit=1) for line in tools.output([tools.perf(), "buildid-list", "-f", "-i", path]).splitlines()
     ]
     named = [name for build_id, name in listed if f"{name} (build id {build_id}) was not found" in result.stderr]
     assert "[kernel.kallsyms]" in named
@@ -40,9 +39,9 @@ def test_summary_names_absent_binaries_with_the_build_ids_that_perf_lists(tmp_pa
 
 
 @pytest.mark.parametrize("name", ["intel-pt/perf.data.intel_pt-4.14", "lbr/perf.data.branch-4.14"])
-def test_info_agrees_with_perfs_header(name):
-    facts = json.loads(printed("info", "--json", RECORDINGS / name))
-    header = tools.output([tools.perf(), "report", "-f", "--header-only", "-i", RECORDINGS / name])
+def test_info_agrees_with_perfs_header(recordings, name):
+    facts = json.loads(printed("info", "--json", recordings / name))
+    header = tools.output([tools.perf(), "report", "-f", "--header-only", "-i", recordings / name])
     for ours, perfs in [
         ("hostname", "hostname"),
         ("os_release", "os release"),
@@ -54,8 +53,8 @@ def test_info_agrees_with_perfs_header(name):
 
 
 @pytest.mark.parametrize("name", SNAPSHOTS)
-def test_archived_snapshot_decodes_the_same(tmp_path, name):
-    shutil.copytree(RECORDINGS / "coresight" / name, tmp_path / "original")
+def test_archived_snapshot_decodes_the_same(recordings, tmp_path, name):
+    shutil.copytree(recordings / "coresight" / name, tmp_path / "original")
     before = printed("decode", tmp_path / "original", *FIELDS)
     printed("archive", tmp_path / "original", "-o", tmp_path / "archive")
     (tmp_path / "original").rename(tmp_path / "gone")

@@ -80,8 +80,8 @@ def test_perf_6_1_reads_what_is_injected(programs, tmp_path):
     assert ours and tools.output([*old_perf, "-F", FIELDS]).split() == ours.split()
 
 
-def test_samples_lose_their_trace_and_keep_the_rest(tmp_path):
-    (path,) = (path for path in (tools.shared() / "recordings/aux-sample").glob("*.data"))
+def test_samples_lose_their_trace_and_keep_the_rest(recordings, tmp_path):
+    path = recordings / "aux-sample/ubench-500k_O3.data"
     texts = []
     for program in (tools.ptframe(), tools.perf()):
         out = tmp_path / f"{program.name}.data"

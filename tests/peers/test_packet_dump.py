@@ -14,8 +14,8 @@ def assert_same_packets(path):
 
 
 @pytest.mark.parametrize("name", ["perf.data.intel_pt-4.14", "perf.data.piped.intel_pt-4.14"])
-def test_pt_from_hardware(name):
-    assert_same_packets(tools.shared() / "recordings/intel-pt" / name)
+def test_pt_from_hardware(recordings, name):
+    assert_same_packets(recordings / "intel-pt" / name)
 
 
 @pytest.mark.parametrize("encoding", ["pt --long-tnt --sync-period=200", "pt-cyc", "bts", "spe-cpu --seed=1 --contexts"])

@@ -98,8 +98,8 @@ def test_branch_counts_of_a_dynamic_program_equal_the_log(workloads, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["branch-4.14", "callgraph_and_branch-3.4"])
-def test_recorded_branch_stacks_are_counted_as_perf_lists_them(name, tmp_path):
-    path = tools.shared() / f"recordings/lbr/perf.data.{name}"
+def test_recorded_branch_stacks_are_counted_as_perf_lists_them(recordings, name, tmp_path):
+    path = recordings / f"lbr/perf.data.{name}"
     tools.output([tools.ptframe(), "export", "--format=bolt", "-o", tmp_path, path, "--symfs", tools.ROOT / "docs"])
     text = tools.output([tools.perf(), "script", "-i", path, "--symfs", tools.ROOT / "docs", "-F", "brstackoff,dso"])
     listed = re.findall(r"0x(\w+) \((/[^)]*/ld-[^)]*)\)/0x(\w+) \(\2\)", text)
@@ -108,7 +108,7 @@ def test_recorded_branch_stacks_are_counted_as_perf_lists_them(name, tmp_path):
     assert inside and inside == Counter((source, target) for source, _, target in listed)
 
 
-def test_simpleperfs_profile_can_be_merged(tmp_path):
-    theirs = tools.shared() / "recordings/simpleperf/perf_inject.data"
+def test_simpleperfs_profile_can_be_merged(recordings):
+    theirs = recordings / "simpleperf/perf_inject.data"
     assert tools.output([tools.ptframe(), "merge", "-o", "-", theirs]) == theirs.read_text()
     assert "\n105c-106c:200\n" in tools.output([tools.ptframe(), "merge", "-o", "-", theirs, theirs])

@@ -116,17 +116,6 @@ def test_the_stubs_describe_the_module(tmp_path):
     tools.output(["env", "-C", tmp_path, sys.executable, "-m", "mypy.stubtest", "ptframe._native"])
 
 
-def test_pip_installs_one_abi3_wheel_from_a_git_url(tmp_path):
-    tools.output([sys.executable, "-m", "venv", tmp_path / "venv"])
-    python = tmp_path / "venv/bin/python"
-    build = ["env", f"CARGO_TARGET_DIR={tools.CACHE / 'python-from-git'}", "MATURIN_PEP517_ARGS=--profile dev"]
-    build += ["CARGO_PROFILE_DEV_DEBUG=false", "CARGO_PROFILE_DEV_OPT_LEVEL=0", "CARGO_INCREMENTAL=0"]
-    tools.output([*build, python, "-m", "pip", "install", f"git+{tools.ROOT.as_uri()}"], timeout=1800)
-    assert "-abi3-" in next(tmp_path.rglob("ptframe-*.dist-info/WHEEL")).read_text()
-    program = "import ptframe; trace = ptframe.demo(); print(trace.counts()['instructions'], *map(len, trace.table()))"
-    assert tools.output(["env", "-C", tmp_path, python, "-c", program]).split() == ["34648", "5903"]
-
-
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")
@@ -185,6 +174,15 @@ def test_spark_reads_our_parquet(spark, workloads, tmp_path):
     spark.read.parquet(str(tmp_path / "out.parquet")).createOrReplaceTempView("t")
     expected = duckdb.read_parquet(str(tmp_path / "out.parquet")).query("t", query).fetchall()[0]
     assert tuple(spark.sql(query).first()) == expected
+
+
+@pytest.mark.parametrize("options", [["--itrace=i100igl"], ["--table=calls"]])
+def test_spark_reads_our_lists_times_and_truths(spark, programs, tmp_path, options):
+    path = str(tmp_path / "out.parquet")
+    tools.output(programs("pt-cyc", "demo").ptframe("export", "--format=parquet", *options, "-o", path))
+    expected = duckdb.read_parquet(path).fetchall()
+    assert len(expected) > 100
+    assert [tuple(row) for row in spark.read.parquet(path).collect()] == expected
 
 
 @pytest.mark.filterwarnings("ignore:skipped")

@@ -87,7 +87,7 @@ def test_a_tsc_offset_is_removed(folders):
     assert_same_output(perf(folders / "guest-timed", BRANCHES), ptframe(folders / "guest-tsc-offset", BRANCHES))
 
 
-def test_the_shared_guest_scenario(scenarios, tmp_path):
+def test_a_guest_from_a_second_encoder(scenarios, tmp_path):
     folder = shutil.copytree(scenarios / "guest-pt", tmp_path / "guest-pt")
     (folder / "arguments").write_text("--symfs . --vmlinux host-vmlinux --guestvmlinux guest-vmlinux")
     options = "--itrace=be -F comm,tid,flags,ip,sym,symoff,dso,addr"
@@ -95,14 +95,14 @@ def test_the_shared_guest_scenario(scenarios, tmp_path):
 
 
 def real(path, options, symfs):
-    arguments = ["-f", "-i", tools.shared() / "recordings" / path, "--symfs", symfs, *options.split()]
+    arguments = ["-f", "-i", path, "--symfs", symfs, *options.split()]
     return [tools.perf(), "script", *arguments], [tools.ptframe(), "decode", *arguments]
 
 
 @pytest.mark.parametrize("options", ["--itrace=p --ns", "--itrace=be --ns"])
 @pytest.mark.parametrize("name", ["perf.data.intel_pt-4.14", "perf.data.piped.intel_pt-4.14"])
-def test_real_recording(tmp_path, name, options):
-    expected, actual = real(f"intel-pt/{name}", options, tmp_path)
+def test_real_recording(recordings, tmp_path, name, options):
+    expected, actual = real(recordings / f"intel-pt/{name}", options, tmp_path)
     assert_same_output(expected, actual)
     if "=p" in options:
         text = tools.output(actual)
@@ -110,7 +110,7 @@ def test_real_recording(tmp_path, name, options):
         assert " psb: " in text
 
 
-def test_real_payloads_inside_samples(tmp_path):
-    expected, actual = real("aux-sample/ubench-500k_O3.data", "--itrace=w", tmp_path)
+def test_real_payloads_inside_samples(recordings, tmp_path):
+    expected, actual = real(recordings / "aux-sample/ubench-500k_O3.data", "--itrace=w", tmp_path)
     assert_same_output(expected, actual)
     assert tools.output(actual).count(" payload: ") == 85_859

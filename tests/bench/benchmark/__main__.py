@@ -150,7 +150,7 @@ def _measure(options: argparse.Namespace) -> Report:
             # A full run is long, so an interrupted one keeps what it has.
             options.json.write_text(report.to_json())
         else:
-            report.notes.append(f"{name} was not measured: it is in the shared folder, which is missing.")
+            report.notes.append(f"{name} was not measured: other people's recordings are missing.")
     return report
 
 

@@ -1,10 +1,8 @@
 """The benchmark's recordings, each of which is made when a row first needs it."""
 
 import json
-import os
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from support import system_arm64, system_x86, tools
 from support.recordings import ONE_SLICE, WORKLOADS, Log, Recording, make_workloads, record
@@ -28,7 +26,7 @@ SHARED_SINKS = {
 # SPE on four CPUs: Python, and 40 processes of a small program.
 PYTHON_SPE, DEMO_SPE = "python-spe", "demo-spe"
 SPE = [PYTHON_SPE, DEMO_SPE]
-# A trace from hardware, in the shared folder.
+# A trace from hardware, among other people's recordings.
 SNAPSHOT = "bugfix-exact-match"
 
 
@@ -48,7 +46,7 @@ def workload(name: str, scale: int) -> Recording:
     if name in X86_SYSTEMS:
         return _x86_systems()[name]
     if name == SNAPSHOT:
-        snapshot = Path(os.environ["PTFRAME_SHARED"]) / "recordings/coresight" / SNAPSHOT
+        snapshot = tools.RECORDINGS / "coresight" / SNAPSHOT
         return Recording(snapshot, snapshot)
     folder = system_arm64.make_recordings(ARM_ROUNDS)
     return Recording(folder / name, folder / name.split("-")[0] / "root")

@@ -1,4 +1,4 @@
-"""Where the programs and the shared folder are. A missing one is an error, never a skip."""
+"""Where the programs are. A missing one is an error, never a skip."""
 
 import os
 import subprocess
@@ -10,6 +10,8 @@ Command = Sequence[str | Path]
 ROOT = Path(__file__).resolve().parents[3]
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release"
 CACHE = Path(os.environ.get("PTFRAME_PEERS_CACHE", ROOT / "target/peers"))
+# Other people's recordings, which a clone lacks. Tests take the fixture `recordings`. See recordings.md.
+RECORDINGS = Path(os.environ.get("PTFRAME_SHARED", ROOT.parent / "shared")).absolute() / "recordings"
 
 
 def _locate(variable: str, default: Path) -> Path:
@@ -40,10 +42,6 @@ def perf() -> Path:
 def python() -> Path:
     """The interpreter that has the package `ptframe`."""
     return _locate("PTFRAME_PYTHON", CACHE / "venv/bin/python")
-
-
-def shared() -> Path:
-    return _locate("PTFRAME_SHARED", ROOT.parent / "shared")
 
 
 def output(command: Command, timeout: float = 120) -> str:
