@@ -55,7 +55,9 @@ install_reference_perf() {
 # Builds the fixture builder, and ptframe with its plugins, unless a variable names a binary.
 build_binaries() {
     if [[ -z ${PTFRAME_BIN:-} ]]; then
-        (cd "$root" && cargo build --quiet --release --workspace)
+        # The Python module turns on features of crates that all others use. With them, its build reuses this one.
+        PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 env -C "$root" \
+            cargo build --quiet --release --workspace --features ptframe-python/extension
     elif [[ -z ${PTFRAME_FIXTURES_BIN:-} ]]; then
         (cd "$root" && cargo build --quiet --release -p ptframe-fixtures -p ptframe-system-arm64)
     fi

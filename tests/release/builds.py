@@ -11,13 +11,13 @@ from support.tools import Command
 PACKAGING = tools.ROOT / "host/packaging"
 EMULATE = Path(__file__).with_name("emulate")
 UNOPTIMISED = ["PROFILE=dev", "CARGO_PROFILE_DEV_DEBUG=false", "CARGO_INCREMENTAL=0"]
+USER_TARGET = tools.RELEASE.parent
 BUILD_SECONDS = 2400
 
 
 def as_user(*command: str | Path) -> str:
-    """Runs a command with the usual Rust and crates.io."""
-    target = tools.CACHE / "user-builds"
-    return tools.output(["env", *UNOPTIMISED, f"CARGO_TARGET_DIR={target}", *command], BUILD_SECONDS)
+    """Runs a command with the usual Rust and crates.io. It reuses the dependencies that `cargo test` has built."""
+    return tools.output(["env", *UNOPTIMISED, f"CARGO_TARGET_DIR={USER_TARGET}", *command], BUILD_SECONDS)
 
 
 def as_distro(*command: str | Path) -> str:

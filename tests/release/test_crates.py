@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from builds import PACKAGING, as_user, printed
+from builds import PACKAGING, USER_TARGET, as_user, printed
 from support import tools
 from support.recordings import record_programs
 
@@ -54,11 +54,15 @@ def assert_works(ptframe, folder):
     tools.output(["diff", "-r", folder / "installed", folder / "built"])
 
 
+def patches(packaged):
+    """Options that make the packaged crates stand for crates.io, which does not have them."""
+    return [f'--config=patch.crates-io.{name}.path="{path}"' for name, path in packaged.items()]
+
+
 def test_cargo_install_from_the_packaged_crates(packaged, tmp_path):
-    """The patches stand for crates.io, which does not have them."""
-    patches = [f'--config=patch.crates-io.{name}.path="{path}"' for name, path in packaged.items()]
-    as_user("cargo", "update", "--workspace", "--manifest-path", packaged["ptframe"] / "Cargo.toml", *patches)
-    as_user("cargo", "install", "--debug", "--locked", "--root", tmp_path, "--path", packaged["ptframe"], *patches)
+    crate = packaged["ptframe"]
+    as_user("cargo", "update", "--workspace", "--manifest-path", crate / "Cargo.toml", *patches(packaged))
+    as_user("cargo", "install", "--debug", "--locked", "--root", tmp_path, "--path", crate, *patches(packaged))
     assert_works(tmp_path / "bin/ptframe", tmp_path)
 
 
@@ -67,16 +71,17 @@ def test_cargo_install_from_a_git_url(tmp_path):
     assert_works(tmp_path / "bin/ptframe", tmp_path)
 
 
-def test_the_librarys_example_builds_outside_the_workspace_and_agrees_with_the_command(tmp_path):
+def test_the_librarys_example_builds_with_the_packaged_crates_and_agrees_with_the_command(packaged, tmp_path):
     project = tmp_path / "hottest"
     shutil.copytree(tools.ROOT / "host/api/example", project, ignore=shutil.ignore_patterns("target"))
     shutil.copy(tools.ROOT / "Cargo.lock", project)
     manifest = project / "Cargo.toml"
-    manifest.write_text(manifest.read_text().replace("../../..", str(tools.ROOT)))
+    manifest.write_text(manifest.read_text().replace("../../..", str(packaged["ptframe"])))
     recording = record_programs(tmp_path, "pt", "demo")
-    options = ["--offline", "--quiet", "--manifest-path", manifest]
-    as_user("cargo", "clippy", *options, "--", "-D", "warnings")
-    lines = as_user("cargo", "run", *options, "--", recording.path, recording.symfs).splitlines()
+    # Clippy builds the example, because `cargo clippy` would go through all its dependencies once more.
+    build = ["RUSTC_WORKSPACE_WRAPPER=clippy-driver", "cargo", "rustc", "--offline", "--manifest-path", manifest]
+    as_user(*build, *patches(packaged), "--", "-D", "warnings")
+    lines = tools.output([USER_TARGET / "debug/hottest", recording.path, recording.symfs]).splitlines()
 
     functions = json.loads(tools.output(recording.ptframe("report", "--json", "--limit=5")))["functions"]
     assert len(functions) == 5
