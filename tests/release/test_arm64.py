@@ -13,18 +13,23 @@ NOT_FOR_QEMU = [
     # QEMU itself is killed by the limit on the size of files, before ptframe starts.
     "profiles::a_failed_write_leaves_the_old_output_and_nothing_else",
 ]
-# Each of these starts the command 60 to 800 times, and a start takes a third of a second under QEMU. CI has no time for
-# that, and so runs them only on x86-64.
+# Each of these goes through hundreds of settings, splits, damaged copies or files, which takes up to minutes under QEMU.
+# CI has no time for that, and so runs them only on x86-64.
 SWEEPS = [
+    "agreement::every_export_is_the_same_for_any_split_and_any_number_of_threads",
     "agreement::every_filter_works_with_every_format",
     "agreement::the_counts_of_all_outputs_agree_on_every_scenario",
     "agreement::time_is_cut_at_the_same_place_where_estimates_run_past_the_next_timestamp",
     "damage::a_cut_recording_decodes_up_to_the_cut_and_says_so",
+    "damage::damaged_bts_recordings_end_in_order",
     "damage::damaged_etm_recordings_end_in_order",
     "damage::damaged_pt_recordings_end_in_order",
     "inject::injected_samples_print_as_the_traces_own",
+    "plugins::checks::the_built_in_plugins_conform",
     "report::the_last_calls_of_a_skimmed_trace_equal_those_of_a_walk_by_edge",
     "riscv::logged_runs::every_branch_and_instruction_of_the_log_is_found",
+    "riscv::logged_runs::the_plugins_conform_on_their_demos",
+    "scale::more_files_run_than_a_process_can_map",
     "splits::any_split_equals_no_split",
     "systems::any_split_equals_no_split",
     "tables::every_gap_of_every_scenario_has_a_row_and_no_kernel_offset_is_an_address",
